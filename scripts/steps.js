@@ -1,0 +1,57 @@
+// Steps that the npm scripts share. They use nothing but Node, so that they run in a fresh clone.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const root = fileURLToPath(new URL('..', import.meta.url));
+
+/** Runs a command to its end, and ends this process too if it fails. */
+export function run(command, args, options = {}) {
+  const { status, error } = spawnSync(command, args, { cwd: root, stdio: 'inherit', ...options });
+  if (error) console.error(error.message);
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+/** Every file below a folder of the project, as a path from the project's root. */
+export function filesIn(folder) {
+  if (!existsSync(join(root, folder))) return [];
+  return readdirSync(join(root, folder), { recursive: true })
+    .map((name) => join(folder, name))
+    .filter((path) => statSync(join(root, path)).isFile());
+}
+
+export function install() {
+  if (existsSync(join(root, 'node_modules/typescript'))) return;
+  run('npm', ['ci', '--ignore-scripts'], { stdio: ['ignore', 2, 2], shell: process.platform === 'win32' });
+}
+
+export function build() {
+  install();
+  rmSync(join(root, 'dist'), { recursive: true, force: true });
+  run(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: ['ignore', 2, 2] });
+}
+
+export function isBuilt() {
+  const changed = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const built = changed('dist/cli/main.js');
+  return filesIn('src').every((path) => changed(path) < built);
+}
+
+/** Strips the types from sources, tests and examples into `.build/`, where plain Node runs them. */
+export async function transpile() {
+  install();
+  const esbuild = await import('esbuild');
+  rmSync(join(root, '.build'), { recursive: true, force: true });
+  await esbuild.build({
+    absWorkingDir: root,
+    entryPoints: ['src', 'test', 'examples'].flatMap(filesIn).filter((path) => /(?<!\.d)\.ts$/.test(path)),
+    outdir: '.build',
+    outbase: '.',
+    format: 'esm',
+    target: 'node20',
+    sourcemap: true,
+    sourcesContent: false,
+    logLevel: 'warning',
+  });
+}

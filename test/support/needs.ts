@@ -1,0 +1,33 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** The project's root. Tests run from `.build/test`. */
+export const root = fileURLToPath(new URL('../../..', import.meta.url));
+
+/** Test options that skip with a reason when something is missing. With LACUNA_TEST_REQUIRE set, that is a failure. */
+export function needs(what: string, present: boolean) {
+  if (!present && process.env.LACUNA_TEST_REQUIRE) throw new Error(`These tests need ${what}.`);
+  return { skip: !present && `needs ${what}` };
+}
+
+export function needsProgram(program: string, args = ['--version']) {
+  return needs(program, spawnSync(program, args).status === 0);
+}
+
+/** A path among the sample files, which are kept outside the project. */
+export function samplePath(name = '') {
+  return join(process.env.LACUNA_TEST_DATA ?? join(root, '../shared/data'), name);
+}
+
+export function needsSamples() {
+  return needs('the sample files (set LACUNA_TEST_DATA)', existsSync(samplePath('expected.json')));
+}
+
+/** A Python with NumPy and SciPy. */
+export const python = process.env.LACUNA_PYTHON ?? 'python3';
+
+export function needsScipy() {
+  return needs('SciPy (set LACUNA_PYTHON)', spawnSync(python, ['-c', 'import scipy']).status === 0);
+}
