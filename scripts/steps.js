@@ -1,6 +1,6 @@
 // Steps that the npm scripts share. They use nothing but Node, so that they run in a fresh clone.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -54,4 +54,8 @@ export async function transpile() {
     sourcesContent: false,
     logLevel: 'warning',
   });
+  // `.build/` is a package of its own, so that `import 'lacuna'` in an example finds the sources beside it.
+  const manifest = readFileSync(join(root, 'package.json'), 'utf8');
+  writeFileSync(join(root, '.build/package.json'), manifest.replaceAll('dist/', 'src/'));
+  symlinkSync(join('..', 'peers'), join(root, '.build/peers'), 'junction');
 }
