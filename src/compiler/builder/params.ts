@@ -1,0 +1,108 @@
+/** A kernel's parameters: what its body sees for each, and what a launch passes. */
+import type { ElementType } from '../../core/dtype.js';
+import { imaginaryPart, realPart, type Scalar } from '../../core/scalar.js';
+import type { Region, Register } from '../ir/program.js';
+import { assemble, partTypeOf } from './complex.js';
+import { Expr } from './expr.js';
+import { Memory, Source, storedOf } from './memory.js';
+import { recorder } from './recorder.js';
+import type { ValueOf } from './value.js';
+
+/** As much of a device's buffer as the compiler needs to know. */
+export interface BufferLike {
+  readonly type: ElementType;
+}
+
+/** One parameter of the program, and the way to its argument. */
+export interface Slot<Argument = never> {
+  readonly name: string;
+  readonly param: Region | Register;
+  /** For a buffer, the type of its elements. */
+  readonly element?: ElementType;
+  readonly pick: (argument: Argument) => unknown;
+}
+
+export interface Param<Bound = unknown, Argument = never> {
+  /** Makes what the body sees, and lists the slots behind it. */
+  bind(name: string): { bound: Bound; slots: Slot<Argument>[] };
+}
+
+export type Params = Readonly<Record<string, Param>>;
+export type BoundOf<P extends Params> = { [K in keyof P]: P[K] extends Param<infer Bound> ? Bound : never };
+export type ArgumentsOf<P extends Params> = {
+  readonly [K in keyof P]: P[K] extends Param<unknown, infer Argument> ? Argument : never;
+};
+
+function buffer<Bound>(element: ElementType, wrap: (region: Region) => Bound): Param<Bound, BufferLike | undefined> {
+  return {
+    bind(name) {
+      const param = recorder().region('global', storedOf(element));
+      return { bound: wrap(param), slots: [{ name, param, element, pick: (argument) => argument }] };
+    },
+  };
+}
+
+/** A buffer that is only read. As with any buffer, a variant of the kernel that never touches it need not be given one. */
+export function input<T extends ElementType>(type: T): Param<Source<ValueOf<T>>, BufferLike | undefined> {
+  return buffer(type, (region) => new Source(type, region));
+}
+
+/** A buffer that is written, and perhaps read. No other parameter may be given the same one. */
+export function output<T extends ElementType>(type: T): Param<Memory<ValueOf<T>>, BufferLike | undefined> {
+  return buffer(type, (region) => new Memory(type, region));
+}
+
+/** A value that is the same for the whole launch. Changing it compiles nothing. */
+export function scalar<T extends ElementType>(type: T): Param<ValueOf<T>, Scalar> {
+  return {
+    bind(name) {
+      const slots: Slot<Scalar>[] = [];
+      const bound = assemble(type, (k) => {
+        const param = recorder().register(type === 'bool' ? 'i32' : partTypeOf(type));
+        slots.push({ name, param, pick: k === 0 ? realPart : imaginaryPart });
+        return new Expr(param).to(partTypeOf(type));
+      });
+      return { bound, slots };
+    },
+  };
+}
+
+/** An i32 scalar: a size, a stride or an offset. */
+export const int = scalar('i32');
+
+/** Parameters that travel together. The argument is any object with these properties. */
+export function struct<P extends Params>(fields: P): Param<BoundOf<P>, ArgumentsOf<P>> {
+  return {
+    bind(name) {
+      const bound: Record<string, unknown> = {};
+      const slots = Object.entries(fields).flatMap(([key, field]) => {
+        const inner = field.bind(name ? `${name}.${key}` : key);
+        bound[key] = inner.bound;
+        return inner.slots.map((slot) => ({
+          ...slot,
+          pick: (argument: ArgumentsOf<P>) => slot.pick(argument[key] as never),
+        }));
+      });
+      return { bound: bound as BoundOf<P>, slots };
+    },
+  };
+}
+
+/** A list of parameters, whose argument is a list too. */
+export function list<Bound, Argument>(items: readonly Param<Bound, Argument>[]): Param<Bound[], readonly Argument[]> {
+  const fields = struct({ ...items } as unknown as Params) as Param<unknown, unknown>;
+  return view(fields, (bound) => Object.values(bound as Record<string, Bound>));
+}
+
+/** The same arguments, seen by the body through `present`: a way to give a format its own methods. */
+export function view<Bound, Argument, View>(
+  param: Param<Bound, Argument>,
+  present: (bound: Bound) => View,
+): Param<View, Argument> {
+  return {
+    bind(name) {
+      const { bound, slots } = param.bind(name);
+      return { bound: present(bound), slots };
+    },
+  };
+}

@@ -1,0 +1,34 @@
+/** The kernel language: all that a kernel imports. */
+export { memo } from '../core/memo.js';
+export { assemble, cast, ComplexExpr, constant } from './builder/complex.js';
+export {
+  bisect,
+  breakIf,
+  choose,
+  forRange,
+  loop,
+  type Variable,
+  variable,
+  when,
+  whileLoop,
+  workerIndex,
+} from './builder/control.js';
+export { Expr, fromWords } from './builder/expr.js';
+export { groupKernel, type Kernel, kernel } from './builder/kernel.js';
+export { localArray, type Memory, type Source } from './builder/memory.js';
+export {
+  type ArgumentsOf,
+  type BoundOf,
+  input,
+  int,
+  list,
+  output,
+  type Param,
+  type Params,
+  scalar,
+  struct,
+  view,
+} from './builder/params.js';
+export type { Value, ValueOf } from './builder/value.js';
+export { lane, pack, reduceTree, splat, unpack } from './builder/vector.js';
+export { SUBGROUP, type Workgroup } from './builder/workgroup.js';

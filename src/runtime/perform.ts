@@ -1,0 +1,161 @@
+/** Running a job: at once where the device allows, and otherwise in its turn. */
+import { DeviceError } from '../core/errors.js';
+import { type Backend, checkStream } from './backend.js';
+import type { StreamOptions } from './device.js';
+import { Job, type Steps } from './job.js';
+import { releaseAll, Resource, retainAll } from './resource.js';
+
+/** A job's work: a plain function, or a generator if it reads from the device. */
+export type Body<T> = (job: Job) => T | Steps<T>;
+
+export function isSteps<T>(result: T | Steps<T>): result is Steps<T> {
+  return (result as Steps<T> | undefined)?.[Symbol.iterator] !== undefined && 'throw' in (result as object);
+}
+
+/** A job's result, which owns the buffers in it. A later job on the same device can always read `value`. */
+export class Later<T> extends Resource {
+  private outcome: { value: T; held: Resource[] } | { error: unknown } | undefined;
+
+  constructor(private readonly device: Backend) {
+    super();
+  }
+
+  get ready(): boolean {
+    return this.outcome !== undefined;
+  }
+
+  /** Throws if the job failed. */
+  get value(): T {
+    const { outcome } = this;
+    if (!outcome) throw new DeviceError(`The array is still being made on ${this.device.name}. Await ready() first.`);
+    if ('error' in outcome) throw outcome.error;
+    return outcome.value;
+  }
+
+  resolve(value: T): void {
+    this.outcome = { value, held: retainAll(value) };
+  }
+
+  reject(error: unknown): void {
+    this.outcome = { error };
+  }
+
+  /** Jobs that are already queued may still need the buffers, so freeing takes its turn too. */
+  protected destroy(): void {
+    this.device.queue.add(() => {
+      if (this.outcome && 'held' in this.outcome) releaseAll(this.outcome.held);
+      this.outcome = { error: new TypeError('A result is used after it was freed.') };
+      return undefined;
+    });
+  }
+}
+
+/** The results made in the innermost `withResults`. */
+let made: Resource[] | undefined;
+
+/** Runs `work`, then releases every result that it made. So operations compose with nothing to free. */
+export function withResults<T>(work: () => T): T {
+  const outer = made;
+  const results: Resource[] = (made = []);
+  try {
+    return work();
+  } finally {
+    made = outer;
+    releaseAll(results);
+  }
+}
+
+/** Retains a result until the enclosing `withResults` ends: the way to hand one out of an inner `withResults`. */
+export function borrow<R extends Resource>(resource: R): R {
+  if (!made) throw new TypeError('An operation must run inside withResults.');
+  made.push(resource.retain());
+  return resource;
+}
+
+/**
+ * Runs `body` as a job, and returns at once. The body is the only place to look at an operand's buffers, and it calls
+ * algorithms, never other operations. An error is thrown here if it is known by now, and otherwise by the result and
+ * by the device's next `sync`.
+ */
+export function perform<T>(operation: string, device: Backend, body: Body<T>, options?: StreamOptions): Later<T> {
+  const job = new Job(operation, device, checkStream(operation, device, options?.stream));
+  const result = borrow(new Later<T>(device));
+  result.release();
+  let returned = false;
+  const fail = (error: unknown): undefined => {
+    result.reject(error);
+    if (!returned) throw error;
+    device.queue.fail(error);
+  };
+  device.queue.add(() => drive(job, body, (value) => result.resolve(value), fail));
+  returned = true;
+  return result;
+}
+
+/** Runs a job whose result is host data, and waits for it. It throws the error of any earlier work, too. */
+export async function fetchFrom<T>(operation: string, device: Backend, body: Body<T>): Promise<T> {
+  const outcome = await new Promise<{ value: T } | { error: unknown }>((settle) => {
+    const job = new Job(operation, device);
+    device.queue.add(() =>
+      drive(
+        job,
+        body,
+        (value) => settle({ value }),
+        (error) => void settle({ error }),
+      ),
+    );
+  });
+  device.queue.throwFailure();
+  if ('error' in outcome) throw outcome.error;
+  return outcome.value;
+}
+
+/** As `fetchFrom`, at once. A `late` device cannot. */
+export function fetchNow<T>(operation: string, device: Backend, body: Body<T>): T {
+  if (device.capabilities.late) {
+    throw new DeviceError(
+      `${operation}: ${device.name} cannot return data at once. Use (await a.read()).${operation}().`,
+    );
+  }
+  return withResults(() => perform(operation, device, body).value);
+}
+
+let running = false;
+
+/** Runs a body to its end or its first pause. */
+function drive<T>(
+  job: Job,
+  body: Body<T>,
+  succeed: (value: T) => void,
+  fail: (error: unknown) => undefined,
+): Promise<void> | undefined {
+  let steps: Steps<T>;
+
+  function advance(step: () => IteratorResult<Promise<unknown>, T>): Promise<void> | undefined {
+    const nested = running;
+    running = true;
+    try {
+      if (nested && job.capabilities.late) throw new TypeError(`${job.operation}: an operation is called inside a job`);
+      const { done, value } = step();
+      if (!done) {
+        return value.then(
+          (arrived) => advance(() => steps.next(arrived)),
+          (error: unknown) => advance(() => steps.throw(error)),
+        );
+      }
+      succeed(value);
+      job.end();
+      return undefined;
+    } catch (error) {
+      job.end();
+      return fail(error);
+    } finally {
+      running = nested;
+    }
+  }
+
+  return advance(() => {
+    const result = body(job);
+    return isSteps(result) ? (steps = result).next() : { done: true, value: result };
+  });
+}

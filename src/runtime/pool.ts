@@ -1,0 +1,141 @@
+import { OutOfMemoryError } from '../core/errors.js';
+import { showBytes } from '../core/show.js';
+import { traced } from '../core/trace.js';
+
+/** A piece of a device's memory. Each device adds what it needs to find it. */
+export interface Block {
+  readonly bytes: number;
+}
+
+/** Where a pool gets its memory. */
+export interface Heap<B extends Block> {
+  /** A block of `bytes`, a multiple of 16, or undefined if there is no room. */
+  reserve(bytes: number): B | undefined;
+  free(block: B): void;
+  /** The device's memory, and how much of it nobody holds. */
+  capacity(): { free: number; total: number };
+  /** Whether the garbage collector frees the blocks that are never given back. */
+  readonly collected?: boolean;
+}
+
+/** Bytes of a device's memory. */
+export interface MemoryUsage {
+  /** Held by arrays and plans. On the CPU, buffers under 64 KiB are not counted. */
+  readonly used: number;
+  /** Freed, and kept for reuse. */
+  readonly pooled: number;
+  /** The most that has been used at once. */
+  readonly peak: number;
+  readonly total: number;
+}
+
+export interface PoolOptions {
+  /** The most bytes that the device may hold, pooled ones included. */
+  readonly memoryLimit?: number;
+  /** The most bytes of freed memory to keep for reuse. */
+  readonly poolLimit?: number;
+}
+
+/** Below this, watching a collected block costs more than making a new one. */
+const SMALLEST_WATCHED = 64 * 1024;
+
+/** Sizes between one power of two and the next. More waste less, and are reused less often. */
+const SIZES_AN_OCTAVE = 32;
+
+function roundUp(bytes: number): number {
+  const step = bytes <= 1024 ? 64 : 2 ** Math.floor(Math.log2(bytes)) / SIZES_AN_OCTAVE;
+  return Math.max(Math.ceil(bytes / step), 1) * step;
+}
+
+/** Keeps freed blocks by size for reuse, and gives them back to the device before it lets an allocation fail. */
+export class Pool<B extends Block = Block> {
+  private reserved = 0;
+  private pooled = 0;
+  private peak = 0;
+  /** Idle blocks by size, the size that was freed longest ago first. */
+  private readonly idle = new Map<number, B[]>();
+  private readonly watch = new FinalizationRegistry<number>((bytes) => (this.reserved -= bytes));
+
+  constructor(
+    private readonly device: string,
+    private readonly heap: Heap<B>,
+    private readonly options: PoolOptions = {},
+  ) {}
+
+  take(operation: string, needed: number): B {
+    const bytes = roundUp(needed);
+    const block =
+      this.takeIdle(bytes) ?? traced('allocation', operation, this.device, () => this.reserve(operation, bytes), bytes);
+    this.peak = Math.max(this.peak, this.reserved - this.pooled);
+    return block;
+  }
+
+  give(block: B): void {
+    if (!this.counts(block.bytes)) return;
+    const blocks = this.idle.get(block.bytes) ?? [];
+    blocks.push(block);
+    this.idle.delete(block.bytes);
+    this.idle.set(block.bytes, blocks);
+    this.pooled += block.bytes;
+    this.trim(this.options.poolLimit ?? Infinity);
+  }
+
+  /** Frees idle blocks, oldest first, until at most `keep` bytes of them are left. */
+  trim(keep = 0): void {
+    while (this.pooled > keep) {
+      const [bytes] = this.idle.keys();
+      const block = this.takeIdle(bytes) as B;
+      this.watch.unregister(block);
+      this.reserved -= bytes;
+      this.heap.free(block);
+    }
+  }
+
+  usage(): MemoryUsage {
+    const { reserved, pooled, peak } = this;
+    const total = Math.min(this.heap.capacity().total, this.options.memoryLimit ?? Infinity);
+    return { used: reserved - pooled, pooled, peak, total };
+  }
+
+  /** Bytes that could be allocated now. */
+  available(): number {
+    return Math.min(this.heap.capacity().free, (this.options.memoryLimit ?? Infinity) - this.reserved) + this.pooled;
+  }
+
+  /** Starts the peak again from what is used now. */
+  resetPeak(): void {
+    this.peak = this.reserved - this.pooled;
+  }
+
+  private counts(bytes: number): boolean {
+    return !this.heap.collected || bytes >= SMALLEST_WATCHED;
+  }
+
+  private takeIdle(bytes: number): B | undefined {
+    const blocks = this.idle.get(bytes);
+    if (!blocks) return undefined;
+    if (blocks.length === 1) this.idle.delete(bytes);
+    this.pooled -= bytes;
+    return blocks.pop();
+  }
+
+  private reserve(operation: string, bytes: number): B {
+    const attempt = (): B | undefined =>
+      this.reserved + bytes > (this.options.memoryLimit ?? Infinity) ? undefined : this.heap.reserve(bytes);
+    let block = attempt();
+    if (!block) {
+      this.trim();
+      block = attempt();
+    }
+    if (!block) {
+      const free = this.available();
+      const message = `${operation}: out of memory on ${this.device}: it needs ${showBytes(bytes)}, and ${showBytes(free)} is free.`;
+      throw new OutOfMemoryError(message, bytes, free);
+    }
+    if (this.counts(bytes)) {
+      this.reserved += bytes;
+      if (this.heap.collected) this.watch.register(block, bytes, block);
+    }
+    return block;
+  }
+}

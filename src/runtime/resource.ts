@@ -1,0 +1,35 @@
+/** Something with a count of owners. It starts with one, and is destroyed when the last lets go. */
+export abstract class Resource {
+  private owners = 1;
+
+  get alive(): boolean {
+    return this.owners > 0;
+  }
+
+  retain(): this {
+    if (this.owners === 0) throw new TypeError(`A ${this.constructor.name} is used after it was freed.`);
+    this.owners++;
+    return this;
+  }
+
+  release(): void {
+    if (--this.owners === 0) this.destroy();
+  }
+
+  protected abstract destroy(): void;
+}
+
+/** Retains every resource in a tree of lists, plain objects and buffers, and returns them. */
+export function retainAll(tree: unknown, held: Resource[] = []): Resource[] {
+  if (typeof tree !== 'object' || tree === null) return held;
+  if (tree instanceof Resource) held.push(tree.retain());
+  else if ('allocation' in tree) retainAll(tree.allocation, held);
+  else if (Array.isArray(tree) || Object.getPrototypeOf(tree) === Object.prototype) {
+    for (const branch of Object.values(tree)) retainAll(branch, held);
+  }
+  return held;
+}
+
+export function releaseAll(resources: Iterable<Resource>): void {
+  for (const resource of resources) resource.release();
+}

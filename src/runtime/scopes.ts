@@ -1,0 +1,56 @@
+import { ArgumentError } from '../core/errors.js';
+
+interface Owned {
+  dispose(): void;
+}
+
+/** The open calls of `device.scope`, and what has been made in each. */
+export class Scopes {
+  private readonly open: Set<Owned>[] = [];
+
+  add(made: Owned): void {
+    this.open.at(-1)?.add(made);
+  }
+
+  /** Forgets something that was disposed by hand, or that must outlive every scope. */
+  remove(made: Owned): void {
+    for (const scope of this.open) scope.delete(made);
+  }
+
+  /** Opens a scope. The function returned closes it, and frees what was made in it, except what `result` holds. */
+  begin(): (result?: unknown) => void {
+    const scope = new Set<Owned>();
+    this.open.push(scope);
+    return (result) => {
+      this.open.splice(this.open.indexOf(scope), 1);
+      const kept = reachable(result, new Set());
+      for (const made of scope) {
+        if (kept.has(made)) this.add(made);
+        else made.dispose();
+      }
+    };
+  }
+
+  run<T>(fn: () => T): T {
+    const close = this.begin();
+    let result: T | undefined;
+    try {
+      result = fn();
+      if (!(result instanceof Promise)) return result;
+      // Its arrays are about to be freed under it, and this error already says so.
+      result.catch(() => {});
+      throw new ArgumentError('scope: the function must be synchronous. In async code, use `using` or dispose().');
+    } finally {
+      close(result);
+    }
+  }
+}
+
+/** The objects in a returned value, however it nests them. */
+function reachable(value: unknown, found: Set<unknown>): Set<unknown> {
+  if (typeof value !== 'object' || value === null || found.has(value) || ArrayBuffer.isView(value)) return found;
+  found.add(value);
+  const members = value instanceof Map || value instanceof Set ? [...value] : Object.values(value);
+  for (const member of members) reachable(member, found);
+  return found;
+}

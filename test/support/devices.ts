@@ -1,0 +1,70 @@
+import assert from 'node:assert/strict';
+import { describe } from 'node:test';
+import { cpu } from '../../src/devices/cpu/device.js';
+import type { Backend } from '../../src/runtime/backend.js';
+import { needs, needsProgram } from './needs.js';
+
+const load = (path: string) => import(`../../src/${path}.js`);
+
+const MAKERS = {
+  js: async () => cpu({ tier: 'js' }),
+  native: async () => cpu({ tier: 'native', threads: 3 }),
+  wasm: async () => cpu({ tier: 'wasm' }),
+  simulator: async () => (await load('testing')).simulator(),
+  portable: async () => (await load('testing')).simulator({ portable: true }),
+  cuda: async () => (await load('cuda')).cuda(),
+  webgpu: async () => (await import(`./${'webgpu'}.js`)).testAdapter(),
+};
+
+export type DeviceName = keyof typeof MAKERS;
+
+export interface Target {
+  readonly name: DeviceName;
+  readonly device: Backend;
+  /** Whether each new kernel costs a slow compile. Such a target runs a subset of the grid that covers every option. */
+  readonly compiled: boolean;
+}
+
+/** LACUNA_TEST_DEVICES names the devices to test, and then each must be there. */
+const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
+const DEFAULTS: DeviceName[] = ['js'];
+
+async function open(name: DeviceName) {
+  if (name === 'native' && !named) {
+    const { skip } = needsProgram('cc');
+    if (skip) return { name, skip };
+  }
+  try {
+    return { name, skip: false, device: (await MAKERS[name]()) as Backend };
+  } catch (error) {
+    if (named || name !== 'webgpu') throw error;
+    return { name, ...needs(`WebGPU (${(error as Error).message})`, false) };
+  }
+}
+
+const opened = await Promise.all((named ?? DEFAULTS).map(open));
+
+/** Declares the same tests for every device. */
+export function describeDevices(title: string, declare: (target: Target) => void) {
+  for (const { name, skip, device } of opened) {
+    const compiled = ['native', 'cuda', 'webgpu'].includes(name);
+    describe(`${title} on ${name}`, { skip }, () => declare({ name, device: device!, compiled }));
+  }
+}
+
+/** Runs `check`, frees every array and plan that it made, and fails if any device memory is then left over. */
+export async function withoutLeaks<T>(device: Backend, check: () => T | Promise<T>): Promise<T> {
+  await device.sync();
+  const before = device.memory().used;
+  const close = device.scopes.begin();
+  let result: T;
+  try {
+    result = await check();
+  } finally {
+    close();
+  }
+  await device.sync();
+  // The collector may free a CPU's memory at any moment, so only a rise means anything.
+  assert.ok(device.memory().used <= before, `${device.memory().used - before} bytes were left on ${device.name}`);
+  return result;
+}
