@@ -1,0 +1,136 @@
+/**
+ * Supernodal left-looking factorisation (Ng and Peyton, 1993): a panel starts as its part of A, takes the updates of
+ * the finished panels that reach it, and is then eliminated. It gives L·D·Lᴴ, or L·U where Uᵀ has the pattern of L.
+ */
+import {
+  bisect,
+  type BoundOf,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  memo,
+  type Memory,
+  output,
+  type Source,
+  splat,
+  struct,
+  type Value,
+  when,
+  workerIndex,
+} from '../../compiler/language.js';
+import { eliminateGeneral, eliminateHermitian } from './panel-elimination.js';
+import { updatePanel } from './panel-update.js';
+import { type FactorType, forStrips, indices, LANES, panelAt, panelLayout } from './panels.js';
+
+/** What a task does to each of its panels. */
+export const GATHER = 1;
+export const ELIMINATE = 2;
+
+/** A task is five integers: a range of `sequence`, which lists panels; a range of places in each; and its steps. */
+export const TASK_SIZE = 5;
+
+/** The entries of A by rows and by columns. Entry `q` of the columns is `values[source[q]]`. */
+export const bothWays = (type: FactorType) =>
+  struct({
+    rows: struct({ ptr: indices, idx: indices }),
+    columns: struct({ ptr: indices, idx: indices, source: indices }),
+    values: input(type),
+  });
+
+const parameters = (type: FactorType) => ({
+  A: bothWays(type),
+  order: indices,
+  position: indices,
+  panels: panelLayout,
+  updates: struct({ ptr: indices, source: indices, from: indices, to: indices }),
+  schedule: struct({ tasks: indices, sequence: indices }),
+  firstTask: int,
+  n: int,
+  /** Where Uᵀ starts in `values`. */
+  upperBase: int,
+  values: output(type),
+  pivots: output(type),
+  exchanges: output('i32'),
+  /** Scratch: n integers for each thread. */
+  places: output('i32'),
+});
+
+type Bound = BoundOf<ReturnType<typeof parameters>>;
+
+/** Brings the places from `begin` up to `end` of panel `p` to their values before elimination. */
+function gather(type: FactorType, hermitian: boolean, args: Bound, p: Expr, [begin, end]: readonly Expr[]): void {
+  const { A, panels, updates, places, upperBase } = args;
+  const [values, entries] = [args.values as Memory<Value>, A.values as Source<Value>];
+  const lower = panelAt(panels, p);
+  const scratch = workerIndex().mul(args.n);
+  const placeOf = (row: Expr): Expr => places.at(scratch.add(row));
+  forRange(begin, end, (i) => places.store(scratch.add(lower.row(i)), i));
+  const [firstRow, lastRow] = [lower.row(begin), lower.row(end.sub(1))];
+
+  const assemble = (base: Expr | number, { ptr, idx }: Bound['A']['rows'], entry: (q: Expr) => Value): void => {
+    const panel = panelAt(panels, p, base);
+    forRange(0, panel.width, (j) => {
+      forStrips(panel.at(begin, j), panel.at(end, j), [LANES, 1], (at, lanes) =>
+        values.store(at, splat<Value>(constant(type, 0), lanes)),
+      );
+      const line = args.order.at(panel.first.add(j));
+      forRange(ptr.at(line), ptr.at(line.add(1)), (q) => {
+        const row = args.position.at(idx.at(q));
+        when(row.ge(firstRow).and(row.le(lastRow)), () => values.store(panel.at(placeOf(row), j), entry(q)));
+      });
+    });
+  };
+  if (hermitian) assemble(0, A.rows, (q) => entries.at(q).conj());
+  else {
+    assemble(0, A.columns, (q) => entries.at(A.columns.source.at(q)));
+    assemble(upperBase, A.rows, (q) => entries.at(q));
+  }
+
+  forRange(updates.ptr.at(p), updates.ptr.at(p.add(1)), (u) => {
+    const [from, to, s] = [updates.from.at(u), updates.to.at(u), updates.source.at(u)];
+    const source = panelAt(panels, s);
+    const rowBegin = bisect(from, begin.eq(0).select(from, source.height), (i) => source.row(i).ge(firstRow));
+    const rowEnd = bisect(end.eq(lower.height).select(source.height, from), source.height, (i) =>
+      source.row(i).gt(lastRow),
+    );
+    const updateHalf = (base: Expr | number, first: Expr, right: (j: Expr, k: Expr, lanes: number) => Value): void => {
+      const [target, left] = [panelAt(panels, p, base), panelAt(panels, s, base)];
+      when(first.lt(rowEnd), () =>
+        updatePanel(type, { values, target, placeOf, left, rows: [first, rowEnd], columns: [from, to], right }),
+      );
+    };
+    if (hermitian) {
+      const pivotOf = (k: Expr): Expr => args.pivots.at(source.first.add(k)).parts[0];
+      updateHalf(0, rowBegin, (j, k, lanes) => values.vectorAt(source.at(j, k), lanes).conj().mul(pivotOf(k)));
+      return;
+    }
+    // L's rows meet U's columns, and then the other way round, below the diagonal block.
+    forRange(0, 2, (half) => {
+      const other = panelAt(panels, s, upperBase.sub(upperBase.mul(half)));
+      const first = half.eq(0).select(rowBegin, rowBegin.max(to));
+      updateHalf(upperBase.mul(half), first, (j, k, lanes) => values.vectorAt(other.at(j, k), lanes));
+    });
+  });
+}
+
+/** One item a task. The tasks of one launch must not depend on each other. */
+export const factorPanels = memo((type: FactorType, hermitian: boolean) =>
+  kernel(hermitian ? 'ldlPanels' : 'luPanels', parameters(type), (args, item) => {
+    const { panels, schedule, exchanges } = args;
+    const [values, pivots] = [args.values, args.pivots] as Memory<Value>[];
+    const task = item.add(args.firstTask).mul(TASK_SIZE);
+    const [from, to, begin, end, steps] = [0, 1, 2, 3, 4].map((field) => schedule.tasks.at(task.add(field)));
+    forRange(from, to, (k) => {
+      const p = schedule.sequence.at(k);
+      const lower = panelAt(panels, p);
+      when(steps.and(GATHER).ne(0), () => gather(type, hermitian, args, p, [begin, end.min(lower.height)]));
+      when(steps.and(ELIMINATE).ne(0), () => {
+        if (hermitian) eliminateHermitian(type, values, pivots, lower);
+        else eliminateGeneral(type, values, pivots, { lower, upper: panelAt(panels, p, args.upperBase), exchanges });
+      });
+    });
+  }),
+);

@@ -1,0 +1,124 @@
+/** Eliminates the columns of a panel that has had all its updates, each from the columns before it. */
+import {
+  cast,
+  constant,
+  type Expr,
+  forRange,
+  localArray,
+  type Memory,
+  type Value,
+  variable,
+  when,
+} from '../../compiler/language.js';
+import {
+  combineColumns,
+  exchange,
+  type FactorType,
+  forStrips,
+  LANES,
+  type Panel,
+  PANEL_WIDTH,
+  roughSize,
+} from './panels.js';
+
+/** The diagonal is kept as the pivot unless an entry is this much larger: an exchange spoils the ordering's work. */
+const DIAGONAL_PREFERENCE = 2;
+
+/** The place in [begin, end) of the pivot: `preferred` if that is large enough, or else the largest. */
+export function choosePivot(begin: Expr, end: Expr, valueAt: (i: Expr) => Value, preferred: (i: Expr) => Expr): Expr {
+  const best = variable(begin);
+  const largest = variable(constant('f64', 0));
+  forRange(begin, end, (i) => {
+    const size = roughSize(valueAt(i)).mul(preferred(i).select(constant('f64', DIAGONAL_PREFERENCE), 1));
+    when(size.gt(largest), () => {
+      largest.set(size);
+      best.set(i);
+    });
+  });
+  return best.get();
+}
+
+/** Multiplies what lies below the diagonal of column `j`. */
+export function scaleBelow(values: Memory<Value>, panel: Panel, j: Expr, factor: Value): void {
+  forStrips(panel.at(j.add(1), j), panel.at(panel.height, j), [LANES, 1], (at, lanes) =>
+    values.store(at, values.vectorAt(at, lanes).mul(factor)),
+  );
+}
+
+/** Column j −= Σₖ weight(k)·column k over k < j, from place `begin` down. */
+function subtractEarlier(
+  type: FactorType,
+  values: Memory<Value>,
+  panel: Panel,
+  { j, begin, weight }: { j: Expr; begin: Expr; weight: (k: Expr) => Value },
+): void {
+  const weights = localArray(type, PANEL_WIDTH) as Memory<Value>;
+  forRange(0, j, (k) => weights.store(k, weight(k)));
+  when(j.gt(0), () =>
+    combineColumns(
+      { values, panel, rows: [begin, panel.height], columns: [0, j], weights },
+      constant(type, 0),
+      (i, sum) => values.store(panel.at(i, j), values.vectorAt(panel.at(i, j), sum.lanes).sub(sum)),
+    ),
+  );
+}
+
+/** L·D·Lᴴ, with no exchanges. A bad pivot is stored like any other, for the caller to find. */
+export function eliminateHermitian(type: FactorType, values: Memory<Value>, pivots: Memory<Value>, panel: Panel): void {
+  forRange(0, panel.width, (j) => {
+    const weight = (k: Expr): Value =>
+      values
+        .at(panel.at(j, k))
+        .conj()
+        .mul(pivots.at(panel.first.add(k)).parts[0]);
+    subtractEarlier(type, values, panel, { j, begin: j, weight });
+    const pivot = values.at(panel.at(j, j)).parts[0];
+    pivots.store(panel.first.add(j), cast(pivot, type));
+    scaleBelow(values, panel, j, pivot.like(1).div(pivot));
+  });
+}
+
+export interface PanelPair {
+  readonly lower: Panel;
+  /** The rows of U, stored as columns. */
+  readonly upper: Panel;
+  /** The row that each row was exchanged with, when its turn came. */
+  readonly exchanges: Memory;
+}
+
+/** L·U, with partial pivoting among the panel's own rows. The diagonal block arrives whole in `lower`. */
+export function eliminateGeneral(
+  type: FactorType,
+  values: Memory<Value>,
+  pivots: Memory<Value>,
+  { lower, upper, exchanges }: PanelPair,
+): void {
+  const { first, width, height } = lower;
+  forRange(0, width, (j) => {
+    forRange(0, j, (k) => {
+      const solved = values.at(lower.at(k, j));
+      values.store(upper.at(j, k), solved);
+      forRange(k.add(1), j, (i) =>
+        values.update(lower.at(i, j), (old) => old.sub(values.at(lower.at(i, k)).mul(solved))),
+      );
+    });
+    subtractEarlier(type, values, lower, { j, begin: j, weight: (k) => values.at(lower.at(k, j)) });
+
+    const chosen = choosePivot(
+      j,
+      width,
+      (i) => values.at(lower.at(i, j)),
+      (i) => i.eq(j),
+    );
+    exchanges.store(first.add(j), first.add(chosen));
+    when(chosen.ne(j), () => {
+      forRange(0, width, (k) => exchange(values, lower.at(j, k), lower.at(chosen, k)));
+      forRange(width, height, (i) => exchange(values, upper.at(i, j), upper.at(i, chosen)));
+    });
+
+    const pivot = values.at(lower.at(j, j));
+    pivots.store(first.add(j), pivot);
+    scaleBelow(values, lower, j, pivot.like(1).div(pivot));
+    subtractEarlier(type, values, upper, { j, begin: width, weight: (k) => values.at(lower.at(j, k)) });
+  });
+}

@@ -1,0 +1,116 @@
+/**
+ * Shares a factorisation among threads. Small subtrees of panels are independent tasks. Above them, panels go level by
+ * level, and a large one's updates are split by rows. No sum's order depends on any of this.
+ */
+import { ELIMINATE, GATHER, TASK_SIZE } from '../../kernels/factor/left-looking.js';
+import { MAX_AXIS } from '../../core/limits.js';
+import { groupedBy, identityOrder } from '../ordering/graph.js';
+import type { Panels, Updates } from './supernodes.js';
+
+/** Multiplications that a launch must have before sharing it repays waking the threads. */
+const SMALLEST_SHARED = 400_000;
+
+/** Tasks for each thread among the subtrees. More even out the load, and leave more levels above them. */
+const TASKS_PER_THREAD = 8;
+
+/** What moving one value costs, in multiplications. */
+const MOVE_COST = 8;
+
+export interface Schedule {
+  readonly tasks: Int32Array;
+  readonly sequence: Int32Array;
+  /** Launches, in order. The tasks of one are independent. */
+  readonly phases: readonly { readonly firstTask: number; readonly count: number }[];
+  /** About how many multiplications there are in all. */
+  readonly work: number;
+}
+
+type Task = [from: number, to: number, begin: number, end: number, steps: number];
+
+function wholePanels(from: number, to: number, steps = GATHER | ELIMINATE): Task {
+  return [from, to, 0, MAX_AXIS, steps];
+}
+
+/** Each panel's work, and its parent: the first panel that it updates. */
+function measure({ first, height }: Panels, updates: Updates): { work: Float64Array; parent: Int32Array } {
+  const work = new Float64Array(first.length - 1);
+  const parent = new Int32Array(work.length).fill(-1);
+  for (let p = 0; p < work.length; p++) {
+    const width = first[p + 1] - first[p];
+    work[p] = (width + MOVE_COST) * width * height[p];
+    for (let u = updates.ptr[p]; u < updates.ptr[p + 1]; u++) {
+      const s = updates.source[u];
+      const entries = (updates.to[u] - updates.from[u]) * (height[s] - updates.from[u]);
+      work[p] += (first[s + 1] - first[s] + MOVE_COST) * entries;
+      if (parent[s] < 0) parent[s] = p;
+    }
+  }
+  return { work, parent };
+}
+
+/** Level 0 for the panels of subtrees with at most `grain` work, and for the others their height above those. */
+function levelsOf(work: Float64Array, parent: Int32Array, grain: number): Int32Array {
+  const subtree = work.slice();
+  const level = new Int32Array(work.length);
+  for (let p = 0; p < work.length; p++) {
+    if (subtree[p] > grain) level[p] = Math.max(level[p], 1);
+    if (parent[p] < 0) continue;
+    subtree[parent[p]] += subtree[p];
+    if (level[p] > 0) level[parent[p]] = Math.max(level[parent[p]], level[p] + 1);
+  }
+  return level;
+}
+
+export function schedulePanels(panels: Panels, updates: Updates, threads: number): Schedule {
+  const { work, parent } = measure(panels, updates);
+  const total = work.reduce((sum, part) => sum + part, 0);
+  const tasks: number[] = [];
+  const phases: { firstTask: number; count: number }[] = [];
+  const launch = (list: readonly Task[]): void => {
+    if (list.length > 0) phases.push({ firstTask: tasks.length / TASK_SIZE, count: list.length });
+    for (const task of list) tasks.push(...task);
+  };
+  if (threads === 1 || total < TASKS_PER_THREAD * SMALLEST_SHARED) {
+    launch([wholePanels(0, work.length)]);
+    return { tasks: Int32Array.from(tasks), sequence: identityOrder(work.length), phases, work: total };
+  }
+
+  const grain = total / (threads * TASKS_PER_THREAD);
+  const level = levelsOf(work, parent, grain);
+  const { ptr, idx: sequence } = groupedBy(level, level.reduce((most, value) => Math.max(most, value), 0) + 1);
+
+  const subtrees: { task: Task; work: number }[] = [];
+  for (let k = 0, from = 0, sum = 0; k < ptr[1]; k++) {
+    const p = sequence[k];
+    sum += work[p];
+    const isRoot = parent[p] < 0 || level[parent[p]] > 0;
+    if (!isRoot || (sum < grain / 2 && k + 1 < ptr[1])) continue;
+    subtrees.push({ task: wholePanels(from, k + 1), work: sum });
+    [from, sum] = [k + 1, 0];
+  }
+  launch(subtrees.sort((a, b) => b.work - a.work).map(({ task }) => task));
+
+  // Levels with too little work to share wait here, and run as one task.
+  let waiting = ptr[1];
+  for (let height = 1; height + 1 < ptr.length; height++) {
+    const members = Array.from(sequence.subarray(ptr[height], ptr[height + 1]));
+    const levelWork = members.reduce((sum, p) => sum + work[p], 0);
+    if (levelWork < SMALLEST_SHARED) continue;
+    if (waiting < ptr[height]) launch([wholePanels(waiting, ptr[height])]);
+    waiting = ptr[height + 1];
+
+    const share = Math.max(levelWork / (2 * threads), SMALLEST_SHARED / 2);
+    launch(members.flatMap((p, k) => splitRows(ptr[height] + k, panels.height[p], Math.round(work[p] / share))));
+    launch(members.map((_, k) => wholePanels(ptr[height] + k, ptr[height] + k + 1, ELIMINATE)));
+  }
+  if (waiting < sequence.length) launch([wholePanels(waiting, sequence.length)]);
+  return { tasks: Int32Array.from(tasks), sequence, phases, work: total };
+}
+
+/** Each piece packs the right operand again, so it needs this many rows to be worth having. */
+const FEWEST_ROWS = 32;
+
+function splitRows(k: number, height: number, pieces: number): Task[] {
+  const rows = FEWEST_ROWS * Math.ceil(height / Math.max(pieces, 1) / FEWEST_ROWS);
+  return Array.from({ length: Math.ceil(height / rows) }, (_, i) => [k, k + 1, i * rows, (i + 1) * rows, GATHER]);
+}
