@@ -1,0 +1,21 @@
+/** `lacuna/testing`: a way to test code for GPUs on a machine without one. */
+import { ArgumentError } from './core/errors.js';
+import { show } from './core/show.js';
+import { Simulator } from './devices/simulator/device.js';
+import type { Device } from './runtime/device.js';
+
+export interface SimulatorOptions {
+  /** Keep to WebGPU's limits (no f64, and data arrives only through `await read()`), in place of CUDA's. */
+  readonly portable?: boolean;
+}
+
+/**
+ * A new device that runs the GPU kernels as JavaScript, slowly. It throws a `DeviceError` for an access out of bounds,
+ * a read of uninitialised memory, a race, or a barrier that only some threads reach.
+ */
+export function simulator({ portable = false }: SimulatorOptions = {}): Device {
+  if (typeof portable !== 'boolean') {
+    throw new ArgumentError(`simulator: portable must be true or false, not ${show(portable)}.`);
+  }
+  return new Simulator({ portable });
+}
