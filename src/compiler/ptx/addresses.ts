@@ -1,0 +1,47 @@
+import { instructionsOf, type Operand, type Place, type Program, type Region, STORED_BYTES } from '../ir/program.js';
+import type { Assembly } from './assembly.js';
+
+export const SPACES: Record<Region['space'], string> = { global: 'global', workgroup: 'shared', private: 'local' };
+
+/** The largest number of elements that is moved from an index into an instruction's offset, which has 24 bits. */
+const LARGEST_FOLDED = 2 ** 19;
+
+/** Prints the address of a place, `bytes` further on. */
+export type Address = (bytes?: number) => string;
+
+/** Turns places into addresses: 64 bits wide in buffers, which may pass 4 GiB, and 32 in the other spaces. */
+export class Addresses {
+  /** The register that holds each region's start. */
+  readonly bases = new Map<Region, string>();
+  /** The i32 registers that are another plus a small constant. */
+  private readonly sums = new Map<Operand, { index: Operand; offset: number }>();
+
+  constructor(
+    private readonly code: Assembly,
+    program: Program,
+  ) {
+    // The assembler cannot share one address among x[i], x[i + 1], …, since for all it knows the 32-bit sum wraps.
+    // We know better: it would be negative. But i must still have the value that it had at the sum.
+    const instructions = [...instructionsOf(program.body)];
+    const changing = new Set<Operand>(instructions.flatMap((one) => (one.op === 'assign' ? [one.variable] : [])));
+    for (const instruction of instructions) {
+      if (instruction.op !== 'compute' || instruction.fn !== 'add' || instruction.result.type !== 'i32') continue;
+      const [index, step] = instruction.args;
+      const isSmall = step.kind === 'constant' && step.value >= 0 && step.value < LARGEST_FOLDED;
+      if (isSmall && !changing.has(index)) this.sums.set(instruction.result, { index, offset: step.value });
+    }
+  }
+
+  of(place: Place): Address {
+    const { code } = this;
+    const { region } = place;
+    const { index, offset } = this.sums.get(place.index) ?? { index: place.index, offset: 0 };
+    const size = STORED_BYTES[region.stored];
+    const terms = [code.operand(index), size, this.bases.get(region) as string];
+    const start =
+      region.space === 'global'
+        ? code.define('d', index.type === 'u32' ? 'mad.wide.u32' : 'mad.wide.s32', ...terms)
+        : code.define('r', 'mad.lo.s32', ...terms);
+    return (bytes = 0) => `[${start}+${offset * size + bytes}]`;
+  }
+}

@@ -1,0 +1,1 @@
+export { cuda, type CudaOptions } from './devices/cuda/device.js';

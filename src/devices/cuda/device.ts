@@ -1,0 +1,183 @@
+import type { HostArray } from '../../core/dtype.js';
+import { DeviceError } from '../../core/errors.js';
+import { memo } from '../../core/memo.js';
+import { checkInteger } from '../../core/options.js';
+import { trace } from '../../core/trace.js';
+import { OLDEST_ARCHITECTURE } from '../../compiler/ptx/printer.js';
+import { Backend, type BackendStream, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
+import type { Device } from '../../runtime/device.js';
+import { Pool, type PoolOptions } from '../../runtime/pool.js';
+import { type Card, listCards } from './cards.js';
+import { Context } from './context.js';
+import type { Handle } from './driver.js';
+import { Events } from './events.js';
+import { Graph } from './graph.js';
+import { Launcher, MOST_ARGUMENTS } from './launcher.js';
+import { type CudaBlock, CudaHeap } from './memory.js';
+import { Staging } from './staging.js';
+import { CudaStream, laneOf } from './stream.js';
+import { Timeline, type Use } from './timeline.js';
+
+export interface CudaOptions extends PoolOptions {
+  /** Which card, among those that `CUDA_VISIBLE_DEVICES` leaves. The default is 0. */
+  readonly index?: number;
+}
+
+function findCard(index: number): Card {
+  const cards = listCards();
+  const card = cards.at(index);
+  if (!card) {
+    const found = cards.map((one) => `${one.index} (${one.model})`).join(', ') || 'none';
+    throw new DeviceError(`cuda: there is no card ${index}. The driver finds ${found}.`);
+  }
+  if (card.architecture >= OLDEST_ARCHITECTURE) return card;
+  const [has, needed] = [card.architecture, OLDEST_ARCHITECTURE].map((version) => (version / 10).toFixed(1));
+  throw new DeviceError(
+    `cuda: the ${card.model} has compute capability ${has}, and ${needed} is needed. Try webgpu().`,
+  );
+}
+
+/** What all the devices on one card share: everything but their pools. */
+class OpenCard {
+  readonly timeline: Timeline;
+  readonly events: Events;
+  readonly staging: Staging;
+  readonly launcher: Launcher;
+  readonly capabilities: Capabilities;
+
+  constructor(readonly context: Context) {
+    this.timeline = new Timeline(context);
+    this.events = new Events(context);
+    this.staging = new Staging(context);
+    this.launcher = new Launcher(context);
+    this.capabilities = {
+      schedule: 'gpu',
+      workers: context.card.multiprocessors,
+      f64: true,
+      subgroups: true,
+      groupSize: context.card.blockThreads,
+      groupBytes: context.card.sharedBytes,
+      buffers: Math.floor(MOST_ARGUMENTS / 2),
+      late: false,
+    };
+  }
+}
+
+function usesOf({ program, args }: Launch<CudaBlock>): Use[] {
+  return program.params.flatMap((param, k) => {
+    const arg = args[k];
+    return param.kind === 'region' && typeof arg !== 'number' ? [{ block: arg.block, writes: param.written }] : [];
+  });
+}
+
+export class CudaDevice extends Backend<CudaBlock> {
+  readonly name: string;
+  readonly capabilities: Capabilities;
+  readonly pool: Pool<CudaBlock>;
+  readonly context: Context;
+
+  constructor(
+    private readonly card: OpenCard,
+    options: PoolOptions,
+  ) {
+    super();
+    this.context = card.context;
+    this.name = card.context.name;
+    this.capabilities = card.capabilities;
+    this.pool = new Pool(this.name, new CudaHeap(card.context, card.timeline), options);
+  }
+
+  /** The CUstream of calls that name no stream. Another library's work on it is ordered, and timed, with ours. */
+  get mainStream(): Handle {
+    return this.card.timeline.main.handle;
+  }
+
+  override sharesMemoryWith(other: Backend): boolean {
+    return other instanceof CudaDevice && other.card === this.card;
+  }
+
+  override stream(): BackendStream {
+    return new CudaStream(this, this.card.timeline, this.card.events);
+  }
+
+  write(block: CudaBlock, data: HostArray, stream?: BackendStream): void {
+    this.submit(stream, [{ block, writes: true }], (on) => this.card.staging.upload(block.address, data, on));
+  }
+
+  read({ block, offset }: Span<CudaBlock>, target: HostArray, stream?: BackendStream): undefined {
+    const address = block.address + offset;
+    this.submit(stream, [{ block, writes: false }], (on) => this.card.staging.download(address, target, on));
+  }
+
+  copy(source: Span<CudaBlock>, target: Span<CudaBlock>, stream?: BackendStream): void {
+    const [from, to] = [source, target].map(({ block, offset }) => block.address + offset);
+    const uses = [source, target].map((span) => ({ block: span.block, writes: span === target }));
+    this.submit(stream, uses, (on) => this.context.api.cuMemcpyDtoDAsync_v2(to, from, source.bytes, on));
+  }
+
+  clear(block: CudaBlock, bytes: number, stream?: BackendStream): void {
+    this.submit(stream, [{ block, writes: true }], (on) =>
+      this.context.api.cuMemsetD8Async(block.address, 0, bytes, on),
+    );
+  }
+
+  launch(launch: Launch<CudaBlock>, stream?: BackendStream): void {
+    const { timeline, launcher, events } = this.card;
+    const compiled = launcher.compiled(launch);
+    const lane = laneOf(timeline, stream);
+    const run = (): void => {
+      if (!trace.listener) return launcher.launch(compiled, launch, lane.handle);
+      const start = performance.now();
+      const stop = events.stopwatch(lane.handle);
+      launcher.launch(compiled, launch, lane.handle);
+      // If the card fails, the next call that waits for it says so.
+      const duration = stop().catch(() => NaN);
+      trace.listener({ kind: 'kernel', name: launch.program.name, device: this.name, start, duration });
+    };
+    timeline.submit(lane, () => usesOf(launch), run);
+  }
+
+  override stopwatch(stream?: BackendStream): () => Promise<number> {
+    return this.card.events.stopwatch(laneOf(this.card.timeline, stream).handle);
+  }
+
+  override replayer(commands: readonly (() => void)[]): { run(): void; dispose(): void } {
+    const oneByOne = super.replayer(commands).run;
+    let graph: Graph | undefined;
+    return {
+      // A profiler wants each kernel's own time, which a graph hides.
+      run: () =>
+        trace.listener ? oneByOne() : (graph ??= new Graph(this.context, this.card.timeline, oneByOne)).run(),
+      dispose: () => graph?.dispose(),
+    };
+  }
+
+  protected async finish(): Promise<void> {
+    await Promise.all(this.card.timeline.lanes.map((lane) => this.card.events.drained(lane.handle)));
+  }
+
+  private submit(stream: BackendStream | undefined, uses: readonly Use[], command: (on: Handle) => unknown): void {
+    const lane = laneOf(this.card.timeline, stream);
+    this.card.timeline.submit(
+      lane,
+      () => uses,
+      () => command(lane.handle),
+    );
+  }
+}
+
+const openCard = memo((index: number) => new OpenCard(new Context(findCard(index))));
+const devices = memo(
+  (index: number, memoryLimit?: number, poolLimit?: number) =>
+    new CudaDevice(openCard(index), { memoryLimit, poolLimit }),
+);
+
+/**
+ * An NVIDIA GPU. It needs only the driver. The same options give the same device, and devices on one card can use each
+ * other's arrays. It throws a `DeviceError` that says what is missing if there is no driver or no such card.
+ */
+export function cuda(options: CudaOptions = {}): Device {
+  const limit = (name: keyof PoolOptions): number | undefined =>
+    (options[name] ?? Infinity) === Infinity ? undefined : checkInteger('cuda', name, options[name]);
+  return devices(checkInteger('cuda', 'index', options.index ?? 0), limit('memoryLimit'), limit('poolLimit'));
+}

@@ -1,0 +1,50 @@
+import type { Context } from './context.js';
+import { fetched, type Handle } from './driver.js';
+import type { Timeline, Use } from './timeline.js';
+
+/** A capture that leaves other threads, and other libraries' streams, free to call the driver. */
+const CAPTURE_RELAXED = 2;
+
+/** Commands on the main stream, captured as a CUDA graph, which launches them all for about the price of one. */
+export class Graph {
+  private readonly executable: Handle;
+  private uses: readonly Use[] = [];
+
+  /** The commands that `work` gives are captured, not run. */
+  constructor(
+    private readonly context: Context,
+    private readonly timeline: Timeline,
+    work: () => void,
+  ) {
+    const { api } = context;
+    const stream = timeline.main.handle;
+    this.executable = context.within(() => {
+      let graph = 0;
+      try {
+        api.cuStreamBeginCapture_v2(stream, CAPTURE_RELAXED);
+        try {
+          this.uses = timeline.capture(work);
+        } finally {
+          graph = fetched((output) => api.cuStreamEndCapture(stream, output));
+        }
+        return fetched((output) => api.cuGraphInstantiateWithFlags(output, graph, 0));
+      } finally {
+        if (graph !== 0) api.cuGraphDestroy(graph);
+      }
+    });
+  }
+
+  run(): void {
+    const { main } = this.timeline;
+    this.timeline.submit(
+      main,
+      () => this.uses,
+      () => this.context.api.cuGraphLaunch(this.executable, main.handle),
+    );
+  }
+
+  /** A launch that is in flight still completes. */
+  dispose(): void {
+    this.context.within(() => this.context.api.cuGraphExecDestroy(this.executable));
+  }
+}

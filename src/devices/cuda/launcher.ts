@@ -1,0 +1,97 @@
+import { DeviceError, LimitError } from '../../core/errors.js';
+import { traced } from '../../core/trace.js';
+import type { Program } from '../../compiler/ir/program.js';
+import { printKernel, printModule, type PtxKernel } from '../../compiler/ptx/printer.js';
+import type { Launch } from '../../runtime/backend.js';
+import { textOf } from './cards.js';
+import type { Context } from './context.js';
+import { fetched, type Handle } from './driver.js';
+import type { CudaBlock } from './memory.js';
+
+/** A launch carries at most 4 KiB of arguments. Each takes at most 8 bytes, and one may be the number of items. */
+export const MOST_ARGUMENTS = 511;
+
+const [JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES] = [5, 6];
+const LOG_BYTES = 4096;
+const MAX_DYNAMIC_SHARED_BYTES = 8;
+
+export interface Compiled {
+  readonly handle: Handle;
+  readonly threads: number;
+  readonly dynamicBytes: number;
+}
+
+/** Compiles and launches kernels. */
+export class Launcher {
+  private readonly byProgram = new WeakMap<Program, Compiled>();
+  /** A fused expression may be built again and again, and a module is never unloaded. */
+  private readonly bySource = new Map<string, Compiled>();
+  /** The driver takes a table of pointers to the arguments. Ours never changes: it points to these 8-byte slots. */
+  private readonly slots = new DataView(new ArrayBuffer(8 * (MOST_ARGUMENTS + 1)));
+  private readonly table: BigUint64Array;
+  private readonly tableAddress: Handle;
+
+  constructor(private readonly context: Context) {
+    const { koffi } = context.api;
+    const first = koffi.address(new Uint8Array(this.slots.buffer));
+    this.table = BigUint64Array.from({ length: MOST_ARGUMENTS + 1 }, (_, k) => first + BigInt(8 * k));
+    this.tableAddress = Number(koffi.address(this.table));
+  }
+
+  compiled({ operation, program }: Launch): Compiled {
+    const known = this.byProgram.get(program);
+    if (known) return known;
+    if (program.params.length > MOST_ARGUMENTS) {
+      const size = `${program.params.length} arrays and scalars, and CUDA allows ${MOST_ARGUMENTS}`;
+      throw new LimitError(`${operation}: its kernel takes ${size}. Split it into smaller operations.`);
+    }
+    return traced('compile', program.name, this.context.name, () => {
+      const kernel = printKernel(program);
+      const compiled = this.bySource.get(kernel.source) ?? this.context.within(() => this.load(operation, kernel));
+      this.bySource.set(kernel.source, compiled);
+      this.byProgram.set(program, compiled);
+      return compiled;
+    });
+  }
+
+  /** The context must be current. */
+  launch(
+    { handle, threads, dynamicBytes }: Compiled,
+    { program, count, args }: Launch<CudaBlock>,
+    stream: Handle,
+  ): void {
+    const { slots } = this;
+    for (let k = 0; k < args.length; k++) {
+      const arg = args[k];
+      const param = program.params[k];
+      const type = param.kind === 'register' ? param.type : undefined;
+      if (typeof arg !== 'number') {
+        slots.setUint32(8 * k, arg.block.address >>> 0, true);
+        slots.setUint32(8 * k + 4, Math.floor(arg.block.address / 2 ** 32), true);
+      } else if (type === 'f64') slots.setFloat64(8 * k, arg, true);
+      else if (type === 'f32') slots.setFloat32(8 * k, arg, true);
+      else slots.setUint32(8 * k, arg, true);
+    }
+    slots.setUint32(8 * args.length, count, true);
+    const blocks = program.groupSize === undefined ? Math.ceil(count / threads) : count;
+    this.context.api.cuLaunchKernel(handle, blocks, 1, 1, threads, 1, 1, dynamicBytes, stream, this.tableAddress, 0);
+  }
+
+  private load(operation: string, kernel: PtxKernel): Compiled {
+    const { api, card, name } = this.context;
+    const { symbol, threads, dynamicBytes } = kernel;
+    const log = new Uint8Array(LOG_BYTES);
+    const options = Int32Array.of(JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES);
+    const values = BigUint64Array.of(api.koffi.address(log), BigInt(LOG_BYTES));
+    const source = printModule([kernel], card.architecture);
+    try {
+      const module = fetched((output) => api.cuModuleLoadDataEx(output, source, options.length, options, values));
+      const handle = fetched((output) => api.cuModuleGetFunction(output, module, symbol));
+      if (dynamicBytes > 0) api.cuFuncSetAttribute(handle, MAX_DYNAMIC_SHARED_BYTES, dynamicBytes);
+      return { handle, threads, dynamicBytes };
+    } catch (cause) {
+      const reason = textOf(log) || (cause as Error).message;
+      throw new DeviceError(`${operation}: ${name} could not load the kernel ${symbol}: ${reason}`, { cause });
+    }
+  }
+}

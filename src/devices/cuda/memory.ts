@@ -1,0 +1,46 @@
+import { environment } from '../../core/node.js';
+import type { Block, Heap } from '../../runtime/pool.js';
+import type { Context } from './context.js';
+import { fetched, type Handle } from './driver.js';
+import { laneOf } from './stream.js';
+import type { History, Timeline } from './timeline.js';
+
+export interface CudaBlock extends Block, History {
+  /** A device pointer in the card's primary context, aligned to 256 bytes. */
+  readonly address: Handle;
+}
+
+export class CudaHeap implements Heap<CudaBlock> {
+  /** Lets compute-sanitizer see an overrun or a use after free, which spare bytes and reuse would hide. */
+  readonly exact = environment('LACUNA_CUDA_EXACT') === '1';
+
+  constructor(
+    private readonly context: Context,
+    private readonly timeline: Timeline,
+  ) {}
+
+  reserve(bytes: number): CudaBlock | undefined {
+    const { context } = this;
+    const address = context.within(() => fetched((output) => context.api.cuMemAlloc_v2(output, bytes)));
+    return address === 0 ? undefined : { bytes, address, lastWrite: undefined, lastUses: undefined };
+  }
+
+  free({ address }: CudaBlock): void {
+    const { api } = this.context;
+    this.context.within(() => {
+      api.cuCtxSynchronize();
+      api.cuMemFree_v2(address);
+    });
+  }
+
+  /** Two streams that took turns with one scratch block would never overlap. */
+  suits(block: CudaBlock, stream: unknown): boolean {
+    return this.timeline.isFreeFor(laneOf(this.timeline, stream), block);
+  }
+
+  capacity(): { free: number; total: number } {
+    const [free, total] = [new BigUint64Array(1), new BigUint64Array(1)];
+    this.context.within(() => this.context.api.cuMemGetInfo_v2(free, total));
+    return { free: Number(free[0]), total: Number(total[0]) };
+  }
+}

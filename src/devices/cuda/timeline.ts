@@ -1,0 +1,137 @@
+/**
+ * Order among streams. Each block remembers its last write and the reads since; a command waits, on the card, for just
+ * those that it conflicts with. So readers overlap, and any block is safe on any stream. While there is only the main
+ * stream, nothing is tracked.
+ */
+import { sequence } from '../../core/shape.js';
+import type { Context } from './context.js';
+import { fetched, type Handle } from './driver.js';
+import { newMarker } from './events.js';
+
+/** A stream that does not wait for the legacy default stream, which other libraries may be using. */
+const NON_BLOCKING = 1;
+
+/** How many of a lane's latest commands can be waited for exactly. For an older one, a later one stands in. */
+const MARKERS = 64;
+
+/** A CUDA stream, with its commands numbered from 1. */
+export class Lane {
+  readonly handle: Handle;
+  /** The number of the latest command. */
+  clock = 0;
+  /** For each other lane, the latest command that this one has waited for. */
+  private readonly seen = new Map<Lane, number>();
+  private readonly markers: Handle[];
+
+  constructor(private readonly context: Context) {
+    this.handle = fetched((output) => context.api.cuStreamCreate(output, NON_BLOCKING));
+    this.markers = sequence(MARKERS).map(() => newMarker(context));
+  }
+
+  /** Numbers all that has been given since the last tick as one command. */
+  tick(): number {
+    this.context.api.cuEventRecord(this.markers[++this.clock % MARKERS], this.handle);
+    return this.clock;
+  }
+
+  follows(other: Lane, command: number): boolean {
+    return other === this || command <= (this.seen.get(other) ?? 0);
+  }
+
+  hasFinished(command: number): boolean {
+    return this.context.within(() => this.context.api.cuEventQuery(this.markers[command % MARKERS]));
+  }
+
+  waitFor(other: Lane, command: number): void {
+    if (this.follows(other, command)) return;
+    this.context.api.cuStreamWaitEvent(this.handle, other.markers[command % MARKERS], 0);
+    this.seen.set(other, command);
+  }
+}
+
+/** The commands that may still be using a block. */
+export interface History {
+  lastWrite?: readonly [Lane, number];
+  /** Each lane's latest use, since that write and including it. */
+  lastUses?: Map<Lane, number>;
+}
+
+export interface Use {
+  readonly block: History;
+  readonly writes: boolean;
+}
+
+export class Timeline {
+  readonly main: Lane;
+  /** Lanes are reused and never destroyed, since histories name them. */
+  readonly lanes: Lane[];
+  private readonly closed: Lane[] = [];
+  /** The main lane's command that stands for all the work from before tracking began. */
+  private untracked = 0;
+  /** Set while a graph is captured: its uses are ordered when it is launched. */
+  private captured: Use[] | undefined;
+
+  constructor(private readonly context: Context) {
+    this.main = context.within(() => new Lane(context));
+    this.lanes = [this.main];
+  }
+
+  private get isTracking(): boolean {
+    return this.lanes.length - this.closed.length > 1;
+  }
+
+  open(): Lane {
+    return this.context.within(() => {
+      if (!this.isTracking) this.untracked = this.main.tick();
+      if (this.closed.length === 0) {
+        const made = new Lane(this.context);
+        this.lanes.push(made);
+        this.closed.push(made);
+      }
+      const lane = this.closed.pop() as Lane;
+      lane.waitFor(this.main, this.untracked);
+      return lane;
+    });
+  }
+
+  close(lane: Lane): void {
+    this.closed.push(lane);
+    if (!this.isTracking) this.context.within(() => this.closed.forEach((one) => this.main.waitFor(one, one.clock)));
+  }
+
+  /** Gives a command to a lane, in the context, after whatever it conflicts with. */
+  submit(lane: Lane, listUses: () => readonly Use[], command: () => unknown): void {
+    this.context.within(() => {
+      this.captured?.push(...listUses());
+      if (this.captured || !this.isTracking) return command();
+      const uses = listUses();
+      for (const { block, writes } of uses) {
+        if (writes) block.lastUses?.forEach((used, other) => lane.waitFor(other, used));
+        else if (block.lastWrite) lane.waitFor(...block.lastWrite);
+      }
+      command();
+      const now = lane.tick();
+      for (const { block, writes } of uses) {
+        if (writes) Object.assign(block, { lastWrite: [lane, now], lastUses: new Map() });
+        (block.lastUses ??= new Map()).set(lane, now);
+      }
+    });
+  }
+
+  /** Whether `lane` could write a block without waiting for another. */
+  isFreeFor(lane: Lane, { lastUses }: History): boolean {
+    if (!lastUses || !this.isTracking) return true;
+    return [...lastUses].every(([other, used]) => lane.follows(other, used) || other.hasFinished(used));
+  }
+
+  /** Runs `work` with no ordering, and lists what its commands use. */
+  capture(work: () => void): Use[] {
+    const uses: Use[] = (this.captured = []);
+    try {
+      work();
+      return uses;
+    } finally {
+      this.captured = undefined;
+    }
+  }
+}
