@@ -33,14 +33,15 @@ export const ELIMINATE = 2;
 export const TASK_SIZE = 5;
 
 /** The entries of A by rows and by columns. Entry `q` of the columns is `values[source[q]]`. */
-export const bothWays = (type: FactorType) =>
+export const bothWays = memo((type: FactorType) =>
   struct({
     rows: struct({ ptr: indices, idx: indices }),
     columns: struct({ ptr: indices, idx: indices, source: indices }),
     values: input(type),
-  });
+  }),
+);
 
-const parameters = (type: FactorType) => ({
+const parameters = memo((type: FactorType) => ({
   A: bothWays(type),
   order: indices,
   position: indices,
@@ -56,7 +57,7 @@ const parameters = (type: FactorType) => ({
   exchanges: output('i32'),
   /** Scratch: n integers for each thread. */
   places: output('i32'),
-});
+}));
 
 type Bound = BoundOf<ReturnType<typeof parameters>>;
 

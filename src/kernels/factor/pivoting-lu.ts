@@ -33,7 +33,7 @@ export const PROGRESS = { columns: 0, panels: 1, singular: 2 } as const;
 
 const integers = output('i32');
 
-const parameters = (type: FactorType) => ({
+const parameters = memo((type: FactorType) => ({
   A: bothWays(type),
   order: indices,
   n: int,
@@ -61,7 +61,7 @@ const parameters = (type: FactorType) => ({
     reached: integers,
     candidates: integers,
   }),
-});
+}));
 
 type Bound = BoundOf<ReturnType<typeof parameters>>;
 

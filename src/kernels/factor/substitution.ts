@@ -29,7 +29,7 @@ export type UpperForm = 'adjoint' | 'panels' | 'columns';
 /** Columns of a panel taken at once, which saves loads of the solution and overlaps the sums. */
 const BLOCKS = [4, 2, 1];
 
-const parameters = (type: FactorType) => ({
+const parameters = memo((type: FactorType) => ({
   factors: struct({
     panels: panelLayout,
     panelCount: int,
@@ -49,7 +49,7 @@ const parameters = (type: FactorType) => ({
   /** Scratch: n·lanes values for each thread, or for each item if there are fewer of those. */
   scratch: output(type),
   sharesScratch: int,
-});
+}));
 
 type Factors = BoundOf<ReturnType<typeof parameters>>['factors'];
 
