@@ -1,0 +1,58 @@
+/** Finds the matrix among the files of an archive or a folder, in one pass. */
+import { FormatError } from '../core/errors.js';
+import { show } from '../core/show.js';
+import { gunzipped } from './bytes/compression.js';
+import type { Input } from './bytes/input.js';
+import { type Members, withMember } from './bytes/member.js';
+import { baseName, extensionOf, formatOfName } from './format-names.js';
+import { TenXLabels } from './formats/tenx.js';
+import type { Origin } from './origin.js';
+import type { ArrayRecord } from './record.js';
+
+/** How good a claim a file has to be the matrix. */
+const [NONE, TEXT, KNOWN_FORMAT, TEN_X, NAMED_AS_FOLDER] = [0, 1, 2, 3, 4];
+
+function claimOf(name: string, wanted: string | undefined): number {
+  const base = baseName(name);
+  if (wanted !== undefined) return name === wanted || name.endsWith(`/${wanted}`) ? KNOWN_FORMAT : NONE;
+  if (base.startsWith('.') || /^(readme|licen[cs]e)/i.test(base)) return NONE;
+  if (!formatOfName(name)) return ['txt', 'dat'].includes(extensionOf(name)) ? TEXT : NONE;
+  // SuiteSparse keeps name/name.mtx beside right-hand sides and coordinates.
+  if (base.replace(/\.\w+(\.gz)?$/, '') === name.split('/').at(-2)) return NAMED_AS_FOLDER;
+  return /matrix\.mtx/i.test(base) ? TEN_X : KNOWN_FORMAT;
+}
+
+export async function readArchive(
+  origin: Origin,
+  members: Members,
+  parse: (input: Input) => Promise<ArrayRecord>,
+): Promise<ArrayRecord> {
+  const wanted = origin.settings.member;
+  const labels = new TenXLabels();
+  const names: string[] = [];
+  let best = { claim: NONE, names: [] as string[], result: undefined as ArrayRecord | FormatError | undefined };
+  for await (const member of members) {
+    const { name } = member;
+    if (name.endsWith('/') || name.includes('__MACOSX/') || baseName(name).startsWith('._')) continue;
+    names.push(name);
+    const claim = claimOf(name, wanted);
+    if (TenXLabels.isLabelFile(name) && (wanted === undefined || claim === NONE)) {
+      await withMember(member, async (input) => labels.add(name, (await gunzipped(input)) ?? input));
+    } else if (claim > best.claim) {
+      // A stream cannot go back, so the best file so far is read now. Its faults matter only if it stays the best.
+      const result = await withMember(member, parse).catch((error: unknown) => {
+        if (error instanceof FormatError) return error;
+        throw error;
+      });
+      best = { claim, names: [name], result };
+    } else if (claim === best.claim) best.names.push(name);
+  }
+  if (!best.result) {
+    const sought = wanted === undefined ? 'file in a known format' : show(wanted);
+    throw origin.error(`it holds no ${sought}. Choose with { member } from ${show(names.slice(0, 20))}.`);
+  }
+  if (best.names.length > 1)
+    throw origin.error(`it holds several matrices. Choose with { member } from ${show(best.names.slice(0, 20))}.`);
+  if (best.result instanceof FormatError) throw best.result;
+  return labels.attach(origin, best.names[0], best.result);
+}

@@ -1,0 +1,119 @@
+import type { Origin } from '../origin.js';
+
+export type Chunks = AsyncIterable<Uint8Array>;
+
+/** Bytes that can be read in any order, as a zip archive needs. */
+export interface Seekable {
+  size: number;
+  range(start: number, end: number): Chunks;
+}
+
+/** Large enough that the cost of a chunk vanishes, small enough to stay in the cache while it is parsed. */
+export const CHUNK_BYTES = 2 ** 19;
+
+export function concatenate(chunks: readonly Uint8Array[], origin?: Origin): Uint8Array {
+  const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  const whole = origin ? origin.allocate('u8', length) : new Uint8Array(length);
+  let at = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, at);
+    at += chunk.length;
+  }
+  return whole;
+}
+
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** Whether `bytes` holds `signature`, one byte a character, at `at`. */
+export function holds(bytes: Uint8Array, signature: string, at = 0): boolean {
+  return [...signature].every((character, k) => bytes[at + k] === character.charCodeAt(0));
+}
+
+export function seekableBytes(bytes: Uint8Array): Seekable {
+  return {
+    size: bytes.length,
+    async *range(start, end) {
+      for (let at = start; at < end; at += CHUNK_BYTES) yield bytes.subarray(at, Math.min(at + CHUNK_BYTES, end));
+    },
+  };
+}
+
+interface Extent {
+  /** The exact number of bytes. */
+  size?: number;
+  /** A generous guess at it, good enough to allocate by. */
+  likelySize?: number;
+  seekable?: Seekable;
+}
+
+/** A stream of bytes that can be looked into before it is read. */
+export class Input {
+  private readonly chunks: AsyncIterator<Uint8Array>;
+  private held: Uint8Array | undefined;
+  private received = 0;
+
+  constructor(
+    readonly origin: Origin,
+    chunks: Chunks,
+    readonly extent: Extent = {},
+  ) {
+    this.chunks = chunks[Symbol.asyncIterator]();
+  }
+
+  /** How many items of at least `bytes` each are worth making room for at once. */
+  roomFor(bytes: number): number {
+    return Math.ceil((this.extent.size ?? this.extent.likelySize ?? 0) / bytes);
+  }
+
+  /** The next chunk, of at most `most` bytes and never empty; undefined at the end. */
+  async next(most = CHUNK_BYTES): Promise<Uint8Array | undefined> {
+    let chunk = this.held;
+    while (!chunk?.length) {
+      this.origin.settings.signal?.throwIfAborted();
+      const step = await this.chunks.next();
+      if (step.done) return undefined;
+      chunk = step.value;
+      this.received += chunk.length;
+      this.origin.checkLimit('maxBytes', Math.max(this.received, this.extent.size ?? 0));
+    }
+    this.held = chunk.subarray(most);
+    return chunk.subarray(0, most);
+  }
+
+  /** The next `count` bytes, or as many as there are. */
+  async *upTo(count = Infinity): Chunks {
+    for (let left = count; left > 0;) {
+      const chunk = await this.next(Math.min(left, CHUNK_BYTES));
+      if (!chunk) return;
+      left -= chunk.length;
+      yield chunk;
+    }
+  }
+
+  /** The same, in one piece. */
+  async take(count = Infinity): Promise<Uint8Array> {
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of this.upTo(count)) chunks.push(chunk);
+    return chunks.length === 1 ? chunks[0] : concatenate(chunks, this.origin);
+  }
+
+  /** The same, left to be read again. */
+  async peek(count: number): Promise<Uint8Array> {
+    if (!this.held || this.held.length < count) {
+      const head = await this.take(count);
+      this.held = concatenate([head, this.held ?? new Uint8Array(0)]);
+    }
+    return this.held.subarray(0, count);
+  }
+
+  /** Reads to the end, where checksums are verified. */
+  async drain(): Promise<void> {
+    while (await this.next());
+  }
+
+  async close(): Promise<void> {
+    await this.chunks.return?.();
+  }
+}

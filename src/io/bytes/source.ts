@@ -1,0 +1,145 @@
+/** Turns whatever a caller passes into a stream of bytes that reports progress and can be cancelled. */
+import { ArgumentError, FileError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import type { Settings } from '../options.js';
+import { Origin } from '../origin.js';
+import { fileChunks, inspectPath } from './file.js';
+import { type Chunks, Input, type Seekable, seekableBytes } from './input.js';
+
+/** A path, bytes, a `Blob` or `File`, a `Response`, or a web or Node stream. */
+export type Source =
+  | string
+  | URL
+  | ArrayBufferView
+  | ArrayBufferLike
+  | Blob
+  | Response
+  | ReadableStream<Uint8Array>
+  | AsyncIterable<Uint8Array | string>;
+
+/** Reading from memory gives way to timers and events this often, so that a page stays alive and can cancel. */
+const PAUSE_EVERY_MS = 50;
+
+export async function openFile(path: string, settings: Settings): Promise<Input> {
+  const origin = new Origin(settings.name ?? path, settings);
+  const stats = await inspectPath(path);
+  if (!stats.isFile() || stats.size === 0) return sequential(origin, fileChunks(path));
+  return seekable(origin, { size: stats.size, range: (start, end) => fileChunks(path, start, end) });
+}
+
+export function openSource(operation: string, source: Exclude<Source, string | URL>, settings: Settings): Input {
+  const named = (name?: unknown): Origin =>
+    new Origin(settings.name ?? (typeof name === 'string' && name ? name : 'input'), settings);
+  if (ArrayBuffer.isView(source)) {
+    return seekable(named(), seekableBytes(new Uint8Array(source.buffer, source.byteOffset, source.byteLength)));
+  }
+  if (typeof source === 'object' && source !== null) {
+    if ('byteLength' in source) return seekable(named(), seekableBytes(new Uint8Array(source)));
+    if ('stream' in source && 'slice' in source) {
+      const origin = named((source as File).name);
+      const range = (start: number, end: number): Chunks => streamChunks(origin, source.slice(start, end).stream());
+      return seekable(origin, { size: source.size, range });
+    }
+    if ('bodyUsed' in source) return openResponse(named(source.url.replace(/[?#].*/s, '')), source);
+    if ('getReader' in source || Symbol.asyncIterator in source) {
+      const origin = named((source as { path?: unknown }).path);
+      return sequential(origin, streamChunks(origin, source));
+    }
+  }
+  const hint = (source as unknown) instanceof Promise ? ' Await it first.' : '';
+  throw new ArgumentError(
+    `${operation}: expected a path, bytes, a Blob, a Response or a stream, not ${show(source)}.${hint}`,
+  );
+}
+
+function openResponse(origin: Origin, response: Response): Input {
+  if (!response.ok) throw new FileError(origin.describe(`the server answered with status ${response.status}.`));
+  if (response.bodyUsed) throw new FileError(origin.describe('the body of this response has been read already.'));
+  // With a content encoding, the length counts bytes that never reach us.
+  const length = response.headers.has('content-encoding') ? 0 : Number(response.headers.get('content-length'));
+  return sequential(origin, streamChunks(origin, response.body ?? new Blob([]).stream()), length || undefined);
+}
+
+function sequential(origin: Origin, chunks: Chunks, totalBytes?: number): Input {
+  return new Input(origin, watcher(origin, totalBytes)(chunks));
+}
+
+function seekable(origin: Origin, { size, range }: Seekable): Input {
+  const watch = watcher(origin, size);
+  // A zip archive is read again, in pieces, and its progress starts afresh.
+  const watchPieces = watcher(origin, size);
+  return new Input(origin, watch(range(0, size)), {
+    size,
+    seekable: { size, range: (start, end) => watchPieces(range(start, end)) },
+  });
+}
+
+/** Counts the chunks that pass through it towards one total. */
+function watcher({ settings }: Origin, totalBytes: number | undefined): (chunks: Chunks) => Chunks {
+  let bytesRead = 0;
+  let lastPause = performance.now();
+  return async function* (chunks) {
+    for await (const chunk of chunks) {
+      bytesRead = Math.min(bytesRead + chunk.length, totalBytes ?? Infinity);
+      settings.onProgress?.({ bytesRead, totalBytes });
+      if (performance.now() - lastPause > PAUSE_EVERY_MS) {
+        await new Promise((resume) => setTimeout(resume));
+        lastPause = performance.now();
+      }
+      settings.signal?.throwIfAborted();
+      yield chunk;
+    }
+  };
+}
+
+/** Settles as `work` does, or as soon as the signal is raised. */
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener('abort', abort, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+    if (signal.aborted) abort();
+  });
+}
+
+type Stream = ReadableStream<unknown> | AsyncIterable<unknown>;
+
+function readerOf(stream: Stream): {
+  read(): Promise<{ done?: boolean; value?: unknown }>;
+  cancel(): Promise<unknown>;
+} {
+  if ('getReader' in stream) return stream.getReader();
+  const iterator = stream[Symbol.asyncIterator]();
+  return {
+    read: async () => iterator.next(),
+    cancel: async () => {
+      (stream as { destroy?: () => void }).destroy?.();
+      await iterator.return?.();
+    },
+  };
+}
+
+/** The chunks of someone else's stream, which may stall, fail, reuse its buffer or hold strings. */
+export async function* streamChunks(origin: Origin, stream: Stream): Chunks {
+  const { signal } = origin.settings;
+  let reader: ReturnType<typeof readerOf> | undefined;
+  try {
+    reader = readerOf(stream);
+    for (;;) {
+      const { done, value } = await unlessAborted(reader.read(), signal);
+      if (done) break;
+      if (typeof value === 'string') yield new TextEncoder().encode(value);
+      else if (ArrayBuffer.isView(value))
+        yield new Uint8Array(value.buffer, value.byteOffset, value.byteLength).slice();
+      else throw new TypeError(`it gave ${show(value)} in place of bytes`);
+    }
+    reader = undefined;
+  } catch (cause) {
+    signal?.throwIfAborted();
+    throw new FileError(origin.describe(`the stream failed: ${(cause as Error | undefined)?.message}.`), { cause });
+  } finally {
+    // Not awaited: a stalled stream might never answer.
+    reader?.cancel().catch(() => undefined);
+  }
+}

@@ -1,0 +1,194 @@
+/** Reads Matrix Market: a banner, a size line, then one entry (coordinate) or one value (array) a line. */
+import { partsOf } from '../../core/dtype.js';
+import { show } from '../../core/show.js';
+import type { Input } from '../bytes/input.js';
+import { Entries } from '../entries.js';
+import { showCount } from '../origin.js';
+import type { ArrayRecord } from '../record.js';
+import { isDigit, LF, SPACE, ZERO } from '../text/ascii.js';
+import { scanNumber } from '../text/number.js';
+import { Scanner } from '../text/scanner.js';
+import { mirrorEntries, SYMMETRIES, type Symmetry, triangleSize, unpackTriangle } from './symmetry.js';
+
+export const BANNER = /^[ \t"]*%+[ \t]*matrix[ _-]?market[ \t,;"]+(?=matrix|vector)/im;
+
+const FIELDS = ['real', 'double', 'integer', 'unsigned-integer', 'complex', 'pattern'] as const;
+
+interface Banner {
+  object: 'matrix' | 'vector';
+  layout: 'coordinate' | 'array';
+  field: (typeof FIELDS)[number];
+  symmetry: Symmetry;
+}
+
+interface Header extends Banner {
+  rows: number;
+  cols: number;
+  /** The entries or values that follow. */
+  count: number;
+}
+
+export async function readMatrixMarket(input: Input): Promise<ArrayRecord> {
+  const text = new Scanner(input);
+  const header = await readSizes(text, await readBanner(text));
+  return header.layout === 'coordinate' ? readCoordinates(text, header) : readArray(text, header);
+}
+
+async function readBanner(text: Scanner): Promise<Banner> {
+  const example = '"%%MatrixMarket matrix coordinate real general"';
+  for (; ; text.skipLine()) {
+    if (!(await text.more())) throw text.truncated(`before a banner such as ${example}`);
+    const hasField = text.hasField();
+    const line = text.restOfLine();
+    if (BANNER.test(line) || /^%%matrixmarket/i.test(line)) break;
+    if (hasField) throw text.error(`expected a banner such as ${example}, not ${show(line)}.`);
+  }
+  const banner = text.restOfLine().toLowerCase();
+  const words = banner
+    .slice(banner.indexOf('market'))
+    .split(/[\s,;"]+/)
+    .slice(1);
+  const choose = <T extends string>(what: string, word: string | undefined, choices: readonly T[]): T => {
+    if (choices.includes(word as T)) return word as T;
+    throw text.error(`the banner's ${what} is ${word ? show(word) : 'missing'}. It must be ${choices.join(', ')}.`);
+  };
+  const object = choose('object', words[0], ['matrix', 'vector']);
+  const layout = choose('format', words[1], ['coordinate', 'array']);
+  const field = choose('field', words[2], FIELDS);
+  const symmetry = choose('symmetry', words[3] || (object === 'vector' ? 'general' : undefined), SYMMETRIES);
+  if (layout === 'array' && field === 'pattern') throw text.error('an array cannot be a pattern: it has only values.');
+  return { object, layout, field, symmetry };
+}
+
+async function readSizes(text: Scanner, banner: Banner): Promise<Header> {
+  if (!(await text.seek())) throw text.truncated('before its size line');
+  const { object, layout, symmetry } = banner;
+  const rows = text.whole('the number of rows');
+  const cols = object === 'matrix' ? text.whole('the number of columns') : 1;
+  text.origin.checkShape([rows, cols], text.line);
+  if (symmetry !== 'general' && rows !== cols) {
+    throw text.error(`a ${symmetry} matrix must be square, not ${rows} × ${cols}.`);
+  }
+  let count = symmetry === 'general' ? rows * cols : triangleSize(rows, symmetry);
+  if (layout === 'coordinate') count = text.whole('the number of entries');
+  text.finishLine(`the sizes of this ${layout} ${object}`);
+  text.origin.checkLimit('maxEntries', layout === 'array' ? rows * cols : count, text.line);
+  text.skipLine();
+  return { ...banner, rows, cols, count };
+}
+
+/** Room for what the header promises, `copies` times over, as far as a file of this size could keep the promise. */
+function entriesFor(text: Scanner, { field, count }: Header, rank: number, copies: number): Entries {
+  const entries = new Entries(text.origin, rank, field === 'complex' ? 'c128' : 'f64', copies * count);
+  const shortestLine = Math.max(2 * rank, 2);
+  const believable = Math.min(count, text.input.roomFor(shortestLine));
+  entries.reserve(Math.min(copies * believable, text.origin.settings.limits.maxEntries));
+  return entries;
+}
+
+function append(text: Scanner, entries: Entries, { count }: Header): number {
+  if (entries.count < count) return entries.append();
+  throw text.error(`there are more entries than the ${showCount(count)} that the size line promises.`);
+}
+
+function checkComplete(text: Scanner, entries: Entries, { count }: Header): void {
+  if (entries.count === count) return;
+  throw text.truncated(`after ${showCount(entries.count)} of the ${showCount(count)} entries that it promises`);
+}
+
+function readValue(text: Scanner, { field }: Header, values: Float64Array, k: number): void {
+  if (field === 'pattern') values[k] = 1;
+  else if (field !== 'complex') text.number('the value', values, k);
+  else {
+    text.number('the real part', values, 2 * k);
+    text.number('the imaginary part', values, 2 * k + 1);
+  }
+}
+
+function readIndex(text: Scanner, axis: 'row' | 'column', size: number): number {
+  const index = text.whole(axis === 'row' ? 'the row' : 'the column');
+  if (index >= 1 && index <= size) return index - 1;
+  const reason = index === 0 ? 'Matrix Market counts from 1' : `The size line gives ${size} ${axis}s`;
+  throw text.error(`${axis} ${index} is out of range. ${reason}.`);
+}
+
+/** One entry, however it is laid out, with a message for each way that it can be wrong. */
+function readEntry(text: Scanner, header: Header, entries: Entries): void {
+  const k = append(text, entries, header);
+  const { coords, values } = entries;
+  coords[0][k] = readIndex(text, 'row', header.rows);
+  coords[1][k] = header.object === 'matrix' ? readIndex(text, 'column', header.cols) : 0;
+  readValue(text, header, values, k);
+  if (text.hasField()) text.finishLine(`an entry of this ${header.field} ${header.object}`);
+  if (header.symmetry === 'skew-symmetric' && coords[0][k] === coords[1][k]) {
+    const parts = partsOf(entries.dtype);
+    if (values.subarray(k * parts, (k + 1) * parts).some((part) => part !== 0)) {
+      throw text.error('a skew-symmetric matrix has only zeros on its diagonal.');
+    }
+  }
+  text.skipLine();
+}
+
+/** Takes entries for as long as they are right and laid out as programs write them: `row column value⏎`. */
+function readPlainEntries(text: Scanner, header: Header, entries: Entries): void {
+  const { bytes, view, end } = text;
+  const { values } = entries;
+  const [rows, cols] = entries.coords;
+  const hasValue = header.field !== 'pattern';
+  const room = Math.min(entries.capacity, header.count);
+  let k = entries.count;
+  let lineStart = text.at;
+  for (; k < room && lineStart < end; k++) {
+    let at = lineStart;
+    let byte: number;
+    let row = 0;
+    for (; isDigit((byte = bytes[at])); at++) row = (row * 10 + byte - ZERO) | 0;
+    if (byte !== SPACE || at - lineStart > 9 || row < 1 || row > header.rows) break;
+    const colStart = ++at;
+    let col = 0;
+    for (; isDigit((byte = bytes[at])); at++) col = (col * 10 + byte - ZERO) | 0;
+    if (at - colStart > 9 || col < 1 || col > header.cols) break;
+    if (!hasValue) values[k] = 1;
+    else if (byte !== SPACE || (at = scanNumber(view, at + 1, values, k)) < 0) break;
+    if (bytes[at] !== LF) break;
+    rows[k] = row - 1;
+    cols[k] = col - 1;
+    lineStart = at + 1;
+  }
+  text.at = lineStart;
+  text.line += k - entries.count;
+  entries.count = k;
+}
+
+/** Lines to read the slow way before the quick way is tried again, so that a file it does not suit is parsed once. */
+const LINES_BETWEEN_TRIES = 16;
+
+async function readCoordinates(text: Scanner, header: Header): Promise<ArrayRecord> {
+  const { object, field, symmetry } = header;
+  const entries = entriesFor(text, header, 2, symmetry === 'general' ? 1 : 2);
+  const mayBePlain = object === 'matrix' && field !== 'complex' && symmetry !== 'skew-symmetric';
+  while (await text.more()) {
+    while (text.at < text.end) {
+      if (mayBePlain) readPlainEntries(text, header, entries);
+      for (let k = 0; k < LINES_BETWEEN_TRIES && text.seekInBlock(); k++) readEntry(text, header, entries);
+    }
+  }
+  checkComplete(text, entries, header);
+  mirrorEntries(text.origin, entries, symmetry);
+  return entries.toRecord([header.rows, header.cols]);
+}
+
+async function readArray(text: Scanner, header: Header): Promise<ArrayRecord> {
+  const { rows, cols, symmetry } = header;
+  const entries = entriesFor(text, header, 0, 1);
+  const expected = `a ${header.field} value. An array has one value a line, column by column`;
+  await text.eachLine(() => {
+    const k = append(text, entries, header);
+    readValue(text, header, entries.values, k);
+    text.finishLine(expected);
+  });
+  checkComplete(text, entries, header);
+  const columnMajor = symmetry === 'general';
+  const values = columnMajor ? entries.usedValues() : unpackTriangle(text.origin, entries, rows, symmetry);
+  return { kind: 'dense', shape: [rows, cols], dtype: entries.dtype, values, columnMajor };
+}

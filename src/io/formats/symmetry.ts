@@ -1,0 +1,91 @@
+/** Files that hold one triangle of a square matrix: aⱼᵢ is aᵢⱼ, −aᵢⱼ or its conjugate. */
+import { partsOf } from '../../core/dtype.js';
+import type { Entries } from '../entries.js';
+import type { Origin } from '../origin.js';
+
+export const SYMMETRIES = ['general', 'symmetric', 'skew-symmetric', 'hermitian'] as const;
+
+export type Symmetry = (typeof SYMMETRIES)[number];
+
+/** What mirroring multiplies the real and the imaginary part by. */
+export function mirrorSigns(symmetry: Symmetry): [number, number] {
+  return [symmetry === 'skew-symmetric' ? -1 : 1, symmetry === 'symmetric' ? 1 : -1];
+}
+
+/** Adds the mirror image of each entry off the diagonal. Entries may lie on either side of it. */
+export function mirrorEntries(origin: Origin, entries: Entries, symmetry: Symmetry): void {
+  if (symmetry === 'general') return;
+  const stored = entries.count;
+  const { below, above } = countSides(entries);
+  if (below > 0 && above > 0) refuseMirroredPairs(origin, entries, symmetry, above);
+  entries.reserve(stored + below + above);
+  const [rows, cols] = entries.coords;
+  const { values } = entries;
+  const parts = partsOf(entries.dtype);
+  const signs = mirrorSigns(symmetry);
+  let next = stored;
+  for (let k = 0; k < stored; k++) {
+    if (rows[k] === cols[k]) continue;
+    rows[next] = cols[k];
+    cols[next] = rows[k];
+    for (let part = 0; part < parts; part++) values[next * parts + part] = signs[part] * values[k * parts + part];
+    next++;
+  }
+  entries.count = next;
+}
+
+function countSides({ coords: [rows, cols], count }: Entries): { below: number; above: number } {
+  let [below, above] = [0, 0];
+  for (let k = 0; k < count; k++) {
+    if (rows[k] > cols[k]) below++;
+    else if (rows[k] < cols[k]) above++;
+  }
+  return { below, above };
+}
+
+/** A whole matrix that is labelled symmetric would have every entry off the diagonal doubled. */
+function refuseMirroredPairs(origin: Origin, entries: Entries, symmetry: Symmetry, above: number): void {
+  const [rows, cols] = entries.coords;
+  const keyOf = (high: number, low: number): bigint => (BigInt(high) << 32n) | BigInt(low);
+  const upper = new BigInt64Array(origin.allocate('f64', above).buffer);
+  for (let k = 0, next = 0; k < entries.count; k++) if (rows[k] < cols[k]) upper[next++] = keyOf(cols[k], rows[k]);
+  upper.sort();
+  for (let k = 0; k < entries.count; k++) {
+    if (rows[k] <= cols[k]) continue;
+    const key = keyOf(rows[k], cols[k]);
+    let low = 0;
+    for (let high = above - 1; low < high;) {
+      const middle = (low + high) >>> 1;
+      if (upper[middle] < key) low = middle + 1;
+      else high = middle;
+    }
+    if (upper[low] !== key) continue;
+    const [i, j] = [rows[k] + 1, cols[k] + 1];
+    throw origin.error(
+      `it is marked ${symmetry} but holds both (${i}, ${j}) and (${j}, ${i}). Keep one triangle, or mark it general.`,
+    );
+  }
+}
+
+/** The values in the lower triangle of an n × n matrix. A skew-symmetric one leaves out its diagonal. */
+export function triangleSize(n: number, symmetry: Symmetry): number {
+  return symmetry === 'skew-symmetric' ? Math.max((n * (n - 1)) / 2, 0) : (n * (n + 1)) / 2;
+}
+
+/** The whole row-major matrix, from its lower triangle packed column by column. */
+export function unpackTriangle(origin: Origin, triangle: Entries, n: number, symmetry: Symmetry): Float64Array {
+  const whole = origin.allocate(triangle.dtype, n * n);
+  const parts = partsOf(triangle.dtype);
+  const signs = mirrorSigns(symmetry);
+  let next = 0;
+  for (let col = 0; col < n; col++) {
+    for (let row = symmetry === 'skew-symmetric' ? col + 1 : col; row < n; row++) {
+      for (let part = 0; part < parts; part++) {
+        const value = triangle.values[next++];
+        whole[(col * n + row) * parts + part] = signs[part] * value;
+        whole[(row * n + col) * parts + part] = value;
+      }
+    }
+  }
+  return whole;
+}

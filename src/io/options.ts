@@ -1,0 +1,133 @@
+import { checkDType, type DType } from '../core/dtype.js';
+import { ArgumentError } from '../core/errors.js';
+import { MAX_ENTRIES } from '../core/limits.js';
+import { checkChoice, checkInteger } from '../core/options.js';
+import { checkShape, type Shape } from '../core/shape.js';
+import { show } from '../core/show.js';
+import { checkFormat, type Format } from './format-names.js';
+
+/** The most that a file may ask for. Past any of these, reading stops with a `LimitError`. */
+export interface Limits {
+  /** Bytes of a file or an archive's member, after decompression. The default is 64 GiB. */
+  maxBytes: number;
+  /** Stored entries of a sparse array, or elements of a dense one. The default is all that an array can hold. */
+  maxEntries: number;
+  /** Bytes in one line of text. The default, which is also the most, is 256 MiB. */
+  maxLineBytes: number;
+}
+
+const DEFAULT_LIMITS: Limits = { maxBytes: 2 ** 36, maxEntries: MAX_ENTRIES, maxLineBytes: 2 ** 28 };
+
+/** How far reading has come, in bytes of the source as it is stored. */
+export interface ReadProgress {
+  bytesRead: number;
+  /** Undefined for a stream of unknown length. */
+  totalBytes: number | undefined;
+}
+
+/** How to understand a file. Options that its format has no use for are ignored. */
+export interface ParseOptions {
+  /** By default it is found from the content and the name. */
+  format?: Format;
+  /** The result's dtype. By default text gives `f64` or `c128`, and binary files keep their own. */
+  dtype?: DType;
+  limits?: Partial<Limits>;
+  /** Stops reading, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+  onProgress?: (progress: ReadProgress) => void;
+  /** A name for a source that has none. It is used in messages, and as a hint of the format. */
+  name?: string;
+  /** Which file of an archive, array of an `.npz`, or matrix of an HDF5 file to read. */
+  member?: string;
+  /** What to do with entries at the same position. The default is `'sum'`. */
+  duplicates?: 'sum' | 'last' | 'error';
+  /** The shape, for formats that do not record one: edge lists, `.tns` and svmlight. */
+  shape?: Shape;
+  /** The first index in those formats. An edge list counts from 0; the others from 1, unless they hold a 0. */
+  indexBase?: 0 | 1;
+  /** Numbers an edge list's ids 0, 1, 2… in order of appearance, and keeps the ids as labels. */
+  relabel?: boolean;
+  /** A table's columns of row ids, column ids and, if there are any, values: by header name, or counted from 0. */
+  columns?: readonly (string | number)[];
+  /** Whether a table's first row names its columns. By default the content decides. */
+  header?: boolean;
+  /** What separates a table's cells; `' '` means any run of blanks. By default the content decides. */
+  delimiter?: ',' | ';' | '\t' | '|' | ' ';
+  /** A table's decimal mark. By default the content decides. */
+  decimal?: '.' | ',';
+  /** The value of a table's empty and `NA` cells. By default they are refused. */
+  missing?: number;
+  /** Which of a 10x file's gene labels to give. The default is `'id'`. */
+  geneLabels?: 'id' | 'name';
+}
+
+/** Checked options, as the readers see them. */
+export interface Settings extends ParseOptions {
+  limits: Limits;
+  /** The kind of array that the caller asked for, which settles a table that could be either. */
+  prefer?: 'sparse' | 'dense';
+}
+
+const CHOICES = {
+  duplicates: ['sum', 'last', 'error'],
+  indexBase: [0, 1],
+  delimiter: [',', ';', '\t', '|', ' '],
+  decimal: ['.', ','],
+  geneLabels: ['id', 'name'],
+} as const;
+
+const TYPES = {
+  onProgress: 'function',
+  name: 'string',
+  member: 'string',
+  relabel: 'boolean',
+  header: 'boolean',
+  missing: 'number',
+} as const;
+
+export function checkOptionsObject(operation: string, options: unknown): void {
+  if (typeof options === 'object' && options !== null) return;
+  throw new ArgumentError(`${operation}: options must be an object, such as { format: 'mtx' }, not ${show(options)}.`);
+}
+
+export function checkSettings(operation: string, options: ParseOptions): Settings {
+  checkOptionsObject(operation, options);
+  const given: Record<string, unknown> = { ...options };
+  for (const [option, choices] of Object.entries(CHOICES)) {
+    if (given[option] !== undefined) checkChoice<string | number>(operation, option, given[option], choices);
+  }
+  for (const [option, type] of Object.entries(TYPES)) {
+    if (given[option] === undefined || typeof given[option] === type) continue;
+    throw new ArgumentError(`${operation}: ${option} must be a ${type}, not ${show(given[option])}.`);
+  }
+  const { format, dtype, shape, columns, signal } = options;
+  if (columns !== undefined && !(Array.isArray(columns) && [2, 3].includes(columns.length))) {
+    throw new ArgumentError(
+      `${operation}: columns must be [row, column] or [row, column, value], not ${show(columns)}.`,
+    );
+  }
+  if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
+    throw new ArgumentError(`${operation}: signal must be an AbortSignal, not ${show(signal)}.`);
+  }
+  return {
+    ...options,
+    format: format === undefined ? undefined : checkFormat(operation, format),
+    dtype: dtype === undefined ? undefined : checkDType(operation, dtype),
+    shape: shape === undefined ? undefined : checkShape(operation, shape),
+    limits: checkLimits(operation, options.limits ?? {}),
+  };
+}
+
+function checkLimits(operation: string, given: Partial<Limits>): Limits {
+  if (typeof given !== 'object') {
+    throw new ArgumentError(`${operation}: limits must be an object, such as { maxBytes: 1e9 }, not ${show(given)}.`);
+  }
+  const limits = { ...DEFAULT_LIMITS };
+  for (const [key, value] of Object.entries(given)) {
+    const name = checkChoice(operation, 'a key of limits', key, Object.keys(limits) as (keyof Limits)[]);
+    if (value === undefined) continue;
+    const wanted = value === Infinity ? value : checkInteger(operation, `limits.${name}`, value);
+    limits[name] = name === 'maxBytes' ? wanted : Math.min(wanted, DEFAULT_LIMITS[name]);
+  }
+  return limits;
+}

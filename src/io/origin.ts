@@ -1,0 +1,74 @@
+import { bytesOf, type ElementType, type HostArray, hostArray } from '../core/dtype.js';
+import { FormatError, LimitError, OutOfMemoryError } from '../core/errors.js';
+import { MAX_AXIS, MAX_RANK } from '../core/limits.js';
+import { inNode, nodeModule } from '../core/node.js';
+import type { Shape } from '../core/shape.js';
+import { show, showBytes } from '../core/show.js';
+import type { Limits, Settings } from './options.js';
+
+/** Allocations below this are not worth a question to the operating system. */
+const LARGE_ALLOCATION = 2 ** 28;
+
+/** Text from a file or its name, with nothing left in it that a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
+}
+
+export function showCount(count: number): string {
+  return count.toLocaleString('en-US');
+}
+
+function machineMemory(): number {
+  return inNode ? Math.min(nodeModule('os').totalmem(), process.constrainedMemory() || Infinity) : Infinity;
+}
+
+/** The file that is being read: it names the file in errors, and holds it to the caller's limits. */
+export class Origin {
+  constructor(
+    readonly name: string,
+    readonly settings: Settings,
+  ) {}
+
+  /** A file inside this one. */
+  member(name: string): Origin {
+    return new Origin(`${this.name}/${name}`, this.settings);
+  }
+
+  /** `problem`, after the file and line that it is in. */
+  describe(problem: string, line?: number): string {
+    return printable(`${this.name}${line === undefined ? '' : `, line ${line}`}: ${problem}`);
+  }
+
+  error(problem: string, line?: number, cause?: unknown): FormatError {
+    return new FormatError(this.describe(problem, line), { line, ...(cause !== undefined && { cause }) });
+  }
+
+  checkLimit(limit: keyof Limits, amount: number, line?: number): void {
+    const most = this.settings.limits[limit];
+    if (amount <= most) return;
+    const unit = { maxBytes: 'bytes', maxEntries: 'entries', maxLineBytes: 'bytes in a line' }[limit];
+    const problem = `${showCount(amount)} ${unit} are more than limits.${limit} allows (${showCount(most)}).`;
+    throw new LimitError(this.describe(problem, line));
+  }
+
+  checkShape(shape: Shape, line?: number): Shape {
+    if (!shape.every((size) => Number.isInteger(size) && size >= 0)) {
+      throw this.error(`${show(shape)} is not a shape.`, line);
+    }
+    if (shape.length <= MAX_RANK && shape.every((size) => size <= MAX_AXIS)) return shape;
+    const problem = `shape ${show(shape)} is too large: an array has at most ${MAX_RANK} axes, each under 2³¹ long.`;
+    throw new LimitError(this.describe(problem, line));
+  }
+
+  allocate<T extends ElementType>(type: T, length: number): HostArray<T> {
+    const bytes = length * bytesOf(type);
+    try {
+      if (bytes < LARGE_ALLOCATION || bytes < machineMemory()) return hostArray(type, length);
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+    }
+    const free = inNode ? nodeModule('os').freemem() : 0;
+    const problem = `there is no room for a block of ${showBytes(bytes)}${inNode ? `; ${showBytes(free)} is free` : ''}.`;
+    throw new OutOfMemoryError(this.describe(problem), bytes, free);
+  }
+}

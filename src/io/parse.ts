@@ -1,0 +1,135 @@
+/** From a source to a record: unwraps gzip and archives, finds the format, and runs its reader. */
+import { readArchive } from './archive.js';
+import { gunzipped } from './bytes/compression.js';
+import { inspectPath, listFolder, pathOf } from './bytes/file.js';
+import { holds, type Input } from './bytes/input.js';
+import { openFile, openSource, type Source } from './bytes/source.js';
+import { isTar, TAR_BLOCK, tarMembers } from './bytes/tar.js';
+import { LOCAL_HEADER, zipMembers } from './bytes/zip.js';
+import { type Format, formatOfName } from './format-names.js';
+import { BOEING_HEADER, readHarwellBoeing } from './formats/harwell-boeing.js';
+import { HDF5_MAGIC, readHdf5 } from './formats/hdf5.js';
+import { BANNER, readMatrixMarket } from './formats/matrix-market.js';
+import { NPY_MAGIC, readNpy } from './formats/npy.js';
+import { readNpz } from './formats/npz.js';
+import { readSmtx, SMTX_START } from './formats/smtx.js';
+import { readSvmlight, SVMLIGHT_ROW } from './formats/svmlight.js';
+import type { Settings } from './options.js';
+import { Origin } from './origin.js';
+import type { ArrayRecord } from './record.js';
+import { readTable } from './table/read-table.js';
+import { asUtf8 } from './text/encoding.js';
+
+/** Layers of gzip and archive around a file: a gzipped matrix in a gzipped tar that a server gzipped again is four. */
+const MAX_WRAPPINGS = 4;
+const SNIFF_BYTES = 2 ** 14;
+
+/** What people may take for a matrix file, and what to do about it. */
+const NOT_READ: [RegExp, string][] = [
+  [
+    /^MATLAB \d/,
+    'it is a MATLAB .mat file. Save the matrix as Matrix Market, or through scipy.io.loadmat and save_npz.',
+  ],
+  [/^\s*<(!doctype|html|\?xml)/i, 'it is a web page or XML, not a matrix. A download may have failed.'],
+  [/^version https:\/\/git-lfs/, 'it is a Git LFS pointer. Run: git lfs pull'],
+  [/^\x80[^ -~]/, 'it is a Python pickle, which is never loaded. Use numpy.save or scipy.sparse.save_npz.'],
+  [/^\s*[[{]\s*["[{]/, 'it is JSON. Parse it, and pass the result to dense.from or sparse.fromTriplets.'],
+];
+
+function formatOfText(head: string, named: Format | undefined): Format | undefined {
+  if (BANNER.test(head)) return 'mtx';
+  if (BOEING_HEADER.test(head)) return 'hb';
+  if (SMTX_START.test(head)) return 'smtx';
+  const lines = head.split(/[\r\n]+/).filter((line) => /^\s*[^\s#%]/.test(line));
+  return lines.slice(0, 100).some((line) => SVMLIGHT_ROW.test(line)) && !named ? 'svmlight' : named;
+}
+
+async function parseText(input: Input): Promise<ArrayRecord> {
+  const { origin } = input;
+  const head = String.fromCharCode(...(await input.peek(SNIFF_BYTES)));
+  if (head === '') throw origin.error('it is empty.');
+  const advice = NOT_READ.find(([pattern]) => pattern.test(head))?.[1];
+  if (advice) throw origin.error(advice);
+  const format = origin.settings.format ?? formatOfText(head, formatOfName(origin.name));
+  switch (format) {
+    case 'mtx':
+    case '10x':
+      return readMatrixMarket(input);
+    case 'hb':
+      return readHarwellBoeing(input);
+    case 'smtx':
+      return readSmtx(input);
+    case 'svmlight':
+      return readSvmlight(input);
+    case 'npy':
+    case 'npz':
+    case 'h5':
+      throw origin.error(`it does not start as an .${format} file does.`);
+    default:
+      if (head.includes('\0'))
+        throw origin.error('it is not text, nor a binary format that is known (.npy, .npz, HDF5).');
+      return readTable(input, format);
+  }
+}
+
+async function parseInput(input: Input, wrappings: number): Promise<ArrayRecord> {
+  const { origin } = input;
+  if (wrappings > MAX_WRAPPINGS) throw origin.error('it is compressed or archived too many times over.');
+  const parseInner = (inner: Input): Promise<ArrayRecord> => parseInput(inner, wrappings + 1);
+  const content = await gunzipped(input);
+  if (content) return parseInner(content).finally(() => void content.close().catch(() => undefined));
+
+  const head = await input.peek(TAR_BLOCK);
+  if (holds(head, NPY_MAGIC)) return readNpy(input);
+  if (holds(head, HDF5_MAGIC)) return readHdf5(input);
+  if (holds(head, LOCAL_HEADER)) {
+    const members = await zipMembers(input);
+    if (members.some(({ name }) => name === 'xl/workbook.xml' || name === 'content.xml')) {
+      throw origin.error('it is a spreadsheet. Save the sheet as CSV.');
+    }
+    return members.every(({ name }) => name.endsWith('.npy'))
+      ? readNpz(origin, members)
+      : readArchive(origin, members, parseInner);
+  }
+  const record = isTar(head)
+    ? await readArchive(origin, tarMembers(input), parseInner)
+    : await parseText(await asUtf8(input));
+  await input.drain();
+  return record;
+}
+
+async function parseFolder(path: string, settings: Settings): Promise<ArrayRecord> {
+  const folder = path.replace(/[\\/]+$/, '');
+  const members = (await listFolder(path)).sort().map((file) => ({
+    name: `${folder}/${file}`,
+    open: () => openFile(`${folder}/${file}`, { ...settings, name: undefined }),
+  }));
+  return readArchive(new Origin(path, settings), members, (input) => parseInput(input, 1));
+}
+
+export async function parseSource(
+  operation: string,
+  source: Source,
+  given: Settings,
+): Promise<{ record: ArrayRecord; origin: Origin }> {
+  given.signal?.throwIfAborted();
+  // Raised at the end too, to release a stream that a decompressor is still waiting on.
+  const finished = new AbortController();
+  const cancel = (): void => finished.abort(given.signal?.reason);
+  given.signal?.addEventListener('abort', cancel);
+  const settings = { ...given, signal: finished.signal };
+  let input: Input | undefined;
+  try {
+    if (typeof source === 'string' || source instanceof URL) {
+      const path = pathOf('read', source);
+      if ((await inspectPath(path)).isDirectory())
+        return { record: await parseFolder(path, settings), origin: new Origin(path, given) };
+      input = await openFile(path, settings);
+    } else input = openSource(operation, source, settings);
+    return { record: await parseInput(input, 0), origin: input.origin };
+  } finally {
+    given.signal?.removeEventListener('abort', cancel);
+    finished.abort();
+    await input?.close();
+  }
+}

@@ -1,0 +1,96 @@
+/** Edge lists and triplet tables: a row id, a column id and perhaps a value on each line. */
+import { LimitError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import { Entries } from '../entries.js';
+import { showCount } from '../origin.js';
+import type { CoordsRecord } from '../record.js';
+import { checkRank, IndexRange } from '../text/unstated-shape.js';
+import { type IdColumns, idColumns, isValueName } from './column-names.js';
+import type { Table } from './table.js';
+
+const RELABEL = ' To number the ids 0, 1, 2… and keep them as labels, pass { relabel: true }.';
+
+/** All that V8 lets a Map hold. */
+const MAX_LABELS = 2 ** 24;
+
+interface Columns extends IdColumns {
+  value: number | undefined;
+}
+
+function chooseColumns({ origin, dialect }: Table): Columns {
+  const { header, rows, first, width, numeric } = dialect;
+  const named = header && idColumns(header, rows);
+  const given = origin.settings.columns?.map((column) => {
+    const cell = typeof column === 'string' ? (header?.indexOf(column) ?? -1) : column;
+    if (Number.isInteger(cell) && cell >= 0 && cell < width) return cell;
+    throw origin.error(
+      `it has no column ${show(column)}. It has ${header ? show(header) : `${width}, counted from 0`}.`,
+    );
+  });
+  if (given) return { row: given[0], column: given[1], value: given.at(2), shared: named?.shared ?? true };
+  if (rows.length > 0 && width - first < 2) throw origin.error('an edge list needs two ids on each line.');
+
+  const ids = named ?? { row: first, column: first + 1, shared: true };
+  const next = Math.max(ids.row, ids.column) + 1;
+  const value = header?.findIndex((name, cell) => cell !== ids.row && cell !== ids.column && isValueName(name)) ?? -1;
+  if (value >= 0) return { ...ids, value };
+  const isOther = header && (!numeric[next] || /^(id|time|timestamp|date|year)$/i.test(header[next]));
+  return { ...ids, value: next < width && !isOther ? next : undefined };
+}
+
+/** Turns the ids in a column into indices. */
+interface Numbering {
+  indexOf(cell: number): number;
+  /** Completes `indices`, and gives the length of their axis. */
+  finish(indices: Int32Array, stated: number | undefined): { length: number; labels?: string[] };
+}
+
+function asTheyStand(table: Table): Numbering {
+  const range = new IndexRange(table.origin, RELABEL);
+  return {
+    indexOf: (cell) => range.see(table.index(cell, RELABEL), table.cells.line),
+    finish: (indices, stated) => ({ length: range.settle(indices, table.origin.settings.indexBase ?? 0, stated) }),
+  };
+}
+
+function byAppearance(table: Table): Numbering {
+  const { origin, cells } = table;
+  const known = new Map<string, number>();
+  return {
+    indexOf(cell) {
+      const label = cells.text(cell);
+      const index = known.get(label);
+      if (index !== undefined) return index;
+      if (label === '') throw table.error(`column ${cell + 1} is empty, and should hold an id.`);
+      if (known.size === MAX_LABELS) {
+        throw new LimitError(origin.describe(`at most ${showCount(MAX_LABELS)} ids can be relabelled.`, cells.line));
+      }
+      return known.set(label, known.size).size - 1;
+    },
+    finish: () => ({ length: known.size, labels: [...known.keys()] }),
+  };
+}
+
+export async function readEdges(table: Table): Promise<CoordsRecord> {
+  const { origin, shape, dialect } = table;
+  const { row, column, value, shared } = chooseColumns(table);
+  const numberingOf = (...columns: number[]): Numbering => {
+    const named = dialect.rows.length > 0 && columns.some((cell) => !dialect.numeric[cell]);
+    return ((origin.settings.relabel ?? named) ? byAppearance : asTheyStand)(table);
+  };
+  checkRank(origin, shape, 2);
+  const square = shared && (shape === undefined || shape[0] === shape[1]);
+  const rowIds = square ? numberingOf(row, column) : numberingOf(row);
+  const columnIds = square ? rowIds : numberingOf(column);
+
+  const entries = new Entries(origin, 2);
+  await table.eachRow(() => {
+    const k = entries.append();
+    entries.coords[0][k] = rowIds.indexOf(row);
+    entries.coords[1][k] = columnIds.indexOf(column);
+    if (value === undefined) entries.values[k] = 1;
+    else table.number(value, entries.values, k);
+  });
+  const [rows, cols] = [rowIds, columnIds].map((ids, axis) => ids.finish(entries.usedCoords()[axis], shape?.[axis]));
+  return { ...entries.toRecord([rows.length, cols.length]), rowLabels: rows.labels, columnLabels: cols.labels };
+}

@@ -1,0 +1,103 @@
+import type { FormatError } from '../../core/errors.js';
+import type { Shape } from '../../core/shape.js';
+import { show } from '../../core/show.js';
+import type { Input } from '../bytes/input.js';
+import type { Origin } from '../origin.js';
+import { COMMA, POINT } from '../text/ascii.js';
+import { parseNumber, scanNumber } from '../text/number.js';
+import { Scanner } from '../text/scanner.js';
+import { readShapeComment } from '../text/unstated-shape.js';
+import { Cells, SPREADSHEET_ERROR } from './cells.js';
+import { type Dialect, isMissing, sniffDialect } from './dialect.js';
+
+/** Matches no byte. */
+const NO_POINT = -1;
+
+/** The rows of data in a delimited file, with their cells as numbers or text. */
+export class Table {
+  readonly origin: Origin;
+  readonly cells: Cells;
+  private point: number | undefined;
+  private readonly scratch = new Float64Array(1);
+
+  private constructor(
+    private readonly scanner: Scanner,
+    readonly dialect: Dialect,
+    /** The shape that the caller or a comment gave. */
+    readonly shape: Shape | undefined,
+  ) {
+    this.origin = scanner.origin;
+    this.cells = new Cells(scanner, dialect.delimiter.charCodeAt(0));
+    this.point = dialect.point;
+  }
+
+  static async open(input: Input): Promise<Table> {
+    const scanner = new Scanner(input);
+    const shape = await readShapeComment(scanner, (line) => !SPREADSHEET_ERROR.test(line));
+    const dialect = await sniffDialect(scanner);
+    if (dialect.rows.length === 0 && !dialect.header && !shape) throw input.origin.error('it holds no rows of data.');
+    return new Table(scanner, dialect, shape);
+  }
+
+  eachRow(visit: () => void): Promise<void> {
+    const { cells } = this;
+    const { width, first } = this.dialect;
+    return cells.each(() => {
+      if (cells.count < width || cells.used > width) {
+        const found = cells.count < width ? cells.count : cells.used;
+        throw this.error(`this row has ${found} ${found === 1 ? 'cell' : 'cells'}, and the others have ${width}.`);
+      }
+      for (let cell = 0; cell < first; cell++) {
+        if (cells.text(cell) !== '') throw this.error(`${show(cells.text(cell))} is to the left of the table.`);
+      }
+      visit();
+    });
+  }
+
+  private parse(cell: number, out: Float64Array, slot: number): boolean {
+    const { cells, point } = this;
+    const end = scanNumber(this.scanner.view, cells.starts[cell], out, slot, point ?? NO_POINT);
+    if (end === cells.ends[cell]) return true;
+    const text = cells.text(cell);
+    // The first mark that turns up settles it for the file.
+    if (/[.,]/.test(text)) this.point ??= text.includes(',') ? COMMA : POINT;
+    const value = parseNumber(text, this.point);
+    if (value !== undefined) out[slot] = value;
+    return value !== undefined;
+  }
+
+  /** Reads a cell of the current row into `out[slot]`. */
+  number(cell: number, out: Float64Array, slot: number): void {
+    if (this.parse(cell, out, slot)) return;
+    const text = this.cells.text(cell);
+    const { missing } = this.origin.settings;
+    if (!isMissing(text)) {
+      throw this.error(`column ${cell + 1} should be a number, not ${show(text)}.${this.hintFor(text)}`);
+    }
+    if (missing === undefined) {
+      const what = text === '' ? 'empty' : show(text);
+      throw this.error(`column ${cell + 1} is ${what}. Say what that means with { missing: 0 } or { missing: NaN }.`);
+    }
+    out[slot] = missing;
+  }
+
+  private hintFor(text: string): string {
+    if (/\d[.,'’\s]\d|%|[$€£]/.test(text)) {
+      return ` The decimal mark here is a ${this.point === COMMA ? 'comma' : 'point'}; remove units and thousands marks.`;
+    }
+    return ' If this row names the columns, pass { header: true }; to read some columns only, pass { columns }.';
+  }
+
+  /** A cell of the current row as a whole number that is 0 or more. `hint` ends the message if it is not one. */
+  index(cell: number, hint = ''): number {
+    const { scratch } = this;
+    if (this.parse(cell, scratch, 0) && Number.isInteger(scratch[0]) && scratch[0] >= 0) return scratch[0];
+    throw this.error(
+      `column ${cell + 1} should be a whole number, 0 or more, not ${show(this.cells.text(cell))}.${hint}`,
+    );
+  }
+
+  error(problem: string): FormatError {
+    return this.origin.error(problem, this.cells.line);
+  }
+}

@@ -1,0 +1,40 @@
+/** The bytes that text formats give a meaning to. */
+
+export const TAB = 9;
+export const LF = 10;
+export const CR = 13;
+export const SPACE = 32;
+export const QUOTE = 34;
+export const HASH = 35;
+export const PERCENT = 37;
+export const PLUS = 43;
+export const COMMA = 44;
+export const MINUS = 45;
+export const POINT = 46;
+export const ZERO = 48;
+export const COLON = 58;
+
+const FORM_FEED = 12;
+/** Control-Z, with which DOS programs end a file. */
+const END_OF_FILE = 26;
+
+export function isBlank(byte: number): boolean {
+  return byte === SPACE || byte === TAB || byte === FORM_FEED || byte === END_OF_FILE;
+}
+
+export function isLineEnd(byte: number): boolean {
+  return byte === LF || byte === CR;
+}
+
+export function isDigit(byte: number): boolean {
+  return (byte - ZERO) >>> 0 < 10;
+}
+
+const utf8 = new TextDecoder();
+const STRAY_BYTE = '\ufffd';
+
+/** UTF-8, or failing that the Windows code page that spreadsheets save in. */
+export function decodeText(bytes: Uint8Array): string {
+  const text = utf8.decode(bytes);
+  return text.includes(STRAY_BYTE) ? new TextDecoder('windows-1252').decode(bytes) : text;
+}

@@ -1,0 +1,177 @@
+import type { FormatError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import { type Input, viewOf } from '../bytes/input.js';
+import type { Origin } from '../origin.js';
+import { CR, decodeText, HASH, isBlank, isDigit, isLineEnd, LF, PERCENT, SPACE, ZERO } from './ascii.js';
+import { LOOKAHEAD, parseNumber, scanNumber } from './number.js';
+
+/**
+ * A cursor over text, for every line-based format. It holds a block of whole lines at a time, each with its line end
+ * (LF, CRLF or CR), so scanning within a line needs no test for the end of the buffer, and no string is ever made of
+ * more than one line.
+ */
+export class Scanner {
+  readonly origin: Origin;
+  bytes: Uint8Array = new Uint8Array(LOOKAHEAD);
+  view = viewOf(this.bytes);
+  /** The next byte to look at. */
+  at = 0;
+  /** Where the block's whole lines end. */
+  end = 0;
+  /** The line that `at` is in, from 1. */
+  line = 1;
+  private filled = 0;
+  private readonly scratch = new Float64Array(1);
+
+  constructor(readonly input: Input) {
+    this.origin = input.origin;
+  }
+
+  /** Drops what is before the cursor and adds at least one more line. False at the end of the file. */
+  async extend(): Promise<boolean> {
+    this.bytes.copyWithin(0, this.at, this.filled);
+    this.filled -= this.at;
+    this.end -= this.at;
+    this.at = 0;
+    for (;;) {
+      const start = this.filled;
+      const chunk = await this.input.next();
+      if (!chunk && start === this.end) return false;
+      this.append(chunk ?? Uint8Array.of(LF));
+      const { bytes, filled } = this;
+      let firstEnd = start;
+      while (firstEnd < filled && !isLineEnd(bytes[firstEnd])) firstEnd++;
+      this.origin.checkLimit('maxLineBytes', firstEnd, this.line);
+      // A last CR waits for the next chunk, which may start with its LF.
+      const floor = Math.max(this.end, start - 1);
+      let end = bytes[filled - 1] === CR ? filled - 1 : filled;
+      while (end > floor && !isLineEnd(bytes[end - 1])) end--;
+      if (end === floor) continue;
+      this.end = end;
+      return true;
+    }
+  }
+
+  private append(chunk: Uint8Array): void {
+    const needed = this.filled + chunk.length + LOOKAHEAD;
+    if (needed > this.bytes.length) {
+      const grown = this.origin.allocate('u8', 2 * needed);
+      grown.set(this.bytes.subarray(0, this.filled));
+      this.bytes = grown;
+      this.view = viewOf(grown);
+    }
+    this.bytes.set(chunk, this.filled);
+    this.filled += chunk.length;
+  }
+
+  /** Whether there is a line at the cursor, reading on if need be. */
+  async more(): Promise<boolean> {
+    return this.at < this.end || this.extend();
+  }
+
+  /** Moves to the start of the next line. */
+  skipLine(): void {
+    const { bytes } = this;
+    let { at } = this;
+    while (!isLineEnd(bytes[at])) at++;
+    this.at = bytes[at] === CR && bytes[at + 1] === LF ? at + 2 : at + 1;
+    this.line++;
+  }
+
+  /** Skips blanks, and says whether the line holds anything more than a comment. */
+  hasField(): boolean {
+    const { bytes } = this;
+    while (isBlank(bytes[this.at])) this.at++;
+    const byte = bytes[this.at];
+    return !isLineEnd(byte) && byte !== HASH && byte !== PERCENT;
+  }
+
+  /** Moves past empty lines and comments. False if the block holds nothing else. */
+  seekInBlock(): boolean {
+    while (this.at < this.end && !this.hasField()) this.skipLine();
+    return this.at < this.end;
+  }
+
+  /** Moves past empty lines and comments. False if the file holds nothing else. */
+  async seek(): Promise<boolean> {
+    while (await this.more()) if (this.seekInBlock()) return true;
+    return false;
+  }
+
+  /** Calls `visit` at the first field of each remaining line that has one. */
+  async eachLine(visit: () => void): Promise<void> {
+    while (await this.more()) {
+      for (; this.seekInBlock(); this.skipLine()) visit();
+    }
+  }
+
+  text(start: number, end: number): string {
+    return decodeText(this.bytes.subarray(start, end));
+  }
+
+  /** The text from the cursor to the end of its line. The cursor stays. */
+  restOfLine(): string {
+    let end = this.at;
+    while (!isLineEnd(this.bytes[end])) end++;
+    return this.text(this.at, end);
+  }
+
+  private endsWord(at: number): boolean {
+    const byte = this.bytes[at];
+    return byte === SPACE || byte === HASH || isLineEnd(byte) || isBlank(byte);
+  }
+
+  /** The text up to the next blank. `what` names it if it is missing. */
+  word(what: string): string {
+    if (!this.hasField()) throw this.error(`the line ends before ${what}.`);
+    const start = this.at;
+    while (!this.endsWord(this.at)) this.at++;
+    return this.text(start, this.at);
+  }
+
+  /** Reads the next field into `out[slot]`. */
+  number(what: string, out: Float64Array, slot: number): void {
+    const end = this.hasField() ? scanNumber(this.view, this.at, out, slot) : -1;
+    if (end >= 0 && this.endsWord(end)) {
+      this.at = end;
+      return;
+    }
+    const word = this.word(what);
+    const value = parseNumber(word);
+    if (value === undefined) {
+      const hint = /\d[,;]/.test(word) ? ' This format takes decimal points, and blanks between fields.' : '';
+      throw this.error(`${what} should be a number, not ${show(word)}.${hint}`);
+    }
+    out[slot] = value;
+  }
+
+  /** The next field, a whole number that is 0 or more. */
+  whole(what: string): number {
+    this.hasField();
+    const { bytes, scratch } = this;
+    let { at } = this;
+    let value = 0;
+    for (; isDigit(bytes[at]); at++) value = value * 10 + (bytes[at] - ZERO);
+    if (at > this.at && this.endsWord(at)) {
+      this.at = at;
+      return value;
+    }
+    this.number(what, scratch, 0);
+    if (Number.isInteger(scratch[0]) && scratch[0] >= 0) return Math.abs(scratch[0]);
+    throw this.error(`${what} should be a whole number, 0 or more, not ${scratch[0]}.`);
+  }
+
+  /** Refuses anything more on this line. `expected` says what the line should have held. */
+  finishLine(expected: string): void {
+    if (this.hasField()) throw this.error(`${show(this.restOfLine())} is left over after ${expected}.`);
+  }
+
+  error(problem: string): FormatError {
+    return this.origin.error(problem, this.line);
+  }
+
+  /** An error for a file that has ended too soon, at its last line. */
+  truncated(problem: string): FormatError {
+    return this.origin.error(`the file ends ${problem}. It may be truncated.`, Math.max(this.line - 1, 1));
+  }
+}

@@ -1,0 +1,71 @@
+import { isComplex, partsOf } from '../../core/dtype.js';
+import { ArgumentError, ShapeError } from '../../core/errors.js';
+import { mirrorSigns } from '../formats/symmetry.js';
+import type { CoordsRecord, DenseRecord } from '../record.js';
+import { matrixShape, type Request } from './options.js';
+import { numbersOf, spellerOf } from './text.js';
+
+/** Where (row, col) is among entries in row order, or −1. */
+function findEntry([rows, cols]: readonly Int32Array[], row: number, col: number): number {
+  let low = 0;
+  for (let high = rows.length; low < high;) {
+    const middle = (low + high) >>> 1;
+    if ((rows[middle] - row || cols[middle] - col) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return rows[low] === row && cols[low] === col ? low : -1;
+}
+
+function checkSymmetry(request: Request, record: DenseRecord | CoordsRecord): void {
+  const { operation, symmetry = 'general', pattern } = request;
+  if (symmetry === 'general') return;
+  const [n, cols] = record.shape;
+  if (n === undefined || n !== cols)
+    throw new ShapeError(`${operation}: only a square matrix can be written as ${symmetry}.`);
+  const isPattern = pattern && record.kind === 'coords';
+  if (isPattern && symmetry !== 'symmetric') throw new ArgumentError(`${operation}: a pattern cannot be ${symmetry}.`);
+  const numbers = numbersOf(record);
+  const parts = partsOf(record.dtype);
+  const signs = mirrorSigns(symmetry).slice(0, parts);
+  for (let k = 0; k * parts < numbers.length; k++) {
+    const [row, col] =
+      record.kind === 'dense' ? [Math.floor(k / n), k % n] : [record.coords[0][k], record.coords[1][k]];
+    const mirror = record.kind === 'dense' ? col * n + row : findEntry(record.coords, col, row);
+    const agrees = (sign: number, part: number): boolean => {
+      const [value, image] = [numbers[k * parts + part], mirror < 0 ? 0 : numbers[mirror * parts + part]];
+      return sign * value === image || (Object.is(value, image) && Number.isNaN(value) && (sign > 0 || row !== col));
+    };
+    if (isPattern ? mirror >= 0 : signs.every(agrees)) continue;
+    throw new ArgumentError(
+      `${operation}: the matrix is not ${symmetry}: compare (${row}, ${col}) with (${col}, ${row}).`,
+    );
+  }
+}
+
+export function* matrixMarketText(request: Request, record: DenseRecord | CoordsRecord): Generator<string> {
+  const [rows, cols] = matrixShape(request, record);
+  checkSymmetry(request, record);
+  const { dtype } = record;
+  // The format keeps the word hermitian for complex matrices.
+  const symmetry =
+    request.symmetry === 'hermitian' && !isComplex(dtype) ? 'symmetric' : (request.symmetry ?? 'general');
+  const field = isComplex(dtype) ? 'complex' : dtype === 'i32' || dtype === 'bool' ? 'integer' : 'real';
+  const firstRow = (col: number): number =>
+    symmetry === 'general' ? 0 : symmetry === 'skew-symmetric' ? col + 1 : col;
+  const spell = spellerOf(record);
+
+  if (record.kind === 'dense') {
+    yield `%%MatrixMarket matrix array ${field} ${symmetry}\n${rows} ${cols}\n`;
+    for (let col = 0; col < cols && rows > 0; col++) {
+      for (let row = firstRow(col); row < rows; row++) yield `${spell(row * cols + col)}\n`;
+    }
+    return;
+  }
+  const [rowOf, colOf = new Int32Array(rowOf.length)] = record.coords;
+  const pattern = request.pattern ?? (dtype === 'bool' && !record.values.includes(0) && symmetry !== 'skew-symmetric');
+  const count = rowOf.reduce((sum, row, k) => (row >= firstRow(colOf[k]) ? sum + 1 : sum), 0);
+  yield `%%MatrixMarket matrix coordinate ${pattern ? 'pattern' : field} ${symmetry}\n${rows} ${cols} ${count}\n`;
+  for (let k = 0; k < rowOf.length; k++) {
+    if (rowOf[k] >= firstRow(colOf[k])) yield `${rowOf[k] + 1} ${colOf[k] + 1}${pattern ? '' : ` ${spell(k)}`}\n`;
+  }
+}
