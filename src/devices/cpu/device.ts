@@ -1,38 +1,45 @@
 import type { ElementType, HostArray } from '../../core/dtype.js';
+import { DeviceError } from '../../core/errors.js';
 import { memo } from '../../core/memo.js';
-import { traced } from '../../core/trace.js';
-import type { Program } from '../../compiler/ir/program.js';
-import { compileJs } from '../../compiler/js/printer.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
 import { Pool } from '../../runtime/pool.js';
-import { copyBytes, HostBlock, hostHeap } from './memory.js';
+import { dispatch } from './dispatch.js';
+import { clearBytes, copyBytes, HostBlock, hostHeap } from './memory.js';
+import { type CpuOptions, resolveOptions } from './options.js';
+import { TierMissing, type TierName } from './tier.js';
+import { tiers } from './tiers.js';
 
-export interface CpuOptions {
-  readonly threads?: number;
-  readonly tier?: 'js' | 'wasm' | 'native';
-}
+export type { CpuOptions };
+
+/** Elements that make another thread worth its hand-over, and bytes of a copy that do. */
+const WORK_A_THREAD = 2 ** 13;
+const BYTES_A_THREAD = 2 ** 18;
 
 const pool = new Pool('cpu', hostHeap, { poolLimit: 2 ** 30 });
-const compiled = memo((program: Program) => traced('compile', program.name, 'cpu js', () => compileJs(program)));
 
 export class CpuDevice extends Backend<HostBlock> {
   readonly name = 'cpu';
   readonly pool = pool;
-  readonly capabilities: Capabilities = {
-    schedule: 'cpu',
-    workers: 1,
-    f64: true,
-    subgroups: false,
-    groupSize: 0,
-    groupBytes: 0,
-    buffers: Infinity,
-    late: false,
-  };
+  readonly capabilities: Capabilities;
 
-  constructor(readonly options: CpuOptions) {
+  /** With no `tier`, each launch takes the one that suits it. */
+  constructor(
+    readonly threads: number,
+    readonly tier: TierName | undefined,
+  ) {
     super();
+    this.capabilities = {
+      schedule: 'cpu',
+      workers: tier === 'js' ? 1 : threads,
+      f64: true,
+      subgroups: false,
+      groupSize: 0,
+      groupBytes: 0,
+      buffers: Infinity,
+      late: false,
+    };
   }
 
   override sharesMemoryWith(other: Backend): boolean {
@@ -44,41 +51,78 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {
-    if (access === 'write') buffer.block.version++;
+    buffer.block.touch(access === 'write');
     return buffer.block.view(buffer.type, buffer.length);
   }
 
   write(block: HostBlock, data: HostArray): void {
-    block.version++;
-    copyBytes(data.buffer, data.byteOffset, block.memory, block.offset, data.byteLength);
+    this.copy(this.spanOf(data), { block, offset: 0, bytes: data.byteLength });
   }
 
-  read({ block, offset, bytes }: Span<HostBlock>, target: HostArray): undefined {
-    copyBytes(block.memory, block.offset + offset, target.buffer, target.byteOffset, bytes);
+  read(source: Span<HostBlock>, target: HostArray): undefined {
+    this.copy(source, this.spanOf(target));
   }
 
-  copy({ block, offset, bytes }: Span<HostBlock>, target: Span<HostBlock>): void {
-    target.block.version++;
-    copyBytes(block.memory, block.offset + offset, target.block.memory, target.block.offset + target.offset, bytes);
+  copy(source: Span<HostBlock>, target: Span<HostBlock>): void {
+    if (this.moveInParallel(source, target)) return;
+    const [from, to] = [source.block, target.block];
+    copyBytes(from.memory, from.offset + source.offset, to.memory, to.offset + target.offset, source.bytes);
+    to.touch(true);
   }
 
   clear(block: HostBlock, bytes: number): void {
-    block.version++;
-    block.view('u8', bytes).fill(0);
+    if (this.moveInParallel(undefined, { block, offset: 0, bytes })) return;
+    clearBytes(block.memory, block.offset, bytes);
+    block.touch(true);
   }
 
-  launch({ program, count, args }: Launch<HostBlock>): void {
-    const run = compiled(program);
-    const views = args.map((arg) => (typeof arg === 'number' ? arg : arg.block.view(arg.type, arg.length)));
-    traced('kernel', program.name, 'cpu js', () => run(views, 0, count));
+  launch(launch: Launch<HostBlock>): void {
+    const { program, count, work, args } = launch;
+    const threads = Math.max(Math.min(this.capabilities.workers, count, Math.floor(work / WORK_A_THREAD)), 1);
+    dispatch(launch, threads, this.tier);
+    // This also keeps each block from the collector until native code has finished with its address.
+    for (let k = 0; k < args.length; k++) {
+      const [arg, param] = [args[k], program.params[k]];
+      if (typeof arg !== 'number') arg.block.touch(param.kind === 'region' && param.written);
+    }
   }
 
   protected finish(): undefined {}
+
+  private spanOf(data: HostArray): Span<HostBlock> {
+    return { block: this.wrap(data), offset: 0, bytes: data.byteLength };
+  }
+
+  /** Copies or clears on the native pool, if that is worth it and the pool is there already. */
+  private moveInParallel(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {
+    const threads = Math.min(this.threads, Math.floor(target.bytes / BYTES_A_THREAD));
+    const native = threads > 1 && (this.tier ?? 'native') === 'native' ? tiers.native.opened : undefined;
+    native?.move(source, target, threads);
+    return native !== undefined;
+  }
 }
 
-const devices = memo((threads?: number, tier?: CpuOptions['tier']) => new CpuDevice({ threads, tier }));
+const devices = memo((threads: number, tier: TierName | undefined) => {
+  if (tier && !tiers[tier].opened && !tiers[tier].attempt(() => true)) {
+    const { failure } = tiers[tier];
+    const advice = (failure instanceof TierMissing && failure.advice) || 'Leave the tier out to use the best there is.';
+    const reason = failure?.message.replace(/\.$/, '');
+    throw new DeviceError(`cpu: the ${tier} tier cannot run: ${reason}. ${advice}`, { cause: failure });
+  }
+  return new CpuDevice(threads, tier);
+});
 
-/** The host's processor: the default device. */
-export function cpu(options: CpuOptions = {}): Device {
-  return devices(options.threads, options.tier);
+let standard: Device | undefined;
+
+/**
+ * The host's processor: the default device. The same options give the same device, and arrays on any two CPU devices
+ * may be used together. Results do not depend on the options.
+ *
+ * @throws DeviceError if `tier` names one that this machine does not have.
+ */
+export function cpu(options?: CpuOptions): Device {
+  // Every array that is made without a device comes through here, and reading the environment is slow.
+  if (options === undefined) return (standard ??= cpu({}));
+  const { threads, tier } = resolveOptions(options);
+  return devices(threads, tier);
 }

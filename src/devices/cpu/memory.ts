@@ -1,11 +1,15 @@
-import { type ElementType, type HostArray, hostArray } from '../../core/dtype.js';
+import { type ElementType, type HostArray, hostArray, partsOf } from '../../core/dtype.js';
 import { inNode, nodeModule } from '../../core/node.js';
 import type { Block, Heap } from '../../runtime/pool.js';
+import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
 
 /** Host memory, which the garbage collector owns. */
 export class HostBlock implements Block {
   /** Goes up at each write, so that a copy held elsewhere can tell that it is stale. */
   version = 0;
+  private start: bigint | undefined;
+  private lastView: HostArray | undefined;
+  private lastType: ElementType | undefined;
 
   constructor(
     readonly memory: ArrayBufferLike,
@@ -13,9 +17,49 @@ export class HostBlock implements Block {
     readonly bytes: number,
   ) {}
 
-  view<T extends ElementType>(type: T, length: number, byteOffset = 0): HostArray<T> {
-    return hostArray(type, length, this.memory, this.offset + byteOffset);
+  /** For the native tier. The block must be used again after the call that is given this. */
+  get address(): bigint {
+    return (this.start ??= (addressOf(this.memory) as bigint) + BigInt(this.offset));
   }
+
+  /** Records a use. */
+  touch(written: boolean): void {
+    this.version += Number(written);
+  }
+
+  view<T extends ElementType>(type: T, length: number): HostArray<T> {
+    if (this.lastType !== type || this.lastView?.length !== length * partsOf(type)) {
+      this.lastView = hostArray(type, length, this.memory, this.offset);
+      this.lastType = type;
+    }
+    return this.lastView as HostArray<T>;
+  }
+}
+
+const CACHE_LINE = 64;
+
+/** From here on, a block is worth loading `koffi` for, to learn its address and start it on a cache line. */
+const SMALLEST_ALIGNED = 2 ** 17;
+
+/** From here on, a block starts on a huge page. The bytes skipped are never touched, so they cost no memory. */
+const SMALLEST_HUGE = 2 * HUGE_PAGE;
+
+/** Blocks that all began on a huge page would compete, element for element, for the same sets of every cache. */
+const STAGGER = 69 * CACHE_LINE;
+const STAGGERS = 16;
+let staggered = 0;
+
+function allocate(bytes: number): HostBlock {
+  if (bytes < SMALLEST_ALIGNED || !inNode) return new HostBlock(new ArrayBuffer(bytes), 0, bytes);
+  const isHuge = bytes >= SMALLEST_HUGE;
+  const alignment = isHuge ? HUGE_PAGE : CACHE_LINE;
+  const memory = new ArrayBuffer(bytes + alignment + (isHuge ? STAGGER * STAGGERS : 0));
+  const address = addressOf(memory);
+  if (address === undefined) return new HostBlock(memory, 0, bytes);
+  const offset = Number(-address & BigInt(alignment - 1));
+  if (!isHuge) return new HostBlock(memory, offset, bytes);
+  adviseHugePages(address, memory.byteLength);
+  return new HostBlock(memory, offset + STAGGER * (staggered++ % STAGGERS), bytes);
 }
 
 /** What is assumed where the platform does not tell. */
@@ -30,7 +74,7 @@ export const hostHeap: Heap<HostBlock> = {
     // The system promises memory that it does not have, and ends the process when it is touched.
     if (bytes >= SMALLEST_CHECKED && bytes > this.capacity().free) return undefined;
     try {
-      return new HostBlock(new ArrayBuffer(bytes), 0, bytes);
+      return allocate(bytes);
     } catch {
       return undefined;
     }
@@ -45,7 +89,15 @@ export const hostHeap: Heap<HostBlock> = {
   },
 };
 
-/** Copies bytes between host arrays, in pieces, since a byte view holds less than the largest buffer. */
+/** A byte view holds less than the largest buffer, so bytes are moved this many at a time. */
+const PIECE = 2 ** 30;
+
+export function clearBytes(target: ArrayBufferLike, from: number, bytes: number): void {
+  for (let done = 0; done < bytes; done += PIECE) {
+    new Uint8Array(target, from + done, Math.min(PIECE, bytes - done)).fill(0);
+  }
+}
+
 export function copyBytes(
   source: ArrayBufferLike,
   from: number,
@@ -53,9 +105,8 @@ export function copyBytes(
   to: number,
   bytes: number,
 ): void {
-  const piece = 2 ** 30;
-  for (let done = 0; done < bytes; done += piece) {
-    const length = Math.min(piece, bytes - done);
+  for (let done = 0; done < bytes; done += PIECE) {
+    const length = Math.min(PIECE, bytes - done);
     new Uint8Array(target, to + done, length).set(new Uint8Array(source, from + done, length));
   }
 }

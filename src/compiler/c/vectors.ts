@@ -1,0 +1,142 @@
+/** Vectors that fit one SIMD register, in the extensions that GCC and Clang share. */
+import { sequence } from '../../core/shape.js';
+import { type Fn, loadedType, type Operand, type Register, type Stored, STORED_BYTES } from '../ir/program.js';
+import { isFloating, OPERATORS, printOperand, printScalar } from './scalars.js';
+import type { CTarget } from './target.js';
+
+const COMPARISONS: readonly Fn[] = ['eq', 'ne', 'lt', 'le'];
+const WIDENING_LOADS: Partial<Record<Stored, string>> = { u8: 'vpmovzxbd', i16: 'vpmovsxwd', u16: 'vpmovzxwd' };
+
+export class VectorPrinter {
+  /** A vector of bools is a mask: all ones or all zeros in each lane. These came from f64s, and have 64-bit lanes. */
+  private readonly wideMasks = new Set<number>();
+
+  constructor(private readonly target: CTarget) {}
+
+  /** The C type of a scalar or a vector. */
+  typeOf(operand: Operand): string {
+    if (operand.lanes === 1) return operand.type === 'bool' ? 'i32' : operand.type;
+    return operand.type === 'bool' ? this.maskOf(operand) : `${operand.type}x${operand.lanes}`;
+  }
+
+  /** Notes that `register` is made from `source`, so that a mask keeps its width. */
+  derive(register: Register, source: Operand): void {
+    if (register.type === 'bool' && this.isWide(source)) this.wideMasks.add(register.id);
+  }
+
+  /** An operand for use beside `other`: a mask is brought to its width. */
+  beside(operand: Operand, other: Operand): string {
+    const text = printOperand(operand);
+    const differs = operand.type === 'bool' && operand.lanes > 1 && this.isWide(operand) !== this.isWide(other);
+    return differs ? `__builtin_convertvector(${text}, ${this.maskOf(other)})` : text;
+  }
+
+  compute(fn: Fn, result: Register, args: readonly Operand[]): string {
+    const [a, b, c] = args.map((arg) => this.beside(arg, result));
+    const [type, mask] = [this.typeOf(result), this.maskOf(result)];
+    const isMask = result.type === 'bool';
+    const blend = (which: string, yes: string, no: string): string =>
+      `(${type})((${which} & (${mask})${yes}) | (~${which} & (${mask})${no}))`;
+    if (COMPARISONS.includes(fn)) return `(${mask})(${a} ${OPERATORS[fn]} ${b})`;
+    if (OPERATORS[fn]) return `${a} ${OPERATORS[fn]} ${b}`;
+    switch (fn) {
+      case 'pack':
+        return `${isMask ? '-' : ''}(${type}){${args.map(printOperand).join(', ')}}`;
+      case 'lane':
+        return `${a}[${b}]${isMask ? ' != 0' : ''}`;
+      case 'neg':
+        return `-${a}`;
+      case 'not':
+        return `~${a}`;
+      case 'select':
+        return blend(a, b, c);
+      case 'min':
+        return blend(`(${mask})(${a} < ${b})`, a, b);
+      case 'max':
+        return blend(`(${mask})(${a} > ${b})`, a, b);
+      case 'abs':
+        if (!isFloating(result.type)) return blend(`(${mask})(${a} < 0)`, `-${a}`, a);
+        return `(${type})((${mask})${a} & ${result.type === 'f32' ? '0x7fffffff' : '0x7fffffffffffffff'})`;
+      case 'bitcast':
+        return `(${type})${a}`;
+      case 'convert':
+        if (isFloating(args[0].type) && !isFloating(result.type)) break;
+        return `__builtin_convertvector(${a}, ${type})`;
+      case 'mulAdd': {
+        const whole = this.mulAdd(result, a, b, c);
+        if (whole) return whole;
+      }
+    }
+    // The compiler's vectoriser puts most of these together again.
+    return this.laneByLane(result, (lane) => {
+      const lanes = args.map((arg) => `${printOperand(arg)}[${lane}]`);
+      return printScalar(this.target, fn, result.type, args[0].type, lanes);
+    });
+  }
+
+  /** The vector at `address`, widened if it is stored narrow. */
+  load(result: Register, stored: Stored, address: string): string {
+    const { architecture, clang, f16c, vectorBytes } = this.target;
+    const type = this.typeOf(result);
+    const memory = `*(const ${stored}x${result.lanes} *)(${address})`;
+    if (stored === loadedType(stored)) return memory;
+    // GCC widens half a register at a time unless it is told the instruction.
+    const widening = !clang && architecture === 'x86' && vectorBytes > 16 && WIDENING_LOADS[stored];
+    const instruction = stored === 'f16' ? f16c && 'vcvtph2ps' : widening;
+    if (instruction && result.lanes >= 4) {
+      return `({ ${type} wide; __asm__("${instruction} %1, %0" : "=v"(wide) : "m"(${memory})); wide; })`;
+    }
+    if (stored === 'f16') return this.laneByLane(result, (lane) => `fromHalf((${address})[${lane}])`);
+    return `__builtin_convertvector(${memory}, ${type})`;
+  }
+
+  store(value: Operand, stored: Stored, address: string): string {
+    const [text, type] = [printOperand(value), `${stored}x${value.lanes}`];
+    const memory = `*(${type} *)(${address})`;
+    if (stored === loadedType(stored)) return `${memory} = ${text};`;
+    if (stored !== 'f16') return `${memory} = __builtin_convertvector(${text}, ${type});`;
+    if (this.target.f16c && value.lanes >= 4) {
+      return `__asm__("vcvtps2ph $0, %1, %0" : "=m"(${memory}) : "v"(${text}));`;
+    }
+    return sequence(value.lanes)
+      .map((lane) => `(${address})[${lane}] = toHalf(${text}[${lane}]);`)
+      .join('\n');
+  }
+
+  /** A store that bypasses the caches if its address allows, or undefined if the target has none for this vector. */
+  streamingStore(value: Operand, stored: Stored, address: string): string | undefined {
+    const { architecture, vectorBytes } = this.target;
+    const bytes = value.lanes * STORED_BYTES[stored];
+    if (architecture !== 'x86' || vectorBytes === 16 || bytes < 16 || stored !== loadedType(stored)) return undefined;
+    return `if ((u64)(${address}) % ${bytes}) ${this.store(value, stored, address)}
+else __asm__("vmovntps %1, %0" : "=m"(*(${this.typeOf(value)} *)(${address})) : "v"(${printOperand(value)}));`;
+  }
+
+  /** Contraction is off, so the fused form is asked for by name. */
+  private mulAdd(result: Register, a: string, b: string, c: string): string | undefined {
+    const { architecture, clang, fused } = this.target;
+    const type = this.typeOf(result);
+    const double = result.type === 'f64';
+    if (!fused) return `${a} * ${b} + ${c}`;
+    if (clang) return `({ _Pragma("clang fp contract(on)") ${a} * ${b} + ${c}; })`;
+    if (!double && result.lanes === 2) return undefined;
+    const shape = double ? '2d' : '4s';
+    const instruction =
+      architecture === 'x86'
+        ? `"vfmadd231p${double ? 'd' : 's'} %2, %1, %0" : "+v"(sum) : "v"(${a}), "vm"(${b})`
+        : `"fmla %0.${shape}, %1.${shape}, %2.${shape}" : "+w"(sum) : "w"(${a}), "w"(${b})`;
+    return `({ ${type} sum = ${c}; __asm__(${instruction}); sum; })`;
+  }
+
+  private laneByLane(result: Register, print: (lane: number) => string): string {
+    return `(${this.typeOf(result)}){${sequence(result.lanes).map(print).join(', ')}}`;
+  }
+
+  private isWide(operand: Operand): boolean {
+    return operand.type === 'f64' || (operand.kind === 'register' && this.wideMasks.has(operand.id));
+  }
+
+  private maskOf(operand: Operand): string {
+    return `${this.isWide(operand) ? 'i64' : 'i32'}x${operand.lanes}`;
+  }
+}

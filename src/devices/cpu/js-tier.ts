@@ -1,0 +1,20 @@
+import { traced } from '../../core/trace.js';
+import { compileJs, evaluate } from '../../compiler/js/printer.js';
+import type { Tier } from './tier.js';
+
+/** The JS tier: one thread, in place, and ready at once. */
+export function openJs(): Tier {
+  // This throws where generated code is forbidden.
+  evaluate('');
+  return {
+    detail: 'one thread',
+    compile(program) {
+      const run = traced('compile', program.name, 'cpu js', () => compileJs(program));
+      return ({ args, count }) => {
+        const views = args.map((arg) => (typeof arg === 'number' ? arg : arg.block.view(arg.type, arg.length)));
+        run(views, 0, count);
+        return true;
+      };
+    },
+  };
+}

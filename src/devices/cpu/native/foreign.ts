@@ -1,0 +1,36 @@
+/** Calls into native code through `koffi`, whose binary is optional and is loaded on first need. */
+import type Koffi from 'koffi';
+import { inNode, requirePackage } from '../../../core/node.js';
+
+/** Linux's `MADV_HUGEPAGE`. */
+const USE_HUGE_PAGES = 14;
+export const HUGE_PAGE = 2 ** 21;
+
+let loaded: typeof Koffi | null | undefined;
+let advise: ((address: number, bytes: number, advice: number) => number) | undefined;
+
+/** The `koffi` module, or undefined where it cannot be had. */
+export function foreign(): typeof Koffi | undefined {
+  if (loaded === undefined) {
+    try {
+      loaded = inNode ? requirePackage<typeof Koffi>('koffi') : null;
+    } catch {
+      loaded = null;
+    }
+  }
+  return loaded ?? undefined;
+}
+
+/** Where a buffer that is not empty lies. It never moves, but the address does not keep it alive. */
+export function addressOf(memory: ArrayBufferLike): bigint | undefined {
+  return foreign()?.address(new Uint8Array(memory, 0, 1));
+}
+
+/** Asks for huge pages, which take far fewer faults to fill and far fewer TLB misses to gather from. */
+export function adviseHugePages(address: bigint, bytes: number): void {
+  if (process.platform !== 'linux') return;
+  advise ??= foreign()?.load(null).func('int madvise(uintptr_t, size_t, int)');
+  const first = Math.ceil(Number(address) / HUGE_PAGE) * HUGE_PAGE;
+  const end = Math.floor((Number(address) + bytes) / HUGE_PAGE) * HUGE_PAGE;
+  if (end > first) advise?.(first, end - first, USE_HUGE_PAGES);
+}

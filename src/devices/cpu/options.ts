@@ -1,0 +1,52 @@
+import { ArgumentError } from '../../core/errors.js';
+import { environment, inNode, nodeModule } from '../../core/node.js';
+import { checkChoice, checkInteger } from '../../core/options.js';
+import { show } from '../../core/show.js';
+import { MAX_THREADS } from './native/pool-source.js';
+import { TIER_NAMES, type TierName } from './tier.js';
+
+export interface CpuOptions {
+  /** The most threads that a kernel runs on. The default is LACUNA_THREADS, or else one for each core. */
+  readonly threads?: number;
+  /** Runs every kernel this way. The default is LACUNA_CPU_TIER, or else a choice by size and by what the machine has. */
+  readonly tier?: 'js' | 'wasm' | 'native';
+}
+
+/** The cores that a container's quota pays for. Threads past that many are stopped for much of each period. */
+function quota(): number {
+  try {
+    const [allowed, period] = nodeModule('fs').readFileSync('/sys/fs/cgroup/cpu.max', 'utf8').split(' ').map(Number);
+    return Math.ceil(allowed / period) || Infinity;
+  } catch {
+    return Infinity;
+  }
+}
+
+let cores: number | undefined;
+
+export function countCores(): number {
+  cores ??= inNode
+    ? Math.min(nodeModule('os').availableParallelism(), quota())
+    : (globalThis.navigator?.hardwareConcurrency ?? 1);
+  return Math.min(cores, MAX_THREADS);
+}
+
+function resolveThreads(threads: unknown): number {
+  if (threads !== undefined) return checkInteger('cpu', 'threads', threads, 1, MAX_THREADS);
+  const text = environment('LACUNA_THREADS');
+  if (text === undefined) return countCores();
+  return checkInteger('cpu', 'LACUNA_THREADS', /^\d+$/.test(text) ? Number(text) : text, 1, MAX_THREADS);
+}
+
+function resolveTier(tier: unknown): TierName | undefined {
+  if (tier !== undefined) return checkChoice('cpu', 'tier', tier, TIER_NAMES);
+  const text = environment('LACUNA_CPU_TIER');
+  return text === undefined ? undefined : checkChoice('cpu', 'LACUNA_CPU_TIER', text, TIER_NAMES);
+}
+
+export function resolveOptions(options: CpuOptions): { threads: number; tier: TierName | undefined } {
+  if (typeof options !== 'object' || options === null) {
+    throw new ArgumentError(`cpu: the options must be an object such as { threads: 4 }, not ${show(options)}.`);
+  }
+  return { threads: resolveThreads(options.threads), tier: resolveTier(options.tier) };
+}

@@ -1,0 +1,32 @@
+/** The ways in which a CPU can run a kernel. They give the same bits, and differ in speed and in time to start. */
+import type { Program } from '../../compiler/ir/program.js';
+import type { Launch } from '../../runtime/backend.js';
+import type { HostBlock } from './memory.js';
+
+/** Fastest first. */
+export const TIER_NAMES = ['native', 'wasm', 'js'] as const;
+export type TierName = (typeof TIER_NAMES)[number];
+
+/** Runs a launch on at most `threads`. It returns false, having done nothing, if the operands do not fit its tier. */
+export type Runner = (launch: Launch<HostBlock>, threads: number) => boolean;
+
+export interface Tier {
+  /** What it runs on, for people. */
+  readonly detail: string;
+  /** What would make it faster. */
+  readonly advice?: string;
+  /** With `fused`, `mulAdd` may round once. */
+  compile(program: Program, fused: boolean): Runner;
+  /** A kernel that an earlier process compiled, on a tier that keeps them. */
+  cached?(program: Program, fused: boolean): Runner | undefined;
+}
+
+/** A tier that this machine simply does not have. Unlike a failure, that is no cause for a warning. */
+export class TierMissing extends Error {
+  constructor(
+    reason: string,
+    readonly advice?: string,
+  ) {
+    super(reason);
+  }
+}
