@@ -62,6 +62,10 @@ export class Pool<B extends Block = Block> {
     private readonly options: PoolOptions = {},
   ) {}
 
+  get collected(): boolean {
+    return this.heap.collected ?? false;
+  }
+
   take(operation: string, needed: number): B {
     const bytes = roundUp(needed);
     const block =

@@ -27,7 +27,7 @@ export interface Target {
 
 /** LACUNA_TEST_DEVICES names the devices to test, and then each must be there. */
 const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
-const DEFAULTS: DeviceName[] = ['js'];
+const DEFAULTS: DeviceName[] = ['js', 'simulator', 'portable'];
 
 async function open(name: DeviceName) {
   if (name === 'native' && !named) {

@@ -1,0 +1,14 @@
+import type { TypedArray } from '../arrays/input.js';
+import { toTypedArray } from '../ops/inspect.js';
+import { call, classes } from './call.js';
+import { ProductMethods } from './methods/products.js';
+
+/** An array that stores every element. It can be written in place, and its views see the change. */
+export class DenseArray extends ProductMethods {
+  /** A row-major copy: f16 as a `Float32Array`, bool as a `Uint8Array`, and complex numbers interleaved. */
+  toTypedArray(): TypedArray {
+    return call('toTypedArray', (open) => toTypedArray(open.dense(this, 'the array')));
+  }
+}
+
+classes.dense = DenseArray;

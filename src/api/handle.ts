@@ -1,0 +1,42 @@
+import { DisposedError } from '../core/errors.js';
+import type { Backend } from '../runtime/backend.js';
+import type { Resource } from '../runtime/resource.js';
+
+/** Frees the device memory of a handle that was dropped without being disposed. */
+const safetyNet = new FinalizationRegistry<Resource>((resource) => resource.release());
+
+/** A user's share in some device memory. On the CPU the garbage collector frees it, so disposing is optional there. */
+export abstract class Handle implements Disposable {
+  readonly #device: Backend;
+  #resource: Resource | undefined;
+
+  /** @internal */
+  constructor(device: Backend, resource: Resource) {
+    this.#device = device;
+    this.#resource = resource.retain();
+    device.scopes.add(this);
+    if (!device.pool.collected) safetyNet.register(this, resource, this);
+  }
+
+  get disposed(): boolean {
+    return this.#resource === undefined;
+  }
+
+  /** Gives up this handle's share. Views have shares of their own. A second call does nothing. */
+  dispose(): void {
+    const resource = this.#resource;
+    if (!resource) return;
+    this.#resource = undefined;
+    this.#device.scopes.remove(this);
+    if (!this.#device.pool.collected) safetyNet.unregister(this);
+    resource.release();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}
+
+export function checkNotDisposed(operation: string, handle: Handle, what: string): void {
+  if (handle.disposed) throw new DisposedError(`${operation}: ${what} has been disposed.`);
+}

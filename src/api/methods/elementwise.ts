@@ -1,0 +1,4 @@
+import { BaseMethods } from './base.js';
+
+/** Arithmetic and functions, element by element. */
+export abstract class ElementwiseMethods extends BaseMethods {}

@@ -1,0 +1,4 @@
+import { StructureMethods } from './structure.js';
+
+/** Products. */
+export abstract class ProductMethods extends StructureMethods {}

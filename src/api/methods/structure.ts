@@ -1,0 +1,4 @@
+import { StatisticsMethods } from './statistics.js';
+
+/** Selecting and rearranging. */
+export abstract class StructureMethods extends StatisticsMethods {}

@@ -1,0 +1,30 @@
+import type { Job, Steps } from '../runtime/job.js';
+import { type Body, isSteps } from '../runtime/perform.js';
+import { releaseAll, Resource, retainAll } from '../runtime/resource.js';
+
+/** Immutable data that several arrays share, with whatever has been worked out from it. */
+export abstract class Shared extends Resource {
+  private readonly held: Resource[];
+  private readonly derived = new Map<unknown, unknown>();
+
+  constructor(contents: unknown) {
+    super();
+    this.held = retainAll(contents);
+  }
+
+  /** What `make` gave the first time that `key` was asked for. It is freed with this object, so it must not hold it. */
+  *derive<T>(job: Job, key: unknown, make: Body<T>): Steps<T> {
+    if (!this.derived.has(key)) {
+      const result = make(job);
+      const value = isSteps(result) ? yield* result : result;
+      retainAll(value, this.held);
+      this.derived.set(key, value);
+    }
+    return this.derived.get(key) as T;
+  }
+
+  protected destroy(): void {
+    releaseAll(this.held);
+    this.derived.clear();
+  }
+}

@@ -1,0 +1,18 @@
+export { type AnyArray, DenseArray, SparseArray } from './api/arrays.js';
+export * as dense from './api/dense.js';
+export * as sparse from './api/sparse.js';
+export * from './api/elementwise.js';
+export * from './api/structure.js';
+export * from './api/products.js';
+export * from './api/tensors.js';
+export type { Format, FormatName, LevelFormat } from './arrays/format.js';
+export type { CreateOptions, Nested, TypedArray, Values } from './arrays/input.js';
+export type { DType } from './core/dtype.js';
+export * from './core/errors.js';
+export type { Complex, Scalar } from './core/scalar.js';
+export type { Shape } from './core/shape.js';
+export { cpu, type CpuOptions } from './devices/cpu/device.js';
+export type { Level, LevelKind } from './kernels/levels/level.js';
+export type { NestedList } from './ops/inspect.js';
+export type { Device, Stream, StreamOptions } from './runtime/device.js';
+export type { MemoryUsage } from './runtime/pool.js';

@@ -1,0 +1,41 @@
+import type { Indices } from '../../runtime/buffer.js';
+
+/**
+ * One level of a sparse array's tree. Each position of the level above has a fibre of children here, in rising order
+ * of coordinate; above the first level there is one position, and the last level's positions index the values.
+ *
+ * - `dense`: parent p has every coordinate i, at position p·size + i.
+ * - `compressed`: parent p has the positions ptr[p] to ptr[p + 1] − 1, and position q has coordinate idx[q].
+ * - `singleton`: parent p has the one child p, with coordinate idx[p].
+ *
+ * Singleton levels follow a compressed one, and such a run lists coordinate tuples in lexicographic order, as COO
+ * does. Only within a run does a coordinate repeat in a fibre. A compressed level lists only what has entries below.
+ */
+export type Level<List = Indices> =
+  | { readonly kind: 'dense'; readonly size: number }
+  | { readonly kind: 'compressed'; readonly size: number; readonly ptr: List; readonly idx: List }
+  | { readonly kind: 'singleton'; readonly size: number; readonly idx: List };
+
+export type LevelKind = Level['kind'];
+
+/** How many positions each level has. */
+export function positionCounts(levels: readonly Level<{ readonly length: number }>[]): number[] {
+  let count = 1;
+  return levels.map((level) => (count = level.kind === 'dense' ? count * level.size : level.idx.length));
+}
+
+/** The same levels with each list replaced. */
+export function mapLists<From, To>(levels: readonly Level<From>[], change: (list: From) => To): Level<To>[] {
+  return levels.map((level) => {
+    if (level.kind === 'dense') return level;
+    const idx = change(level.idx);
+    return level.kind === 'singleton' ? { ...level, idx } : { ...level, ptr: change(level.ptr), idx };
+  });
+}
+
+/** Every `ptr` and `idx`. */
+export function listsOf<List>(levels: readonly Level<List>[]): List[] {
+  const lists: List[] = [];
+  mapLists(levels, (list) => lists.push(list));
+  return lists;
+}
