@@ -7,6 +7,7 @@ import { cuda } from '../../src/cuda.js';
 import { listCards } from '../../src/devices/cuda/cards.js';
 import type { CudaDevice } from '../../src/devices/cuda/device.js';
 import { driver, fetched } from '../../src/devices/cuda/driver.js';
+import type { CudaBlock } from '../../src/devices/cuda/memory.js';
 import type { DeviceBuffer } from '../../src/runtime/buffer.js';
 import { Job, type Steps } from '../../src/runtime/job.js';
 import { Recording } from '../../src/runtime/recording.js';
@@ -189,16 +190,16 @@ describe('CUDA streams', withCard, () => {
 
   test('two streams that read one buffer, and free their scratch, do not wait for each other', (t) =>
     withStreams((main, first, second, gpu) => {
+      t.mock.method(gpu.context.api, 'cuEventQuery', () => false);
       const x = main.zeros('i32', 2);
-      first.free(increment(first, x, DELAY));
-      const waits: number[] = [];
-      const wait = gpu.context.api.cuStreamWaitEvent;
-      t.mock.method(gpu.context.api, 'cuStreamWaitEvent', (stream: number, event: number) => {
-        waits.push(event);
-        return wait(stream, event, 0);
-      });
-      increment(second, x, 0, second.alloc('i32', 2));
-      assert.equal(waits.length, 1, 'it waits for the zeros, and for nothing else');
+      first.free(increment(first, x));
+      const [[one], [other]] = [increment(first, x), increment(second, x)].map(
+        (y) => (y.block as CudaBlock).lastWrite!,
+      );
+      first.free(increment(first, x));
+      increment(second, x);
+      t.mock.restoreAll();
+      assert.equal(other.follows(one, one.clock - 2), false);
     }));
 });
 
