@@ -4,6 +4,7 @@ import { MAX_ENTRIES } from '../core/limits.js';
 import { checkChoice, checkInteger } from '../core/options.js';
 import { checkShape, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
+import type { Backend } from '../runtime/backend.js';
 import { checkFormat, type Format } from './format-names.js';
 
 /** The most that a file may ask for. Past any of these, reading stops with a `LimitError`. */
@@ -16,7 +17,7 @@ export interface Limits {
   maxLineBytes: number;
 }
 
-const DEFAULT_LIMITS: Limits = { maxBytes: 2 ** 36, maxEntries: MAX_ENTRIES, maxLineBytes: 2 ** 28 };
+export const DEFAULT_LIMITS: Limits = { maxBytes: 2 ** 36, maxEntries: MAX_ENTRIES, maxLineBytes: 2 ** 28 };
 
 /** How far reading has come, in bytes of the source as it is stored. */
 export interface ReadProgress {
@@ -66,6 +67,8 @@ export interface Settings extends ParseOptions {
   limits: Limits;
   /** The kind of array that the caller asked for, which settles a table that could be either. */
   prefer?: 'sparse' | 'dense';
+  /** Where large text is parsed. */
+  cpu?: Backend;
 }
 
 const CHOICES = {

@@ -4,7 +4,7 @@ import { MAX_AXIS, MAX_RANK } from '../core/limits.js';
 import { inNode, nodeModule } from '../core/node.js';
 import type { Shape } from '../core/shape.js';
 import { show, showBytes } from '../core/show.js';
-import type { Limits, Settings } from './options.js';
+import { DEFAULT_LIMITS, type Limits, type Settings } from './options.js';
 
 /** Allocations below this are not worth a question to the operating system. */
 const LARGE_ALLOCATION = 2 ** 28;
@@ -32,6 +32,11 @@ export class Origin {
   /** A file inside this one. */
   member(name: string): Origin {
     return new Origin(`${this.name}/${name}`, this.settings);
+  }
+
+  /** For scratch space and lists that are not the array's entries. */
+  withoutLimits(): Origin {
+    return new Origin(this.name, { ...this.settings, limits: DEFAULT_LIMITS });
   }
 
   /** `problem`, after the file and line that it is in. */

@@ -71,7 +71,7 @@ export async function readHarwellBoeing(input: Input): Promise<CoordsRecord> {
   const { type, rows, cols, count, formats, hasRightHandSides } = await readHeader(text);
   const symmetry = SYMMETRY[type[1]] ?? 'general';
 
-  const pointers = new Entries(origin, 1, 'f64', cols + 1);
+  const pointers = new Entries(origin.withoutLimits(), 1, 'f64', cols + 1);
   await readFortranList(text, formats[0], cols + 1, 'column pointers', (pointer, col) => {
     const least = col === cols ? count + 1 : col === 0 ? 1 : pointers.coords[0][col - 1] + 1;
     if (!Number.isInteger(pointer) || pointer < least || pointer > (col === 0 ? 1 : count + 1)) {

@@ -5,8 +5,8 @@ import type { Input } from '../bytes/input.js';
 import { Entries } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
-import { isDigit, LF, SPACE, ZERO } from '../text/ascii.js';
-import { scanNumber } from '../text/number.js';
+import { SPACE } from '../text/ascii.js';
+import { readEntries } from '../text/bulk.js';
 import { Scanner } from '../text/scanner.js';
 import { mirrorEntries, SYMMETRIES, type Symmetry, triangleSize, unpackTriangle } from './symmetry.js';
 
@@ -113,7 +113,8 @@ function readIndex(text: Scanner, axis: 'row' | 'column', size: number): number 
 }
 
 /** One entry, however it is laid out, with a message for each way that it can be wrong. */
-function readEntry(text: Scanner, header: Header, entries: Entries): void {
+function readEntry(text: Scanner, header: Header, entries: Entries): boolean {
+  if (!text.seekInBlock()) return false;
   const k = append(text, entries, header);
   const { coords, values } = entries;
   coords[0][k] = readIndex(text, 'row', header.rows);
@@ -127,66 +128,40 @@ function readEntry(text: Scanner, header: Header, entries: Entries): void {
     }
   }
   text.skipLine();
+  return true;
 }
-
-/** Takes entries for as long as they are right and laid out as programs write them: `row column value⏎`. */
-function readPlainEntries(text: Scanner, header: Header, entries: Entries): void {
-  const { bytes, view, end } = text;
-  const { values } = entries;
-  const [rows, cols] = entries.coords;
-  const hasValue = header.field !== 'pattern';
-  const room = Math.min(entries.capacity, header.count);
-  let k = entries.count;
-  let lineStart = text.at;
-  for (; k < room && lineStart < end; k++) {
-    let at = lineStart;
-    let byte: number;
-    let row = 0;
-    for (; isDigit((byte = bytes[at])); at++) row = (row * 10 + byte - ZERO) | 0;
-    if (byte !== SPACE || at - lineStart > 9 || row < 1 || row > header.rows) break;
-    const colStart = ++at;
-    let col = 0;
-    for (; isDigit((byte = bytes[at])); at++) col = (col * 10 + byte - ZERO) | 0;
-    if (at - colStart > 9 || col < 1 || col > header.cols) break;
-    if (!hasValue) values[k] = 1;
-    else if (byte !== SPACE || (at = scanNumber(view, at + 1, values, k)) < 0) break;
-    if (bytes[at] !== LF) break;
-    rows[k] = row - 1;
-    cols[k] = col - 1;
-    lineStart = at + 1;
-  }
-  text.at = lineStart;
-  text.line += k - entries.count;
-  entries.count = k;
-}
-
-/** Lines to read the slow way before the quick way is tried again, so that a file it does not suit is parsed once. */
-const LINES_BETWEEN_TRIES = 16;
 
 async function readCoordinates(text: Scanner, header: Header): Promise<ArrayRecord> {
-  const { object, field, symmetry } = header;
+  const { object, field, symmetry, rows, cols, count } = header;
   const entries = entriesFor(text, header, 2, symmetry === 'general' ? 1 : 2);
-  const mayBePlain = object === 'matrix' && field !== 'complex' && symmetry !== 'skew-symmetric';
-  while (await text.more()) {
-    while (text.at < text.end) {
-      if (mayBePlain) readPlainEntries(text, header, entries);
-      for (let k = 0; k < LINES_BETWEEN_TRIES && text.seekInBlock(); k++) readEntry(text, header, entries);
-    }
-  }
+  const sizes = object === 'matrix' ? [rows, cols] : [rows];
+  const plain = { delimiter: SPACE, least: 1, sizes, hasValue: field !== 'pattern', most: count };
+  // The diagonal of a skew-symmetric matrix needs a check of its own.
+  await readEntries(text, entries, symmetry === 'skew-symmetric' ? undefined : plain, () =>
+    readEntry(text, header, entries),
+  );
   checkComplete(text, entries, header);
   mirrorEntries(text.origin, entries, symmetry);
-  return entries.toRecord([header.rows, header.cols]);
+  return entries.toRecord([rows, cols]);
 }
 
 async function readArray(text: Scanner, header: Header): Promise<ArrayRecord> {
   const { rows, cols, symmetry } = header;
   const entries = entriesFor(text, header, 0, 1);
   const expected = `a ${header.field} value. An array has one value a line, column by column`;
-  await text.eachLine(() => {
-    const k = append(text, entries, header);
-    readValue(text, header, entries.values, k);
-    text.finishLine(expected);
-  });
+  await readEntries(
+    text,
+    entries,
+    { delimiter: SPACE, least: 0, sizes: [], hasValue: true, most: header.count },
+    () => {
+      if (!text.seekInBlock()) return false;
+      const k = append(text, entries, header);
+      readValue(text, header, entries.values, k);
+      text.finishLine(expected);
+      text.skipLine();
+      return true;
+    },
+  );
   checkComplete(text, entries, header);
   const columnMajor = symmetry === 'general';
   const values = columnMajor ? entries.usedValues() : unpackTriangle(text.origin, entries, rows, symmetry);

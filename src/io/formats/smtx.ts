@@ -12,7 +12,7 @@ async function readList(
   count: number,
   check: (item: number, k: number) => void,
 ): Promise<Int32Array> {
-  const list = new Entries(text.origin, 1, 'f64', count);
+  const list = new Entries(text.origin.withoutLimits(), 1, 'f64', count);
   while (list.count < count) {
     if (!(await text.seek())) throw text.truncated(`after ${list.count} of its ${count} ${what}`);
     while (list.count < count && text.hasField()) {

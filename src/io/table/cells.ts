@@ -36,15 +36,6 @@ export class Cells {
     return false;
   }
 
-  /** Calls `visit` on each remaining row of the file. */
-  async each(visit: () => void): Promise<void> {
-    const { scanner } = this;
-    do {
-      while (this.next()) visit();
-    } while (await scanner.extend());
-    if (scanner.at < scanner.end) throw scanner.error('a quote opens here and is never closed.');
-  }
-
   text(cell: number): string {
     if (cell >= this.count) return '';
     const { bytes } = this.scanner;

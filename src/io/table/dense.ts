@@ -19,7 +19,7 @@ export async function readDenseTable(table: Table): Promise<DenseRecord> {
   const start = rowLabels ? first + 1 : first;
   const entries = new Entries(table.origin, 0);
   let rows = 0;
-  await table.eachRow(() => {
+  await table.eachRow(entries, () => {
     rowLabels?.push(table.cells.text(first));
     entries.reserve(entries.count + width - start);
     for (let cell = start; cell < width; cell++) table.number(cell, entries.values, entries.count++);

@@ -40,6 +40,8 @@ function chooseColumns({ origin, dialect }: Table): Columns {
 
 /** Turns the ids in a column into indices. */
 interface Numbering {
+  /** Only for ids that are their own indices. */
+  range?: IndexRange;
   indexOf(cell: number): number;
   /** Completes `indices`, and gives the length of their axis. */
   finish(indices: Int32Array, stated: number | undefined): { length: number; labels?: string[] };
@@ -48,6 +50,7 @@ interface Numbering {
 function asTheyStand(table: Table): Numbering {
   const range = new IndexRange(table.origin, RELABEL);
   return {
+    range,
     indexOf: (cell) => range.see(table.index(cell, RELABEL), table.cells.line),
     finish: (indices, stated) => ({ length: range.settle(indices, table.origin.settings.indexBase ?? 0, stated) }),
   };
@@ -84,13 +87,19 @@ export async function readEdges(table: Table): Promise<CoordsRecord> {
   const columnIds = square ? rowIds : numberingOf(column);
 
   const entries = new Entries(origin, 2);
-  await table.eachRow(() => {
+  const readRow = (): void => {
     const k = entries.append();
     entries.coords[0][k] = rowIds.indexOf(row);
     entries.coords[1][k] = columnIds.indexOf(column);
     if (value === undefined) entries.values[k] = 1;
     else table.number(value, entries.values, k);
-  });
+  };
+  const isPlain = row === 0 && column === 1 && dialect.width === (value === undefined ? 2 : 3) && (value ?? 2) === 2;
+  await table.eachRow(
+    entries,
+    readRow,
+    isPlain && rowIds.range && columnIds.range ? [rowIds.range, columnIds.range] : undefined,
+  );
   const [rows, cols] = [rowIds, columnIds].map((ids, axis) => ids.finish(entries.usedCoords()[axis], shape?.[axis]));
   return { ...entries.toRecord([rows.length, cols.length]), rowLabels: rows.labels, columnLabels: cols.labels };
 }

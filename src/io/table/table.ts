@@ -1,12 +1,15 @@
 import type { FormatError } from '../../core/errors.js';
+import { MAX_AXIS } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Input } from '../bytes/input.js';
+import type { Entries } from '../entries.js';
 import type { Origin } from '../origin.js';
 import { COMMA, POINT } from '../text/ascii.js';
+import { type PlainLines, readEntries } from '../text/bulk.js';
 import { parseNumber, scanNumber } from '../text/number.js';
 import { Scanner } from '../text/scanner.js';
-import { readShapeComment } from '../text/unstated-shape.js';
+import { type IndexRange, readShapeComment } from '../text/unstated-shape.js';
 import { Cells, SPREADSHEET_ERROR } from './cells.js';
 import { type Dialect, isMissing, sniffDialect } from './dialect.js';
 
@@ -39,19 +42,46 @@ export class Table {
     return new Table(scanner, dialect, shape);
   }
 
-  eachRow(visit: () => void): Promise<void> {
+  /**
+   * Calls `visit` on each row, to add to `entries`. If each row is just an index for each of `ranges` and then perhaps
+   * a value, plain rows are added without it.
+   */
+  async eachRow(entries: Entries, visit: () => void, ranges?: readonly IndexRange[]): Promise<void> {
+    const { cells, scanner } = this;
+    await readEntries(scanner, entries, ranges && this.plainLines(entries, ranges), () => {
+      if (!cells.next()) return false;
+      this.checkWidth();
+      visit();
+      return true;
+    });
+    if (scanner.at < scanner.end) throw scanner.error('a quote opens here and is never closed.');
+  }
+
+  private plainLines(entries: Entries, ranges: readonly IndexRange[]): PlainLines | undefined {
+    const { first, width, delimiter } = this.dialect;
+    if (first > 0 || this.point !== POINT) return undefined;
+    return {
+      delimiter: delimiter.charCodeAt(0),
+      least: 0,
+      sizes: ranges.map(() => MAX_AXIS),
+      hasValue: width > ranges.length,
+      onRun: (start, line) =>
+        entries.coords.forEach((indices, axis) => {
+          for (let k = start; k < entries.count; k++) ranges[axis].see(indices[k], line + k - start);
+        }),
+    };
+  }
+
+  private checkWidth(): void {
     const { cells } = this;
     const { width, first } = this.dialect;
-    return cells.each(() => {
-      if (cells.count < width || cells.used > width) {
-        const found = cells.count < width ? cells.count : cells.used;
-        throw this.error(`this row has ${found} ${found === 1 ? 'cell' : 'cells'}, and the others have ${width}.`);
-      }
-      for (let cell = 0; cell < first; cell++) {
-        if (cells.text(cell) !== '') throw this.error(`${show(cells.text(cell))} is to the left of the table.`);
-      }
-      visit();
-    });
+    if (cells.count < width || cells.used > width) {
+      const found = cells.count < width ? cells.count : cells.used;
+      throw this.error(`this row has ${found} ${found === 1 ? 'cell' : 'cells'}, and the others have ${width}.`);
+    }
+    for (let cell = 0; cell < first; cell++) {
+      if (cells.text(cell) !== '') throw this.error(`${show(cells.text(cell))} is to the left of the table.`);
+    }
   }
 
   private parse(cell: number, out: Float64Array, slot: number): boolean {

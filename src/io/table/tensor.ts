@@ -14,12 +14,13 @@ export async function readTensor(table: Table): Promise<CoordsRecord> {
 
   const entries = new Entries(origin, rank);
   const ranges = entries.coords.map(() => new IndexRange(origin));
-  await table.eachRow(() => {
+  const readRow = (): void => {
     const k = entries.append();
     for (let axis = 0; axis < rank; axis++)
       entries.coords[axis][k] = ranges[axis].see(table.index(first + axis), cells.line);
     table.number(first + rank, entries.values, k);
-  });
+  };
+  await table.eachRow(entries, readRow, ranges);
   const base = baseOf(origin, ranges);
   return entries.toRecord(
     entries.usedCoords().map((indices, axis) => ranges[axis].settle(indices, base, shape?.[axis])),

@@ -13,6 +13,10 @@ export const MINUS = 45;
 export const POINT = 46;
 export const ZERO = 48;
 export const COLON = 58;
+export const LETTER_D = 100;
+export const LETTER_E = 101;
+/** The bit that makes a letter lower case. */
+export const LOWER_CASE = 0x20;
 
 const FORM_FEED = 12;
 /** Control-Z, with which DOS programs end a file. */

@@ -5,32 +5,14 @@
  * multiplied out in double-double arithmetic (Dekker, 1971), good to 2⁻⁹⁵, which settles the rounding unless the
  * number lies almost halfway between two doubles. Those, and the far ends of the range, go to the engine's parser.
  */
-import { isDigit, MINUS, PLUS, POINT, ZERO } from './ascii.js';
+import { isDigit, LETTER_D, LETTER_E, LOWER_CASE, MINUS, PLUS, POINT, ZERO } from './ascii.js';
+import { GREATEST_POWER, LEAST_POWER, MARGIN, powersOfTen, SPLITTER } from './powers.js';
 
 /** Bytes that must follow a number in its buffer, since digits are read four at a time. */
 export const LOOKAHEAD = 8;
 
-/** Within these powers of ten, no step of the double-double product overflows or underflows. */
-const LEAST_POWER = -280;
-const GREATEST_POWER = 260;
 const EXACT_POWERS = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
-const MARGIN = 2 ** -90;
-const SPLITTER = 2 ** 27 + 1;
-const LOWER_CASE = 0x20;
-const [LETTER_D, LETTER_E] = [100, 101];
-
-/** 10ᵏ as the nearest double and what that leaves out, worked out on first use. */
-const powers = new Float64Array(2 * (GREATEST_POWER - LEAST_POWER + 1));
-
-function learnPower(power: number, slot: number): void {
-  const head = Number(`1e${power}`);
-  const exact = 10n ** BigInt(Math.abs(power));
-  powers[slot] = head;
-  powers[slot + 1] =
-    power >= 0
-      ? Number(exact - BigInt(head))
-      : Number((1n << 1060n) / exact - (BigInt(head * 2 ** 1000) << 60n)) / 2 ** 1000 / 2 ** 60;
-}
+const [LETTER_I, LETTER_N] = [105, 110];
 
 /** a·b − fl(a·b), exactly. */
 function productError(a: number, b: number): number {
@@ -45,7 +27,7 @@ function productError(a: number, b: number): number {
 function roundProduct(high: number, low: number, lowScale: number, power: number): number {
   if (power < LEAST_POWER || power > GREATEST_POWER) return NaN;
   const slot = 2 * (power - LEAST_POWER);
-  if (powers[slot] === 0) learnPower(power, slot);
+  const powers = powersOfTen();
   const shifted = high * lowScale;
   const digits = shifted + low;
   const digitsRest = low - (digits - shifted) + productError(high, lowScale);
@@ -60,7 +42,8 @@ function textOf(text: DataView, start: number, end: number): string {
 }
 
 function scanWord(text: DataView, start: number, sign: number, out: Float64Array, slot: number): number {
-  if (!'in'.includes(String.fromCharCode(text.getUint8(start) | LOWER_CASE))) return -1;
+  const initial = text.getUint8(start) | LOWER_CASE;
+  if (initial !== LETTER_I && initial !== LETTER_N) return -1;
   const word = /^(inf(inity)?|nan)/i.exec(textOf(text, start, start + LOOKAHEAD))?.[0];
   if (word === undefined) return -1;
   out[slot] = /^n/i.test(word) ? NaN : sign * Infinity;

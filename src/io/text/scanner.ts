@@ -29,7 +29,7 @@ export class Scanner {
 
   /** Drops what is before the cursor and adds at least one more line. False at the end of the file. */
   async extend(): Promise<boolean> {
-    this.bytes.copyWithin(0, this.at, this.filled);
+    if (this.at > 0) this.bytes.copyWithin(0, this.at, this.filled);
     this.filled -= this.at;
     this.end -= this.at;
     this.at = 0;
@@ -39,9 +39,7 @@ export class Scanner {
       if (!chunk && start === this.end) return false;
       this.append(chunk ?? Uint8Array.of(LF));
       const { bytes, filled } = this;
-      let firstEnd = start;
-      while (firstEnd < filled && !isLineEnd(bytes[firstEnd])) firstEnd++;
-      this.origin.checkLimit('maxLineBytes', firstEnd, this.line);
+      this.checkLineLengths();
       // A last CR waits for the next chunk, which may start with its LF.
       const floor = Math.max(this.end, start - 1);
       let end = bytes[filled - 1] === CR ? filled - 1 : filled;
@@ -49,6 +47,17 @@ export class Scanner {
       if (end === floor) continue;
       this.end = end;
       return true;
+    }
+  }
+
+  /** Each stretch as long as the limit must hold a line end. */
+  private checkLineLengths(): void {
+    const { bytes, origin } = this;
+    const most = origin.settings.limits.maxLineBytes;
+    for (let start = this.end; start + most < this.filled;) {
+      const last = bytes.subarray(start, start + most + 1).findLastIndex(isLineEnd);
+      if (last < 0) origin.checkLimit('maxLineBytes', most + 1);
+      start += last + 1;
     }
   }
 
