@@ -1,1 +1,2 @@
-export {};
+export type { EntriesOptions, SparseOptions } from '../ops/structure/create.js';
+export type { CoordsData, CsrData } from '../ops/structure/export.js';
