@@ -45,7 +45,7 @@ export class Job {
     if (!Number.isInteger(length) || length < 0) throw new TypeError(`${operation}: a buffer of ${length} elements`);
     checkSupported(operation, device, type);
     checkEntries(operation, length, 'elements');
-    const block = device.pool.take(operation, length * bytesOf(type));
+    const block = device.pool.take(operation, length * bytesOf(type), this.stream);
     return new DeviceBuffer(type, length, this.own(new Allocation(block, device.pool)));
   }
 

@@ -16,6 +16,10 @@ export interface Heap<B extends Block> {
   capacity(): { free: number; total: number };
   /** Whether the garbage collector frees the blocks that are never given back. */
   readonly collected?: boolean;
+  /** Whether blocks have just the size asked for and are never reused, so that a memory checker sees every overrun. */
+  readonly exact?: boolean;
+  /** Whether work on `stream` can have an idle block without waiting for another stream. */
+  suits?(block: B, stream: unknown): boolean;
 }
 
 /** Bytes of a device's memory. */
@@ -66,10 +70,11 @@ export class Pool<B extends Block = Block> {
     return this.heap.collected ?? false;
   }
 
-  take(operation: string, needed: number): B {
-    const bytes = roundUp(needed);
+  take(operation: string, needed: number, stream?: unknown): B {
+    const bytes = this.heap.exact ? Math.max(needed, 1) : roundUp(needed);
     const block =
-      this.takeIdle(bytes) ?? traced('allocation', operation, this.device, () => this.reserve(operation, bytes), bytes);
+      this.takeIdle(bytes, (idle) => this.heap.suits?.(idle, stream) ?? true) ??
+      traced('allocation', operation, this.device, () => this.reserve(operation, bytes), bytes);
     this.peak = Math.max(this.peak, this.reserved - this.pooled);
     return block;
   }
@@ -81,7 +86,7 @@ export class Pool<B extends Block = Block> {
     this.idle.delete(block.bytes);
     this.idle.set(block.bytes, blocks);
     this.pooled += block.bytes;
-    this.trim(this.options.poolLimit ?? Infinity);
+    this.trim(this.heap.exact ? 0 : (this.options.poolLimit ?? Infinity));
   }
 
   /** Frees idle blocks, oldest first, until at most `keep` bytes of them are left. */
@@ -115,12 +120,13 @@ export class Pool<B extends Block = Block> {
     return !this.heap.collected || bytes >= SMALLEST_WATCHED;
   }
 
-  private takeIdle(bytes: number): B | undefined {
-    const blocks = this.idle.get(bytes);
-    if (!blocks) return undefined;
+  private takeIdle(bytes: number, suits: (block: B) => boolean = () => true): B | undefined {
+    const blocks = this.idle.get(bytes) ?? [];
+    const at = blocks.findLastIndex(suits);
+    if (at < 0) return undefined;
     if (blocks.length === 1) this.idle.delete(bytes);
     this.pooled -= bytes;
-    return blocks.pop();
+    return blocks.splice(at, 1)[0];
   }
 
   private reserve(operation: string, bytes: number): B {
