@@ -13,7 +13,7 @@ import {
   type Program,
   type Register,
 } from '../ir/program.js';
-import { isReallyScalar, splitVectors } from '../ir/split-vectors.js';
+import { findWide, isReallyScalar, splitVectors } from '../ir/split-vectors.js';
 import { prelude } from './prelude.js';
 import { isFloating, printOperand, printScalar } from './scalars.js';
 import type { CTarget } from './target.js';
@@ -50,6 +50,8 @@ class Printer {
   /** Whether any store bypasses the caches. Other threads see those only after a fence. */
   streams = false;
   private readonly vectors: VectorPrinter;
+  private readonly assigned = new Set<number>();
+  /** Registers that are used as an index, themselves or through a copy. */
   private readonly indices = new Set<number>();
   /** Indices that have a 64-bit twin, named `w` and the id. */
   private readonly twinned = new Set<number>();
@@ -58,8 +60,12 @@ class Printer {
     program: Program,
     private readonly target: CTarget,
   ) {
-    this.vectors = new VectorPrinter(target);
-    for (const one of instructionsOf(program.body)) {
+    this.vectors = new VectorPrinter(target, findWide(program));
+    for (const one of [...instructionsOf(program.body)].reverse()) {
+      if (one.op === 'assign') this.assigned.add(one.variable.id);
+      if (one.op === 'declare' && one.value.kind === 'register' && this.indices.has(one.variable.id)) {
+        this.indices.add(one.value.id);
+      }
       if ('index' in one && one.index.kind === 'register') this.indices.add(one.index.id);
     }
   }
@@ -76,8 +82,7 @@ class Printer {
       case 'builtin':
         return this.define(instruction.result, instruction.name);
       case 'declare':
-        vectors.derive(instruction.variable, instruction.value);
-        return this.define(instruction.variable, printOperand(instruction.value));
+        return this.define(instruction.variable, printOperand(instruction.value)) + this.copyTwin(instruction);
       case 'assign':
         return `v${instruction.variable.id} = ${vectors.beside(instruction.value, instruction.variable)};`;
       case 'load':
@@ -114,7 +119,6 @@ class Printer {
     if (result.lanes === 1 && fn !== 'lane') {
       return this.define(result, printScalar(this.target, fn, result.type, args[0].type, args.map(printOperand)));
     }
-    this.vectors.derive(result, args[0]);
     return this.define(result, this.vectors.compute(fn, result, args));
   }
 
@@ -130,6 +134,12 @@ class Printer {
     if (!isSum && !isDouble) return '';
     this.twinned.add(result.id);
     return ` i64 w${result.id} = ${isSum ? `(i64)${a} + ${b}` : `2 * (i64)(i32)${a}`};`;
+  }
+
+  private copyTwin({ variable, value }: Of<'declare' | 'assign'>): string {
+    if (value.kind === 'constant' || !this.twinned.has(value.id) || this.assigned.has(variable.id)) return '';
+    this.twinned.add(variable.id);
+    return ` i64 w${variable.id} = w${value.id};`;
   }
 
   private address({ region, index }: Place, offset = 0): string {

@@ -8,20 +8,15 @@ const COMPARISONS: readonly Fn[] = ['eq', 'ne', 'lt', 'le'];
 const WIDENING_LOADS: Partial<Record<Stored, string>> = { u8: 'vpmovzxbd', i16: 'vpmovsxwd', u16: 'vpmovzxwd' };
 
 export class VectorPrinter {
-  /** A vector of bools is a mask: all ones or all zeros in each lane. These came from f64s, and have 64-bit lanes. */
-  private readonly wideMasks = new Set<number>();
-
-  constructor(private readonly target: CTarget) {}
+  constructor(
+ private readonly target: CTarget,
+ private readonly isWide: (operand: Operand) => boolean,
+) {}
 
   /** The C type of a scalar or a vector. */
   typeOf(operand: Operand): string {
     if (operand.lanes === 1) return operand.type === 'bool' ? 'i32' : operand.type;
     return operand.type === 'bool' ? this.maskOf(operand) : `${operand.type}x${operand.lanes}`;
-  }
-
-  /** Notes that `register` is made from `source`, so that a mask keeps its width. */
-  derive(register: Register, source: Operand): void {
-    if (register.type === 'bool' && this.isWide(source)) this.wideMasks.add(register.id);
   }
 
   /** An operand for use beside `other`: a mask is brought to its width. */
@@ -130,10 +125,6 @@ else __asm__("vmovntps %1, %0" : "=m"(*(${this.typeOf(value)} *)(${address})) : 
 
   private laneByLane(result: Register, print: (lane: number) => string): string {
     return `(${this.typeOf(result)}){${sequence(result.lanes).map(print).join(', ')}}`;
-  }
-
-  private isWide(operand: Operand): boolean {
-    return operand.type === 'f64' || (operand.kind === 'register' && this.wideMasks.has(operand.id));
   }
 
   private maskOf(operand: Operand): string {

@@ -139,3 +139,21 @@ export function splitVectors(program: Program, mostLanes: (family: Family) => nu
   const body = lowerAll(program.body);
   return { ...program, body, ids };
 }
+
+/**
+ * Tells which operands have 64-bit lanes. In a SIMD register a bool is a mask, all ones or all zeros, and it keeps the
+ * width of whatever it was first made from.
+ */
+export function findWide(program: Program): (operand: Operand) => boolean {
+  const masks = new Set<number>();
+  const isWide = (operand: Operand): boolean =>
+    operand.type === 'f64' || (operand.kind === 'register' && masks.has(operand.id));
+  const derive = (made: Register, source: Operand): void => {
+    if (made.type === 'bool' && made.lanes > 1 && isWide(source)) masks.add(made.id);
+  };
+  for (const instruction of instructionsOf(program.body)) {
+    if (instruction.op === 'compute') derive(instruction.result, instruction.args[0]);
+    if (instruction.op === 'declare') derive(instruction.variable, instruction.value);
+  }
+  return isWide;
+}

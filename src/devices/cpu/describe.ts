@@ -20,7 +20,7 @@ export function describeCpu(device: Device = cpu()): CpuDescription {
   const { threads, tier: pinned } = device as CpuDevice;
   const found = TIER_NAMES.map((name) => {
     const slot: TierSlot = tiers[name];
-    const tier = slot.attempt((opened) => opened);
+    const tier = slot.start();
     const remedy = slot.failure instanceof TierMissing ? slot.failure.advice : `Repair the ${name} tier.`;
     const detail = tier?.detail ?? slot.failure?.message ?? '';
     return { name, available: tier !== undefined, detail, advice: tier ? tier.advice : remedy };

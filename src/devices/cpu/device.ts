@@ -47,7 +47,7 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   override wrap(data: HostArray): HostBlock {
-    return new HostBlock(data.buffer, data.byteOffset, data.byteLength);
+    return new HostBlock(data.buffer, data.byteOffset, data.byteLength, 1);
   }
 
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {
@@ -77,14 +77,9 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   launch(launch: Launch<HostBlock>): void {
-    const { program, count, work, args } = launch;
+    const { count, work } = launch;
     const threads = Math.max(Math.min(this.capabilities.workers, count, Math.floor(work / WORK_A_THREAD)), 1);
     dispatch(launch, threads, this.tier);
-    // This also keeps each block from the collector until native code has finished with its address.
-    for (let k = 0; k < args.length; k++) {
-      const [arg, param] = [args[k], program.params[k]];
-      if (typeof arg !== 'number') arg.block.touch(param.kind === 'region' && param.written);
-    }
   }
 
   protected finish(): undefined {}
@@ -96,14 +91,14 @@ export class CpuDevice extends Backend<HostBlock> {
   /** Copies or clears on the native pool, if that is worth it and the pool is there already. */
   private moveInParallel(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {
     const threads = Math.min(this.threads, Math.floor(target.bytes / BYTES_A_THREAD));
-    const native = threads > 1 && (this.tier ?? 'native') === 'native' ? tiers.native.opened : undefined;
+    const native = threads > 1 && (this.tier ?? 'native') === 'native' ? tiers.native.opened?.pool : undefined;
     native?.move(source, target, threads);
     return native !== undefined;
   }
 }
 
 const devices = memo((threads: number, tier: TierName | undefined) => {
-  if (tier && !tiers[tier].opened && !tiers[tier].attempt(() => true)) {
+  if (tier && !tiers[tier].start()) {
     const { failure } = tiers[tier];
     const advice = (failure instanceof TierMissing && failure.advice) || 'Leave the tier out to use the best there is.';
     const reason = failure?.message.replace(/\.$/, '');

@@ -1,5 +1,6 @@
 /** Choosing the tier for a launch. A kernel moves up when the work that it has done would have paid for the move. */
 import { DeviceError } from '../../core/errors.js';
+import { inNode } from '../../core/node.js';
 import { trace } from '../../core/trace.js';
 import { instructionsOf, type Program } from '../../compiler/ir/program.js';
 import type { Launch } from '../../runtime/backend.js';
@@ -7,15 +8,20 @@ import type { HostBlock } from './memory.js';
 import type { Runner, TierName } from './tier.js';
 import { tiers, type TierSlot } from './tiers.js';
 
-/** Elements that JavaScript gets through in about the time that it takes to load a kernel, and to compile one. */
-const WORK_TO_LOAD = 2 ** 17;
+/**
+ * Elements that JavaScript gets through before a kernel is worth loading from the cache or emitting as WebAssembly;
+ * before the compiler is worth looking for; and before it is worth running.
+ */
+const WORK_TO_LOAD = 2 ** 16;
+const WORK_TO_SEARCH = 2 ** 19;
 const WORK_TO_COMPILE = 2 ** 22;
 
 /** What a call counts for, however small. */
 const WORK_A_CALL = 256;
 
-/** A launch this small is not worth copying to the Wasm heap. */
+/** The Wasm tier copies whole outputs. A launch that is smaller than this, or writes more, is quicker in place. */
 const LEAST_WASM_WORK = 2 ** 11;
+const MOST_WASM_BYTES_AN_ELEMENT = 32;
 
 /**
  * `mulAdd` is fused in launches of this much work, which always compile, and in no others. Its rounding then depends
@@ -23,11 +29,22 @@ const LEAST_WASM_WORK = 2 ** 11;
  */
 const WORK_TO_FUSE = WORK_TO_COMPILE;
 
+function isWorthCopying({ program, args, work }: Launch<HostBlock>): boolean {
+  if (work < LEAST_WASM_WORK) return false;
+  let written = 0;
+  program.params.forEach((param, k) => {
+    const arg = args[k];
+    if (param.kind === 'region' && param.written && typeof arg !== 'number') written += arg.bytes;
+  });
+  return written <= work * MOST_WASM_BYTES_AN_ELEMENT;
+}
+
 /** One kernel's compiled forms. */
 class Forms {
   private readonly runners: Partial<Record<TierName, Runner>> = {};
+  private readonly failures: Partial<Record<TierName, Error>> = {};
   private work = 0;
-  private searched = false;
+  private cached: boolean | undefined;
 
   constructor(
     private readonly program: Program,
@@ -37,29 +54,37 @@ class Forms {
   /** Runs on the tier that suits the work so far, or failing that, on any. */
   runBest(launch: Launch<HostBlock>, threads: number): void {
     const { native, wasm, js } = tiers;
+    const tryOn = (slot: TierSlot): boolean => {
+      if (this.run(slot, launch, threads)) return true;
+      const failure = this.failures[slot.name];
+      if (failure && slot !== js) slot.warn(failure);
+      return false;
+    };
     this.work += launch.work + WORK_A_CALL;
-    if (this.work >= WORK_TO_LOAD && !this.searched) {
-      this.searched = true;
-      this.runners.native ??= native.attempt((tier) => tier.cached?.(this.program, this.fused));
-    }
-    if ((this.runners.native || this.work >= WORK_TO_COMPILE) && this.run(native, launch, threads)) return;
-    const suitsWasm = native.failure && this.searched && launch.work >= LEAST_WASM_WORK;
-    if (native.failure) native.warn();
-    if (suitsWasm && this.run(wasm, launch, threads)) return;
-    if (wasm.failure) wasm.warn();
-    if (this.run(js, launch, threads) || this.run(wasm, launch, threads) || this.run(native, launch, threads)) return;
-    throw refusal(launch, js);
+    if (this.suitsNative() && tryOn(native)) return;
+    if (this.failures.native && isWorthCopying(launch) && tryOn(wasm)) return;
+    if (!tryOn(js) && !tryOn(wasm) && !tryOn(native)) throw this.refusal(launch, 'js');
   }
 
+  /** Only operands that do not fit move off a pinned tier. If it fails, whoever pinned it wants to know. */
   runPinned(slot: TierSlot, launch: Launch<HostBlock>, threads: number): void {
     if (this.run(slot, launch, threads)) return;
-    // A tier with a runner declined these operands. Otherwise it has failed, and whoever pinned it wants to know.
-    if (!this.runners[slot.name]) throw refusal(launch, slot);
-    if (!this.run(tiers.js, launch, threads)) throw refusal(launch, tiers.js);
+    if (this.failures[slot.name]) throw this.refusal(launch, slot.name);
+    if (!this.run(tiers.js, launch, threads)) throw this.refusal(launch, 'js');
+  }
+
+  /** Whether it is time to try the native tier, and so to learn if there is none. */
+  private suitsNative(): boolean {
+    const { native } = tiers;
+    if (this.runners.native || this.work >= WORK_TO_COMPILE) return true;
+    const isKnown = native.opened || native.failure || !inNode;
+    if (this.work < (isKnown ? WORK_TO_LOAD : WORK_TO_SEARCH)) return false;
+    const tier = native.open();
+    return !tier || (this.cached ??= tier.isCached(this.program, this.fused));
   }
 
   private run(slot: TierSlot, launch: Launch<HostBlock>, threads: number): boolean {
-    const runner = (this.runners[slot.name] ??= slot.attempt((tier) => tier.compile(this.program, this.fused)));
+    const runner = this.runners[slot.name] ?? this.compile(slot);
     if (!runner) return false;
     if (!trace.listener) return runner(launch, threads);
     const start = performance.now();
@@ -68,10 +93,23 @@ class Forms {
     trace.listener?.({ kind: 'kernel', name: this.program.name, device: slot.label, start, duration });
     return true;
   }
-}
 
-function refusal({ operation }: Launch<HostBlock>, { name, failure }: TierSlot): DeviceError {
-  return new DeviceError(`${operation}: the CPU's ${name} tier cannot run: ${failure?.message}`, { cause: failure });
+  private compile(slot: TierSlot): Runner | undefined {
+    if (this.failures[slot.name]) return undefined;
+    try {
+      const tier = slot.start();
+      if (!tier) throw slot.failure;
+      return (this.runners[slot.name] = tier.compile(this.program, this.fused));
+    } catch (error) {
+      this.failures[slot.name] = error as Error;
+      return undefined;
+    }
+  }
+
+  private refusal({ operation }: Launch<HostBlock>, tier: TierName): DeviceError {
+    const cause = this.failures[tier];
+    return new DeviceError(`${operation}: the ${tier} tier cannot run ${this.program.name}: ${cause?.message}`, { cause });
+  }
 }
 
 const kernels = new WeakMap<Program, { plain: Forms; fused: Forms }>();

@@ -1,6 +1,6 @@
 import { traced } from '../../core/trace.js';
 import { compileJs, evaluate } from '../../compiler/js/printer.js';
-import type { Tier } from './tier.js';
+import { type Tier, touchOperands } from './tier.js';
 
 /** The JS tier: one thread, in place, and ready at once. */
 export function openJs(): Tier {
@@ -10,9 +10,10 @@ export function openJs(): Tier {
     detail: 'one thread',
     compile(program) {
       const run = traced('compile', program.name, 'cpu js', () => compileJs(program));
-      return ({ args, count }) => {
-        const views = args.map((arg) => (typeof arg === 'number' ? arg : arg.block.view(arg.type, arg.length)));
-        run(views, 0, count);
+      return (launch) => {
+        const views = launch.args.map((arg) => (typeof arg === 'number' ? arg : arg.block.view(arg.type, arg.length)));
+        run(views, 0, launch.count);
+ touchOperands(launch);
         return true;
       };
     },

@@ -5,8 +5,6 @@ import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
 
 /** Host memory, which the garbage collector owns. */
 export class HostBlock implements Block {
-  /** Goes up at each write, so that a copy held elsewhere can tell that it is stale. */
-  version = 0;
   private start: bigint | undefined;
   private lastView: HostArray | undefined;
   private lastType: ElementType | undefined;
@@ -15,6 +13,8 @@ export class HostBlock implements Block {
     readonly memory: ArrayBufferLike,
     readonly offset: number,
     readonly bytes: number,
+    /** Goes up at each write, so that a copy held elsewhere can tell that it is stale. At 0, nothing is in it yet. */
+    public version = 0,
   ) {}
 
   /** For the native tier. The block must be used again after the call that is given this. */

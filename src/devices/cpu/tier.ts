@@ -10,15 +10,24 @@ export type TierName = (typeof TIER_NAMES)[number];
 /** Runs a launch on at most `threads`. It returns false, having done nothing, if the operands do not fit its tier. */
 export type Runner = (launch: Launch<HostBlock>, threads: number) => boolean;
 
+/** Records a launch's use of its operands. After a native call, this is also what has kept them from the collector. */
+export function touchOperands({ program, args }: Launch<HostBlock>): void {
+  for (let k = 0; k < args.length; k++) {
+    const arg = args[k];
+    const param = program.params[k];
+    if (typeof arg !== 'number') arg.block.touch(param.kind === 'region' && param.written);
+  }
+}
+
 export interface Tier {
   /** What it runs on, for people. */
   readonly detail: string;
   /** What would make it faster. */
   readonly advice?: string;
+  /** Does now whatever the first kernel would wait for. */
+  start?(): void;
   /** With `fused`, `mulAdd` may round once. */
   compile(program: Program, fused: boolean): Runner;
-  /** A kernel that an earlier process compiled, on a tier that keeps them. */
-  cached?(program: Program, fused: boolean): Runner | undefined;
 }
 
 /** A tier that this machine simply does not have. Unlike a failure, that is no cause for a warning. */

@@ -3,48 +3,60 @@ import { inNode } from '../../core/node.js';
 import { openJs } from './js-tier.js';
 import { openNative } from './native/tier.js';
 import { type Tier, TierMissing, type TierName } from './tier.js';
+import { openWasm } from './wasm/tier.js';
 
 export class TierSlot<T extends Tier = Tier> {
   /** The device and the tier, as a trace names them. */
   readonly label: string;
   /** The tier, if it is open already. */
   opened: T | undefined;
-  /** Why it compiles no more kernels. */
+  /** Why it cannot be used. */
   failure: Error | undefined;
   private warned = false;
 
   constructor(
     readonly name: TierName,
-    private readonly open: () => T,
+    private readonly make: () => T,
   ) {
     this.label = `cpu ${name}`;
   }
 
-  /** The result of `use`, or undefined if the tier is missing or fails, now or earlier. */
-  attempt<R>(use: (tier: T) => R): R | undefined {
+  /** The tier, or undefined if it is missing or broken. This compiles nothing. */
+  open(): T | undefined {
+    return this.attempt(() => (this.opened ??= this.make()));
+  }
+
+  /** As `open`, and ready for its first kernel. */
+  start(): T | undefined {
+    const tier = this.open();
+    return this.attempt(() => {
+      tier?.start?.();
+      return tier;
+    });
+  }
+
+  /** Says, once, that a slower tier is standing in for this one. */
+  warn(failure: Error): void {
+    if (this.warned || failure instanceof TierMissing) return;
+    this.warned = true;
+    const message = `Lacuna's ${this.name} tier failed, so a slower one is used: ${failure.message}`;
+    if (inNode) process.emitWarning(message, { code: 'LACUNA_TIER' });
+    else console.warn(message);
+  }
+
+  private attempt(step: () => T | undefined): T | undefined {
     if (this.failure) return undefined;
     try {
-      return use((this.opened ??= this.open()));
+      return step();
     } catch (error) {
       this.failure = error as Error;
       return undefined;
     }
   }
-
-  /** Says, once, that a slower tier is standing in for this one. */
-  warn(): void {
-    if (this.warned || !this.failure || this.failure instanceof TierMissing) return;
-    this.warned = true;
-    const message = `Lacuna's ${this.name} tier failed, so a slower one is used: ${this.failure.message}`;
-    if (inNode) process.emitWarning(message, { code: 'LACUNA_TIER' });
-    else console.warn(message);
-  }
 }
 
 export const tiers = {
   native: new TierSlot('native', openNative),
-  wasm: new TierSlot<Tier>('wasm', () => {
-    throw new TierMissing('it is not built yet');
-  }),
+  wasm: new TierSlot('wasm', openWasm),
   js: new TierSlot('js', openJs),
 };

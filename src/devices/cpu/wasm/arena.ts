@@ -1,0 +1,115 @@
+/**
+ * Decides where things lie in the Wasm heap, which holds nothing but copies and scratch: any of it may be dropped.
+ *
+ * A hand goes round the heap, placing each new slot after the last. It steps over slots that were used lately and drops
+ * the others, so the least recently used go first and nothing is ever moved. The heap grows only when what is in use
+ * does not fit; a loop that makes garbage goes round and round the same bytes.
+ */
+
+export interface Slot {
+  readonly start: number;
+  readonly bytes: number;
+  /** The arena's clock at its last use. */
+  usedAt: number;
+  dropped: boolean;
+}
+
+const ALIGNMENT = 64;
+
+/** A slot was used lately if less than this share of the heap has been handed out since. */
+const LATELY = 1 / 4;
+
+/** The heap is kept this much larger than one launch needs, so that its operands outlast the results of others. */
+const HEADROOM = 1.5;
+const LEAST_BYTES = 2 ** 24;
+
+export const aligned = (bytes: number): number => Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
+
+export class Arena {
+  private end: number;
+  private hand: number;
+  /** Slots before the hand in rising order, and past it in falling order. */
+  private behind: Slot[] = [];
+  private ahead: Slot[] = [];
+  /** Bytes handed out before this launch, and during it. */
+  private clock = 0;
+  private placed = 0;
+
+  /** It hands out the bytes from `start` to at most `limit`. `extend` makes those up to an end exist, if it can. */
+  constructor(
+    private readonly start: number,
+    private readonly limit: number,
+    private readonly extend: (end: number) => boolean,
+  ) {
+    this.end = this.hand = start;
+  }
+
+  get size(): number {
+    return this.end - this.start;
+  }
+
+  /** Begins a launch that needs `bytes` in all. False if so many can never fit. */
+  begin(bytes: number): boolean {
+    this.clock += this.placed;
+    this.placed = 0;
+    if (bytes > this.limit - this.start) return false;
+    return this.growTo(Math.max(bytes * HEADROOM, LEAST_BYTES)) || this.growTo(bytes);
+  }
+
+  /** Keeps a slot for the rest of this launch, at least. */
+  use(slot: Slot): void {
+    slot.usedAt = this.clock;
+  }
+
+  /** A new slot, or undefined if there is no gap for it between the slots of this launch. */
+  place(bytes: number): Slot | undefined {
+    const lately = this.clock - this.size * LATELY;
+    const found =
+      this.sweep(bytes, lately) ||
+      (this.growTo(this.size + bytes) && this.sweep(bytes, lately)) ||
+      this.sweep(bytes, this.clock);
+    if (!found) return undefined;
+    const slot = { start: this.hand, bytes, usedAt: this.clock, dropped: false };
+    this.behind.push(slot);
+    this.hand += bytes;
+    this.placed += bytes;
+    return slot;
+  }
+
+  /** Grows to `size`, or as near as the limit allows. False if the system refuses. */
+  growTo(size: number): boolean {
+    const end = Math.min(this.start + aligned(size), this.limit);
+    if (end <= this.end) return true;
+    if (!this.extend(end)) return false;
+    this.end = end;
+    return true;
+  }
+
+  /** Drops every slot. */
+  clear(): void {
+    for (const slot of [...this.behind, ...this.ahead]) slot.dropped = true;
+    this.behind = [];
+    this.ahead = [];
+    this.hand = this.start;
+  }
+
+  /** Moves the hand to a gap of `bytes`, dropping on its way the slots that were last used before `oldest`. */
+  private sweep(bytes: number, oldest: number): boolean {
+    let turns = 0;
+    while (this.hand + bytes > (this.ahead.at(-1)?.start ?? this.end)) {
+      const slot = this.ahead.pop();
+      if (!slot) {
+        if (turns++ > 0) return false;
+        this.ahead = this.behind.reverse();
+        this.behind = [];
+        this.hand = this.start;
+      } else if (slot.dropped || slot.usedAt < oldest) {
+        slot.dropped = true;
+      } else {
+        this.behind.push(slot);
+        this.hand = slot.start + slot.bytes;
+      }
+    }
+    return true;
+  }
+}

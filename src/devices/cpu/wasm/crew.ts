@@ -1,0 +1,131 @@
+/**
+ * The Wasm tier's workers. Everything reaches them through shared memory, a kernel's code included, because the caller
+ * does not return to its event loop. It takes chunks too, and waits only for those that a worker has begun; so workers
+ * that are still starting, or that a page's policy forbids, cost nothing.
+ */
+import { inNode, nodeModule } from '../../../core/node.js';
+
+export interface WasmKernel {
+  readonly id: number;
+  readonly code: Uint8Array;
+  readonly run: (begin: number, end: number, worker: number) => void;
+}
+
+/** Words of the control block. TICKETS holds the number of threads in its top half, and the chunks left below. */
+const [TICKETS, UNFINISHED, FAILED, COUNT, GRAIN, CHUNKS, KERNEL, CODE_BYTES] = [0, 16, 17, 32, 33, 34, 35, 36];
+const CONTROL_BYTES = 256;
+const MOST_CODE_BYTES = 2 ** 20;
+
+/** More chunks even out uneven items. They also let the engine swap in optimised code, which it does between calls. */
+const CHUNKS_A_THREAD = 16;
+
+/** How many times a waiting thread looks before it sleeps: some tens of µs. */
+const SPINS = 20_000;
+
+/** A worker is made from text, so that no bundler needs to know of it. */
+const SERVE = `({ memory, shared, worker }) => {
+  const control = new Int32Array(shared, 0, ${CONTROL_BYTES / 4});
+  const kernels = [];
+  for (let spins = 0; ; ) {
+    const tickets = Atomics.load(control, ${TICKETS});
+    const left = tickets & 0xffff;
+    if (left === 0 || worker >= tickets >> 16) {
+      if (++spins > ${SPINS}) Atomics.wait(control, ${TICKETS}, tickets), (spins = 0);
+      continue;
+    }
+    if (Atomics.compareExchange(control, ${TICKETS}, tickets, tickets - 1) !== tickets) continue;
+    try {
+      const run = (kernels[control[${KERNEL}]] ??= new WebAssembly.Instance(
+        new WebAssembly.Module(new Uint8Array(shared, ${CONTROL_BYTES}, control[${CODE_BYTES}]).slice()),
+        { env: { memory } },
+      ).exports.run);
+      const begin = (control[${CHUNKS}] - left) * control[${GRAIN}];
+      run(begin, Math.min(begin + control[${GRAIN}], control[${COUNT}]), worker);
+    } catch {
+      Atomics.store(control, ${FAILED}, 1);
+    }
+    if (Atomics.sub(control, ${UNFINISHED}, 1) === 1) Atomics.notify(control, ${UNFINISHED});
+    spins = 0;
+  }
+}`;
+
+function spawn(workerData: object): void {
+  if (inNode) {
+    const source = `(${SERVE})(require('node:worker_threads').workerData)`;
+    const worker = new (nodeModule('worker_threads').Worker)(source, { eval: true, execArgv: [], workerData });
+    worker.on('error', () => {}).unref();
+    return;
+  }
+  const source = `onmessage = ({ data }) => (${SERVE})(data);`;
+  const url = URL.createObjectURL(new Blob([source], { type: 'text/javascript' }));
+  new Worker(url).postMessage(workerData);
+}
+
+/** Runs a kernel on this thread. */
+export function runAlone({ run }: WasmKernel, count: number): void {
+  const grain = Math.ceil(count / CHUNKS_A_THREAD);
+  for (let begin = 0; begin < count; begin += grain) run(begin, Math.min(begin + grain, count), 0);
+}
+
+export class Crew {
+  private readonly shared = new SharedArrayBuffer(CONTROL_BYTES + MOST_CODE_BYTES);
+  private readonly control = new Int32Array(this.shared, 0, CONTROL_BYTES / 4).fill(-1, KERNEL, KERNEL + 1);
+  /** Threads asked for so far, this one included. */
+  private hired = 1;
+
+  constructor(private readonly memory: WebAssembly.Memory) {}
+
+  run(kernel: WasmKernel, count: number, threads: number): void {
+    if (kernel.code.length > MOST_CODE_BYTES) return runAlone(kernel, count);
+    const { control } = this;
+    const grain = Math.ceil(count / (threads * CHUNKS_A_THREAD));
+    const chunks = Math.ceil(count / grain);
+    this.hire(threads);
+    if (control[KERNEL] !== kernel.id) new Uint8Array(this.shared, CONTROL_BYTES).set(kernel.code);
+    control[KERNEL] = kernel.id;
+    control[CODE_BYTES] = kernel.code.length;
+    control[COUNT] = count;
+    control[GRAIN] = grain;
+    control[CHUNKS] = control[UNFINISHED] = chunks;
+    Atomics.store(control, TICKETS, (threads << 16) | chunks);
+    Atomics.notify(control, TICKETS);
+    let cause: unknown;
+    for (let left = this.takeTicket(); left > 0; left = this.takeTicket()) {
+      const begin = (chunks - left) * grain;
+      try {
+        kernel.run(begin, Math.min(begin + grain, count), 0);
+      } catch (error) {
+        cause = error;
+      }
+      Atomics.sub(control, UNFINISHED, 1);
+    }
+    this.awaitWorkers();
+    if (Atomics.exchange(control, FAILED, 0) || cause) throw cause ?? new Error('A kernel failed in a worker.');
+  }
+
+  /** Takes a chunk, and returns how many were left before. */
+  private takeTicket(): number {
+    for (;;) {
+      const tickets = Atomics.load(this.control, TICKETS);
+      const left = tickets & 0xffff;
+      if (left === 0 || Atomics.compareExchange(this.control, TICKETS, tickets, tickets - 1) === tickets) return left;
+    }
+  }
+
+  private awaitWorkers(): void {
+    for (let spins = 0; ; spins++) {
+      const unfinished = Atomics.load(this.control, UNFINISHED);
+      if (unfinished === 0) return;
+      // A page's own thread may not sleep.
+      if (spins > SPINS && inNode) Atomics.wait(this.control, UNFINISHED, unfinished);
+    }
+  }
+
+  private hire(threads: number): void {
+    try {
+      while (this.hired < threads) spawn({ memory: this.memory, shared: this.shared, worker: this.hired++ });
+    } catch {
+      this.hired = Infinity;
+    }
+  }
+}
