@@ -1,11 +1,8 @@
 import { DeviceError } from '../core/errors.js';
 import { SUBGROUP } from '../compiler/builder/workgroup.js';
 import { type Instruction, instructionsOf, type Program, workgroupBytes } from '../compiler/ir/program.js';
+import { isSubgroupOperation } from '../compiler/wgsl/printer.js';
 import type { Backend, Launch } from '../runtime/backend.js';
-
-export function isSubgroupOperation(step: Instruction): boolean {
-  return step.op === 'shuffle' || step.op === 'ballot' || (step.op === 'barrier' && step.scope === 'subgroup');
-}
 
 function usesF64(program: Program, steps: readonly Instruction[]): boolean {
   const types = [

@@ -86,7 +86,11 @@ describeDevices('the kernel language', ({ name, device }) => {
             const [got, allowed] = [results[types.indexOf(result)][k * n + j], [expect(as[j], bs[j])].flat()];
             if (allowed.some((value) => Object.is(value, got))) return [];
             // WGSL may flush subnormals to zero, and lose the sign of a zero.
-            if (name === 'webgpu' && ([as[j], bs[j], ...allowed].some(isSubnormal) || allowed.includes(got))) return [];
+            if (
+              name === 'webgpu' &&
+              ([as[j], bs[j], fn === 'mulAdd' ? as[j] / 2 : 0, ...allowed].some(isSubnormal) || allowed.includes(got))
+            )
+              return [];
             return [{ fn, a: as[j], b: bs[j], got, allowed }];
           }),
         );

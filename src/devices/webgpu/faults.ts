@@ -1,0 +1,82 @@
+/**
+ * WebGPU reports an error some time after the call that caused it, and drops the whole batch that the call was in.
+ * So each error is traced to every block that was to be computed from it, and reading such a block throws.
+ */
+import { DeviceError, type LacunaError } from '../../core/errors.js';
+
+/** Something of the device's that may turn out to be unusable. */
+export interface Fallible {
+  /** Why it could not be made. */
+  broken?: LacunaError;
+  /** Why its present content is wrong. */
+  fault?: LacunaError;
+}
+
+/** A command's targets are only as good as its sources. */
+export interface Dependency {
+  readonly operation?: string;
+  readonly sources: readonly Fallible[];
+  readonly targets: readonly Fallible[];
+}
+
+const FILTERS: readonly GPUErrorFilter[] = ['out-of-memory', 'validation', 'internal'];
+
+export class Faults {
+  /** Resolves once every call so far has been judged. */
+  settled: Promise<void> = Promise.resolve();
+  lost: DeviceError | undefined;
+  private readonly reported = new WeakSet<LacunaError>();
+
+  constructor(
+    private readonly device: GPUDevice,
+    private readonly onFault: (error: LacunaError) => void,
+  ) {
+    void device.lost.then(({ reason, message }) => {
+      this.lost = new DeviceError(
+        `the WebGPU device was lost (${message.trim() || reason}), and its arrays with it. ` +
+          'Call webgpu() for a new one, and upload them again.',
+      );
+    });
+  }
+
+  checkAlive(operation: string): void {
+    if (this.lost) throw new DeviceError(`${operation}: ${this.lost.message}`);
+  }
+
+  /** Makes calls to WebGPU. Later, and in order, `judge` is given their first error, if they had one. */
+  watch<T>(calls: () => T, judge: (error: GPUError | undefined, filter?: GPUErrorFilter) => void): T {
+    // No scope stays open, since the device may be a renderer's too.
+    for (const filter of FILTERS.toReversed()) this.device.pushErrorScope(filter);
+    try {
+      return calls();
+    } finally {
+      const caught = FILTERS.map(() => this.device.popErrorScope().catch(() => null));
+      this.settled = Promise.all([this.settled, ...caught]).then(([, ...errors]) => {
+        const first = errors.findIndex((error) => error !== null);
+        judge(errors[first] ?? undefined, FILTERS[first]);
+      });
+    }
+  }
+
+  /** Passes an error to the next `read` or `sync`, unless it has been passed already. */
+  report(error: LacunaError): LacunaError {
+    if (!this.reported.has(error)) this.onFault(error);
+    this.reported.add(error);
+    return error;
+  }
+
+  /** Follows faults through a batch of commands, which WebGPU dropped if there is an `error`. */
+  propagate(batch: readonly Dependency[], error: GPUError | undefined): void {
+    const dropped = error && this.report(causeOf(batch, error));
+    for (const { sources, targets } of batch) {
+      const fault = dropped ?? sources.find((source) => source.fault)?.fault;
+      for (const target of targets) target.fault = fault;
+    }
+  }
+}
+
+function causeOf(batch: readonly Dependency[], error: GPUError): LacunaError {
+  const culprit = batch.flatMap(({ sources }) => sources).find((source) => source.broken);
+  const operations = [...new Set(batch.flatMap(({ operation }) => operation ?? []))].join(', ');
+  return culprit?.broken ?? new DeviceError(`${operations || 'copy'}: WebGPU refused the work: ${error.message}`);
+}

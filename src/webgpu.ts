@@ -1,0 +1,46 @@
+/** `lacuna/webgpu`: any GPU, from a browser or from Node. */
+import { ArgumentError } from './core/errors.js';
+import { show } from './core/show.js';
+import { capabilitiesOf, requestDevice } from './devices/webgpu/adapter.js';
+import { WebGpuDevice } from './devices/webgpu/device.js';
+import type { Device } from './runtime/device.js';
+
+export interface WebGpuOptions {
+  /** A `GPUDevice` to work on, such as a renderer's. Its own features and limits apply. */
+  readonly device?: GPUDevice;
+}
+
+/** A device that runs on WebGPU. */
+export interface WebGpu extends Device {
+  /** The `GPUDevice` that its arrays' buffers belong to. */
+  readonly gpuDevice: GPUDevice;
+}
+
+const adopted = new WeakMap<GPUDevice, Promise<WebGpuDevice>>();
+let standard: Promise<WebGpuDevice | undefined> = Promise.resolve(undefined);
+
+function adopt(device: GPUDevice): Promise<WebGpuDevice> {
+  const opened = adopted.get(device) ?? capabilitiesOf(device).then((found) => new WebGpuDevice(device, found));
+  adopted.set(device, opened);
+  return opened;
+}
+
+/**
+ * The WebGPU device: the same one on every call, until it is lost. It has no f64, and data comes back only through
+ * `await read()`. In Node it needs the package `webgpu`. Rejects with a `DeviceError` that says what is missing.
+ */
+export async function webgpu(options: WebGpuOptions = {}): Promise<WebGpu> {
+  if (typeof options !== 'object' || options === null || 'createBuffer' in options) {
+    throw new ArgumentError('webgpu: the argument is an object of options, as in webgpu({ device }).');
+  }
+  const { device } = options;
+  if (device !== undefined) {
+    if (typeof device?.createComputePipeline === 'function') return adopt(device);
+    throw new ArgumentError(
+      `webgpu: device must be a GPUDevice, from await adapter.requestDevice(), not ${show(device)}.`,
+    );
+  }
+  const opened = standard.then(async (known) => (known && !known.lost ? known : adopt(await requestDevice())));
+  standard = opened.catch(() => undefined);
+  return opened;
+}

@@ -1,0 +1,247 @@
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { describe, it } from 'node:test';
+import { fromGpuBuffer, gpuBufferOf } from '../../src/api/gpu-buffer.js';
+import { forRange, groupKernel, input, int, kernel, output, variable, when } from '../../src/compiler/language.js';
+import { sequence } from '../../src/core/shape.js';
+import { trace, type TraceEvent } from '../../src/core/trace.js';
+import { requestDevice } from '../../src/devices/webgpu/adapter.js';
+import type { WebGpuDevice } from '../../src/devices/webgpu/device.js';
+import { ARRAY_USAGE, USAGE } from '../../src/devices/webgpu/memory.js';
+import { dense } from '../../src/index.js';
+import type { DeviceBuffer } from '../../src/runtime/buffer.js';
+import type { Job } from '../../src/runtime/job.js';
+import { type Body, fetchFrom, perform, withResults } from '../../src/runtime/perform.js';
+import { webgpu } from '../../src/webgpu.js';
+import { needs } from '../support/needs.js';
+import { testAdapter } from '../support/webgpu.js';
+
+const device = await testAdapter().catch(() => undefined!);
+
+const increase = kernel('increase', { y: output('i32'), by: int }, ({ y, by }, i) => y.update(i, (old) => old.add(by)));
+const double = kernel('double', { x: input('i32'), y: output('i32') }, ({ x, y }, i) => y.store(i, x.at(i).mul(2)));
+/** WGSL refuses this barrier. */
+const refused = groupKernel('refused', 64, { y: output('i32') }, ({ y }, group) => {
+  when(group.thread.eq(0), () => group.barrier());
+  y.store(0, 1);
+});
+
+const start = <T>(operation: string, on: WebGpuDevice, body: Body<T>) =>
+  withResults(() => perform(operation, on, body).retain());
+const content = async (on: WebGpuDevice, body: (job: Job) => DeviceBuffer) =>
+  Array.from(await fetchFrom('test', on, (job) => job.read(body(job))));
+const fresh = async () => (await webgpu({ device: await requestDevice() })) as WebGpuDevice;
+
+function runScript(source: string, env: object = {}) {
+  const support = new URL('../support/webgpu.js', import.meta.url);
+  const [index, entry] = ['index', 'webgpu'].map((name) => new URL(`../../src/${name}.js`, import.meta.url));
+  const imports = `import { testAdapter } from '${support}'; import { dense } from '${index}'; import { webgpu } from '${entry}';`;
+  return spawnSync(process.execPath, ['--input-type=module', '-e', imports + source], {
+    encoding: 'utf8',
+    timeout: 60_000,
+    env: { ...process.env, ...env },
+  });
+}
+
+describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
+  it('is one device, however often it is asked for', async () => {
+    assert.equal(await webgpu(), device);
+    assert.equal(await webgpu({ device: device.gpuDevice }), device);
+  });
+
+  it('keeps each launch its own scalars, and writes in order, across many batches', async () => {
+    const got = await content(device, (job) => {
+      const [y, seen] = [job.zeros('i32', 1), job.alloc('i32', 3)];
+      for (const round of sequence(3)) {
+        for (const by of sequence(200)) job.run(increase, 1, { y, by });
+        job.copy(y, seen, { to: round });
+        job.write(y, Int32Array.of(round + 1));
+      }
+      return seen;
+    });
+    assert.deepEqual(got, [19900, 19901, 19902]);
+  });
+
+  it('runs each item and each workgroup once, past the limit on one side of a grid', async () => {
+    const items = kernel('items', { y: output('i32'), n: int }, ({ y, n }, i) =>
+      when(i.ge(n.sub(3)).or(i.and(1023).eq(0)), () => y.atomic('add', 0, 1)),
+    );
+    const groups = groupKernel('groups', 1, { y: output('i32') }, ({ y }, { index }) =>
+      y.update(index, (old) => old.add(1)),
+    );
+    const n = 2 ** 23 + 1000;
+    const counted = await content(device, (job) => {
+      const y = job.zeros('i32', 1);
+      job.run(items, n, { y, n });
+      return y;
+    });
+    assert.deepEqual(counted, [Math.ceil(n / 1024) + 3]);
+    const visits = await content(device, (job) => {
+      const y = job.zeros('i32', 70_002);
+      job.run(groups, 70_001, { y });
+      return y;
+    });
+    assert.deepEqual(visits, [...Array(70_001).fill(1), 0]);
+  });
+
+  it('times commands and kernels', async () => {
+    const busy = kernel('busy', { y: output('i32') }, ({ y }, i) => {
+      const state = variable(i);
+      forRange(0, 500, () => state.set(state.mul(state).add(1)));
+      y.store(i, state);
+    });
+    const events: TraceEvent[] = [];
+    const stop = device.stopwatch();
+    trace.listener = (event) => events.push(event);
+    try {
+      start('test', device, (job) =>
+        sequence(150).forEach(() => job.run(busy, 256, { y: job.alloc('i32', 256) })),
+      ).release();
+    } finally {
+      trace.listener = undefined;
+    }
+    const whole = await stop();
+    const times = await Promise.all(events.filter(({ kind }) => kind === 'kernel').map(({ duration }) => duration));
+    await device.sync();
+    assert.equal(times.length, 150);
+    assert.ok(times.some((time) => time > 0) && times.every((time) => time >= 0 && time <= whole));
+  });
+
+  it('refuses f64, and a buffer over the limit, at once', () => {
+    assert.throws(() => dense.zeros([2], { device, dtype: 'f64' }), { name: 'DTypeError', message: /astype\('f32'\)/ });
+    assert.throws(() => dense.zeros([2 ** 30], { device }), {
+      name: 'LimitError',
+      message: /dense.zeros: .*4.* GiB.*Split/,
+    });
+  });
+
+  it('reports a failure in queued work once, by its operation, and never returns what depends on it', async () => {
+    const before = start('before', device, (job) => job.upload('i32', Int32Array.of(7)));
+    await device.sync();
+    const bad = start('mistake', device, (job) => {
+      const y = job.zeros('i32', 1);
+      job.run(refused, 1, { y });
+      return y;
+    });
+    const failure = { name: 'DeviceError', message: /^mistake: .*kernel refused/ };
+    await assert.rejects(device.sync(), failure);
+    await device.sync();
+    const doubled = (x: DeviceBuffer) => (job: Job) => {
+      const y = job.alloc('i32', 1);
+      job.run(double, 1, { x, y });
+      return y;
+    };
+    await assert.rejects(content(device, doubled(bad.value)), failure);
+    bad.release();
+    assert.deepEqual(await content(device, doubled(before.value)), [14]);
+    before.release();
+  });
+
+  it('reports running out of memory, and stays usable', async () => {
+    const own = await fresh();
+    const { gpuDevice } = own;
+    // One buffer is given no memory, and its error is reported as a driver's would be.
+    const [create, pop] = [gpuDevice.createBuffer.bind(gpuDevice), gpuDevice.popErrorScope.bind(gpuDevice)];
+    gpuDevice.createBuffer = ({ size }) => {
+      gpuDevice.createBuffer = create;
+      gpuDevice.popErrorScope = async () => ((gpuDevice.popErrorScope = pop), await pop(), { message: 'no memory' });
+      return create({ size, usage: 0 });
+    };
+    const lost = dense.zeros([1000], { device: own });
+    await assert.rejects(lost.read(), { name: 'OutOfMemoryError', message: /^dense.zeros: out of memory on webgpu/ });
+    await assert.rejects(lost.read(), { name: 'OutOfMemoryError' });
+    lost.dispose();
+    using next = dense.full([1000], 2, { device: own });
+    assert.deepEqual((await next.read()).toArray(), Array(1000).fill(2));
+  });
+
+  it('says that a lost device is lost, at every use', async () => {
+    const own = await fresh();
+    const x = dense.from([1, 2], { device: own });
+    own.gpuDevice.destroy();
+    const lost = { name: 'DeviceError', message: /device was lost.*Call webgpu\(\)/s };
+    await assert.rejects(x.read(), lost);
+    await assert.rejects(own.sync(), lost);
+    assert.throws(() => dense.zeros([2], { device: own }), lost);
+    x.dispose();
+  });
+
+  it('refuses what is not a GPUDevice', async () => {
+    await assert.rejects(webgpu({ device: {} as GPUDevice }), {
+      name: 'ArgumentError',
+      message: /must be a GPUDevice/,
+    });
+    await assert.rejects(webgpu(device.gpuDevice as never), {
+      name: 'ArgumentError',
+      message: /webgpu\(\{ device \}\)/,
+    });
+  });
+
+  it('replaces a lost device, and lets the process end by itself', () => {
+    const { status, stdout, stderr } = runScript(`
+      const first = await testAdapter();
+      first.gpuDevice.destroy();
+      await first.gpuDevice.lost;
+      const device = await webgpu();
+      console.log(String((await dense.full([2], 3, { device }).read()).toArray()));
+      dense.ones([1000], { device });`);
+    assert.deepEqual([status, stdout], [0, '3,3\n'], stderr);
+  });
+
+  it('says what to do when there is no adapter', { skip: process.platform !== 'linux' }, () => {
+    const source = `await webgpu().catch((error) => console.log(error.name, error.message));`;
+    const { stdout } = runScript(source, { VK_DRIVER_FILES: '/dev/null', VK_ICD_FILENAMES: '/dev/null' });
+    assert.match(stdout, /DeviceError webgpu: WebGPU finds no adapter.*driver/);
+  });
+
+  describe('shared with a renderer', () => {
+    it("hands out a result's buffer, with its work submitted", async () => {
+      const { gpuDevice } = device;
+      using x = dense.full([4], 2.5, { device });
+      const staging = gpuDevice.createBuffer({ size: 16, usage: USAGE.mapRead | USAGE.copyTarget });
+      const encoder = gpuDevice.createCommandEncoder();
+      encoder.copyBufferToBuffer(gpuBufferOf(x), 0, staging, 0, 16);
+      gpuDevice.queue.submit([encoder.finish()]);
+      await staging.mapAsync(USAGE.mapRead);
+      assert.deepEqual([...new Float32Array(staging.getMappedRange())], [2.5, 2.5, 2.5, 2.5]);
+      staging.destroy();
+      await x.read();
+      assert.ok(gpuBufferOf(x).usage & USAGE.vertex);
+    });
+
+    it("works on the caller's buffer in order with the caller's writes, and leaves it alive", async () => {
+      const { gpuDevice } = device;
+      const buffer = gpuDevice.createBuffer({ size: 24, usage: ARRAY_USAGE });
+      for (const first of [1, 11]) {
+        gpuDevice.queue.writeBuffer(
+          buffer,
+          0,
+          Float32Array.from(sequence(6), (k) => first + k),
+        );
+        using x = fromGpuBuffer(buffer, { device, shape: [2, 3] });
+        const read = x.read();
+        gpuDevice.queue.writeBuffer(buffer, 0, new Float32Array(6));
+        assert.deepEqual(
+          (await read).toArray(),
+          [0, 3].map((row) => sequence(3).map((k) => first + row + k)),
+        );
+        await x.ready();
+        assert.equal(gpuBufferOf(x), buffer);
+      }
+    });
+
+    it('refuses buffers and arrays that cannot be shared', async () => {
+      const make = (size: number, usage = ARRAY_USAGE) => device.gpuDevice.createBuffer({ size, usage });
+      const options = { device, shape: [5] };
+      assert.throws(() => fromGpuBuffer(make(16), options), /20 bytes, not 16/);
+      assert.throws(() => fromGpuBuffer(make(32, USAGE.vertex), options), /usage STORAGE/);
+      assert.throws(() => fromGpuBuffer([] as never, options), /expected a GPUBuffer/);
+      assert.throws(() => gpuBufferOf(dense.zeros([2])), /only WebGPU/);
+      using matrix = dense.zeros([2, 3], { device });
+      using turned = matrix.T;
+      assert.throws(() => gpuBufferOf(turned), /transposed view/);
+      using foreign = fromGpuBuffer((await fresh()).gpuDevice.createBuffer({ size: 32, usage: ARRAY_USAGE }), options);
+      await assert.rejects(foreign.read(), { name: 'DeviceError' });
+    });
+  });
+});
