@@ -93,6 +93,11 @@ export function checkOptionsObject(operation: string, options: unknown): void {
   throw new ArgumentError(`${operation}: options must be an object, such as { format: 'mtx' }, not ${show(options)}.`);
 }
 
+export function checkSignal(operation: string, signal: AbortSignal | undefined): void {
+  if (signal === undefined || typeof signal?.throwIfAborted === 'function') return;
+  throw new ArgumentError(`${operation}: signal must be an AbortSignal, not ${show(signal)}.`);
+}
+
 export function checkSettings(operation: string, options: ParseOptions): Settings {
   checkOptionsObject(operation, options);
   const given: Record<string, unknown> = { ...options };
@@ -109,9 +114,7 @@ export function checkSettings(operation: string, options: ParseOptions): Setting
       `${operation}: columns must be [row, column] or [row, column, value], not ${show(columns)}.`,
     );
   }
-  if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
-    throw new ArgumentError(`${operation}: signal must be an AbortSignal, not ${show(signal)}.`);
-  }
+  checkSignal(operation, signal);
   return {
     ...options,
     format: format === undefined ? undefined : checkFormat(operation, format),

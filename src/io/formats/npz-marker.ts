@@ -3,6 +3,8 @@ import type { Origin } from '../origin.js';
 import type { SavedLayout } from '../record.js';
 
 export const MARKER = 'lacuna';
+/** Goes before SciPy's name for the format of an array whose fill is not 0. */
+export const FILLED = 'filled-';
 const VERSION = 1;
 
 export interface Marker {
@@ -29,8 +31,7 @@ export function parseMarker(origin: Origin, text: string): Marker {
       `it is in version ${version} of Lacuna's format, and this release reads version ${VERSION}. Upgrade Lacuna.`,
     );
   }
-  const layout = marker?.layout;
-  const isSound = layout === undefined || (Array.isArray(layout?.order) && Array.isArray(layout.levels));
-  if (marker && version === VERSION && isSound) return marker;
+
+  if (marker && version === VERSION) return marker;
   throw origin.error('its version marker is corrupt.');
 }

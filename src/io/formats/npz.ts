@@ -2,7 +2,7 @@
 import { type HostArray, partsOf } from '../../core/dtype.js';
 import { toHalf } from '../../core/half.js';
 import { scalarAt } from '../../core/scalar.js';
-import { sameList, sequence, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
+import { type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Input } from '../bytes/input.js';
 import { type Member, withMember } from '../bytes/member.js';
@@ -10,7 +10,7 @@ import type { Origin } from '../origin.js';
 import { type ArrayRecord, type CoordsRecord, type DenseRecord, expandPointers } from '../record.js';
 import { checkCompressed, checkIndices, checkPointers } from './compressed.js';
 import { readNpy, readNpyText } from './npy.js';
-import { MARKER, parseMarker } from './npz-marker.js';
+import { FILLED, MARKER, parseMarker } from './npz-marker.js';
 
 /** The arrays of an archive, by NumPy's keys. */
 class Arrays {
@@ -162,11 +162,11 @@ async function readDia(arrays: Arrays, shape: Shape): Promise<CoordsRecord> {
 
 async function readSparse(arrays: Arrays): Promise<ArrayRecord> {
   const { origin } = arrays;
-  const format = await arrays.read('format', readNpyText);
+  const format = (await arrays.read('format', readNpyText)).replace(FILLED, '');
   const sizes = (await arrays.values('shape', 1)).values;
   const shape = origin.checkShape([...sizes.subarray(0, 64)]);
   if (format === 'csr' || format === 'csc') return readCompressed(arrays, shape, format);
-  if (format === 'coo' || format === MARKER) return readCoo(arrays, shape);
+  if (format === 'coo') return readCoo(arrays, shape);
   if (shape.length === 2 && format === 'bsr') return readBsr(arrays, shape);
   if (shape.length === 2 && format === 'dia') return readDia(arrays, shape);
   throw origin.error(`the sparse format ${show(format)} with shape ${show(shape)} is not known.`);
@@ -186,16 +186,7 @@ export async function readNpz(origin: Origin, members: readonly Member[]): Promi
   if (!marker?.layout || record.kind === 'dense') return record;
 
   const { layout } = marker;
-  const { shape } = record;
-  if (
-    layout.levels.length !== shape.length ||
-    !sameList(
-      layout.order.toSorted((a, b) => a - b),
-      sequence(shape.length),
-    )
-  ) {
-    throw origin.error(`its levels do not match shape ${show(shape)}.`);
-  }
+  if (marker.half && record.dtype !== 'f32') throw origin.error('its version marker disagrees with its data.');
   const fill = await arrays.values('fill', 0);
   const values = marker.half ? Uint16Array.from(record.values, toHalf) : record.values;
   return {

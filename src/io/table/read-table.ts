@@ -10,6 +10,9 @@ import { readTensor } from './tensor.js';
 
 const READERS = { edges: readEdges, dense: readDenseTable, tns: readTensor };
 
+const NOT_AN_INDEX = /^-\d|\d[.,e]|[.,]\d|inf|nan/i;
+const EDGE_LIST_NAME = /(?<![a-z])(edges?|edgelist|triplets?|links|coo)(?![a-z])/i;
+
 function kindOf({ origin, dialect, shape }: Table): keyof typeof READERS {
   const { header, rows, first, width, numeric, delimiter } = dialect;
   const { columns, relabel, indexBase, prefer } = origin.settings;
@@ -24,17 +27,17 @@ function kindOf({ origin, dialect, shape }: Table): keyof typeof READERS {
   }
   if (count < 2 || hasRowLabels(dialect)) return 'dense';
 
-  // A few bad cells must lead to a message about them, not to another kind of table.
+  // A few bad ids must lead to a message about them, not to another kind of table.
   const holdsIndices = (cell: number): boolean =>
-    rows.every((row) => !/^-\d|\d[.,e]|[.,]\d|inf|nan/i.test(row[cell] ?? '')) && numeric[cell];
+    numeric[cell] && 4 * rows.filter((row) => NOT_AN_INDEX.test(row[cell] ?? '')).length <= rows.length;
   const leading = Array.from({ length: count }, (_, k) => holdsIndices(first + k)).indexOf(false);
   if (count > 3) return leading === count - 1 && delimiter === ' ' && !header && prefer !== 'dense' ? 'tns' : 'dense';
-  if (leading === 0 || leading === 1) return 'dense';
 
   const name = baseName(origin.name);
-  if (shape || indexBase !== undefined || /edge|triplet|graph|link|sparse|(?<![a-z])coo(?![a-z])/i.test(name))
-    return 'edges';
   if (/dense/i.test(name)) return 'dense';
+  if (shape || indexBase !== undefined || (EDGE_LIST_NAME.test(name) && !/^-?\d*[.,]/.test(rows[0][first])))
+    return 'edges';
+  if (leading === 0 || leading === 1) return 'dense';
   if (prefer) return prefer === 'sparse' ? 'edges' : 'dense';
   if (!header && (count === 2 || leading === 2 || delimiter === ' ' || delimiter === '\t')) return 'edges';
   throw origin.error(

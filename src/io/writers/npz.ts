@@ -4,7 +4,7 @@ import { fromHalf } from '../../core/half.js';
 import { isZero, setScalar } from '../../core/scalar.js';
 import { encodeZip } from '../bytes/zip.js';
 import { encodeNpy, encodeNpyText } from '../formats/npy.js';
-import { formatMarker, MARKER } from '../formats/npz-marker.js';
+import { FILLED, formatMarker, MARKER } from '../formats/npz-marker.js';
 import type { ArrayRecord, CompressedRecord, CoordsRecord } from '../record.js';
 
 type Members = Record<string, Iterable<Uint8Array>>;
@@ -27,7 +27,7 @@ function sparseMembers(record: CoordsRecord | CompressedRecord): Members {
   const fillValue = hostArray(dtype, 1);
   setScalar(fillValue, dtype, 0, fill);
   // SciPy would take any fill for zero, so such an array gets a format that SciPy refuses.
-  const format = !isZero(fill) ? MARKER : kind === 'coords' ? 'coo' : kind;
+  const format = `${isZero(fill) ? '' : FILLED}${kind === 'coords' ? 'coo' : kind}`;
   return {
     ...positionsOf(record, count),
     format: encodeNpyText(format),

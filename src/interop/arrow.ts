@@ -1,0 +1,101 @@
+import type { SparseArray } from '../api/arrays.js';
+import * as sparse from '../api/sparse.js';
+import type { CreateOptions } from '../arrays/input.js';
+import { ArgumentError, DTypeError } from '../core/errors.js';
+import { sequence, type Shape } from '../core/shape.js';
+import { show } from '../core/show.js';
+import { checkExportable } from './operand.js';
+
+/** The key of the schema's metadata that keeps the shape. */
+const SHAPE = 'lacuna.shape';
+
+interface Column extends Iterable<unknown> {
+  readonly nullCount: number;
+  readonly type: unknown;
+  toArray(): unknown;
+}
+
+/** What is used of an Apache Arrow `Table`. */
+export interface ArrowTable {
+  readonly schema: { readonly fields: readonly { readonly name: string }[]; readonly metadata: Map<string, string> };
+  getChild(name: never): Column | null;
+}
+
+export interface ArrowOptions extends CreateOptions {
+  /** The column of indices for each axis. By default, all but the column of values. */
+  readonly coords?: readonly string[];
+  /** The column of values, or null for ones. By default it is `value`, or else the last of three or more. */
+  readonly values?: string | null;
+  /** By default, the one that `toArrow` recorded, or else the largest index plus one. */
+  readonly shape?: Shape;
+  readonly duplicates?: 'sum' | 'last' | 'error';
+}
+
+function readColumn(table: ArrowTable, name: string): Int32Array | Float32Array | Float64Array {
+  const column = table.getChild(name as never);
+  if (!column) {
+    const names = table.schema.fields.map((field) => field.name);
+    throw new ArgumentError(`fromArrow: the table has no column ${show(name)}. It has ${show(names)}.`);
+  }
+  if (column.nullCount > 0) throw new DTypeError(`fromArrow: column ${show(name)} has nulls. Drop or fill them first.`);
+  const type = String(column.type);
+  if (/^(Int32|Float32|Float64)$/.test(type)) return column.toArray() as Float64Array;
+  if (!/^(U?int\d+|Float16|Bool)$/i.test(type))
+    throw new DTypeError(`fromArrow: column ${show(name)} holds ${type}, not numbers.`);
+  return Float64Array.from(column, (value) => {
+    if (typeof value !== 'bigint' || BigInt(Number(value)) === value) return Number(value);
+    throw new DTypeError(`fromArrow: no dtype holds ${value}, in column ${show(name)}, exactly.`);
+  });
+}
+
+function recordedShape({ schema }: ArrowTable, rank: number): Shape | undefined {
+  const sizes = schema.metadata.get(SHAPE)?.split(',');
+  return sizes?.length === rank ? sizes.map(Number) : undefined;
+}
+
+/** A sparse array from a table with one entry a row: indices from 0, then a value. */
+export function fromArrow(table: ArrowTable, options: ArrowOptions = {}): SparseArray {
+  if (typeof table?.getChild !== 'function')
+    throw new ArgumentError(`fromArrow: expected an Arrow table, not ${show(table)}.`);
+  const names = table.schema.fields.map((field) => field.name);
+  const spare = names.filter((name) => !options.coords?.includes(name));
+  const usual = spare.includes('value') ? 'value' : names.length > 2 ? spare.at(-1) : undefined;
+  const {
+    values: valueName = usual,
+    coords: axes = names.filter((name) => name !== valueName),
+    shape,
+    ...rest
+  } = options;
+  const coords = axes.map((name) => readColumn(table, name));
+  const values =
+    typeof valueName === 'string' ? readColumn(table, valueName) : new Float64Array(coords[0]?.length ?? 0).fill(1);
+  const lengthOf = (indices: Iterable<number>): number => {
+    let length = 0;
+    for (const index of indices) if (index >= length) length = Math.floor(index) + 1;
+    return length;
+  };
+  return sparse.fromCoords(
+    { coords, values, shape: shape ?? recordedShape(table, coords.length) ?? coords.map(lengthOf) },
+    rest,
+  );
+}
+
+/**
+ * A table of the stored entries, with columns `row`, `col` and `value`; other ranks have `axis0`, `axis1`… The shape
+ * goes in its metadata. It loads the package apache-arrow: name its type with `toArrow<Table>(array)`.
+ */
+export async function toArrow<Table = ArrowTable>(array: SparseArray): Promise<Table> {
+  checkExportable('toArrow', array, { complex: false });
+  using host = await array.read();
+  const { coords, values, shape } = host.toCoords();
+  const names = shape.length === 2 ? ['row', 'col'] : sequence(shape.length).map((axis) => `axis${axis}`);
+  const arrow = await import('apache-arrow').catch((cause: unknown) => {
+    throw new ArgumentError('toArrow: this needs another package. Run: npm install apache-arrow', { cause });
+  });
+  const table = arrow.makeTable({
+    ...Object.fromEntries(names.map((name, axis) => [name, coords[axis]])),
+    value: values,
+  });
+  table.schema.metadata.set(SHAPE, shape.join(','));
+  return table as Table;
+}

@@ -1,0 +1,88 @@
+/** From a parsed record to an array. The record's typed arrays are handed over, not copied. */
+import { type AnyArray, call } from '../api/arrays.js';
+import type { Sparse, Tensor } from '../arrays/array.js';
+import { isAffordable } from '../arrays/convert.js';
+import { checkFormat, type LevelFormat } from '../arrays/format.js';
+import { upload } from '../arrays/host.js';
+import { type DType, type HostArray, partsOf, realOf } from '../core/dtype.js';
+import { scalarAt, setScalar, toScalar } from '../core/scalar.js';
+import { sequence, sizeOf } from '../core/shape.js';
+import { toDense } from '../ops/structure/convert.js';
+import { adoptCompressed, adoptCoords, fromDense } from '../ops/structure/create.js';
+import { moveTo } from '../ops/transfer.js';
+import type { Backend } from '../runtime/backend.js';
+import type { Origin } from './origin.js';
+import type { ArrayRecord, CompressedRecord, CoordsRecord } from './record.js';
+
+/** The dtype that was asked for, or else the file's own, narrowed on a device that has no f64. */
+function dtypeFor({ settings }: Origin, { dtype }: ArrayRecord, device: Backend): DType {
+  if (settings.dtype) return settings.dtype;
+  if (device.capabilities.f64 || realOf(dtype) !== 'f64') return dtype;
+  return dtype === 'f64' ? 'f32' : 'c64';
+}
+
+/** Floats round, and anything else that would be lost is refused. */
+function castValues(origin: Origin, { values, dtype: from }: ArrayRecord, to: DType): HostArray {
+  if (from === to) return values;
+  const count = values.length / partsOf(from);
+  const cast = origin.allocate(to, count);
+  const isFloatToBe = realOf(to) === 'f32' || realOf(to) === 'f64';
+  if (isFloatToBe && from !== 'f16' && partsOf(from) === partsOf(to)) cast.set(values);
+  else {
+    const name = origin.describe('dtype');
+    for (let k = 0; k < count; k++) setScalar(cast, to, k, toScalar(name, scalarAt(values, from, k), to));
+  }
+  return cast;
+}
+
+function savedFormat(
+  origin: Origin,
+  { layout, shape, values }: CoordsRecord | CompressedRecord,
+): LevelFormat | undefined {
+  if (!layout) return undefined;
+  let format: LevelFormat;
+  try {
+    format = checkFormat('read', layout, shape.length);
+  } catch (cause) {
+    throw origin.error('its levels do not describe an array of its shape.', undefined, cause);
+  }
+  const positions = sizeOf(
+    format.order.filter((_, level) => format.levels[level] === 'dense').map((axis) => shape[axis]),
+  );
+  if (!isAffordable(positions, values.length)) origin.checkLimit('maxEntries', positions);
+  return format;
+}
+
+function sparseOf(operation: string, origin: Origin, record: CoordsRecord | CompressedRecord, device: Backend): Sparse {
+  const options = {
+    device,
+    fill: record.fill,
+    format: savedFormat(origin, record),
+    duplicates: origin.settings.duplicates,
+  };
+  if (record.kind === 'coords') return adoptCoords(operation, record, options);
+  return adoptCompressed(operation, { ...record, axis: record.kind === 'csr' ? 0 : 1 }, options);
+}
+
+/** The array is put in order on the `cpu`, so that every fault of the file is known before it moves to `device`. */
+export function toArray(
+  operation: string,
+  origin: Origin,
+  parsed: ArrayRecord,
+  cpu: Backend,
+  device: Backend,
+): AnyArray {
+  const dtype = dtypeFor(origin, parsed, device);
+  const record = { ...parsed, dtype, values: castValues(origin, parsed, dtype) };
+  const { prefer } = origin.settings;
+  return call(operation, (): Tensor => {
+    if (record.kind === 'dense') {
+      const axes = sequence(record.shape.length);
+      const array = upload(operation, { ...record, order: record.columnMajor ? axes.reverse() : axes }, cpu);
+      return moveTo(prefer === 'sparse' ? fromDense(operation, array) : array, device);
+    }
+    if (prefer === 'dense') origin.checkLimit('maxEntries', sizeOf(record.shape));
+    const array = moveTo(sparseOf(operation, origin, record, cpu), device) as Sparse;
+    return prefer === 'dense' ? toDense(array) : array;
+  });
+}

@@ -1,0 +1,94 @@
+import { type AnyArray, Opener } from '../api/arrays.js';
+import type { Tensor } from '../arrays/array.js';
+import { ArgumentError } from '../core/errors.js';
+import { show } from '../core/show.js';
+import { deflate } from './bytes/compression.js';
+import { pathOf, writeAtomically } from './bytes/file.js';
+import { concatenate } from './bytes/input.js';
+import { checkFormat, extensionOf, type Format, formatOfName } from './format-names.js';
+import { encodeNpy } from './formats/npy.js';
+import { coordsOf, denseOf, savedFormOf } from './from-array.js';
+import { checkSignal } from './options.js';
+import { matrixMarketText } from './writers/matrix-market.js';
+import { encodeNpz } from './writers/npz.js';
+import { checkEncodeOptions, type EncodeOptions, type Request } from './writers/options.js';
+import { denseText, edgeText, svmlightText, tensorText } from './writers/tables.js';
+import { encodeText } from './writers/text.js';
+
+export interface WriteOptions extends Partial<EncodeOptions> {
+  /** Stops writing, and leaves the old file as it was. */
+  signal?: AbortSignal;
+}
+
+const WRITTEN = 'mtx, npz, npy, tns, csv, tsv, edges, triplets, dense or svmlight';
+
+/** Takes what it needs of `array` at once; the bytes are made as they are asked for. */
+function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
+  const { operation, format } = request;
+  const isDense = array.kind === 'dense';
+  switch (format) {
+    case 'npz':
+      return encodeNpz(savedFormOf(operation, array), request.compress ?? false);
+    case 'npy': {
+      const { dtype, shape, values } = denseOf(operation, array);
+      return encodeNpy(dtype, shape, values);
+    }
+    case 'mtx':
+      return encodeText(matrixMarketText(request, isDense ? denseOf(operation, array) : coordsOf(operation, array)));
+    case 'csv':
+    case 'tsv':
+      return encodeText(
+        isDense ? denseText(request, denseOf(operation, array)) : edgeText(request, coordsOf(operation, array)),
+      );
+    case 'dense':
+      return encodeText(denseText(request, denseOf(operation, array)));
+    case 'edges':
+    case 'triplets':
+      return encodeText(edgeText(request, coordsOf(operation, array)));
+    case 'tns':
+      return encodeText(tensorText(request, coordsOf(operation, array)));
+    case 'svmlight':
+      return encodeText(svmlightText(request, coordsOf(operation, array)));
+    default:
+      throw new ArgumentError(`${operation}: ${format} files are read, but not written. Use ${WRITTEN}.`);
+  }
+}
+
+/** `encode`, in pieces: for a stream, or a file larger than one buffer. */
+export function encodeChunks(operation: string, array: AnyArray, options: EncodeOptions): Iterable<Uint8Array> {
+  checkEncodeOptions(operation, options);
+  const format = checkFormat(operation, options.format);
+  const content = contentOf({ ...options, format, operation }, new Opener(operation).array(array, 'the array'));
+  return options.compress && format !== 'npz' ? deflate(content, 'gzip') : content;
+}
+
+/** The bytes of a file that holds `array`. On WebGPU, pass `await array.read()`. */
+export function encode(array: AnyArray, options: EncodeOptions): Uint8Array<ArrayBuffer> {
+  return concatenate([...encodeChunks('encode', array, options)]) as Uint8Array<ArrayBuffer>;
+}
+
+function formatFor(path: string, isDense: boolean): Format {
+  const format = ['txt', 'dat'].includes(extensionOf(path)) ? (isDense ? 'dense' : 'edges') : formatOfName(path);
+  if (format) return format;
+  throw new ArgumentError(`write: the name ${show(path)} does not say which format. Pass { format }: ${WRITTEN}.`);
+}
+
+/**
+ * Writes an array from any device, in the format that the path's extension names, gzipped if that ends in `.gz`.
+ * The file is replaced whole or not at all.
+ */
+export async function write(path: string | URL, array: AnyArray, options: WriteOptions = {}): Promise<void> {
+  if (typeof path !== 'string' && !(path instanceof URL)) {
+    throw new ArgumentError(`write: the path comes first, as in write('A.npz', A); it cannot be ${show(path)}.`);
+  }
+  checkEncodeOptions('write', options);
+  checkSignal('write', options.signal);
+  options.signal?.throwIfAborted();
+  const file = pathOf('write', path);
+  const { kind, device } = new Opener('write').array(array, 'the array');
+  const format = checkFormat('write', options.format ?? formatFor(file, kind === 'dense'));
+  const gzipped = /\.gz$/i.test(file);
+  const host = device.capabilities.late ? await array.read() : array;
+  const content = encodeChunks('write', host, { ...options, format, ...(gzipped && { compress: false }) });
+  await writeAtomically(file, gzipped ? deflate(content, 'gzip') : content, options.signal);
+}

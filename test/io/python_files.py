@@ -1,0 +1,98 @@
+"""The other side of python.test.ts.
+
+make FOLDER, make_hdf5 FOLDER: writes files as SciPy, NumPy, tarfile and h5py do. Those named same-* hold M.
+load FOLDER: prints, as JSON, what those libraries read from each file.
+"""
+
+import json
+import os
+import sys
+import tarfile
+
+import numpy as np
+import scipy.io
+import scipy.sparse as sp
+
+M = np.array([[1.0, 0, 0, 2], [0, 0, -3, 0]])
+A = sp.csr_array(M)
+
+
+def make():
+    for kind in ("csr", "csc", "coo", "dia"):
+        sp.save_npz(f"same-{kind}.npz", A.asformat(kind))
+    sp.save_npz("same-bsr.npz", A.tobsr(blocksize=(2, 2)), compressed=False)
+    unsorted = (np.array([1, 1, 1, -3], "i1"), np.array([3, 0, 3, 2], "i8"), np.array([0, 3, 4], "i8"))
+    sp.save_npz("same-unsorted.npz", sp.csr_array(unsorted, shape=M.shape))
+    sp.save_npz("tensor.npz", sp.coo_array(M.reshape(2, 2, 2)))
+    np.savez_compressed("same-dense.npz", M)
+    np.savez("two.npz", a=M, b=[7.0])
+    np.savez("future.npz", a=M, lacuna=b'{"version": 2}')
+    np.savez("outside.npz", format=b"coo", shape=[2, 2], data=[1.0], row=[2**32], col=[0])
+    for code in ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "c8", "c16"):
+        np.save(f"same-{code}.npy", M.astype("<" + code))
+        np.save(f"same-{code}-big-fortran.npy", np.asfortranarray(M.astype(">" + code)))
+    np.save("pickled.npy", np.array([{}], dtype=object))
+    np.save("huge.npy", np.array([2**53 + 1]))
+    np.savetxt("same-savetxt.txt", M)
+    scipy.io.hb_write("same-hb.rua", A.tocsc())
+    scipy.io.mmwrite("same-market.mtx", A)
+    scipy.io.mmwrite("other.mtx", np.ones((2, 1)))
+    name = "n" * 70
+    for flavour in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        with tarfile.open(f"same-{flavour}.tar.gz", "w:gz", format=flavour) as archive:
+            archive.add("other.mtx", f"{name}/{name}_b.mtx")
+            archive.add("same-market.mtx", f"{name}/{name}.mtx")
+            archive.add("other.mtx", f"{name}/{name}_coord.mtx")
+
+
+def make_hdf5():
+    import h5py
+
+    def store(group, matrix):
+        group.create_dataset("data", data=matrix.data.astype("f4"), compression="gzip")
+        group["indices"] = matrix.indices.astype("i8")
+        group["indptr"] = matrix.indptr
+        return group
+
+    rows, columns = np.array(["r0", "r1"], "S"), np.array(["c0", "c1", "c2", "c3"], "S")
+    for path, top, genes in (("v3.h5", "matrix", "features/id"), ("v2.h5", "GRCh38", "genes")):
+        with h5py.File(path, "w") as file:
+            group = store(file.create_group(top), A.tocsc())
+            group["shape"], group[genes], group["barcodes"] = np.array(M.shape, "i4"), rows, columns
+    for kind in ("csr", "csc", "dense"):
+        with h5py.File(f"{kind}.h5ad", "w") as file:
+            if kind == "dense":
+                file["X"] = M
+            else:
+                group = store(file.create_group("X"), A.asformat(kind))
+                group.attrs.update({"encoding-type": f"{kind}_matrix", "shape": M.shape})
+            for frame, labels in (("obs", rows), ("var", columns)):
+                file.create_dataset(f"{frame}/names", data=labels.astype(object), dtype=h5py.string_dtype())
+                file[frame].attrs["_index"] = "names"
+
+
+def load_one(name):
+    if ".mtx" in name:
+        return scipy.io.mmread(name)
+    if name.endswith(".csv"):
+        return np.loadtxt(name, delimiter=",")
+    if name.endswith(".npy"):
+        return np.load(name)
+    return np.load(name)["arr_0"] if name.startswith("dense") else sp.load_npz(name)
+
+
+def load():
+    found = {}
+    for name in os.listdir():
+        try:
+            array = load_one(name)
+        except ValueError:
+            found[name] = "refused"
+            continue
+        values = (array.toarray() if sp.issparse(array) else array).astype(complex)
+        found[name] = [values.real.tolist(), values.imag.tolist()]
+    print(json.dumps(found))
+
+
+os.chdir(sys.argv[2])
+{"make": make, "make_hdf5": make_hdf5, "load": load}[sys.argv[1]]()

@@ -1,0 +1,158 @@
+import assert from 'node:assert/strict';
+import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { gunzipSync } from 'node:zlib';
+import fc from 'fast-check';
+import { deviceOf } from '../../src/arrays/input.js';
+import { DTYPES } from '../../src/core/dtype.js';
+import { type AnyArray, dense, sparse } from '../../src/index.js';
+import { encode, type EncodeOptions, read, readLabelled, readSparse, write } from '../../src/io/index.js';
+import { assertMatches, denseOn, hostOf, sparseOn } from '../support/arrays.js';
+import { formats, orders, plains, shapes, sparsePlains } from '../support/generate.js';
+import { root } from '../support/needs.js';
+import { scratchFolder } from './support.js';
+
+const host = deviceOf('test', {});
+const RUNS = { seed: 1, numRuns: 120 };
+const textOf = (array: AnyArray, options: EncodeOptions) => new TextDecoder().decode(encode(array, options));
+const anyKind = (least: number) =>
+  fc.tuple(
+    fc.constantFrom(...DTYPES),
+    fc.integer({ min: least, max: 4 }).chain((rank) => shapes(rank, 4)),
+  );
+
+test('.npz keeps any sparse array exactly: levels, axis order, fill and dtype', async () => {
+  const cases = anyKind(1).chain(([dtype, shape]) =>
+    fc.tuple(sparsePlains(dtype, shape, { special: true, anyFill: true }), formats(shape.length), fc.boolean()),
+  );
+  const property = fc.asyncProperty(cases, async ([plain, format, compress]) => {
+    const array = sparseOn(host, plain, format);
+    assert.deepEqual(await hostOf(await read(encode(array, { format: 'npz', compress }))), await hostOf(array));
+  });
+  await fc.assert(property, RUNS);
+});
+
+test('.npy and .npz keep any dense array', async () => {
+  const cases = anyKind(0).chain(([dtype, shape]) =>
+    fc.tuple(plains(dtype, shape, { special: true }), orders(shape.length)),
+  );
+  const property = fc.asyncProperty(cases, fc.constantFrom('npy', 'npz'), async ([plain, order], format) =>
+    assertMatches(await read(encode(denseOn(host, plain, order), { format })), plain),
+  );
+  await fc.assert(property, RUNS);
+});
+
+test('a file of version 1 still opens', async () => {
+  const T = await readSparse(join(root, 'test/fixtures/version-1.npz'));
+  assert.deepEqual([T.dtype, T.fill, T.nnz], ['f16', 1.5, 2]);
+  assert.deepEqual(T.format, { levels: ['dense', 'compressed', 'singleton'], order: [2, 0, 1] });
+  assert.deepEqual(T.toArray(), [
+    [
+      [1.5, -2],
+      [1.5, 1.5],
+    ],
+    [
+      [1.5, 1.5],
+      [0.25, 1.5],
+    ],
+  ]);
+});
+
+test('text formats read back, with no hint of their format, to the same shape and values', async () => {
+  const cases = fc
+    .tuple(fc.constantFrom('f64', 'f32', 'f16', 'i32', 'bool'), shapes(2))
+    .chain(([dtype, shape]) => sparsePlains(dtype, shape, { special: true }));
+  const property = fc.asyncProperty(cases, async (plain) => {
+    const { dtype } = plain;
+    for (const format of ['mtx', 'csv', 'tsv', 'edges', 'triplets', 'dense', 'tns', 'svmlight'] as const) {
+      // Nothing in these two tells them from an edge list or from a column of numbers.
+      const hint = format === 'tns' || format === 'svmlight' ? { format } : {};
+      for (const array of [sparseOn(host, plain, 'csc'), denseOn(host, plain)]) {
+        await assertMatches(await read(encode(array, { format }), { dtype, ...hint }), plain);
+      }
+    }
+  });
+  await fc.assert(property, { ...RUNS, numRuns: 60 });
+});
+
+test('written numbers read back to the same bits', async () => {
+  const values = Float64Array.of(-0, 5e-324, 0.1, 1 / 3, 1e21, 2 ** 53 + 2, Number.MAX_VALUE, -Infinity, NaN);
+  const A = sparse.fromTriplets({ rows: [...values.keys()], cols: [...values.keys()], values, shape: [9, 9] });
+  for (const format of ['mtx', 'csv', 'edges', 'tns', 'svmlight'] as const) {
+    assert.deepEqual([...(await readSparse(encode(A, { format }), { format })).toCoords().values], [...values]);
+  }
+});
+
+test('Matrix Market takes one triangle only of a matrix that has the symmetry', () => {
+  const A = sparse.fromDense([
+    [1, 2],
+    [2, 0],
+  ]);
+  assert.equal(
+    textOf(A, { format: 'mtx', symmetry: 'symmetric' }),
+    '%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 1 1\n2 1 2\n',
+  );
+  assert.throws(() => encode(A, { format: 'mtx', symmetry: 'skew-symmetric' }), /not skew-symmetric/);
+  assert.throws(
+    () =>
+      encode(
+        sparse.fromDense([
+          [0, 2],
+          [0, 0],
+        ]),
+        { format: 'mtx', symmetry: 'symmetric' },
+      ),
+    /not symmetric/,
+  );
+});
+
+test('labels read back as they were, and a spreadsheet would run none of them', async () => {
+  const rowLabels = ['=1+1', '@SUM(A1)', "'=x", '# note', 'a,"b"\nc', '-7'];
+  const D = dense.from(rowLabels.map((_, row) => [row, 1]));
+  const text = textOf(D, { format: 'csv', rowLabels, columnLabels: ['+x', '2024'] });
+  assert.doesNotMatch(text, /(^|,)"?[=@+]/m);
+  const back = await readLabelled(new TextEncoder().encode(text));
+  assert.deepEqual([back.array.toArray(), back.rowLabels, back.columnLabels], [D.toArray(), rowLabels, ['+x', '2024']]);
+});
+
+test('what a format has no place for is refused by name', () => {
+  assert.throws(() => encode(sparse.fromDense([[1, 2]], { fill: 1 }), { format: 'mtx' }), /fill/);
+  assert.throws(() => encode(dense.ones([1, 1, 1]), { format: 'csv' }), { name: 'ShapeError' });
+  assert.throws(() => encode(dense.ones([1], { dtype: 'c64' }), { format: 'tns' }), { name: 'DTypeError' });
+  assert.throws(() => encode(dense.ones([1]), { format: 'hb' }), /not written/);
+});
+
+test('a name chooses the format and the compression', async () => {
+  const path = join(scratchFolder(), 'x.MTX.gz');
+  await write(path, dense.from([1, 2.5]));
+  assert.equal(gunzipSync(readFileSync(path)).toString(), '%%MatrixMarket matrix array real general\n2 1\n1\n2.5\n');
+  await assert.rejects(write(`${path}.bin`, dense.ones([1])), /does not say which format/);
+  await assert.rejects(write(join(path, 'x.npy'), dense.ones([1])), { name: 'FileError' });
+});
+
+test('a failed or cancelled write leaves the old file whole, and nothing beside it', async () => {
+  const folder = scratchFolder();
+  const path = join(folder, 'a.svm');
+  writeFileSync(path, 'old');
+  const A = dense.ones([50_000, 1]);
+  const rowLabels = Array<string>(50_000).fill('1');
+  await assert.rejects(write(path, A, { rowLabels: rowLabels.with(-1, 'cat') }), /"cat"/);
+  const controller = new AbortController();
+  const writing = write(path, A, { signal: controller.signal });
+  controller.abort();
+  await assert.rejects(writing, { name: 'AbortError' });
+  assert.deepEqual([readdirSync(folder), readFileSync(path, 'utf8')], [['a.svm'], 'old']);
+});
+
+test('a replaced file keeps its permissions and its links', { skip: process.platform === 'win32' }, async () => {
+  const [target, link] = ['a.csv', 'link.csv'].map((name) => join(scratchFolder(), name));
+  writeFileSync(target, 'old');
+  chmodSync(target, 0o600);
+  symlinkSync(target, link);
+  await write(link, dense.from([1.5]));
+  assert.deepEqual(
+    [readFileSync(target, 'utf8'), statSync(target).mode & 0o777, lstatSync(link).isSymbolicLink()],
+    ['1.5\n', 0o600, true],
+  );
+});
