@@ -16,3 +16,7 @@ export type { Level, LevelKind } from './kernels/levels/level.js';
 export type { NestedList } from './ops/inspect.js';
 export type { Device, Stream, StreamOptions } from './runtime/device.js';
 export type { MemoryUsage } from './runtime/pool.js';
+export { type ApplyOptions, Plan } from './api/plan.js';
+export type { HybridData } from './ops/spmv/export.js';
+export type { Layout } from './ops/spmv/layouts.js';
+export type { PlanDescription, PlanOptions } from './ops/spmv/plan.js';

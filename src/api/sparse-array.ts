@@ -9,10 +9,10 @@ import { valuesFor } from '../ops/structure/create.js';
 import { call, classes, Opener, RECORD } from './call.js';
 import type { DenseArray } from './dense-array.js';
 import { Handle } from './handle.js';
-import { ProductMethods } from './methods/products.js';
+import { PlanMethods } from './methods/plans.js';
 
 /** An immutable array that stores some of its positions, in a tree of levels. The rest have the value `fill`. */
-export class SparseArray extends ProductMethods {
+export class SparseArray extends PlanMethods {
   /** @internal */
   declare readonly [RECORD]: Sparse;
 

@@ -3,6 +3,7 @@ import { describe } from 'node:test';
 import { cpu } from '../../src/devices/cpu/device.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { needs, needsProgram } from './needs.js';
+import './ptxas.js';
 
 const load = (path: string) => import(`../../src/${path}.js`);
 
@@ -27,7 +28,7 @@ export interface Target {
 
 /** LACUNA_TEST_DEVICES names the devices to test, and then each must be there. */
 const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
-const DEFAULTS: DeviceName[] = ['js', 'simulator', 'portable'];
+const DEFAULTS: DeviceName[] = ['js', 'native', 'simulator', 'portable'];
 
 async function open(name: DeviceName) {
   if (name === 'native' && !named) {

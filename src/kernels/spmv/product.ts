@@ -1,0 +1,74 @@
+/** What y = alpha·A·x + beta·y means, apart from how A is laid out. */
+import {
+  cast,
+  constant,
+  type Expr,
+  input,
+  memo,
+  output,
+  type Param,
+  scalar,
+  type Source,
+  struct,
+  type Value,
+  variable,
+  view,
+  when,
+} from '../../compiler/language.js';
+import { computeOf, type DType } from '../../core/dtype.js';
+import type { Scalar } from '../../core/scalar.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import { scaled, type Semiring } from '../semiring.js';
+
+/** The types and the semiring of a product. There is one object for each, so that it can key a `memo`. */
+export interface Product {
+  readonly matrix: DType;
+  readonly x: DType;
+  readonly y: DType;
+  /** What terms are computed and summed in. */
+  readonly sum: DType;
+  readonly ring: Semiring;
+}
+
+export const productOf = memo((matrix: DType, x: DType, y: DType, ring: Semiring): Product => ({
+  matrix,
+  x,
+  y,
+  sum: computeOf(y),
+  ring,
+}));
+
+export interface Vectors {
+  readonly x: DeviceBuffer<DType>;
+  readonly y: DeviceBuffer<DType>;
+  readonly alpha: Scalar;
+  /** If it is 0, y is not read. */
+  readonly beta: Scalar;
+}
+
+/** The vectors as a kernel sees them. Every method takes scalars or short vectors alike. */
+export interface Terms {
+  readonly x: Source<Value>;
+  readonly zero: Value;
+  add(a: Value, b: Value): Value;
+  /** A stored value times an element of x. */
+  times(value: Value, element: Value): Value;
+  /** Writes the result for a row whose sum is complete, or for as many rows from there as `sum` has lanes. */
+  finish(row: Expr, sum: Value): void;
+}
+
+export function vectors(product: Product): Param<Terms, Vectors> {
+  const { ring, sum: type } = product;
+  const fields = struct({ x: input(product.x), y: output(product.y), alpha: scalar(type), beta: scalar(type) });
+  return view(fields, ({ x, y, alpha, beta }) => ({
+    x,
+    zero: constant(type, ring.zero(type)),
+    add: ring.add,
+    times: (value, element) => ring.mul(cast(value, type), cast(element, type)),
+    finish(row, sum) {
+      const result = variable(scaled(alpha, sum));
+      when(beta.ne(0), () => result.set(result.add(scaled(beta, y.vectorAt(row, sum.lanes)))));
+      y.store(row, result);
+    },
+  }));
+}

@@ -1,0 +1,145 @@
+/** The second step to sliced ELL: each slice's width, its narrowest index, and its place. */
+import {
+  breakIf,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  memo,
+  output,
+  type Source,
+  variable,
+  when,
+  whileLoop,
+} from '../../../compiler/language.js';
+import { MAX_AXIS, MAX_ENTRIES } from '../../../core/limits.js';
+import type { Job, Steps } from '../../../runtime/job.js';
+import type { CsrIndex } from '../../levels/csr.js';
+import { scan } from '../../primitives/scan.js';
+import {
+  FLAG_BITS,
+  FLAGS,
+  HEADER,
+  HEADER_WORDS,
+  HOLE,
+  NARROW_SPAN,
+  Slice,
+  type SliceOutline,
+  WINDOW,
+} from './slices.js';
+import { listSlices, type SliceStyle } from './windows.js';
+
+/** Each slice's index starts at a multiple of half a step of halves: on a GPU, a 32-byte sector. */
+const indexUnit = (lanes: number): number => lanes / 2;
+
+/**
+ * Whether every row from `first` has its entries, measured from the diagonal, among those of the row `model`; and
+ * whether each of those, taken for all the lanes, lies within x.
+ */
+function sharesOffsets(ptr: Source, idx: Source, cols: Expr, first: Expr, lanes: number, model: Expr): Expr {
+  const [modelBegin, modelEnd] = [ptr.at(model), ptr.at(model.add(1))];
+  const offsetAt = (at: Expr): Expr => idx.at(at).sub(model);
+  const shares = variable(
+    offsetAt(modelBegin)
+      .ge(first.neg())
+      .and(offsetAt(modelEnd.sub(1)).le(cols.sub(lanes).sub(first))),
+  );
+  forRange(first, first.add(lanes), (row) => {
+    breakIf(shares.not());
+    const at = variable(modelBegin);
+    forRange(ptr.at(row), ptr.at(row.add(1)), (entry) => {
+      const offset = idx.at(entry).sub(row);
+      whileLoop(
+        () => offsetAt(at).lt(offset).and(at.add(1).lt(modelEnd)),
+        () => at.set(at.add(1)),
+      );
+      shares.set(offsetAt(at).eq(offset));
+      breakIf(shares.not());
+    });
+  });
+  return shares;
+}
+
+const measureKernel = memo((lanes: number) => {
+  const matrix = { ptr: input('i32'), idx: input('i32'), cols: int, order: input('u16'), sources: input('i32') };
+  const params = { ...matrix, headers: output('i32'), stepCounts: output('i32'), indexCounts: output('i32') };
+  return kernel(
+    'measureSlices',
+    params,
+    ({ ptr, idx, cols, order, sources, headers, stepCounts, indexCounts }, index) => {
+      const [listed, source] = [Slice.at(headers, index, lanes), sources.at(index)];
+      const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
+      const flag = (bits: number, condition: Expr): void => shape.set(shape.or(condition.select(bits, 0)));
+      const cover = (begin: Expr, end: Expr): void => {
+        least.set(least.min(idx.at(begin)));
+        most.set(most.max(idx.at(end.sub(1))));
+      };
+
+      const measureRows = (): void => {
+        const [shortest, longest, holes] = [variable(MAX_AXIS), variable(0), variable(constant('bool', false))];
+        forRange(0, lanes, (lane) => {
+          const offset = order.at(source.add(lane));
+          holes.set(holes.or(offset.eq(HOLE)));
+          when(offset.ne(HOLE), () => {
+            const row = source.and(-WINDOW).add(offset);
+            const [begin, end] = [ptr.at(row), ptr.at(row.add(1))];
+            model.set(end.sub(begin).gt(longest).select(row, model));
+            shortest.set(shortest.min(end.sub(begin)));
+            longest.set(longest.max(end.sub(begin)));
+            when(end.gt(begin), () => cover(begin, end));
+          });
+        });
+        const shared = variable(listed.is('SORTED').or(holes).not().and(longest.gt(0)));
+        when(shared, () => shared.set(sharesOffsets(ptr, idx, cols, source, lanes, model)));
+        shape.set(shape.or(longest.shl(FLAG_BITS)));
+        flag(FLAGS.SHARED, shared);
+        flag(FLAGS.HOLES, holes);
+        flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
+      };
+      when(listed.is('RUN'), () => cover(source, source.add(listed.shape.shr(FLAG_BITS))), measureRows);
+
+      const shared = shape.and(FLAGS.SHARED).ne(0);
+      const narrow = shared.not().and(most.sub(least).le(NARROW_SPAN));
+      flag(FLAGS.NARROW, narrow);
+      headers.store(index.mul(HEADER_WORDS).add(HEADER.shape), shape);
+      headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.select(least, 0)));
+      const { steps, columnStart } = Slice.at(headers, index, lanes);
+      stepCounts.store(index, steps);
+      const halvesAStep = shared.select(4, narrow.select(lanes, 2 * lanes));
+      indexCounts.store(index, columnStart.add(steps.mul(halvesAStep)).ceilDiv(indexUnit(lanes)));
+    },
+  );
+});
+
+const placeKernel = memo((lanes: number) =>
+  kernel(
+    'placeSlices',
+    { stepStarts: input('i32'), indexStarts: input('i32'), headers: output('i32') },
+    ({ stepStarts, indexStarts, headers }, index) => {
+      headers.store(index.mul(HEADER_WORDS).add(HEADER.valueStart), stepStarts.at(index).mul(lanes));
+      headers.store(index.mul(HEADER_WORDS).add(HEADER.indexStart), indexStarts.at(index).mul(indexUnit(lanes)));
+    },
+  ),
+);
+
+/** The outline, or undefined if the padded values or their index would pass the limit on a buffer. */
+export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): Steps<SliceOutline | undefined> {
+  const listed = yield* listSlices(job, matrix, style);
+  const { lanes, count, headers } = listed;
+  const [stepStarts, indexStarts] = [job.alloc('i32', count + 1), job.alloc('i32', count + 1)];
+  job.run(
+    measureKernel(lanes),
+    count,
+    { ...matrix, ...listed, stepCounts: stepStarts, indexCounts: indexStarts },
+    matrix.rows + matrix.nnz,
+  );
+  scan(job, stepStarts);
+  scan(job, indexStarts);
+  const slots = lanes * (yield* job.readInt(stepStarts, count));
+  const halves = indexUnit(lanes) * (yield* job.readInt(indexStarts, count));
+  if (Math.max(slots, halves) > MAX_ENTRIES) return undefined;
+  job.run(placeKernel(lanes), count + 1, { stepStarts, indexStarts, headers });
+  return { ...listed, slots, halves };
+}

@@ -1,0 +1,126 @@
+/**
+ * Sliced ELL, after SELL-C-σ (Kreutzer et al., 2014), with indices as narrow as each slice allows. A product is bound
+ * by the bytes that it moves, so the layout exists to move fewer than CSR.
+ *
+ * A slice is `lanes` × `steps` values, step by step, so that the lanes of a subgroup or a vector load side by side.
+ * Rows are taken in windows. A window's short rows fill slices, one row to a lane, sorted by length if that saves
+ * padding. Each long row then follows in slices of its own, which spread a run of its entries over all the lanes.
+ *
+ * A slice's part of the index, in 16-bit halves, is:
+ *
+ *     if SORTED: each lane's row, counted from the window's first
+ *     if RAGGED: each lane's number of entries, or HOLE for a lane with no row
+ *     SHARED:    for each step, two words: column − row, and a mask of the lanes that have that entry
+ *     NARROW:    for each value, a half: column − base
+ *     otherwise: for each value, a word: the column
+ *
+ * Padding has a valid column, and is left out of the sum by its lane's length or mask, never by being zero.
+ */
+import type { Expr, Source } from '../../../compiler/language.js';
+import type { DType } from '../../../core/dtype.js';
+import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
+
+/** Rows that are sorted together. More saves padding, and scatters x and y more widely. */
+export const WINDOW = 1024;
+
+/** The most steps in a slice of a long row. */
+export const RUN_STEPS = 64;
+
+export const FLAGS = {
+  /** The slice is a run of one long row. */
+  RUN: 1,
+  /** …and not the whole of it, or not summed across its lanes: `row` is then its slot among the pieces. */
+  PIECE: 2,
+  SORTED: 4,
+  RAGGED: 8,
+  /** Some lane has no row: it is past the matrix's end, or its row is long. */
+  HOLES: 16,
+  SHARED: 32,
+  NARROW: 64,
+} as const;
+
+export const FLAG_BITS = 8;
+export const HOLE = 0xffff;
+export const NARROW_SPAN = 0xffff;
+
+/** The words of a slice's header. `shape` has the flags, and above them its steps, or for a run its entries. */
+export const HEADER = { valueStart: 0, indexStart: 1, shape: 2, row: 3, base: 4 } as const;
+export const HEADER_WORDS = 5;
+
+/** A slice's header, in a kernel. */
+export class Slice {
+  readonly valueStart: Expr;
+  /** In halves. */
+  readonly indexStart: Expr;
+  readonly shape: Expr;
+  /** The first lane's row; if SORTED, the window's first. */
+  readonly row: Expr;
+  /** If NARROW, the least column. If SHARED, the row whose entries the others' are among. */
+  readonly base: Expr;
+
+  constructor(
+    word: (field: number) => Expr,
+    readonly lanes: number,
+  ) {
+    this.valueStart = word(HEADER.valueStart);
+    this.indexStart = word(HEADER.indexStart);
+    this.shape = word(HEADER.shape);
+    this.row = word(HEADER.row);
+    this.base = word(HEADER.base);
+  }
+
+  static at(headers: Source, slice: Expr, lanes: number): Slice {
+    return new Slice((field) => headers.at(slice.mul(HEADER_WORDS).add(field)), lanes);
+  }
+
+  /** Whether it has any of these flags. */
+  is(...flags: (keyof typeof FLAGS)[]): Expr {
+    return this.shape.and(flags.reduce((bits, flag) => bits | FLAGS[flag], 0)).ne(0);
+  }
+
+  get steps(): Expr {
+    const size = this.shape.shr(FLAG_BITS);
+    return this.is('RUN').select(size.add(this.lanes - 1).shr(Math.log2(this.lanes)), size);
+  }
+
+  /** For a run: the entries of a lane, or of a vector of lanes. */
+  runLength(lane: Expr): Expr {
+    return this.shape
+      .shr(FLAG_BITS)
+      .add(this.lanes - 1)
+      .sub(lane)
+      .shr(Math.log2(this.lanes));
+  }
+
+  get lengthStart(): Expr {
+    return this.indexStart.add(this.is('SORTED').select(this.lanes, 0));
+  }
+
+  get columnStart(): Expr {
+    return this.lengthStart.add(this.is('RAGGED').select(this.lanes, 0));
+  }
+}
+
+/** What is worked out from the pattern before anything is packed. It is small, and tells what the rest would cost. */
+export interface SliceOutline {
+  readonly lanes: number;
+  readonly count: number;
+  /** Values, padding included, and halves of the index. */
+  readonly slots: number;
+  readonly halves: number;
+  /** Each slice's header, and one more for the ends. */
+  readonly headers: Indices;
+  /** The row of each piece. */
+  readonly pieceRows: Indices;
+  /** For packing: a run's first entry, or a slice's place in `order`. */
+  readonly sources: Indices;
+  /** For packing: each window's rows as its lanes take them, with HOLE for none. */
+  readonly order: DeviceBuffer<'u16'>;
+}
+
+export interface Sliced extends Pick<SliceOutline, 'slots' | 'headers' | 'pieceRows'> {
+  /** Worker w takes the slices from shares[w] up to shares[w + 1]. */
+  readonly shares: Indices;
+  readonly index: DeviceBuffer<'u16'>;
+  readonly values: DeviceBuffer<DType>;
+}

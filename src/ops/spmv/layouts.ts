@@ -1,0 +1,98 @@
+/** Each layout, made from CSR on the device. */
+import type { Entries } from '../../arrays/entries.js';
+import { bytesOf } from '../../core/dtype.js';
+import { LimitError } from '../../core/errors.js';
+import { csrSpmv, tileSizeFor } from '../../kernels/spmv/csr.js';
+import { cutIntoTiles } from '../../kernels/spmv/csr-tiles.js';
+import { hybridSpmv } from '../../kernels/spmv/hybrid.js';
+import { hybridWidths, splitHybrid } from '../../kernels/spmv/hybrid-split.js';
+import type { Product, Vectors } from '../../kernels/spmv/product.js';
+import { sellSpmv, sharesFor, sliceStyleFor } from '../../kernels/spmv/sell/multiply.js';
+import { outlineSlices } from '../../kernels/spmv/sell/outline.js';
+import { packIndex, packValues, shareSlices } from '../../kernels/spmv/sell/pack.js';
+import type { SliceOutline } from '../../kernels/spmv/sell/slices.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+
+export const LAYOUTS = ['csr', 'coo', 'ell', 'hyb', 'sell'] as const;
+export type Layout = (typeof LAYOUTS)[number];
+
+/** A matrix, ready to multiply. */
+export interface Packed {
+  readonly layout: Layout;
+  /** All that a product reads of the matrix. Listing them here keeps them alive. */
+  readonly buffers: readonly (DeviceBuffer | undefined)[];
+  /** Values stored, padding included. */
+  readonly slots: number;
+  readonly width?: number;
+  /** What the layout made of this pattern, in a few words. */
+  readonly summary: string;
+  multiply(job: Job, product: Product, terms: Vectors): void;
+}
+
+const percent = (part: number, whole: number): string => `${Math.round((100 * part) / Math.max(whole, 1))}%`;
+
+/** The matrix as it is. Only the cuts are new, and the pattern keeps them. */
+export function* packCsr(job: Job, { pattern, csr }: Entries): Steps<Packed> {
+  const tiles = yield* pattern.derive(job, cutIntoTiles, () => cutIntoTiles(job, csr, tileSizeFor(job)));
+  return {
+    layout: 'csr',
+    buffers: [csr.ptr, csr.idx, csr.values, tiles.cuts, tiles.pieceRows],
+    slots: csr.nnz,
+    summary: `tiles of equal cost${tiles.pieceRows ? ', with long rows split among them' : ''}`,
+    multiply: (later, product, terms) => csrSpmv(later, product, csr, tiles, terms),
+  };
+}
+
+export function widthsOf(job: Job, { pattern }: Entries): Steps<{ longest: number; best: number }> {
+  return pattern.derive(job, hybridWidths, () => hybridWidths(job, pattern.csr));
+}
+
+export function* packHybrid(job: Job, entries: Entries, layout: 'coo' | 'ell' | 'hyb', width: number): Steps<Packed> {
+  const hybrid = yield* splitHybrid(job, entries.csr, width);
+  const { ell, coo } = hybrid;
+  const { nnz } = entries.pattern;
+  return {
+    layout,
+    buffers: [ell.indices, ell.values, coo.rows, coo.cols, coo.values],
+    slots: ell.values.length + coo.values.length,
+    width,
+    summary: `ELL of width ${width} holds ${percent(nnz - coo.values.length, nnz)} of the entries, and COO the rest`,
+    multiply: (later, product, terms) => hybridSpmv(later, product, hybrid, terms),
+  };
+}
+
+export function outlineOf(job: Job, { pattern }: Entries): Steps<SliceOutline | undefined> {
+  return pattern.derive(job, outlineSlices, () => outlineSlices(job, pattern.csr, sliceStyleFor(job, pattern.csr)));
+}
+
+export function csrBytes({ csr }: Entries): number {
+  return csr.ptr.bytes + csr.idx.bytes + csr.values.bytes;
+}
+
+export function sellBytes({ values }: Entries, { slots, halves, headers }: SliceOutline): number {
+  return slots * bytesOf(values.type) + halves * bytesOf('u16') + headers.bytes;
+}
+
+export function* packSell(job: Job, entries: Entries): Steps<Packed> {
+  const { pattern, csr } = entries;
+  const outline = yield* outlineOf(job, entries);
+  if (!outline)
+    throw new LimitError(
+      `${job.operation}: the slices of this matrix would pass the limit on a buffer. Use layout 'csr'.`,
+    );
+  const { slots, headers, pieceRows, lanes } = outline;
+  const { index, shares } = yield* pattern.derive(job, packIndex, () => ({
+    index: packIndex(job, csr, outline),
+    shares: shareSlices(job, outline, (steps) => sharesFor(job, steps)),
+  }));
+  const sliced = { slots, headers, pieceRows, index, shares, values: packValues(job, csr, outline) };
+  const indexBytes = (index.bytes + headers.bytes) / Math.max(csr.nnz, 1);
+  return {
+    layout: 'sell',
+    buffers: [headers, pieceRows, index, shares, sliced.values],
+    slots,
+    summary: `slices of ${lanes} rows, with ${indexBytes.toFixed(1)} bytes of index an entry, take ${percent(sellBytes(entries, outline), csrBytes(entries))} of CSR's bytes`,
+    multiply: (later, product, terms) => sellSpmv(later, product, sliced, terms),
+  };
+}

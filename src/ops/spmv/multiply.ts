@@ -1,0 +1,51 @@
+/** out = alpha·A·x + beta·out, for a vector or a single column x. */
+import { type Dense, rowMajor, type Sparse } from '../../arrays/array.js';
+import { entriesIn } from '../../arrays/convert.js';
+import { CSR } from '../../arrays/format.js';
+import { promote } from '../../core/dtype.js';
+import { ShapeError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import { PLUS_TIMES } from '../../kernels/semiring.js';
+import { productOf } from '../../kernels/spmv/product.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { isSteps } from '../../runtime/perform.js';
+import { commonDevice } from '../checks.js';
+import { denseProduct, type ProductOptions } from '../products/output.js';
+import { packCsr, type Packed } from './layouts.js';
+import type { Planned } from './plan.js';
+
+function multiplyVector(
+  operation: string,
+  matrix: Sparse | Planned,
+  x: Dense,
+  options: ProductOptions,
+  pack: (job: Job) => Packed | Steps<Packed>,
+): Dense {
+  const [rows, cols] = matrix.shape;
+  const problem = (why: string): ShapeError =>
+    new ShapeError(`${operation}: cannot multiply ${show(matrix.shape)} by ${show(x.shape)}: ${why}`);
+  if (x.shape.length !== 1 && !(x.shape.length === 2 && x.shape[1] === 1))
+    throw problem('expected a vector. For a matrix, use A.matmul(X).');
+  if (x.shape[0] !== cols)
+    throw problem(`inner sizes ${cols} and ${x.shape[0]} differ.${x.shape[0] === rows ? ' Did you mean A.T?' : ''}`);
+  const device = commonDevice(operation, matrix, x);
+  const dtype = promote(matrix.dtype, x.dtype);
+  const product = productOf(matrix.dtype, x.dtype, dtype, options.ring ?? PLUS_TIMES);
+  const shape = x.shape.length === 1 ? [rows] : [rows, 1];
+  return denseProduct(operation, { device, dtype, shape }, [x], options, function* (job, { y, alpha, beta }) {
+    const packed = pack(job);
+    (isSteps(packed) ? yield* packed : packed).multiply(job, product, { x: rowMajor(job, x), y, alpha, beta });
+  });
+}
+
+/** The product of a matrix's stored entries, with no plan. The caller accounts for a fill. */
+export function spmv(matrix: Sparse, x: Dense, options: ProductOptions = {}): Dense {
+  return multiplyVector('matmul', matrix, x, options, function* (job) {
+    const entries = yield* entriesIn(job, matrix, CSR);
+    return yield* entries.derive(job, packCsr, () => packCsr(job, entries));
+  });
+}
+
+export function applyPlan(planned: Planned, x: Dense, options: ProductOptions = {}): Dense {
+  return multiplyVector('apply', planned, x, options, () => planned.data.value.packed);
+}

@@ -1,0 +1,123 @@
+/** Planning a matrix for products with vectors. */
+import type { Sparse } from '../../arrays/array.js';
+import { entriesIn } from '../../arrays/convert.js';
+import type { Entries } from '../../arrays/entries.js';
+import { CSR } from '../../arrays/format.js';
+import type { DType } from '../../core/dtype.js';
+import { ArgumentError } from '../../core/errors.js';
+import { MAX_AXIS } from '../../core/limits.js';
+import { checkChoice, checkInteger } from '../../core/options.js';
+import type { Shape } from '../../core/shape.js';
+import type { Backend } from '../../runtime/backend.js';
+import type { StreamOptions } from '../../runtime/device.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { type Later, perform } from '../../runtime/perform.js';
+import { checkMatrix, checkZeroFill } from '../checks.js';
+import {
+  csrBytes,
+  type Layout,
+  LAYOUTS,
+  outlineOf,
+  packCsr,
+  type Packed,
+  packHybrid,
+  packSell,
+  sellBytes,
+  widthsOf,
+} from './layouts.js';
+
+export interface PlanOptions extends StreamOptions {
+  /** By default 'auto', which chooses from the pattern and never by timing, so results repeat. */
+  readonly layout?: Layout | 'auto';
+  /** Entries of each row that go to ELL, for 'hyb' and 'ell'. Given alone, it means 'hyb'. */
+  readonly width?: number;
+}
+
+export interface PlanDescription {
+  readonly layout: Layout;
+  /** Bytes of matrix that a product reads. A 'csr' plan shares nearly all of them with its array. */
+  readonly bytes: number;
+  /** The fraction of the stored values that are padding. */
+  readonly padding: number;
+  /** Why this layout, and what it made of the pattern. */
+  readonly reason: string;
+  /** The width of the ELL part, where there is one. */
+  readonly width?: number;
+}
+
+export interface Planned {
+  readonly device: Backend;
+  readonly dtype: DType;
+  readonly shape: Shape;
+  readonly data: Later<{ readonly packed: Packed; readonly description: PlanDescription }>;
+}
+
+/** Below this many entries a product takes no longer than its call, whatever the layout. */
+const WORTH_PACKING = 2048;
+
+/** Slices need no row pointers or branches, which is worth this much more memory than CSR and no more. */
+const MAX_GROWTH = 1.25;
+
+function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
+  if (entries.pattern.nnz < WORTH_PACKING) return [yield* packCsr(job, entries), 'too few entries for packing to pay'];
+  const outline = yield* outlineOf(job, entries);
+  if (outline && sellBytes(entries, outline) <= MAX_GROWTH * csrBytes(entries)) {
+    return [yield* packSell(job, entries), 'the rows pack with little padding'];
+  }
+  return [yield* packCsr(job, entries), 'slices would be mostly padding'];
+}
+
+function* packAs(job: Job, entries: Entries, layout: Layout, width: number | undefined): Steps<Packed> {
+  switch (layout) {
+    case 'csr':
+      return yield* packCsr(job, entries);
+    case 'sell':
+      return yield* packSell(job, entries);
+    case 'coo':
+      return yield* packHybrid(job, entries, layout, 0);
+    case 'hyb':
+      return yield* packHybrid(job, entries, layout, width ?? (yield* widthsOf(job, entries)).best);
+    case 'ell': {
+      const { longest } = yield* widthsOf(job, entries);
+      if ((width ?? longest) >= longest) return yield* packHybrid(job, entries, layout, width ?? longest);
+      throw new ArgumentError(`plan: ELL of width ${width} cannot hold a row of ${longest} entries. Use layout 'hyb'.`);
+    }
+  }
+}
+
+export function checkWidth(operation: string, width: unknown): number | undefined {
+  return width === undefined ? width : checkInteger(operation, 'width', width, 0, MAX_AXIS);
+}
+
+export function plan(matrix: Sparse, options: PlanOptions = {}): Planned {
+  checkMatrix('plan', matrix);
+  checkZeroFill('plan', matrix);
+  const width = checkWidth('plan', options.width);
+  const layout = checkChoice('plan', 'layout', options.layout ?? (width === undefined ? 'auto' : 'hyb'), [
+    'auto',
+    ...LAYOUTS,
+  ]);
+  if (width !== undefined && layout !== 'hyb' && layout !== 'ell') {
+    throw new ArgumentError(`plan: layout '${layout}' has no width. It is for 'hyb' and 'ell'.`);
+  }
+  const { device, dtype, shape } = matrix;
+  const data = perform(
+    'plan',
+    device,
+    function* (job) {
+      const entries = yield* entriesIn(job, matrix, CSR);
+      const [packed, why] =
+        layout === 'auto' ? yield* packBest(job, entries) : [yield* packAs(job, entries, layout, width), 'as asked'];
+      const description = {
+        layout: packed.layout,
+        bytes: packed.buffers.reduce((bytes, buffer) => bytes + (buffer?.bytes ?? 0), 0),
+        padding: packed.slots === 0 ? 0 : 1 - entries.pattern.nnz / packed.slots,
+        reason: `${why}: ${packed.summary}`,
+        ...(packed.width !== undefined && { width: packed.width }),
+      };
+      return { packed, description };
+    },
+    options,
+  );
+  return { device, dtype, shape, data };
+}

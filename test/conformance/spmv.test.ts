@@ -1,0 +1,136 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import fc from 'fast-check';
+import { promote } from '../../src/core/dtype.js';
+import { imaginaryPart, realPart, toScalar } from '../../src/core/scalar.js';
+import { dense, matmul, type PlanOptions, type Scalar, sparse } from '../../src/index.js';
+import { assertMatches, denseOn, sparseOn } from '../support/arrays.js';
+import { CATALOGUE, matrixOn } from '../support/catalogue.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { dtypesOn, forAll, formats, plains, shapes, sparsePlains } from '../support/generate.js';
+
+const PLANS: PlanOptions[] = [
+  { layout: 'auto' },
+  { layout: 'csr' },
+  { layout: 'sell' },
+  { layout: 'coo' },
+  { layout: 'hyb' },
+  { layout: 'hyb', width: 2 },
+  { layout: 'ell' },
+];
+
+describeDevices('SpMV', (target) => {
+  const { device } = target;
+
+  for (const [name, make] of Object.entries(CATALOGUE)) {
+    it(`is exact for ${name} in every layout, and a NaN in x reaches only the rows that store it`, () =>
+      withoutLeaks(device, async () => {
+        // Small whole numbers, so that every order of summing gives the same answer.
+        const [pattern, dtype] = [make(), 'f32' as const];
+        const valueAt = (k: number) => (k % 7) - 3;
+        const xs = Array.from({ length: pattern.cols }, (_, j) =>
+          j === 0 && pattern.cols < 1000 ? NaN : j === 37 ? Infinity : (j % 5) - 1,
+        );
+        const before = pattern.rows.map((_, i) => i % 4);
+        let entry = 0;
+        const sums = pattern.rows.map((row) => row.reduce((sum, j) => sum + valueAt(entry++) * xs[j], 0));
+        const [A, x] = [matrixOn(device, pattern, dtype, valueAt), dense.from(xs, { dtype, device })];
+        const read = async (y: typeof x) => Array.from((await y.read()).toTypedArray(), (value) => value + 0);
+
+        assert.deepEqual(await read(A.matmul(x)), sums);
+        const longest = Math.max(0, ...pattern.rows.map((row) => row.length));
+        for (const options of PLANS.filter(
+          ({ layout }) => layout !== 'ell' || longest * pattern.rows.length < 30_000,
+        )) {
+          const y = A.plan(options).apply(x, { alpha: 2, beta: -3, out: dense.from(before, { dtype, device }) });
+          assert.deepEqual(
+            await read(y),
+            sums.map((sum, i) => 2 * sum - 3 * before[i] + 0),
+            JSON.stringify(options),
+          );
+        }
+      }));
+  }
+
+  const dtypes = fc.constantFrom(...dtypesOn(device));
+  const cases = fc
+    .tuple(dtypes, fc.option(dtypes, { freq: 2 }), shapes(2, 9))
+    .chain(([dtype, other, shape]) =>
+      fc.tuple(
+        sparsePlains(dtype, shape),
+        plains(other ?? dtype, [shape[1]]),
+        formats(2),
+        fc.constantFrom(undefined, ...PLANS),
+      ),
+    );
+  it('agrees with the dense product in every dtype and format', () =>
+    forAll(
+      target,
+      cases.filter(([a, x]) => dtypesOn(device).includes(promote(a.dtype, x.dtype))),
+      async ([a, x, format, options]) => {
+        const [dtype, [rows, cols]] = [promote(a.dtype, x.dtype), a.shape];
+        const values = Array.from({ length: rows }, (_, i): Scalar => {
+          const sum = { re: 0, im: 0 };
+          x.values.forEach((element, j) => {
+            const value = a.values[i * cols + j];
+            sum.re += realPart(value) * realPart(element) - imaginaryPart(value) * imaginaryPart(element);
+            sum.im += realPart(value) * imaginaryPart(element) + imaginaryPart(value) * realPart(element);
+          });
+          return toScalar('test', sum, dtype);
+        });
+        const [A, vector] = [sparseOn(device, a, format), denseOn(device, x)];
+        await assertMatches(options ? A.plan(options).apply(vector) : A.matmul(vector), {
+          dtype,
+          shape: [rows],
+          values,
+        });
+      },
+      { runs: 60 },
+    ));
+
+  it('ignores what out holds when beta is 0, and allows out to be x', () =>
+    withoutLeaks(device, async () => {
+      const A = sparse.fromDense(
+        [
+          [0, 2, 0],
+          [0, 0, 3],
+          [4, 0, 0],
+        ],
+        { device },
+      );
+      const [x, out] = [dense.from([1, 10, 100], { device }), dense.full([3], NaN, { device })];
+      assert.equal(matmul(A.T, x, { out }), out);
+      assert.deepEqual((await out.read()).toArray(), [400, 2, 30]);
+      matmul(A, x, { out: x });
+      assert.deepEqual((await x.read()).toArray(), [20, 300, 4]);
+      A.plan({ layout: 'sell' }).apply(x.T, { out: x, beta: 1 });
+      assert.deepEqual((await x.read()).toArray(), [620, 312, 84]);
+    }));
+
+  it('keeps a plan working after its matrix is disposed', () =>
+    withoutLeaks(device, async () => {
+      for (const options of PLANS) {
+        const A = sparse.fromDense(
+          [
+            [1, 2],
+            [0, 3],
+          ],
+          { device },
+        );
+        const plan = A.plan(options);
+        A.dispose();
+        assert.deepEqual((await plan.apply(dense.from([[1], [10]], { device })).read()).toArray(), [[21], [30]]);
+      }
+    }));
+
+  it('chooses slices for a band, with under a byte and a half of index an entry', () =>
+    withoutLeaks(device, async () => {
+      const rows = Array.from({ length: 640 }, (_, i) => [0, 1, 2, 30, 31, 32].map((offset) => i + offset));
+      const plan = await matrixOn(device, { rows, cols: 700 }, 'f32', () => 1)
+        .plan()
+        .ready();
+      const { layout, padding, bytes } = plan.describe();
+      assert.deepEqual([layout, padding], ['sell', 0]);
+      assert.ok(bytes < 640 * 6 * (4 + 1.5), `${bytes} bytes`);
+    }));
+});
