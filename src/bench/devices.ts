@@ -1,0 +1,53 @@
+/** Devices by the names that the command line gives them. */
+import { DeviceError } from '../core/errors.js';
+import { showBytes } from '../core/show.js';
+import { describeCpu } from '../devices/cpu/describe.js';
+import { cpu, CpuDevice, type CpuOptions } from '../devices/cpu/device.js';
+import { type Card, listCards } from '../devices/cuda/cards.js';
+import { cuda, CudaDevice } from '../devices/cuda/device.js';
+import type { Backend } from '../runtime/backend.js';
+
+export const DEVICE_NAME = /^(cpu|cuda(:\d+)?|webgpu|simulator)$/;
+
+/** `name` must match `DEVICE_NAME`. */
+export async function openDevice(name: string, options: CpuOptions = {}): Promise<Backend> {
+  const [kind, index = '0'] = name.split(':');
+  if (kind === 'cuda') return cuda({ index: Number(index) }) as Backend;
+  if (kind === 'simulator') return (await import('../testing.js')).simulator() as Backend;
+  return cpu(options) as Backend;
+}
+
+/** What `find` gives, or why this machine has no such device. */
+export async function orMissing<T>(find: () => T | Promise<T>): Promise<T | DeviceError> {
+  try {
+    return await find();
+  } catch (error) {
+    if (error instanceof DeviceError) return error;
+    throw error;
+  }
+}
+
+/** The CPU, and every GPU that opens. */
+export async function presentDevices(options: CpuOptions): Promise<Backend[]> {
+  const cards = await orMissing(listCards);
+  const names = cards instanceof DeviceError ? [] : cards.map(({ index }) => `cuda:${index}`);
+  const devices = [await openDevice('cpu', options)];
+  for (const name of names) {
+    const device = await orMissing(() => openDevice(name));
+    if (!(device instanceof DeviceError)) devices.push(device);
+  }
+  return devices;
+}
+
+export function describeCard({ model, memoryBytes, multiprocessors, cudaVersion }: Card): string {
+  return `${model}, ${showBytes(memoryBytes)}, ${multiprocessors} multiprocessors, CUDA ${cudaVersion}`;
+}
+
+/** The hardware, in one line. */
+export function describeDevice(device: Backend): string {
+  if (device instanceof CudaDevice) return describeCard(device.context.card);
+  if (!(device instanceof CpuDevice)) return device.name;
+  const { model, tier } = describeCpu(device);
+  const threads = tier === 'js' ? 1 : device.threads;
+  return `${model}, ${threads} ${threads === 1 ? 'thread' : 'threads'}, ${tier} tier`;
+}

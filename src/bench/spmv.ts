@@ -1,0 +1,79 @@
+/** Measuring SpMV, with a plan and without. */
+import type { SparseArray } from '../api/arrays.js';
+import { matmul } from '../api/products.js';
+import { ArgumentError, LimitError } from '../core/errors.js';
+import { cpu, CpuDevice } from '../devices/cpu/device.js';
+import type { Bench } from './bench.js';
+import { bytesIn, uncached } from './buffers.js';
+import { productChecker } from './check.js';
+import { type Layout, UNPLANNED } from './layouts.js';
+import { blankResult, type Product, spmvPeers } from './peers/spmv.js';
+import { fastest, type Measurement, type PeerResult } from './results.js';
+
+/** GB/s counts the bytes of CSR and the two vectors, so a layout that is smaller than CSR can pass the copy's speed. */
+export async function measureUnplanned(bench: Bench, { A, x, check }: Product): Promise<Measurement> {
+  using out = blankResult(A);
+  const time = await bench.time(() => matmul(A, x, { out }));
+  return { variant: UNPLANNED, time, check: await check(out), bytes: bytesIn(A, x, await out.ready()) };
+}
+
+/** A plan's product and its cost. A layout that refuses this matrix gives a note, and nothing. */
+export async function measurePlan(
+  bench: Bench,
+  { A, x, check }: Product,
+  options: { layout: Layout; width?: number },
+  peers: readonly PeerResult[],
+): Promise<Measurement | undefined> {
+  try {
+    // Planning comes first, so that one plan at a time is held.
+    const planning = (await bench.time(() => uncached(A).plan(options), { budget: 0 })).median;
+    using plan = A.plan(options);
+    using out = blankResult(A);
+    const time = await bench.time(() => plan.apply(x, { out }));
+    const { layout, bytes, reason } = plan.describe();
+    const peer = fastest(peers);
+    const details = {
+      layout,
+      'plan/CSR': (bytes / bytesIn(A)).toFixed(2),
+      'plan/peer': peer && (planning / peer.time.median).toFixed(1),
+    };
+    const measured = { time, check: await check(out), bytes: bytesIn(A, x, out), peers, details };
+    return { variant: options.layout, ...measured, phases: { plan: planning }, reason };
+  } catch (error) {
+    if (options.layout === 'auto' || !(error instanceof LimitError || error instanceof ArgumentError)) throw error;
+    bench.note(error.message);
+    return undefined;
+  }
+}
+
+/** A·x for a random x, with its check. */
+export async function randomProduct(bench: Bench, A: SparseArray): Promise<Product> {
+  const x = bench.random([A.shape[1]], A.dtype);
+  return { A, x, check: await productChecker(A, x) };
+}
+
+/** The user's layouts, or else `auto` and no plan, each beside the peers that it is held to. */
+export async function compareWithPeers(
+  bench: Bench,
+  A: SparseArray,
+  report: (measurement: Measurement) => void,
+  options?: { withMathjs?: boolean },
+): Promise<void> {
+  const product = await randomProduct(bench, A);
+  const peers = await spmvPeers(bench, product, options);
+  for (const layout of bench.options.layouts ?? ['auto', UNPLANNED]) {
+    if (layout !== UNPLANNED) {
+      const planned = await measurePlan(bench, product, { layout }, peers);
+      if (planned) report(planned);
+      continue;
+    }
+    // With no plan we take the matrix as it is stored, so the fair peers are those that are handed it so too.
+    report({ ...(await measureUnplanned(bench, product)), peers: peers.filter(({ name }) => !name.endsWith('SELL')) });
+
+    const scipy = peers.filter(({ name }) => name === 'SciPy');
+    if (scipy.length === 0 || !(bench.device instanceof CpuDevice)) continue;
+    const single = cpu({ threads: 1, tier: bench.device.tier });
+    const alone = await measureUnplanned(bench, { ...product, A: A.to(single), x: product.x.to(single) });
+    report({ ...alone, variant: 'one thread', peers: scipy });
+  }
+}

@@ -1,0 +1,9 @@
+import { compareWithPeers } from '../spmv.js';
+import type { Suite } from '../suite.js';
+import { standardWorkloads } from '../workloads/standard.js';
+
+export const suite: Suite = {
+  summary: 'y = A·x with a plan and without, beside cuSPARSE, MKL and SciPy',
+  run: (bench) =>
+    bench.forEachMatrix(standardWorkloads(bench), ['f64', 'f32'], (A, report) => compareWithPeers(bench, A, report)),
+};

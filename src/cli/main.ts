@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+/** The command line. A command is one file in `commands/` that exports `command`, and its name is the file's. */
+import { Command, CommanderError } from 'commander';
+import { modulesIn } from '../bench/suite.js';
+import { LacunaError } from '../core/errors.js';
+import { requirePackage } from '../core/node.js';
+import { clearProgress, printError } from './terminal.js';
+
+const [FAILED, BAD_USAGE] = [1, 2];
+
+async function createProgram(firstWord: string): Promise<Command> {
+  const program = new Command('lacuna')
+    .description('Sparse matrices and tensors on CPUs and GPUs.')
+    .version(requirePackage<{ version: string }>('lacuna/package.json').version)
+    .showHelpAfterError('Add --help for usage.')
+    .exitOverride()
+    .addHelpText('after', '\nEach command has its own help, with examples: lacuna info --help');
+  const names = modulesIn(new URL('commands', import.meta.url));
+  // Loading only the command that is asked for keeps start-up short.
+  for (const name of names.includes(firstWord) ? [firstWord] : names) {
+    const { command } = (await import(`./commands/${name}.js`)) as { command: Command };
+    program.addCommand(command.copyInheritedSettings(program));
+  }
+  return program;
+}
+
+function exitStatusOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
+  const { name, message, stack } = error instanceof Error ? error : new Error(String(error));
+  if (error instanceof LacunaError) printError(`${name}: ${message}`);
+  else if (process.env.LACUNA_DEBUG) console.error(stack);
+  else printError(`${name}: ${message} (Set LACUNA_DEBUG=1 to see where.)`);
+  return FAILED;
+}
+
+// A reader such as `head` may leave before we have finished.
+process.stdout.on('error', ({ code, message }: NodeJS.ErrnoException) => {
+  if (code !== 'EPIPE') printError(`Cannot write to standard output: ${message}`);
+  process.exit(code === 'EPIPE' ? undefined : FAILED);
+});
+
+try {
+  await (await createProgram(process.argv[2])).parseAsync();
+} catch (error) {
+  process.exitCode = exitStatusOf(error);
+} finally {
+  clearProgress();
+}
