@@ -29,6 +29,8 @@ export {
   struct,
   view,
 } from './builder/params.js';
+export { PanelStore, TeamSums } from './builder/tensor.js';
 export type { Value, ValueOf } from './builder/value.js';
 export { lane, pack, reduceTree, splat, unpack } from './builder/vector.js';
 export { SUBGROUP, type Workgroup } from './builder/workgroup.js';
+export { PANEL, PANEL_RUN, PANEL_SIDE, TEAM } from './ir/tensor.js';

@@ -27,6 +27,7 @@ export function checkRequirements({ operation, program }: Launch, { name, capabi
   atMost(workgroupBytes(program), capabilities.groupBytes, 'bytes of workgroup memory');
   atMost(program.params.filter((param) => param.kind === 'region').length, capabilities.buffers, 'buffers');
   if (!capabilities.f64 && usesF64(program, steps)) refuse('f64');
+  if (!capabilities.tensorCores && steps.some((step) => step.op === 'tensor')) refuse('tensor cores');
   if (steps.some(isSubgroupOperation)) {
     if (!capabilities.subgroups) refuse('subgroups');
     if (threads % SUBGROUP !== 0) refuse(`subgroups that divide ${threads} threads`);

@@ -18,6 +18,8 @@ export interface Capabilities {
   readonly f64: boolean;
   /** Whether shuffles, ballots and subgroup barriers work, over 32 consecutive threads. */
   readonly subgroups: boolean;
+  /** Whether the instructions of `compiler/ir/tensor.ts` work. */
+  readonly tensorCores?: boolean;
   /** The most threads a workgroup, and bytes of memory that it shares. */
   readonly groupSize: number;
   readonly groupBytes: number;

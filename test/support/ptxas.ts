@@ -14,15 +14,19 @@ import { printKernel, printModule } from '../../src/compiler/ptx/printer.js';
 import { observer } from '../../src/devices/simulator/device.js';
 
 /** Assembles the programs in one run of ptxas, unoptimised, and fails with the lines that it refuses. */
-export function assemble(programs: readonly Program[]) {
-  const source = printModule(
-    programs.map((program, k) => printKernel(program, `${program.name}_${k}`)),
-    80,
-  );
+export function assemble(programs: readonly Program[], card = 80) {
+  const source = printModule(programs.map((program, k) => printKernel(program, card, `${program.name}_${k}`)));
   const folder = mkdtempSync(join(tmpdir(), 'lacuna-ptx-'));
   try {
     writeFileSync(join(folder, 'all.ptx'), source);
-    const flags = ['-arch=sm_80', '--opt-level=0', '--warning-as-error', 'all.ptx', '-o', 'all.cubin'];
+    const flags = [
+      card === 90 ? '-arch=sm_90a' : `-arch=sm_${card}`,
+      '--opt-level=0',
+      '--warning-as-error',
+      'all.ptx',
+      '-o',
+      'all.cubin',
+    ];
     const { status, stderr, error } = spawnSync('ptxas', flags, { cwd: folder, encoding: 'utf8' });
     assert.ifError(error);
     const lines = source.split('\n');
@@ -42,7 +46,10 @@ if (ledger) {
     if (!existsSync(entry)) fresh.set(entry, program);
   };
   after(() => {
-    if (fresh.size > 0) assemble([...fresh.values()]);
+    const programs = [...fresh.values()];
+    const forHopper = programs.filter((program) => printKernel(program, 90).architecture === 90);
+    if (programs.length > 0) assemble(programs);
+    if (forHopper.length > 0) assemble(forHopper, 90);
     for (const entry of fresh.keys()) writeFileSync(entry, '');
   });
 }

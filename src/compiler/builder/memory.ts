@@ -1,6 +1,14 @@
 import { type ElementType, partsOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
-import { type Access, type AtomicFn, loadedType, type Operand, type Region, type Stored } from '../ir/program.js';
+import {
+  type Access,
+  type AtomicFn,
+  loadedType,
+  type Operand,
+  type Place,
+  type Region,
+  type Stored,
+} from '../ir/program.js';
 import { assemble, constant } from './complex.js';
 import { coerce, Expr, literal } from './expr.js';
 import { recorder } from './recorder.js';
@@ -46,6 +54,11 @@ export class Source<V extends Value = Expr> {
   prefetch(index: Index): void {
     const place = this.place(index);
     recorder().emit({ op: 'prefetch', region: this.region, index: place }, [this.region, place]);
+  }
+
+  /** An element's place, for the builder's other instructions. */
+  placeOf(index: Index): Place {
+    return { region: this.region, index: this.place(index) };
   }
 
   /** Where an element's first part is. Twice an index needs all 32 bits. */

@@ -4,6 +4,8 @@
  * 64-bit integers, since neither JavaScript nor WGSL has quick ones.
  */
 
+import type { TensorInstruction } from './tensor.js';
+
 /** What a register holds. */
 export type Primitive = 'bool' | 'i32' | 'u32' | 'f32' | 'f64';
 
@@ -124,7 +126,8 @@ export type Instruction =
       readonly value: Operand;
       readonly lane: Operand;
     }
-  | { readonly op: 'ballot'; readonly result: Register; readonly condition: Operand };
+  | { readonly op: 'ballot'; readonly result: Register; readonly condition: Operand }
+  | TensorInstruction;
 
 export interface Place {
   readonly region: Region;

@@ -4,6 +4,7 @@ import {
   type Block,
   type Builtin,
   type Instruction,
+  instructionsOf,
   type Program,
   type ShuffleMode,
   STORED_BYTES,
@@ -14,6 +15,7 @@ import { Addresses, SPACES } from './addresses.js';
 import { printCompute } from './arithmetic.js';
 import { Assembly, braces, SUFFIX } from './assembly.js';
 import { printLoad, printStore } from './memory.js';
+import { AMPERE, HOPPER, TensorPrinter } from './tensor.js';
 
 /** The oldest architecture that the printed code runs on, as 10·major + minor: Volta. */
 export const OLDEST_ARCHITECTURE = 70;
@@ -32,6 +34,8 @@ const SHUFFLES: Record<ShuffleMode, string> = { index: 'idx', up: 'up', down: 'd
 export interface PtxKernel {
   readonly symbol: string;
   readonly source: string;
+  /** The oldest architecture that has its instructions. A kernel for Hopper runs on nothing else. */
+  readonly architecture: number;
   readonly threads: number;
   readonly dynamicBytes: number;
 }
@@ -44,12 +48,14 @@ function atomicOpcode(fn: AtomicFn, suffix: string): string {
 class Printer {
   readonly code = new Assembly();
   private readonly addresses: Addresses;
+  private readonly tensor: TensorPrinter;
   private readonly builtins: Record<Builtin, string> = { item: '', worker: '0', group: '%ctaid.x', thread: '%tid.x' };
   /** The label after each enclosing loop. */
   private readonly exits: string[] = [];
 
-  constructor(program: Program, sharedSymbol: string) {
+  constructor(program: Program, architecture: number, sharedSymbol: string) {
     this.addresses = new Addresses(this.code, program);
+    this.tensor = new TensorPrinter(this.code, this.addresses, architecture === HOPPER);
     this.declareRegions(program, sharedSymbol);
     this.loadParams(program);
     if (program.groupSize === undefined) this.findItem();
@@ -128,6 +134,8 @@ class Printer {
         return instruction.scope === 'workgroup' ? code.emit('bar.sync', 0) : code.emit('bar.warp.sync', WHOLE_WARP);
       case 'shuffle':
         return this.shuffle(instruction);
+      case 'tensor':
+        return this.tensor.print(instruction);
       case 'ballot': {
         const { result, condition } = instruction;
         return code.emit('vote.sync.ballot.b32', code.operand(result), code.operand(condition), WHOLE_WARP);
@@ -170,11 +178,13 @@ class Printer {
   }
 }
 
-/** One kernel, to be put in a module by `printModule`. */
-export function printKernel(program: Program, symbol = `lacuna_${program.name}`): PtxKernel {
+/** One kernel for a card of the architecture given, to be put in a module by `printModule`. */
+export function printKernel(program: Program, card = AMPERE, symbol = `lacuna_${program.name}`): PtxKernel {
+  const usesTensorCores = [...instructionsOf(program.body)].some(({ op }) => op === 'tensor');
+  const architecture = !usesTensorCores ? OLDEST_ARCHITECTURE : card === HOPPER ? HOPPER : AMPERE;
   const threads = program.groupSize ?? ITEM_THREADS;
   const sharedBytes = workgroupBytes(program);
-  const dynamicBytes = sharedBytes > STATIC_SHARED_BYTES ? sharedBytes : 0;
+  const dynamicBytes = sharedBytes > STATIC_SHARED_BYTES || usesTensorCores ? sharedBytes : 0;
   const isStatic = sharedBytes > 0 && dynamicBytes === 0;
   const params = program.params.map(
     (param, k) => `.param .${param.kind === 'region' ? 'u64' : SUFFIX[param.type]} arg${k}`,
@@ -185,20 +195,20 @@ export function printKernel(program: Program, symbol = `lacuna_${program.name}`)
     `.maxntid ${threads}`,
     '{',
     ...(isStatic ? [`  .shared .align 16 .b8 staticShared[${sharedBytes}];`] : []),
-    new Printer(scalarize(program), isStatic ? 'staticShared' : 'dynamicShared').code,
+    new Printer(scalarize(program), architecture, isStatic ? 'staticShared' : 'dynamicShared').code,
     '  ret;',
     '}',
   ].join('\n');
-  return { symbol, source, threads, dynamicBytes };
+  return { symbol, source, architecture, threads, dynamicBytes };
 }
 
-/** A whole PTX file, for cards of `architecture` and later. */
-export function printModule(kernels: readonly PtxKernel[], architecture = OLDEST_ARCHITECTURE): string {
+/** A whole PTX file. Dynamic shared memory is aligned for panels, whose permutation goes by address. */
+export function printModule(kernels: readonly PtxKernel[]): string {
+  const architecture = Math.max(...kernels.map((kernel) => kernel.architecture));
   return [
-    '.version 7.0',
-    `.target sm_${architecture >= 80 ? 80 : OLDEST_ARCHITECTURE}`,
+    architecture === HOPPER ? '.version 8.0\n.target sm_90a' : `.version 7.0\n.target sm_${architecture}`,
     '.address_size 64',
-    '.extern .shared .align 16 .b8 dynamicShared[];',
+    ...(kernels.some((kernel) => kernel.dynamicBytes > 0) ? ['.extern .shared .align 1024 .b8 dynamicShared[];'] : []),
     ...kernels.map((kernel) => kernel.source),
     '',
   ].join('\n');

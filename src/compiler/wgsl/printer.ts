@@ -101,6 +101,8 @@ class BodyPrinter {
       }
       case 'ballot':
         return [`let ${print(step.result)} = subgroupBallot(${print(step.condition)}).x;`];
+      case 'tensor':
+        throw new TypeError('WGSL has no tensor cores.');
     }
   }
 }

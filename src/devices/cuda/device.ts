@@ -4,6 +4,7 @@ import { memo } from '../../core/memo.js';
 import { checkInteger } from '../../core/options.js';
 import { trace } from '../../core/trace.js';
 import { OLDEST_ARCHITECTURE } from '../../compiler/ptx/printer.js';
+import { AMPERE } from '../../compiler/ptx/tensor.js';
 import { Backend, type BackendStream, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { Device } from '../../runtime/device.js';
 import { Pool, type PoolOptions } from '../../runtime/pool.js';
@@ -55,6 +56,7 @@ class OpenCard {
       workers: context.card.multiprocessors,
       f64: true,
       subgroups: true,
+      tensorCores: context.card.architecture >= AMPERE,
       groupSize: context.card.blockThreads,
       groupBytes: context.card.sharedBytes,
       buffers: Math.floor(MOST_ARGUMENTS / 2),

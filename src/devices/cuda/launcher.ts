@@ -46,7 +46,7 @@ export class Launcher {
       throw new LimitError(`${operation}: its kernel takes ${size}. Split it into smaller operations.`);
     }
     return traced('compile', program.name, this.context.name, () => {
-      const kernel = printKernel(program);
+      const kernel = printKernel(program, this.context.card.architecture);
       const compiled = this.bySource.get(kernel.source) ?? this.context.within(() => this.load(operation, kernel));
       this.bySource.set(kernel.source, compiled);
       this.byProgram.set(program, compiled);
@@ -78,12 +78,12 @@ export class Launcher {
   }
 
   private load(operation: string, kernel: PtxKernel): Compiled {
-    const { api, card, name } = this.context;
+    const { api, name } = this.context;
     const { symbol, threads, dynamicBytes } = kernel;
     const log = new Uint8Array(LOG_BYTES);
     const options = Int32Array.of(JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES);
     const values = BigUint64Array.of(api.koffi.address(log), BigInt(LOG_BYTES));
-    const source = printModule([kernel], card.architecture);
+    const source = printModule([kernel]);
     try {
       const module = fetched((output) => api.cuModuleLoadDataEx(output, source, options.length, options, values));
       const handle = fetched((output) => api.cuModuleGetFunction(output, module, symbol));

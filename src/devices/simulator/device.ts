@@ -21,6 +21,7 @@ const LIKE_CUDA: Capabilities = {
   workers: 3,
   f64: true,
   subgroups: true,
+  tensorCores: true,
   groupSize: 1024,
   groupBytes: 227 * 1024,
   buffers: Infinity,

@@ -7,6 +7,7 @@ import { evaluate, printBlock, printInstruction, printParams } from '../../compi
 import { SUBGROUP } from '../../compiler/builder/workgroup.js';
 import type { Clock } from './clock.js';
 import type { Shadow } from './shadow.js';
+import { Background, printTensor } from './tensor.js';
 
 /** An instruction at which threads wait for each other. */
 export type Meeting = Extract<Instruction, { op: 'barrier' | 'shuffle' | 'ballot' }>;
@@ -89,6 +90,8 @@ export function printChecked(original: Program, clock: Clock, exchange: Exchange
       case 'shuffle':
       case 'ballot':
         return printMeeting(step, meetings.push(step) - 1);
+      case 'tensor':
+        return printTensor(step);
       default:
         return undefined;
     }
@@ -103,6 +106,7 @@ export function printChecked(original: Program, clock: Clock, exchange: Exchange
   const source = `var ${['worker = 0', ...names].join(', ')};
     function${meetings.length > 0 ? '*' : ''} ${program.name}_(thread, group, scratch) {
       const item = thread;
+      let background;
       ${scratch.join('\n')}
       ${body}
     }
@@ -110,5 +114,5 @@ export function printChecked(original: Program, clock: Clock, exchange: Exchange
       ${declared.replaceAll('const ', '')}
       return ${program.name}_;
     };`;
-  return { meetings, bind: evaluate(source, { clock, ...exchange }) };
+  return { meetings, bind: evaluate(source, { clock, Background, ...exchange }) };
 }

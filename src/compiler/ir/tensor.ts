@@ -1,0 +1,53 @@
+/**
+ * Instructions for tensor cores, on the devices whose capabilities offer them.
+ *
+ * Their operands are f16 *panels* in workgroup memory: 64 lines of 64 elements, with the outer axis (rows of A, columns
+ * of B) either along the lines or across them. A factor is panels side by side, 64 deep. Within a line, the runs of 8
+ * elements are permuted by the line's number, so that reading down a panel meets every bank of the memory.
+ */
+import type { Operand, Place, Register } from './program.js';
+
+/** Elements along a panel's side, and in a run, which is 16 bytes. */
+export const PANEL_SIDE = 64;
+export const PANEL_RUN = 8;
+export const PANEL = PANEL_SIDE * PANEL_SIDE;
+
+/** Consecutive threads that make one product together. */
+export const TEAM = 128;
+
+/** Where a panel keeps element `along` of a line. */
+export function placeInPanel(line: number, along: number): number {
+  return line * PANEL_SIDE + (along ^ ((line % PANEL_RUN) * PANEL_RUN));
+}
+
+/** Panels that start at a multiple of `PANEL`, in the kernel's first workgroup region. */
+export interface Panels extends Place {
+  /** The length of the outer axis: 64, 128, 192 or 256. */
+  readonly extent: number;
+  readonly linesAlongDepth: boolean;
+}
+
+/** Which element of a team's product is sum `k` of its thread `seat`: (row, column) = own + seat's. */
+export const SUM_PLACES = {
+  ofSum(k: number, columns: number): [row: number, column: number] {
+    const [slab, inSlab] = [Math.floor(k / (columns / 2)), k % (columns / 2)];
+    return [PANEL_SIDE * slab + 4 * (inSlab & 2), 8 * (inSlab >> 2) + (inSlab & 1)];
+  },
+  ofSeat: (seat: number): [row: number, column: number] => [16 * (seat >> 5) + ((seat & 31) >> 2), 2 * (seat & 3)],
+};
+
+/**
+ * Copies and products go on in the background. Until it has been awaited, a copy's target holds nothing, and a
+ * product's panels must not change nor its sums be touched, except by the next product.
+ *
+ * - `startCopy` moves one aligned run from a buffer to workgroup memory, or zeros if `condition` is false.
+ * - `commitCopies` makes one batch of the thread's copies since the last, even of none.
+ * - `startProduct` is sums += A·B, in f32. The whole team gives it, with the same panels.
+ * - `awaitCopies` and `awaitProducts` wait for all but the thread's `pending` latest batches or products.
+ */
+export type TensorInstruction = { readonly op: 'tensor' } & (
+  | { readonly action: 'startCopy'; readonly source: Place; readonly target: Place; readonly condition: Operand }
+  | { readonly action: 'commitCopies' }
+  | { readonly action: 'startProduct'; readonly sums: readonly Register[]; readonly a: Panels; readonly b: Panels }
+  | { readonly action: 'awaitCopies' | 'awaitProducts'; readonly pending: number }
+);

@@ -1,0 +1,107 @@
+/**
+ * The tensor instructions, checked. Background work touches its memory both when it starts and when it is awaited, so
+ * whatever disturbs it between the two is a race, and whatever uses its result early gets NaN or a stale sum.
+ */
+import { fromHalf } from '../../core/half.js';
+import { sequence } from '../../core/shape.js';
+import type { Place } from '../../compiler/ir/program.js';
+import {
+  PANEL,
+  PANEL_RUN,
+  PANEL_SIDE,
+  type Panels,
+  placeInPanel,
+  SUM_PLACES,
+  TEAM,
+  type TensorInstruction,
+} from '../../compiler/ir/tensor.js';
+import { printOperand } from '../../compiler/js/expressions.js';
+import type { Shadow } from './shadow.js';
+
+type Where = readonly [data: Uint16Array, shadow: Shadow, index: number];
+type Factor = readonly [...Where, extent: number, linesAlongDepth: boolean];
+
+const HALF_NAN = 0x7e00;
+
+function storeRun([data, shadow, index]: Where, run: ArrayLike<number>): void {
+  shadow.reach('writes', index, PANEL_RUN, true);
+  data.set(run, index);
+  for (let k = 0; k < PANEL_RUN; k++) shadow.stored(index + k, false);
+}
+
+/** Every element is needed by the team, and each thread answers for an equal share of them. */
+function touchShare([, shadow, index, extent]: Factor, seat: number): void {
+  const length = extent * PANEL_SIDE;
+  shadow.reach('multiplies', index, PANEL, true);
+  shadow.load(index + (seat * length) / TEAM, length / TEAM, false);
+}
+
+/** Reads a factor's 64 elements at one place on its outer axis, once each. */
+function readerOf([data, , index, , linesAlongDepth]: Factor): (outer: number) => number[] {
+  const known: number[][] = [];
+  return (outer) => {
+    const [panel, within] = [index + Math.floor(outer / PANEL_SIDE) * PANEL, outer % PANEL_SIDE];
+    const placeOf = (p: number): number => (linesAlongDepth ? placeInPanel(within, p) : placeInPanel(p, within));
+    return (known[outer] ??= sequence(PANEL_SIDE).map((p) => fromHalf(data[panel + placeOf(p)])));
+  };
+}
+
+/** One thread's work in the background. */
+export class Background {
+  private uncommitted: (() => void)[] = [];
+  private readonly batches: (() => void)[][] = [];
+  private readonly products: (() => void)[] = [];
+
+  startCopy([data, shadow, index]: Where, target: Where, condition: boolean): void {
+    if (condition) shadow.load(index, PANEL_RUN, true);
+    const run = condition ? data.slice(index, index + PANEL_RUN) : new Uint16Array(PANEL_RUN);
+    storeRun(target, new Uint16Array(PANEL_RUN).fill(HALF_NAN));
+    this.uncommitted.push(() => storeRun(target, run));
+  }
+
+  commitCopies(): void {
+    this.batches.push(this.uncommitted);
+    this.uncommitted = [];
+  }
+
+  awaitCopies(pending: number): void {
+    for (const finish of this.batches.splice(0, this.batches.length - pending).flat()) finish();
+  }
+
+  startProduct(thread: number, a: Factor, b: Factor, add: (terms: number[]) => void): void {
+    const seat = thread % TEAM;
+    const [rowOf, columnOf, [top, left]] = [readerOf(a), readerOf(b), SUM_PLACES.ofSeat(seat)];
+    const touch = (): void => [a, b].forEach((factor) => touchShare(factor, seat));
+    touch();
+    const terms = sequence((a[3] * b[3]) / TEAM).map((k) => {
+      const [i, j] = SUM_PLACES.ofSum(k, b[3]);
+      const column = columnOf(left + j);
+      return rowOf(top + i).reduce((sum, value, p) => sum + value * column[p], 0);
+    });
+    this.products.push(() => (touch(), add(terms)));
+  }
+
+  awaitProducts(pending: number): void {
+    for (const finish of this.products.splice(0, this.products.length - pending)) finish();
+  }
+}
+
+const printWhere = ({ region, index }: Place): string => `m${region.id}, s${region.id}, ${printOperand(index)}`;
+const printFactor = (panels: Panels): string => `[${printWhere(panels)}, ${panels.extent}, ${panels.linesAlongDepth}]`;
+
+/** A call on the thread's variable `background`. */
+export function printTensor(step: TensorInstruction): string {
+  const call = (...args: unknown[]): string => `(background ??= new Background()).${step.action}(${args.join(', ')});`;
+  switch (step.action) {
+    case 'startCopy':
+      return call(`[${printWhere(step.source)}]`, `[${printWhere(step.target)}]`, printOperand(step.condition));
+    case 'commitCopies':
+      return call();
+    case 'startProduct': {
+      const additions = step.sums.map(({ id }, k) => `v${id} = Math.fround(v${id} + terms[${k}]);`);
+      return call('thread', printFactor(step.a), printFactor(step.b), `(terms) => {${additions.join('')}}`);
+    }
+    default:
+      return call(step.pending);
+  }
+}

@@ -1,0 +1,113 @@
+/** Dense × dense: lays the operands out as a `Problem`, and picks its kernel from the shapes alone. */
+import type { Scalar } from '../../core/scalar.js';
+import { sizeOf, stridesOf } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
+import type { Job } from '../../runtime/job.js';
+import { packStrided, type Strided } from '../dense/strided.js';
+import { cpuTiledMethod } from './cpu-tiled.js';
+import { cpuVectorMethod } from './cpu-vector.js';
+import { gpuTensorMethod, withAlignedLines } from './gpu-tensor.js';
+import { gpuTiledMethod } from './gpu-tiled.js';
+import { gpuVectorMethod } from './gpu-vector.js';
+import { type BatchAxis, type Factor, outerStride, type Problem, transposeProblem } from './problem.js';
+import { multiplySmall } from './small.js';
+import { type Method, runInParts } from './split.js';
+
+/** Up to this many multiply-adds a product, a tile would be mostly padding. */
+const LARGEST_SMALL = 2048;
+
+/** The longest sum that one thread takes alone in a small product. */
+const LONGEST_SMALL = 64;
+
+/** Up to this many columns, reading A once for each is quicker than a tile that is mostly empty. */
+const FEW_COLUMNS = { gpu: 4, cpu: 1 };
+
+/** With fewer rows, columns or terms than this, padding costs tensor cores more than they save. */
+const FEWEST_FOR_TENSOR_CORES = { wider: 32, terms: 16 };
+
+/** Lays out [...batch, outer, depth], first copying it if neither of those axes is contiguous. */
+function factorOf(job: Job, operand: Strided, outerAxis: -1 | -2): { factor: Factor; steps: number[] } {
+  const { buffer, shape, strides } = operand;
+  const [outer, depth] = [outerAxis, -3 - outerAxis].map((axis) => shape.length + axis);
+  const isContiguous = (axis: number): boolean => strides[axis] === 1 && shape[axis] > 1;
+  const linesAlongDepth = isContiguous(depth) || !isContiguous(outer);
+  if (linesAlongDepth && !isContiguous(depth) && shape[outer] * shape[depth] > 1) {
+    return factorOf(job, { buffer: packStrided(job, operand), shape, strides: stridesOf(shape) }, outerAxis);
+  }
+  const across = linesAlongDepth ? outer : depth;
+  const stepOf = (axis: number): number => (shape[axis] > 1 ? strides[axis] : 0);
+  return {
+    factor: { buffer, linesAlongDepth, stride: stepOf(across) },
+    steps: shape.slice(0, -2).map((_, axis) => stepOf(axis)),
+  };
+}
+
+/** As few axes as describe the same products: each costs every thread a division. */
+function mergeAxes(axes: readonly BatchAxis[]): BatchAxis[] {
+  const merged: BatchAxis[] = [];
+  for (const axis of axes.filter(({ size }) => size > 1)) {
+    const last = merged.at(-1);
+    const continues = last && (['a', 'b', 'c'] as const).every((name) => last[name] === axis[name] * axis.size);
+    if (continues) merged[merged.length - 1] = { ...axis, size: last.size * axis.size };
+    else merged.push(axis);
+  }
+  return merged.length > 0 ? merged : [{ size: 1, a: 0, b: 0, c: 0, depth: 0 }];
+}
+
+/** A stack of matrices times one matrix is one tall product, if the rows of the stack are evenly spaced. */
+function stackRows(problem: Problem): Problem {
+  const { m, a, c, batch } = problem;
+  const last = batch[batch.length - 1];
+  if (!a.linesAlongDepth || last.b !== 0 || last.a !== m * a.stride || last.c !== m * c.rowStride) return problem;
+  return { ...problem, m: m * last.size, batch: mergeAxes(batch.slice(0, -1)) };
+}
+
+function multiplyBy(job: Job, problem: Problem, method: (problem: Problem, device: Capabilities) => Method): void {
+  const rest = runInParts(job, problem, method(problem, job.capabilities));
+  if (rest) multiplyByColumns(job, rest);
+}
+
+function multiplyByColumns(job: Job, problem: Problem): void {
+  const { n, b, c, batch } = problem;
+  const overColumns = { size: n, a: 0, b: outerStride(b), c: c.columnStride, depth: 0 };
+  const columns = { ...problem, n: 1, batch: mergeAxes([...batch, overColumns]) };
+  multiplyBy(job, columns, job.onGpu ? gpuVectorMethod : cpuVectorMethod);
+}
+
+function solve(job: Job, given: Problem): void {
+  const problem = stackRows(given);
+  const { m, n, k, c } = problem;
+  if (k <= LONGEST_SMALL && m * n * k <= LARGEST_SMALL) return multiplySmall(job, problem);
+  if (Math.min(m, n) <= FEW_COLUMNS[job.capabilities.schedule]) {
+    return multiplyByColumns(job, n <= m ? problem : transposeProblem(problem));
+  }
+  const byRows = c.rowStride < c.columnStride ? transposeProblem(problem) : problem;
+  const isWorthPadding = Math.max(m, n) > FEWEST_FOR_TENSOR_CORES.wider && k >= FEWEST_FOR_TENSOR_CORES.terms;
+  if (job.capabilities.tensorCores && problem.a.buffer.type === 'f16' && isWorthPadding) {
+    return multiplyBy(job, withAlignedLines(job, byRows), gpuTensorMethod);
+  }
+  multiplyBy(job, byRows, job.onGpu ? gpuTiledMethod : cpuTiledMethod);
+}
+
+/**
+ * c = alpha·a·b + beta·c, where a is [...batch, m, k], b is [...batch, k, n] and c is [...batch, m, n]. A batch axis of
+ * a or b may have size 1, or be missing, to broadcast. Each operand fills its buffer, in any order of axes; a and b have
+ * one dtype, and c shares memory with neither. If beta is 0, c is not read.
+ */
+export function gemm(job: Job, a: Strided, b: Strided, c: Strided, alpha: Scalar = 1, beta: Scalar = 0): void {
+  if (sizeOf(c.shape) === 0) return;
+  const rank = c.shape.length - 2;
+  const [m, n] = c.shape.slice(rank);
+  const [rowStride, columnStride] = c.strides.slice(rank);
+  const k = a.shape[a.shape.length - 1];
+  const [left, right] = [factorOf(job, a, -2), factorOf(job, b, -1)];
+  const batch = c.shape.slice(0, rank).map((size, axis) => {
+    const [stepInA, stepInB] = [left, right].map(({ steps }) => (k > 0 ? (steps.at(axis - rank) ?? 0) : 0));
+    return { size, a: stepInA, b: stepInB, c: c.strides[axis], depth: 0 };
+  });
+  solve(job, {
+    ...{ m, n, k, span: k, a: left.factor, b: right.factor, alpha, beta },
+    c: { buffer: c.buffer, rowStride, columnStride },
+    batch: mergeAxes(batch),
+  });
+}

@@ -1,0 +1,201 @@
+/** A `Problem` as a kernel sees it: what all the dense products share, from finding an element to scaling a result. */
+import {
+  type BoundOf,
+  cast,
+  constant,
+  type Expr,
+  input,
+  int,
+  list,
+  type Memory,
+  output,
+  pack,
+  type Param,
+  scalar,
+  type Source,
+  splat,
+  struct,
+  unpack,
+  type Value,
+  variable,
+  view,
+  when,
+} from '../../compiler/language.js';
+import { computeOf, isComplex } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
+import type { Form, Problem, SumType } from './problem.js';
+
+/** One matrix of A or B. */
+export class FactorView {
+  constructor(
+    readonly source: Source<Value>,
+    private readonly sumType: SumType,
+    readonly linesAlongDepth: boolean,
+    private readonly start: Expr,
+    private readonly stride: Expr,
+    /** The lengths of the outer axis and of the depth. */
+    readonly extents: readonly [outer: Expr, depth: Expr],
+  ) {}
+
+  /** Puts (outer, depth) in the order (which line, where on it), or back again. */
+  orient<T>(pair: readonly [T, T]): readonly [T, T] {
+    return this.linesAlongDepth ? pair : [pair[1], pair[0]];
+  }
+
+  indexOf(outer: Expr, depth: Expr): Expr {
+    const [line, along] = this.orient([outer, depth]);
+    return this.start.add(line.mul(this.stride)).add(along);
+  }
+
+  contains(outer: Expr, depth: Expr): Expr {
+    return outer.lt(this.extents[0]).and(depth.lt(this.extents[1]));
+  }
+
+  /** An element, or `lanes` of them from there along its line. */
+  at(outer: Expr, depth: Expr, lanes = 1, aligned = lanes === 1): Value {
+    return cast(this.source.vectorAt(this.indexOf(outer, depth), lanes, { aligned }), this.sumType);
+  }
+}
+
+function fieldsOf({ factorType, resultType, batchRank }: Form): Fields {
+  const factor = struct({ buffer: input(factorType), stride: int });
+  const axis = struct({ size: int, a: int, b: int, c: int, depth: int });
+  const weight = scalar(computeOf(resultType));
+  return {
+    ...{ m: int, n: int, k: int, span: int, a: factor, b: factor, alpha: weight, beta: weight },
+    c: struct({ buffer: output(resultType), rowStride: int, columnStride: int }),
+    batch: list(sequence(batchRank).map(() => axis)),
+  };
+}
+
+type Fields = Record<'m' | 'n' | 'k' | 'span', Param<Expr>> &
+  Record<'a' | 'b', Param<{ buffer: Source<Value>; stride: Expr }>> &
+  Record<'alpha' | 'beta', Param<Value>> & {
+    c: Param<{ buffer: Memory<Value>; rowStride: Expr; columnStride: Expr }>;
+    batch: Param<Record<'size' | 'a' | 'b' | 'c' | 'depth', Expr>[]>;
+  };
+
+/** One product of the batch. */
+export class Product {
+  readonly a: FactorView;
+  readonly b: FactorView;
+  /** The number of terms in each sum. */
+  readonly depth: Expr;
+  private readonly resultStart: Expr;
+
+  constructor(
+    readonly form: Form,
+    private readonly args: BoundOf<Fields>,
+    index: Expr,
+  ) {
+    const { m, n, k, span, a, b, batch } = args;
+    let rest = index;
+    const position = batch.map(() => index);
+    for (let axis = batch.length - 1; axis > 0; axis--) {
+      position[axis] = rest.rem(batch[axis].size);
+      rest = rest.div(batch[axis].size);
+    }
+    position[0] = rest;
+    const start = (name: 'a' | 'b' | 'c' | 'depth'): Expr =>
+      batch.map((axis, level) => position[level].mul(axis[name])).reduce((sum, step) => sum.add(step));
+
+    this.depth = k.sub(start('depth')).min(span);
+    this.a = new FactorView(a.buffer, form.sumType, form.aAlongDepth, start('a'), a.stride, [m, this.depth]);
+    this.b =
+      form.bAlongDepth === undefined
+        ? this.a
+        : new FactorView(b.buffer, form.sumType, form.bAlongDepth, start('b'), b.stride, [n, this.depth]);
+    this.resultStart = start('c');
+  }
+
+  zero(lanes = 1): Value {
+    return splat<Value>(constant(this.form.sumType, 0), lanes);
+  }
+
+  /** For a product with one column: `value` times B's element at `depth`, or its `lanes` elements from there. */
+  weigh(value: Value, depth: Expr, lanes = 1): Value {
+    if (this.form.bAlongDepth === undefined) return value;
+    return value.mul(this.b.at(constant('i32', 0), depth, lanes));
+  }
+
+  /**
+   * Finishes the elements of C from (row, column) on, given their sums, and drops any that lie outside it. Say if
+   * C's rows are `aligned` for so many.
+   */
+  store(row: Expr, column: Expr | number, sums: Value, aligned = sums.lanes === 1): void {
+    const { m, n, c } = this.args;
+    const first = row.like(column);
+    if (!aligned) return unpack(sums).forEach((sum, lane) => this.store(row, first.add(lane), sum));
+    when(row.lt(m).and(first.lt(n)), () => {
+      const across = sums.lanes === 1 ? first.mul(c.columnStride) : first;
+      this.update(this.resultStart.add(row.mul(c.rowStride)).add(across), sums);
+    });
+  }
+
+  private update(index: Expr, sums: Value): void {
+    const { c, alpha, beta } = this.args;
+    const { resultType } = this.form;
+    // Multiplying by a complex 1 would turn an infinity into NaN.
+    const scaled = (value: Value, by: Value): Value =>
+      isComplex(resultType) ? by.eq(1).select(value, value.mul(by)) : value.mul(by);
+    const result = variable(scaled(cast(sums, resultType), alpha));
+    when(beta.ne(0), () =>
+      result.set(result.add(scaled(c.buffer.vectorAt(index, sums.lanes, { aligned: true }), beta))),
+    );
+    c.buffer.store(index, result.get(), { aligned: true });
+  }
+}
+
+/** Every product of the batch. */
+export class Products {
+  readonly m: Expr;
+  readonly n: Expr;
+
+  constructor(
+    private readonly form: Form,
+    private readonly args: BoundOf<Fields>,
+  ) {
+    ({ m: this.m, n: this.n } = args);
+  }
+
+  /**
+   * Tile `index` of the whole batch: its product, and its first row and column. Tiles are numbered down each column
+   * of a band of `band` rows of them, so that those which run together share both their factors in the cache.
+   */
+  tile(
+    index: Expr,
+    rows: Expr | number,
+    columns: Expr | number,
+    band = 1,
+  ): { product: Product; top: Expr; left: Expr } {
+    const [down, across] = [this.m.ceilDiv(rows), this.n.ceilDiv(columns)];
+    const [which, tile] = [index.div(down.mul(across)), index.rem(down.mul(across))];
+    const bandTop = tile.div(across).div(band).mul(band);
+    const [height, inBand] = [down.sub(bandTop).min(band), tile.sub(bandTop.mul(across))];
+    return {
+      product: new Product(this.form, this.args, which),
+      top: bandTop.add(inBand.rem(height)).mul(rows),
+      left: inBand.div(height).mul(columns),
+    };
+  }
+}
+
+export function products(form: Form): Param<Products, Problem> {
+  return view(struct(fieldsOf(form)), (args) => new Products(form, args)) as Param<Products, Problem>;
+}
+
+/** `lanes` elements along a factor's line, with zeros for those outside it. Unless `aligned`, each is fetched alone. */
+export function paddedAt(
+  factor: FactorView,
+  zero: Value,
+  [outer, depth]: readonly [Expr, Expr],
+  aligned: boolean,
+): Value {
+  if (!aligned && zero.lanes > 1) {
+    const [line, along] = factor.orient([outer, depth]);
+    return pack(unpack(zero).map((none, lane) => paddedAt(factor, none, factor.orient([line, along.add(lane)]), true)));
+  }
+  const value = variable(zero);
+  when(factor.contains(outer, depth), () => value.set(factor.at(outer, depth, zero.lanes, true)));
+  return value.get();
+}

@@ -1,0 +1,46 @@
+/** Long sums with few results, such as Vᵀ·w, are cut into parts, so that the whole device has work. */
+import type { Job } from '../../runtime/job.js';
+import { type BatchAxis, batchSize, depthStride, type Problem, sumTypeOf } from './problem.js';
+
+/** A way to run a problem, and what it needs to keep a device busy. It depends on the shapes alone, as results do. */
+export interface Method {
+  /** Independent tasks that the problem has as it stands, and the number that would be enough. */
+  readonly tasks: number;
+  readonly enoughTasks: number;
+  /** The fewest terms that are worth a task of their own. */
+  readonly shortestSpan: number;
+  run(job: Job, problem: Problem): void;
+}
+
+/** Parts start at a multiple of this, so that every kernel's lines stay aligned. */
+const SPAN_UNIT = 64;
+
+/** Runs `problem` by `method`, and returns what is left to do, if anything: adding up its parts. */
+export function runInParts(job: Job, problem: Problem, method: Method): Problem | undefined {
+  const { m, n, k, a, b, c, batch } = problem;
+  const wanted = Math.min(Math.floor(method.enoughTasks / method.tasks), Math.floor(k / method.shortestSpan));
+  const span = Math.ceil(k / wanted / SPAN_UNIT) * SPAN_UNIT;
+  if (wanted < 2 || span >= k) return void method.run(job, problem);
+
+  const parts = Math.ceil(k / span);
+  const results = batchSize(problem) * m * n;
+  const sums = job.alloc(sumTypeOf(a.buffer.type), parts * results);
+  const stepInSums = (level: number): number => batch.slice(level + 1).reduce((step, { size }) => step * size, m * n);
+  const overParts = { size: parts, a: span * depthStride(a), b: span * depthStride(b), c: results, depth: span };
+  method.run(job, {
+    ...{ ...problem, span, alpha: 1, beta: 0 },
+    c: { buffer: sums, rowStride: n, columnStride: 1 },
+    batch: [overParts, ...batch.map((axis, level) => ({ ...axis, c: stepInSums(level) }))],
+  });
+
+  // Each row of C, or its one column, is now a matrix of sums times a column of ones.
+  const overBatch = batch.map((axis, level): BatchAxis => ({ ...axis, a: stepInSums(level), b: 0 }));
+  const overRows = { size: m, a: n, b: 0, c: c.rowStride, depth: 0 };
+  return {
+    ...{ ...problem, m: n > 1 ? n : m, n: 1, k: parts, span: parts },
+    a: { buffer: sums, linesAlongDepth: false, stride: results },
+    b: undefined,
+    c: { ...c, rowStride: n > 1 ? c.columnStride : c.rowStride },
+    batch: n > 1 ? [...overBatch, overRows] : overBatch,
+  };
+}

@@ -1,0 +1,210 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import fc from 'fast-check';
+import { call } from '../../src/api/arrays.js';
+import { computeOf, isComplex, promote } from '../../src/core/dtype.js';
+import { imaginaryPart, realPart, toScalar } from '../../src/core/scalar.js';
+import { broadcastShapes, sequence, sizeOf } from '../../src/core/shape.js';
+import { trace } from '../../src/core/trace.js';
+import type { DType, Scalar, Shape } from '../../src/index.js';
+import { multiplyDense } from '../../src/ops/products/dense.js';
+import { indexOf, type Plain, positions } from '../reference/plain.js';
+import { assertMatches, denseOn } from '../support/arrays.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { dtypesOn, forAll, orders, randomStream } from '../support/generate.js';
+
+/** Small whole numbers, so that every order of summing is exact. Bools are mostly false, or every sum would be true. */
+function sample(dtype: DType, shape: Shape, seed: number, trueShare = 0.5): Plain {
+  const random = randomStream(seed);
+  const whole = () => Math.floor(random() * 7) - 3;
+  const one = () =>
+    dtype === 'bool' ? random() < trueShare : isComplex(dtype) ? { re: whole(), im: whole() } : whole();
+  return { dtype, shape, values: sequence(sizeOf(shape)).map(one) };
+}
+
+/** alpha·a·b + beta·c by the definition, with NumPy's rules for vectors and batches. */
+function reference(a: Plain, b: Plain, alpha: Scalar = 1, beta: Scalar = 0, c?: Plain): Plain {
+  const dtype = promote(a.dtype, b.dtype);
+  const [rows, columns] = [a.shape.slice(-2, -1), b.shape.length > 1 ? b.shape.slice(-1) : []];
+  const [m, n, k] = [rows[0] ?? 1, columns[0] ?? 1, a.shape.at(-1)!];
+  const batch = broadcastShapes('test', [a.shape.slice(0, -2), b.shape.slice(0, -2)]);
+  const [[aRe, aIm], [bRe, bIm]] = [a, b].map(({ values }) => [values.map(realPart), values.map(imaginaryPart)]);
+  const times = (by: Scalar, re: number, im: number) => [
+    realPart(by) * re - imaginaryPart(by) * im,
+    realPart(by) * im + imaginaryPart(by) * re,
+  ];
+  const values: Scalar[] = [];
+  for (const at of positions(batch)) {
+    const [left, right] = [a, b].map(({ shape }) => {
+      const own = shape.slice(0, -2);
+      return indexOf(
+        own,
+        own.map((size, axis) => at.at(axis - own.length)! % size),
+      );
+    });
+    for (let place = 0; place < m * n; place++) {
+      let [re, im] = [0, 0];
+      for (let p = 0; p < k; p++) {
+        const x = (left * m + Math.floor(place / n)) * k + p;
+        const y = (right * k + p) * n + (place % n);
+        re += aRe[x] * bRe[y] - aIm[x] * bIm[y];
+        im += aRe[x] * bIm[y] + aIm[x] * bRe[y];
+      }
+      const old = c && beta ? c.values[values.length] : 0;
+      const [product, kept] = [times(alpha, re, im), times(beta, realPart(old), imaginaryPart(old))];
+      values.push(toScalar('test', { re: product[0] + kept[0], im: product[1] + kept[1] }, dtype));
+    }
+  }
+  return { dtype, shape: [...batch, ...rows, ...columns], values };
+}
+
+interface Case {
+  readonly dtype: DType;
+  readonly shapes: readonly [Shape, Shape];
+  /** The orders of a's, b's and out's axes. With no order for it, there is no `out`. */
+  readonly layouts?: readonly (number[] | undefined)[];
+  readonly accumulates?: boolean;
+}
+
+const [BY_ROWS, BY_COLUMNS] = [
+  [0, 1],
+  [1, 0],
+];
+const LAYOUTS = [
+  [BY_ROWS, BY_ROWS],
+  [BY_ROWS, BY_COLUMNS, BY_ROWS],
+  [BY_COLUMNS, BY_ROWS, BY_COLUMNS],
+  [BY_COLUMNS, BY_COLUMNS, BY_ROWS],
+];
+
+/** (m, k, n) that reach each kernel, on and off the edges of its tiles. */
+const SIZES = {
+  'one aligned tile': [32, 24, 32],
+  'ragged tiles': [67, 71, 41],
+  'a deep product, in parts': [6, 4200, 5],
+  'a tall matrix times a vector': [1100, 13, 1],
+  'a vector times a tall matrix, in parts': [1, 14001, 5],
+  'a few columns': [45, 150, 3],
+  'an outer product': [70, 1, 37],
+};
+
+describeDevices('dense × dense', (target) => {
+  const { device } = target;
+  const dtypes = dtypesOn(device);
+
+  /** Multiplies, compares with the definition, and returns the names of the kernels that ran. */
+  async function check({ dtype, shapes, layouts = [], accumulates = false }: Case) {
+    const share = 1 / Math.sqrt(shapes[0].at(-1)! + 1);
+    const [a, b] = shapes.map((shape, seed) => sample(dtype, shape, seed, share));
+    const { shape } = reference({ ...a, shape: [...a.shape.slice(0, -1), 0] }, b);
+    const weights = !accumulates ? [1, 0] : isComplex(dtype) ? [{ re: 2, im: -1 }, 3] : [2, -1];
+    const [alpha, beta] = weights.map((weight) => toScalar('test', weight, computeOf(dtype)));
+    const old = sample(dtype, shape, 2, 0.2);
+    const isPoisoned = !accumulates && !['bool', 'i32'].includes(dtype);
+    const initial = isPoisoned ? { ...old, values: old.values.map(() => NaN) } : old;
+    const kernels: string[] = [];
+    await withoutLeaks(device, async () => {
+      const [left, right] = [denseOn(device, a, layouts[0]), denseOn(device, b, layouts[1])];
+      const out = layouts[2] && denseOn(device, initial, layouts[2]);
+      trace.listener = ({ kind, name }) => kind === 'kernel' && kernels.push(name);
+      const result = call('matmul', (open) =>
+        multiplyDense('matmul', open.dense(left), open.dense(right), { dtype, shape, alpha, beta, out: open.out(out) }),
+      );
+      await device.sync();
+      trace.listener = undefined;
+      const [re, by] = dtype === 'bool' ? [1, Number(accumulates)] : [alpha, accumulates ? beta : 0];
+      await assertMatches(result, reference(a, b, re, out ? by : 0, old));
+    });
+    return kernels;
+  }
+
+  Object.entries(SIZES).forEach(([title, [m, k, n]], row) =>
+    it(`multiplies ${title}, in each layout and dtype`, async () => {
+      const shapes = [
+        [m, k],
+        [k, n],
+      ] as const;
+      // Each dtype meets each layout at some size, and each size meets every dtype and layout.
+      const chosen = target.compiled && target.name !== 'cuda' ? sequence(2).map((j) => 2 * row + j) : dtypes.keys();
+      for (const column of chosen) {
+        const turn = row + column;
+        await check({
+          dtype: dtypes[column % dtypes.length],
+          shapes,
+          layouts: LAYOUTS[turn % 4],
+          accumulates: turn % 3 > 0,
+        });
+      }
+    }),
+  );
+
+  it('broadcasts batches, takes vectors on either side, and allows empty axes, in any order of storage', () => {
+    const size = fc.constantFrom(0, 1, 2, 5, 8, 17, 17, 8);
+    const batch = fc.array(fc.tuple(fc.constantFrom(2, 3, 2, 0), fc.constantFrom('both', 'a', 'b')), { maxLength: 2 });
+    const cases = fc
+      .tuple(batch, size, size, size, fc.constantFrom(0, 0, 0, 1, 2, 3), fc.nat(2))
+      .chain(([axes, m, k, n, vectors, dropped]) => {
+        const batchOf = (side: string) => axes.map(([length, who]) => ([side, 'both'].includes(who) ? length : 1));
+        const a = vectors & 1 ? [k] : [...batchOf('a'), m, k];
+        const b = vectors & 2 ? [k] : [...batchOf('b').slice(dropped), k, n];
+        const rank = Math.max(a.length, b.length, 2) - Number(a.length === 1) - Number(b.length === 1);
+        return fc.record({
+          dtype: fc.constantFrom(...dtypes),
+          shapes: fc.constant([a, b] as const),
+          layouts: fc.tuple(orders(a.length), orders(b.length), fc.option(orders(rank), { nil: undefined })),
+          accumulates: fc.boolean(),
+        });
+      });
+    return forAll(target, cases, check, { runs: 40, compiledRuns: target.name === 'cuda' ? 30 : 4 });
+  });
+
+  it('splits the long sums of a batch, and multiplies a stack by one matrix as one product', async () => {
+    await check({ dtype: 'f32', shapes: [[2, 1, 5, 4100], [2, 4100, 5]], layouts: [undefined, undefined, [3, 0, 2, 1]] }); // prettier-ignore
+    const kernels = await check({ dtype: 'f32', shapes: [[30, 3, 8], [8, 12]] }); // prettier-ignore
+    assert.notDeepEqual(kernels, ['smallProduct']);
+  });
+
+  it('gives the right result when out is an operand', () =>
+    withoutLeaks(device, async () => {
+      const plain = sample('f32', [20, 20], 1);
+      const a = denseOn(device, plain);
+      const product = { dtype: 'f32', shape: plain.shape, alpha: 1, beta: 2 } as const;
+      call('matmul', (open) => multiplyDense('matmul', open.dense(a), open.dense(a), { ...product, out: open.out(a) }));
+      await assertMatches(a, reference(plain, plain, 1, 2, plain));
+    }));
+
+  it('keeps NaN and infinity to the rows and columns that hold them', async () => {
+    for (const [dtype, m, k, n] of [
+      ['f32', 35, 19, 21],
+      ['f16', 35, 19, 41],
+      ['f32', 70, 70, 1],
+    ] as const) {
+      // prettier-ignore
+      const [a, b] = [sample(dtype, [m, k], 1), sample(dtype, [k, n], 2)];
+      const special = { ...a, values: a.values.with(k, NaN).with(m * k - 1, Infinity) };
+      const expected = reference(a, b);
+      const values = expected.values.map((value, place) => {
+        const row = Math.floor(place / n);
+        return row === 1 ? NaN : row === m - 1 ? Infinity * realPart(b.values[(k - 1) * n + (place % n)]) : value;
+      });
+      await withoutLeaks(device, () => {
+        const [left, right] = [denseOn(device, special), denseOn(device, b)];
+        const product = { dtype, shape: [m, n], alpha: 1, beta: 0 };
+        const result = call('matmul', (open) => multiplyDense('matmul', open.dense(left), open.dense(right), product));
+        return assertMatches(result, { ...expected, values });
+      });
+    }
+  });
+
+  it(
+    'uses tensor cores for f16 in every layout',
+    { skip: !device.capabilities.tensorCores && 'it has none' },
+    async () => {
+      for (const [turn, layouts] of LAYOUTS.entries()) {
+        const shapes = turn % 2 ? [[70, 333], [333, 35]] : [[136, 72], [72, 48]]; // prettier-ignore
+        const kernels = await check({ dtype: 'f16', shapes: shapes as never, layouts, accumulates: turn > 1 });
+        assert.ok(kernels.includes('tensorProduct'));
+      }
+    },
+  );
+});
