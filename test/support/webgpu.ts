@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { requirePackage } from '../../src/core/node.js';
+import { Simulator } from '../../src/devices/simulator/device.js';
 import type { WebGpuDevice } from '../../src/devices/webgpu/device.js';
 import { webgpu } from '../../src/webgpu.js';
 
@@ -26,4 +27,10 @@ function chooseDriver() {
 export async function testAdapter() {
   chooseDriver();
   return (await webgpu()) as WebGpuDevice;
+}
+
+/** WebGPU as a card with subgroups offers it, which SwiftShader cannot stand for: CUDA's paths under WGSL's rules. */
+export function simulatedCard() {
+  const capabilities = { subgroups: true, groupSize: 1024, groupBytes: 32 * 1024, buffers: 10 };
+  return new Simulator({ portable: true, capabilities });
 }

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { describe, it } from 'node:test';
 import { fromGpuBuffer, gpuBufferOf } from '../../src/api/gpu-buffer.js';
 import { forRange, groupKernel, input, int, kernel, output, variable, when } from '../../src/compiler/language.js';
+import { printWgsl } from '../../src/compiler/wgsl/printer.js';
 import { sequence } from '../../src/core/shape.js';
 import { trace, type TraceEvent } from '../../src/core/trace.js';
 import { requestDevice } from '../../src/devices/webgpu/adapter.js';
@@ -83,6 +84,32 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
     });
     assert.deepEqual(visits, [...Array(70_001).fill(1), 0]);
   });
+
+  it(
+    'prints subgroup operations that compile, under conditions too',
+    { skip: !device?.gpuDevice.features.has('subgroups') },
+    async () => {
+      const { program } = groupKernel(
+        'trade',
+        64,
+        { y: output('f32'), votes: output('u32') },
+        ({ y, votes }, group) => {
+          const [{ thread }, tile] = [group, group.shared('f16', 64)];
+          when(thread.ge(32), () => {
+            tile.store(thread, y.at(thread));
+            group.subgroupBarrier();
+            y.store(thread, group.shuffle('down', tile.at(thread.xor(1)), 1));
+            votes.store(thread, group.ballot(thread.lt(40)));
+          });
+          y.store(thread, group.agreed(tile, 40));
+        },
+      );
+      const { gpuDevice } = device;
+      gpuDevice.pushErrorScope('validation');
+      gpuDevice.createShaderModule({ code: printWgsl(program) });
+      assert.equal((await gpuDevice.popErrorScope())?.message, undefined);
+    },
+  );
 
   it('times commands and kernels', async () => {
     const busy = kernel('busy', { y: output('i32') }, ({ y }, i) => {
@@ -205,7 +232,7 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
       await staging.mapAsync(USAGE.mapRead);
       assert.deepEqual([...new Float32Array(staging.getMappedRange())], [2.5, 2.5, 2.5, 2.5]);
       staging.destroy();
-      await x.read();
+      await x.ready();
       assert.ok(gpuBufferOf(x).usage & USAGE.vertex);
     });
 

@@ -12,6 +12,8 @@ import { Simulation } from './simulation.js';
 
 export interface SimulatorSettings extends PoolOptions {
   readonly portable?: boolean;
+  /** Changes to the mode's capabilities, to stand for a card that is between the two. */
+  readonly capabilities?: Partial<Capabilities>;
   /** Sees each program when this device first launches it. */
   readonly onProgram?: (program: Program) => void;
 }
@@ -59,7 +61,7 @@ export class Simulator extends Backend<SimulatedBlock> {
   constructor(private readonly settings: SimulatorSettings = {}) {
     super();
     this.name = settings.portable ? 'portable simulator' : 'simulator';
-    this.capabilities = settings.portable ? LIKE_WEBGPU : LIKE_CUDA;
+    this.capabilities = { ...(settings.portable ? LIKE_WEBGPU : LIKE_CUDA), ...settings.capabilities };
     this.pool = new SimulatedPool(this.name, { poolLimit: 2 ** 26, ...settings });
   }
 
