@@ -1,0 +1,96 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { existsSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { after, before, describe, it } from 'node:test';
+import type { Browser } from 'playwright-core';
+import { needs, root } from '../support/needs.js';
+
+const CHROMIUM = process.env.LACUNA_CHROMIUM ?? '/usr/bin/chromium';
+
+/** It loads the library as plain modules, with no bundler. */
+const MAIN = `
+  import { kernel, output, workerIndex } from '/src/compiler/language.js';
+  import { trace } from '/src/core/trace.js';
+  import { cpu } from '/src/devices/cpu/device.js';
+  import { runOn, sumsAreRight } from '/test/cpu/sums.js';
+  const report = { tiers: [] };
+  trace.listener = ({ kind, device }) => kind === 'kernel' && report.tiers.push(device);
+  const device = cpu({ threads: 3 });
+  const sign = kernel('sign', { y: output('i32') }, ({ y }, i) => y.store(i, workerIndex()));
+  const wasHelped = () => runOn(device, function* (job) {
+    const y = job.alloc('i32', 2 ** 22);
+    job.run(sign, y.length, { y });
+    return (yield* job.read(y)).some((worker) => worker > 0);
+  });
+  try {
+    report.right = sumsAreRight(device, 10, 1) && sumsAreRight(device, 2 ** 22, 1);
+    trace.listener = undefined;
+    // Workers start only while the page is idle.
+    while (location.pathname === '/isolated' && !wasHelped()) await new Promise((resolve) => setTimeout(resolve, 50));
+    report.right &&= sumsAreRight(device, 2 ** 20, 20);
+  } catch (error) {
+    report.error = String(error);
+  }
+  console.log(JSON.stringify(report));`;
+
+const ISOLATED = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
+const PAGES: Record<string, Record<string, string>> = {
+  '/plain': {},
+  '/isolated': ISOLATED,
+  '/wasm-only': { ...ISOLATED, 'Content-Security-Policy': "script-src 'self' 'wasm-unsafe-eval'" },
+  '/strict': { 'Content-Security-Policy': "script-src 'self'" },
+};
+
+describe('the CPU in a browser', needs('Chromium (set LACUNA_CHROMIUM)', existsSync(CHROMIUM)), () => {
+  const server = createServer(({ url = '' }, response) => {
+    const path = join(root, '.build', url);
+    if (url in PAGES)
+      response
+        .writeHead(200, { ...PAGES[url], 'Content-Type': 'text/html' })
+        .end('<script type="module" src="/main.js"></script>');
+    else if (url !== '/main.js' && !existsSync(path)) response.writeHead(404).end();
+    else
+      response
+        .writeHead(200, { 'Content-Type': 'text/javascript' })
+        .end(url === '/main.js' ? MAIN : readFileSync(path));
+  });
+  let browser: Browser;
+
+  before(async () => {
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    browser = await (await import('playwright-core')).chromium.launch({ executablePath: CHROMIUM });
+  });
+
+  after(async () => {
+    server.close();
+    await browser.close();
+  });
+
+  async function visit(path: string) {
+    const page = await browser.newPage();
+    const said = page.waitForEvent('console', { predicate: (message) => message.type() === 'log', timeout: 60_000 });
+    await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}${path}`);
+    const report = JSON.parse((await said).text());
+    await page.close();
+    return report;
+  }
+
+  it('runs large operands as WebAssembly on a plain page', async () => {
+    assert.deepEqual(await visit('/plain'), { tiers: ['cpu js', 'cpu wasm'], right: true });
+  });
+
+  it('shares them with workers on an isolated page', async () => {
+    assert.deepEqual(await visit('/isolated'), { tiers: ['cpu js', 'cpu wasm'], right: true });
+  });
+
+  it('needs neither eval nor workers if the policy allows WebAssembly', async () => {
+    assert.deepEqual(await visit('/wasm-only'), { tiers: ['cpu wasm', 'cpu wasm'], right: true });
+  });
+
+  it('says what to allow if the policy forbids generated code', async () => {
+    assert.match((await visit('/strict')).error, /^DeviceError: .*'wasm-unsafe-eval'/);
+  });
+});

@@ -1,0 +1,28 @@
+import { input, kernel, memo, output } from '../../src/compiler/language.js';
+import { hostArray } from '../../src/core/dtype.js';
+import type { Backend } from '../../src/runtime/backend.js';
+import type { Device } from '../../src/runtime/device.js';
+import type { Job } from '../../src/runtime/job.js';
+import { type Body, fetchNow } from '../../src/runtime/perform.js';
+
+/** y += x. */
+export const accumulate = memo((type: 'f32' | 'f64') =>
+  kernel('accumulate', { x: input(type), y: output(type) }, ({ x, y }, i) => y.store(i, y.at(i).add(x.at(i)))),
+);
+
+export const runOn = <T>(device: Device, body: Body<T>) => fetchNow('test', device as Backend, body);
+
+export function ramp<T extends 'f32' | 'f64'>(job: Job, type: T, length: number) {
+  const values = hostArray(type, length);
+  for (let i = 0; i < length; i++) values[i] = i % 1000;
+  return job.upload(type, values);
+}
+
+/** Adds a ramp to zeros `times` over. An item that is run twice, or not at all, spoils the sum. */
+export function sumsAreRight(device: Device, length: number, times: number, type: 'f32' | 'f64' = 'f64') {
+  return runOn(device, function* (job) {
+    const [x, y] = [ramp(job, type, length), job.zeros(type, length)];
+    for (let k = 0; k < times; k++) job.run(accumulate(type), length, { x, y });
+    return (yield* job.read(y)).every((sum, i) => sum === times * (i % 1000));
+  });
+}
