@@ -110,13 +110,16 @@ export class Analysis implements Pattern {
   }
 }
 
+/** Asking the system how much memory is free would be a large part of the time for a smaller factor. */
+const SMALLEST_CHECKED = 2 ** 24;
+
 export function checkFactorSize({ operation, device }: Job, type: FactorType, values: number): void {
   const bytes = values * bytesOf(type);
-  const { total, used } = device.memory();
+  const free = bytes < SMALLEST_CHECKED ? Infinity : device.pool.available();
   const size = `${operation}: the factor needs ${values.toLocaleString('en-US')} values (${showBytes(bytes)})`;
   const wayOut = 'Use an iterative method, such as cg or gmres with a preconditioner.';
-  if (bytes > total - used) {
-    throw new OutOfMemoryError(`${size}, and ${showBytes(total - used)} is free. ${wayOut}`, bytes, total - used);
+  if (bytes > free) {
+    throw new OutOfMemoryError(`${size}, and ${showBytes(free)} is free. ${wayOut}`, bytes, free);
   }
   if (values + PANEL_PADDING > MAX_ENTRIES) {
     throw new LimitError(`${size}, and can hold at most ${MAX_ENTRIES.toLocaleString('en-US')}. ${wayOut}`);

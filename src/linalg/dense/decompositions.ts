@@ -1,0 +1,62 @@
+/** Factorisations of small dense matrices on the CPU, computed in double precision. */
+import type { DenseArray } from '../../api/arrays.js';
+import { type DType, epsilonOf } from '../../core/dtype.js';
+import { ArgumentError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import { hermitianEigen } from './hermitian-eigen.js';
+import { triangularise } from './householder.js';
+import { Matrix } from './matrix.js';
+import { arrayOf, checkSquare, inexactOf, matrixOf, realArrayOf } from './operands.js';
+import { pseudoInverse, singularTriplets } from './singular-values.js';
+import { complex, conjugate, largestPart, magnitude, minus } from './vector.js';
+
+/** How far a matrix with entries near 1 may be from Hermitian: what rounding leaves in one that was computed. */
+export function asymmetryAllowed(dtype: DType): number {
+  return epsilonOf(inexactOf(dtype)) ** (2 / 3);
+}
+
+export function notHermitian(operation: string, [row, column]: readonly number[], wayOut: string): ArgumentError {
+  const fault = row === column ? 'is not real' : `does not mirror entry (${column}, ${row})`;
+  return new ArgumentError(
+    `${operation}: the matrix is not symmetric (Hermitian, if complex): entry (${row}, ${column}) ${fault}. ${wayOut}`,
+  );
+}
+
+/** D = q·r. For D of shape [m, n] and k = min(m, n), `q` is [m, k] with orthonormal columns and `r` is upper triangular. */
+export function qr(D: DenseArray): { q: DenseArray; r: DenseArray } {
+  const { Q, R } = triangularise(matrixOf('qr', D));
+  return { q: arrayOf(Q, D), r: arrayOf(R, D) };
+}
+
+/** The eigenvalues of a symmetric or Hermitian matrix, ascending, and its orthonormal eigenvectors as columns. */
+export function eigh(D: DenseArray): { values: DenseArray; vectors: DenseArray } {
+  const A = matrixOf('eigh', D);
+  const n = checkSquare('eigh', D.shape);
+  const allowed = asymmetryAllowed(D.dtype) * A.columns.reduce((most, column) => Math.max(most, largestPart(column)), 0);
+  const mirrored = Matrix.of(n, n, A.isComplex, (i, j) => {
+    const [entry, mirror] = [A.get(i, j), conjugate(A.get(j, i))];
+    if (magnitude(minus(entry, mirror)) > allowed) throw notHermitian('eigh', [i, j], 'Use eigs, or svd.');
+    return i > j ? entry : i < j ? mirror : complex(entry.re);
+  });
+  const { values, vectors } = hermitianEigen(mirrored);
+  return { values: realArrayOf(values, D), vectors: arrayOf(vectors, D) };
+}
+
+/** D = u·diag(s)·vt, with `s` descending. For D of shape [m, n] and k = min(m, n), `u` is [m, k] and `vt` is [k, n]. */
+export function svd(D: DenseArray): { u: DenseArray; s: DenseArray; vt: DenseArray } {
+  const { U, values, V } = singularTriplets(matrixOf('svd', D));
+  return { u: arrayOf(U, D), s: realArrayOf(values, D), vt: arrayOf(V.adjoint(), D) };
+}
+
+/**
+ * The Moore–Penrose inverse. Singular values up to `rtol` times the largest count as zero; by default `rtol` is
+ * max(m, n) times the dtype's ε.
+ */
+export function pinv(D: DenseArray, options: { readonly rtol?: number } = {}): DenseArray {
+  const A = matrixOf('pinv', D);
+  const { rtol = Math.max(A.rows, A.cols) * epsilonOf(inexactOf(D.dtype)) } = options;
+  if (typeof rtol !== 'number' || !(rtol >= 0)) {
+    throw new ArgumentError(`pinv: rtol must be a number, 0 or more, not ${show(rtol)}.`);
+  }
+  return arrayOf(pseudoInverse(A, rtol), D);
+}

@@ -1,0 +1,59 @@
+/** How the factorisations, which work on the host in double precision, take arrays in and hand them back. */
+import { type DenseArray, Opener } from '../../api/arrays.js';
+import { from } from '../../api/dense.js';
+import type { Tensor } from '../../arrays/array.js';
+import { type DType, isComplex, realOf } from '../../core/dtype.js';
+import { ArgumentError, DeviceError, ShapeError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import { checkMatrix } from '../../ops/checks.js';
+import type { Device } from '../../runtime/device.js';
+import { Matrix } from './matrix.js';
+
+/** The dtype of a result: single precision stays single, and whole numbers become f64. */
+export function inexactOf(dtype: DType): 'f32' | 'f64' | 'c64' | 'c128' {
+  if (dtype === 'f16') return 'f32';
+  return dtype === 'i32' || dtype === 'bool' ? 'f64' : dtype;
+}
+
+export function checkOnHost(operation: string, { device }: Tensor, name = 'the matrix'): void {
+  if (device.capabilities.schedule === 'cpu' && !device.capabilities.late) return;
+  const place = device.capabilities.schedule === 'cpu' ? 'a background CPU' : device.name;
+  throw new DeviceError(
+    `${operation}: runs on the CPU and returns at once, but ${name} is on ${place}. Use (await a.read()).to(cpu()).`,
+  );
+}
+
+export function checkSquare(operation: string, shape: readonly number[]): number {
+  if (shape.length === 2 && shape[0] === shape[1]) return shape[0];
+  throw new ShapeError(`${operation}: expected a square matrix, not an array of shape ${show(shape)}.`);
+}
+
+export function asDoubles(data: ArrayLike<number>): Float64Array {
+  return data instanceof Float64Array ? data : Float64Array.from(data);
+}
+
+/** A finite dense matrix from the CPU. */
+export function matrixOf(operation: string, array: DenseArray): Matrix {
+  const record = new Opener(operation).dense(array, 'the matrix');
+  const [rows, cols] = checkMatrix(operation, record);
+  checkOnHost(operation, record);
+  const data = asDoubles(array.toTypedArray());
+  const bad = data.findIndex((value) => !Number.isFinite(value));
+  if (bad < 0) return Matrix.fromRowMajor(data, rows, cols, isComplex(record.dtype));
+  const at = isComplex(record.dtype) ? Math.floor(bad / 2) : bad;
+  const place = `(${Math.floor(at / cols)}, ${at % cols})`;
+  throw new ArgumentError(`${operation}: entry ${place} is ${data[bad]}. Every entry must be finite.`);
+}
+
+export interface Placement {
+  readonly dtype: DType;
+  readonly device: Device;
+}
+
+export function arrayOf(matrix: Matrix, { dtype, device }: Placement): DenseArray {
+  return from(matrix.toRowMajor(), { shape: [matrix.rows, matrix.cols], dtype: inexactOf(dtype), device });
+}
+
+export function realArrayOf(values: Float64Array, { dtype, device }: Placement): DenseArray {
+  return from(values, { dtype: realOf(inexactOf(dtype)), device });
+}
