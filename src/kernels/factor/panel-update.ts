@@ -13,9 +13,14 @@ import {
   when,
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
-import { type FactorType, LANES, type Panel, PANEL_WIDTH } from './panels.js';
+import { type FactorType, type Panel, PANEL_WIDTH } from './panels.js';
 
+/** A tile's column is one cache line, and the whole tile takes half of sixteen 256-bit registers. */
+const TILE_ROWS = { f64: 8, c128: 4 };
 const TILE_COLUMNS = 4;
+
+/** How far ahead operands are fetched, in tiles. */
+const PREFETCH_TILES = 2;
 
 export interface PanelUpdate {
   readonly values: Memory<Value>;
@@ -37,8 +42,7 @@ export interface PanelUpdate {
 export function updatePanel(type: FactorType, update: PanelUpdate): void {
   const { values, target, placeOf, left, right } = update;
   const [[rowBegin, rowEnd], [from, to]] = [update.rows, update.columns];
-  const vectors = type === 'f64' ? 2 : 1;
-  const tileRows = vectors * LANES;
+  const tileRows = TILE_ROWS[type];
   const tile = localArray(type, tileRows * TILE_COLUMNS) as Memory<Value>;
   const packed = localArray(type, PANEL_WIDTH * PANEL_WIDTH) as Memory<Value>;
   const places = localArray('i32', tileRows);
@@ -54,17 +58,20 @@ export function updatePanel(type: FactorType, update: PanelUpdate): void {
     forRange(0, count, (r) => places.store(r, placeOf(left.row(i.add(r)))));
     const span = choose(count.eq(tileRows), () => places.at(tileRows - 1).sub(places.at(0)), 0);
 
+    // A panel's columns are more streams than the hardware follows.
+    forRange(0, left.width, (k) => values.prefetch(left.at(i.add(PREFETCH_TILES * tileRows), k)));
     forColumnTiles((j) => {
-      multiplyTile(type, { values, left, i, packed, strip: stripOf(j), vectors }, tile);
+      multiplyTile(type, { values, left, i, packed, strip: stripOf(j) }, tile);
       forRange(0, to.sub(j).min(TILE_COLUMNS), (c) => {
         const column = target.at(0, left.row(j.add(c)).sub(target.first));
+        values.prefetch(column.add(places.at(0)).add(PREFETCH_TILES * tileRows));
         const subtract = (r: Expr | number, lanes: number): void => {
           const at = column.add(places.at(r));
           values.store(at, values.vectorAt(at, lanes).sub(tile.vectorAt(c.mul(tileRows).add(r), lanes)));
         };
         when(
           span.eq(tileRows - 1),
-          () => sequence(vectors).forEach((v) => subtract(v * LANES, LANES)),
+          () => subtract(0, tileRows),
           () => forRange(0, count, (r) => subtract(r, 1)),
         );
       });
@@ -79,20 +86,17 @@ interface TileOperands {
   readonly i: Expr;
   readonly packed: Source<Value>;
   readonly strip: Expr;
-  readonly vectors: number;
 }
 
 /** tile = the rows of `left` from place `i`, times one packed strip of the right operand. */
 function multiplyTile(type: FactorType, operands: TileOperands, tile: Memory<Value>): void {
-  const { values, left, i, packed, strip, vectors } = operands;
-  const sums = sequence(TILE_COLUMNS * vectors).map(() => variable(splat<Value>(constant(type, 0), LANES)));
+  const { values, left, i, packed, strip } = operands;
+  const rows = TILE_ROWS[type];
+  const sums = sequence(TILE_COLUMNS).map(() => variable(splat<Value>(constant(type, 0), rows)));
   forRange(0, left.width, (k) => {
-    const [start, weights] = [left.at(i, k), strip.add(k.mul(TILE_COLUMNS))];
-    const column = sequence(vectors).map((v) => values.vectorAt(start.add(v * LANES), LANES));
-    for (const c of sequence(TILE_COLUMNS)) {
-      const weight = packed.at(weights.add(c));
-      column.forEach((part, v) => sums[c * vectors + v].set(sums[c * vectors + v].add(part.mul(weight))));
-    }
+    const column = values.vectorAt(left.at(i, k), rows);
+    const weights = strip.add(k.mul(TILE_COLUMNS));
+    sums.forEach((sum, c) => sum.set(sum.add(column.mul(packed.at(weights.add(c))))));
   });
-  sums.forEach((sum, at) => tile.store(at * LANES, sum));
+  sums.forEach((sum, c) => tile.store(c * rows, sum));
 }
