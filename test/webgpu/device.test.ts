@@ -70,7 +70,7 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
     const groups = groupKernel('groups', 1, { y: output('i32') }, ({ y }, { index }) =>
       y.update(index, (old) => old.add(1)),
     );
-    const n = 2 ** 23 + 1000;
+    const n = 2 ** 24 + 1000;
     const counted = await content(device, (job) => {
       const y = job.zeros('i32', 1);
       job.run(items, n, { y, n });

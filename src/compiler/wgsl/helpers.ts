@@ -23,20 +23,28 @@ export const HELPERS = {
 }`,
 
   // The hardware's quotient q of the significands is a few units off, so n·2²³ − q·d is small, and is exact modulo 2³².
+  // It is never given the operands themselves: a card that multiplies by a reciprocal makes ∞ / 10³⁸ a NaN.
   divide: `fn divide(a: f32, b: f32) -> f32 {
   let bits = bitcast<vec2u>(vec2f(a, b));
-  let exponents = (bits >> vec2u(23u)) & vec2u(0xffu);
-  let significands = (bits & vec2u(0x7fffffu)) | vec2u(0x800000u);
+  let sign = (bits.x ^ bits.y) & 0x80000000u;
+  let sizes = bits & vec2u(0x7fffffffu);
+  let vanishes = (sizes.x == 0u) | (sizes.y == 0x7f800000u);
+  let explodes = (sizes.y == 0u) | (sizes.x == 0x7f800000u);
+  if ((vanishes & explodes) | any(sizes > vec2u(0x7f800000u))) { return bitcast<f32>(sizes.x | 0x7fc00000u); }
+  if (vanishes | explodes) { return bitcast<f32>(sign | select(0u, 0x7f800000u, explodes)); }
+  let raised = max(countLeadingZeros(sizes), vec2u(8u)) - vec2u(8u);
+  let exponents = vec2i((sizes << raised) >> vec2u(23u)) - vec2i(raised);
+  let significands = ((sizes << raised) & vec2u(0x7fffffu)) | vec2u(0x800000u);
   let shift = u32(significands.x < significands.y);
-  let exponent = exponents.x - exponents.y + 127u - shift;
-  if (any(vec3u(exponents, exponent) - vec3u(1u) >= vec3u(254u))) { return a / b; }
+  let exponent = exponents.x - exponents.y + 127i - i32(shift);
   let n = significands.x << shift;
   let d = significands.y;
   var q = u32(f32(n) / f32(d) * 0x1p23f);
   q += u32(i32(round(f32(i32((n << 23u) - q * d)) / f32(d))));
   let twiceLeft = 2i * i32((n << 23u) - q * d);
   q += u32(twiceLeft > i32(d)) - u32(twiceLeft < -i32(d));
-  return bitcast<f32>(((bits.x ^ bits.y) & 0x80000000u) | (((exponent - 1u) << 23u) + q));
+  let normal = min((u32(min(exponent, 255i) - 1i) << 23u) + q, 0x7f800000u);
+  return bitcast<f32>(sign | select(normal, q >> min(u32(1i - exponent), 31u), exponent < 1i));
 }`,
 
   // Likewise, from n − q². The root is nearer q + 1 when that is over q, since (q + ½)² = q² + q + ¼.

@@ -18,8 +18,8 @@ import { OPAQUE_ZERO, Operands, printCompute } from './expressions.js';
 import { helpersFor } from './helpers.js';
 import { Layout } from './memory.js';
 
-/** Items a workgroup of an item kernel. Every adapter allows this many. */
-export const ITEMS_A_GROUP = 128;
+/** Items a workgroup of an item kernel. WebGPU promises no more, and fewer leave a large card waiting for workgroups. */
+export const ITEMS_A_GROUP = 256;
 
 /** The words of the uniform that come before the scalars. */
 export const HEADER_WORDS = 2;
