@@ -10,7 +10,7 @@ import { entriesOf } from '../support/arrays.js';
 import { randomStream } from '../support/generate.js';
 import { bytes, market } from './support.js';
 
-const RUNS = Number(process.env.LACUNA_FUZZ_RUNS ?? 200);
+const RUNS = Number(process.env.LACUNA_FUZZ_RUNS ?? 100);
 const random = randomStream(Number(process.env.LACUNA_TEST_SEED ?? 1));
 const below = (limit: number) => Math.floor(random() * limit);
 

@@ -78,7 +78,7 @@ test('SciPy and NumPy read back what is written', scipy, async () => {
     [0, 0, 1],
   ];
   for (const dtype of DTYPES) {
-    const D = dense.from(bits).astype(dtype);
+    const D = dense.from(bits.flat(), { dtype, shape: [2, 3] });
     for (const name of [`${dtype}.npy`, `dense-${dtype}.npz`, `dense-${dtype}.mtx`]) await save(name, D, bits);
     for (const name of [`${dtype}.npz`, `${dtype}.mtx.gz`]) await save(name, sparse.fromDense(D), bits);
   }

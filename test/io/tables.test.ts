@@ -132,6 +132,10 @@ test('gaps, thousands marks and damaged rows are refused, not guessed or skipped
   await assertRefused('1.5,"1,234"\n2.5,7\n', 1, /thousands or decimals/);
   await assertRefused('1,5;1.234\n', 1, /decimal mark here is a comma/);
   await assertRefused('0 1 oops\n1 2 0.5\n2 0 0.5\n', 1, /"oops"/);
+  for (const header of ['', 'source,target,weight\n']) {
+    await assertRefused(`${header}ann,bo,about 2\nbo,cy,1\ncy,ann,3\n`, header ? 2 : 1, /"about 2"/);
+  }
+  await assertRefused('gene,count\nTP53,few\nEGFR,1\nMYC,3\n', 2, /"few"/);
   await assertRefused('0 1\n1 2 0.5\n2 0 0.5\n', 1, /2 cells/);
   await assertRefused('0 1\n1x 2\n2 0\n3 0\n4 0\n', 2, /"1x"/);
   await assertRefused('0 1 0.5\n-1 2 0.5\n2 0 0.5\n3 0 0.5\n', 2, /"-1"/);

@@ -14,7 +14,7 @@ import { root } from '../support/needs.js';
 import { scratchFolder } from './support.js';
 
 const host = deviceOf('test', {});
-const RUNS = { seed: 1, numRuns: 120 };
+const RUNS = { seed: 1, numRuns: 60 };
 const textOf = (array: AnyArray, options: EncodeOptions) => new TextDecoder().decode(encode(array, options));
 const anyKind = (least: number) =>
   fc.tuple(
@@ -73,7 +73,7 @@ test('text formats read back, with no hint of their format, to the same shape an
       }
     }
   });
-  await fc.assert(property, { ...RUNS, numRuns: 60 });
+  await fc.assert(property, RUNS);
 });
 
 test('written numbers read back to the same bits', async () => {

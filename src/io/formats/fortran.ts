@@ -47,14 +47,15 @@ function parseLine(text: Scanner, format: FortranFormat, count: number, what: st
   const line = text.restOfLine();
   const words = line
     .trim()
-    .replace(/([ed][-+]\d+)-/gi, '$1 -')
+    .replace(/(e[-+]\d+)-(?=\d\.\d+e)/gi, '$1 -')
     .split(/\s+/);
-  if (words.length === count) {
+  const { width, perLine } = format;
+  const used = line.trimEnd().length;
+  const mayBeCut = text.lacksLastLineEnd && used !== count * (width - 1);
+  if (words.length === count && !mayBeCut) {
     const numbers = words.map((word) => parseField(word, format));
     if (numbers.every((number) => number !== undefined)) return numbers;
   }
-  const { width, perLine } = format;
-  const used = line.trimEnd().length;
   // Numbers end at the right of their fields. Past the last field, a card may hold a sequence number.
   if (used < count * width || line.slice(count * width, perLine * width).trim() !== '') {
     throw text.error(`expected ${count} ${what}, each ${width} characters wide, but the line has ${used} characters.`);

@@ -1,31 +1,37 @@
+import { sequence } from '../../core/shape.js';
 import { Entries } from '../entries.js';
 import type { DenseRecord } from '../record.js';
 import { isCornerName } from './column-names.js';
 import type { Dialect } from './dialect.js';
 import type { Table } from './table.js';
 
-export function hasRowLabels({ header, numeric, first, width, rows }: Dialect): boolean {
-  if (width - first < 2) return false;
-  return (
-    (rows.length > 0 && !numeric[first]) ||
-    (header !== undefined && (header[first] === '' || isCornerName(header[first])))
-  );
+/** The column of row labels: the first, if it is text or its name says so; or else the only named column of text. */
+export function labelColumn({ header, numeric, first, width, rows }: Dialect): number | undefined {
+  if (width - first < 2) return undefined;
+  if (header && (header[first] === '' || isCornerName(header[first]))) return first;
+  const text = sequence(width).filter((cell) => cell >= first && !numeric[cell] && rows.length > 0);
+  return text[0] === first || (header && text.length === 1 && rows.length > 2) ? text[0] : undefined;
 }
 
-/** A matrix with one row on each line, perhaps with a header and a first column of labels. */
+/** A matrix with one row on each line, perhaps with a header and a column of labels. */
 export async function readDenseTable(table: Table): Promise<DenseRecord> {
   const { first, width, header } = table.dialect;
-  const rowLabels: string[] | undefined = hasRowLabels(table.dialect) ? [] : undefined;
-  const start = rowLabels ? first + 1 : first;
+  const label = labelColumn(table.dialect);
+  const columns = sequence(width).filter((cell) => cell >= first && cell !== label);
+  const labels: string[] = [];
   const entries = new Entries(table.origin, 0);
-  let rows = 0;
   await table.eachRow(entries, () => {
-    rowLabels?.push(table.cells.text(first));
-    entries.reserve(entries.count + width - start);
-    for (let cell = start; cell < width; cell++) table.number(cell, entries.values, entries.count++);
-    rows++;
+    if (label !== undefined) labels.push(table.cells.text(label));
+    entries.reserve(entries.count + columns.length);
+    for (const cell of columns) table.number(cell, entries.values, entries.count++);
   });
-  const shape = entries.count === 0 && table.shape?.includes(0) ? table.shape : [rows, width - start];
-  const columnLabels = header?.slice(start);
-  return { kind: 'dense', shape, dtype: 'f64', values: entries.usedValues(), rowLabels, columnLabels };
+  const noRows = table.shape?.includes(0) ? table.shape : [0, columns.length];
+  return {
+    kind: 'dense',
+    shape: entries.count === 0 ? noRows : [entries.count / columns.length, columns.length],
+    dtype: 'f64',
+    values: entries.usedValues(),
+    rowLabels: label === undefined ? undefined : labels,
+    columnLabels: header && columns.map((cell) => header[cell]),
+  };
 }

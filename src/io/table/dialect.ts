@@ -54,7 +54,9 @@ export function isMissing(cell: string): boolean {
 function looksNumeric(cell: string): boolean {
   return (
     parseNumber(cell) !== undefined ||
-    /^\s*[-+−(]?[$€£]?(\d+([.,'’\u00a0\u202f]\d+)*|,\d+)(e[-+]?\d+)?\s?[%€)]?\s*$/i.test(cell)
+    /^\s*[-+−(]?[$€£]?(\d+([.,'’\u00a0\u202f]\d+)*|,\d+)(e[-+]?\d+)?\s?[%€)-]?\s*$/i.test(
+      cell.replace(/[．０-９]/g, (wide) => wide.normalize('NFKC')),
+    )
   );
 }
 
@@ -110,7 +112,8 @@ function chooseSample(text: Scanner): Sample {
     const sample = sampleWith(text, delimiter);
     const divided = sample.rows.filter((row) => row.cells.length > 1).length;
     if (sample.width < 2 && (delimiter !== ',' || 2 * divided <= sample.rows.length)) continue;
-    return fullRowsOfNumbers(byBlanks) > fullRowsOfNumbers(sample) ? byBlanks : sample;
+    const blanksLoseCells = sample.rows.some(({ cells }) => cells.filter(Boolean).length > byBlanks.width);
+    return !blanksLoseCells && fullRowsOfNumbers(byBlanks) > fullRowsOfNumbers(sample) ? byBlanks : sample;
   }
   return byBlanks;
 }
@@ -136,13 +139,47 @@ function looksLikeData({ cells }: Row, numeric: boolean[], width: number): boole
   return numbers > 0 && 2 * numbers >= filled.length;
 }
 
+/** Row numbers, as pandas and R write them. */
+function countsUp(cells: readonly string[]): boolean {
+  return [0, 1].some((from) => cells.every((cell, k) => cell === String(from + k)));
+}
+
 /** Whether a row that could be data names the columns instead: `,0,1,2`, `gene,2019,2020` or `source,target`. */
 function isDisguisedHeader(rows: string[][], numeric: boolean[], first: number): boolean {
   const [top, ...rest] = rows;
   if (!numeric.includes(true)) return idColumns(top, rest) !== undefined;
   if (top[first] !== '') return isCornerName(top[first]);
-  const counts = (from: number): boolean => rest.every((row, k) => row[first] === String(from + k));
-  return rest.length > 0 && (!numeric[first] || counts(0) || counts(1));
+  return rest.length > 0 && (!numeric[first] || countsUp(rest.map((row) => row[first])));
+}
+
+/** Names that come again further down belong to an edge, whatever has happened to its value. */
+function sharesLabels(rows: Row[], k: number, numeric: boolean[], width: number): boolean {
+  const labelsOf = ({ cells }: Row): string[] => cells.filter((cell, column) => !numeric[column] && cell !== '');
+  const own = new Set(labelsOf(rows[k]));
+  if (own.size < 2 || usedCells(rows[k].cells) !== width || idColumns(rows[k].cells, [])) return false;
+  return rows.slice(k + 1).some((row) => labelsOf(row).some((label) => own.has(label)));
+}
+
+/** The row that names the columns, or −1. `firstData` is the first row that looks like data. */
+function findHeader(
+  rows: string[][],
+  firstData: number,
+  { numeric, first, width }: Pick<Dialect, 'numeric' | 'first' | 'width'>,
+  wanted: boolean | undefined,
+): number {
+  if (wanted === false) return -1;
+  const [above, data] = [rows.slice(0, firstData), rows.slice(firstData)];
+  // R leaves out the header's first cell, above the row names.
+  const hasRowNames = !numeric[0] || countsUp(data.map((cells) => cells[0]));
+  const spans = (cells: string[]): boolean =>
+    usedCells(cells) === width || (hasRowNames && width > 2 && cells.length === width - 1 && !cells.includes(''));
+  // Below a header that is beyond doubt, a row of text is damaged data, not a better header.
+  const certain = above.findIndex(
+    (cells) => spans(cells) && (idColumns(cells, data) || cells[first] === '' || isCornerName(cells[first])),
+  );
+  const row = certain >= 0 ? certain : above.findLastIndex(spans);
+  if (row >= 0 || data.length === 0) return row;
+  return (wanted ?? isDisguisedHeader(data, numeric, first)) ? firstData : -1;
 }
 
 function choosePoint(text: Scanner, delimiter: string, rows: Row[], numeric: boolean[]): number | undefined {
@@ -174,19 +211,15 @@ export async function sniffDialect(text: Scanner): Promise<Dialect> {
   const first = Math.min(width, ...rows.slice(rows.length > 2 ? 1 : 0).map((row) => row.cells.findIndex(Boolean)));
   const numeric = numericColumns(sample).map((isNumeric, column) => isNumeric && column >= first && column < width);
 
-  const wanted = text.origin.settings.header;
-  let start = rows.findIndex((row) => looksLikeData(row, numeric, width));
-  if (start < 0) start = rows.length;
-  // R leaves out the header's first cell, above the row names.
-  const spans = ({ cells }: Row): boolean =>
-    usedCells(cells) === width ||
-    (cells.length === width - 1 && cells.length > 1 && (!numeric[0] || delimiter !== ' '));
-  let headerRow = wanted === false ? -1 : rows.slice(0, start).findLastIndex(spans);
-  if (headerRow < 0 && start < rows.length) {
-    const rest = rows.slice(start).map((row) => row.cells);
-    if (wanted ?? isDisguisedHeader(rest, numeric, first)) headerRow = start;
-  }
-  if (headerRow >= 0) start = headerRow + 1;
+  const found = rows.findIndex((row, k) => looksLikeData(row, numeric, width) || sharesLabels(rows, k, numeric, width));
+  const firstData = found < 0 ? rows.length : found;
+  const headerRow = findHeader(
+    rows.map((row) => row.cells),
+    firstData,
+    { numeric, first, width },
+    text.origin.settings.header,
+  );
+  let start = headerRow < 0 ? firstData : headerRow + 1;
   const header = rows[headerRow]?.cells.slice(0, width);
   if (header?.length === width - 1) header.unshift('');
 

@@ -3,7 +3,7 @@ import type { Input } from '../bytes/input.js';
 import { baseName, type Format } from '../format-names.js';
 import type { ArrayRecord } from '../record.js';
 import { idColumns } from './column-names.js';
-import { hasRowLabels, readDenseTable } from './dense.js';
+import { labelColumn, readDenseTable } from './dense.js';
 import { readEdges } from './edges.js';
 import { Table } from './table.js';
 import { readTensor } from './tensor.js';
@@ -25,7 +25,7 @@ function kindOf({ origin, dialect, shape }: Table): keyof typeof READERS {
     if (count <= 3) return 'edges';
     throw origin.error('it has two columns of text, then more. Say which to read: { columns: [row, column, value] }.');
   }
-  if (count < 2 || hasRowLabels(dialect)) return 'dense';
+  if (count < 2 || labelColumn(dialect) !== undefined) return 'dense';
 
   // A few bad ids must lead to a message about them, not to another kind of table.
   const holdsIndices = (cell: number): boolean =>

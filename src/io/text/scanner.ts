@@ -20,6 +20,8 @@ export class Scanner {
   end = 0;
   /** The line that `at` is in, from 1. */
   line = 1;
+  /** The block is the file's last line, which had no line end of its own. */
+  lacksLastLineEnd = false;
   private filled = 0;
   private readonly scratch = new Float64Array(1);
 
@@ -37,6 +39,7 @@ export class Scanner {
       const start = this.filled;
       const chunk = await this.input.next();
       if (!chunk && start === this.end) return false;
+      this.lacksLastLineEnd = !chunk && this.bytes[start - 1] !== CR;
       this.append(chunk ?? Uint8Array.of(LF));
       const { bytes, filled } = this;
       this.checkLineLengths();
