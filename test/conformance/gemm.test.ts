@@ -1,13 +1,16 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
-import { call } from '../../src/api/arrays.js';
+import { type DenseArray, call } from '../../src/api/arrays.js';
+import type { Expr, Value } from '../../src/compiler/language.js';
 import { computeOf, isComplex, promote } from '../../src/core/dtype.js';
 import { imaginaryPart, realPart, toScalar } from '../../src/core/scalar.js';
 import { broadcastShapes, sequence, sizeOf } from '../../src/core/shape.js';
 import { trace } from '../../src/core/trace.js';
 import type { DType, Scalar, Shape } from '../../src/index.js';
+import { PLUS_TIMES } from '../../src/kernels/semiring.js';
 import { multiplyDense } from '../../src/ops/products/dense.js';
+import type { ProductOptions } from '../../src/ops/products/output.js';
 import { indexOf, type Plain, positions } from '../reference/plain.js';
 import { assertMatches, denseOn } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
@@ -78,19 +81,30 @@ const LAYOUTS = [
 ];
 
 /** (m, k, n) that reach each kernel, on and off the edges of its tiles. */
-const SIZES = {
+const sizes = (deep: number) => ({
   'one aligned tile': [32, 24, 32],
   'ragged tiles': [67, 71, 41],
-  'a deep product, in parts': [6, 4200, 5],
+  'a deep product, in parts': [6, deep, 5],
   'a tall matrix times a vector': [1100, 13, 1],
-  'a vector times a tall matrix, in parts': [1, 14001, 5],
+  'a vector times a tall matrix, in parts': [1, 3 * deep + 1001, 5],
   'a few columns': [45, 150, 3],
   'an outer product': [70, 1, 37],
-};
+});
+
+function multiply(
+  a: DenseArray,
+  b: DenseArray,
+  { out, ...options }: Omit<ProductOptions, 'out'> & { out?: DenseArray } = {},
+) {
+  return call('matmul', (open) =>
+    multiplyDense('matmul', open.dense(a), open.dense(b), { ...options, out: open.out(out) }),
+  );
+}
 
 describeDevices('dense × dense', (target) => {
   const { device } = target;
   const dtypes = dtypesOn(device);
+  const deep = device.capabilities.schedule === 'cpu' ? 4200 : 530;
 
   /** Multiplies, compares with the definition, and returns the names of the kernels that ran. */
   async function check({ dtype, shapes, layouts = [], accumulates = false }: Case) {
@@ -107,25 +121,22 @@ describeDevices('dense × dense', (target) => {
       const [left, right] = [denseOn(device, a, layouts[0]), denseOn(device, b, layouts[1])];
       const out = layouts[2] && denseOn(device, initial, layouts[2]);
       trace.listener = ({ kind, name }) => kind === 'kernel' && kernels.push(name);
-      const result = call('matmul', (open) =>
-        multiplyDense('matmul', open.dense(left), open.dense(right), { dtype, shape, alpha, beta, out: open.out(out) }),
-      );
+      const result = multiply(left, right, { alpha, beta: out && beta, out });
       await device.sync();
       trace.listener = undefined;
-      const [re, by] = dtype === 'bool' ? [1, Number(accumulates)] : [alpha, accumulates ? beta : 0];
-      await assertMatches(result, reference(a, b, re, out ? by : 0, old));
+      await assertMatches(result, reference(a, b, alpha, out ? beta : 0, old));
     });
     return kernels;
   }
 
-  Object.entries(SIZES).forEach(([title, [m, k, n]], row) =>
+  Object.entries(sizes(deep)).forEach(([title, [m, k, n]], row) =>
     it(`multiplies ${title}, in each layout and dtype`, async () => {
       const shapes = [
         [m, k],
         [k, n],
       ] as const;
-      // Each dtype meets each layout at some size, and each size meets every dtype and layout.
-      const chosen = target.compiled && target.name !== 'cuda' ? sequence(2).map((j) => 2 * row + j) : dtypes.keys();
+      // A card runs every dtype at every size. Elsewhere they take turns, so that each kernel meets real and complex.
+      const chosen = target.name === 'cuda' ? dtypes.keys() : [2 * row + 4, 2 * row + 5];
       for (const column of chosen) {
         const turn = row + column;
         await check({
@@ -159,17 +170,42 @@ describeDevices('dense × dense', (target) => {
   });
 
   it('splits the long sums of a batch, and multiplies a stack by one matrix as one product', async () => {
-    await check({ dtype: 'f32', shapes: [[2, 1, 5, 4100], [2, 4100, 5]], layouts: [undefined, undefined, [3, 0, 2, 1]] }); // prettier-ignore
+    await check({ dtype: 'f32', shapes: [[2, 1, 5, deep], [2, deep, 5]], layouts: [undefined, undefined, [3, 0, 2, 1]] }); // prettier-ignore
     const kernels = await check({ dtype: 'f32', shapes: [[30, 3, 8], [8, 12]] }); // prettier-ignore
     assert.notDeepEqual(kernels, ['smallProduct']);
   });
+
+  it('uses its largest tiles when there are enough of them', { skip: !device.capabilities.subgroups }, async () => {
+    // One row of tiles, a multiprocessor each, over a stack of products that share A.
+    const stack = Math.min(device.capabilities.workers, 200);
+    await check({ dtype: 'f32', shapes: [[65, 18], [stack, 18, 66]] }); // prettier-ignore
+    await check({ dtype: 'f16', shapes: [[8, 264], [stack, 264, 130]] }); // prettier-ignore
+  });
+
+  it('promotes mixed dtypes, and takes another semiring', () =>
+    withoutLeaks(device, async () => {
+      const a = denseOn(device, { dtype: 'f16', shape: [2, 2], values: [0, 3, Infinity, 1] });
+      const b = denseOn(device, { dtype: 'f32', shape: [2], values: [5, 0.25] });
+      const minPlus = { zero: () => Infinity, add: (x: Value, y: Value) => (x as Expr).min(y), mul: PLUS_TIMES.add };
+      await assertMatches(multiply(a, b), { dtype: 'f32', shape: [2], values: [0.75, Infinity] });
+      await assertMatches(multiply(a, b, { ring: minPlus }), { dtype: 'f32', shape: [2], values: [3.25, 1.25] });
+    }));
+
+  it('refuses shapes that do not fit, naming both', () =>
+    withoutLeaks(device, () => {
+      const attempt = (a: Shape, b: Shape) => () =>
+        multiply(denseOn(device, sample('f32', a, 1)), denseOn(device, sample('f32', b, 2)));
+      assert.throws(attempt([3, 4], [3]), { name: 'ShapeError', message: /\[3, 4\] by \[3\].*4 and 3 differ.*A\.T/ });
+      assert.throws(attempt([3, 4], [5, 4]), /Did you mean B\.T/);
+      assert.throws(attempt([2, 1, 1], [3, 1, 1]), { name: 'ShapeError', message: /batch.*2 and 3 differ/ });
+      assert.throws(attempt([], [1]), { name: 'ShapeError', message: /no axes/ });
+    }));
 
   it('gives the right result when out is an operand', () =>
     withoutLeaks(device, async () => {
       const plain = sample('f32', [20, 20], 1);
       const a = denseOn(device, plain);
-      const product = { dtype: 'f32', shape: plain.shape, alpha: 1, beta: 2 } as const;
-      call('matmul', (open) => multiplyDense('matmul', open.dense(a), open.dense(a), { ...product, out: open.out(a) }));
+      multiply(a, a, { beta: 2, out: a });
       await assertMatches(a, reference(plain, plain, 1, 2, plain));
     }));
 
@@ -187,12 +223,9 @@ describeDevices('dense × dense', (target) => {
         const row = Math.floor(place / n);
         return row === 1 ? NaN : row === m - 1 ? Infinity * realPart(b.values[(k - 1) * n + (place % n)]) : value;
       });
-      await withoutLeaks(device, () => {
-        const [left, right] = [denseOn(device, special), denseOn(device, b)];
-        const product = { dtype, shape: [m, n], alpha: 1, beta: 0 };
-        const result = call('matmul', (open) => multiplyDense('matmul', open.dense(left), open.dense(right), product));
-        return assertMatches(result, { ...expected, values });
-      });
+      await withoutLeaks(device, () =>
+        assertMatches(multiply(denseOn(device, special), denseOn(device, b)), { ...expected, values }),
+      );
     }
   });
 

@@ -1,9 +1,12 @@
-/** Dense × dense: lays the operands out as a `Problem`, and picks its kernel from the shapes alone. */
+/** Dense × dense: lays the operands out as a `Problem`, and picks its kernel by its shape. */
+import type { DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
-import { sizeOf, stridesOf } from '../../core/shape.js';
+import { broadcastShapes, stridesOf } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { packStrided, type Strided } from '../dense/strided.js';
+import { PLUS_TIMES, type Semiring } from '../semiring.js';
 import { cpuTiledMethod } from './cpu-tiled.js';
 import { cpuVectorMethod } from './cpu-vector.js';
 import { gpuTensorMethod, withAlignedLines } from './gpu-tensor.js';
@@ -35,7 +38,7 @@ function factorOf(job: Job, operand: Strided, outerAxis: -1 | -2): { factor: Fac
     return factorOf(job, { buffer: packStrided(job, operand), shape, strides: stridesOf(shape) }, outerAxis);
   }
   const across = linesAlongDepth ? outer : depth;
-  const stepOf = (axis: number): number => (shape[axis] > 1 ? strides[axis] : 0);
+  const stepOf = (axis: number): number => (shape[axis] > 1 && buffer.length > 0 ? strides[axis] : 0);
   return {
     factor: { buffer, linesAlongDepth, stride: stepOf(across) },
     steps: shape.slice(0, -2).map((_, axis) => stepOf(axis)),
@@ -56,9 +59,9 @@ function mergeAxes(axes: readonly BatchAxis[]): BatchAxis[] {
 
 /** A stack of matrices times one matrix is one tall product, if the rows of the stack are evenly spaced. */
 function stackRows(problem: Problem): Problem {
-  const { m, a, c, batch } = problem;
+  const { m, a, batch } = problem;
   const last = batch[batch.length - 1];
-  if (!a.linesAlongDepth || last.b !== 0 || last.a !== m * a.stride || last.c !== m * c.rowStride) return problem;
+  if (!a.linesAlongDepth || last.b !== 0 || last.a !== m * a.stride) return problem;
   return { ...problem, m: m * last.size, batch: mergeAxes(batch.slice(0, -1)) };
 }
 
@@ -74,40 +77,44 @@ function multiplyByColumns(job: Job, problem: Problem): void {
   multiplyBy(job, columns, job.onGpu ? gpuVectorMethod : cpuVectorMethod);
 }
 
-function solve(job: Job, given: Problem): void {
-  const problem = stackRows(given);
-  const { m, n, k, c } = problem;
-  if (k <= LONGEST_SMALL && m * n * k <= LARGEST_SMALL) return multiplySmall(job, problem);
-  if (Math.min(m, n) <= FEW_COLUMNS[job.capabilities.schedule]) {
+function solve(job: Job, problem: Problem, ring: Semiring): void {
+  const { m, n, k, a } = problem;
+  const { schedule, tensorCores } = job.capabilities;
+  if (ring !== PLUS_TIMES || (k <= LONGEST_SMALL && m * n * k <= LARGEST_SMALL))
+    return multiplySmall(job, problem, ring);
+  if (Math.min(m, n) <= FEW_COLUMNS[schedule])
     return multiplyByColumns(job, n <= m ? problem : transposeProblem(problem));
-  }
-  const byRows = c.rowStride < c.columnStride ? transposeProblem(problem) : problem;
   const isWorthPadding = Math.max(m, n) > FEWEST_FOR_TENSOR_CORES.wider && k >= FEWEST_FOR_TENSOR_CORES.terms;
-  if (job.capabilities.tensorCores && problem.a.buffer.type === 'f16' && isWorthPadding) {
-    return multiplyBy(job, withAlignedLines(job, byRows), gpuTensorMethod);
+  if (tensorCores && a.buffer.type === 'f16' && isWorthPadding) {
+    return multiplyBy(job, withAlignedLines(job, problem), gpuTensorMethod);
   }
-  multiplyBy(job, byRows, job.onGpu ? gpuTiledMethod : cpuTiledMethod);
+  multiplyBy(job, problem, job.onGpu ? gpuTiledMethod : cpuTiledMethod);
 }
 
 /**
- * c = alpha·a·b + beta·c, where a is [...batch, m, k], b is [...batch, k, n] and c is [...batch, m, n]. A batch axis of
- * a or b may have size 1, or be missing, to broadcast. Each operand fills its buffer, in any order of axes; a and b have
- * one dtype, and c shares memory with neither. If beta is 0, c is not read.
+ * c = alpha·a·b + beta·c, where a is [...batch, m, k], b is [...batch, k, n] and c is [...batch, m, n], row-major. A
+ * batch axis of a or b may have size 1, or be missing, to broadcast. Both have one dtype, and fill their buffers, in any
+ * order of axes. If beta is 0, c is not read.
  */
-export function gemm(job: Job, a: Strided, b: Strided, c: Strided, alpha: Scalar = 1, beta: Scalar = 0): void {
-  if (sizeOf(c.shape) === 0) return;
-  const rank = c.shape.length - 2;
-  const [m, n] = c.shape.slice(rank);
-  const [rowStride, columnStride] = c.strides.slice(rank);
-  const k = a.shape[a.shape.length - 1];
+export function gemm(
+  job: Job,
+  a: Strided,
+  b: Strided,
+  c: DeviceBuffer<DType>,
+  { alpha = 1, beta = 0, ring = PLUS_TIMES }: { alpha?: Scalar; beta?: Scalar; ring?: Semiring } = {},
+): void {
+  if (c.length === 0) return;
+  const [[m, k], [, n]] = [a.shape.slice(-2), b.shape.slice(-2)];
   const [left, right] = [factorOf(job, a, -2), factorOf(job, b, -1)];
-  const batch = c.shape.slice(0, rank).map((size, axis) => {
-    const [stepInA, stepInB] = [left, right].map(({ steps }) => (k > 0 ? (steps.at(axis - rank) ?? 0) : 0));
-    return { size, a: stepInA, b: stepInB, c: c.strides[axis], depth: 0 };
+  const sizes = broadcastShapes(job.operation, [a.shape.slice(0, -2), b.shape.slice(0, -2)]);
+  const batch = stridesOf(sizes).map((matrices, axis) => {
+    const [stepInA, stepInB] = [left, right].map(({ steps }) => steps.at(axis - sizes.length) ?? 0);
+    return { size: sizes[axis], a: stepInA, b: stepInB, c: matrices * m * n, depth: 0 };
   });
-  solve(job, {
+  const problem = {
     ...{ m, n, k, span: k, a: left.factor, b: right.factor, alpha, beta },
-    c: { buffer: c.buffer, rowStride, columnStride },
+    c: { buffer: c, rowStride: n, columnStride: 1 },
     batch: mergeAxes(batch),
-  });
+  };
+  solve(job, stackRows(problem), ring);
 }

@@ -25,7 +25,7 @@ import {
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { countTiles, type Factor, type Form, formOf, hasAlignedResult, type Problem } from './problem.js';
+import { countTiles, type Factor, type Form, formOf, hasAlignedResult, occupies, type Problem } from './problem.js';
 import { type FactorView, products } from './product.js';
 import type { Method } from './split.js';
 
@@ -43,8 +43,7 @@ export interface TensorTiling {
 const LARGE: TensorTiling = { rows: 128, columns: 256, teams: 2, stages: 4, overlap: 1 };
 const SMALL: TensorTiling = { rows: 128, columns: 128, teams: 1, stages: 3, overlap: 0 };
 
-/** The fewest tiles that occupy a large card, and the rows of them that are scheduled together. */
-const ENOUGH_TILES = 128;
+/** Rows of tiles that are scheduled together. */
 const BAND = 8;
 
 const RUNS_A_LINE = PANEL_SIDE / PANEL_RUN;
@@ -134,13 +133,13 @@ export function withAlignedLines(job: Job, problem: Problem): Problem {
 }
 
 /** For a problem with aligned lines. */
-export function gpuTensorMethod(problem: Problem, { groupBytes }: Capabilities): Method {
-  const suitsLarge = problem.n > SMALL.columns && countTiles(problem, LARGE.rows, LARGE.columns) >= ENOUGH_TILES;
+export function gpuTensorMethod(problem: Problem, { groupBytes, workers }: Capabilities): Method {
+  const suitsLarge = problem.n > SMALL.columns && occupies(problem, LARGE.rows, LARGE.columns, workers);
   const tiling = suitsLarge && 2 * PANEL * panelsOf(LARGE) <= groupBytes ? LARGE : SMALL;
   const groups = (whole: Problem): number => countTiles(whole, tiling.rows, tiling.columns);
   return {
     tasks: groups(problem),
-    enoughTasks: ENOUGH_TILES,
+    enoughTasks: workers,
     shortestSpan: 1024,
     run: (job, whole) =>
       job.run(tensorProduct(formOf(whole), tiling, hasAlignedResult(whole, 2)), groups(whole), { problem: whole }),

@@ -17,7 +17,15 @@ import {
 import { bytesOf, isComplex } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
-import { countTiles, type Form, formOf, hasAlignedFactors, hasAlignedResult, type Problem } from './problem.js';
+import {
+  countTiles,
+  type Form,
+  formOf,
+  hasAlignedFactors,
+  hasAlignedResult,
+  occupies,
+  type Problem,
+} from './problem.js';
 import { type FactorView, paddedAt, type Product, products } from './product.js';
 import type { Method } from './split.js';
 
@@ -29,9 +37,6 @@ const WIDTH = 4;
 
 /** Rows of tiles that are scheduled together. */
 const BAND = 8;
-
-/** The fewest tiles that occupy a large card. Below it, smaller tiles win, though they reuse less. */
-const ENOUGH_TILES = 128;
 
 /** A slice's depth, and the spare elements that keep a transposing store off one bank: the best that fits is used. */
 const SLICES = [
@@ -141,17 +146,17 @@ const tiledProduct = memo((form: Form, side: number, slice: (typeof SLICES)[numb
   }),
 );
 
-export function gpuTiledMethod(problem: Problem, { groupBytes }: Capabilities): Method {
+export function gpuTiledMethod(problem: Problem, { groupBytes, workers }: Capabilities): Method {
   const { sumType } = formOf(problem);
   const sliceFor = (side: number): (typeof SLICES)[number] | undefined =>
     SLICES.find(({ depth, padding }) => 4 * depth * (side + padding) * bytesOf(sumType) <= groupBytes);
   const narrowest = Math.min(problem.m, problem.n);
-  const isLarge = narrowest > 64 && !isComplex(sumType) && countTiles(problem, 128, 128) >= ENOUGH_TILES;
+  const isLarge = narrowest > 64 && !isComplex(sumType) && occupies(problem, 128, 128, workers);
   const side = isLarge && sliceFor(128) ? 128 : narrowest > 32 ? 64 : 32;
   const slice = sliceFor(side) ?? SLICES[SLICES.length - 1];
   return {
     tasks: countTiles(problem, side, side),
-    enoughTasks: (2 * ENOUGH_TILES * 128) / side,
+    enoughTasks: (2 * workers * 128) / side,
     shortestSpan: 256,
     run(job, whole) {
       const aligned = hasAlignedFactors(whole, WIDTH) && hasAlignedResult(whole, WIDTH);

@@ -4,6 +4,7 @@
  */
 import { groupKernel, int, memo, reduceTree, variable, when, whileLoop } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import { countTiles, type Form, formOf, type Problem } from './problem.js';
 import { products } from './product.js';
 import type { Method } from './split.js';
@@ -16,8 +17,8 @@ const UNROLL = 8;
 /** The fewest rows a workgroup: enough to share x in the cache, or to fill a warp's load when lines cross the rows. */
 const FEWEST_ROWS = { alongDepth: 8, acrossDepth: 32 };
 
-/** About two waves of workgroups on a large card. */
-const ENOUGH_GROUPS = 2048;
+/** Workgroups for each multiprocessor: two waves of them. */
+const ENOUGH_GROUPS = 16;
 
 const vectorProduct = memo((form: Form) =>
   groupKernel('vectorProduct', THREADS, { problem: products(form), team: int }, ({ problem, team }, group) => {
@@ -62,14 +63,14 @@ const vectorProduct = memo((form: Form) =>
 
 const powerOfTwoAbove = (size: number): number => 2 ** Math.ceil(Math.log2(Math.max(size, 1)));
 
-export function gpuVectorMethod(problem: Problem): Method {
+export function gpuVectorMethod(problem: Problem, { workers }: Capabilities): Method {
   const { m, k, a } = problem;
   const fewestRows = Math.min(powerOfTwoAbove(m), FEWEST_ROWS[a.linesAlongDepth ? 'alongDepth' : 'acrossDepth']);
   const team = Math.min(THREADS / fewestRows, powerOfTwoAbove(k / UNROLL));
   const groups = (whole: Problem): number => countTiles(whole, THREADS / team, 1);
   return {
     tasks: groups(problem),
-    enoughTasks: ENOUGH_GROUPS,
+    enoughTasks: ENOUGH_GROUPS * workers,
     // A sum of parts is never worth splitting again.
     shortestSpan: problem.b ? 4 * team * UNROLL : Infinity,
     run: (job, whole) => job.run(vectorProduct(formOf(whole)), groups(whole), { problem: whole, team }),

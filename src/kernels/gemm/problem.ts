@@ -90,6 +90,11 @@ export function countTiles(problem: Problem, rows: number, columns: number): num
   return batchSize(problem) * Math.ceil(problem.m / rows) * Math.ceil(problem.n / columns);
 }
 
+/** Whether tiles of this size give most of a GPU's multiprocessors one. If not, smaller ones win, though they reuse less. */
+export function occupies(problem: Problem, rows: number, columns: number, workers: number): boolean {
+  return countTiles(problem, rows, columns) >= 0.75 * workers;
+}
+
 /** The same work as Cᵀ = Bᵀ·Aᵀ. */
 export function transposeProblem(problem: Problem): Problem {
   const { m, n, a, b, c, batch } = problem;

@@ -21,8 +21,9 @@ import {
   view,
   when,
 } from '../../compiler/language.js';
-import { computeOf, isComplex } from '../../core/dtype.js';
+import { computeOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
+import { scaled } from '../semiring.js';
 import type { Form, Problem, SumType } from './problem.js';
 
 /** One matrix of A or B. */
@@ -135,13 +136,9 @@ export class Product {
   private update(index: Expr, sums: Value): void {
     const { c, alpha, beta } = this.args;
     const { resultType } = this.form;
-    // Multiplying by a complex 1 would turn an infinity into NaN.
-    const scaled = (value: Value, by: Value): Value =>
-      isComplex(resultType) ? by.eq(1).select(value, value.mul(by)) : value.mul(by);
-    const result = variable(scaled(cast(sums, resultType), alpha));
-    when(beta.ne(0), () =>
-      result.set(result.add(scaled(c.buffer.vectorAt(index, sums.lanes, { aligned: true }), beta))),
-    );
+    const result = variable(scaled(alpha, cast(sums, resultType)));
+    const old = (): Value => c.buffer.vectorAt(index, sums.lanes, { aligned: true });
+    when(beta.ne(0), () => result.set(result.add(scaled(beta, old()))));
     c.buffer.store(index, result.get(), { aligned: true });
   }
 }

@@ -1,19 +1,24 @@
-/** One item an element of C: for products too small to tile, however many of them the batch has. */
-import { forRange, kernel, memo, variable } from '../../compiler/language.js';
+/** One item an element of C: for products too small to tile, however many the batch has, and for other semirings. */
+import { cast, constant, forRange, kernel, memo, type Value, variable } from '../../compiler/language.js';
 import type { Job } from '../../runtime/job.js';
+import type { Semiring } from '../semiring.js';
 import { countTiles, type Form, formOf, multiplyAdds, type Problem } from './problem.js';
 import { products } from './product.js';
 
-const smallProduct = memo((form: Form) =>
+const smallProduct = memo((form: Form, ring: Semiring) =>
   kernel('smallProduct', { problem: products(form) }, ({ problem }, item) => {
     const { product, top, left } = problem.tile(item, 1, 1);
-    const sum = variable(product.zero());
-    forRange(0, product.depth, (p) => sum.set(sum.add(product.a.at(top, p).mul(product.b.at(left, p)))));
+    const type = form.factorType;
+    const sum = variable<Value>(constant(type, ring.zero(type)));
+    forRange(0, product.depth, (p) => {
+      const [x, y] = [product.a.at(top, p), product.b.at(left, p)].map((value) => cast(value, type));
+      sum.set(ring.add(sum, ring.mul(x, y)));
+    });
     product.store(top, left, sum);
   }),
 );
 
-export function multiplySmall(job: Job, problem: Problem): void {
+export function multiplySmall(job: Job, problem: Problem, ring: Semiring): void {
   const elements = countTiles(problem, 1, 1);
-  job.run(smallProduct(formOf(problem)), elements, { problem }, elements + multiplyAdds(problem));
+  job.run(smallProduct(formOf(problem), ring), elements, { problem }, elements + multiplyAdds(problem));
 }

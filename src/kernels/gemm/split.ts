@@ -2,7 +2,7 @@
 import type { Job } from '../../runtime/job.js';
 import { type BatchAxis, batchSize, depthStride, type Problem, sumTypeOf } from './problem.js';
 
-/** A way to run a problem, and what it needs to keep a device busy. It depends on the shapes alone, as results do. */
+/** A way to run a problem, and what it needs to keep a device busy. Splitting changes the rounding, so a CPU's threads have no say in it. */
 export interface Method {
   /** Independent tasks that the problem has as it stands, and the number that would be enough. */
   readonly tasks: number;

@@ -1,49 +1,43 @@
-import { type Dense, makeDense, stridedOf } from '../../arrays/array.js';
-import type { DType } from '../../core/dtype.js';
-import type { Scalar } from '../../core/scalar.js';
-import { type Shape, sizeOf, stridesOf } from '../../core/shape.js';
+import { type Dense, stridedOf } from '../../arrays/array.js';
+import { promote } from '../../core/dtype.js';
+import { ShapeError } from '../../core/errors.js';
+import { broadcastShapes, type Shape } from '../../core/shape.js';
+import { show } from '../../core/show.js';
 import { converted, type Strided } from '../../kernels/dense/strided.js';
 import { gemm } from '../../kernels/gemm/gemm.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
-import type { StreamOptions } from '../../runtime/device.js';
-import type { Job } from '../../runtime/job.js';
-import { perform } from '../../runtime/perform.js';
+import { commonDevice } from '../checks.js';
+import { denseProduct, type ProductOptions } from './output.js';
 
-/** The result of a product whose operands have been checked against each other, and against `out`. */
-export interface DenseProduct extends StreamOptions {
-  readonly dtype: DType;
-  readonly shape: Shape;
-  readonly alpha: Scalar;
-  readonly beta: Scalar;
-  readonly out?: Dense;
+/** The shape of a·b. As in NumPy, a vector is a row on the left and a column on the right, and batches broadcast. */
+function productShape(operation: string, a: Shape, b: Shape): Shape {
+  const refuse = (why: string): never => {
+    throw new ShapeError(`${operation}: cannot multiply ${show(a)} by ${show(b)}: ${why}`);
+  };
+  if (a.length === 0 || b.length === 0) refuse('an operand has no axes. To scale an array, use mul().');
+  const [rows, columns] = [a.slice(-2, -1), b.length > 1 ? b.slice(-1) : []];
+  const [left, right] = [a[a.length - 1], b[Math.max(b.length - 2, 0)]];
+  if (left !== right) {
+    const culprit = a.length === 2 && rows[0] === right ? 'A' : b.length === 2 && columns[0] === left ? 'B' : undefined;
+    refuse(`inner sizes ${left} and ${right} differ.${culprit ? ` Did you mean ${culprit}.T?` : ''}`);
+  }
+  return [...broadcastShapes(`${operation}, over the batch`, [a.slice(0, -2), b.slice(0, -2)]), ...rows, ...columns];
 }
 
-/** The same elements with an axis of size 1 put in, `fromEnd` axes before the end. */
-function withUnitAxis(array: Strided, fromEnd: number): Strided {
-  const at = array.shape.length - fromEnd;
-  return { ...array, shape: array.shape.toSpliced(at, 0, 1), strides: array.strides.toSpliced(at, 0, 0) };
+/** A vector as one row or one column; anything else as it is. */
+function asMatrices(array: Strided, unitAxis: 0 | 1): Strided {
+  if (array.shape.length > 1) return array;
+  return { ...array, shape: array.shape.toSpliced(unitAxis, 0, 1), strides: array.strides.toSpliced(unitAxis, 0, 0) };
 }
 
-/** alpha·a·b + beta·out. As in NumPy, a vector is a row on the left and a column on the right, and batches broadcast. */
-export function multiplyDense(operation: string, a: Dense, b: Dense, product: DenseProduct): Dense {
-  const { dtype, shape, alpha, beta, out } = product;
-
-  function multiplyInto(job: Job, result: Strided): DeviceBuffer<DType> {
-    let [left, right] = [a, b].map((operand): Strided => {
-      const buffer = converted(job, operand.data.value, dtype);
-      return { ...stridedOf(operand), buffer: buffer.block === result.buffer.block ? job.clone(buffer) : buffer };
-    });
-    if (b.shape.length === 1) [right, result] = [withUnitAxis(right, 0), withUnitAxis(result, 0)];
-    if (a.shape.length === 1) [left, result] = [withUnitAxis(left, 1), withUnitAxis(result, 1)];
-    gemm(job, left, right, result, alpha, out ? beta : 0);
-    return result.buffer;
-  }
-
-  if (out) {
-    perform(operation, a.device, (job) => void multiplyInto(job, stridedOf(out)), product);
-    return out;
-  }
-  const body = (job: Job): DeviceBuffer<DType> =>
-    multiplyInto(job, { buffer: job.alloc(dtype, sizeOf(shape)), shape, strides: stridesOf(shape) });
-  return makeDense(operation, { device: a.device, dtype, shape }, body, product);
+/** alpha·a·b + beta·out. */
+export function multiplyDense(operation: string, a: Dense, b: Dense, options: ProductOptions = {}): Dense {
+  const device = commonDevice(operation, a, b);
+  const result = { device, dtype: promote(a.dtype, b.dtype), shape: productShape(operation, a.shape, b.shape) };
+  return denseProduct(operation, result, [a, b], options, (job, { y, alpha, beta }) => {
+    const [left, right] = [a, b].map((array) => ({
+      ...stridedOf(array),
+      buffer: converted(job, array.data.value, y.type),
+    }));
+    return void gemm(job, asMatrices(left, 0), asMatrices(right, 1), y, { alpha, beta, ring: options.ring });
+  });
 }
