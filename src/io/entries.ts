@@ -46,6 +46,16 @@ export class Entries {
     return this.count++;
   }
 
+  /** Appends `count` entries that were put further on, at `from`. */
+  keep(from: number, count: number): void {
+    const parts = partsOf(this.dtype);
+    if (from !== this.count) {
+      for (const axis of this.coords) axis.copyWithin(this.count, from, from + count);
+      this.values.copyWithin(this.count * parts, from * parts, (from + count) * parts);
+    }
+    this.count += count;
+  }
+
   usedValues(): Float64Array {
     return this.values.subarray(0, this.count * partsOf(this.dtype));
   }

@@ -2,7 +2,7 @@
 import { FileError } from '../../core/errors.js';
 import { inNode, nodeModule } from '../../core/node.js';
 import { printable } from '../origin.js';
-import { CHUNK_BYTES, type Chunks } from './input.js';
+import { CHUNK_BYTES, type Chunks, newChunk } from './input.js';
 
 const REASONS: Record<string, string> = {
   ENOENT: 'there is no such file or folder',
@@ -12,6 +12,10 @@ const REASONS: Record<string, string> = {
   ENOSPC: 'the disk is full',
 };
 
+/** All that a pipe holds at once, on Linux. */
+const PIPE_BYTES = 2 ** 16;
+
+type FileHandle = import('node:fs/promises').FileHandle;
 type Action = 'read' | 'write';
 
 /** Waits for a call to the file system, and gives its failure a type. */
@@ -45,29 +49,49 @@ export function listFolder(path: string): Promise<string[]> {
   return attempt('read', path, files('read').readdir(path));
 }
 
-/** A file's bytes. With no `start` they are read in turn, which also suits a pipe. */
-export async function* fileChunks(path: string, start?: number, end = Infinity): Chunks {
+/** Chunks that other threads fetch while the caller parses: about one batch of the parser's. */
+const CHUNKS_AHEAD = 8;
+
+/** Reads `length` bytes, or as many as there are. A pipe has no positions. */
+async function readChunk(path: string, file: FileHandle, position: number | null, length: number): Promise<Uint8Array> {
+  const chunk = newChunk(length);
+  let filled = 0;
+  while (filled < length) {
+    const reading = file.read(chunk, filled, length - filled, position === null ? null : position + filled);
+    const { bytesRead } = await attempt('read', path, reading);
+    filled += bytesRead;
+    if (bytesRead === 0 || position === null) break;
+  }
+  return filled === length ? chunk : chunk.slice(0, filled);
+}
+
+/** The bytes of a pipe or a device, in turn. */
+export async function* pipeChunks(path: string): Chunks {
   const file = await attempt('read', path, files('read').open(path));
-  let at = start ?? 0;
-  const fetchChunk = async (): Promise<Uint8Array> => {
-    const chunk = new Uint8Array(Math.min(CHUNK_BYTES, end - at));
-    const { bytesRead } = await attempt(
-      'read',
-      path,
-      file.read(chunk, 0, chunk.length, start === undefined ? null : at),
-    );
-    at += bytesRead;
-    return bytesRead === chunk.length ? chunk : chunk.slice(0, bytesRead);
-  };
   try {
-    for (let chunk = await fetchChunk(); chunk.length > 0;) {
-      // The disk works on the next chunk while the caller parses this one. A pipe might never answer, so it waits.
-      const ahead = start === undefined ? undefined : fetchChunk();
-      ahead?.catch(() => undefined);
-      yield chunk;
-      chunk = await (ahead ?? fetchChunk());
+    for (let chunk; (chunk = await readChunk(path, file, null, PIPE_BYTES)).length > 0;) yield chunk;
+  } finally {
+    await file.close();
+  }
+}
+
+export async function* fileChunks(path: string, start: number, end: number): Chunks {
+  const file = await attempt('read', path, files('read').open(path));
+  const pending: Promise<Uint8Array>[] = [];
+  try {
+    for (let at = start; ;) {
+      // The first chunk may be all that is wanted, to tell the format by.
+      for (const depth = at === start ? 1 : CHUNKS_AHEAD; at < end && pending.length < depth; at += CHUNK_BYTES) {
+        const chunk = readChunk(path, file, at, Math.min(CHUNK_BYTES, end - at));
+        chunk.catch(() => undefined);
+        pending.push(chunk);
+      }
+      const next = pending.shift();
+      if (!next) return;
+      yield await next;
     }
   } finally {
+    await Promise.allSettled(pending);
     await file.close();
   }
 }

@@ -11,6 +11,22 @@ export interface Seekable {
 /** Large enough that the cost of a chunk vanishes, small enough to stay in the cache while it is parsed. */
 export const CHUNK_BYTES = 2 ** 19;
 
+const lent = new WeakSet<ArrayBufferLike>();
+const spare: Uint8Array[] = [];
+const MOST_SPARE = 8;
+
+/** Room for a chunk. Used again after `recycle`, it saves the page faults of new memory, and a heap of garbage. */
+export function newChunk(length: number): Uint8Array {
+  const chunk = (length === CHUNK_BYTES && spare.pop()) || new Uint8Array(length);
+  if (length === CHUNK_BYTES) lent.add(chunk.buffer);
+  return chunk;
+}
+
+/** Says that a chunk has been copied, and will not be looked at again. Only a whole one of ours is taken back. */
+export function recycle(chunk: Uint8Array): void {
+  if (chunk.length === CHUNK_BYTES && lent.delete(chunk.buffer) && spare.length < MOST_SPARE) spare.push(chunk);
+}
+
 export function concatenate(chunks: readonly Uint8Array[], origin?: Origin): Uint8Array {
   const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
   const whole = origin ? origin.allocate('u8', length) : new Uint8Array(length);

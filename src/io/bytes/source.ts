@@ -3,7 +3,7 @@ import { ArgumentError, FileError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import type { Settings } from '../options.js';
 import { Origin } from '../origin.js';
-import { fileChunks, inspectPath } from './file.js';
+import { fileChunks, inspectPath, pipeChunks } from './file.js';
 import { type Chunks, Input, type Seekable, seekableBytes } from './input.js';
 
 /** A path, bytes, a `Blob` or `File`, a `Response`, or a web or Node stream. */
@@ -23,7 +23,7 @@ const PAUSE_EVERY_MS = 50;
 export async function openFile(path: string, settings: Settings): Promise<Input> {
   const origin = new Origin(settings.name ?? path, settings);
   const stats = await inspectPath(path);
-  if (!stats.isFile() || stats.size === 0) return sequential(origin, fileChunks(path));
+  if (!stats.isFile() || stats.size === 0) return sequential(origin, pipeChunks(path));
   return seekable(origin, { size: stats.size, range: (start, end) => fileChunks(path, start, end) });
 }
 

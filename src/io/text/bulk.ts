@@ -2,15 +2,15 @@
 import { partsOf } from '../../core/dtype.js';
 import type { Backend } from '../../runtime/backend.js';
 import { fetchNow } from '../../runtime/perform.js';
-import { Entries } from '../entries.js';
+import type { Entries } from '../entries.js';
 import { CR, isLineEnd, LF } from './ascii.js';
-import { parseLines, shortestLine } from './line-kernel.js';
+import { countLines, parseLines } from './line-kernel.js';
 import { LOOKAHEAD } from './number.js';
 import { powersOfTen } from './powers.js';
 import type { Scanner } from './scanner.js';
 
 /** Text for one launch: enough to pay for waking the threads, and little enough to stay in the cache. */
-const BATCH_BYTES = 2 ** 21;
+const BATCH_BYTES = 2 ** 22;
 /** Text for one item. The rest of a segment goes the slow way after one odd line. */
 const SEGMENT_BYTES = 2 ** 14;
 /** Below this, building the kernel takes longer than it saves. */
@@ -40,66 +40,62 @@ function cutSegments({ bytes, at, end }: Scanner): Int32Array {
   return Int32Array.from([...starts, end]);
 }
 
-class Batches {
-  private readonly staged: Entries;
-  private readonly parts: number;
-  private readonly shortest: number;
+/** Each segment's entries are at `slots` from `base` on; `outcomes` has how many there are, and where they end. */
+interface Parsed {
+  base: number;
+  slots: Int32Array;
+  outcomes: Int32Array;
+}
 
-  constructor(
-    private readonly text: Scanner,
-    private readonly entries: Entries,
-    private readonly plain: PlainLines,
-    private readonly cpu: Backend,
-  ) {
-    this.staged = new Entries(text.origin.withoutLimits(), plain.sizes.length, entries.dtype);
-    this.parts = plain.hasValue ? partsOf(entries.dtype) : 0;
-    this.shortest = shortestLine(plain.sizes.length + this.parts);
-  }
+/** Parses every segment at once, straight into `entries`, on the guess that each line will be one entry. */
+function parseSegments(text: Scanner, entries: Entries, plain: PlainLines, starts: Int32Array, cpu: Backend): Parsed {
+  const [base, segments, parts] = [entries.count, starts.length - 1, partsOf(entries.dtype)];
+  const room = Math.min(plain.most ?? Infinity, text.origin.settings.limits.maxEntries) - base;
+  return fetchNow<Parsed>('read', cpu, function* (job) {
+    const source = {
+      text: job.adopt('u8', text.bytes.subarray(0, text.end + LOOKAHEAD)),
+      starts: job.adopt('i32', starts),
+    };
+    const counts = job.alloc('i32', segments);
+    job.run(countLines, segments, { ...source, counts }, text.end);
+    const slots = new Int32Array(segments + 1);
+    (yield* job.read(counts)).forEach(
+      (count, segment) => (slots[segment + 1] = Math.min(slots[segment] + count, room)),
+    );
 
-  /** Reads the scanner's block. */
-  read(readOne: () => boolean): void {
-    const { text } = this;
-    const starts = cutSegments(text);
-    const outcomes = this.launch(starts);
-    for (let segment = 0; segment + 1 < starts.length; segment++) {
-      // The slow way may have run on into this segment, past comments or inside quotes.
-      if (text.at === starts[segment]) this.accept(outcomes[2 * segment], outcomes[2 * segment + 1]);
-      while (text.at < starts[segment + 1]) if (!readOne()) return;
+    const end = base + slots[segments];
+    entries.reserve(end);
+    const buffers = {
+      slots: job.adopt('i32', slots),
+      powers: job.adopt('f64', powersOfTen()),
+      coords: entries.coords.map((axis) => job.adopt('i32', axis.subarray(base, end))),
+      values: job.adopt('f64', entries.values.subarray(base * parts, end * parts)),
+      outcomes: job.alloc('i32', 2 * segments),
+    };
+    job.run(
+      parseLines(plain.sizes.length, plain.hasValue ? parts : 0),
+      segments,
+      { ...plain, ...source, ...buffers },
+      text.end,
+    );
+    return { base, slots, outcomes: yield* job.read(buffers.outcomes) };
+  });
+}
+
+/** Reads the scanner's block. */
+function readBatch(text: Scanner, entries: Entries, plain: PlainLines, cpu: Backend, readOne: () => boolean): void {
+  const starts = cutSegments(text);
+  const { base, slots, outcomes } = parseSegments(text, entries, plain, starts, cpu);
+  for (let segment = 0; segment + 1 < starts.length; segment++) {
+    const [from, first] = [base + slots[segment], entries.count];
+    // The slow way may have run on into this segment's text, or over its slots.
+    if (text.at === starts[segment] && first <= from) {
+      entries.keep(from, outcomes[2 * segment]);
+      plain.onRun?.(first, text.line);
+      text.at = outcomes[2 * segment + 1];
+      text.line += entries.count - first;
     }
-  }
-
-  private launch(starts: Int32Array): Int32Array {
-    const { text, staged, plain } = this;
-    const segments = starts.length - 1;
-    const outcomes = new Int32Array(2 * segments);
-    staged.reserve(Math.ceil(text.end / this.shortest));
-    fetchNow('read', this.cpu, (job) => {
-      const buffers = {
-        text: job.adopt('u8', text.bytes.subarray(0, text.end + LOOKAHEAD)),
-        starts: job.adopt('i32', starts),
-        powers: job.adopt('f64', powersOfTen()),
-        coords: staged.coords.map((axis) => job.adopt('i32', axis)),
-        values: job.adopt('f64', staged.values),
-        outcomes: job.adopt('i32', outcomes),
-      };
-      job.run(parseLines(plain.sizes.length, this.parts), segments, { ...plain, ...buffers }, text.end);
-    });
-    return outcomes;
-  }
-
-  /** Takes the `count` staged entries of the segment at the cursor, whose lines end at `stop`. */
-  private accept(count: number, stop: number): void {
-    const { text, entries, staged, plain, parts } = this;
-    const [from, to] = [Math.floor(text.at / this.shortest), entries.count];
-    if (to + count > (plain.most ?? Infinity)) return;
-    entries.reserve(to + count);
-    staged.coords.forEach((axis, k) => entries.coords[k].set(axis.subarray(from, from + count), to));
-    if (parts === 0) entries.values.fill(1, to, to + count);
-    else entries.values.set(staged.values.subarray(from * parts, (from + count) * parts), to * parts);
-    entries.count += count;
-    plain.onRun?.(to, text.line);
-    text.at = stop;
-    text.line += count;
+    while (text.at < starts[segment + 1]) if (!readOne()) return;
   }
 }
 
@@ -111,10 +107,11 @@ export async function readEntries(
   readOne: () => boolean,
 ): Promise<void> {
   const { cpu } = text.origin.settings;
-  const batches = plain && cpu && new Batches(text, entries, plain, cpu);
   do {
-    while (batches && text.end - text.at < BATCH_BYTES && (await text.extend()));
-    if (batches && text.end - text.at >= SMALLEST_BATCH) batches.read(readOne);
+    if (plain && cpu) {
+      while (text.end - text.at < BATCH_BYTES && (await text.extend()));
+      if (text.end - text.at >= SMALLEST_BATCH) readBatch(text, entries, plain, cpu, readOne);
+    }
     while (readOne());
   } while (await text.extend());
 }

@@ -6,6 +6,7 @@ import {
   breakIf,
   constant,
   type Expr,
+  forRange,
   input,
   int,
   kernel,
@@ -13,7 +14,10 @@ import {
   loop,
   memo,
   output,
+  reduceTree,
   type Source,
+  splat,
+  unpack,
   type Variable,
   variable,
   when,
@@ -156,14 +160,26 @@ function decimal(cursor: Cursor, powers: Source): Expr {
   return size.mul(sign.to('f64'));
 }
 
-/** The fewest bytes in a line of so many fields. A segment's entries go to the slots from its start ÷ this. */
-export function shortestLine(fields: number): number {
-  return 2 * fields;
-}
+const LANES = 8;
+
+/** The line feeds in each segment: the most entries that it can hold, unless its lines end otherwise. */
+export const countLines = kernel(
+  'countLines',
+  { text: input('u8'), starts: input('i32'), counts: output('i32') },
+  ({ text, starts, counts }, segment) => {
+    const [start, end] = [starts.at(segment), starts.at(segment.add(1))];
+    const tail = end.sub(end.sub(start).rem(LANES));
+    const lanes = variable(splat(constant('i32', 0), LANES));
+    forRange(start, tail, (at) => lanes.set(lanes.add(text.vectorAt(at, LANES).eq(LF).to('i32'))), LANES);
+    const count = variable(reduceTree(unpack(lanes), (a, b) => a.add(b)));
+    forRange(tail, end, (at) => count.set(count.add(text.at(at).eq(LF).to('i32'))));
+    counts.store(segment, count);
+  },
+);
 
 /**
  * One item a segment of whole lines, each `rank` indices in [least, least + size) and then `parts` numbers, with blanks
- * or `delimiter` between them. It gives each segment's count of entries, and where it stopped.
+ * or `delimiter` between them. Entries go to the segment's own slots. It gives how many it took, and where it stopped.
  */
 export const parseLines = memo((rank: number, parts: number) =>
   kernel(
@@ -171,6 +187,7 @@ export const parseLines = memo((rank: number, parts: number) =>
     {
       text: input('u8'),
       starts: input('i32'),
+      slots: input('i32'),
       powers: input('f64'),
       delimiter: int,
       least: int,
@@ -179,12 +196,12 @@ export const parseLines = memo((rank: number, parts: number) =>
       values: output('f64'),
       outcomes: output('i32'),
     },
-    ({ text, starts, powers, delimiter, least, sizes, coords, values, outcomes }, segment) => {
+    ({ text, starts, slots, powers, delimiter, least, sizes, coords, values, outcomes }, segment) => {
       const [lineStart, end] = [variable(starts.at(segment)), starts.at(segment.add(1))];
-      const firstSlot = lineStart.div(shortestLine(rank + parts));
+      const [firstSlot, endSlot] = [slots.at(segment), slots.at(segment.add(1))];
       const slot = variable(firstSlot);
       loop(() => {
-        breakIf(lineStart.ge(end));
+        breakIf(lineStart.ge(end).or(slot.ge(endSlot)));
         const cursor = new Cursor(text, lineStart);
         const fields = sequence(rank + parts).map((field) => {
           const previousEnd = cursor.at.get();
@@ -203,6 +220,7 @@ export const parseLines = memo((rank: number, parts: number) =>
         breakIf(cursor.plain.and(cursor.accept(LF).or(hasReturn)).not());
         coords.forEach((axis, field) => axis.store(slot, fields[field]));
         fields.slice(rank).forEach((part, k) => values.store(slot.mul(parts).add(k), part));
+        if (parts === 0) values.store(slot, 1);
         slot.set(slot.add(1));
         lineStart.set(cursor.at);
       });

@@ -1,6 +1,6 @@
 import type { FormatError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
-import { type Input, viewOf } from '../bytes/input.js';
+import { type Input, recycle, viewOf } from '../bytes/input.js';
 import type { Origin } from '../origin.js';
 import { CR, decodeText, HASH, isBlank, isDigit, isLineEnd, LF, PERCENT, SPACE, ZERO } from './ascii.js';
 import { LOOKAHEAD, parseNumber, scanNumber } from './number.js';
@@ -74,6 +74,7 @@ export class Scanner {
     }
     this.bytes.set(chunk, this.filled);
     this.filled += chunk.length;
+    recycle(chunk);
   }
 
   /** Whether there is a line at the cursor, reading on if need be. */
