@@ -13,8 +13,9 @@ const MAKERS = {
   wasm: async () => cpu({ tier: 'wasm' }),
   simulator: async () => (await load('testing')).simulator(),
   portable: async () => (await load('testing')).simulator({ portable: true }),
+  card: async () => (await import('./webgpu.js')).simulatedCard(),
   cuda: async () => (await load('cuda')).cuda(),
-  webgpu: async () => (await import(`./${'webgpu'}.js`)).testAdapter(),
+  webgpu: async () => (await import('./webgpu.js')).testAdapter(),
 };
 
 export type DeviceName = keyof typeof MAKERS;
@@ -28,7 +29,7 @@ export interface Target {
 
 /** LACUNA_TEST_DEVICES names the devices to test, and then each must be there. */
 const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
-const DEFAULTS: DeviceName[] = ['js', 'native', 'simulator', 'portable'];
+const DEFAULTS: DeviceName[] = ['js', 'wasm', 'native', 'simulator', 'portable', 'webgpu'];
 
 async function open(name: DeviceName) {
   if (name === 'native' && !named) {

@@ -12,6 +12,7 @@ import {
   output,
   pack,
   reduceTree,
+  type Source,
   splat,
   SUBGROUP,
   unpack,
@@ -26,7 +27,7 @@ import type { CsrIndex } from '../../levels/csr.js';
 import { subgroupReduce } from '../../primitives/collective.js';
 import { joinPieces } from '../pieces.js';
 import { type Product, type Vectors, vectors } from '../product.js';
-import { HEADER_WORDS, HOLE, Slice, type Sliced } from './slices.js';
+import { HOLE, Slice, type Sliced } from './slices.js';
 import { MAX_SHORT, type SliceStyle } from './windows.js';
 
 /** Lanes a CPU vector, and a CPU slice. Two vectors halve the headers and offsets that are read for each row. */
@@ -40,8 +41,8 @@ export const sellTuning = {
   unroll: 4,
   share: 256,
   streaming: true,
-  ahead: 0,
-  pipelined: true,
+  tag: '',
+  dynamic: true,
   cpuAhead: 0,
 };
 
@@ -164,9 +165,9 @@ const cpuKernel = memo((product: Product, ahead: number) =>
  * Calls `batch` over the steps, `most` at a time and then once for exactly the rest. A batch has no branch in it, so
  * all its loads are in flight together.
  */
-function inBatches(steps: Expr, most: number, batch: (steps: Expr[]) => void): void {
+function inBatches(steps: Expr, most: number, batch: (first: Expr, count: number) => void): void {
   const done = variable(0);
-  const run = (count: number): void => batch(sequence(count).map((k) => done.add(k)));
+  const run = (count: number): void => (count > 0 ? batch(done.get(), count) : undefined);
   whileLoop(
     () => steps.sub(done).ge(most),
     () => {
@@ -196,8 +197,8 @@ const gpuKernel = memo(
     sumsLanes: boolean,
     unroll: number,
     streaming: boolean,
-    ahead: number,
-    pipelined: boolean,
+    _tag: string,
+    dynamic: boolean,
   ) =>
     groupKernel(
       'sellSpmv',
@@ -216,30 +217,33 @@ const gpuKernel = memo(
           const slotAt = (step: Expr): Expr => step.mul(SUBGROUP).add(lane);
           const sum = variable(terms.zero);
 
-          const addSteps = (locate: (step: Expr) => { column: Expr; stored: Expr }) => (): void =>
-            inBatches(steps, unroll, (batch) => {
-              const places = batch.map(locate);
-              const entries = batch.map((step) => values.at(slice.valueStart.add(slotAt(step)), { streaming }));
-              if (ahead && batch.length)
-                values.prefetch(slice.valueStart.add(batch[0].mul(SUBGROUP)).add(lane.mul(batch.length)).add(ahead));
+          const addSteps = (locate: (first: Expr) => (k: number) => { column: Expr; stored: Expr }) => (): void =>
+            inBatches(steps, unroll, (first, count) => {
+              const places = sequence(count).map(locate(first));
+              const start = slice.valueStart.add(slotAt(first));
+              const entries = places.map((_, k) => values.at(start.add(k * SUBGROUP), { streaming }));
               const elements = places.map(({ column }) => terms.x.at(column));
               places.forEach(({ stored }, k) =>
                 sum.set(stored.select(terms.add(sum, terms.times(entries[k], elements[k])), sum)),
               );
             });
-          const addShared = addSteps((step) => {
-            const [diagonal, mask] = unpack(words.vectorAt(columnStart.shr(1).add(step.mul(2)), 2, { aligned: true }));
-            return { column: slice.row.add(lane).add(diagonal), stored: mask.shr(lane).and(1).ne(0) };
+          const addShared = addSteps((first) => {
+            const [start, row, bit] = [
+              columnStart.shr(1).add(first.mul(2)),
+              slice.row.add(lane),
+              lane.like(1).shl(lane),
+            ];
+            return (k) => {
+              const [diagonal, mask] = unpack(words.vectorAt(start.add(2 * k), 2, { aligned: true }));
+              return { column: row.add(diagonal), stored: mask.and(bit).ne(0) };
+            };
           });
-          const addNarrow = addSteps((step) => ({
-            column: base.add(halves.at(columnStart.add(slotAt(step)), { streaming })),
-            stored: step.lt(length),
-          }));
-          const addWide = addSteps((step) => ({
-            column: words.at(columnStart.shr(1).add(slotAt(step)), { streaming }),
-            stored: step.lt(length),
-          }));
-          if (ahead) when(slice.is('SHARED').not(), () => halves.prefetch(columnStart.add(lane.mul(steps)).add(ahead)));
+          const addGathered = (list: Source, listStart: Expr): (() => void) =>
+            addSteps((first) => {
+              const [start, left] = [listStart.add(slotAt(first)), length.sub(first)];
+              return (k) => ({ column: base.add(list.at(start.add(k * SUBGROUP), { streaming })), stored: left.gt(k) });
+            });
+          const [addNarrow, addWide] = [addGathered(halves, columnStart), addGathered(words, columnStart.shr(1))];
           when(slice.is('SHARED'), addShared, () => when(slice.is('NARROW'), addNarrow, addWide));
 
           const finishRun = (): void => {
@@ -256,22 +260,27 @@ const gpuKernel = memo(
           when(slice.is('RUN'), finishRun, () => when(length.ne(HOLE), () => terms.finish(slice.row.add(offset), sum)));
         };
 
-        const [first, end] = [
-          shares.at(group.index).add(group.thread.shr(Math.log2(SUBGROUP))),
-          shares.at(group.index.add(1)),
-        ];
-        const stride = size / SUBGROUP;
-        if (!pipelined) return forRange(first, end, (index) => multiply(Slice.at(headers, index, SUBGROUP)), stride);
-        // Each header is asked for a slice early, which takes one wait for memory out of the three in a row.
-        const headerWord = (index: Expr, field: number): Expr =>
-          headers.at(index.min(end).mul(HEADER_WORDS).add(field));
-        const upcoming = sequence(HEADER_WORDS).map((field) => variable(headerWord(first, field)));
-        const advance = (index: Expr): void => {
-          const slice = new Slice((field) => upcoming[field].get(), SUBGROUP);
-          upcoming.forEach((word, field) => word.set(headerWord(index.add(stride), field)));
-          multiply(slice);
-        };
-        forRange(first, end, advance, stride);
+        const [first, end] = [shares.at(group.index), shares.at(group.index.add(1))];
+        const own = first.add(group.thread.shr(Math.log2(SUBGROUP)));
+        const multiplyAt = (index: Expr): void => multiply(Slice.at(headers, index, SUBGROUP));
+        if (!dynamic || !sumsLanes) return forRange(own, end, multiplyAt, size / SUBGROUP);
+        // Slices differ in width, so a subgroup takes the next one when it is free. Who takes one does not change its sum.
+        const [untaken, index] = [group.shared('i32', 1), variable(own)];
+        when(group.thread.eq(0), () => untaken.store(0, first.add(size / SUBGROUP)));
+        group.barrier();
+        whileLoop(
+          () => index.lt(end),
+          () => {
+            multiplyAt(index.get());
+            index.set(
+              group.shuffle(
+                'index',
+                choose(lane.eq(0), () => untaken.atomic('add', 0, 1), 0),
+                0,
+              ),
+            );
+          },
+        );
       },
     ),
 );
@@ -286,7 +295,7 @@ export function sellSpmv(
   const pieces = job.alloc(product.sum, pieceRows.length * (job.onGpu && !subgroups ? SUBGROUP : 1));
   const t = sellTuning;
   const chosen = job.onGpu
-    ? gpuKernel(product, groupSizeFor(job), subgroups, t.unroll, t.streaming, t.ahead, t.pipelined)
+    ? gpuKernel(product, groupSizeFor(job), subgroups, t.unroll, t.streaming, t.tag, t.dynamic)
     : cpuKernel(product, t.cpuAhead);
   job.run(
     chosen,
