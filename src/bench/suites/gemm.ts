@@ -2,23 +2,30 @@ import type { DenseArray } from '../../api/arrays.js';
 import * as dense from '../../api/dense.js';
 import { matmul } from '../../api/products.js';
 import { constant, forRange, input, int, kernel, memo, output, variable } from '../../compiler/language.js';
-import { computeOf, type DType, epsilonOf } from '../../core/dtype.js';
+import { computeOf, type DType, epsilonOf, isFloat } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
+import { packStrided } from '../../kernels/dense/strided.js';
+import { fetchFrom } from '../../runtime/perform.js';
 import type { Bench } from '../bench.js';
-import { backendOf, bufferOf, bytesIn, vectorFrom } from '../buffers.js';
+import { backendOf, bufferOf, bytesIn } from '../buffers.js';
 import { type Check, checkClose } from '../check.js';
-import { real } from '../peers/library.js';
+import { Library, real } from '../peers/library.js';
 import { Mkl, ROW_MAJOR } from '../peers/mkl.js';
 import { cublas, CUDA_TYPES, hostScalar } from '../peers/nvidia.js';
 import type { Suite } from '../suite.js';
+import type { Timing } from '../timing.js';
 
 /** [m, k] × [k, n], where either operand may be the transposed view of what is stored. */
 interface Case {
   readonly name: string;
   readonly sizes: readonly [m: number, k: number, n: number];
   readonly transposes?: readonly [a: boolean, b: boolean];
-  /** Its sums would pass the largest f16. */
-  readonly isDeep?: boolean;
 }
+
+type Float = 'f16' | 'f32' | 'f64';
+
+/** A longer sum of values near 1 would pass the largest f16. */
+const LONGEST_F16_SUM = 2 ** 15;
 
 /** Vectors in a Krylov basis. */
 const BASIS = 30;
@@ -34,26 +41,25 @@ function casesFor(bench: Bench): Case[] {
     { name: 'vector A·x', sizes: [2 * side, 2 * side, 1] },
     { name: 'vector Aᵀ·x', sizes: [2 * side, 2 * side, 1], transposes: [true, false] },
     { name: 'tall V·y', sizes: [length, BASIS, 1] },
-    { name: 'tall Vᵀ·w', sizes: [BASIS, length, 1], transposes: [true, false], isDeep: true },
-    { name: 'wide W·w', sizes: [BASIS, length, 1], isDeep: true },
+    { name: 'tall Vᵀ·w', sizes: [BASIS, length, 1], transposes: [true, false] },
+    { name: 'wide W·w', sizes: [BASIS, length, 1] },
     { name: 'wide Wᵀ·y', sizes: [length, BASIS, 1], transposes: [true, false] },
-    { name: 'tall Vᵀ·V', sizes: [BASIS, length, BASIS], transposes: [true, false], isDeep: true },
+    { name: 'tall Vᵀ·V', sizes: [BASIS, length, BASIS], transposes: [true, false] },
   ];
 }
 
-/** Terms that a check may sum, and the most elements that it looks at. */
-const [CHECKED_TERMS, CHECKED_ELEMENTS] = [2 ** 25, 2 ** 13];
+/** The most elements that a check looks at, and the terms that one of its items sums. */
+const [SAMPLES, PIECE] = [1000, 1024];
 
-/** One thread sums this many terms of the check at most. A longer sum is left to a CPU's core. */
-const LONGEST_ON_DEVICE = 2 ** 16;
-
-const sampledProduct = memo((type: DType, transposeA: boolean, transposeB: boolean) =>
+/** In f64, by the definition: pieces of the sums of every `step`th element of the product. */
+const sampledProduct = memo((type: Float, transposeA: boolean, transposeB: boolean) =>
   kernel(
     'sampledProduct',
-    { a: input(type as 'f64'), b: input(type as 'f64'), out: output('f64'), m: int, k: int, n: int, step: int },
+    { a: input(type), b: input(type), out: output('f64'), m: int, k: int, n: int, step: int },
     ({ a, b, out, m, k, n, step }, item) => {
-      const [i, j, sum] = [item.mul(step).div(n), item.mul(step).rem(n), variable(constant('f64', 0))];
-      forRange(0, k, (p) => {
+      const [element, from] = [item.div(k.ceilDiv(PIECE)).mul(step), item.rem(k.ceilDiv(PIECE)).mul(PIECE)];
+      const [i, j, sum] = [element.div(n), element.rem(n), variable(constant('f64', 0))];
+      forRange(from, from.add(PIECE).min(k), (p) => {
         const x = a.at(transposeA ? p.mul(m).add(i) : i.mul(k).add(p));
         const y = b.at(transposeB ? j.mul(k).add(p) : p.mul(n).add(j));
         sum.set(sum.add(x.to('f64').mul(y.to('f64'))));
@@ -62,3 +68,118 @@ const sampledProduct = memo((type: DType, transposeA: boolean, transposeB: boole
     },
   ),
 );
+
+/** A check of any claimed product of these stored operands, whose terms are positive, on a sample of its elements. */
+async function checkerOf(problem: Case, stored: DenseArray[]): Promise<(C: DenseArray) => Promise<Check>> {
+  const [[m, k, n], transposes] = [problem.sizes, problem.transposes ?? [false, false]];
+  const dtype = stored[0].dtype as Float;
+  const [a, b] = backendOf(stored[0]).capabilities.f64
+    ? stored
+    : await Promise.all(stored.map((array) => array.read()));
+  // An odd step visits every position within a tile.
+  const step = Math.floor((m * n) / Math.min(SAMPLES, 2 ** 28 / k)) | 1;
+  const [samples, pieces] = [Math.ceil((m * n) / step), Math.ceil(k / PIECE)];
+  const partial = await fetchFrom('check', backendOf(a), (job) => {
+    const out = job.alloc('f64', samples * pieces);
+    const args = { a: bufferOf(a), b: bufferOf(b), out, m, k, n, step };
+    job.run(sampledProduct(dtype, transposes[0], transposes[1]), out.length, args, samples * k);
+    return job.read(out);
+  });
+  const sums = sequence(samples).map((at) => partial.subarray(at * pieces, (at + 1) * pieces).reduce((x, y) => x + y));
+  // Rounding errors add up like a random walk, and the result is rounded once more.
+  const rtol = 4 * Math.sqrt(k) * epsilonOf(computeOf(dtype)) + epsilonOf(dtype);
+  return async (C) => {
+    const sampled = await fetchFrom('check', backendOf(C), (job) =>
+      job.read(packStrided(job, { buffer: bufferOf(C), shape: [samples], strides: [step] }, computeOf(dtype))),
+    );
+    return checkClose(dense.from(sampled), dense.from(sums), { rtol });
+  };
+}
+
+/** `cublasComputeType_t`. Neither allows TF32. */
+const [COMPUTE_F32, COMPUTE_F64] = [68, 70];
+const DEFAULT_ALGORITHM = -1;
+
+/** cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ·Aᵀ. */
+function cublasCalls(
+  bench: Bench,
+  { sizes: [m, k, n], transposes = [false, false] }: Case,
+  [a, b, c]: DenseArray[],
+): (() => void)[] {
+  const { library, handle } = cublas(bench);
+  const { dtype } = a;
+  const [type, one, zero] = [CUDA_TYPES[dtype], hostScalar(dtype, 1), hostScalar(dtype, 0)];
+  const [opA, opB] = transposes.map(Number);
+  const factors = [b, type, b.shape[1], a, type, a.shape[1]];
+  const sums = [dtype === 'f64' ? COMPUTE_F64 : COMPUTE_F32, DEFAULT_ALGORITHM];
+  const general = library.prepare('GemmEx', handle, opB, opA, n, m, k, one, ...factors, zero, c, type, n, ...sums);
+  if (n > 1 || dtype === 'f16') return [general];
+  const [rows, columns] = a.shape;
+  const name = dtype === 'f64' ? 'Dgemv_v2' : 'Sgemv_v2';
+  return [general, library.prepare(name, handle, 1 - opA, columns, rows, one, a, columns, b, 1, zero, c, 1)];
+}
+
+/** `CBLAS_TRANSPOSE`, for an operand as it is. One more transposes it. */
+const CBLAS_AS_IS = 111;
+
+/** MKL's dense routines, on as many threads as we have. They return nothing, so there is no status to check. */
+function openCblas(bench: Bench): Library {
+  const { library } = new Mkl(bench);
+  return new Library(library['loaded'], 'cblas_', <T>(call: () => T) => (call(), 0 as T));
+}
+
+function mklCalls(
+  bench: Bench,
+  { sizes: [m, k, n], transposes = [false, false] }: Case,
+  [a, b, c]: DenseArray[],
+): (() => void)[] {
+  const { dtype } = a;
+  const cblas = openCblas(bench);
+  const [letter, one, zero] = [dtype === 'f64' ? 'd' : 's', real(dtype, 1), real(dtype, 0)];
+  const [opA, opB] = transposes.map((transposed) => CBLAS_AS_IS + Number(transposed));
+  if (n === 1)
+    return [cblas.prepare(`${letter}gemv`, ROW_MAJOR, opA, ...a.shape, one, a, a.shape[1], b, 1, zero, c, 1)];
+  return [cblas.prepare(`${letter}gemm`, ROW_MAJOR, opA, opB, m, n, k, one, a, a.shape[1], b, b.shape[1], zero, c, n)];
+}
+
+async function measure(bench: Bench, problem: Case, dtype: DType): Promise<void> {
+  const { name, sizes, transposes = [false, false] } = problem;
+  const [m, k, n] = sizes;
+  const stored = [transposes[0] ? [k, m] : [m, k], transposes[1] ? [n, k] : [k, n]].map((shape, seed) =>
+    bench.random(shape, dtype, seed),
+  );
+  const [A, B] = stored.map((array, side) => (transposes[side] ? array.T : array));
+  const blank = (): DenseArray => dense.full([m, n], NaN, { dtype, device: bench.device });
+  const check = await checkerOf(problem, stored);
+
+  const trial = (callsOf: typeof mklCalls) => async () => {
+    const [C, times] = [blank(), [] as Timing[]];
+    for (const run of callsOf(bench, problem, [...stored, C])) times.push(await bench.time(run));
+    return { time: times.sort((x, y) => x.median - y.median)[0], check: await check(C) };
+  };
+  const out = blank();
+  const time = await bench.time(() => matmul(A, B, { out }));
+  const peers = await bench.peers({
+    cuBLAS: bench.onCuda && trial(cublasCalls),
+    MKL: bench.onCpu && dtype !== 'f16' && trial(mklCalls),
+  });
+  const work = n === 1 ? { variant: 'matrix × vector' } : { variant: 'matrix × matrix', flops: 2 * m * n * k };
+  bench.report(
+    { workload: name, dtype, entries: m * k, shape: [m, k] },
+    { ...work, time, check: await check(out), bytes: bytesIn(...stored, out), peers },
+  );
+}
+
+export const suite: Suite = {
+  summary: 'dense × dense, square and tall, beside cuBLAS and MKL',
+  async run(bench) {
+    for (const problem of casesFor(bench).filter(({ name }) => bench.wants(name, name.split(' ')[0]))) {
+      for (const dtype of bench.dtypes('f32', 'f64', ...bench.pick<DType[]>(['f16'], []))) {
+        if (!isFloat(dtype)) bench.note(`The gemm suite measures f16, f32 and f64, not ${dtype}.`);
+        else if (dtype !== 'f16' || problem.sizes[1] <= LONGEST_F16_SUM) {
+          await bench.attempt(`${problem.name} ${dtype}`, () => measure(bench, problem, dtype));
+        }
+      }
+    }
+  },
+};
