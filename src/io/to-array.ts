@@ -12,6 +12,7 @@ import { adoptCompressed, adoptCoords, fromDense } from '../ops/structure/create
 import { moveTo } from '../ops/transfer.js';
 import type { Backend } from '../runtime/backend.js';
 import type { Origin } from './origin.js';
+import { presort } from './presort.js';
 import type { ArrayRecord, CompressedRecord, CoordsRecord } from './record.js';
 
 /** The dtype that was asked for, or else the file's own, narrowed on a device that has no f64. */
@@ -60,8 +61,10 @@ function sparseOf(operation: string, origin: Origin, record: CoordsRecord | Comp
     format: savedFormat(origin, record),
     duplicates: origin.settings.duplicates,
   };
-  if (record.kind === 'coords') return adoptCoords(operation, record, options);
-  return adoptCompressed(operation, { ...record, axis: record.kind === 'csr' ? 0 : 1 }, options);
+  if (record.kind !== 'coords')
+    return adoptCompressed(operation, { ...record, axis: record.kind === 'csr' ? 0 : 1 }, options);
+  if (!record.layout) presort(operation, record, device);
+  return adoptCoords(operation, record, options);
 }
 
 /** The array is put in order on the `cpu`, so that every fault of the file is known before it moves to `device`. */

@@ -3,9 +3,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { unzipSync, zipSync } from 'fflate';
+import { deviceOf } from '../../src/arrays/input.js';
 import { dense, LacunaError, sparse, SparseArray } from '../../src/index.js';
 import { encode, read } from '../../src/io/index.js';
 import { encodeNpy, encodeNpyText } from '../../src/io/formats/npy.js';
+import { checkSettings } from '../../src/io/options.js';
+import { parseSource } from '../../src/io/parse.js';
 import { entriesOf } from '../support/arrays.js';
 import { randomStream } from '../support/generate.js';
 import { bytes, market } from './support.js';
@@ -121,3 +124,25 @@ for (const [files, change] of [
     });
   }
 }
+
+test('the kernel and the scanner agree on mutated lines of a large file', async () => {
+  const host = deviceOf('test', {});
+  const outcome = (file: Uint8Array, cpu?: typeof host) =>
+    parseSource('read', file, { ...checkSettings('read', {}), cpu }).then(({ record }) => record, String);
+  const count = 40_000;
+  const files = [
+    [market('coordinate real general', `${count} 99 ${count + 2}`), ' '],
+    ['row,col,value\n', ','],
+    ['', '\t'],
+  ];
+  for (const [header, gap] of files) {
+    const line = (k: number) => `${k + 1}${gap}${(k % 99) + 1}${gap}${(k / 7).toExponential(16)}\n`;
+    const [before, after] = [0, 1].map((half) =>
+      bytes(Array.from({ length: count / 2 }, (_, k) => line(2 * k + half)).join('')),
+    );
+    for (let run = 0; run < RUNS / 20; run++) {
+      const file = Buffer.concat([bytes(header), before, mutate(bytes(line(98) + line(5))), after]);
+      assert.deepEqual(await outcome(file, host), await outcome(file));
+    }
+  }
+});

@@ -126,6 +126,28 @@ test('a promise is not taken at its word', async () => {
   await assert.rejects(readDense(bytes(general('100 100 0')), { limits: { maxEntries: 99 } }), { name: 'LimitError' });
 });
 
+test('entries end up in the same order, however the file lists them', async () => {
+  const n = 300;
+  const all = Array.from({ length: n * n }, (_, k) => [Math.floor(k / n), k % n]).filter(
+    ([i, j]) => (i * j + i + j) % 7 === 0,
+  );
+  const byColumn = all.map(([i, j]) => [j, i]);
+  const lower = (list: number[][]) => list.filter(([i, j]) => i >= j);
+  const orders = {
+    general: [byColumn, all.toReversed(), [...byColumn.slice(0, -500), ...byColumn.slice(-500).reverse()]],
+    symmetric: [lower(all), lower(byColumn), all.filter(([i, j]) => i <= j)],
+  };
+  for (const [symmetry, lists] of Object.entries(orders)) {
+    for (const list of lists) {
+      const lines = list.map(([i, j]) => `${i + 1} ${j + 1} ${i * j}`).join('\n');
+      const { indices, values } = (
+        await readSparse(bytes(market(`coordinate real ${symmetry}`, `${n} ${n} ${list.length}`, lines)))
+      ).toCsr();
+      assert.deepEqual([[...indices], [...values]], [all.map(([, j]) => j), all.map(([i, j]) => i * j)]);
+    }
+  }
+});
+
 test('a large file with odd lines among its plain ones gives every entry, and the line of a mistake', async () => {
   const count = 200_000;
   const lines = Array.from({ length: count }, (_, k) => `${k + 1} ${(k % 977) + 1} ${k / 8}`);

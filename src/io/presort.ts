@@ -1,0 +1,36 @@
+/**
+ * Most files list a matrix column by column, or list one triangle in order. Each row's entries are then in order
+ * already, so a stable sort by row alone, half the work of a full sort, finishes the job. Assembly checks the order
+ * and sorts again if it must, so a wrong guess costs only time.
+ */
+import type { DType, HostArray } from '../core/dtype.js';
+import { sortEntries } from '../kernels/levels/canonical.js';
+import type { Backend } from '../runtime/backend.js';
+
+import { fetchNow } from '../runtime/perform.js';
+import type { CoordsRecord } from './record.js';
+
+function neverFalls(indices: Int32Array, count: number): boolean {
+  for (let k = 1; k < count; k++) if (indices[k] < indices[k - 1]) return false;
+  return true;
+}
+
+/** Sorts a matrix's entries by row, in place, if that is likely to be enough. */
+export function presort(operation: string, { coords, shape, dtype, values }: CoordsRecord, cpu: Backend): void {
+  if (coords.length !== 2) return;
+  const [rows, cols] = coords;
+  // A triangle's mirror image follows it, and is at most half of the entries.
+  const half = rows.length >>> 1;
+  const isWorthIt = (neverFalls(cols, half) || neverFalls(rows, half)) && !neverFalls(rows, rows.length);
+  if (!isWorthIt) return;
+  fetchNow(operation, cpu, (job) => {
+    const own = {
+      coords: coords.map((axis) => job.adopt('i32', axis)),
+      values: job.adopt(dtype, values as HostArray<DType>),
+    };
+    const sorted = sortEntries(job, own, shape, [0], { overwrite: true });
+    if (sorted.values === own.values) return;
+    sorted.coords.forEach((axis, k) => job.copy(axis, job.adopt('i32', coords[k])));
+    job.copy(sorted.values, job.adopt(dtype, values as HostArray<DType>));
+  });
+}
