@@ -30,8 +30,10 @@ export const i64 = (value: number): Code => [0x42, signed(value)];
 export const branch = (depth: number): Code => [0x0c, unsigned(depth)];
 export const branchIf = (condition: Code, depth: number): Code => [condition, 0x0d, unsigned(depth)];
 
-/** Repeats `body`, directly inside which `branch(1)` leaves the loop. */
-export const repeat = (body: Code): Code => [0x02, NO_RESULT, 0x03, NO_RESULT, body, branch(0), END, END];
+/** Runs `first`, and repeats `body`. `branch(0)` leaves from directly inside the one, and `branch(1)` the other. */
+export function repeat(body: Code, first: Code = []): Code {
+  return [0x02, NO_RESULT, first, 0x03, NO_RESULT, body, branch(0), END, END];
+}
 
 export function conditional(condition: Code, then: Code, otherwise?: Code): Code {
   return [condition, 0x04, NO_RESULT, then, otherwise === undefined ? [] : [0x05, otherwise], END];

@@ -43,14 +43,42 @@ const after = (at: Location, elements: number): Location => ({
   offset: at.offset + elements * STORED_BYTES[at.stored],
 });
 
+/** A loop of at most this many instructions is unrolled this many times. */
+const SHORT_LOOP = 24;
+const UNROLL = 4;
+
+interface Step {
+  readonly from: Operand;
+  readonly by: number;
+}
+
+/** An access's offset does not wrap. With steps this short, an address before its buffer still lies in the frame. */
+const LONGEST_STEP = FRAME_BYTES / STORED_BYTES.f64;
+
+/** The registers that are a fixed one plus a small constant, which an access can take as its offset for nothing. */
+function findSteps({ body }: Program): Map<number, Step> {
+  const all = [...instructionsOf(body)];
+  const assigned = new Set(all.flatMap((one) => (one.op === 'assign' ? [one.variable.id] : [])));
+  const steps = new Map<number, Step>();
+  for (const one of all) {
+    if (one.op !== 'compute' || one.fn !== 'add' || one.result.type !== 'i32') continue;
+    const [from, by] = one.args;
+    if (by.kind !== 'constant' || by.value < 0 || by.value > LONGEST_STEP) continue;
+    if (from.kind === 'constant' || !assigned.has(from.id)) steps.set(one.result.id, { from, by: by.value });
+  }
+  return steps;
+}
+
 class Emitter {
   /** The type of each local, after the parameters. */
   readonly locals: number[] = [];
   private readonly places = new Map<number, number>();
   private readonly vectors: VectorEmitter;
+  private readonly steps: Map<number, Step>;
 
   constructor(private readonly program: Program) {
     this.vectors = new VectorEmitter((operand) => this.read(operand), findWide(program));
+    this.steps = findSteps(program);
   }
 
   body(): Code {
@@ -105,12 +133,25 @@ class Emitter {
         return wasm.conditional(this.read(instruction.condition), this.block(then, exit + 1), other);
       }
       case 'loop':
-        return wasm.repeat(this.block(instruction.body, 1));
+        return this.loop(instruction.body);
       case 'break':
         return wasm.branch(exit);
       default:
         throw new TypeError(`An item kernel cannot use ${instruction.op}.`);
     }
+  }
+
+  /**
+   * An innermost loop is turned so that its test comes last, without which V8 hoists nothing out of it; and a short one
+   * is unrolled, since V8 checks for interrupts at every turn.
+   */
+  private loop(body: Block): Code {
+    const inside = [...instructionsOf(body)];
+    if (inside.some(({ op }) => op === 'loop')) return wasm.repeat(this.block(body, 1));
+    const cut = body.findIndex((one) => one.op === 'if' && one.then[0]?.op === 'break') + 1;
+    const turn = this.block([...body.slice(cut), ...body.slice(0, cut)], 1);
+    const copies = inside.length <= SHORT_LOOP ? UNROLL : 1;
+    return wasm.repeat(Array<Code>(copies).fill(turn), this.block(body.slice(0, cut), 0));
   }
 
   private load(at: Location, result: Register): Code {
@@ -129,8 +170,9 @@ class Emitter {
 
   private locate({ region, index }: Place): Location {
     const { stored } = region;
-    const bytes = word('shl', this.read(index), i32(Math.log2(STORED_BYTES[stored])));
-    return { stored, address: word('add', get(this.local(region)), bytes), offset: 0 };
+    const { from, by } = (index.kind === 'register' && this.steps.get(index.id)) || { from: index, by: 0 };
+    const bytes = word('shl', this.read(from), i32(Math.log2(STORED_BYTES[stored])));
+    return after({ stored, address: word('add', get(this.local(region)), bytes), offset: 0 }, by);
   }
 
   private read(operand: Operand): Code {

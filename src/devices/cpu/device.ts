@@ -13,9 +13,17 @@ import { tiers } from './tiers.js';
 
 export type { CpuOptions };
 
-/** Elements that make another thread worth its hand-over, and bytes of a copy that do. */
-const WORK_A_THREAD = 2 ** 13;
+/** Any hand-over to the pool takes about as long as this many elements, and each further thread as so many more. */
+const WORK_TO_SHARE = 2 ** 14;
+const WORK_A_HAND_OVER = 2 ** 10;
+
+/** Bytes of a copy that make another thread worthwhile. */
 const BYTES_A_THREAD = 2 ** 18;
+
+/** The t that minimises work / t + WORK_A_HAND_OVER · t. */
+function threadsFor(work: number): number {
+  return work >= WORK_TO_SHARE ? Math.floor(Math.sqrt(work / WORK_A_HAND_OVER)) : 1;
+}
 
 const pool = new Pool('cpu', hostHeap, { poolLimit: 2 ** 30 });
 
@@ -78,8 +86,7 @@ export class CpuDevice extends Backend<HostBlock> {
 
   launch(launch: Launch<HostBlock>): void {
     const { count, work } = launch;
-    const threads = Math.max(Math.min(this.capabilities.workers, count, Math.floor(work / WORK_A_THREAD)), 1);
-    dispatch(launch, threads, this.tier);
+    dispatch(launch, Math.min(this.capabilities.workers, count, threadsFor(work)), this.tier);
   }
 
   protected finish(): undefined {}

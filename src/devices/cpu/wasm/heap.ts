@@ -3,6 +3,7 @@ import { traced } from '../../../core/trace.js';
 import { PAGE_BYTES } from '../../../compiler/wasm/encoding.js';
 import { FRAME_BYTES } from '../../../compiler/wasm/printer.js';
 import { copyBytes, type HostBlock, hostHeap } from '../memory.js';
+import { addressOf, adviseHugePages } from '../native/foreign.js';
 import { aligned, Arena, type Slot } from './arena.js';
 
 /** The first `bytes` of a block. */
@@ -105,10 +106,13 @@ export class WasmHeap {
   private extend(end: number): boolean {
     const pages = Math.ceil((end - this.memory.buffer.byteLength) / PAGE_BYTES);
     try {
-      if (pages > 0) this.memory.grow(pages);
-      return true;
+      if (pages <= 0) return true;
+      this.memory.grow(pages);
     } catch {
       return false;
     }
+    const address = addressOf(this.memory.buffer);
+    if (address) adviseHugePages(address, end);
+    return true;
   }
 }
