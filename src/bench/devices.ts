@@ -5,7 +5,9 @@ import { describeCpu } from '../devices/cpu/describe.js';
 import { cpu, CpuDevice, type CpuOptions } from '../devices/cpu/device.js';
 import { type Card, listCards } from '../devices/cuda/cards.js';
 import { cuda, CudaDevice } from '../devices/cuda/device.js';
-import type { Backend } from '../runtime/backend.js';
+import { WebGpuDevice } from '../devices/webgpu/device.js';
+import { type Backend, checkDevice } from '../runtime/backend.js';
+import { webgpu } from '../webgpu.js';
 
 export const DEVICE_NAME = /^(cpu|cuda(:\d+)?|webgpu|simulator)$/;
 
@@ -13,6 +15,7 @@ export const DEVICE_NAME = /^(cpu|cuda(:\d+)?|webgpu|simulator)$/;
 export async function openDevice(name: string, options: CpuOptions = {}): Promise<Backend> {
   const [kind, index = '0'] = name.split(':');
   if (kind === 'cuda') return cuda({ index: Number(index) }) as Backend;
+  if (kind === 'webgpu') return checkDevice('webgpu', await webgpu());
   if (kind === 'simulator') return (await import('../testing.js')).simulator() as Backend;
   return cpu(options) as Backend;
 }
@@ -27,14 +30,19 @@ export async function orMissing<T>(find: () => T | Promise<T>): Promise<T | Devi
   }
 }
 
+/** Whether this is WebGPU on the CPU, which is for testing and is far too slow to measure unasked. */
+function isEmulated(device: Backend): boolean {
+  return device instanceof WebGpuDevice && device.gpuDevice.adapterInfo?.isFallbackAdapter;
+}
+
 /** The CPU, and every GPU that opens. */
 export async function presentDevices(options: CpuOptions): Promise<Backend[]> {
   const cards = await orMissing(listCards);
   const names = cards instanceof DeviceError ? [] : cards.map(({ index }) => `cuda:${index}`);
   const devices = [await openDevice('cpu', options)];
-  for (const name of names) {
+  for (const name of [...names, 'webgpu']) {
     const device = await orMissing(() => openDevice(name));
-    if (!(device instanceof DeviceError)) devices.push(device);
+    if (!(device instanceof DeviceError) && !isEmulated(device)) devices.push(device);
   }
   return devices;
 }
@@ -46,6 +54,11 @@ export function describeCard({ model, memoryBytes, multiprocessors, cudaVersion 
 /** The hardware, in one line. */
 export function describeDevice(device: Backend): string {
   if (device instanceof CudaDevice) return describeCard(device.context.card);
+  if (device instanceof WebGpuDevice) {
+    const { vendor, architecture, description, device: model } = device.gpuDevice.adapterInfo ?? {};
+    const facts = [model || `${vendor} ${architecture}`, description, isEmulated(device) && 'in software'];
+    return facts.filter(Boolean).join(', ');
+  }
   if (!(device instanceof CpuDevice)) return device.name;
   const { model, tier } = describeCpu(device);
   const threads = tier === 'js' ? 1 : device.threads;

@@ -1,6 +1,7 @@
 /** The ways to multiply that `--layout` chooses from. */
+import { LAYOUTS as STORED } from '../ops/spmv/layouts.js';
 
-export const LAYOUTS = ['auto', 'csr', 'coo', 'ell', 'hyb', 'sell', 'dia', 'bsr'] as const;
+export const LAYOUTS = ['auto', ...STORED] as const;
 export type Layout = (typeof LAYOUTS)[number];
 
 /** What `--layout` calls `A.matmul(x)` with no plan. */

@@ -27,7 +27,7 @@ export async function measurePlan(
   try {
     // Planning comes first, so that one plan at a time is held.
     const planning = (await bench.time(() => uncached(A).plan(options), { budget: 0 })).median;
-    using plan = A.plan(options);
+    using plan = await A.plan(options).ready();
     using out = blankResult(A);
     const time = await bench.time(() => plan.apply(x, { out }));
     const { layout, bytes, reason } = plan.describe();

@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { modulesIn } from '../bench/suite.js';
 import { LacunaError } from '../core/errors.js';
 import { requirePackage } from '../core/node.js';
+import { addProfileOptions } from './profiling.js';
 import { clearProgress, printError } from './terminal.js';
 
 const [FAILED, BAD_USAGE] = [1, 2];
@@ -19,7 +20,7 @@ async function createProgram(firstWord: string): Promise<Command> {
   // Loading only the command that is asked for keeps start-up short.
   for (const name of names.includes(firstWord) ? [firstWord] : names) {
     const { command } = (await import(`./commands/${name}.js`)) as { command: Command };
-    program.addCommand(command.copyInheritedSettings(program));
+    program.addCommand(addProfileOptions(command.copyInheritedSettings(program)));
   }
   return program;
 }

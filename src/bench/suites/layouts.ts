@@ -35,7 +35,7 @@ async function measureLayouts(
 
 /** The matrix with its own values if they are real, and otherwise with random ones. */
 async function withRealValues(bench: Bench, name: string, A: SparseArray, dtype: DType): Promise<SparseArray> {
-  if (!isComplex(A.dtype)) return A.astype(dtype);
+  if (!isComplex(A.dtype)) return A.dtype === dtype ? A : A.astype(dtype);
   bench.note(`${name} is complex, so its pattern is measured with random real values.`);
   return A.withValues((await bench.random([A.nnz], dtype).read()).to(cpu()));
 }

@@ -1,7 +1,9 @@
+import { dirname } from 'node:path';
 import { Command } from 'commander';
 import type { BenchOptions } from '../../bench/bench.js';
 import { openDevice, presentDevices } from '../../bench/devices.js';
 import { LAYOUT_CHOICES } from '../../bench/layouts.js';
+import { reportPage } from '../../bench/report.js';
 import { runSuites } from '../../bench/run.js';
 import { loadSuite, type Suite, suiteNames } from '../../bench/suite.js';
 import { REAL_FORMS } from '../../bench/workloads/real.js';
@@ -40,6 +42,8 @@ async function bench(files: string[], flags: Flags): Promise<void> {
     command.error(`error: --json saves to a name that ends in .json, not to ${json}. Put matrices before --json.`);
   }
   for (const file of files) if (file !== '-') await inspectPath(file);
+  // A long run must not be lost to a misspelt folder.
+  for (const path of [json, flags.report]) if (typeof path === 'string') await inspectPath(dirname(path));
 
   const suites = await loadSuites(flags.suite ?? [files.length > 0 ? 'layouts' : 'quick']);
   const devices = await (flags.device
@@ -52,6 +56,7 @@ async function bench(files: string[], flags: Flags): Promise<void> {
 
   if (jsonOnly) print(toJson(results));
   else if (json) await writeAtomically(json, [Buffer.from(`${toJson(results)}\n`)]);
+  if (flags.report) await writeAtomically(flags.report, [Buffer.from(await reportPage(results))]);
   if (!results.passed) process.exitCode = 1;
 }
 
@@ -74,13 +79,14 @@ export const command = new Command('bench')
   .option('--scale <factor>', "multiply each workload's entries", positiveNumber, 1)
   .option('--budget <ms>', 'time for each measurement', positiveNumber)
   .option('--json [file]', 'save the results to a .json file, or print them')
+  .option('--report <file>', 'save the results as a page of HTML, with charts')
   .addHelpText(
     'after',
     examples(
       'lacuna bench',
       'lacuna bench bridge.mtx.gz --peers',
       'lacuna bench --suite hybrid --device cuda',
-      'lacuna bench matrices/ --suite spmv --peers --real tiled,own --json spmv.json',
+      'lacuna bench matrices/ --suite spmv --peers --real tiled,own --report spmv.html',
     ),
   )
   .action(bench);

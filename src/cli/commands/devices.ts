@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { describeCard, describeDevice, orMissing } from '../../bench/devices.js';
+import { describeCard, describeDevice, openDevice, orMissing } from '../../bench/devices.js';
 import { DeviceError } from '../../core/errors.js';
 import { showBytes } from '../../core/show.js';
 import { describeCpu } from '../../devices/cpu/describe.js';
@@ -29,12 +29,18 @@ async function listCuda(): Promise<Listing[]> {
   }));
 }
 
+async function listWebGpu(): Promise<Listing> {
+  const device = await orMissing(() => openDevice('webgpu'));
+  if (device instanceof DeviceError) return missing('webgpu', device);
+  return { name: 'webgpu', available: true, description: describeDevice(device) };
+}
+
 async function devices(flags: CommonFlags): Promise<void> {
   const host = await deviceFrom(flags);
   const facts = describeCpu(host);
   const memoryBytes = host.memory().total;
   const description = `${describeDevice(host)}, ${showBytes(memoryBytes)}`;
-  const gpus = await listCuda();
+  const gpus = [...(await listCuda()), await listWebGpu()];
   if (flags.json) return print(toJson([{ name: 'cpu', available: true, description, memoryBytes, ...facts }, ...gpus]));
 
   const line = (available: boolean, text: string): string => (available ? text : `not available: ${text}`);

@@ -1,0 +1,157 @@
+/** Reading and writing the arrays that a command names. `-` is standard input or output. */
+import { once } from 'node:events';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type AnyArray, SparseArray } from '../api/arrays.js';
+import { isComplex } from '../core/dtype.js';
+import { checkFormat, extensionOf, type Format, FORMATS, formatOfName } from '../io/format-names.js';
+import { type Labelled, readLabelled, type ReadOptions, write, type WriteOptions } from '../io/index.js';
+import { encodeChunks } from '../io/write.js';
+import { type CommonFlags, deviceFrom, oneOf, wholeNumber } from './options.js';
+import { clearProgress, print, showProgress, toJson } from './terminal.js';
+import { printable } from '../io/origin.js';
+
+type Parsing = 'format' | 'member' | 'relabel' | 'indexBase' | 'header' | 'missing' | 'decimal';
+
+export type InputFlags = CommonFlags & Pick<ReadOptions, Parsing | 'delimiter' | 'columns' | 'shape' | 'duplicates'>;
+
+export interface OutputFlags extends CommonFlags, Pick<WriteOptions, 'compress' | 'symmetry' | 'pattern'> {
+  readonly to?: Format;
+}
+
+function formatName(text: string): Format {
+  try {
+    return checkFormat('format', text);
+  } catch {
+    throw new InvalidArgumentError(`Choose from ${FORMATS.join(', ')}.`);
+  }
+}
+
+function anyNumber(text: string): number {
+  if (/^nan$/i.test(text) || (text.trim() !== '' && !Number.isNaN(Number(text)))) return Number(text);
+  throw new InvalidArgumentError('It must be a number, or nan.');
+}
+
+const DELIMITERS = { comma: ',', semicolon: ';', tab: '\t', bar: '|', space: ' ' } as const;
+
+function delimiter(text: string): string {
+  const names = Object.keys(DELIMITERS) as (keyof typeof DELIMITERS)[];
+  return Object.values(DELIMITERS).find((mark) => mark === text) ?? DELIMITERS[oneOf(names)(text)];
+}
+
+const columnList = (text: string): (string | number)[] =>
+  text.split(',').map((column) => (/^\d+$/.test(column) ? Number(column) : column));
+
+/** Adds the flags that say how to understand a file. Call it after the command's own. */
+export function addInputOptions(command: Command): Command {
+  return command
+    .optionsGroup('Reading:')
+    .option('--format <name>', "the input's format, if its content and name do not tell", formatName)
+    .option('--member <name>', 'which file of an archive, or array of an .npz or HDF5 file')
+    .option('--shape <sizes>', 'the shape, as 100,200, for formats that do not record one', (text) =>
+      text.split(/[,x]/).map(wholeNumber(0)),
+    )
+    .option('--index-base <0|1>', 'the first index in those formats', wholeNumber(0, 1))
+    .option('--relabel', "number an edge list's ids 0, 1, 2… and keep them as labels")
+    .option('--duplicates <rule>', 'sum, last or error', oneOf(['sum', 'last', 'error']))
+    .option('--columns <list>', "a table's row, column and value columns, by name or from 0", columnList)
+    .option('--header', "a table's first row names its columns")
+    .option('--no-header', 'it does not')
+    .option('--delimiter <name>', Object.keys(DELIMITERS).join(', '), delimiter)
+    .option('--decimal <mark>', "a table's decimal mark: . or ,", oneOf(['.', ',']))
+    .option('--missing <number>', "the value of a table's empty cells", anyNumber);
+}
+
+/** Adds the flags that say how to write an array. */
+export function addOutputOptions(command: Command): Command {
+  const symmetries = ['general', 'symmetric', 'skew-symmetric', 'hermitian'];
+  return command
+    .optionsGroup('Writing:')
+    .option('--to <format>', "the output's format (default: by its name, or mtx for -)", formatName)
+    .option('--compress', 'deflate an .npz, or gzip any other format')
+    .addOption(new Option('--symmetry <kind>', 'write one triangle of a Matrix Market file').choices(symmetries))
+    .option('--pattern', 'write positions and no values');
+}
+
+export function inputName(path: string): string {
+  return path === '-' ? 'standard input' : path;
+}
+
+/** An array and its labels, on the device and in the dtype that the flags name. */
+export async function readInput(path: string, flags: InputFlags): Promise<Labelled> {
+  const { format, member, relabel, indexBase, header, missing, decimal, delimiter, columns, shape, duplicates } = flags;
+  const device = await deviceFrom(flags);
+  const label = `Reading ${inputName(path)}`;
+  const labelled = await readLabelled(path === '-' ? process.stdin : path, {
+    ...{ format, member, relabel, indexBase, header, missing, decimal, delimiter, columns, shape, duplicates },
+    dtype: flags.dtype,
+    device: await deviceFrom({ threads: flags.threads }),
+    name: path === '-' ? inputName(path) : undefined,
+    onProgress: ({ bytesRead, totalBytes }) => showProgress(label, totalBytes && bytesRead / totalBytes),
+  });
+  clearProgress();
+  const { array } = labelled;
+  // Text gives f64, which the user did not ask for and this device cannot hold.
+  const narrows = !flags.dtype && !device.capabilities.f64 && (array.dtype === 'f64' || array.dtype === 'c128');
+  const fitting = narrows ? array.astype(isComplex(array.dtype) ? 'c64' : 'f32') : array;
+  return { ...labelled, array: await fitting.to(device).ready() };
+}
+
+/** Refuses, before any work, paths that cannot be used as they are given. */
+export function checkPaths(
+  command: Command,
+  inputs: readonly string[],
+  output?: string,
+  flags: OutputFlags = {},
+): void {
+  if (inputs.filter((path) => path === '-').length > 1) command.error('error: standard input can be read only once.');
+  if (output === undefined) return;
+  if (output !== '-' && !flags.to && !formatOfName(output) && !['txt', 'dat'].includes(extensionOf(output))) {
+    command.error(
+      `error: the name ${printable(output)} does not say which format. End it in .mtx or .npz, or add --to.`,
+    );
+  }
+  if (output === '-' && process.stdout.isTTY && (flags.compress || flags.to === 'npz' || flags.to === 'npy')) {
+    command.error('error: this output is binary. Send it to a file or a pipe.');
+  }
+}
+
+export async function writeToStandardOutput(chunks: Iterable<Uint8Array>): Promise<void> {
+  clearProgress();
+  for (const chunk of chunks) if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
+}
+
+/** Writes an array. An interrupt removes the unfinished file, and leaves the old one. */
+export async function writeOutput(path: string, { array, ...labels }: Labelled, flags: OutputFlags): Promise<void> {
+  const { to: format, compress, symmetry, pattern } = flags;
+  const options = { ...labels, format, compress, symmetry, pattern };
+  if (path === '-') {
+    return writeToStandardOutput(encodeChunks('write', await array.read(), { ...options, format: format ?? 'mtx' }));
+  }
+  const interrupt = new AbortController();
+  const abort = (): void => interrupt.abort();
+  process.once('SIGINT', abort);
+  showProgress(`Writing ${path}`);
+  try {
+    await write(path, array, { ...options, signal: interrupt.signal });
+  } finally {
+    process.off('SIGINT', abort);
+    clearProgress();
+    if (interrupt.signal.aborted) process.kill(process.pid, 'SIGINT');
+  }
+}
+
+/** Says what was written, with any further `facts` for `--json`. It keeps out of the way of an array on standard output. */
+export async function reportOutput(
+  path: string,
+  array: AnyArray,
+  flags: CommonFlags,
+  facts: object = {},
+): Promise<void> {
+  const { shape, dtype } = await array.ready();
+  const nnz = array instanceof SparseArray ? array.nnz : undefined;
+  if (flags.json) {
+    return print(toJson({ output: path, shape, nnz, dtype, ...facts }), path === '-' ? process.stderr : process.stdout);
+  }
+  const content = nnz === undefined ? 'dense' : `${nnz.toLocaleString('en-US')} entries`;
+  if (path !== '-') print(`Wrote ${printable(path)}: ${shape.join(' × ') || 'one value'}, ${dtype}, ${content}.`);
+}
