@@ -1,5 +1,6 @@
 import type { TypedArray } from '../arrays/input.js';
 import { toTypedArray } from '../ops/inspect.js';
+import { type AxisOptions, softmax } from '../ops/reduce/norms.js';
 import { call, classes } from './call.js';
 import { ProductMethods } from './methods/products.js';
 
@@ -8,6 +9,11 @@ export class DenseArray extends ProductMethods {
   /** A row-major copy: f16 as a `Float32Array`, bool as a `Uint8Array`, and complex numbers interleaved. */
   toTypedArray(): TypedArray {
     return call('toTypedArray', (open) => toTypedArray(open.dense(this, 'the array')));
+  }
+
+  /** eˣ over its sum along the axis, or by default over the whole array. Large values do not overflow. */
+  softmax(options?: AxisOptions): DenseArray {
+    return call('softmax', (open) => softmax('softmax', open.dense(this, 'the array'), options));
   }
 }
 

@@ -1,0 +1,240 @@
+/**
+ * A formula of two matrices in compressed rows, whose patterns differ.
+ *
+ * Merging them is one sequence of steps: take an entry of A, take one of B (after A's, on a tie), or end a row. Step d
+ * can be found by bisection (the merge path of Odeh, Green, Mwassi, Shmueli and Birk), so work is split evenly,
+ * whatever the rows' lengths. A first pass records each step as a bit in four masks. The second compares nothing:
+ * counting bits tells it where any entry comes from and goes, so on a GPU its loads and stores are coalesced.
+ */
+import {
+  bisect,
+  type BoundOf,
+  choose,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  list,
+  memo,
+  type Memory,
+  output,
+  pack,
+  type Param,
+  scalar,
+  type Source,
+  struct,
+  unpack,
+  type Value,
+  variable,
+  when,
+  whileLoop,
+} from '../../compiler/language.js';
+import { same } from '../../compiler/math/order.js';
+import type { DType } from '../../core/dtype.js';
+import { MAX_AXIS, MAX_ENTRIES } from '../../core/limits.js';
+import type { Scalar } from '../../core/scalar.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { Csr, CsrIndex } from '../levels/csr.js';
+import { scanToTotal } from '../primitives/scan.js';
+import { emit, type Formula, type TypedScalar } from './formula.js';
+
+/** Steps a record, whose words are the masks `takesA`, `takesB`, `hasB` and `stored`, then the first entry of A and B. */
+const WORD = 32;
+const RECORD = 8;
+/** Records a CPU item: enough to hide its search. A GPU thread takes one. */
+const CPU_RECORDS = 256;
+
+export interface Side extends Csr {
+  readonly fill: Scalar;
+}
+
+export interface Merge {
+  /** Over operands 0 and 1. */
+  readonly formula: Formula;
+  readonly scalars: readonly TypedScalar[];
+  readonly fill: Scalar;
+  /** Whether an entry of only one matrix is dropped if the formula there equals `fill`. */
+  readonly dropsLone: boolean;
+}
+
+type SideParams = {
+  ptr: Indexes;
+  idx: Indexes;
+  values: Param<Source<Value>, DeviceBuffer>;
+  fill: Param<Value, Scalar>;
+  nnz: typeof int;
+};
+type Indexes = ReturnType<typeof input<'i32'>>;
+type Shared = Record<'A' | 'B', Param<BoundOf<SideParams>, Side>> & {
+  scalars: Param<Value[], readonly Scalar[]>;
+  fill: Param<Value, Scalar>;
+  steps: typeof int;
+};
+
+/** What both passes are given. `types` are those of A, B and the formula's scalars. */
+function sharedParams(result: DType, [typeA, typeB, ...scalars]: readonly DType[]): Shared {
+  const side = (type: DType): Shared['A'] =>
+    struct({ ptr: input('i32'), idx: input('i32'), values: input(type), fill: scalar(type), nnz: int });
+  const values = list<Value, Scalar>(scalars.map((type) => scalar(type)));
+  return { A: side(typeA), B: side(typeB), scalars: values, fill: scalar(result), steps: int };
+}
+
+function valueOf(formula: Formula, { scalars }: BoundOf<Shared>, operands: readonly Value[]): Value {
+  return emit([formula], ({ kind, slot }) =>
+    kind === 'scalar' ? scalars[slot] : kind === 'operand' ? operands[slot] : undefined,
+  )[0];
+}
+
+/** A side's entry at `at` if `has`, and otherwise its fill. The load is clamped, so that nothing branches. */
+function entryOf({ values, fill, nnz }: BoundOf<Shared>['A'], at: Expr, has: Expr): Value {
+  return has.select(values.at(at.min(nnz.sub(1))) as Value, fill);
+}
+
+/** The row, and the next entry of each matrix, after `step` steps. */
+function seek({ A, B }: BoundOf<Shared>, rows: Expr, step: Expr): [row: Expr, a: Expr, b: Expr] {
+  const row = bisect(1, rows, (r) => A.ptr.at(r).add(B.ptr.at(r)).add(r).gt(step)).sub(1);
+  const taken = step.sub(row);
+  const [least, most] = [
+    A.ptr.at(row).max(taken.sub(B.ptr.at(row.add(1)))),
+    A.ptr.at(row.add(1)).min(taken.sub(B.ptr.at(row))),
+  ];
+  const a = bisect(least, most, (at) => A.idx.at(at).gt(B.idx.at(taken.sub(at).sub(1))));
+  return [row, a, taken.sub(a)];
+}
+
+const recordKernel = memo((formula: Formula | undefined, span: number, ...types: DType[]) => {
+  const params = {
+    ...sharedParams(formula?.dtype ?? 'bool', types),
+    rows: int,
+    records: output('u32'),
+    counts: output('i32'),
+  };
+  return kernel('mergeSteps', params, (args, item) => {
+    const { A, B, rows, steps, records, counts, fill } = args;
+    const begin = item.mul(span * WORD);
+    const [row, a, b] = seek(args, rows, begin).map((start) => variable(start));
+    const [endA, endB] = [A, B].map(({ ptr }) => variable(ptr.at(row.add(1))));
+    const previous = variable(choose(a.gt(A.ptr.at(row)), () => A.idx.at(a.sub(1)), -1));
+    const head = ({ idx, nnz }: typeof A, at: Expr, end: Expr): Expr =>
+      at.lt(end).select(idx.at(at.min(nnz.sub(1))), MAX_AXIS);
+
+    const step = (bit: Expr): Expr[] => {
+      const [columnA, columnB] = [head(A, a, endA), head(B, b, endB)];
+      const endsRow = columnA.min(columnB).eq(MAX_AXIS);
+      const takesB = columnB.lt(columnA);
+      const takesA = takesB.or(endsRow).not();
+      const both = takesA.and(columnA.eq(columnB));
+      let stored = takesA.or(takesB.and(columnB.ne(previous)));
+      if (formula)
+        stored = stored.and(
+          both.or(same(valueOf(formula, args, [entryOf(A, a, takesA), entryOf(B, b, takesB)]), fill).not()),
+        );
+      previous.set(takesA.select(columnA, -1));
+      a.set(a.add(takesA.to('i32')));
+      b.set(b.add(takesB.to('i32')));
+      when(endsRow, () => {
+        row.set(row.add(1));
+        endA.set(A.ptr.at(row.add(1).min(rows)));
+        endB.set(B.ptr.at(row.add(1).min(rows)));
+      });
+      return [takesA, takesB, both, stored].map((flag) => flag.to('u32').shl(bit));
+    };
+
+    forRange(
+      item.mul(span),
+      item
+        .add(1)
+        .mul(span)
+        .min(steps.shr(Math.log2(WORD)).add(1)),
+      (word) => {
+        const starts = [a.to('u32'), b.to('u32')];
+        const masks = [0, 1, 2, 3].map(() => variable(constant('u32', 0)));
+        forRange(0, steps.sub(word.mul(WORD)).min(WORD), (bit) =>
+          step(bit).forEach((flag, k) => masks[k].set(masks[k].or(flag))),
+        );
+        records.store(word.mul(RECORD), pack<Expr>([masks[0], masks[1], masks[1].or(masks[2]), masks[3]]), {
+          aligned: true,
+        });
+        records.store(word.mul(RECORD).add(4), pack(starts), { aligned: true });
+        counts.store(word, masks[3].popcount().to('i32'));
+      },
+    );
+  });
+});
+
+const countBelow = (mask: Expr, bit: Expr): Expr => mask.and(bit.sub(1)).popcount().to('i32');
+const bitOf = (step: Expr): Expr => constant('u32', 1).shl(step.and(WORD - 1));
+
+const writeKernel = memo((formula: Formula, onGpu: boolean, ...types: DType[]) => {
+  const params = {
+    ...sharedParams(formula.dtype, types),
+    records: input('u32'),
+    offsets: input('i32'),
+    idx: output('i32'),
+    values: output(formula.dtype),
+  };
+  return kernel('mergeEntries', params, (args, item) => {
+    const { A, B, records, offsets, idx } = args;
+    const word = onGpu ? item.shr(Math.log2(WORD)) : item;
+    const [takesA, takesB, hasB, stored] = unpack(records.vectorAt(word.mul(RECORD), 4, { aligned: true }));
+    const [firstA, firstB] = unpack(records.vectorAt(word.mul(RECORD).add(4), 2, { aligned: true }).to('i32'));
+    const write = (bit: Expr, to: Expr): void => {
+      const [a, b] = [firstA.add(countBelow(takesA, bit)), firstB.add(countBelow(takesB, bit))];
+      const [inA, inB] = [takesA.and(bit).ne(0), hasB.and(bit).ne(0)];
+      const column = inA.select(A.idx.at(a.min(A.nnz.sub(1))), B.idx.at(b.min(B.nnz.sub(1))));
+      const value = valueOf(formula, args, [entryOf(A, a, inA), entryOf(B, b, inB)]);
+      idx.store(to, column);
+      (args.values as Memory<Value>).store(to, value);
+    };
+    const first = offsets.at(word);
+    if (onGpu)
+      return when(stored.and(bitOf(item)).ne(0), () => write(bitOf(item), first.add(countBelow(stored, bitOf(item)))));
+    const [left, to] = [variable(stored), variable(first)];
+    whileLoop(
+      () => left.ne(0),
+      () => {
+        const rest = left.and(left.sub(1));
+        write(left.xor(rest), to);
+        left.set(rest);
+        to.set(to.add(1));
+      },
+    );
+  });
+});
+
+const pointersKernel = kernel(
+  'mergePointers',
+  { ptrA: input('i32'), ptrB: input('i32'), records: input('u32'), offsets: input('i32'), ptr: output('i32') },
+  ({ ptrA, ptrB, records, offsets, ptr }, row) => {
+    const step = ptrA.at(row).add(ptrB.at(row)).add(row);
+    const word = step.shr(Math.log2(WORD));
+    ptr.store(row, offsets.at(word).add(countBelow(records.at(word.mul(RECORD).add(3)), bitOf(step))));
+  },
+);
+
+/** Whether `mergeRows` takes these: each needs an entry to clamp its loads to, and the steps must fit an i32. */
+export function canMergeRows(A: CsrIndex, B: CsrIndex): boolean {
+  return A.nnz > 0 && B.nnz > 0 && A.nnz + B.nnz + A.rows <= MAX_ENTRIES;
+}
+
+export function* mergeRows(job: Job, A: Side, B: Side, { formula, scalars, fill, dropsLone }: Merge): Steps<Csr> {
+  const { rows, cols } = A;
+  const steps = A.nnz + B.nnz + rows;
+  const words = Math.floor(steps / WORD) + 1;
+  const types = [A.values.type, B.values.type, ...scalars.map(({ dtype }) => dtype)];
+  const [records, offsets] = [job.alloc('u32', words * RECORD), job.alloc('i32', words + 1)];
+  const args = { A, B, scalars: scalars.map(({ value }) => value), fill, steps, records, offsets };
+
+  const span = job.onGpu ? 1 : CPU_RECORDS;
+  const record = recordKernel(dropsLone ? formula : undefined, span, ...types);
+  job.run(record, Math.ceil(words / span), { ...args, fill: dropsLone && fill, rows, counts: offsets }, steps);
+  const nnz = yield* scanToTotal(job, offsets);
+  const [ptr, idx, values] = [job.alloc('i32', rows + 1), job.alloc('i32', nnz), job.alloc(formula.dtype, nnz)];
+  job.run(writeKernel(formula, job.onGpu, ...types), job.onGpu ? steps : words, { ...args, idx, values }, steps);
+  job.run(pointersKernel, rows + 1, { ptrA: A.ptr, ptrB: B.ptr, records, offsets, ptr });
+  job.free(records, offsets);
+  return { rows, cols, nnz, ptr, idx, values };
+}

@@ -1,0 +1,196 @@
+/**
+ * One pass over a domain, which stores some formulas and totals others. The positions are cut into rows, which have
+ * totals of their own, and the rows into tiles. Tiles depend on sizes alone, so every sum has a fixed order; the
+ * tiles' totals are swept again until each row has one.
+ */
+import {
+  type Expr,
+  forRange,
+  groupKernel,
+  int,
+  type Kernel,
+  kernel,
+  type Memory,
+  output,
+  type Param,
+  reduceTree,
+  splat,
+  type Value,
+  variable,
+  when,
+  whileLoop,
+  type ArgumentsOf,
+  type BoundOf,
+  lane,
+} from '../../compiler/language.js';
+import type { DType, ElementType } from '../../core/dtype.js';
+import { sequence, sizeOf, stridesOf } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job } from '../../runtime/job.js';
+import { groupScan } from '../primitives/collective.js';
+import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from '../reduce/totals.js';
+import { castTo, type Formula } from './formula.js';
+import { walkWithin } from './crowding.js';
+import { type Domain, kernelFor, type Operand, type Walk, type WalkParam } from './walk.js';
+import type { Cursor, Walker } from './walker.js';
+
+/** A formula, and where its values go. An operand may share the buffer only if it has the same strides. */
+export interface Store extends Operand {
+  readonly formula: Formula;
+  readonly buffer: DeviceBuffer<DType>;
+}
+
+/** Totals, and where they go: from `offset` on in `out`, which may also be read by the sweep. */
+export interface RowTotals extends Totals {
+  readonly rows: number;
+  readonly out: DeviceBuffer<DType>;
+  readonly offset?: number;
+}
+
+/** Positions a CPU item: enough to hide the cost of handing it out, and few enough to keep a sum's rounding small. */
+const CPU_TILE = 4096;
+const CPU_LANES = 8;
+
+const GROUP = 256;
+/** Bytes a GPU thread loads at once. */
+const GPU_VECTOR = 16;
+/** Workgroups that fill a GPU. With more to total, each thread takes several vectors, and one group ends the job. */
+const FULL_GRID = 2048;
+/** Vectors a thread that cost less than a second launch. */
+const STEPS_A_LAUNCH = 8;
+
+type SweepParams = {
+  walker: WalkParam;
+  out: Param<Memory<Value>, DeviceBuffer | undefined>;
+} & Record<'offset' | 'length' | 'tile' | 'tiles', typeof int>;
+
+interface Variant {
+  readonly params: SweepParams;
+  readonly lanes: number;
+  readonly stores: number;
+  readonly sum: Accumulator;
+}
+
+/** The positions of a tile. Its number is its row's times `tiles`, plus its place in the row. */
+function rangeOf({ length, tile, tiles }: BoundOf<SweepParams>, number: Expr): [begin: Expr, end: Expr] {
+  const row = number.div(tiles);
+  const within = number.sub(row.mul(tiles)).mul(tile);
+  const begin = row.mul(length).add(within);
+  return [begin, begin.add(length.sub(within).min(tile))];
+}
+
+/** The code for a tile: `visit` does some positions, and `total` gives the totals of all that it has done. */
+function visitor(
+  { lanes, stores, sum }: Variant,
+  walker: Walker,
+): { visit: (cursor: Cursor, width: number) => void; total: () => Value[] } {
+  const [wide, narrow] = [lanes, 1].map((width) => sum.start(sum.identity.map((none) => splat(none, width))));
+  return {
+    visit(cursor, width) {
+      const values = walker.evaluate(cursor, width);
+      walker.store(cursor, values.slice(0, stores));
+      sum.add(width === lanes ? wide : narrow, values.slice(stores));
+    },
+    total() {
+      const byLane = sequence(lanes).map((k) => wide.map((vector): Value => lane(vector, k)));
+      return sum.combine(reduceTree(byLane, sum.combine), narrow);
+    },
+  };
+}
+
+function cpuSweep(variant: Variant): Kernel<ArgumentsOf<SweepParams>> {
+  const { params, lanes, sum } = variant;
+  return kernel(sum.count > 0 ? 'total' : 'map', params, (args, number) => {
+    const { walker, out, offset } = args;
+    const [begin, end] = rangeOf(args, number);
+    const { visit, total } = visitor(variant, walker);
+    const position = variable(begin);
+    whileLoop(
+      () => position.lt(end),
+      () => {
+        const cursor = walker.seek(position.get());
+        const run = cursor.room.min(end.sub(position));
+        const whole = run.and(-lanes);
+        forRange(0, whole, (step) => visit(walker.advance(cursor, step), lanes), lanes);
+        if (lanes > 1) forRange(whole, run, (step) => visit(walker.advance(cursor, step), 1));
+        position.set(position.add(run));
+      },
+    );
+    if (sum.count > 0) sum.store(out, number, total(), offset);
+  });
+}
+
+function gpuSweep(variant: Variant, { subgroups }: Capabilities): Kernel<ArgumentsOf<SweepParams>> {
+  const { params, lanes, sum } = variant;
+  return groupKernel(sum.count > 0 ? 'total' : 'map', GROUP, params, (args, group) => {
+    const { walker, out, offset, length } = args;
+    const { visit, total } = visitor(variant, walker);
+    const visitFrom = (position: Expr, end: Expr): void =>
+      when(
+        position.add(lanes).le(end),
+        () => visit(walker.seek(position), lanes),
+        () => void (lanes > 1 && forRange(position, end, (one) => visit(walker.seek(one), 1))),
+      );
+    if (sum.count === 0) return visitFrom(group.index.mul(GROUP).add(group.thread).mul(lanes), length);
+    const [begin, end] = rangeOf(args, group.index);
+    forRange(begin.add(group.thread.mul(lanes)), end, (position) => visitFrom(position, end), GROUP * lanes);
+    const all = groupScan(group, { subgroups }, total(), sum.identity, sum.combine).total;
+    when(group.thread.eq(0), () => sum.store(out, group.index, all, offset));
+  });
+}
+
+/** The most positions that a kernel should take at once. */
+export function widestLanes(job: Job, walk: Walk, formulas: readonly Formula[]): number {
+  if (formulas.some((formula) => formula.branches)) return 1;
+  return job.onGpu ? GPU_VECTOR / walk.widest : CPU_LANES;
+}
+
+/** Positions a workgroup, where there are totals. */
+function gpuTile(lanes: number, rows: number, length: number): number {
+  const steps = Math.ceil(length / (GROUP * lanes));
+  const each = steps <= STEPS_A_LAUNCH ? steps : Math.min(steps, Math.ceil((rows * steps) / FULL_GRID));
+  return Math.max(each, 1) * GROUP * lanes;
+}
+
+const NO_TOTALS: Totals = { monoid: 'sum', formulas: [] };
+
+export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals?: RowTotals): void {
+  const [size, rows] = [sizeOf(domain.shape), totals?.rows ?? 1];
+  if (rows === 0 || (size === 0 && !totals)) return;
+  const length = size / rows;
+  const { monoid, formulas: totalled } = totals ?? NO_TOTALS;
+  const formulas = [...stores.map(({ formula, buffer }) => castTo(formula, buffer.type)), ...totalled];
+  const walk = walkWithin(job, domain, stores, totals ? 1 : 0);
+  const widest = widestLanes(job, walk, formulas);
+  const lanes = !job.onGpu || ((rows === 1 || length % widest === 0) && walk.alignsTo(widest)) ? widest : 1;
+  const tile = !job.onGpu ? CPU_TILE : totals ? gpuTile(lanes, rows, length) : GROUP * lanes;
+  const tiles = Math.max(1, Math.ceil(length / tile));
+  const isRead = walk.args.buffers.some((buffer) => buffer.allocation === totals?.out.allocation);
+  const partials =
+    totals && (tiles > 1 || isRead) ? job.alloc(typeOfTotals(totals), rows * tiles * totalled.length) : undefined;
+  const out = partials ?? totals?.out;
+
+  const { schedule, subgroups } = job.capabilities;
+  const type: ElementType = out?.type ?? 'i32';
+  const program = kernelFor(`sweep ${schedule} ${subgroups} ${lanes} ${monoid} ${type}`, walk, formulas, () => {
+    const walker = walk.param(formulas, job.onGpu);
+    const params = { walker, out: output(type), offset: int, length: int, tile: int, tiles: int } as SweepParams;
+    const variant = { params, lanes, stores: stores.length, sum: new Accumulator({ monoid, formulas: totalled }) };
+    return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
+  });
+  const offset = partials ? 0 : (totals?.offset ?? 0);
+  job.run(program, rows * tiles, { walker: walk.args, out, offset, length, tile, tiles }, size);
+
+  if (!totals || !partials) return;
+  const operands = totalsAsOperands(partials, totalled.length, [1]);
+  sweep(job, { shape: [rows * tiles], operands, scalars: [] }, [], { ...totals, ...ofPartials(totals) });
+  job.free(partials);
+}
+
+/** A formula's values over a domain, row-major. */
+export function tabulate(job: Job, domain: Domain, formula: Formula): DeviceBuffer<DType> {
+  const buffer = job.alloc(formula.dtype, sizeOf(domain.shape));
+  sweep(job, domain, [{ formula, buffer, strides: stridesOf(domain.shape) }]);
+  return buffer;
+}

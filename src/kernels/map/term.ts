@@ -1,0 +1,150 @@
+/** Tracing: a function of terms is run once on the host, and leaves a formula and the values of its scalars. */
+import { checkDType, type DType } from '../../core/dtype.js';
+import { ArgumentError, LimitError } from '../../core/errors.js';
+import { isScalar, type Scalar, toScalar } from '../../core/scalar.js';
+import { show } from '../../core/show.js';
+import { applied, castTo, type Formula, leaf, type TypedScalar } from './formula.js';
+import { type ElementFunction, FUNCTIONS, type FunctionName } from './functions.js';
+import { commonType, type DefaultFloat, resultType, workingType } from './typing.js';
+
+// prettier-ignore
+const BINARY = [
+  'add', 'sub', 'mul', 'div', 'pow', 'mod', 'floorDiv', 'minimum', 'maximum', 'hypot', 'atan2',
+  'eq', 'ne', 'lt', 'le', 'gt', 'ge', 'and', 'or', 'xor',
+] as const;
+
+// prettier-ignore
+const UNARY = [
+  'neg', 'abs', 'sign', 'conj', 'not', 'isNaN', 'isFinite', 'floor', 'ceil', 'trunc', 'round',
+  'sqrt', 'exp', 'expm1', 'log', 'log1p', 'log2', 'log10',
+  'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'tanh', 'asinh', 'acosh', 'atanh',
+] as const;
+
+export type BinaryName = (typeof BINARY)[number];
+export type UnaryName = (typeof UNARY)[number];
+
+/** An element of an array, as the function given to `map` sees it. It has the arrays' elementwise methods. */
+export interface Term
+  extends Readonly<Record<BinaryName, (other: Term | Scalar) => Term>>, Readonly<Record<UnaryName, () => Term>> {
+  readonly dtype: DType;
+  readonly real: Term;
+  readonly imag: Term;
+  astype(dtype: DType): Term;
+}
+
+/** A term, or a scalar, which takes its dtype from the terms that it meets. */
+export type Piece = Term | Scalar;
+
+class TracedTerm {
+  constructor(
+    readonly tracer: Tracer,
+    readonly formula: Formula,
+  ) {}
+
+  get dtype(): DType {
+    return this.formula.dtype;
+  }
+
+  get real(): Term {
+    return this.tracer.apply('real', [this]);
+  }
+
+  get imag(): Term {
+    return this.tracer.apply('imag', [this]);
+  }
+
+  astype(dtype: DType): Term {
+    return this.tracer.term(castTo(this.formula, checkDType(this.tracer.operation, dtype)));
+  }
+
+  /** JavaScript's operators would otherwise give NaN, silently. */
+  valueOf(): never {
+    throw new ArgumentError(
+      `${this.tracer.operation}: an element has no value in JavaScript. Use its methods, as in a.add(b), and where() to choose.`,
+    );
+  }
+}
+
+for (const name of [...BINARY, ...UNARY]) {
+  const isBinary = BINARY.includes(name as BinaryName);
+  Object.defineProperty(TracedTerm.prototype, name, {
+    value(this: TracedTerm, other: unknown): Term {
+      return this.tracer.apply(name, isBinary ? [this, other] : [this]);
+    },
+  });
+}
+
+export function isTerm(value: unknown): value is Term {
+  return value instanceof TracedTerm;
+}
+
+/** Any function, of pieces of which at least one is a term. */
+export function apply(name: FunctionName, ...args: Piece[]): Term {
+  return (args.find(isTerm) as unknown as TracedTerm).tracer.apply(name, args);
+}
+
+export function where(mask: Term, then: Piece, otherwise: Piece): Term {
+  return apply('where', mask, then, otherwise);
+}
+
+/** The most functions in one formula, and the most scalars, which all travel with each launch. */
+const MOST_STEPS = 1000;
+const MOST_SCALARS = 128;
+
+export class Tracer {
+  readonly scalars: TypedScalar[] = [];
+  private steps = 0;
+
+  constructor(
+    readonly operation: string,
+    private readonly float: DefaultFloat,
+  ) {}
+
+  term(formula: Formula): Term {
+    if (++this.steps > MOST_STEPS) throw this.tooLong(`${MOST_STEPS} steps`);
+    return new TracedTerm(this, formula) as unknown as Term;
+  }
+
+  operand(slot: number, dtype: DType): Term {
+    return this.term(leaf('operand', slot, dtype));
+  }
+
+  /** A piece as a formula: in `dtype`, or by default its own. */
+  formulaOf(piece: unknown, dtype?: DType): Formula {
+    const own = this.check(piece);
+    if (own instanceof TracedTerm) return castTo(own.formula, dtype ?? own.dtype);
+    const type = dtype ?? commonType([], [own], this.float);
+    if (this.scalars.length === MOST_SCALARS) throw this.tooLong(`${MOST_SCALARS} numbers`);
+    return leaf('scalar', this.scalars.push({ dtype: type, value: toScalar(this.operation, own, type) }) - 1, type);
+  }
+
+  apply(name: FunctionName, args: readonly unknown[]): Term {
+    const fn: ElementFunction = FUNCTIONS[name];
+    const first = fn.domain === 'choice' ? 1 : 0;
+    const dtypes: DType[] = [];
+    const scalars: Scalar[] = [];
+    for (let k = first; k < args.length; k++) {
+      const arg = this.check(args[k]);
+      if (arg instanceof TracedTerm) dtypes.push(arg.dtype);
+      else scalars.push(arg);
+    }
+    // A negative power of an integer is a fraction.
+    if (name === 'pow' && typeof args[1] === 'number' && args[1] < 0) scalars.push(0.5);
+    const common = commonType(dtypes, scalars, this.float);
+    const working = workingType(this.operation, name, fn, common, this.float);
+    const formulas = args.map((arg, k) => this.formulaOf(arg, k < first ? 'bool' : working));
+    return this.term(applied(name, resultType(fn, working), formulas));
+  }
+
+  private check(piece: unknown): TracedTerm | Scalar {
+    if (piece instanceof TracedTerm ? piece.tracer === this : isScalar(piece)) return piece as TracedTerm | Scalar;
+    const what = piece instanceof TracedTerm ? 'an element from another call' : show(piece);
+    throw new ArgumentError(
+      `${this.operation}: an expression is made of the function's own arguments and of numbers, not ${what}. List each array in map's first argument, and return the result.`,
+    );
+  }
+
+  private tooLong(limit: string): LimitError {
+    return new LimitError(`${this.operation}: an expression may have at most ${limit}. Split it into several calls.`);
+  }
+}

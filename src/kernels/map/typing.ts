@@ -1,0 +1,51 @@
+/** The dtypes of elementwise functions, by NumPy's rules. */
+import { type DType, isComplex, isFloat, promote, realOf } from '../../core/dtype.js';
+import { DTypeError } from '../../core/errors.js';
+import type { Scalar } from '../../core/scalar.js';
+import type { ElementFunction } from './functions.js';
+
+/** The float that stands in where NumPy would use f64: a device's default dtype. */
+export type DefaultFloat = DType;
+
+const KINDS = ['bool', 'integer', 'float', 'complex'] as const;
+
+/** A value of one kind can be held, if perhaps rounded, by any dtype of that kind or a later one. */
+export function kindOf(dtype: DType): number {
+  return KINDS.indexOf(isComplex(dtype) ? 'complex' : isFloat(dtype) ? 'float' : dtype === 'i32' ? 'integer' : 'bool');
+}
+
+/** The dtype of an array of `dtype` combined with a scalar, which changes it only if it is of a later kind. */
+export function withScalar(dtype: DType, value: Scalar, float: DefaultFloat): DType {
+  if (typeof value === 'boolean' || isComplex(dtype)) return dtype;
+  if (typeof value === 'object') return promote(isFloat(dtype) ? dtype : float, 'c64');
+  return isFloat(dtype) ? dtype : (value | 0) === value ? 'i32' : float;
+}
+
+/** The dtype that arrays and scalars have in common. With no array, a number is a float. */
+export function commonType(dtypes: readonly DType[], scalars: readonly Scalar[], float: DefaultFloat): DType {
+  const start = dtypes[0] ?? (scalars.every((value) => typeof value === 'boolean') ? 'bool' : float);
+  return scalars.reduce<DType>((dtype, value) => withScalar(dtype, value, float), dtypes.reduce(promote, start));
+}
+
+/** The dtype that a function works in, given its arguments' common one. */
+export function workingType(
+  operation: string,
+  name: string,
+  fn: ElementFunction,
+  common: DType,
+  float: DefaultFloat,
+): DType {
+  if (fn.realOnly && isComplex(common)) {
+    throw new DTypeError(`${operation}: ${name} has no meaning for ${common}. Take the real part first.`);
+  }
+  if (fn.domain === 'logical') return 'bool';
+  if (common === 'i32') return fn.domain === 'quotient' || fn.domain === 'float' ? float : common;
+  if (common !== 'bool') return common;
+  if (fn.domain !== 'signed')
+    return ({ any: common, choice: common, number: 'i32', quotient: float, float: 'f16' } as const)[fn.domain];
+  throw new DTypeError(`${operation}: ${name} has no meaning for bool. Use xor or not, or convert with astype('i32').`);
+}
+
+export function resultType({ result }: ElementFunction, working: DType): DType {
+  return result === 'real' ? realOf(working) : (result ?? working);
+}

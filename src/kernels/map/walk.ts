@@ -1,0 +1,167 @@
+/**
+ * How a kernel steps through several arrays at once. Positions are numbered row-major over one shape, and each
+ * operand finds its element by strides of its own, which is all that broadcasting and transposition come to.
+ */
+import {
+  input,
+  int,
+  type Kernel,
+  list,
+  type Memory,
+  output,
+  type Param,
+  scalar,
+  struct,
+  type Value,
+  view,
+} from '../../compiler/language.js';
+import { bytesOf, type ElementType } from '../../core/dtype.js';
+import type { Scalar } from '../../core/scalar.js';
+import type { Shape } from '../../core/shape.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { Formula, TypedScalar } from './formula.js';
+import { type Bound, type Pace, type Route, Walker } from './walker.js';
+
+/** Position (i, j, …) has the index offset + i·strides[0] + j·strides[1] + …. */
+export interface Operand {
+  /** With no buffer, the operand's value is the index itself. */
+  readonly buffer?: DeviceBuffer;
+  readonly strides: readonly number[];
+  readonly offset?: number;
+  /** If given, the element is buffer[through[index]]. */
+  readonly through?: Indices;
+  /** If given, the value wherever `through` is negative. */
+  readonly missing?: Scalar;
+}
+
+/** What formulas are evaluated over. */
+export interface Domain {
+  readonly shape: Shape;
+  readonly operands: readonly Operand[];
+  readonly scalars: readonly TypedScalar[];
+}
+
+export interface WalkArguments {
+  readonly buffers: readonly DeviceBuffer[];
+  readonly shape: Shape;
+  readonly operands: readonly { strides: readonly number[]; offset: number; missing: Scalar }[];
+  readonly scalars: readonly Scalar[];
+}
+
+export type WalkParam = Param<Walker, WalkArguments>;
+
+/** A domain, prepared for a launch. `targets` are written, and follow the operands in every list. */
+export class Walk {
+  readonly args: WalkArguments;
+  /** Walks with one key can share a kernel. */
+  readonly key: string;
+  private readonly routes: Route[];
+  private readonly written: number;
+
+  constructor(
+    private readonly domain: Domain,
+    targets: readonly Operand[] = [],
+  ) {
+    const all = [...domain.operands, ...targets];
+    const { shape, strides } = collapse(domain.shape, all);
+    const buffers: DeviceBuffer[] = [];
+    const place = (buffer?: DeviceBuffer): number => {
+      if (!buffer) return -1;
+      const known = buffers.findIndex((other) => other.allocation === buffer.allocation && other.type === buffer.type);
+      if (known < 0) return buffers.push(buffer) - 1;
+      if (buffer.length > buffers[known].length) buffers[known] = buffer;
+      return known;
+    };
+    for (const target of targets) place(target.buffer);
+    this.written = buffers.length;
+    this.routes = all.map(({ buffer, through, missing }, k) => ({
+      buffer: place(buffer),
+      through: place(through),
+      pace: paceOf(strides[k]),
+      guarded: missing !== undefined,
+    }));
+    const operands = all.map(({ offset = 0, missing = 0 }, k) => ({ strides: strides[k], offset, missing }));
+    this.args = { buffers, shape, operands, scalars: domain.scalars.map(({ value }) => value) };
+    let key = `${shape.length} ${this.written}`;
+    for (const { buffer, through, pace, guarded } of this.routes) key += ` ${buffer},${through},${pace},${guarded}`;
+    for (const { type } of buffers) key += ` ${type}`;
+    for (const { dtype } of domain.scalars) key += `,${dtype}`;
+    this.key = key;
+  }
+
+  /** The bytes of the widest element. */
+  get widest(): number {
+    return this.args.buffers.reduce((most, buffer) => Math.max(most, bytesOf(buffer.type)), 4);
+  }
+
+  /** Whether `lanes` positions from any multiple of `lanes` lie along the last axis, at an aligned address. */
+  alignsTo(lanes: number): boolean {
+    const { shape, operands } = this.args;
+    if (shape.length > 1 && shape[shape.length - 1] % lanes !== 0) return false;
+    return operands.every(
+      ({ strides, offset }, k) =>
+        this.routes[k].pace !== 'unit' || [offset, ...strides.slice(0, -1)].every((step) => step % lanes === 0),
+    );
+  }
+
+  /** The kernel parameter that `args` is for. With `aligned`, each vector starts at a multiple of its length. */
+  param(formulas: readonly Formula[], aligned = false): WalkParam {
+    const { routes, written } = this;
+    const types = this.args.buffers.map((buffer) => buffer.type);
+    const perAxis = list(this.args.shape.map(() => int));
+    const missing = (route: Route): ElementType => (route.guarded ? types[route.buffer] : 'i32');
+    const fields = struct({
+      buffers: list(
+        types.map((type, k) => (k < written ? output(type) : input(type)) as Param as Param<Memory<Value>>),
+      ),
+      shape: perAxis,
+      operands: list(routes.map((route) => struct({ strides: perAxis, offset: int, missing: scalar(missing(route)) }))),
+      scalars: list<Value, Scalar>(this.domain.scalars.map(({ dtype }) => scalar(dtype))),
+    });
+    return view(fields, walkerFor(routes, formulas, aligned)) as WalkParam;
+  }
+}
+
+/** Made apart from the walk, so that a kernel holds on to none of its buffers. */
+function walkerFor(routes: readonly Route[], formulas: readonly Formula[], aligned: boolean): (bound: Bound) => Walker {
+  return (bound) => new Walker(bound, routes, formulas, aligned);
+}
+
+/** Drops axes of length 1, and joins neighbours that every operand steps through as one. At least one axis is left. */
+function collapse(sizes: Shape, operands: readonly Operand[]): { shape: number[]; strides: number[][] } {
+  const shape: number[] = [];
+  const strides = operands.map((): number[] => []);
+  sizes.forEach((size, axis) => {
+    if (size === 1) return;
+    const joins = shape.length > 0 && operands.every((one, k) => strides[k].at(-1) === one.strides[axis] * size);
+    const place = shape.length - Number(joins);
+    shape[place] = joins ? shape[place] * size : size;
+    operands.forEach((one, k) => (strides[k][place] = one.strides[axis]));
+  });
+  return shape.length > 0 ? { shape, strides } : { shape: [1], strides: operands.map(() => [0]) };
+}
+
+function paceOf(strides: readonly number[]): Pace {
+  const last = strides[strides.length - 1];
+  if (last !== 0) return last === 1 ? 'unit' : 'any';
+  return strides.every((stride) => stride === 0) ? 'fixed' : 'none';
+}
+
+const kernels = new Map<string, Kernel>();
+
+/**
+ * The kernel for a walk and its formulas, made on first use. `variant` holds all else that its code depends on.
+ * It is kept for good, so its body must not close over the walk or any buffer.
+ */
+export function kernelFor<K extends Kernel>(
+  variant: string,
+  walk: Walk,
+  formulas: readonly Formula[],
+  make: () => K,
+): K {
+  let key = `${variant} ${walk.key}`;
+  for (const { id } of formulas) key += ` ${id}`;
+  let found = kernels.get(key);
+  if (!found) kernels.set(key, (found = make()));
+  return found as K;
+}

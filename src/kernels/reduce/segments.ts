@@ -1,0 +1,205 @@
+/**
+ * Totals of the segments that a `ptr` cuts a list into, balanced as in Merrill and Garland's merge-based SpMV. Taking
+ * an entry and ending a segment are one step each, and a tile is a fixed number of steps. The tile in which a segment
+ * ends writes its total, and what earlier tiles carry for it is added afterwards, in order.
+ */
+import {
+  type ArgumentsOf,
+  bisect,
+  type BoundOf,
+  constant,
+  type Expr,
+  forRange,
+  groupKernel,
+  input,
+  int,
+  type Kernel,
+  kernel,
+  lane,
+  memo,
+  type Memory,
+  output,
+  type Param,
+  reduceTree,
+  type Source,
+  splat,
+  type Value,
+  variable,
+  when,
+} from '../../compiler/language.js';
+import { bytesOf, type DType } from '../../core/dtype.js';
+import { checkEntries } from '../../core/limits.js';
+import { sequence } from '../../core/shape.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { Job } from '../../runtime/job.js';
+import { walkWithin } from '../map/crowding.js';
+import type { Formula } from '../map/formula.js';
+import { type Domain, kernelFor, type WalkParam } from '../map/walk.js';
+import { groupScan } from '../primitives/collective.js';
+import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
+
+const CPU_TILE = 4096;
+/** A CPU sums a run in vectors from this length on. Below it, adding up the lanes costs more than they save. */
+const CPU_LONG_RUN = 16;
+const CPU_LANES = 4;
+
+const GROUP = 128;
+/** Bytes a GPU thread stages. Its steps are odd in number, so that threads read different banks. */
+const BYTES_A_THREAD = 96;
+const MOST_STEPS = 15;
+
+type Written = Param<Memory<Value>, DeviceBuffer>;
+type Read = Param<Source, Indices | undefined>;
+type SegmentParams = { walker: WalkParam; ptr: Read; starts: Read; steps: typeof int; out: Written; carries: Written };
+type SegmentKernel = Kernel<ArgumentsOf<SegmentParams>>;
+
+/** The segment in which each tile starts. */
+const startsKernel = kernel(
+  'segmentStarts',
+  { ptr: input('i32'), segments: int, tile: int, starts: output('i32') },
+  ({ ptr, segments, tile, starts }, item) => starts.store(item, segmentAt(ptr, 0, segments, item.mul(tile))),
+);
+
+/** How many segments have ended after `step` steps, which is known to be from `least` to `most`. */
+function segmentAt(ptr: Source, least: Expr | number, most: Expr, step: Expr): Expr {
+  return bisect(least, most, (segment) => ptr.at(segment.add(1)).add(segment).ge(step));
+}
+
+/** A tile's segments and entries. It ends those before `last`, and carries what it has of that one. */
+function boundsOf(
+  { starts, steps }: BoundOf<SegmentParams>,
+  index: Expr,
+  tile: number,
+): Record<'first' | 'last' | 'begin' | 'end', Expr> {
+  const [first, last] = [starts.at(index), starts.at(index.add(1))];
+  return { first, last, begin: index.mul(tile).sub(first), end: index.add(1).mul(tile).min(steps).sub(last) };
+}
+
+function cpuKernel(params: SegmentParams, sum: Accumulator, lanes: number): SegmentKernel {
+  return kernel('totalSegments', params, (args, index) => {
+    const { walker, ptr, out, carries } = args;
+    const { first, last, begin, end } = boundsOf(args, index, CPU_TILE);
+    const next = variable(begin);
+    const totalUpTo = (stop: Expr): Value[] => {
+      const running = sum.start();
+      when(stop.sub(next).ge(CPU_LONG_RUN), () => {
+        const wide = sum.start(sum.identity.map((none) => splat(none, lanes)));
+        const whole = next.add(stop.sub(next).and(-lanes));
+        forRange(next, whole, (at) => sum.add(wide, walker.evaluate(walker.seek(at), lanes)), lanes);
+        sum.set(
+          running,
+          reduceTree(
+            sequence(lanes).map((k) => wide.map((total): Value => lane(total, k))),
+            sum.combine,
+          ),
+        );
+        next.set(whole);
+      });
+      forRange(next, stop, (at) => sum.add(running, walker.evaluate(walker.seek(at))));
+      next.set(stop);
+      return running;
+    };
+    forRange(first, last, (segment) => sum.store(out, segment, totalUpTo(ptr.at(segment.add(1)))));
+    sum.store(carries, index, totalUpTo(end));
+  });
+}
+
+function gpuKernel(params: SegmentParams, sum: Accumulator, each: number, subgroups: boolean): SegmentKernel {
+  const tile = GROUP * each;
+  return groupKernel('totalSegments', GROUP, params, (args, group) => {
+    const { walker, ptr, steps, out, carries } = args;
+    const { first, last, begin, end } = boundsOf(args, group.index, tile);
+    const staged = group.shared(sum.type, tile * sum.count) as Memory<Value>;
+    // Clamping in place of a test for each load lets them all be in flight at once.
+    when(begin.lt(end), () => {
+      const slots = sequence(each).map((k) => group.thread.add(k * GROUP));
+      const loaded = slots.map((slot) => walker.evaluate(walker.seek(begin.add(slot).min(end.sub(1)))));
+      slots.forEach((slot, k) => sum.store(staged, slot, loaded[k]));
+    });
+    group.barrier();
+
+    const from = group.index.mul(GROUP).add(group.thread).mul(each).min(steps);
+    const to = from.add(each).min(steps);
+    const [ownFirst, ownLast] = [from, to].map((step) => segmentAt(ptr, first, last, step));
+    const totalOf = (start: Expr, stop: Expr): Value[] => {
+      const running = sum.start();
+      forRange(start.sub(begin), stop.sub(begin), (slot) => sum.add(running, sum.load(staged, slot)));
+      return running;
+    };
+    const endsOne = ownFirst.lt(ownLast);
+    const tail = totalOf(ptr.at(ownLast).max(from.sub(ownFirst)), to.sub(ownLast));
+    const { before, total } = groupScan<Value[]>(
+      group,
+      { subgroups },
+      [endsOne.to('i32'), ...tail],
+      [constant('i32', 0), ...sum.identity],
+      ([endedEarlier, ...earlier], [endedLater, ...later]) => [
+        endedEarlier.add(endedLater),
+        ...sum.combine(earlier, later).map((joined, k) => endedLater.ne(0).select(later[k], joined)),
+      ],
+    );
+    when(endsOne, () => {
+      sum.store(out, ownFirst, sum.combine(before.slice(1), totalOf(from.sub(ownFirst), ptr.at(ownFirst.add(1)))));
+      forRange(ownFirst.add(1), ownLast, (segment) =>
+        sum.store(out, segment, totalOf(ptr.at(segment), ptr.at(segment.add(1)))),
+      );
+    });
+    when(group.thread.eq(0), () => sum.store(carries, group.index, total.slice(1)));
+  });
+}
+
+const carryKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
+  const sum = new Accumulator({ monoid, formulas });
+  const params = {
+    ptr: input('i32'),
+    starts: input('i32'),
+    tile: int,
+    carries: input(sum.type),
+    out: output(sum.type),
+  };
+  return kernel('segmentCarries', params, ({ ptr, starts, tile, carries, out }, index) => {
+    const segment = starts.at(index);
+    when(segment.lt(starts.at(index.add(1))), () => {
+      const running = sum.start();
+      forRange(ptr.at(segment).add(segment).div(tile), index, (earlier) =>
+        sum.add(running, sum.load(carries, earlier)),
+      );
+      sum.store(out as Memory<Value>, segment, sum.combine(running, sum.load(out, segment)));
+    });
+  });
+});
+
+/** The totals of each segment of a domain of one axis. */
+export function totalSegments(job: Job, domain: Domain, ptr: Indices, totals: Totals): DeviceBuffer<DType> {
+  const { monoid, formulas } = totals;
+  const [type, segments] = [typeOfTotals(totals), ptr.length - 1];
+  const steps = checkEntries(job.operation, domain.shape[0] + segments, 'entries and rows');
+  const each = Math.min(MOST_STEPS, (Math.floor(BYTES_A_THREAD / (bytesOf(type) * formulas.length)) - 1) | 1);
+  const tile = job.onGpu ? GROUP * each : CPU_TILE;
+  const tiles = Math.ceil(steps / tile);
+  const out = job.alloc(type, segments * formulas.length);
+  const [starts, carries] = [job.alloc('i32', tiles + 1), job.alloc(type, tiles * formulas.length)];
+
+  const walk = walkWithin(job, domain, [], 4);
+  const { schedule, subgroups } = job.capabilities;
+  const program = kernelFor(`segments ${schedule} ${subgroups} ${monoid}`, walk, formulas, () => {
+    const indices = input('i32');
+    const params = {
+      walker: walk.param(formulas),
+      ptr: indices,
+      starts: indices,
+      steps: int,
+      out: output(type),
+      carries: output(type),
+    } as SegmentParams;
+    const sum = new Accumulator({ monoid, formulas });
+    const lanes = formulas.some((formula) => formula.branches) ? 1 : CPU_LANES;
+    return job.onGpu ? gpuKernel(params, sum, each, subgroups) : cpuKernel(params, sum, lanes);
+  });
+  job.run(startsKernel, tiles + 1, { ptr, segments, tile, starts }, tiles * Math.log2(segments + 1));
+  job.run(program, tiles, { walker: walk.args, ptr, starts, steps, out, carries }, steps);
+  if (tiles > 1)
+    job.run(carryKernel(monoid, ...ofPartials(totals).formulas), tiles, { ptr, starts, tile, carries, out });
+  job.free(starts, carries);
+  return out;
+}

@@ -1,0 +1,91 @@
+/** What a reduction computes. Every statistic is built from sums, minima and maxima of formulas. */
+import {
+  cast,
+  constant,
+  type Expr,
+  type Memory,
+  type Value,
+  type Variable,
+  variable,
+} from '../../compiler/language.js';
+import { maximum, minimum } from '../../compiler/math/order.js';
+import { computeOf, type DType } from '../../core/dtype.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import { type Formula, leaf } from '../map/formula.js';
+import type { Operand } from '../map/walk.js';
+
+export type Monoid = 'sum' | 'min' | 'max';
+
+/** Several totals of one kind, over formulas of one dtype, which is not bool. Total k of output i is at i·count + k. */
+export interface Totals {
+  readonly monoid: Monoid;
+  readonly formulas: readonly Formula[];
+}
+
+export function typeOfTotals({ formulas }: Totals): DType {
+  return computeOf(formulas[0].dtype);
+}
+
+/** The totals' arithmetic inside a kernel, on lists with a value for each. */
+export class Accumulator {
+  constructor(private readonly totals: Totals) {}
+
+  get count(): number {
+    return this.totals.formulas.length;
+  }
+
+  get type(): DType {
+    return typeOfTotals(this.totals);
+  }
+
+  get identity(): Value[] {
+    const { monoid, formulas } = this.totals;
+    return formulas.map(({ dtype }) => {
+      const [least, most] = dtype === 'i32' ? [-(2 ** 31), 2 ** 31 - 1] : [-Infinity, Infinity];
+      const part = { sum: 0, min: most, max: least }[monoid];
+      return constant(dtype, { re: part, im: part });
+    });
+  }
+
+  readonly combine = (earlier: readonly Value[], later: readonly Value[]): Value[] => {
+    const { monoid } = this.totals;
+    return earlier.map((a, k) =>
+      monoid === 'sum' ? a.add(later[k]) : { min: minimum, max: maximum }[monoid](a, later[k]),
+    );
+  };
+
+  start(from: readonly Value[] = this.identity): Variable<Value>[] {
+    return from.map((value) => variable(value));
+  }
+
+  add(running: readonly Variable<Value>[], values: readonly Value[]): void {
+    this.set(running, this.combine(running, values));
+  }
+
+  set(running: readonly Variable<Value>[], values: readonly Value[]): void {
+    running.forEach((total, k) => total.set(values[k]));
+  }
+
+  load(memory: Pick<Memory<Value>, 'at'>, output: Expr): Value[] {
+    return this.totals.formulas.map((_, k) => memory.at(output.mul(this.count).add(k)));
+  }
+
+  store(memory: Memory<Value>, output: Expr, values: readonly Value[], offset: Expr | number = 0): void {
+    const first = output.mul(this.count).add(offset);
+    values.forEach((value, k) => memory.store(first.add(k), cast(value, memory.type)));
+  }
+}
+
+/** Each of `count` interleaved totals as an operand, given the strides of their outputs. */
+export function totalsAsOperands(buffer: DeviceBuffer, count: number, strides: readonly number[]): Operand[] {
+  return Array.from({ length: count }, (_, offset) => ({
+    buffer,
+    offset,
+    strides: strides.map((stride) => stride * count),
+  }));
+}
+
+/** The totals that combine partial ones, which are the first operands. */
+export function ofPartials(totals: Totals): Totals {
+  return { monoid: totals.monoid, formulas: totals.formulas.map((_, k) => leaf('operand', k, typeOfTotals(totals))) };
+}

@@ -1,0 +1,79 @@
+/** An elementwise operation once it has been traced and checked, and before any work. */
+import type { Tensor } from '../../arrays/array.js';
+import { deviceOf } from '../../arrays/input.js';
+import { hostArray } from '../../core/dtype.js';
+import { ArgumentError, LimitError } from '../../core/errors.js';
+import { type Scalar, scalarAt, setScalar } from '../../core/scalar.js';
+import { broadcastShapes, sameList, type Shape } from '../../core/shape.js';
+import { type Formula, partsIn, type TypedScalar } from '../../kernels/map/formula.js';
+import { sweep } from '../../kernels/map/sweep.js';
+import { type Piece, Tracer } from '../../kernels/map/term.js';
+import type { Backend } from '../../runtime/backend.js';
+import { checkSupported } from '../../runtime/job.js';
+import { fetchNow } from '../../runtime/perform.js';
+import { commonDevice } from '../checks.js';
+
+export type Input = Tensor | Scalar;
+
+/** Given a term for each array and each scalar as it is. `P` is what the caller knows them to be. */
+export type Build<P extends Piece[] = never[], R = Piece> = (...pieces: P) => R;
+
+export interface Expression<T extends Tensor = Tensor> {
+  readonly operation: string;
+  readonly device: Backend;
+  /** The shape that the arrays broadcast to. */
+  readonly shape: Shape;
+  /** The formulas' operands. */
+  readonly arrays: readonly T[];
+  readonly formulas: readonly Formula[];
+  readonly scalars: readonly TypedScalar[];
+}
+
+const MOST_ARRAYS = 32;
+
+export function isArray<T extends Tensor>(input: T | Scalar): input is T {
+  return typeof input === 'object' && 'kind' in input && 'data' in input;
+}
+
+export function express<T extends Tensor, P extends Piece[]>(
+  operation: string,
+  inputs: readonly (T | Scalar)[],
+  build: Build<P, readonly Piece[]>,
+): Expression<T> {
+  const arrays = inputs.filter(isArray);
+  if (arrays.length === 0) throw new ArgumentError(`${operation}: at least one operand must be an array.`);
+  if (arrays.length > MOST_ARRAYS) {
+    throw new LimitError(`${operation}: takes at most ${MOST_ARRAYS} arrays, not ${arrays.length}. Split the call.`);
+  }
+  const device = commonDevice(operation, arrays[0], ...arrays);
+  const agree = arrays.every((array) => sameList(array.shape, arrays[0].shape));
+  const shape = agree
+    ? arrays[0].shape
+    : broadcastShapes(
+        operation,
+        arrays.map((array) => array.shape),
+      );
+  const tracer = new Tracer(operation, device.defaultDType);
+  let slot = 0;
+  const pieces = inputs.map((input) => (isArray(input) ? tracer.operand(slot++, input.dtype) : input));
+  const formulas = build(...(pieces as P)).map((piece) => tracer.formulaOf(piece));
+  if (!device.capabilities.f64) for (const { dtype } of partsIn(formulas)) checkSupported(operation, device, dtype);
+  return { operation, device, shape, arrays, formulas, scalars: [...tracer.scalars] };
+}
+
+/** The first formula where the arrays have these values. The CPU runs the code that the device does, so the two agree. */
+export function valueAt(
+  { operation, arrays, formulas: [formula], scalars }: Expression,
+  values: readonly Scalar[],
+): Scalar {
+  const result = hostArray(formula.dtype, 1);
+  fetchNow(operation, deviceOf(operation, undefined), (job) => {
+    const operands = arrays.map(({ dtype }, k) => {
+      const data = hostArray(dtype, 1);
+      setScalar(data, dtype, 0, values[k]);
+      return { buffer: job.adopt(dtype, data), strides: [] };
+    });
+    sweep(job, { shape: [], operands, scalars }, [{ formula, buffer: job.adopt(formula.dtype, result), strides: [] }]);
+  });
+  return scalarAt(result, formula.dtype, 0);
+}

@@ -1,0 +1,177 @@
+/** The groups of a sparse array. Stored entries are totalled, and the implicit ones, which are all alike, are counted. */
+import type { Sparse } from '../../arrays/array.js';
+import { cooOf, entriesIn, reordered } from '../../arrays/convert.js';
+import type { DType } from '../../core/dtype.js';
+import { MAX_AXIS } from '../../core/limits.js';
+import { isZero, type Scalar } from '../../core/scalar.js';
+import { sameList, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
+import { filled } from '../../kernels/dense/fill.js';
+import { compute, inOrder, trace } from '../../kernels/map/compute.js';
+import { sweep } from '../../kernels/map/sweep.js';
+import { type Term, where } from '../../kernels/map/term.js';
+import type { Operand } from '../../kernels/map/walk.js';
+import { iota } from '../../kernels/primitives/move.js';
+import { selectHeads } from '../../kernels/primitives/runs.js';
+import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
+import { compact, positionsOf } from '../../kernels/primitives/select.js';
+import { totalBins } from '../../kernels/reduce/bins.js';
+import { totalSegments } from '../../kernels/reduce/segments.js';
+import { type Monoid, totalsAsOperands, typeOfTotals } from '../../kernels/reduce/totals.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { Groups, OfElement, PerGroup, Split } from './groups.js';
+
+/** Stored values in `count` groups: in the runs that `ptr` marks, or by `keys`, or with neither, all in one. */
+export interface Grouped {
+  readonly values: DeviceBuffer<DType>;
+  readonly count: number;
+  readonly ptr?: Indices;
+  readonly keys?: Indices;
+  /** The coordinates along the reduced axes, by which each run is sorted. Only `firstIndex` needs them. */
+  readonly within?: readonly Indices[];
+  /** Each group's coordinates along the kept axes, if only the groups that have entries are listed. */
+  readonly coords?: readonly Indices[];
+}
+
+export class SparseGroups implements Groups {
+  readonly count: number;
+  readonly size: number;
+  private keys: Indices | undefined;
+  private stored: PerGroup[] | undefined;
+
+  constructor(
+    private readonly job: Job,
+    private readonly grouped: Grouped,
+    private readonly fill: Scalar,
+    /** The sizes of the reduced axes. */
+    private readonly shape: Shape,
+  ) {
+    this.count = grouped.count;
+    this.size = sizeOf(shape);
+    this.keys = grouped.keys;
+  }
+
+  totals(monoid: Monoid, given: readonly PerGroup[], terms: OfElement<Term[]>): PerGroup[] {
+    const totals = this.totalStored(monoid, [inOrder(this.grouped.values), ...this.byEntry(given)], terms);
+    if (monoid === 'sum' && given.length === 0 && isZero(this.fill)) return totals;
+    return totals.map((total, k) =>
+      this.withImplicit([total, ...given], (fill, stored, partial, ...rest) => {
+        const each = terms(fill, ...rest)[k];
+        const implicit = (this.size > MAX_AXIS ? stored.astype(each.real.dtype) : stored).neg().add(this.size);
+        const whole =
+          monoid === 'sum' ? partial.add(each.mul(implicit.astype(each.real.dtype))) : partial[`${monoid}imum`](each);
+        return this.size > MAX_AXIS ? whole : where(implicit.gt(0), whole, partial);
+      }),
+    );
+  }
+
+  /** A run is sorted, so its first implicit element is at the first entry whose index is not its rank, or past the last. */
+  firstIndex(given: readonly PerGroup[], passes: OfElement<Term>): PerGroup {
+    const { job, size, grouped } = this;
+    const { values, ptr, within = [] } = grouped;
+    const type = indexType(size);
+    const strides = stridesOf(this.shape);
+    const indices = compute(job, [values.length], [inOrder(), ...within.map(inOrder)], (entry, ...coordinates) =>
+      coordinates.reduce((sum, one, k) => sum.add(one.astype(type).mul(strides[k])), entry.mul(0).astype(type)),
+    );
+    const starts = ptr ? this.byEntry([inOrder(ptr)]) : [];
+    const [gap] = this.totalStored('min', [inOrder(indices), inOrder(), ...starts], (index, entry, ...start) => {
+      const rank = entry.sub(start[0] ?? 0).astype(type);
+      return [where(index.ne(rank), rank, size)];
+    });
+    const passing = compute(
+      job,
+      [values.length],
+      [inOrder(indices), inOrder(values), ...this.byEntry(given)],
+      (index, value, ...rest) => where(passes(value, ...rest), index, size),
+    );
+    const [first] = this.totalStored('min', [inOrder(passing)], (index) => [index]);
+    return this.withImplicit([first, gap, ...given], (fill, stored, firstStored, firstGap, ...rest) =>
+      where(passes(fill, ...rest), firstStored.minimum(firstGap).minimum(stored), firstStored),
+    );
+  }
+
+  private totalStored(monoid: Monoid, operands: readonly Operand[], terms: OfElement<Term[]>): PerGroup[] {
+    const { job, count } = this;
+    const { values, ptr, keys } = this.grouped;
+    const { domain, formulas } = trace(job, [values.length], operands, terms);
+    const totals = { monoid, formulas };
+    const out = ptr
+      ? totalSegments(job, domain, ptr, totals)
+      : keys
+        ? totalBins(job, domain, keys, count, totals)
+        : job.alloc(typeOfTotals(totals), formulas.length);
+    if (!ptr && !keys) sweep(job, domain, [], { ...totals, rows: 1, out });
+    return totalsAsOperands(out, formulas.length, [1]);
+  }
+
+  /** For each entry, its group's values. */
+  private byEntry(given: readonly PerGroup[]): Operand[] {
+    const { job, grouped } = this;
+    return given.map((one) => {
+      if (!grouped.ptr && !grouped.keys) return { ...one, strides: [0] };
+      const through = (this.keys ??= parentsOf(job, grouped.ptr as Indices, grouped.values.length));
+      const buffer = one.strides[0] === 1 ? one.buffer : compute(job, [this.count], [one], (value) => value);
+      return { buffer, through, strides: [1] };
+    });
+  }
+
+  /** A function of the fill, each group's count of stored entries, and the operands. */
+  private withImplicit(
+    operands: readonly PerGroup[],
+    build: (fill: Term, stored: Term, ...rest: Term[]) => Term,
+  ): PerGroup {
+    const { job, count } = this;
+    const { values, ptr, keys } = this.grouped;
+    this.stored ??= keys
+      ? [...this.totalStored('sum', [inOrder()], (entry) => [entry.ge(0).astype('i32')]), { strides: [0] }]
+      : ((bounds) => [{ ...inOrder(bounds), offset: 1 }, inOrder(bounds)])(ptr ?? iota(job, 2, 0, values.length));
+    const fill = { buffer: filled(job, values.type, 1, this.fill), strides: [0] };
+    return inOrder(
+      compute(job, [count], [fill, ...this.stored, ...operands], (one, end, begin, ...rest) =>
+        build(one, end.sub(begin), ...rest),
+      ),
+    );
+  }
+}
+
+/** The dtype of an index into so many elements. */
+export function indexType(size: number): DType {
+  return size > MAX_AXIS ? 'f64' : 'i32';
+}
+
+export interface Arrangement extends Split {
+  /** Whether entries must be in row-major order within their groups. */
+  readonly ordered: boolean;
+  /** Whether to list only the groups that have entries. It must be set if two or more axes are kept. */
+  readonly onlyStored: boolean;
+}
+
+/** The entries of a matrix that is stored by rows or by columns, in groups along one of its axes. */
+function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrangement): Steps<Grouped> {
+  const count = array.shape[axis];
+  if (array.order[0] !== axis && !job.onGpu && !ordered) {
+    const { values, idx } = array.data.value.csr;
+    return { values, count, keys: idx };
+  }
+  const { values, ptr, idx } = (yield* entriesIn(job, array, { levels: array.levels, order: [axis, 1 - axis] })).csr;
+  return { values, count, ptr, within: [idx] };
+}
+
+/** Brings together the entries that each element of a reduction's result is made from. */
+export function* groupEntries(job: Job, array: Sparse, arrangement: Arrangement): Steps<Grouped> {
+  const { kept, reduced, ordered, onlyStored } = arrangement;
+  const { shape, order, levels } = array;
+  if (kept.length === 0 && !ordered) return { values: array.data.value.values, count: 1 };
+  if (kept.length === 1 && !onlyStored && sameList(levels, ['dense', 'compressed']))
+    return yield* groupMatrix(job, array, arrangement);
+  const wanted = [...kept, ...(ordered ? reduced : order.filter((axis) => reduced.includes(axis)))];
+  const { coords, values } = reordered(job, cooOf(job, array), shape, order, wanted);
+  const [keys, within] = [kept, reduced].map((axes) => axes.map((axis) => coords[axis]));
+  if (kept.length === 0) return { values, count: 1, within };
+  if (!onlyStored) return { values, count: shape[kept[0]], ptr: pointersOf(job, keys[0], shape[kept[0]]), within };
+  const heads = yield* selectHeads(job, keys, values.length);
+  const ptr = filled(job, 'i32', heads.count + 1, values.length);
+  job.copy(positionsOf(job, heads), ptr);
+  return { values, count: heads.count, ptr, within, coords: keys.map((list) => compact(job, heads, list)) };
+}
