@@ -14,11 +14,12 @@ import {
   scalar,
   variable,
 } from '../compiler/language.js';
+import { epsilonOf } from '../core/dtype.js';
+import { DTypeError } from '../core/errors.js';
 import { sameList, sizeOf } from '../core/shape.js';
 import { cpu } from '../devices/cpu/device.js';
 import { fetchFrom } from '../runtime/perform.js';
 import { backendOf, bufferOf, csrOf, vectorFrom } from './buffers.js';
-import { epsilonOf } from '../core/dtype.js';
 
 export interface Check {
   readonly passed: boolean;
@@ -190,6 +191,7 @@ async function referenceByLoop(A: SparseArray, x: DenseArray): Promise<DenseArra
  * (length + 2)·ε·Σ|aᵢⱼ·xⱼ| of a sum in f64. It holds two vectors until the enclosing scope ends.
  */
 export async function productChecker(A: SparseArray, x: DenseArray): Promise<(y: DenseArray) => Promise<Check>> {
+  if (!(A.dtype in UNDERFLOW)) throw new DTypeError(`bench: y = A·x is measured in f32 and f64, not ${A.dtype}.`);
   await A.ready();
   const [expected, bound] =
     A.nnz >= LEAST_FOR_KERNEL && backendOf(A).capabilities.f64

@@ -54,7 +54,12 @@ export function titleOf({ suite, device, description, copyBandwidth }: Section):
   return `${suite} on ${device}: ${description}; copies at ${showNumber(copyBandwidth)} GB/s`;
 }
 
-export function showMean({ variant, dtype, workloads, count, ratio, worst }: Mean): string {
-  const over = `${count} ${workloads} ${count === 1 ? 'workload' : 'workloads'}`;
+function showMean({ variant, dtype, workloads, count, ratio, worst }: Mean): string {
+  const over = `${count} ${workloads} workloads`;
   return `${variant} ${dtype}: ${showRatio(ratio)} the best peer over ${over}; least ${showRatio(worst.ratio)} (${worst.workload})`;
+}
+
+/** The mean of one row would only repeat it. */
+export function meanLines({ means }: Section): string[] {
+  return means.filter(({ count }) => count > 1).map(showMean);
 }

@@ -1,8 +1,10 @@
 /** Devices by the names that the command line gives them. */
 import { DeviceError } from '../core/errors.js';
+import { environment } from '../core/node.js';
 import { showBytes } from '../core/show.js';
 import { describeCpu } from '../devices/cpu/describe.js';
 import { cpu, CpuDevice, type CpuOptions } from '../devices/cpu/device.js';
+import { foreign } from '../devices/cpu/native/foreign.js';
 import { type Card, listCards } from '../devices/cuda/cards.js';
 import { cuda, CudaDevice } from '../devices/cuda/device.js';
 import { WebGpuDevice } from '../devices/webgpu/device.js';
@@ -11,11 +13,24 @@ import { webgpu } from '../webgpu.js';
 
 export const DEVICE_NAME = /^(cpu|cuda(:\d+)?|webgpu|simulator)$/;
 
+/** Where Dawn needs the Vulkan loader and there is none, asking Dawn would print warnings that we cannot stop. */
+function checkVulkan(): void {
+  if (process.platform !== 'linux' || environment('VK_ICD_FILENAMES')) return;
+  try {
+    foreign()?.load('libvulkan.so.1');
+  } catch (cause) {
+    throw new DeviceError("webgpu: there is no Vulkan loader. Install libvulkan1 and the GPU's driver.", { cause });
+  }
+}
+
 /** `name` must match `DEVICE_NAME`. */
 export async function openDevice(name: string, options: CpuOptions = {}): Promise<Backend> {
   const [kind, index = '0'] = name.split(':');
   if (kind === 'cuda') return cuda({ index: Number(index) }) as Backend;
-  if (kind === 'webgpu') return checkDevice('webgpu', await webgpu());
+  if (kind === 'webgpu') {
+    checkVulkan();
+    return checkDevice('webgpu', await webgpu());
+  }
   if (kind === 'simulator') return (await import('../testing.js')).simulator() as Backend;
   return cpu(options) as Backend;
 }

@@ -7,5 +7,5 @@ export type Layout = (typeof LAYOUTS)[number];
 /** What `--layout` calls `A.matmul(x)` with no plan. */
 export const UNPLANNED = 'unplanned';
 
-export const LAYOUT_CHOICES = [UNPLANNED, ...LAYOUTS] as const;
+export const LAYOUT_CHOICES = [...LAYOUTS, UNPLANNED] as const;
 export type LayoutChoice = (typeof LAYOUT_CHOICES)[number];

@@ -1,7 +1,7 @@
 /** Results as one page of HTML that needs no network. */
 import { type Figure, figureOf, Renderer } from '../plot/chart.js';
 import { escaped } from '../plot/markup.js';
-import { cellsOf, showMean, titleOf } from './columns.js';
+import { cellsOf, meanLines, titleOf } from './columns.js';
 import { groupBy, type Results, type Row, type Section } from './results.js';
 
 const distinct = (names: readonly string[]): string[] => [...new Set(names)];
@@ -43,7 +43,7 @@ function dotsByRow(
     width: 900,
     height: FRAME_HEIGHT + LINE_HEIGHT * Math.max(lines.length, series.length),
     marginLeft: 230,
-    x: { type: 'log', label: axis.label, grid: true, inset: 12 },
+    x: { type: 'log', label: axis.label, tickFormat: axis.rule ? '~g' : '~s', grid: true, inset: 12 },
     y: { type: 'point', domain: lines, label: null, grid: true },
   } as const;
   return [
@@ -93,7 +93,7 @@ export async function reportPage({ machine, sections }: Results): Promise<string
   const parts = sections.flatMap((section) => [
     `<h2>${escaped(titleOf(section))}</h2>`,
     ...section.failures.map((text) => `<p class="failure">Failed: ${escaped(text)}</p>`),
-    `<ul>${[...section.means.map(showMean), ...section.notes].map((text) => `<li>${escaped(text)}</li>`).join('\n')}</ul>`,
+    `<ul>${[...meanLines(section), ...section.notes].map((text) => `<li>${escaped(text)}</li>`).join('\n')}</ul>`,
     ...figuresOf(section).map((figure) => renderer.embed(figure)),
     tableOf(section),
   ]);

@@ -1,7 +1,7 @@
 /** Measuring SpMV, with a plan and without. */
 import type { SparseArray } from '../api/arrays.js';
 import { matmul } from '../api/products.js';
-import { ArgumentError, LimitError } from '../core/errors.js';
+import { ArgumentError, LimitError, OutOfMemoryError } from '../core/errors.js';
 import { cpu, CpuDevice } from '../devices/cpu/device.js';
 import type { Bench } from './bench.js';
 import { bytesIn, uncached } from './buffers.js';
@@ -40,8 +40,9 @@ export async function measurePlan(
     const measured = { time, check: await check(out), bytes: bytesIn(A, x, out), peers, details };
     return { variant: options.layout, ...measured, phases: { plan: planning }, reason };
   } catch (error) {
-    if (options.layout === 'auto' || !(error instanceof LimitError || error instanceof ArgumentError)) throw error;
-    bench.note(error.message);
+    const refused = [ArgumentError, LimitError, OutOfMemoryError].some((kind) => error instanceof kind);
+    if (options.layout === 'auto' || !refused) throw error;
+    bench.note(`${options.layout} is left out: ${(error as Error).message}`);
     return undefined;
   }
 }

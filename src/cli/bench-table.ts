@@ -1,6 +1,6 @@
 /** Benchmark results in the terminal, printed as they come. */
 import type { Observer } from '../bench/bench.js';
-import { cellsOf, showMean, titleOf } from '../bench/columns.js';
+import { cellsOf, meanLines, titleOf } from '../bench/columns.js';
 import type { Row, Section } from '../bench/results.js';
 import { printable } from '../io/origin.js';
 import { print, printError, showProgress, styled } from './terminal.js';
@@ -42,8 +42,9 @@ export class BenchTable implements Observer {
     printError(`Failed: ${text}`);
   }
 
-  end({ rows, means, failures }: Section): void {
-    for (const mean of means) this.print(showMean(mean));
+  end(section: Section): void {
+    const { rows, failures } = section;
+    for (const line of meanLines(section)) this.print(line);
     if (failures.length === 0) this.print(rows.length > 0 ? 'Every answer passed its check.' : 'Nothing was measured.');
     this.print('');
   }

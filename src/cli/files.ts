@@ -5,10 +5,10 @@ import { type AnyArray, SparseArray } from '../api/arrays.js';
 import { isComplex } from '../core/dtype.js';
 import { checkFormat, extensionOf, type Format, FORMATS, formatOfName } from '../io/format-names.js';
 import { type Labelled, readLabelled, type ReadOptions, write, type WriteOptions } from '../io/index.js';
+import { printable } from '../io/origin.js';
 import { encodeChunks } from '../io/write.js';
 import { type CommonFlags, deviceFrom, oneOf, wholeNumber } from './options.js';
 import { clearProgress, print, showProgress, toJson } from './terminal.js';
-import { printable } from '../io/origin.js';
 
 type Parsing = 'format' | 'member' | 'relabel' | 'indexBase' | 'header' | 'missing' | 'decimal';
 

@@ -36,6 +36,7 @@ export const COLOURS = [
 ];
 
 const LAYOUT = { width: 760, height: 380, marginLeft: 64, marginTop: 56, marginBottom: 44 };
+const AXIS = { labelAnchor: 'center', labelArrow: 'none' } as const;
 const [LEGEND_WIDTH, LEGEND_LINE] = [170, 18];
 
 /** A figure with its title, and a key to the colours of `series`. They are marks, so that all of it is one SVG. */
@@ -59,6 +60,8 @@ export function figureOf(
       style,
       color: { domain: series, range },
       ...options,
+      x: { ...AXIS, ...options.x },
+      y: { ...AXIS, ...options.y },
     },
     marks: [...marks, ['text', [plainText(title)], heading], ...key],
   };

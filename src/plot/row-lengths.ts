@@ -3,7 +3,7 @@ import type { AnyArray } from '../api/arrays.js';
 import { convertedEntries } from '../arrays/convert.js';
 import { checkFormat, CSR, sameFormat } from '../arrays/format.js';
 import { checkOptionsObject } from '../io/options.js';
-import { listsOf } from '../kernels/levels/level.js';
+import type { Level } from '../kernels/levels/level.js';
 import { type Chart, chartOf, type ChartOptions, COLOURS } from './chart.js';
 import { checkTitle } from './markup.js';
 import { fromMatrix } from './matrix.js';
@@ -20,8 +20,8 @@ export async function countRowLengths(
     const byRows = sameFormat(A, CSR)
       ? A.data.value
       : yield* convertedEntries(job, A, checkFormat(operation, 'dcsr', 2));
-    const [ptr] = listsOf(byRows.pattern.levels.slice(1));
-    return yield* job.read(ptr);
+    const columns = byRows.pattern.levels[1] as Extract<Level, { kind: 'compressed' }>;
+    return yield* job.read(columns.ptr);
   });
   const counts = new Map([[0, matrix.shape[0] - (ptr.length - 1)]]);
   for (let row = 1; row < ptr.length; row++) {

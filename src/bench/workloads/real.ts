@@ -3,7 +3,8 @@ import { readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { SparseArray } from '../../api/arrays.js';
 import { bisect, forRange, input, int } from '../../compiler/language.js';
-import { ShapeError } from '../../core/errors.js';
+import { ArgumentError, ShapeError } from '../../core/errors.js';
+import { imaginaryPart, realPart, showScalar } from '../../core/scalar.js';
 import { readSparse } from '../../io/index.js';
 import { printable } from '../../io/origin.js';
 import type { Backend } from '../../runtime/backend.js';
@@ -60,8 +61,11 @@ export function matrixName(path: string): string {
 /** A file's matrix in compressed rows, on the CPU. */
 export async function readMatrix(path: string): Promise<SparseArray> {
   const A = await readSparse(path === '-' ? process.stdin : path);
-  if (A.shape.length === 2) return A.asFormat('csr');
-  throw new ShapeError(`bench: ${printable(path)} has ${A.shape.length} axes, and a matrix is needed.`);
+  if (A.shape.length !== 2) {
+    throw new ShapeError(`bench: ${printable(path)} has ${A.shape.length} axes, and a matrix is needed.`);
+  }
+  if (realPart(A.fill) === 0 && imaginaryPart(A.fill) === 0) return A.asFormat('csr');
+  throw new ArgumentError(`bench: ${printable(path)} has the fill ${showScalar(A.fill)}, and a fill of 0 is needed.`);
 }
 
 /** Each file in each form, tiled to about `entries`. */
