@@ -2,6 +2,7 @@ import type { TypedArray } from '../arrays/input.js';
 import { toTypedArray } from '../ops/inspect.js';
 import { type AxisOptions, softmax } from '../ops/reduce/norms.js';
 import { call, classes } from './call.js';
+import { type GpuBuffer, gpuBufferOf } from './gpu-buffer.js';
 import { ProductMethods } from './methods/products.js';
 
 /** An array that stores every element. It can be written in place, and its views see the change. */
@@ -9,6 +10,11 @@ export class DenseArray extends ProductMethods {
   /** A row-major copy: f16 as a `Float32Array`, bool as a `Uint8Array`, and complex numbers interleaved. */
   toTypedArray(): TypedArray {
     return call('toTypedArray', (open) => toTypedArray(open.dense(this, 'the array')));
+  }
+
+  /** The array's own memory on WebGPU, for a renderer to bind. It is valid until the array is disposed. */
+  gpuBuffer(): GpuBuffer {
+    return gpuBufferOf(this);
   }
 
   /** eˣ over its sum along the axis, or by default over the whole array. Large values do not overflow. */

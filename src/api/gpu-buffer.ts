@@ -10,6 +10,9 @@ import type { Device } from '../runtime/device.js';
 import { call } from './call.js';
 import type { DenseArray } from './dense-array.js';
 
+/** WebGPU's `GPUBuffer`, in a project that has its types. Other projects need not install them. */
+export type GpuBuffer = typeof globalThis extends { GPUBuffer: { prototype: infer Buffer } } ? Buffer : object;
+
 export interface GpuBufferOptions {
   /** The result of `await webgpu({ device })`, for the `GPUDevice` that made the buffer. */
   readonly device: Device;
@@ -26,7 +29,7 @@ function checkWebGpu(operation: string, device: Backend): WebGpuDevice {
 }
 
 /** The body of `DenseArray.gpuBuffer`. */
-export function gpuBufferOf(array: DenseArray): GPUBuffer {
+export function gpuBufferOf(array: DenseArray): GpuBuffer {
   return call('gpuBuffer', (open) => {
     const { operation } = open;
     const self = open.dense(array, 'the array');
@@ -45,7 +48,7 @@ export function gpuBufferOf(array: DenseArray): GPUBuffer {
  * A row-major array over the start of a `GPUBuffer`, with no copy. The buffer needs the usages `STORAGE`, `COPY_SRC`
  * and `COPY_DST`, and stays yours: destroy it after the array's last use.
  */
-export function fromGpuBuffer(buffer: GPUBuffer, options: GpuBufferOptions): DenseArray {
+export function fromGpuBuffer(buffer: GpuBuffer, options: GpuBufferOptions): DenseArray {
   return call('dense.fromGpuBuffer', ({ operation }) => {
     if (typeof buffer?.mapAsync !== 'function') {
       throw new ArgumentError(`${operation}: expected a GPUBuffer, not ${show(buffer)}.`);
