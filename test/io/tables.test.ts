@@ -140,6 +140,7 @@ test('gaps, thousands marks and damaged rows are refused, not guessed or skipped
   await assertRefused('0 1\n1x 2\n2 0\n3 0\n4 0\n', 2, /"1x"/);
   await assertRefused('0 1 0.5\n-1 2 0.5\n2 0 0.5\n3 0 0.5\n', 2, /"-1"/);
   await assertRefused('1.5,2\n3,"4\n', 2, /never closed/);
+  await assertRefused('"1.5,2\n3,4\n', 1, /never closed/);
   await assertRefused('# only a comment\n', undefined, /no rows/);
 });
 

@@ -52,6 +52,7 @@ export function isMissing(cell: string): boolean {
 
 /** Generous: a number with a currency or thousands marks is data to be refused, not a label or a title. */
 function looksNumeric(cell: string): boolean {
+  if (/^-?\d+(\.\d+)?$/.test(cell)) return true;
   return (
     parseNumber(cell) !== undefined ||
     /^\s*[-+−(]?[$€£]?(\d+([.,'’\u00a0\u202f]\d+)*|,\d+)(e[-+]?\d+)?\s?[%€)-]?\s*$/i.test(
@@ -107,7 +108,6 @@ function chooseSample(text: Scanner): Sample {
   if (given) return sampleWith(text, given);
   const byBlanks = sampleWith(text, ' ');
   for (const delimiter of DELIMITERS) {
-    if (delimiter === text.origin.settings.decimal) continue;
     if (!text.bytes.subarray(0, text.end).includes(delimiter.charCodeAt(0))) continue;
     const sample = sampleWith(text, delimiter);
     const divided = sample.rows.filter((row) => row.cells.length > 1).length;

@@ -5,13 +5,15 @@ import { show } from '../../core/show.js';
 import type { Input } from '../bytes/input.js';
 import type { Entries } from '../entries.js';
 import type { Origin } from '../origin.js';
-import { COMMA, POINT } from '../text/ascii.js';
+import { COMMA, POINT, QUOTE } from '../text/ascii.js';
 import { type PlainLines, readEntries } from '../text/bulk.js';
 import { parseNumber, scanNumber } from '../text/number.js';
 import { Scanner } from '../text/scanner.js';
 import { type IndexRange, readShapeComment } from '../text/unstated-shape.js';
 import { Cells, SPREADSHEET_ERROR } from './cells.js';
 import { type Dialect, isMissing, sniffDialect } from './dialect.js';
+
+const OPEN_QUOTE = 'a quote opens here and is never closed.';
 
 /** Matches no byte. */
 const NO_POINT = -1;
@@ -38,7 +40,11 @@ export class Table {
     const scanner = new Scanner(input);
     const shape = await readShapeComment(scanner, (line) => !SPREADSHEET_ERROR.test(line));
     const dialect = await sniffDialect(scanner);
-    if (dialect.rows.length === 0 && !dialect.header && !shape) throw input.origin.error('it holds no rows of data.');
+    if (dialect.rows.length === 0 && !dialect.header && !shape) {
+      throw scanner.bytes.subarray(scanner.at, scanner.end).includes(QUOTE)
+        ? scanner.error(OPEN_QUOTE)
+        : input.origin.error('it holds no rows of data.');
+    }
     return new Table(scanner, dialect, shape);
   }
 
@@ -54,7 +60,7 @@ export class Table {
       visit();
       return true;
     });
-    if (scanner.at < scanner.end) throw scanner.error('a quote opens here and is never closed.');
+    if (scanner.at < scanner.end) throw scanner.error(OPEN_QUOTE);
   }
 
   private plainLines(entries: Entries, ranges: readonly IndexRange[]): PlainLines | undefined {

@@ -99,6 +99,15 @@ function readBatch(text: Scanner, entries: Entries, plain: PlainLines, cpu: Back
   }
 }
 
+/** Reads on. What is left is a row with an open quote: the block at least doubles, so that rescanning stays linear. */
+async function extendRow(text: Scanner): Promise<boolean> {
+  const open = text.end - text.at;
+  text.origin.checkLimit('maxLineBytes', open, text.line);
+  if (!(await text.extend())) return false;
+  while (text.end < 2 * open && (await text.extend()));
+  return true;
+}
+
 /** `readOne` reads the next entry however it is written, or returns false if the block has no whole one left. */
 export async function readEntries(
   text: Scanner,
@@ -113,5 +122,5 @@ export async function readEntries(
       if (text.end - text.at >= SMALLEST_BATCH) readBatch(text, entries, plain, cpu, readOne);
     }
     while (readOne());
-  } while (await text.extend());
+  } while (await extendRow(text));
 }

@@ -7,6 +7,9 @@ import type { Origin } from '../origin.js';
 import { isLineEnd } from './ascii.js';
 import type { Scanner } from './scanner.js';
 
+/** Room for the longest shape. */
+const LONGEST_COMMENT = 400;
+
 export function shapeComment(shape: Shape): string {
   return `# shape: ${shape.join(' ')}\n`;
 }
@@ -19,12 +22,15 @@ export async function readShapeComment(
   let shape: Shape | undefined;
   for (; await text.more(); text.skipLine()) {
     const start = text.at;
-    if (text.hasField() || !(isLineEnd(text.bytes[text.at]) || isComment(text.restOfLine()))) {
+    const hasField = text.hasField();
+    if (isLineEnd(text.bytes[text.at])) continue;
+    const line = text.restOfLine().slice(0, LONGEST_COMMENT);
+    if (hasField || !isComment(line)) {
       text.at = start;
       break;
     }
-    const sizes = /^# shape: (\d[\d ]{0,400})[\s,;]*$/.exec(text.restOfLine())?.[1];
-    if (sizes) shape = text.origin.checkShape(sizes.trim().split(/ +/).map(Number), text.line);
+    const sizes = /^# shape: (\d+(?: \d+)*)[\s,;]*$/.exec(line)?.[1];
+    if (sizes) shape = text.origin.checkShape(sizes.split(' ').map(Number), text.line);
   }
   return text.origin.settings.shape ?? shape;
 }
