@@ -1,13 +1,30 @@
 /** Making sparse arrays. */
-import { deviceOf, dtypeOf, type Nested, type TypedArray, type Values } from '../arrays/input.js';
+import {
+  type CreateOptions,
+  deviceOf,
+  dtypeOf,
+  isList,
+  type Nested,
+  type TypedArray,
+  type Values,
+} from '../arrays/input.js';
 import type { Shape } from '../core/shape.js';
 import { denseFrom } from '../ops/create-dense.js';
 import * as create from '../ops/structure/create.js';
 import type { EntriesOptions, SparseOptions } from '../ops/structure/create.js';
-import { castDense } from '../ops/structure/dense.js';
+import { astype } from '../ops/elementwise/map.js';
 import { moveTo } from '../ops/transfer.js';
-import type { Dense } from '../arrays/array.js';
-import { call, type DenseArray, type SparseArray } from './arrays.js';
+import type { Dense, Tensor } from '../arrays/array.js';
+import type { Scalar } from '../core/scalar.js';
+import { planAssembly } from '../ops/structure/assemble.js';
+import * as generate from '../ops/structure/generate.js';
+import type { EyeOptions, RandomOptions } from '../ops/structure/generate.js';
+import * as join from '../ops/structure/join.js';
+import type { FormatOption, JoinOptions } from '../ops/structure/join.js';
+import { type AnyArray, call, type DenseArray, type SparseArray } from './arrays.js';
+import { Assembler } from './assembler.js';
+import { Builder } from './builder.js';
+import { listed, openAll } from './listed.js';
 import { Handle } from './handle.js';
 
 type IndexList = TypedArray | readonly number[];
@@ -51,11 +68,106 @@ export function fromDense(data: DenseArray | Nested, options?: SparseOptions): S
     const { operation } = open;
     if (!(data instanceof Handle)) return create.fromDense(operation, denseFrom(operation, data, options), options);
     const source = open.dense(data, 'the array');
-    const cast = castDense(operation, source, dtypeOf(operation, options, source.dtype));
+    const dtype = dtypeOf(operation, options, source.dtype);
+    const cast = dtype === source.dtype ? source : astype(operation, source, dtype);
     return create.fromDense(
       operation,
       options?.device ? (moveTo(cast, deviceOf(operation, options)) as Dense) : cast,
       options,
     );
   });
+}
+
+/** The identity matrix with `rows` rows. */
+export function eye(rows: number, options?: EyeOptions): SparseArray {
+  return call('sparse.eye', ({ operation }) => generate.eye(operation, rows, options));
+}
+
+type Diagonal = Scalar | Values | AnyArray;
+
+/**
+ * A matrix with diagonals[k] on diagonal offsets[k], which is above the main one if positive. A diagonal is a list of
+ * exactly its length, or one value for all of it. With one offset (by default 0), give just one diagonal. With no
+ * shape, the matrix is square.
+ */
+export function diags(
+  diagonals: Diagonal | readonly Diagonal[],
+  offsets: number | IndexList = 0,
+  shape?: Shape,
+  options?: CreateOptions & FormatOption,
+): SparseArray {
+  return call('sparse.diags', (open) => {
+    const isSeveral = isList(offsets) && isList(diagonals);
+    const opened = Array.from<unknown>(isSeveral ? diagonals : [diagonals]).map((one) =>
+      listed(open, one, 'a diagonal'),
+    );
+    return generate.diags(open.operation, opened, isList(offsets) ? Array.from(offsets) : [offsets], shape, options);
+  });
+}
+
+/**
+ * An array whose stored positions are a uniform sample, of exactly `nnz` or of round(density·size). Floats and complex
+ * parts are uniform in [0, 1), integers are from 1 to 9, and bools are true.
+ */
+export function random(shape: Shape, options: RandomOptions): SparseArray {
+  return call('sparse.random', ({ operation }) => generate.random(operation, shape, options));
+}
+
+/** The Kronecker product, over any number of axes. Like other products, it skips implicit zeros. */
+export function kron(a: AnyArray, b: AnyArray, options?: FormatOption): SparseArray {
+  return call('sparse.kron', (open) => join.kron(open.operation, open.array(a), open.array(b), options));
+}
+
+/** A matrix of matrices, given row by row. `null` is a block of zeros. */
+export function block(blocks: readonly (readonly (AnyArray | null)[])[], options?: FormatOption): SparseArray {
+  return call('sparse.block', (open) => {
+    const openBlock = (one: unknown): Tensor | undefined =>
+      one === null || one === undefined ? undefined : open.array(one, 'a block');
+    return join.block(
+      open.operation,
+      openAll(open, blocks, (row) => openAll(open, row, openBlock)),
+      options,
+    );
+  });
+}
+
+/** Arrays laid end to end along an axis. The sparse ones must have one fill. */
+export function concat(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
+  return call('sparse.concat', (open) =>
+    join.concat(
+      open.operation,
+      openAll(open, arrays, (one) => open.array(one)),
+      options,
+    ),
+  );
+}
+
+/** Arrays of one shape, along a new axis. The sparse ones must have one fill. */
+export function stack(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
+  return call('sparse.stack', (open) => {
+    const layers = join.withNewAxis(
+      open.operation,
+      openAll(open, arrays, (one) => open.array(one)),
+      options?.axis,
+    );
+    return join.concat(open.operation, layers, options);
+  });
+}
+
+/** A place to write entries one by one, in any order. With no shape, it grows to hold what is written. */
+export function builder(shape?: Shape, options?: SparseOptions): Builder {
+  return new Builder(shape, options);
+}
+
+/**
+ * For making many matrices with one pattern. Value k goes to (rows[k], cols[k]); or each element, which lists its n
+ * indices, takes the next n² values, row by row.
+ */
+export function assembler(
+  data:
+    | { readonly rows: IndexList; readonly cols: IndexList; readonly shape: Shape }
+    | { readonly elements: readonly IndexList[]; readonly shape: Shape },
+  options?: CreateOptions & FormatOption,
+): Assembler {
+  return call('sparse.assembler', ({ operation }) => new Assembler(planAssembly(operation, data, options)));
 }

@@ -37,6 +37,11 @@ export function defaultFormat(shape: Shape, entries: number): LevelFormat {
   return shape.length === 2 && isAffordable(shape[0], entries) ? CSR : checkFormat('format', 'csf', shape.length);
 }
 
+/** How many positions an array's dense levels make it pay for, at the least: a stand-in for `nnz`, known at once. */
+export function densePositions({ shape, levels, order }: Omit<Layout, 'fill'>): number {
+  return sizeOf(order.filter((_, level) => levels[level] === 'dense').map((axis) => shape[axis]));
+}
+
 /** The stored entries in storage order, with one list an axis. The buffers may be the array's own: only read them. */
 export function cooOf(job: Job, array: Sparse): Coo {
   const { pattern, values } = array.data.value;

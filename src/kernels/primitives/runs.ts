@@ -25,11 +25,11 @@ import { positionsOf, selected, type Selection, selector } from './select.js';
 /** Lists that one kernel compares. The verdict of any further ones is worked out first, and passed as `tail`. */
 const MOST_LISTS = 4;
 
-/** A number with the sign of key a − key b, in lexicographic order. `tie` stands for the words after these. */
+/** A number with the sign of key a − key b, by unsigned words in turn. `tie` stands for the words after these. */
 export function compareKeys(lists: readonly Source[], a: Expr, b: Expr, tie: Expr): Expr {
   return lists.reduceRight((later, words) => {
-    const difference = words.at(a).sub(words.at(b));
-    return difference.ne(0).select(difference, later);
+    const [left, right] = [words.at(a).bitcast('u32'), words.at(b).bitcast('u32')];
+    return left.eq(right).select(later, left.lt(right).select(-1, 1));
   }, tie);
 }
 

@@ -107,7 +107,7 @@ export function sort<const Payload extends readonly DeviceBuffer[]>(
   };
 
   let sorted: DeviceBuffer[];
-  if (length <= MOST_BY_PAIRS[schedule] && keys.length < buffers && keys.every(({ size }) => size <= 2 ** 31)) {
+  if (length <= MOST_BY_PAIRS[schedule] && keys.length < buffers) {
     const order = job.alloc('i32', length);
     job.run(pairsKernel(keys.length), length, { keys: lists, length, order }, length ** 2);
     sorted = gatherAll(order);

@@ -36,8 +36,8 @@ export function* selectedEntries(job: Job, array: Sparse, kept: Selection): Step
   return yield* entriesOfSorted(job, { coords, values }, array);
 }
 
-export function prune(array: Sparse): Sparse {
-  return makeSparse('prune', array, function* (job) {
+export function prune(array: Sparse, operation = 'prune'): Sparse {
+  return makeSparse(operation, array, function* (job) {
     return yield* selectedEntries(job, array, yield* selectUnlike(job, array.data.value.values, array.fill));
   });
 }

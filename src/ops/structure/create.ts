@@ -169,7 +169,7 @@ export function fromCoords(operation: string, data: unknown, options?: EntriesOp
   );
 }
 
-function checkPointers(operation: string, indptr: Int32Array, segments: number, count: number): void {
+export function checkPointers(operation: string, indptr: Int32Array, segments: number, count: number): void {
   if (indptr.length !== segments + 1) {
     throw new ShapeError(
       `${operation}: this shape needs ${segments + 1} items in indptr, and it has ${indptr.length}.`,

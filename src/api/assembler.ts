@@ -1,0 +1,39 @@
+import type { Nested } from '../arrays/input.js';
+import type { Shape } from '../core/shape.js';
+import { assemble, type Assembly } from '../ops/structure/assemble.js';
+import type { Device, StreamOptions } from '../runtime/device.js';
+import { call, type DenseArray, type SparseArray } from './arrays.js';
+import { checkNotDisposed, Handle } from './handle.js';
+import { listed } from './listed.js';
+
+/** Makes matrices that share one pattern, with no sorting after the first. See `sparse.assembler`. */
+export class Assembler extends Handle {
+  readonly #assembly: Assembly;
+
+  /** @internal */
+  constructor(assembly: Assembly) {
+    super(assembly.device, assembly.data);
+    this.#assembly = assembly;
+  }
+
+  get shape(): Shape {
+    return [...this.#assembly.shape];
+  }
+
+  get device(): Device {
+    return this.#assembly.device;
+  }
+
+  /** How many values `assemble` takes. */
+  get count(): number {
+    return this.#assembly.count;
+  }
+
+  /** The matrix of these values, read in row-major order. Those at one position are summed in the order given. */
+  assemble(values: DenseArray | Nested, options?: StreamOptions): SparseArray {
+    return call('assemble', (open) => {
+      checkNotDisposed(open.operation, this, 'the assembler');
+      return assemble(this.#assembly, listed(open, values, 'values'), options);
+    });
+  }
+}

@@ -1,0 +1,67 @@
+/** One list of entries from several: side by side, or as a Kronecker product. */
+import { input, int, kernel, memo, output } from '../../compiler/language.js';
+import type { DType } from '../../core/dtype.js';
+import { checkEntries } from '../../core/limits.js';
+import type { Shape } from '../../core/shape.js';
+import type { Job } from '../../runtime/job.js';
+import { converted } from '../dense/strided.js';
+import type { Coo } from '../levels/canonical.js';
+
+const shiftKernel = kernel(
+  'shift',
+  { list: input('i32'), offset: int, start: int, out: output('i32') },
+  ({ list, offset, start, out }, at) => out.store(start.add(at), list.at(at).add(offset)),
+);
+
+/** A list of entries that is filled one part after another. */
+export class JoinedEntries {
+  readonly coo: Coo;
+  private start = 0;
+
+  constructor(
+    private readonly job: Job,
+    shape: Shape,
+    dtype: DType,
+    count: number,
+  ) {
+    checkEntries(job.operation, count);
+    this.coo = { coords: shape.map(() => job.alloc('i32', count)), values: job.alloc(dtype, count) };
+  }
+
+  /** Adds a part, with its origin at `corner`. */
+  append({ coords, values }: Coo, corner: readonly number[]): void {
+    const { job, coo, start } = this;
+    coords.forEach((list, axis) =>
+      job.run(shiftKernel, values.length, { list, offset: corner[axis], start, out: coo.coords[axis] }),
+    );
+    const cast = converted(job, values, coo.values.type);
+    job.copy(cast, coo.values, { to: start });
+    if (cast !== values) job.free(cast);
+    this.start += values.length;
+  }
+}
+
+/** With no `type`, coordinates: a·size + b. */
+const pairsKernel = memo((type: DType | undefined) => {
+  const element = type ?? 'i32';
+  const params = { a: input(element), b: input(element), count: int, size: int, out: output(element) };
+  return kernel('kron', params, ({ a, b, count, size, out }, at) => {
+    const [left, right] = [a.at(at.div(count)), b.at(at.rem(count))];
+    out.store(at, type ? left.mul(right) : left.mul(size).add(right));
+  });
+});
+
+/** The product of each entry of `a` with each of `b`, in that order of nesting. `inner` is the shape of `b`. */
+export function kronEntries(job: Job, a: Coo, b: Coo, inner: Shape, dtype: DType): Coo {
+  const count = b.values.length;
+  const total = checkEntries(job.operation, a.values.length * count);
+  const values = job.alloc(dtype, total);
+  const factors = { a: converted(job, a.values, dtype), b: converted(job, b.values, dtype) };
+  job.run(pairsKernel(dtype), total, { ...factors, count, size: 0, out: values });
+  const coords = inner.map((size, axis) => {
+    const out = job.alloc('i32', total);
+    job.run(pairsKernel(undefined), total, { a: a.coords[axis], b: b.coords[axis], count, size, out });
+    return out;
+  });
+  return { coords, values };
+}

@@ -1,0 +1,179 @@
+/** Sparse arrays from a rule: diagonals, and random positions. */
+import { type Dense, makeSparse, rowMajor, type Sparse } from '../../arrays/array.js';
+import { entriesOfSorted } from '../../arrays/convert.js';
+import { type CreateOptions, deviceOf, dtypeOf, isList, naturalDType } from '../../arrays/input.js';
+import { promote } from '../../core/dtype.js';
+import { ArgumentError, ShapeError } from '../../core/errors.js';
+import { checkEntries } from '../../core/limits.js';
+import { checkInteger } from '../../core/options.js';
+import { toScalar } from '../../core/scalar.js';
+import { checkShape, sequence, sizeOf } from '../../core/shape.js';
+import { show } from '../../core/show.js';
+import { filled } from '../../kernels/dense/fill.js';
+import { packStrided } from '../../kernels/dense/strided.js';
+import { sortEntries } from '../../kernels/levels/canonical.js';
+import { iota } from '../../kernels/primitives/move.js';
+import { keyOf } from '../../kernels/random/philox.js';
+import { JoinedEntries } from '../../kernels/structure/combine.js';
+import { samplePositions, sampleValues } from '../../kernels/structure/sample.js';
+import { commonDevice } from '../checks.js';
+import { denseFrom } from '../create-dense.js';
+import { toDense } from './convert.js';
+import { checkMatrixShape, formatOf, type SparseOptions } from './create.js';
+import type { FormatOption } from './join.js';
+import { checkOffset, diagonalSpan } from './slice.js';
+import type { Listed } from './take.js';
+
+export interface EyeOptions extends CreateOptions, FormatOption {
+  /** By default as many as rows. */
+  readonly cols?: number;
+  /** Which diagonal has the ones: above the main one if positive. By default 0. */
+  readonly k?: number;
+}
+
+export interface RandomOptions extends SparseOptions {
+  /** The share of positions that are stored, from 0 to 1. Give this or `nnz`. */
+  readonly density?: number;
+  readonly nnz?: number;
+  /** The same seed gives the same array on every device. By default a fresh one. */
+  readonly seed?: number;
+}
+
+export function eye(operation: string, rows: unknown, options?: EyeOptions): Sparse {
+  const device = deviceOf(operation, options);
+  const dtype = dtypeOf(operation, options, device.defaultDType);
+  const shape = checkShape(operation, [rows, options?.cols ?? rows]);
+  const { row, col, length } = diagonalSpan(shape, checkOffset(operation, options?.k ?? 0));
+  const layout = {
+    ...formatOf(operation, options, shape, length),
+    device,
+    dtype,
+    shape,
+    fill: toScalar(operation, 0, dtype),
+  };
+  return makeSparse(operation, layout, (job) => {
+    const coo = { coords: [iota(job, length, row), iota(job, length, col)], values: filled(job, dtype, length, 1) };
+    return entriesOfSorted(job, coo, layout);
+  });
+}
+
+/** Each diagonal as a dense vector, or as one value for all of it. */
+function diagonalValues(operation: string, diagonals: readonly Listed[], options: CreateOptions | undefined): Dense[] {
+  const placed = diagonals.find((one) => one.kind !== 'host');
+  const device = options?.device === undefined && placed ? placed.device : deviceOf(operation, options);
+  return diagonals.map((one, k) => {
+    let array = one.kind === 'sparse' ? toDense(one, operation) : one;
+    if (array.kind === 'host') {
+      const dtype = dtypeOf(operation, options, naturalDType(isList(array.data) ? array.data : [array.data], device));
+      // Plain numbers in a list are each a whole value, even of a complex matrix.
+      array = denseFrom(operation, array.data, {
+        device,
+        dtype,
+        ...(Array.isArray(array.data) && { shape: [array.data.length] }),
+      });
+    }
+    commonDevice(operation, { device }, array);
+    if (array.shape.length <= 1) return array;
+    throw new ShapeError(
+      `${operation}: diagonal ${k} must be a number or a vector, not of shape ${show(array.shape)}.`,
+    );
+  });
+}
+
+export function diags(
+  operation: string,
+  diagonals: readonly Listed[],
+  offsetList: readonly unknown[],
+  dimensions: unknown,
+  options?: CreateOptions & FormatOption,
+): Sparse {
+  const offsets = offsetList.map((offset) => checkOffset(operation, offset));
+  if (offsets.length !== diagonals.length || new Set(offsets).size < offsets.length) {
+    throw new ArgumentError(
+      `${operation}: each of the ${diagonals.length} diagonals needs an offset of its own, not ${show(offsetList)}.`,
+    );
+  }
+  const vectors = diagonalValues(operation, diagonals, options);
+  const sides = vectors.flatMap(({ shape }, k) => (shape.length === 1 ? [shape[0] + Math.abs(offsets[k])] : []));
+  if (dimensions === undefined && sides.length === 0)
+    throw new ShapeError(`${operation}: no diagonal is a list, so give a shape.`);
+  const side = sides.reduce((a, b) => Math.max(a, b), 0);
+  const shape = checkMatrixShape(operation, dimensions ?? [side, side]);
+  const spans = offsets.map((offset) => diagonalSpan(shape, offset));
+  vectors.forEach((vector, k) => {
+    const given = sizeOf(vector.shape);
+    if (given === 1 || given === spans[k].length) return;
+    throw new ShapeError(
+      `${operation}: diagonal ${offsets[k]} of shape ${show(shape)} has ${spans[k].length} elements, and ${given} are given.`,
+    );
+  });
+
+  const device = vectors[0]?.device ?? deviceOf(operation, options);
+  const dtype = dtypeOf(
+    operation,
+    options,
+    vectors.length > 0 ? vectors.map((vector) => vector.dtype).reduce(promote) : device.defaultDType,
+  );
+  const count = checkEntries(
+    operation,
+    spans.reduce((sum, { length }) => sum + length, 0),
+  );
+  const layout = {
+    ...formatOf(operation, options, shape, count),
+    device,
+    dtype,
+    shape,
+    fill: toScalar(operation, 0, dtype),
+  };
+  const [outer] = layout.order;
+  return makeSparse(operation, layout, (job) => {
+    const joined = new JoinedEntries(job, shape, dtype, count);
+    // In this order, the entries of each row (or column) come in order too.
+    for (const k of sequence(offsets.length).sort((a, b) => (offsets[a] - offsets[b]) * (outer === 0 ? 1 : -1))) {
+      const { row, col, length } = spans[k];
+      const buffer = rowMajor(job, vectors[k]);
+      const [steps, values] = [
+        iota(job, length),
+        packStrided(job, { buffer, shape: [length], strides: [buffer.length > 1 ? 1 : 0] }, dtype),
+      ];
+      joined.append({ coords: [steps, steps], values }, [row, col]);
+      job.free(steps, values);
+    }
+    return entriesOfSorted(
+      job,
+      sortEntries(job, joined.coo, shape, offsets.length > 1 ? [outer] : [], { overwrite: true }),
+      layout,
+    );
+  });
+}
+
+function countOf(operation: string, size: number, { density, nnz }: RandomOptions): number {
+  if ((density === undefined) === (nnz === undefined))
+    throw new ArgumentError(`${operation}: give either density or nnz.`);
+  if (nnz !== undefined) return checkInteger(operation, 'nnz', nnz, 0, Math.min(size, Number.MAX_SAFE_INTEGER));
+  if (typeof density === 'number' && density >= 0 && density <= 1)
+    return density === 0 ? 0 : Math.round(density * size);
+  throw new ArgumentError(`${operation}: density must be from 0 to 1, not ${show(density)}.`);
+}
+
+export function random(operation: string, dimensions: unknown, options?: RandomOptions): Sparse {
+  const device = deviceOf(operation, options);
+  const dtype = dtypeOf(operation, options, device.defaultDType);
+  const shape = checkShape(operation, dimensions);
+  const count = checkEntries(operation, countOf(operation, sizeOf(shape), options ?? {}));
+  const key = keyOf(options?.seed === undefined ? undefined : checkInteger(operation, 'seed', options.seed));
+  const layout = {
+    ...formatOf(operation, options, shape, count),
+    device,
+    dtype,
+    shape,
+    fill: toScalar(operation, options?.fill ?? 0, dtype),
+  };
+  return makeSparse(operation, layout, function* (job) {
+    const coo = {
+      coords: yield* samplePositions(job, shape, count, key),
+      values: sampleValues(job, dtype, count, key),
+    };
+    return yield* entriesOfSorted(job, coo, layout, sequence(shape.length));
+  });
+}

@@ -1,0 +1,172 @@
+/** Selecting along an axis by a list of indices or by a mask, and finding what is not zero. */
+import { type Dense, makeDense, makeSparse, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
+import { cooOf, cooOfDense, entriesOfCoo, reordered } from '../../arrays/convert.js';
+import { Entries, Pattern } from '../../arrays/entries.js';
+import { flatten, hostValues } from '../../arrays/input.js';
+import { type DType, isComplex } from '../../core/dtype.js';
+import { DTypeError, ShapeError } from '../../core/errors.js';
+import { isZero } from '../../core/scalar.js';
+import { checkAxis, sequence, type Shape, sizeOf } from '../../core/shape.js';
+import { show } from '../../core/show.js';
+import type { Coo } from '../../kernels/levels/canonical.js';
+import { selectUnlike } from '../../kernels/levels/stored.js';
+import { gather } from '../../kernels/primitives/move.js';
+import { compactEntries } from '../../kernels/structure/ranges.js';
+import { badIndex, checkedIndices, takeElements, takeMatches, takeSubtrees } from '../../kernels/structure/take.js';
+import type { Backend } from '../../runtime/backend.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { type Body, isSteps, perform } from '../../runtime/perform.js';
+import { checkZeroFill, commonDevice } from '../checks.js';
+import { toDense } from './convert.js';
+import { withLateShape } from './late-shape.js';
+import { reshape } from './reshape.js';
+
+/** An operand that is an array on a device, or the caller's own lists. */
+export type Listed = Tensor | { readonly kind: 'host'; readonly data: unknown };
+
+/** Indices whose shape is known, and which a job can have as checked, row-major places. */
+export interface Places {
+  readonly shape: Shape;
+  readonly on: Body<Indices>;
+}
+
+export function* resultOf<T>(job: Job, body: Body<T>): Steps<T> {
+  const result = body(job);
+  return isSteps(result) ? yield* result : result;
+}
+
+/** Indices into an axis of `size`, on `device`. A negative one counts from the end. */
+export function placesOf(operation: string, indices: Listed, size: number, device: Backend): Places {
+  if (indices.kind === 'host') {
+    const { shape, values } = flatten(operation, indices.data);
+    const places = new Int32Array(values.length);
+    for (let k = 0; k < places.length; k++) {
+      const index = values[k];
+      const fits = typeof index === 'number' && Number.isInteger(index) && index >= -size && index < size;
+      if (!fits) throw badIndex(operation, k, show(index), size);
+      places[k] = index < 0 ? index + size : index;
+    }
+    return { shape, on: (job) => job.adopt('i32', places) };
+  }
+  commonDevice(operation, { device }, indices);
+  if (indices.dtype === 'bool' || isComplex(indices.dtype)) {
+    throw new DTypeError(
+      `${operation}: indices must be whole numbers, not ${indices.dtype}. For a mask, use compress().`,
+    );
+  }
+  const array = indices.kind === 'dense' ? indices : toDense(indices, operation);
+  return { shape: array.shape, on: (job) => checkedIndices(job, rowMajor(job, array), size) };
+}
+
+const withSize = (shape: Shape, axis: number, size: number): Shape => shape.map((old, k) => (k === axis ? size : old));
+
+/** The result is stored in the array's own order of axes. */
+function elementsAt(job: Job, array: Dense, axis: number, places: Indices): DeviceBuffer<DType> {
+  const stored = array.order.map((k) => array.shape[k]);
+  const level = array.order.indexOf(axis);
+  return takeElements(
+    job,
+    array.data.value,
+    [sizeOf(stored.slice(0, level)), stored[level], sizeOf(stored.slice(level + 1))],
+    places,
+  );
+}
+
+/** The result has the array's own format. */
+export function* entriesAt(job: Job, array: Sparse, axis: number, places: Indices): Steps<Entries> {
+  const { pattern, values } = array.data.value;
+  if (array.order[0] === axis && array.levels[0] === 'dense') {
+    const { levels, sources } = yield* takeSubtrees(job, pattern.levels, places);
+    return Entries.of(job, Pattern.of(job, levels), gather(job, values, sources));
+  }
+  const taken = yield* takeMatches(job, cooOf(job, array), axis, array.shape[axis], places);
+  return yield* entriesOfCoo(job, taken, { ...array, shape: withSize(array.shape, axis, places.length) }, 'none', {
+    overwrite: true,
+  });
+}
+
+function takeAlong(operation: string, array: Tensor, axis: number, count: number, placesOn: Body<Indices>): Tensor {
+  const shape = withSize(array.shape, axis, count);
+  if (array.kind === 'dense') {
+    return makeDense(operation, { ...array, shape }, function* (job) {
+      return elementsAt(job, array, axis, yield* resultOf(job, placesOn));
+    });
+  }
+  return makeSparse(operation, { ...array, shape }, function* (job) {
+    return yield* entriesAt(job, array, axis, yield* resultOf(job, placesOn));
+  });
+}
+
+/** The array and the axis to work along: with none, the array as one long vector. */
+function alongAxis(operation: string, array: Tensor, axis: unknown): [Tensor, number] {
+  return axis === undefined
+    ? [reshape(array, [-1], operation), 0]
+    : [array, checkAxis(operation, axis, array.shape.length)];
+}
+
+export function take(source: Tensor, indices: Listed, options?: { readonly axis?: number }): Tensor {
+  const [array, axis] = alongAxis('take', source, options?.axis);
+  const { shape, device } = array;
+  const places = placesOf('take', indices, shape[axis], device);
+  const taken = takeAlong('take', array, axis, sizeOf(places.shape), places.on);
+  return reshape(taken, [...shape.slice(0, axis), ...places.shape, ...shape.slice(axis + 1)], 'take');
+}
+
+function checkMask(shape: Shape, size: number): void {
+  if (shape.length === 1 && shape[0] === size) return;
+  throw new ShapeError(
+    `compress: the mask needs one value for each of the axis's ${size} positions, not shape ${show(shape)}.`,
+  );
+}
+
+export function compress(source: Tensor, mask: Listed, options?: { readonly axis?: number }): Tensor {
+  const operation = 'compress';
+  const [array, axis] = alongAxis(operation, source, options?.axis);
+  const { shape } = array;
+  if (mask.kind === 'host') {
+    const flags = flatten(operation, mask.data);
+    checkMask(flags.shape, shape[axis]);
+    const kept = hostValues(operation, flags.values, 'bool', shape[axis]);
+    const places = new Int32Array(kept.length).map((_, k) => k).filter((k) => kept[k] !== 0);
+    return takeAlong(operation, array, axis, places.length, (job) => job.adopt('i32', places));
+  }
+  commonDevice(operation, array, mask);
+  checkMask(mask.shape, shape[axis]);
+  const flags = mask.kind === 'sparse' && !isZero(mask.fill) ? toDense(mask, operation) : mask;
+  return withLateShape((report) =>
+    takeAlong(operation, array, axis, shape[axis], function* (job) {
+      const [places] = (yield* nonzeroEntries(job, flags)).coords;
+      report(withSize(shape, axis, places.length));
+      return places;
+    }),
+  );
+}
+
+/** In row-major order. A sparse array's fill is 0. */
+function* nonzeroEntries(job: Job, array: Tensor): Steps<Coo> {
+  if (array.kind === 'dense') return yield* cooOfDense(job, array, 0);
+  const coo = cooOf(job, array);
+  const kept = compactEntries(job, yield* selectUnlike(job, coo.values, 0), coo);
+  return reordered(job, kept, array.shape, array.order, sequence(array.shape.length));
+}
+
+export function nonzero(array: Tensor): Dense[] {
+  const { device, shape } = array;
+  if (array.kind === 'sparse') checkZeroFill('nonzero', array);
+  if (shape.length === 0)
+    throw new ShapeError('nonzero: an array with no axes has no coordinates. Use reshape([1]) first.');
+  const found = perform('nonzero', device, function* (job) {
+    return (yield* nonzeroEntries(job, array)).coords;
+  });
+  return shape.map((_, axis) =>
+    withLateShape((report) =>
+      makeDense('nonzero', { device, dtype: 'i32', shape: [0] }, (job) => {
+        const list = found.value[axis];
+        report([list.length]);
+        // It may be a sparse array's own `idx`, and a dense array can be written.
+        return array.kind === 'sparse' ? job.clone(list) : list;
+      }),
+    ),
+  );
+}
