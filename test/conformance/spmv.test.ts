@@ -17,6 +17,8 @@ const PLANS: PlanOptions[] = [
   { layout: 'hyb' },
   { layout: 'hyb', width: 2 },
   { layout: 'ell' },
+  { layout: 'dia' },
+  { layout: 'bsr', width: 3 },
 ];
 
 describeDevices('SpMV', (target) => {
@@ -39,9 +41,9 @@ describeDevices('SpMV', (target) => {
 
         assert.deepEqual(await read(A.matmul(x)), sums);
         const longest = Math.max(0, ...pattern.rows.map((row) => row.length));
-        for (const options of PLANS.filter(
-          ({ layout }) => layout !== 'ell' || longest * pattern.rows.length < 30_000,
-        )) {
+        const diagonals = new Set(pattern.rows.flatMap((row, i) => row.map((j) => j - i))).size;
+        const slotsARow = ({ layout }: PlanOptions) => (layout === 'ell' ? longest : layout === 'dia' ? diagonals : 0);
+        for (const options of PLANS.filter((plan) => slotsARow(plan) * pattern.rows.length < 30_000)) {
           const y = A.plan(options).apply(x, { alpha: 2, beta: -3, out: dense.from(before, { dtype, device }) });
           assert.deepEqual(
             await read(y),

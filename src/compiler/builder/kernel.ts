@@ -5,13 +5,19 @@ import { type ArgumentsOf, type BoundOf, type Params, type Slot, struct } from '
 import { Recorder, recording } from './recorder.js';
 import { Workgroup } from './workgroup.js';
 
+/** A workgroup's threads, and how many workgroups should fit on a multiprocessor: fewer may use more registers. */
+interface GroupShape {
+  readonly size: number;
+  readonly residents?: number;
+}
+
 /** A program, and how to find its arguments in an object of type `Arguments`. It is built on first use. */
 export class Kernel<Arguments = never> {
   private built: { program: Program; slots: Slot<Arguments>[] } | undefined;
 
   constructor(
     readonly name: string,
-    readonly groupSize: number | undefined,
+    private readonly group: GroupShape | undefined,
     /** Emits the body, and returns the slots of the parameters. */
     private readonly emit: () => Slot<Arguments>[],
   ) {}
@@ -26,25 +32,26 @@ export class Kernel<Arguments = never> {
 
   private build(): { program: Program; slots: Slot<Arguments>[] } {
     if (this.built) return this.built;
-    const { name, groupSize } = this;
+    const { name } = this;
+    const { size: groupSize, residents } = this.group ?? {};
     const recorder = new Recorder(name, groupSize);
     recorder.require(/^[A-Za-z]\w*$/.test(name), 'its name must be an identifier');
     let declared: Slot<Arguments>[] = [];
     const body = recording(recorder, () => recorder.block(() => (declared = this.emit())));
     const slots = declared.filter((slot) => recorder.used.has(slot.param.id));
     const params = slots.map((slot) => slot.param);
-    const program = { name, groupSize, params, regions: recorder.regions, body, ids: recorder.ids };
+    const program = { name, groupSize, residents, params, regions: recorder.regions, body, ids: recorder.ids };
     return (this.built = { program, slots });
   }
 }
 
 function define<P extends Params>(
   name: string,
-  groupSize: number | undefined,
+  group: GroupShape | undefined,
   params: P,
   body: (args: BoundOf<P>) => void,
 ): Kernel<ArgumentsOf<P>> {
-  return new Kernel(name, groupSize, () => {
+  return new Kernel(name, group, () => {
     const { bound, slots } = struct(params).bind('');
     body(bound);
     return slots;
@@ -63,12 +70,13 @@ export function kernel<P extends Params>(
   return define(name, undefined, params, (args) => body(args, builtin('item')));
 }
 
-/** A kernel for the GPU schedule, launched as independent workgroups of `size` threads. */
+/** A kernel for the GPU schedule, launched as independent workgroups of so many threads. */
 export function groupKernel<P extends Params>(
   name: string,
-  size: number,
+  threads: number | GroupShape,
   params: P,
   body: (args: BoundOf<P>, group: Workgroup) => void,
 ): Kernel<ArgumentsOf<P>> {
-  return define(name, size, params, (args) => body(args, new Workgroup(size)));
+  const group = typeof threads === 'number' ? { size: threads } : threads;
+  return define(name, group, params, (args) => body(args, new Workgroup(group.size)));
 }

@@ -95,7 +95,10 @@ export interface Access {
 }
 
 /**
- * An index is a scalar i32 that is not negative, or a u32. A load or store moves consecutive elements, to or from
+ * An index is a scalar i32 that is not negative, or a u32; the last addition that makes one must not wrap, so that a
+ * printer may fold it into the address.
+ *
+ * A load or store moves consecutive elements, to or from
  * either one register (which may be a vector) or, after `scalarize`, several scalar ones.
  */
 export type Instruction =
@@ -144,6 +147,8 @@ export interface Program {
    * uses no workgroup memory, barrier or subgroup.
    */
   readonly groupSize: number | undefined;
+  /** A hint: how many workgroups should fit on a multiprocessor at once. */
+  readonly residents?: number;
   /** Buffers and scalars (never bool), in the order of a launch's arguments. Each one is used. */
   readonly params: readonly (Region | Register)[];
   /** The workgroup and private regions. */

@@ -193,6 +193,7 @@ export function printKernel(program: Program, card = AMPERE, symbol = `lacuna_${
   const source = [
     `.visible .entry ${symbol}(${params.join(', ')})`,
     `.maxntid ${threads}`,
+    ...(program.residents ? [`.minnctapersm ${program.residents}`] : []),
     '{',
     ...(isStatic ? [`  .shared .align 16 .b8 staticShared[${sharedBytes}];`] : []),
     new Printer(scalarize(program), architecture, isStatic ? 'staticShared' : 'dynamicShared').code,

@@ -17,7 +17,6 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
-import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
@@ -30,16 +29,15 @@ const CPU_TILE: TileSize = { capacity: 12288, slack: 4096 };
 /** Rows from twice this length are summed in so many lanes, to hide the latency of addition. */
 const CPU_LANES = 8;
 
-export const csrTuning = { group: 128, perThread: 8, slack: 64, streaming: true };
+const GROUP = 128;
+/** Eight entries a thread: enough loads in flight to hide memory's latency, in few enough registers to fill the card. */
+const GPU_TILE: TileSize = { capacity: 8 * GROUP, slack: 64 };
 
 /** The most threads that share a row of a tile. */
 const MAX_SHARERS = 32;
 
 export function tileSizeFor(job: Job): TileSize {
-  const { group, perThread, slack } = csrTuning;
-  // The products of a tile wait in workgroup memory, where the widest dtype must fit too.
-  const fits = job.capabilities.groupBytes / bytesOf(job.capabilities.f64 ? 'c128' : 'c64') - group;
-  return job.onGpu ? { capacity: Math.min(group * perThread, fits), slack } : CPU_TILE;
+  return job.onGpu ? GPU_TILE : CPU_TILE;
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
@@ -124,19 +122,19 @@ const cpuKernel = memo((product: Product, splits: boolean) =>
  * The workgroup first multiplies the tile's entries side by side, so that its loads are contiguous whatever the rows,
  * and then sums the rows from workgroup memory: a thread to a row, or several where the tile has few rows.
  */
-const gpuKernel = memo((product: Product, splits: boolean, capacity: number, size: number, streaming: boolean) =>
-  groupKernel('csrSpmv', size, paramsOf(product), (args, group) => {
+const gpuKernel = memo((product: Product, splits: boolean) =>
+  groupKernel('csrSpmv', GROUP, paramsOf(product), (args, group) => {
     const { idx, values, terms } = args;
     const { thread } = group;
     const tile = tileAt(args, group.index, splits);
-    const [products, shares] = [group.shared(product.sum, capacity), group.shared(product.sum, size)];
+    const [products, shares] = [group.shared(product.sum, GPU_TILE.capacity), group.shared(product.sum, GROUP)];
 
     const rowCount = tile.lastRow.sub(tile.firstRow).add(splits ? 1 : 0);
     const sharersLog = rowCount
       .sub(1)
       .max(0)
       .clz()
-      .sub(32 - Math.log2(size))
+      .sub(32 - Math.log2(GROUP))
       .max(0)
       .min(Math.log2(MAX_SHARERS));
     const sharers = sharersLog.like(1).shl(sharersLog);
@@ -146,10 +144,10 @@ const gpuKernel = memo((product: Product, splits: boolean, capacity: number, siz
 
     when(tile.end.gt(tile.begin), () => {
       // Threads past the end repeat the last entry: with no branch between them, all the loads are in flight at once.
-      const slots = sequence(capacity / size).map((k) => thread.add(k * size));
+      const slots = sequence(GPU_TILE.capacity / GROUP).map((k) => thread.add(k * GROUP));
       const entries = slots.map((slot) => tile.begin.add(slot).min(tile.end.sub(1)));
-      const columns = entries.map((at) => idx.at(at, { streaming }));
-      const stored = entries.map((at) => values.at(at, { streaming }));
+      const columns = entries.map((at) => idx.at(at, { streaming: true }));
+      const stored = entries.map((at) => values.at(at, { streaming: true }));
       const elements = columns.map((column) => terms.x.at(column));
       slots.forEach((slot, k) => products.store(slot, terms.times(stored[k], elements[k])));
     });
@@ -178,7 +176,7 @@ const gpuKernel = memo((product: Product, splits: boolean, capacity: number, siz
       const row = tile.firstRow.add(offset);
       tile.emit(row, sumOf(tile.entriesOf(row), 0, 1));
     };
-    forRange(thread.add(size), rowCount, sumLaterRow, size);
+    forRange(thread.add(GROUP), rowCount, sumLaterRow, GROUP);
   }),
 );
 
@@ -192,9 +190,7 @@ export function csrSpmv(
   const { count, cuts, pieceRows } = tiles;
   const pieces = pieceRows && job.alloc(product.sum, pieceRows.length);
   const splits = pieces !== undefined;
-  const chosen = job.onGpu
-    ? gpuKernel(product, splits, tileSizeFor(job).capacity, csrTuning.group, csrTuning.streaming)
-    : cpuKernel(product, splits);
+  const chosen = job.onGpu ? gpuKernel(product, splits) : cpuKernel(product, splits);
   job.run(chosen, count, { ptr, idx, values, rows, cuts, terms, pieces }, rows + nnz);
   if (pieceRows && pieces) joinPieces(job, product, pieceRows, pieces, terms);
 }

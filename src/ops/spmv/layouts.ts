@@ -4,6 +4,8 @@ import { bytesOf } from '../../core/dtype.js';
 import { LimitError } from '../../core/errors.js';
 import { csrSpmv, tileSizeFor } from '../../kernels/spmv/csr.js';
 import { cutIntoTiles } from '../../kernels/spmv/csr-tiles.js';
+import { blockSpmv, toBlocks } from '../../kernels/spmv/blocks.js';
+import { diagonalSpmv, toDiagonals } from '../../kernels/spmv/diagonals.js';
 import { hybridSpmv } from '../../kernels/spmv/hybrid.js';
 import { hybridWidths, splitHybrid } from '../../kernels/spmv/hybrid-split.js';
 import type { Product, Vectors } from '../../kernels/spmv/product.js';
@@ -14,7 +16,7 @@ import type { SliceOutline } from '../../kernels/spmv/sell/slices.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 
-export const LAYOUTS = ['csr', 'coo', 'ell', 'hyb', 'sell'] as const;
+export const LAYOUTS = ['csr', 'coo', 'ell', 'hyb', 'sell', 'dia', 'bsr'] as const;
 export type Layout = (typeof LAYOUTS)[number];
 
 /** A matrix, ready to multiply. */
@@ -81,12 +83,12 @@ export function* packSell(job: Job, entries: Entries): Steps<Packed> {
     throw new LimitError(
       `${job.operation}: the slices of this matrix would pass the limit on a buffer. Use layout 'csr'.`,
     );
-  const { slots, headers, pieceRows, lanes } = outline;
+  const { slots, reach, headers, pieceRows, lanes } = outline;
   const { index, shares } = yield* pattern.derive(job, packIndex, () => ({
     index: packIndex(job, csr, outline),
     shares: shareSlices(job, outline, (steps) => sharesFor(job, steps)),
   }));
-  const sliced = { slots, headers, pieceRows, index, shares, values: packValues(job, csr, outline) };
+  const sliced = { slots, reach, headers, pieceRows, index, shares, values: packValues(job, csr, outline) };
   const indexBytes = (index.bytes + headers.bytes) / Math.max(csr.nnz, 1);
   return {
     layout: 'sell',
@@ -94,5 +96,30 @@ export function* packSell(job: Job, entries: Entries): Steps<Packed> {
     slots,
     summary: `slices of ${lanes} rows, with ${indexBytes.toFixed(1)} bytes of index an entry, take ${percent(sellBytes(entries, outline), csrBytes(entries))} of CSR's bytes`,
     multiply: (later, product, terms) => sellSpmv(later, product, sliced, terms),
+  };
+}
+
+export function* packDiagonals(job: Job, { csr }: Entries): Steps<Packed> {
+  const diagonals = yield* toDiagonals(job, csr);
+  const { offsets, slots } = diagonals;
+  return {
+    layout: 'dia',
+    buffers: [offsets, slots.values, slots.stored],
+    slots: slots.values.length,
+    summary: `${offsets.length} diagonals`,
+    multiply: (later, product, terms) => diagonalSpmv(later, product, diagonals, terms),
+  };
+}
+
+export function* packBlocks(job: Job, { csr }: Entries, side: number): Steps<Packed> {
+  const blocks = yield* toBlocks(job, csr, side);
+  const { ptr, idx, slots } = blocks;
+  return {
+    layout: 'bsr',
+    buffers: [ptr, idx, slots.values, slots.stored],
+    slots: slots.values.length,
+    width: side,
+    summary: `${idx.length} blocks of ${side} × ${side}`,
+    multiply: (later, product, terms) => blockSpmv(later, product, blocks, terms),
   };
 }

@@ -18,7 +18,9 @@ import {
   type Layout,
   LAYOUTS,
   outlineOf,
+  packBlocks,
   packCsr,
+  packDiagonals,
   type Packed,
   packHybrid,
   packSell,
@@ -29,7 +31,7 @@ import {
 export interface PlanOptions extends StreamOptions {
   /** By default 'auto', which chooses from the pattern and never by timing, so results repeat. */
   readonly layout?: Layout | 'auto';
-  /** Entries of each row that go to ELL, for 'hyb' and 'ell'. Given alone, it means 'hyb'. */
+  /** Entries of each row that go to ELL, for 'hyb' and 'ell', or the side of a 'bsr' block. Given alone, it means 'hyb'. */
   readonly width?: number;
 }
 
@@ -41,7 +43,7 @@ export interface PlanDescription {
   readonly padding: number;
   /** Why this layout, and what it made of the pattern. */
   readonly reason: string;
-  /** The width of the ELL part, where there is one. */
+  /** The width of the ELL part, or the side of a block, where there is one. */
   readonly width?: number;
 }
 
@@ -58,6 +60,9 @@ const WORTH_PACKING = 2048;
 /** Slices need no row pointers or branches, which is worth this much more memory than CSR and no more. */
 const MAX_GROWTH = 1.25;
 
+/** The side of a block, unless the caller gives one, and the largest. */
+const [USUAL_BLOCK, LARGEST_BLOCK] = [2, 64];
+
 function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   if (entries.pattern.nnz < WORTH_PACKING) return [yield* packCsr(job, entries), 'too few entries for packing to pay'];
   const outline = yield* outlineOf(job, entries);
@@ -73,6 +78,10 @@ function* packAs(job: Job, entries: Entries, layout: Layout, width: number | und
       return yield* packCsr(job, entries);
     case 'sell':
       return yield* packSell(job, entries);
+    case 'dia':
+      return yield* packDiagonals(job, entries);
+    case 'bsr':
+      return yield* packBlocks(job, entries, width ?? USUAL_BLOCK);
     case 'coo':
       return yield* packHybrid(job, entries, layout, 0);
     case 'hyb':
@@ -97,8 +106,9 @@ export function plan(matrix: Sparse, options: PlanOptions = {}): Planned {
     'auto',
     ...LAYOUTS,
   ]);
-  if (width !== undefined && layout !== 'hyb' && layout !== 'ell') {
-    throw new ArgumentError(`plan: layout '${layout}' has no width. It is for 'hyb' and 'ell'.`);
+  if (layout === 'bsr') checkInteger('plan', 'width', width ?? USUAL_BLOCK, 1, LARGEST_BLOCK);
+  else if (width !== undefined && layout !== 'hyb' && layout !== 'ell') {
+    throw new ArgumentError(`plan: layout '${layout}' has no width. It is for 'hyb', 'ell' and 'bsr'.`);
   }
   const { device, dtype, shape } = matrix;
   const data = perform(

@@ -34,6 +34,9 @@ import { listSlices, type SliceStyle } from './windows.js';
 /** Each slice's index starts at a multiple of half a step of halves: on a GPU, a 32-byte sector. */
 const indexUnit = (lanes: number): number => lanes / 2;
 
+/** Columns to a unit of reach: coarse, so that the sum over all steps fits 31 bits. */
+const REACH_UNIT = 2048;
+
 /**
  * Whether every row from `first` has its entries, measured from the diagonal, among those of the row `model`; and
  * whether each of those, taken for all the lanes, lies within x.
@@ -64,53 +67,63 @@ function sharesOffsets(ptr: Source, idx: Source, cols: Expr, first: Expr, lanes:
 
 const measureKernel = memo((lanes: number) => {
   const matrix = { ptr: input('i32'), idx: input('i32'), cols: int, order: input('u16'), sources: input('i32') };
-  const params = { ...matrix, headers: output('i32'), stepCounts: output('i32'), indexCounts: output('i32') };
-  return kernel(
-    'measureSlices',
-    params,
-    ({ ptr, idx, cols, order, sources, headers, stepCounts, indexCounts }, index) => {
-      const [listed, source] = [Slice.at(headers, index, lanes), sources.at(index)];
-      const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
-      const flag = (bits: number, condition: Expr): void => shape.set(shape.or(condition.select(bits, 0)));
-      const cover = (begin: Expr, end: Expr): void => {
-        least.set(least.min(idx.at(begin)));
-        most.set(most.max(idx.at(end.sub(1))));
-      };
+  const params = { ...matrix, headers: output('i32'), reaches: output('i32') };
+  return kernel('measureSlices', params, ({ ptr, idx, cols, order, sources, headers, reaches }, index) => {
+    const [listed, source] = [new Slice(headers, index, lanes), sources.at(index)];
+    const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
+    const flag = (bits: number, condition: Expr): void => shape.set(shape.or(condition.select(bits, 0)));
+    const cover = (begin: Expr, end: Expr): void => {
+      least.set(least.min(idx.at(begin)));
+      most.set(most.max(idx.at(end.sub(1))));
+    };
 
-      const measureRows = (): void => {
-        const [shortest, longest, holes] = [variable(MAX_AXIS), variable(0), variable(constant('bool', false))];
-        forRange(0, lanes, (lane) => {
-          const offset = order.at(source.add(lane));
-          holes.set(holes.or(offset.eq(HOLE)));
-          when(offset.ne(HOLE), () => {
-            const row = source.and(-WINDOW).add(offset);
-            const [begin, end] = [ptr.at(row), ptr.at(row.add(1))];
-            model.set(end.sub(begin).gt(longest).select(row, model));
-            shortest.set(shortest.min(end.sub(begin)));
-            longest.set(longest.max(end.sub(begin)));
-            when(end.gt(begin), () => cover(begin, end));
-          });
+    const measureRows = (): void => {
+      const [shortest, longest, holes] = [variable(MAX_AXIS), variable(0), variable(constant('bool', false))];
+      forRange(0, lanes, (lane) => {
+        const offset = order.at(source.add(lane));
+        holes.set(holes.or(offset.eq(HOLE)));
+        when(offset.ne(HOLE), () => {
+          const row = source.and(-WINDOW).add(offset);
+          const [begin, end] = [ptr.at(row), ptr.at(row.add(1))];
+          model.set(end.sub(begin).gt(longest).select(row, model));
+          shortest.set(shortest.min(end.sub(begin)));
+          longest.set(longest.max(end.sub(begin)));
+          when(end.gt(begin), () => cover(begin, end));
         });
-        const shared = variable(listed.is('SORTED').or(holes).not().and(longest.gt(0)));
-        when(shared, () => shared.set(sharesOffsets(ptr, idx, cols, source, lanes, model)));
-        shape.set(shape.or(longest.shl(FLAG_BITS)));
-        flag(FLAGS.SHARED, shared);
-        flag(FLAGS.HOLES, holes);
-        flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
-      };
-      when(listed.is('RUN'), () => cover(source, source.add(listed.shape.shr(FLAG_BITS))), measureRows);
+      });
+      const shared = variable(listed.is('SORTED').or(holes).not().and(longest.gt(0)));
+      when(shared, () => shared.set(sharesOffsets(ptr, idx, cols, source, lanes, model)));
+      shape.set(shape.or(longest.shl(FLAG_BITS)));
+      flag(FLAGS.SHARED, shared);
+      flag(FLAGS.HOLES, holes);
+      flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
+    };
+    when(listed.is('RUN'), () => cover(source, source.add(listed.shape.shr(FLAG_BITS))), measureRows);
 
-      const shared = shape.and(FLAGS.SHARED).ne(0);
-      const narrow = shared.not().and(most.sub(least).le(NARROW_SPAN));
-      flag(FLAGS.NARROW, narrow);
-      headers.store(index.mul(HEADER_WORDS).add(HEADER.shape), shape);
-      headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.select(least, 0)));
-      const { steps, columnStart } = Slice.at(headers, index, lanes);
-      stepCounts.store(index, steps);
-      const halvesAStep = shared.select(4, narrow.select(lanes, 2 * lanes));
-      indexCounts.store(index, columnStart.add(steps.mul(halvesAStep)).ceilDiv(indexUnit(lanes)));
-    },
-  );
+    const shared = shape.and(FLAGS.SHARED).ne(0);
+    const narrow = shared.not().and(most.sub(least).le(NARROW_SPAN));
+    flag(FLAGS.NARROW, narrow);
+    headers.store(index.mul(HEADER_WORDS).add(HEADER.shape), shape);
+    headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.select(least, 0)));
+    reaches.store(index, shared.select(0, most.sub(least).max(0).min(NARROW_SPAN).div(REACH_UNIT)));
+  });
+});
+
+const sizeKernel = memo((lanes: number) => {
+  const params = {
+    headers: input('i32'),
+    stepCounts: output('i32'),
+    indexCounts: output('i32'),
+    reaches: output('i32'),
+  };
+  return kernel('sizeSlices', params, ({ headers, stepCounts, indexCounts, reaches }, index) => {
+    const slice = new Slice(headers, index, lanes);
+    const { steps, columnStart } = slice;
+    const halvesAStep = slice.is('SHARED').select(4, slice.is('NARROW').select(lanes, 2 * lanes));
+    stepCounts.store(index, steps);
+    indexCounts.store(index, columnStart.add(steps.mul(halvesAStep)).ceilDiv(indexUnit(lanes)));
+    reaches.update(index, (reach) => reach.mul(steps));
+  });
 });
 
 const placeKernel = memo((lanes: number) =>
@@ -128,18 +141,15 @@ const placeKernel = memo((lanes: number) =>
 export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): Steps<SliceOutline | undefined> {
   const listed = yield* listSlices(job, matrix, style);
   const { lanes, count, headers } = listed;
-  const [stepStarts, indexStarts] = [job.alloc('i32', count + 1), job.alloc('i32', count + 1)];
-  job.run(
-    measureKernel(lanes),
-    count,
-    { ...matrix, ...listed, stepCounts: stepStarts, indexCounts: indexStarts },
-    matrix.rows + matrix.nnz,
-  );
-  scan(job, stepStarts);
-  scan(job, indexStarts);
+  const sums = [0, 1, 2].map(() => job.alloc('i32', count + 1));
+  const [stepStarts, indexStarts, reaches] = sums;
+  job.run(measureKernel(lanes), count, { ...matrix, ...listed, reaches }, matrix.rows + matrix.nnz);
+  job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches });
+  for (const counts of sums) scan(job, counts);
   const slots = lanes * (yield* job.readInt(stepStarts, count));
   const halves = indexUnit(lanes) * (yield* job.readInt(indexStarts, count));
   if (Math.max(slots, halves) > MAX_ENTRIES) return undefined;
   job.run(placeKernel(lanes), count + 1, { stepStarts, indexStarts, headers });
-  return { ...listed, slots, halves };
+  const reach = (REACH_UNIT * lanes * (yield* job.readInt(reaches, count))) / Math.max(slots, 1);
+  return { ...listed, slots, halves, reach };
 }

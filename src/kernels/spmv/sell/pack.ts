@@ -41,7 +41,7 @@ interface Lane {
 
 function laneAt({ ptr, idx, headers, sources, order }: BoundOf<typeof outlined>, item: Expr, lanes: number): Lane {
   const [index, lane] = [item.shr(Math.log2(lanes)), item.and(lanes - 1)];
-  const [slice, source] = [Slice.at(headers, index, lanes), sources.at(index)];
+  const [slice, source] = [new Slice(headers, index, lanes), sources.at(index)];
   const offset = choose(slice.is('RUN').not(), () => order.at(source.add(lane)), HOLE);
   const row = source.and(-WINDOW).add(offset);
   const begin = choose(offset.ne(HOLE), () => ptr.at(row), source.add(lane));
@@ -110,7 +110,7 @@ const indexKernel = memo((lanes: number) =>
 /** Shared slices start with full masks. The few lanes that lack an entry take themselves out. */
 const maskKernel = memo((lanes: number) =>
   kernel('maskSlices', { ...outlined, words: output('i32') }, (args, item) => {
-    when(Slice.at(args.headers, item.shr(Math.log2(lanes)), lanes).is('SHARED'), () => {
+    when(new Slice(args.headers, item.shr(Math.log2(lanes)), lanes).is('SHARED'), () => {
       const { slice, lane, length, forEachStep } = laneAt(args, item, lanes);
       const clearBit = (step: Expr): void =>
         void args.words.atomic('and', slice.columnStart.shr(1).add(step.mul(2)).add(1), lane.like(1).shl(lane).not());

@@ -16,9 +16,10 @@
  *
  * Padding has a valid column, and is left out of the sum by its lane's length or mask, never by being zero.
  */
-import type { Expr, Source } from '../../../compiler/language.js';
+import { type Expr, input, output, type Source } from '../../../compiler/language.js';
 import type { DType } from '../../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
+import { type Product, vectors } from '../product.js';
 
 /** Rows that are sorted together. More saves padding, and scatters x and y more widely. */
 export const WINDOW = 1024;
@@ -59,18 +60,16 @@ export class Slice {
   readonly base: Expr;
 
   constructor(
-    word: (field: number) => Expr,
+    headers: Source,
+    index: Expr,
     readonly lanes: number,
   ) {
+    const word = (field: number): Expr => headers.at(index.mul(HEADER_WORDS).add(field));
     this.valueStart = word(HEADER.valueStart);
     this.indexStart = word(HEADER.indexStart);
     this.shape = word(HEADER.shape);
     this.row = word(HEADER.row);
     this.base = word(HEADER.base);
-  }
-
-  static at(headers: Source, slice: Expr, lanes: number): Slice {
-    return new Slice((field) => headers.at(slice.mul(HEADER_WORDS).add(field)), lanes);
   }
 
   /** Whether it has any of these flags. */
@@ -108,6 +107,8 @@ export interface SliceOutline {
   /** Values, padding included, and halves of the index. */
   readonly slots: number;
   readonly halves: number;
+  /** Roughly how many elements of x a slice gathers among, on average, up to NARROW_SPAN. */
+  readonly reach: number;
   /** Each slice's header, and one more for the ends. */
   readonly headers: Indices;
   /** The row of each piece. */
@@ -118,9 +119,21 @@ export interface SliceOutline {
   readonly order: DeviceBuffer<'u16'>;
 }
 
-export interface Sliced extends Pick<SliceOutline, 'slots' | 'headers' | 'pieceRows'> {
+export interface Sliced extends Pick<SliceOutline, 'slots' | 'reach' | 'headers' | 'pieceRows'> {
   /** Worker w takes the slices from shares[w] up to shares[w + 1]. */
   readonly shares: Indices;
   readonly index: DeviceBuffer<'u16'>;
   readonly values: DeviceBuffer<DType>;
 }
+
+/** What both schedules' kernels take. `halves` and `words` are the one index, seen in two sizes. */
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type
+export const multiplyParams = (product: Product) => ({
+  shares: input('i32'),
+  headers: input('i32'),
+  halves: input('u16'),
+  words: input('i32'),
+  values: input(product.matrix),
+  terms: vectors(product),
+  pieces: output(product.sum),
+});
