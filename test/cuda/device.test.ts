@@ -4,24 +4,13 @@ import * as L from '../../src/compiler/language.js';
 import { ArgumentError, DeviceError, OutOfMemoryError } from '../../src/core/errors.js';
 import { trace, type TraceEvent } from '../../src/core/trace.js';
 import { cuda } from '../../src/cuda.js';
-import { listCards } from '../../src/devices/cuda/cards.js';
 import type { CudaDevice } from '../../src/devices/cuda/device.js';
 import { driver, fetched } from '../../src/devices/cuda/driver.js';
 import type { CudaBlock } from '../../src/devices/cuda/memory.js';
 import type { DeviceBuffer } from '../../src/runtime/buffer.js';
 import { Job, type Steps } from '../../src/runtime/job.js';
 import { Recording } from '../../src/runtime/recording.js';
-
-function hasCard() {
-  try {
-    return listCards().length > 0;
-  } catch {
-    return false;
-  }
-}
-
-const isRequired = process.env.LACUNA_TEST_DEVICES?.split(',').includes('cuda');
-const withCard = { skip: !isRequired && !hasCard() && 'needs an NVIDIA card' };
+import { hasCard, withCard } from './card.js';
 
 const now = <T>(steps: Steps<T>) => steps.next().value as T;
 
@@ -94,9 +83,12 @@ describe('cuda()', () => {
 describe('CUDA memory', withCard, () => {
   test('copies keep every byte, whatever the number of staging buffers they fill', () =>
     withStreams((main) => {
-      for (const length of [1, 65536, 65537, 2 ** 21, 2 ** 21 + 1, 7 * 2 ** 20 + 3]) {
-        const data = new Uint8Array(length + 1).map((_, k) => k % 251).subarray(1);
-        const expected = data.slice();
+      for (const length of [1, 65536, 65537, 2 ** 23, 2 ** 23 + 1, 2 ** 26 + 3]) {
+        const data = Buffer.alloc(
+          length + 1,
+          Uint8Array.from({ length: 251 }, (_, k) => k),
+        ).subarray(1);
+        const expected = Buffer.from(data);
         const buffer = main.upload('u8', data);
         data.fill(0);
         assert.equal(Buffer.compare(now(main.read(main.clone(buffer))), expected), 0);
@@ -192,14 +184,12 @@ describe('CUDA streams', withCard, () => {
     withStreams((main, first, second, gpu) => {
       t.mock.method(gpu.context.api, 'cuEventQuery', () => false);
       const x = main.zeros('i32', 2);
-      first.free(increment(first, x));
-      const [[one], [other]] = [increment(first, x), increment(second, x)].map(
-        (y) => (y.block as CudaBlock).lastWrite!,
-      );
-      first.free(increment(first, x));
-      increment(second, x);
+      const scratch = increment(first, x);
+      const firstKernel = (scratch.block as CudaBlock).lastWrite!;
+      first.free(scratch);
+      const [secondLane] = (increment(second, x).block as CudaBlock).lastWrite!;
       t.mock.restoreAll();
-      assert.equal(other.follows(one, one.clock - 2), false);
+      assert.equal(secondLane.follows(...firstKernel), false);
     }));
 });
 

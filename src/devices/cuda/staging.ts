@@ -2,15 +2,20 @@
  * Copies between the host and the card. The card reads only pinned memory at full speed, so data goes in pieces through
  * two pinned buffers: the host fills or empties one while the card works on the other.
  */
+import { cpu, type CpuDevice } from '../cpu/device.js';
+import { tiers } from '../cpu/tiers.js';
 import type { Context } from './context.js';
 import { fetched, type Handle } from './driver.js';
 import { newMarker } from './events.js';
 
-/** Larger pieces cost fewer calls; smaller ones stay in the host's cache, and start the overlap sooner. */
-const PIECE_BYTES = 2 ** 21;
+/** Larger pieces cost fewer calls and occupy more cores; smaller ones start the overlap sooner. */
+const PIECE_BYTES = 2 ** 23;
 
 /** Up to this, the driver puts the data in the stream itself, and the host need not wait for a buffer. */
 const INLINE_BYTES = 2 ** 16;
+
+/** From this size on, a copy repays starting the CPU's threads: one core fills a buffer far slower than a card empties it. */
+const WORTH_THREADS = 2 ** 26;
 
 interface Stage {
   readonly bytes: Uint8Array;
@@ -21,6 +26,13 @@ interface Stage {
 function pieceOf(data: ArrayBufferView, k: number): Uint8Array {
   const start = k * PIECE_BYTES;
   return new Uint8Array(data.buffer, data.byteOffset + start, Math.min(PIECE_BYTES, data.byteLength - start));
+}
+
+/** Copies between host arrays, for a transfer of `totalBytes`. */
+function hostCopier(totalBytes: number): (source: Uint8Array, target: Uint8Array) => void {
+  const host = cpu() as CpuDevice;
+  if (totalBytes >= WORTH_THREADS && host.tier === undefined) tiers.native.start();
+  return (source, target) => host.write(host.wrap(target), source);
 }
 
 /** Its methods need the context to be current. */
@@ -40,9 +52,10 @@ export class Staging {
   upload(address: Handle, data: ArrayBufferView, stream: Handle): void {
     const { api } = this.context;
     if (data.byteLength <= INLINE_BYTES) return void api.cuMemcpyHtoDAsync_v2(address, data, data.byteLength, stream);
+    const copy = hostCopier(data.byteLength);
     for (let k = 0; k * PIECE_BYTES < data.byteLength; k++) {
       const [piece, stage] = [pieceOf(data, k), this.idleStage(k)];
-      stage.bytes.set(piece);
+      copy(piece, stage.bytes);
       api.cuMemcpyHtoDAsync_v2(address + k * PIECE_BYTES, stage.bytes, piece.length, stream);
       api.cuEventRecord(stage.marker, stream);
     }
@@ -57,11 +70,12 @@ export class Staging {
       api.cuMemcpyDtoHAsync_v2(stage.bytes, address + k * PIECE_BYTES, pieceOf(target, k).length, stream);
       api.cuEventRecord(stage.marker, stream);
     };
+    const copy = hostCopier(target.byteLength);
     request(0);
     for (let k = 0; k < pieces; k++) {
       if (k + 1 < pieces) request(k + 1);
       const piece = pieceOf(target, k);
-      piece.set(this.idleStage(k).bytes.subarray(0, piece.length));
+      copy(this.idleStage(k).bytes.subarray(0, piece.length), piece);
     }
   }
 

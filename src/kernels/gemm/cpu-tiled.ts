@@ -52,8 +52,9 @@ class Packed {
     this.end = start.add(length.mul(partsOf(type)));
   }
 
-  at(index: Expr, lanes: number): Value {
-    return assemble(this.type, (part) => this.scratch.vectorAt(this.place(index, part), lanes));
+  /** A constant `offset` is added last, where a compiler can fold it into the address. */
+  at(index: Expr, lanes: number, offset = 0): Value {
+    return assemble(this.type, (part) => this.scratch.vectorAt(this.place(index, part).add(offset), lanes));
   }
 
   store(index: Expr, value: Value): void {
@@ -132,7 +133,7 @@ const blockedProduct = memo((form: Form) => {
         const running = tile.map((i) => variable(sums.at(inSums(j, i), lanes)));
         forRange(0, depth, (p) => {
           const [row, first] = [b.at(inB(j, p), lanes), inA(tile[0], p)];
-          running.forEach((sum, i) => sum.set(row.mulAdd(a.at(first.add(i * sliceDepth), 1), sum)));
+          running.forEach((sum, i) => sum.set(row.mulAdd(a.at(first, 1, i * sliceDepth), sum)));
         });
         tile.forEach((i, row) => sums.store(inSums(j, i), running[row]));
       });

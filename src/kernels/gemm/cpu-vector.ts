@@ -17,10 +17,10 @@ import { products } from './product.js';
 import type { Method } from './split.js';
 
 /** Lines that are read side by side. More share each load of x, or of the sums; too many outrun the prefetcher. */
-const LINES = 4;
+const LINES = 8;
 
 /** Rows an item, when lines are rows and when they are columns. The latter's sums stay in the first-level cache. */
-const ROWS = { alongDepth: 16, acrossDepth: 1024 };
+const ROWS = { alongDepth: 16, acrossDepth: 2048 };
 
 /** Tasks enough to balance any common number of cores, and elements enough to be worth a task. */
 const ENOUGH_TASKS = 64;
@@ -45,11 +45,10 @@ const rowsProduct = memo((form: Form) =>
       const rows = sequence(count).map((line) => top.add(first).add(line));
       const wide = rows.map(() => variable(product.zero(lanes)));
       const rest = rows.map(() => variable(product.zero()));
-      inSteps(product.depth, lanes, (p, width) =>
-        (width > 1 ? wide : rest).forEach((sum, line) =>
-          sum.set(sum.add(product.weigh(product.a.at(rows[line], p, width), p, width))),
-        ),
-      );
+      inSteps(product.depth, lanes, (p, width) => {
+        const weigh = product.weight(p, width);
+        (width > 1 ? wide : rest).forEach((sum, line) => sum.set(sum.add(weigh(product.a.at(rows[line], p, width)))));
+      });
       rows.forEach((row, line) => product.store(row, 0, reduceTree(unpack<Value>(wide[line]), add).add(rest[line])));
     });
   }),
@@ -62,13 +61,14 @@ const columnsProduct = memo((form: Form) =>
     const rows = problem.m.sub(top).min(ROWS.acrossDepth);
     const sums = localArray(form.sumType, ROWS.acrossDepth);
     inSteps(rows, lanes, (i, width) => sums.store(i, product.zero(width)));
-    inSteps(product.depth, LINES, (first, count) =>
+    inSteps(product.depth, LINES, (first, count) => {
+      const columns = sequence(count).map((line) => first.add(line));
+      const weights = columns.map((p) => product.weight(p));
       inSteps(rows, lanes, (i, width) => {
-        const columns = sequence(count).map((line) => first.add(line));
-        const terms = columns.map((p) => product.weigh(product.a.at(top.add(i), p, width), p));
+        const terms = columns.map((p, line) => weights[line](product.a.at(top.add(i), p, width)));
         sums.store(i, sums.vectorAt(i, width).add(reduceTree(terms, add)));
-      }),
-    );
+      });
+    });
     forRange(0, rows, (i) => product.store(top.add(i), 0, sums.at(i)));
   }),
 );

@@ -1,6 +1,6 @@
 /**
- * y = A·x on a GPU, at the speed of its memory whatever A's shape and order. A workgroup takes some rows, and gives each
- * a team of threads that share its terms. Neighbouring threads always read along A's lines.
+ * y = A·x on a GPU, near the speed of its memory whatever A's shape and order. A workgroup is divided into teams. A team
+ * takes a row or two, and its threads share their terms. Neighbouring threads always read along A's lines.
  */
 import { groupKernel, int, memo, reduceTree, variable, when, whileLoop } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
@@ -11,68 +11,88 @@ import type { Method } from './split.js';
 
 const THREADS = 256;
 
-/** Loads that a thread has in flight. More hide more latency, and cost registers. */
+/** Terms of each row that a thread has in flight. More hide more latency, and cost registers. */
 const UNROLL = 8;
 
-/** The fewest rows a workgroup: enough to share x in the cache, or to fill a warp's load when lines cross the rows. */
-const FEWEST_ROWS = { alongDepth: 8, acrossDepth: 32 };
+/** Rows up to this long are taken two at a time, to share the cost of finding them. Longer ones want the registers. */
+const SHORT_ROW = 128;
+
+/** Where lines cross the rows, a warp's load should cover this many rows. A sum of parts is too small to care. */
+const ROWS_A_LOAD = { product: 32, sumOfParts: 4 };
 
 /** Workgroups for each multiprocessor: two waves of them. */
 const ENOUGH_GROUPS = 16;
 
-const vectorProduct = memo((form: Form) =>
-  groupKernel('vectorProduct', THREADS, { problem: products(form), team: int }, ({ problem, team }, group) => {
+const vectorProduct = memo((form: Form, rowsATeam: number) =>
+  groupKernel('vectorProduct', THREADS, { problem: products(form), teamBits: int }, ({ problem, teamBits }, group) => {
     const { thread } = group;
-    const rows = team.like(THREADS).div(team);
-    const [seat, inTile] = form.aAlongDepth
-      ? [thread.rem(team), thread.div(team)]
-      : [thread.div(rows), thread.rem(rows)];
-    const { product, top } = problem.tile(group.index, rows, 1);
+    const team = thread.like(1).shl(teamBits);
+    const teams = thread.like(THREADS).shr(teamBits);
+    const [seat, own] = form.aAlongDepth
+      ? [thread.and(team.sub(1)), thread.shr(teamBits)]
+      : [thread.shl(teamBits).shr(Math.log2(THREADS)), thread.and(teams.sub(1))];
+    const { product, top } = problem.tile(group.index, teams.mul(rowsATeam), 1);
     const { a, depth } = product;
-    const row = top.add(inTile).min(problem.m.sub(1));
+    const rows = sequence(rowsATeam).map((turn) => top.add(own).add(teams.mul(turn)));
+    const sums = rows.map(() => variable(product.zero()));
 
     // Loads past the ends are clamped, not skipped: with no branch between them, they all start together.
-    const [sum, next] = [variable(product.zero()), variable(seat)];
+    const clampedRows = rows.map((row) => row.min(problem.m.sub(1)));
+    const next = variable(seat);
     whileLoop(
       () => next.lt(depth),
       () => {
-        const terms = sequence(UNROLL).map((step) => {
-          const wanted = next.add(team.mul(step));
-          const p = wanted.min(depth.sub(1));
-          return wanted.lt(depth).select(product.weigh(a.at(row, p), p), 0);
+        const wanted = sequence(UNROLL).map((step) => next.add(team.mul(step)));
+        const clamped = wanted.map((p) => p.min(depth.sub(1)));
+        const weights = clamped.map((p) => product.weight(p));
+        sums.forEach((sum, turn) => {
+          const terms = clamped.map((p, step) =>
+            wanted[step].lt(depth).select(weights[step](a.at(clampedRows[turn], p)), 0),
+          );
+          sum.set(sum.add(reduceTree(terms, (x, y) => x.add(y))));
         });
-        sum.set(sum.add(reduceTree(terms, (x, y) => x.add(y))));
         next.set(next.add(team.mul(UNROLL)));
       },
     );
 
-    const sums = group.shared(form.sumType, THREADS);
+    const posted = sums.map(() => group.shared(form.sumType, THREADS));
     const half = variable(team.shr(1));
     whileLoop(
       () => half.gt(0),
       () => {
-        when(seat.ge(half).and(seat.lt(half.mul(2))), () => sums.store(thread, sum));
+        const partner = thread.add(form.aAlongDepth ? half : half.mul(teams));
+        when(seat.ge(half).and(seat.lt(half.mul(2))), () =>
+          sums.forEach((sum, turn) => posted[turn].store(thread, sum)),
+        );
         group.barrier();
-        when(seat.lt(half), () => sum.set(sum.add(sums.at(thread.add(form.aAlongDepth ? half : half.mul(rows))))));
+        when(seat.lt(half), () => sums.forEach((sum, turn) => sum.set(sum.add(posted[turn].at(partner)))));
         half.set(half.shr(1));
       },
     );
-    when(seat.eq(0), () => product.store(top.add(inTile), 0, sum));
+    when(seat.eq(0), () => sums.forEach((sum, turn) => product.store(rows[turn], 0, sum)));
   }),
 );
 
 const powerOfTwoAbove = (size: number): number => 2 ** Math.ceil(Math.log2(Math.max(size, 1)));
 
+/** Larger teams keep more of the card busy, and take longer to add up their threads' sums. */
+function teamFor({ m, k, a, b }: Problem): number {
+  const teamOf = (turns: number): number => Math.min(powerOfTwoAbove(k / UNROLL / turns), THREADS);
+  if (a.linesAlongDepth) return teamOf(k <= SHORT_ROW ? 1 : 4);
+  const rows = Math.min(powerOfTwoAbove(m), b ? ROWS_A_LOAD.product : ROWS_A_LOAD.sumOfParts);
+  return Math.min(teamOf(b ? 2 : 1), THREADS / rows);
+}
+
 export function gpuVectorMethod(problem: Problem, { workers }: Capabilities): Method {
-  const { m, k, a } = problem;
-  const fewestRows = Math.min(powerOfTwoAbove(m), FEWEST_ROWS[a.linesAlongDepth ? 'alongDepth' : 'acrossDepth']);
-  const team = Math.min(THREADS / fewestRows, powerOfTwoAbove(k / UNROLL));
-  const groups = (whole: Problem): number => countTiles(whole, THREADS / team, 1);
+  const team = teamFor(problem);
+  const rowsATeam = problem.a.linesAlongDepth && problem.k <= SHORT_ROW ? 2 : 1;
+  const groups = (whole: Problem): number => countTiles(whole, (rowsATeam * THREADS) / team, 1);
   return {
     tasks: groups(problem),
     enoughTasks: ENOUGH_GROUPS * workers,
     // A sum of parts is never worth splitting again.
     shortestSpan: problem.b ? 4 * team * UNROLL : Infinity,
-    run: (job, whole) => job.run(vectorProduct(formOf(whole)), groups(whole), { problem: whole, team }),
+    run: (job, whole) =>
+      job.run(vectorProduct(formOf(whole), rowsATeam), groups(whole), { problem: whole, teamBits: Math.log2(team) }),
   };
 }

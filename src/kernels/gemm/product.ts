@@ -113,10 +113,11 @@ export class Product {
     return splat<Value>(constant(this.form.sumType, 0), lanes);
   }
 
-  /** For a product with one column: `value` times B's element at `depth`, or its `lanes` elements from there. */
-  weigh(value: Value, depth: Expr, lanes = 1): Value {
-    if (this.form.bAlongDepth === undefined) return value;
-    return value.mul(this.b.at(constant('i32', 0), depth, lanes));
+  /** For a product with one column: loads B's element at `depth`, or `lanes` from there, to multiply values by. */
+  weight(depth: Expr, lanes = 1): (value: Value) => Value {
+    if (this.form.bAlongDepth === undefined) return (value) => value;
+    const weight = this.b.at(constant('i32', 0), depth, lanes);
+    return (value) => value.mul(weight);
   }
 
   /**
