@@ -18,11 +18,15 @@ export function bindArguments<Arguments>(kernel: Kernel<Arguments>, values: Argu
     if (fits) return number;
     throw new TypeError(`kernel ${kernel.name}: ${name} is ${number}, which is no ${param.type}`);
   });
-  slots.forEach(({ name, param }, k) => {
-    if (param.kind !== 'region' || !param.written) return;
+  for (let k = 0; k < args.length; k++) {
+    const { name, param } = slots[k];
+    if (param.kind !== 'region' || !param.written) continue;
     const { block } = args[k] as DeviceBuffer;
-    const twin = args.findIndex((other, j) => j !== k && typeof other !== 'number' && other.block === block);
-    if (twin >= 0) throw new TypeError(`kernel ${kernel.name}: ${name} is written, and is also ${slots[twin].name}`);
-  });
+    for (let other = 0; other < args.length; other++) {
+      const arg = args[other];
+      if (other === k || typeof arg === 'number' || arg.block !== block) continue;
+      throw new TypeError(`kernel ${kernel.name}: ${name} is written, and is also ${slots[other].name}`);
+    }
+  }
   return args;
 }

@@ -8,9 +8,25 @@ import { releaseAll, Resource, retainAll } from './resource.js';
 /** A job's work: a plain function, or a generator if it reads from the device. */
 export type Body<T> = (job: Job) => T | Steps<T>;
 
+const GENERATOR: object = Object.getPrototypeOf(continued.prototype);
+
 export function isSteps<T>(result: T | Steps<T>): result is Steps<T> {
-  return (result as Steps<T> | undefined)?.[Symbol.iterator] !== undefined && 'throw' in (result as object);
+  return Object.prototype.isPrototypeOf.call(GENERATOR, result as object);
 }
+
+function* continued<T, U>(steps: Steps<T>, next: (value: T) => U): Steps<U> {
+  return next(yield* steps);
+}
+
+/**
+ * `next` of a result that may still have steps to take. It spares a quick call a generator function of its own: V8
+ * gives each one that is evaluated a new prototype, which takes longer than a small kernel.
+ */
+export function andThen<T, U>(result: T | Steps<T>, next: (value: T) => U): U | Steps<U> {
+  return isSteps(result) ? continued(result, next) : next(result);
+}
+
+const FREED = { error: new TypeError('A result is used after it was freed.') };
 
 /** A job's result, which owns the buffers in it. A later job on the same device can always read `value`. */
 export class Later<T> extends Resource {
@@ -44,7 +60,7 @@ export class Later<T> extends Resource {
   protected destroy(): void {
     this.device.queue.add(() => {
       if (this.outcome && 'held' in this.outcome) releaseAll(this.outcome.held);
-      this.outcome = { error: new TypeError('A result is used after it was freed.') };
+      this.outcome = FREED;
       return undefined;
     });
   }

@@ -92,7 +92,7 @@ const gpuKernel = memo((product: Product, hasCoo: boolean, sharers: number) =>
 export function hybridSpmv(job: Job, product: Product, { rows, width, ell, coo }: Hybrid, terms: Vectors): void {
   const hasCoo = coo.values.length > 0;
   const cooSums = hasCoo ? cooRowSums(job, product, coo, rows, terms.x) : undefined;
-  const args = { ...ell, rows, width, cooSums, terms };
+  const args = { indices: ell.indices, values: ell.values, rows, width, cooSums, terms };
   if (!job.onGpu) return job.run(cpuKernel(product, hasCoo), Math.ceil(rows / CPU_ROWS), args, rows * (width + 1));
   const sharers = width >= 32 * UNROLL && rows < job.capabilities.workers * THREADS_TO_FILL ? 16 : 1;
   job.run(gpuKernel(product, hasCoo, sharers), Math.ceil((rows * sharers) / GROUP), args);

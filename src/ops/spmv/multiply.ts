@@ -8,7 +8,7 @@ import { show } from '../../core/show.js';
 import { PLUS_TIMES } from '../../kernels/semiring.js';
 import { productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { isSteps } from '../../runtime/perform.js';
+import { andThen } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
 import { denseProduct, type ProductOptions } from '../products/output.js';
 import { packCsr, type Packed } from './layouts.js';
@@ -32,18 +32,19 @@ function multiplyVector(
   const dtype = promote(matrix.dtype, x.dtype);
   const product = productOf(matrix.dtype, x.dtype, dtype, options.ring ?? PLUS_TIMES);
   const shape = x.shape.length === 1 ? [rows] : [rows, 1];
-  return denseProduct(operation, { device, dtype, shape }, [x], options, function* (job, { y, alpha, beta }) {
-    const packed = pack(job);
-    (isSteps(packed) ? yield* packed : packed).multiply(job, product, { x: rowMajor(job, x), y, alpha, beta });
-  });
+  return denseProduct(operation, { device, dtype, shape }, [x], options, (job, { y, alpha, beta }) =>
+    andThen(pack(job), (packed) => void packed.multiply(job, product, { x: rowMajor(job, x), y, alpha, beta })),
+  );
+}
+
+function* tiled(job: Job, matrix: Sparse): Steps<Packed> {
+  const entries = yield* entriesIn(job, matrix, CSR);
+  return yield* entries.derive(job, packCsr, () => packCsr(job, entries));
 }
 
 /** The product of a matrix's stored entries, with no plan. The caller accounts for a fill. */
 export function spmv(matrix: Sparse, x: Dense, options: ProductOptions = {}): Dense {
-  return multiplyVector('matmul', matrix, x, options, function* (job) {
-    const entries = yield* entriesIn(job, matrix, CSR);
-    return yield* entries.derive(job, packCsr, () => packCsr(job, entries));
-  });
+  return multiplyVector('matmul', matrix, x, options, (job) => tiled(job, matrix));
 }
 
 export function applyPlan(planned: Planned, x: Dense, options: ProductOptions = {}): Dense {

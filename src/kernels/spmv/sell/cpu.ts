@@ -51,11 +51,15 @@ function sumLanes({ halves, words, values, terms }: Args, slice: Slice): Value[]
 
   function addShared(step: Expr): void {
     const [offset, mask] = [0, 1].map((word) => words.at(columnStart.shr(1).add(step.mul(2)).add(word)));
-    const bits = (start: number): Expr => perLane(start, (lane) => 1 << lane);
-    addStep(
-      step,
-      (start) => terms.x.vectorAt(row.add(offset).add(start), VECTOR),
-      (start) => bits(start).and(mask).ne(0),
+    const elements = (start: number): Value => terms.x.vectorAt(row.add(offset).add(start), VECTOR);
+    const stored = (start: number): Expr =>
+      perLane(start, (lane) => 1 << lane)
+        .and(mask)
+        .ne(0);
+    when(
+      mask.eq(-1),
+      () => addStep(step, elements),
+      () => addStep(step, elements, stored),
     );
   }
 

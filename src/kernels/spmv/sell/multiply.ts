@@ -44,16 +44,21 @@ export function sellSpmv(job: Job, product: Product, sliced: Sliced, terms: Vect
   const { capabilities } = job;
   const pieces = job.alloc(product.sum, pieceRows.length * (job.onGpu && !capabilities.subgroups ? SUBGROUP : 1));
   const shareCount = shares.length - 1;
-  const args = { shares, headers, halves: index, words: index.as('i32'), values, terms, pieces };
-  if (job.onGpu) {
-    // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
-    const alone = 2 * reach * bytesOf(product.x) > CACHED_BYTES || bytesOf(product.sum) > bytesOf('f64');
-    const sharesEach = alone && shareCount > capabilities.workers ? 2 : 1;
-    job.run(gpuKernel(product, capabilities, alone ? 1 : 2), Math.ceil(shareCount / sharesEach), {
-      ...args,
-      sharesEach,
-      shareCount,
-    });
-  } else job.run(cpuKernel(product), shareCount, args, slots + terms.y.length);
+  // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
+  const alone = 2 * reach * bytesOf(product.x) > CACHED_BYTES || bytesOf(product.sum) > bytesOf('f64');
+  const sharesEach = job.onGpu && alone && shareCount > capabilities.workers ? 2 : 1;
+  const chosen = job.onGpu ? gpuKernel(product, capabilities, alone ? 1 : 2) : cpuKernel(product);
+  const args = {
+    shares,
+    sharesEach,
+    shareCount,
+    headers,
+    halves: index,
+    words: index.as('i32'),
+    values,
+    terms,
+    pieces,
+  };
+  job.run(chosen, Math.ceil(shareCount / sharesEach), args, slots + terms.y.length);
   joinPieces(job, product, pieceRows, pieces, terms);
 }
