@@ -1,4 +1,5 @@
 import type { DenseArray, SparseArray } from '../api/arrays.js';
+import * as dense from '../api/dense.js';
 import type { DType } from '../core/dtype.js';
 import { OutOfMemoryError } from '../core/errors.js';
 import type { Shape } from '../core/shape.js';
@@ -9,7 +10,6 @@ import type { Python } from './peers/python.js';
 import { type Measurement, type PeerResult, type Row, rowOf, type Section, type Subject } from './results.js';
 import { budgetOf, time, type Timing, type TimingOptions } from './timing.js';
 import type { RealForm } from './workloads/real.js';
-import { randomValues } from './workloads/values.js';
 import type { Workload } from './workloads/workload.js';
 
 /** What the user asked for. Where a list is missing, the suite chooses. */
@@ -91,7 +91,7 @@ export class Bench {
 
   /** Random values in [0.5, 1.5), made on the device. */
   random(shape: Shape, dtype: DType, seed = 1): DenseArray {
-    return randomValues(this.device, shape, dtype, seed);
+    return dense.uniform(shape, { low: 0.5, high: 1.5, seed, dtype, device: this.device });
   }
 
   /** Times a call, which may be asynchronous. The arrays and plans that it makes are freed each time. */

@@ -15,8 +15,11 @@ export interface Survey {
   readonly shape: Shape;
   readonly dtype: DType;
   readonly format?: unknown;
-  /** Stored entries, or a dense array's elements that are not zero. */
+  /** Stored entries: for a dense array, every element. */
   readonly nnz: number;
+  /** Those of them that are not zero. */
+  readonly nonzeros: number;
+  /** Stored entries, or a dense array's non-zeros, as a share of all positions. */
   readonly density: number;
   readonly fill: Scalar;
   readonly sum: Scalar;
@@ -51,6 +54,12 @@ function normOf(values: TypedArray): number {
   if (largest === 0 || !Number.isFinite(largest)) return largest;
   for (const value of values) squares += (value / largest) ** 2;
   return largest * Math.sqrt(squares);
+}
+
+function countNonzeros(values: TypedArray, parts: number): number {
+  let count = 0;
+  for (let at = 0; at < values.length; at += parts) count += Number(values[at] !== 0 || values[at + parts - 1] !== 0);
+  return count;
 }
 
 function symmetryOf(A: SparseArray, own: Listed): Symmetry {
@@ -102,7 +111,8 @@ export async function survey(array: AnyArray): Promise<Survey> {
     shape,
     dtype,
     format: isSparse ? A.format : undefined,
-    nnz,
+    nnz: isSparse ? nnz : sizeOf(shape),
+    nonzeros: countNonzeros(listed.values, partsOf(dtype)),
     density: nnz / sizeOf(shape) || 0,
     fill,
     sum: isComplex(dtype) ? { re, im: sumOf(listed.values, 1, 2) + implicit * fillIm } : re,

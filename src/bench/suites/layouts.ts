@@ -1,6 +1,5 @@
 import type { SparseArray } from '../../api/arrays.js';
 import { type DType, isComplex } from '../../core/dtype.js';
-import { cpu } from '../../devices/cpu/device.js';
 import { printable } from '../../io/origin.js';
 import type { Bench } from '../bench.js';
 import { LAYOUT_CHOICES, UNPLANNED } from '../layouts.js';
@@ -35,9 +34,9 @@ async function measureLayouts(
 
 /** The matrix with its own values if they are real, and otherwise with random ones. */
 async function withRealValues(bench: Bench, name: string, A: SparseArray, dtype: DType): Promise<SparseArray> {
-  if (!isComplex(A.dtype)) return A.dtype === dtype ? A : A.astype(dtype);
+  if (!isComplex(A.dtype)) return A.astype(dtype);
   bench.note(`${name} is complex, so its pattern is measured with random real values.`);
-  return A.withValues((await bench.random([A.nnz], dtype).read()).to(cpu()));
+  return A.withValues(await bench.random([A.nnz], dtype).read());
 }
 
 export const suite: Suite = {

@@ -38,13 +38,14 @@ async function info(file: string, flags: InputFlags): Promise<void> {
   const plan = await autoPlan(array);
   if (flags.json) return print(toJson({ file, ...facts, plan }));
 
-  const { kind, shape, format, nnz, bandwidth, rowLengths: lengths } = facts;
+  const { kind, shape, format, nnz, nonzeros, bandwidth, rowLengths: lengths } = facts;
   printFacts({
     file: inputName(file),
     shape: shape.map(showCount).join(' × ') || 'one value',
     dtype: facts.dtype,
     stored: typeof format === 'string' ? `${kind}, ${format}` : kind,
-    [kind === 'sparse' ? 'entries' : 'non-zeros']: showCount(nnz),
+    entries: showCount(nnz),
+    'non-zeros': nonzeros === nnz ? undefined : showCount(nonzeros),
     density: `${showNumber(100 * facts.density)}%`,
     fill: facts.fill === 0 ? undefined : showScalar(facts.fill),
     sum: showScalar(facts.sum),
