@@ -25,6 +25,12 @@ const BUDGETS = { gpu: 12, cpu: 120 };
 /** Samples that a budget is cut into. Fewer make longer batches, which hide the clock's own cost. */
 const SAMPLES = 9;
 
+/**
+ * In a call shorter than `microseconds`, the host's JavaScript counts, and it takes about `calls` calls to be optimised.
+ * Warming it up may take this many `budgets`.
+ */
+const SHORT_CALL = { microseconds: 100, calls: 4000, budgets: 10 };
+
 /** Milliseconds for which a peer's idle threads may spin. A CPU measurement first waits until they sleep. */
 export const PEER_SPIN = 4;
 
@@ -64,16 +70,18 @@ export async function time(device: Backend, call: () => unknown, options: Timing
   if (device.capabilities.schedule === 'cpu') await sleep(2 * PEER_SPIN);
   if (warmUp) await runBatch(device, call, 1);
 
-  let count = 1;
+  let [count, calls, total] = [1, 0, 0];
   let samples: number[] = [];
   for (let spent = 0; samples.length < fewest || spent < budget;) {
     const elapsed = await runBatch(device, call, count);
+    const each = (1000 * elapsed) / count;
+    [calls, total] = [calls + count, total + elapsed];
     if (elapsed < budget / SAMPLES / 2) {
       // Too short to trust: the call is tiny, or has just become quicker. All before it was warm-up.
       count = Math.ceil(count * Math.min(budget / SAMPLES / elapsed, 16));
       [samples, spent] = [[], 0];
-    } else {
-      samples.push((1000 * elapsed) / count);
+    } else if (each >= SHORT_CALL.microseconds || calls >= SHORT_CALL.calls || total >= SHORT_CALL.budgets * budget) {
+      samples.push(each);
       spent += elapsed;
     }
   }
