@@ -122,12 +122,20 @@ const blockedProduct = memo((form: Form) => {
       const depth = product.depth.sub(from).min(sliceDepth);
       const run = lanes / partsOf(type);
       packPiece(product, product.a, {
-        ...{ target: a, placeOf: inA, corner: [top, from], size: [height, depth] },
-        ...{ tile: tileRows, lanes: form.aAlongDepth ? run : 1 },
+        target: a,
+        placeOf: inA,
+        corner: [top, from],
+        size: [height, depth],
+        tile: tileRows,
+        lanes: form.aAlongDepth ? run : 1,
       });
       packPiece(product, product.b, {
-        ...{ target: b, placeOf: inB, corner: [left, from], size: [width, depth] },
-        ...{ tile: lanes, lanes: form.bAlongDepth ? 1 : run },
+        target: b,
+        placeOf: inB,
+        corner: [left, from],
+        size: [width, depth],
+        tile: lanes,
+        lanes: form.bAlongDepth ? 1 : run,
       });
       forTiles((tile, j) => {
         const running = tile.map((i) => variable(sums.at(inSums(j, i), lanes)));

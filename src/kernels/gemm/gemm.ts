@@ -1,7 +1,7 @@
 /** Dense × dense: lays the operands out as a `Problem`, and picks its kernel by its shape. */
 import type { DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
-import { broadcastShapes, stridesOf } from '../../core/shape.js';
+import { broadcastShapes, type Shape, stridesOf } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
@@ -31,7 +31,8 @@ const FEWEST_FOR_TENSOR_CORES = { wider: 32, terms: 16 };
 /** Lays out [...batch, outer, depth], first copying it if neither of those axes is contiguous. */
 function factorOf(job: Job, operand: Strided, outerAxis: -1 | -2): { factor: Factor; steps: number[] } {
   const { buffer, shape, strides } = operand;
-  const [outer, depth] = [outerAxis, -3 - outerAxis].map((axis) => shape.length + axis);
+  const outer = shape.length + outerAxis;
+  const depth = outerAxis === -1 ? outer - 1 : outer + 1;
   const isContiguous = (axis: number): boolean => strides[axis] === 1 && shape[axis] > 1;
   const linesAlongDepth = isContiguous(depth) || !isContiguous(outer);
   if (linesAlongDepth && !isContiguous(depth) && shape[outer] * shape[depth] > 1) {
@@ -61,7 +62,7 @@ function mergeAxes(axes: readonly BatchAxis[]): BatchAxis[] {
 function stackRows(problem: Problem): Problem {
   const { m, a, batch } = problem;
   const last = batch[batch.length - 1];
-  if (!a.linesAlongDepth || last.b !== 0 || last.a !== m * a.stride) return problem;
+  if (last.size === 1 || !a.linesAlongDepth || last.b !== 0 || last.a !== m * a.stride) return problem;
   return { ...problem, m: m * last.size, batch: mergeAxes(batch.slice(0, -1)) };
 }
 
@@ -73,7 +74,7 @@ function multiplyBy(job: Job, problem: Problem, method: (problem: Problem, devic
 function multiplyByColumns(job: Job, problem: Problem): void {
   const { n, b, c, batch } = problem;
   const overColumns = { size: n, a: 0, b: outerStride(b), c: c.columnStride, depth: 0 };
-  const columns = { ...problem, n: 1, batch: mergeAxes([...batch, overColumns]) };
+  const columns = n === 1 ? problem : { ...problem, n: 1, batch: mergeAxes([...batch, overColumns]) };
   multiplyBy(job, columns, job.onGpu ? gpuVectorMethod : cpuVectorMethod);
 }
 
@@ -91,6 +92,12 @@ function solve(job: Job, problem: Problem, ring: Semiring): void {
   multiplyBy(job, problem, job.onGpu ? gpuTiledMethod : cpuTiledMethod);
 }
 
+/** What the axes before the last two broadcast to. */
+export function batchShape(operation: string, a: Shape, b: Shape): Shape {
+  if (a.length <= 2 && b.length <= 2) return [];
+  return broadcastShapes(`${operation}, over the batch`, [a.slice(0, -2), b.slice(0, -2)]);
+}
+
 /**
  * c = alpha·a·b + beta·c, where a is [...batch, m, k], b is [...batch, k, n] and c is [...batch, m, n], row-major. A
  * batch axis of a or b may have size 1, or be missing, to broadcast. Both have one dtype, and fill their buffers, in any
@@ -106,13 +113,20 @@ export function gemm(
   if (c.length === 0) return;
   const [[m, k], [, n]] = [a.shape.slice(-2), b.shape.slice(-2)];
   const [left, right] = [factorOf(job, a, -2), factorOf(job, b, -1)];
-  const sizes = broadcastShapes(job.operation, [a.shape.slice(0, -2), b.shape.slice(0, -2)]);
+  const sizes = batchShape(job.operation, a.shape, b.shape);
   const batch = stridesOf(sizes).map((matrices, axis) => {
     const [stepInA, stepInB] = [left, right].map(({ steps }) => steps.at(axis - sizes.length) ?? 0);
     return { size: sizes[axis], a: stepInA, b: stepInB, c: matrices * m * n, depth: 0 };
   });
   const problem = {
-    ...{ m, n, k, span: k, a: left.factor, b: right.factor, alpha, beta },
+    m,
+    n,
+    k,
+    span: k,
+    a: left.factor,
+    b: right.factor,
+    alpha,
+    beta,
     c: { buffer: c, rowStride: n, columnStride: 1 },
     batch: mergeAxes(batch),
   };

@@ -29,7 +29,7 @@ import { countTiles, type Factor, type Form, formOf, hasAlignedResult, occupies,
 import { type FactorView, products } from './product.js';
 import type { Method } from './split.js';
 
-export interface TensorTiling {
+interface TensorTiling {
   /** A workgroup's tile of C. Its teams share the rows. */
   readonly rows: number;
   readonly columns: number;
@@ -50,7 +50,7 @@ const RUNS_A_LINE = PANEL_SIDE / PANEL_RUN;
 
 const panelsOf = ({ rows, columns, stages }: TensorTiling): number => (stages * (rows + columns)) / PANEL_SIDE;
 
-export const tensorProduct = memo((form: Form, tiling: TensorTiling, aligned: boolean) => {
+const tensorProduct = memo((form: Form, tiling: TensorTiling, aligned: boolean) => {
   const { rows, columns, teams, stages, overlap } = tiling;
   return groupKernel('tensorProduct', teams * TEAM, { problem: products(form) }, ({ problem }, group) => {
     const { product, top, left } = problem.tile(group.index, rows, columns, BAND);

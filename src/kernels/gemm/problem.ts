@@ -68,8 +68,12 @@ const forms = memo(
     bAlongDepth: boolean | undefined,
     batchRank: number,
   ) => ({
-    ...{ factorType, resultType, sumType: sumTypeOf(factorType) },
-    ...{ aAlongDepth, bAlongDepth, batchRank },
+    factorType,
+    resultType,
+    sumType: sumTypeOf(factorType),
+    aAlongDepth,
+    bAlongDepth,
+    batchRank,
   }),
 );
 
@@ -100,7 +104,10 @@ export function transposeProblem(problem: Problem): Problem {
   const { m, n, a, b, c, batch } = problem;
   return {
     ...problem,
-    ...{ m: n, n: m, a: b as Factor, b: a },
+    m: n,
+    n: m,
+    a: b as Factor,
+    b: a,
     c: { buffer: c.buffer, rowStride: c.columnStride, columnStride: c.rowStride },
     batch: batch.map((axis) => ({ ...axis, a: axis.b, b: axis.a })),
   };
@@ -118,9 +125,9 @@ export function outerStride(factor: Factor | undefined): number {
 
 /** Whether the lines of A and B all start at a multiple of `width`, and are a multiple of it long. */
 export function hasAlignedFactors({ m, n, k, a, b, batch }: Problem, width: number): boolean {
-  const lengths = [a.linesAlongDepth ? k : m, b?.linesAlongDepth ? k : n];
-  const steps = [a.stride, b?.stride ?? 0, ...batch.flatMap((axis) => [axis.a, axis.b, axis.depth])];
-  return [...lengths, ...steps].every((size) => size % width === 0);
+  const fits = (...sizes: number[]): boolean => sizes.every((size) => size % width === 0);
+  const hasAlignedLines = fits(a.linesAlongDepth ? k : m, b?.linesAlongDepth ? k : n, a.stride, b?.stride ?? 0);
+  return hasAlignedLines && batch.every((axis) => fits(axis.a, axis.b, axis.depth));
 }
 
 /** Whether the same is true of C's rows. */

@@ -63,7 +63,14 @@ function fieldsOf({ factorType, resultType, batchRank }: Form): Fields {
   const axis = struct({ size: int, a: int, b: int, c: int, depth: int });
   const weight = scalar(computeOf(resultType));
   return {
-    ...{ m: int, n: int, k: int, span: int, a: factor, b: factor, alpha: weight, beta: weight },
+    m: int,
+    n: int,
+    k: int,
+    span: int,
+    a: factor,
+    b: factor,
+    alpha: weight,
+    beta: weight,
     c: struct({ buffer: output(resultType), rowStride: int, columnStride: int }),
     batch: list(sequence(batchRank).map(() => axis)),
   };

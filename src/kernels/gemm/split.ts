@@ -28,7 +28,10 @@ export function runInParts(job: Job, problem: Problem, method: Method): Problem 
   const stepInSums = (level: number): number => batch.slice(level + 1).reduce((step, { size }) => step * size, m * n);
   const overParts = { size: parts, a: span * depthStride(a), b: span * depthStride(b), c: results, depth: span };
   method.run(job, {
-    ...{ ...problem, span, alpha: 1, beta: 0 },
+    ...problem,
+    span,
+    alpha: 1,
+    beta: 0,
     c: { buffer: sums, rowStride: n, columnStride: 1 },
     batch: [overParts, ...batch.map((axis, level) => ({ ...axis, c: stepInSums(level) }))],
   });
@@ -37,7 +40,11 @@ export function runInParts(job: Job, problem: Problem, method: Method): Problem 
   const overBatch = batch.map((axis, level): BatchAxis => ({ ...axis, a: stepInSums(level), b: 0 }));
   const overRows = { size: m, a: n, b: 0, c: c.rowStride, depth: 0 };
   return {
-    ...{ ...problem, m: n > 1 ? n : m, n: 1, k: parts, span: parts },
+    ...problem,
+    m: n > 1 ? n : m,
+    n: 1,
+    k: parts,
+    span: parts,
     a: { buffer: sums, linesAlongDepth: false, stride: results },
     b: undefined,
     c: { ...c, rowStride: n > 1 ? c.columnStride : c.rowStride },

@@ -1,10 +1,10 @@
 import { type Dense, stridedOf } from '../../arrays/array.js';
 import { promote } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
-import { broadcastShapes, type Shape } from '../../core/shape.js';
+import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { converted, type Strided } from '../../kernels/dense/strided.js';
-import { gemm } from '../../kernels/gemm/gemm.js';
+import { batchShape, gemm } from '../../kernels/gemm/gemm.js';
 import { commonDevice } from '../checks.js';
 import { denseProduct, type ProductOptions } from './output.js';
 
@@ -20,7 +20,7 @@ function productShape(operation: string, a: Shape, b: Shape): Shape {
     const culprit = a.length === 2 && rows[0] === right ? 'A' : b.length === 2 && columns[0] === left ? 'B' : undefined;
     refuse(`inner sizes ${left} and ${right} differ.${culprit ? ` Did you mean ${culprit}.T?` : ''}`);
   }
-  return [...broadcastShapes(`${operation}, over the batch`, [a.slice(0, -2), b.slice(0, -2)]), ...rows, ...columns];
+  return [...batchShape(operation, a, b), ...rows, ...columns];
 }
 
 /** A vector as one row or one column; anything else as it is. */
