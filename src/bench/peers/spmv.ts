@@ -12,7 +12,7 @@ import { AS_IS, CUDA_TYPES, Cusparse, hostScalar } from './nvidia.js';
 import { slicedEll } from './sliced-ell.js';
 
 /** `cusparseSpMVAlg_t`. */
-const ALGORITHMS = { CSR_ALG1: 2, CSR_ALG2: 3, SELL_ALG1: 5 };
+export const ALGORITHMS = { CSR_ALG1: 2, CSR_ALG2: 3, SELL_ALG1: 5 };
 
 /** A product, and the check of any answer to it. */
 export interface Product {
