@@ -1,6 +1,5 @@
 /** Devices by the names that the command line gives them. */
 import { DeviceError } from '../core/errors.js';
-import { environment } from '../core/node.js';
 import { showBytes } from '../core/show.js';
 import { describeCpu } from '../devices/cpu/describe.js';
 import { cpu, CpuDevice, type CpuOptions } from '../devices/cpu/device.js';
@@ -15,7 +14,7 @@ export const DEVICE_NAME = /^(cpu|cuda(:\d+)?|webgpu|simulator)$/;
 
 /** Where Dawn needs the Vulkan loader and there is none, asking Dawn would print warnings that we cannot stop. */
 function checkVulkan(): void {
-  if (process.platform !== 'linux' || environment('VK_ICD_FILENAMES')) return;
+  if (process.platform !== 'linux') return;
   try {
     foreign()?.load('libvulkan.so.1');
   } catch (cause) {
