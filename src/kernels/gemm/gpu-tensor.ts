@@ -3,16 +3,11 @@
  * memory: some are on their way in while an earlier one is multiplied.
  */
 import {
-  choose,
   constant,
   type Expr,
   forRange,
   groupKernel,
-  input,
-  int,
-  kernel,
   memo,
-  output,
   pack,
   PANEL,
   PANEL_RUN,
@@ -24,8 +19,7 @@ import {
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
-import type { Job } from '../../runtime/job.js';
-import { countTiles, type Factor, type Form, formOf, hasAlignedResult, occupies, type Problem } from './problem.js';
+import { countTiles, type Form, formOf, hasAlignedResult, occupies, type Problem } from './problem.js';
 import { type FactorView, products } from './product.js';
 import type { Method } from './split.js';
 
@@ -104,33 +98,6 @@ const tensorProduct = memo((form: Form, tiling: TensorTiling, aligned: boolean) 
     );
   });
 });
-
-const padLines = kernel(
-  'padLines',
-  { source: input('f16'), out: output('f16'), length: int, runs: int },
-  ({ source, out, length, runs }, item) => {
-    const [start, along] = [item.div(runs).mul(length), item.rem(runs).mul(PANEL_RUN)];
-    const run = sequence(PANEL_RUN).map((k) =>
-      choose(along.add(k).lt(length), () => source.at(start.add(along).add(k)), constant('f16', 0)),
-    );
-    out.store(item.mul(PANEL_RUN), pack(run), { aligned: true });
-  },
-);
-
-/** The same problem, with every line of its factors starting on a whole run and ending in zeros. */
-export function withAlignedLines(job: Job, problem: Problem): Problem {
-  function aligned(factor: Factor, extent: number): [Factor, (step: number) => number] {
-    const length = factor.linesAlongDepth ? problem.k : extent;
-    if (length % PANEL_RUN === 0) return [factor, (step) => step];
-    const runs = Math.ceil(length / PANEL_RUN);
-    const stretch = (step: number): number => (step / length) * runs * PANEL_RUN;
-    const out = job.alloc('f16', stretch(factor.buffer.length));
-    job.run(padLines, out.length / PANEL_RUN, { source: factor.buffer, out, length, runs });
-    return [{ ...factor, buffer: out, stride: stretch(factor.stride) }, stretch];
-  }
-  const [[a, inA], [b, inB]] = [aligned(problem.a, problem.m), aligned(problem.b as Factor, problem.n)];
-  return { ...problem, a, b, batch: problem.batch.map((axis) => ({ ...axis, a: inA(axis.a), b: inB(axis.b) })) };
-}
 
 /** For a problem with aligned lines. */
 export function gpuTensorMethod(problem: Problem, { groupBytes, workers }: Capabilities): Method {
