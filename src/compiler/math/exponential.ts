@@ -197,7 +197,7 @@ const LARGE = 2 ** 28;
 export function asinh(x: Expr): Expr {
   const [size, square] = [x.abs(), x.abs2()];
   const large = size.gt(LARGE);
-  const logarithm = log1p(large.select(size, size.add(square.div(square.add(1).sqrt().add(1)))));
+  const logarithm = log1p(large.select(size.sub(1), size.add(square.div(square.add(1).sqrt().add(1)))));
   return copySign(large.select(logarithm.add(Math.LN2), logarithm), x);
 }
 
