@@ -46,6 +46,9 @@ const SMALLEST_WATCHED = 64 * 1024;
 /** Sizes between one power of two and the next. More waste less, and are reused less often. */
 const SIZES_AN_OCTAVE = 32;
 
+/** With this many idle blocks of a size, all busy on other streams, waiting for the oldest beats reserving yet another. */
+const MOST_PASSED_OVER = 8;
+
 function roundUp(bytes: number): number {
   const step = bytes <= 1024 ? 64 : 2 ** Math.floor(Math.log2(bytes)) / SIZES_AN_OCTAVE;
   return Math.max(Math.ceil(bytes / step), 1) * step;
@@ -122,7 +125,7 @@ export class Pool<B extends Block = Block> {
 
   private takeIdle(bytes: number, suits: (block: B) => boolean = () => true): B | undefined {
     const blocks = this.idle.get(bytes) ?? [];
-    const at = blocks.findLastIndex(suits);
+    const at = Math.max(blocks.findLastIndex(suits), blocks.length >= MOST_PASSED_OVER ? 0 : -1);
     if (at < 0) return undefined;
     if (blocks.length === 1) this.idle.delete(bytes);
     this.pooled -= bytes;

@@ -180,6 +180,21 @@ describe('CUDA streams', withCard, () => {
     main.end();
   });
 
+  test('a stream that runs far ahead of the reader of its results does not take new memory for each', (t) =>
+    withStreams((main, first, _, gpu) => {
+      t.mock.method(gpu.context.api, 'cuEventQuery', () => false);
+      const [x, sink] = [main.zeros('i32', 256), main.alloc('i32', 256)];
+      const blocks = new Set();
+      for (let turn = 0; turn < 200; turn++) {
+        const y = increment(first, x);
+        increment(main, y, 0, sink);
+        blocks.add(y.block);
+        first.free(y);
+      }
+      t.mock.restoreAll();
+      assert.ok(blocks.size < 20 || process.env.LACUNA_CUDA_EXACT, `it took ${blocks.size} blocks`);
+    }));
+
   test('two streams that read one buffer, and free their scratch, do not wait for each other', (t) =>
     withStreams((main, first, second, gpu) => {
       t.mock.method(gpu.context.api, 'cuEventQuery', () => false);
