@@ -5,15 +5,22 @@ import type { CoordsRecord, DenseRecord } from '../record.js';
 import { matrixShape, type Request } from './options.js';
 import { numbersOf, spellerOf } from './text.js';
 
-/** Where (row, col) is among entries in row order, or −1. */
-function findEntry([rows, cols]: readonly Int32Array[], row: number, col: number): number {
-  let low = 0;
-  for (let high = rows.length; low < high;) {
-    const middle = (low + high) >>> 1;
-    if ((rows[middle] - row || cols[middle] - col) < 0) low = middle + 1;
-    else high = middle;
-  }
-  return rows[low] === row && cols[low] === col ? low : -1;
+/** Finds where (row, col) is among entries in row order, or −1. A table of where bands of rows start narrows the search. */
+function finderOf({ shape, coords: [rows, cols] }: CoordsRecord): (row: number, col: number) => number {
+  const height = Math.ceil(shape[0] / (rows.length + 1));
+  const bandOf = (row: number): number => Math.floor(row / height);
+  const starts = new Int32Array(rows.length + 2);
+  for (let k = 0; k < rows.length; k++) starts[bandOf(rows[k]) + 1]++;
+  for (let band = 1; band < starts.length; band++) starts[band] += starts[band - 1];
+  return (row, col) => {
+    let low = starts[bandOf(row)];
+    for (let high = starts[bandOf(row) + 1]; low < high;) {
+      const middle = (low + high) >>> 1;
+      if ((rows[middle] - row || cols[middle] - col) < 0) low = middle + 1;
+      else high = middle;
+    }
+    return rows[low] === row && cols[low] === col ? low : -1;
+  };
 }
 
 function checkSymmetry(request: Request, record: DenseRecord | CoordsRecord): void {
@@ -27,10 +34,11 @@ function checkSymmetry(request: Request, record: DenseRecord | CoordsRecord): vo
   const numbers = numbersOf(record);
   const parts = partsOf(record.dtype);
   const signs = mirrorSigns(symmetry).slice(0, parts);
+  const find = record.kind === 'dense' ? (row: number, col: number) => row * n + col : finderOf(record);
   for (let k = 0; k * parts < numbers.length; k++) {
     const [row, col] =
       record.kind === 'dense' ? [Math.floor(k / n), k % n] : [record.coords[0][k], record.coords[1][k]];
-    const mirror = record.kind === 'dense' ? col * n + row : findEntry(record.coords, col, row);
+    const mirror = find(col, row);
     const agrees = (sign: number, part: number): boolean => {
       const [value, image] = [numbers[k * parts + part], mirror < 0 ? 0 : numbers[mirror * parts + part]];
       return sign * value === image || (Object.is(value, image) && Number.isNaN(value) && (sign > 0 || row !== col));
