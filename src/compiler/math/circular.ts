@@ -1,6 +1,6 @@
 /** Trigonometric functions of f32 and f64, and their inverses. They take one value at a time. */
 import { constant, type Expr, localArray, variable, when } from '../language.js';
-import { byPrecision, copySign, decompose, exactSum, factorial, formatOf, series, signBit } from './float.js';
+import { byPrecision, copySign, decompose, exactSum, factorial, formatOf, minus, series, signBit } from './float.js';
 
 /** Bits that the constants below are worked out to: enough for the largest f64, and a margin. */
 const BITS = 1280n;
@@ -43,7 +43,7 @@ const moderateBits = (x: Expr): number => byPrecision(x, 12, 20);
 function reduceModerate(x: Expr): Reduced {
   const quotient = x.mul(2 / Math.PI).round();
   const [first, ...later] = halfPiParts(formatOf(x).digits - moderateBits(x), byPrecision(x, 5, 4));
-  let [angle, lost] = [x.sub(quotient.mul(first)), x.like(0)];
+  let [angle, lost] = [minus(x, quotient.mul(first)), x.like(0)];
   for (const part of later) {
     const [sum, error] = exactSum(angle, quotient.mul(-part));
     [angle, lost] = [sum, lost.add(error)];

@@ -1,6 +1,6 @@
 /** Floored division and its remainder, which has the divisor's sign, as NumPy defines them. */
 import { type Expr, variable, when, whileLoop } from '../language.js';
-import { copySign, decompose, exactProduct, formatOf, powerOfTwo, scaleBy } from './float.js';
+import { copySign, decompose, exactProduct, formatOf, minus, powerOfTwo, scaleBy } from './float.js';
 
 /** |a| mod |b| exactly, by long division on the fractions, a few digits at a time. NaN unless a is finite and b ≠ 0. */
 function remainderOfSizes(a: Expr, b: Expr): Expr {
@@ -15,7 +15,7 @@ function remainderOfSizes(a: Expr, b: Expr): Expr {
       const digits = gap.min(Math.floor(formatOf(a).digits / 2) - 2);
       const shifted = rest.mul(powerOfTwo(a, digits));
       const [high, low] = exactProduct(shifted.div(divisor.fraction).round(), divisor.fraction);
-      const left = shifted.sub(high).sub(low);
+      const left = minus(minus(shifted, high), low);
       rest.set(left.lt(0).select(left.add(divisor.fraction), left));
       gap.set(gap.sub(digits));
     };

@@ -4,6 +4,7 @@
  */
 import { type Expr, type Value, variable, whileLoop } from '../language.js';
 import {
+  asRounded,
   byPrecision,
   copySign,
   decompose,
@@ -11,6 +12,7 @@ import {
   exactSum,
   factorial,
   formatOf,
+  minus,
   type Pair,
   powerOfTwo,
   scaleBy,
@@ -30,7 +32,7 @@ function splitExp(x: Expr, tail: Expr | number = 0): { n: Expr; rest: Expr } {
   const bounded = x.min(limit).max(-limit);
   const steps = bounded.mul(Math.LOG2E).round();
   const [high, low] = ln2(x);
-  const r = bounded.sub(steps.mul(high)).sub(steps.mul(low).sub(tail));
+  const r = minus(minus(bounded, steps.mul(high)), steps.mul(low).sub(tail));
   const curve = series(r, byPrecision(x, 7, 12), (k) => 1 / factorial(k + 2));
   return { n: steps.to('i32'), rest: r.add(r.mul(r).mul(curve)) };
 }
@@ -49,7 +51,7 @@ export function expm1(x: Expr): Expr {
   const { n, rest } = splitExp(x);
   const reach = formatOf(x).digits + 1;
   const scale = powerOfTwo(x, n.min(reach).max(-reach));
-  const near = scale.sub(1).add(scale.mul(rest));
+  const near = minus(scale, 1).add(scale.mul(rest));
   return copySign(n.gt(reach).select(scaleBy(rest.add(1), n), near), x);
 }
 
@@ -61,7 +63,7 @@ function logOfEdges(x: Expr, inside: Expr): Expr {
 /** ln x as exponent·ln 2 + rest. With f = fraction − 1 and s = f / (2 + f), the rest is 2·atanh s = f − s·f + 2s³/3 + …. */
 function splitLog(x: Expr): { exponent: Expr; rest: Expr } {
   const { fraction, exponent } = decompose(x, Math.SQRT1_2);
-  const f = fraction.sub(1);
+  const f = minus(fraction, 1);
   const s = f.div(f.add(2));
   const square = s.mul(s);
   const curve = series(square, byPrecision(x, 4, 10), (k) => 2 / (2 * k + 3)).mul(square);
@@ -89,19 +91,19 @@ export function log10(x: Expr): Expr {
 
 /** ln(1 + x): the logarithm of the rounded sum, and a first-order term for what the rounding lost. */
 export function log1p(x: Expr): Expr {
-  const sum = x.add(1);
-  const lost = x.sub(sum.sub(1)).div(sum);
+  const sum = asRounded(x.add(1));
+  const lost = x.sub(minus(sum, 1)).div(sum);
   return copySign(log(sum).add(lost.abs().lt(1).select(lost, 0)), x);
 }
 
 /** ln x for a positive finite x, with some 14 bits to spare: 2s + ⅔s³ is kept in pairs, and the later terms are small. */
 function preciseLog(x: Expr): Pair {
   const { fraction, exponent } = decompose(x, Math.SQRT1_2);
-  const f = fraction.sub(1);
+  const f = minus(fraction, 1);
   const [divisor, divisorLow] = exactSum(x.like(2), f);
   const s = f.div(divisor);
   const [back, backLow] = exactProduct(s, divisor);
-  const sLow = f.sub(back).sub(backLow).sub(s.mul(divisorLow)).div(divisor);
+  const sLow = minus(f, back).sub(backLow).sub(s.mul(divisorLow)).div(divisor);
 
   const [square, squareLow] = exactProduct(s, s);
   const [cube, cubeLow] = exactProduct(square, s);
@@ -118,7 +120,7 @@ function preciseLog(x: Expr): Pair {
   const [ln2High, ln2Low] = ln2(x).map((part) => exponent.to(x.type).mul(part));
   const [rest, restLow] = exactSum(s.mul(2), curve);
   const [sum, sumLow] = exactSum(ln2High, rest);
-  return exactSum(sum, sumLow.add(restLow.add(shift.add(curveLow.add(curveRest)))).add(ln2Low));
+  return exactSum(sum, asRounded(sumLow.add(restLow.add(shift.add(curveLow.add(curveRest)))).add(ln2Low)));
 }
 
 /** xʸ with the special cases of IEEE 754. */
@@ -202,7 +204,7 @@ export function asinh(x: Expr): Expr {
 }
 
 export function acosh(x: Expr): Expr {
-  const [t, large] = [x.sub(1), x.gt(LARGE)];
+  const [t, large] = [minus(x, 1), x.gt(LARGE)];
   const logarithm = log1p(large.select(t, t.add(t.mul(t.add(2)).sqrt())));
   return x.lt(1).select(NaN, large.select(logarithm.add(Math.LN2), logarithm));
 }

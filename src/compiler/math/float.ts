@@ -72,22 +72,36 @@ export function upperHalf(x: Expr): Expr {
   return fromWords(x.highWord(), x.lowWord().and(0xf8000000));
 }
 
+/**
+ * `x` itself, out of the compiler's sight. WGSL may reassociate floats, and so turn (a + b) − a into b, which would
+ * undo every correction here. This changes only one NaN, into another. WebGPU has no f64 to guard.
+ */
+export function asRounded(x: Expr): Expr {
+  return x.type === 'f32' ? x.bitcast('u32').min(0xfffffffe).bitcast('f32') : x;
+}
+
+/** a − b, as one step that stays where it is written. */
+export function minus(a: Expr, b: Expr | number): Expr {
+  return asRounded(a.sub(b));
+}
+
 /** A number held as an unevaluated sum, for about twice the precision. */
 export type Pair = readonly [high: Expr, low: Expr];
 
 /** a + b exactly (Knuth). */
 export function exactSum(a: Expr, b: Expr): Pair {
-  const sum = a.add(b);
-  const fromB = sum.sub(a);
-  return [sum, a.sub(sum.sub(fromB)).add(b.sub(fromB))];
+  const sum = asRounded(a.add(b));
+  const fromB = minus(sum, a);
+  return [sum, minus(a, minus(sum, fromB)).add(minus(b, fromB))];
 }
 
 /** a·b to twice the precision (Dekker), with no fused multiply-add, which not every target has. */
 export function exactProduct(a: Expr, b: Expr): Pair {
   const [aHigh, bHigh] = [upperHalf(a), upperHalf(b)];
-  const [aLow, bLow] = [a.sub(aHigh), b.sub(bHigh)];
-  const product = a.mul(b);
-  return [product, aHigh.mul(bHigh).sub(product).add(aHigh.mul(bLow)).add(aLow.mul(bHigh)).add(aLow.mul(bLow))];
+  const [aLow, bLow] = [minus(a, aHigh), minus(b, bHigh)];
+  const product = asRounded(a.mul(b));
+  const smaller = [aHigh.mul(bLow), aLow.mul(bHigh), aLow.mul(bLow)];
+  return [product, smaller.reduce((error, term) => asRounded(error.add(term)), minus(aHigh.mul(bHigh), product))];
 }
 
 /** Σ coefficient(k)·xᵏ for k below `terms`, by Horner's rule. */
