@@ -1,11 +1,48 @@
+import { ArgumentError } from '../core/errors.js';
+import { show } from '../core/show.js';
 import { matmul as multiply } from '../ops/products/matmul.js';
-import type { AnyArray, DenseArray } from './arrays.js';
+import type { CustomSemiring, SemiringName } from '../ops/products/semiring.js';
+import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
 import { call } from './call.js';
+import { Handle } from './handle.js';
 import type { ApplyOptions } from './plan.js';
 
+export type { CustomSemiring, SemiringName };
+
+export interface MatmulOptions extends ApplyOptions {
+  /** What stands for sum and times. By default `'plus-times'`, the only one with a use for `alpha` and `beta`. */
+  readonly semiring?: SemiringName | CustomSemiring;
+  /**
+   * The positions to compute, in an array of the result's shape: those that a sparse one stores (bar a stored `false`),
+   * or where a dense one is not 0. A sparse result stores no others, and a dense one has the semiring's zero there.
+   */
+  readonly mask?: AnyArray;
+  /** Computes the positions that `mask` does not mark, in place of those that it does. */
+  readonly complement?: boolean;
+}
+
+/** A sparse result has no `out` to write to, and so no `beta`. */
+export type SparseMatmulOptions = Omit<MatmulOptions, 'out' | 'beta'>;
+
+function checkOptions(operation: string, options: unknown): void {
+  if (typeof options === 'object' && options !== null && !(options instanceof Handle)) return;
+  throw new ArgumentError(`${operation}: the last argument is for options, as in { out }, not ${show(options)}.`);
+}
+
+/** alpha·a·b. The product of two sparse arrays is sparse. */
+export function matmul(a: SparseArray, b: SparseArray, options?: SparseMatmulOptions): SparseArray;
+/** alpha·a·b + beta·out. A vector is a row on the left and a column on the right, and dense batches broadcast. */
+export function matmul(a: AnyArray, b: DenseArray, options?: MatmulOptions): DenseArray;
 /** alpha·a·b + beta·out. */
-export function matmul(a: AnyArray, b: DenseArray, { alpha, beta, out, stream }: ApplyOptions = {}): DenseArray {
-  return call('matmul', (open) =>
-    multiply(open.array(a), open.array(b), { alpha, beta, out: open.out(out), stream }),
-  ) as DenseArray;
+export function matmul(a: DenseArray, b: AnyArray, options?: MatmulOptions): DenseArray;
+/** alpha·a·b + beta·out: sparse if both operands are, and otherwise dense. */
+export function matmul(a: AnyArray, b: AnyArray, options?: MatmulOptions): AnyArray;
+export function matmul(a: AnyArray, b: AnyArray, options: MatmulOptions = {}): AnyArray {
+  return call('matmul', (open) => {
+    checkOptions('matmul', options);
+    const { alpha, beta, stream, semiring, complement } = options;
+    const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
+    const out = open.out(options.out);
+    return multiply(open.array(a), open.array(b), { alpha, beta, out, stream, semiring, mask, complement });
+  });
 }

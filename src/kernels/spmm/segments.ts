@@ -1,0 +1,116 @@
+/**
+ * A CSR matrix as a list of segments: whole rows, and pieces of the rows that are too long for one worker. The list
+ * depends on the pattern alone, and serves every number of columns.
+ */
+import {
+  type BoundOf,
+  type Expr,
+  input,
+  int,
+  kernel,
+  memo,
+  output,
+  pack,
+  variable,
+  when,
+} from '../../compiler/language.js';
+import { checkEntries } from '../../core/limits.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { CsrIndex } from '../levels/csr.js';
+import { iota } from '../primitives/move.js';
+import { scanToTotal } from '../primitives/scan.js';
+import { parentsOf } from '../primitives/search.js';
+import { sort } from '../primitives/sort.js';
+
+export interface Segments {
+  readonly count: number;
+  /** Four words a segment: its first entry, its end, its row, and its piece's number, or `WHOLE`, or `SPLIT`. */
+  readonly words: Indices;
+  /** If any row is split: row r has the pieces ptr[r] to ptr[r + 1] − 1, and piece p belongs to rows[p]. */
+  readonly pieces: { readonly ptr: Indices; readonly rows: Indices } | undefined;
+}
+
+export const SEGMENT_WORDS = 4;
+export const WHOLE = -1;
+/** The empty segment that stands for a split row. */
+export const SPLIT = -2;
+
+/** A row is split past nnz / `shares` entries, within these bounds: short pieces balance well, but each has a sum to store. */
+const LONGEST_WHOLE = { gpu: { least: 64, most: 512, shares: 2048 }, cpu: { least: 1024, most: 8192, shares: 256 } };
+
+/**
+ * On a GPU, neighbouring segments run in step, so they are sorted by length. Doing so within windows of this many keeps
+ * rows that share columns close in time.
+ */
+const WINDOW = 2048;
+/** Lengths that differ by less than an eighth or so count as equal, so regular matrices keep their order. */
+const LENGTH_CLASSES = 256;
+
+const countKernel = kernel(
+  'countPieces',
+  { ptr: input('i32'), longest: int, counts: output('i32') },
+  ({ ptr, longest, counts }, row) => {
+    const length = ptr.at(row.add(1)).sub(ptr.at(row));
+    // Past longest², more pieces would make adding them up the longer job.
+    const pieces = length.ceilDiv(longest).min(length.to('f32').sqrt().to('i32'));
+    counts.store(row, length.gt(longest).select(pieces, 0));
+  },
+);
+
+const layout = { ptr: input('i32'), piecePtr: input('i32'), pieceRows: input('i32'), pieceCount: int };
+
+/** The words of a segment before sorting. The pieces come first, since they take longest. */
+function segmentAt({ ptr, piecePtr, pieceRows, pieceCount }: BoundOf<typeof layout>, number: Expr): Expr[] {
+  const isPiece = number.lt(pieceCount);
+  const row = variable(number.sub(pieceCount));
+  when(isPiece, () => row.set(pieceRows.at(number)));
+  const [begin, end, first] = [ptr.at(row), ptr.at(row.add(1)), piecePtr.at(row)];
+  const pieces = piecePtr.at(row.add(1)).sub(first);
+  const length = end.sub(begin).ceilDiv(pieces.max(1));
+  const start = begin.add(isPiece.select(number.sub(first), 0).mul(length)).min(end);
+  const isSplit = pieces.gt(0).and(isPiece.not());
+  const stop = isSplit.select(start, start.add(length.min(end.sub(start))));
+  return [start, stop, row, isPiece.select(number, isSplit.select(SPLIT, WHOLE))];
+}
+
+const keyKernel = kernel('segmentKeys', { ...layout, keys: output('i32') }, (args, number) => {
+  const [begin, end] = segmentAt(args, number);
+  // A float's exponent and first two bits of fraction: a logarithm in quarter steps.
+  const lengthClass = end
+    .sub(begin)
+    .add(1)
+    .to('f32')
+    .bitcast('i32')
+    .shr(21)
+    .sub(127 * 4);
+  args.keys.store(number, number.div(WINDOW).add(1).mul(LENGTH_CLASSES).sub(1).sub(lengthClass));
+});
+
+const describeKernel = memo((sorted: boolean) =>
+  kernel('describeSegments', { ...layout, order: input('i32'), words: output('i32') }, (args, place) => {
+    const words = segmentAt(args, sorted ? args.order.at(place) : place);
+    args.words.store(place.mul(SEGMENT_WORDS), pack(words), { aligned: true });
+  }),
+);
+
+export function* cutIntoSegments(job: Job, { rows, nnz, ptr }: CsrIndex): Steps<Segments> {
+  const { least, most, shares } = LONGEST_WHOLE[job.capabilities.schedule];
+  const longest = Math.min(Math.max(Math.ceil(nnz / shares), least), most);
+  const piecePtr = job.alloc('i32', rows + 1);
+  job.run(countKernel, rows, { ptr, longest, counts: piecePtr });
+  const pieceCount = yield* scanToTotal(job, piecePtr);
+  const args = { ptr, piecePtr, pieceRows: parentsOf(job, piecePtr, pieceCount), pieceCount };
+
+  const count = rows + pieceCount;
+  const words = job.alloc('i32', checkEntries(job.operation, count * SEGMENT_WORDS, 'words to describe its rows'));
+  let order: Indices | undefined;
+  if (job.onGpu) {
+    const keys = job.alloc('i32', count);
+    job.run(keyKernel, count, { ...args, keys });
+    const size = Math.ceil(count / WINDOW) * LENGTH_CLASSES;
+    [order] = sort(job, [{ words: keys, size }], [iota(job, count)], { overwrite: true }).payload;
+  }
+  job.run(describeKernel(job.onGpu), count, { ...args, order, words });
+  return { count, words, pieces: pieceCount > 0 ? { ptr: piecePtr, rows: args.pieceRows } : undefined };
+}

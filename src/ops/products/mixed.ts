@@ -1,0 +1,124 @@
+/**
+ * Products of a sparse and a dense operand. All come down to Y = A·X with A by rows: D·S is the transpose of Sᵀ·Dᵀ, and
+ * the dense operand's other axes, however many, are the columns of X. A's transposed index is kept with its pattern.
+ */
+import { type Dense, makeDense, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
+import { entriesIn } from '../../arrays/convert.js';
+import { CSR } from '../../arrays/format.js';
+import { computeOf } from '../../core/dtype.js';
+import { ArgumentError } from '../../core/errors.js';
+import { imaginaryPart, isZero, realPart, showScalar, toScalar } from '../../core/scalar.js';
+import { sequence } from '../../core/shape.js';
+import { filled } from '../../kernels/dense/fill.js';
+import type { Term } from '../../kernels/map/term.js';
+import { opposite, PLUS_TIMES, type Semiring } from '../../kernels/semiring.js';
+import type { Matrices } from '../../kernels/spmm/problem.js';
+import { cutIntoSegments } from '../../kernels/spmm/segments.js';
+import { spmm } from '../../kernels/spmm/spmm.js';
+import { type Product, productOf } from '../../kernels/spmv/product.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { map, mapStored } from '../elementwise/map.js';
+import { spmv } from '../spmv/multiply.js';
+import { reshape } from '../structure/reshape.js';
+import { multiplyDense } from './dense.js';
+import { deliver, type MaskedOptions } from './deliver.js';
+import { denseProduct, type Result } from './output.js';
+
+export interface MixedOperands {
+  /** A matrix or a vector. */
+  readonly sparse: Sparse;
+  readonly dense: Dense;
+  readonly sparseFirst: boolean;
+}
+
+function* multiplyRows(job: Job, product: Product, matrix: Sparse, matrices: Matrices): Steps<void> {
+  const { pattern, csr } = yield* entriesIn(job, matrix, CSR);
+  const segments = yield* pattern.derive(job, cutIntoSegments, () => cutIntoSegments(job, csr));
+  spmm(job, product, csr, segments, matrices);
+}
+
+/** `first`, then the other axes in order. */
+function leadingWith(first: number, rank: number): number[] {
+  return [first, ...sequence(rank).filter((axis) => axis !== first)];
+}
+
+/** The product of the stored entries. */
+function multiplyStored(operation: string, operands: MixedOperands, result: Result, options: MaskedOptions): Dense {
+  const { sparse, dense, sparseFirst } = operands;
+  const { allowed } = options;
+  const ring = sparseFirst ? options.ring : opposite(options.ring);
+  const isMatrix = sparse.shape.length === 2;
+  const matrix = !isMatrix
+    ? reshape(sparse, [1, ...sparse.shape], operation)
+    : sparseFirst
+      ? sparse
+      : transposed(sparse);
+  const rank = dense.shape.length;
+  const isOneColumn = rank === 1 || (sparseFirst && rank === 2 && dense.shape[1] === 1);
+  if (isMatrix && isOneColumn && !allowed) return spmv(matrix, dense, sparseFirst ? options : { ...options, ring });
+
+  // The dense operand's axis that is summed over stands where the sparse one's other axis does in the result.
+  const axes = leadingWith(sparseFirst ? Math.max(rank - 2, 0) : rank - 1, rank);
+  const order = isMatrix ? axes : sequence(rank - 1);
+  const product = productOf(sparse.dtype, dense.dtype, result.dtype, ring);
+  const multiply: Parameters<typeof denseProduct>[4] = (job, target) =>
+    target.y.length === 0
+      ? undefined
+      : multiplyRows(job, product, matrix, {
+          ...target,
+          x: rowMajor(job, transposed(dense, axes)),
+          columns: target.y.length / matrix.shape[0],
+          allowed: allowed && rowMajor(job, transposed(allowed, order)),
+        });
+  return denseProduct(operation, result, [dense], options, multiply, order);
+}
+
+/** With a fill f, A = S + f·1·1ᵀ, where S stores each entry less f. Both terms are summed in the compute type. */
+function multiplyFilled(operation: string, operands: MixedOperands, result: Result, options: MaskedOptions): Dense {
+  const { sparse, dense, sparseFirst } = operands;
+  const { device } = result;
+  const inner = { stream: options.stream, ring: PLUS_TIMES };
+  const dtype = result.dtype === 'bool' ? 'i32' : computeOf(result.dtype);
+  const fill = toScalar(operation, sparse.fill, dtype);
+  const shifted = { ...mapStored(operation, [sparse], (value: Term) => value.astype(dtype).sub(fill), inner), fill: 0 };
+  const stored = multiplyStored(
+    operation,
+    { ...operands, sparse: shifted },
+    { ...result, dtype },
+    { ...inner, allowed: options.allowed },
+  );
+
+  const length = sparse.shape[sparseFirst ? sparse.shape.length - 1 : 0];
+  const shape = sparse.shape.length === 1 ? [length] : sparseFirst ? [1, length] : [length, 1];
+  const fills = makeDense(operation, { device, dtype, shape }, (job) => filled(job, dtype, length, fill), inner);
+  const [left, right] = sparseFirst ? [fills, dense] : [dense, fills];
+  const total = map(
+    operation,
+    [stored, multiplyDense(operation, left, right, inner)],
+    (s: Term, r: Term) => s.add(r),
+    inner,
+  );
+  return deliver(operation, total as Dense, result, options);
+}
+
+/** Whether the positions that an array does not store add nothing to a product. */
+export function skipsFill({ fill, dtype }: Sparse, ring: Semiring): boolean {
+  const zero = ring.zero(dtype);
+  return isZero(fill) || (realPart(fill) === realPart(zero) && imaginaryPart(fill) === imaginaryPart(zero));
+}
+
+export function multiplyMixed(
+  operation: string,
+  operands: MixedOperands,
+  result: Result,
+  options: MaskedOptions,
+): Dense {
+  const { fill } = operands.sparse;
+  if (skipsFill(operands.sparse, options.ring)) return multiplyStored(operation, operands, result, options);
+  if (options.ring === PLUS_TIMES && Number.isFinite(realPart(fill)) && Number.isFinite(imaginaryPart(fill)))
+    return multiplyFilled(operation, operands, result, options);
+  const wanted = options.ring === PLUS_TIMES ? 'a finite fill' : "a fill of 0, or the semiring's zero";
+  throw new ArgumentError(
+    `${operation}: needs ${wanted}, and this array's fill is ${showScalar(fill)}. Use toDense().`,
+  );
+}

@@ -1,0 +1,90 @@
+/** The `semiring` option: a name, or a user's own two functions, which are traced as `map` traces its own. */
+import { constant, lane, memo, pack, type Value } from '../../compiler/language.js';
+import { computeOf, type DType, isComplex } from '../../core/dtype.js';
+import { ArgumentError, DTypeError } from '../../core/errors.js';
+import { checkChoice } from '../../core/options.js';
+import { imaginaryPart, isScalar, realPart, type Scalar, toScalar } from '../../core/scalar.js';
+import { sequence } from '../../core/shape.js';
+import { show } from '../../core/show.js';
+import { emit, type Formula, partsIn } from '../../kernels/map/formula.js';
+import { type Term, Tracer } from '../../kernels/map/term.js';
+import { MAX_TIMES, MIN_PLUS, PLUS_TIMES, type Semiring } from '../../kernels/semiring.js';
+import type { Backend } from '../../runtime/backend.js';
+import { checkSupported } from '../../runtime/job.js';
+
+/** `'or-and'` is the ordinary semiring, once the operands are bool. */
+const NAMED = { 'plus-times': PLUS_TIMES, 'min-plus': MIN_PLUS, 'max-times': MAX_TIMES, 'or-and': PLUS_TIMES };
+
+/** The semirings that are built in. */
+export type SemiringName = 'plus-times' | 'min-plus' | 'max-times' | 'or-and';
+
+/** A semiring of one's own. Its functions are written as for `map`, and their results take the product's dtype. */
+export interface CustomSemiring {
+  /** Combines two terms. It must be associative and commutative: terms are grouped as suits the device. */
+  readonly add: (a: Term, b: Term) => Term | Scalar;
+  /** Makes a term from an element of the left operand and one of the right. */
+  readonly mul: (a: Term, b: Term) => Term | Scalar;
+  /** The identity of `add`, and so the sum of no terms. */
+  readonly zero: Scalar;
+}
+
+/** Numbers as text that keys a cache, and can be read back exactly. */
+function spell(values: readonly Scalar[]): string {
+  const parts = values.flatMap((value) => [realPart(value), imaginaryPart(value)]);
+  return parts.map((part) => (Object.is(part, -0) ? '-0' : String(part))).join();
+}
+
+/** Equal semirings are one object, so they share their kernels. `numbers` has the formulas' scalars, then the zero. */
+const ringOf = memo((add: Formula, mul: Formula, numbers: string): Semiring => {
+  const parts = numbers.split(',').map(Number);
+  const scalarAt = (slot: number): Scalar => ({ re: parts[2 * slot], im: parts[2 * slot + 1] });
+
+  const evaluate = (formula: Formula, operands: readonly Value[]): Value =>
+    emit([formula], ({ kind, slot, dtype }) => {
+      if (kind === 'scalar') return widened(constant(dtype, scalarAt(slot)), operands[0].lanes);
+      return kind === 'operand' ? operands[slot] : undefined;
+    })[0];
+  const code = (formula: Formula) => (a: Value, b: Value) => {
+    const lanes = Math.max(a.lanes, b.lanes);
+    if (!formula.branches) return evaluate(formula, [widened(a, lanes), widened(b, lanes)]);
+    return pack(sequence(lanes).map((k) => evaluate(formula, [lane(a, k), lane(b, k)])));
+  };
+  return { zero: (dtype) => toScalar('zero', scalarAt(parts.length / 2 - 1), dtype), add: code(add), mul: code(mul) };
+});
+
+function widened(value: Value, lanes: number): Value {
+  return value.lanes === lanes ? value : pack(sequence(lanes).map(() => value));
+}
+
+function traced(operation: string, { add, mul, zero }: CustomSemiring, dtype: DType, device: Backend): Semiring {
+  if (typeof add !== 'function' || typeof mul !== 'function' || !isScalar(zero)) {
+    throw new ArgumentError(
+      `${operation}: a semiring needs functions add and mul, and a number zero, not ${show(add)}, ${show(mul)} and ${show(zero)}.`,
+    );
+  }
+  const tracer = new Tracer(operation, device.defaultDType);
+  const formulas = [add, mul].map((fn) =>
+    tracer.formulaOf(fn(tracer.operand(0, dtype), tracer.operand(1, dtype)), dtype),
+  );
+  for (const part of partsIn(formulas)) checkSupported(operation, device, part.dtype);
+  const numbers = [...tracer.scalars.map(({ value }) => value), toScalar(operation, zero, dtype)];
+  return ringOf(formulas[0], formulas[1], spell(numbers));
+}
+
+/** The semiring for a product whose result is `dtype`. For `'or-and'`, the caller converts the operands to bool. */
+export function resolveSemiring(operation: string, option: unknown, dtype: DType, device: Backend): Semiring {
+  if (option === undefined) return PLUS_TIMES;
+  if (typeof option === 'object' && option !== null)
+    return traced(operation, option as CustomSemiring, computeOf(dtype), device);
+  const ring = NAMED[checkChoice(operation, 'semiring', option, Object.keys(NAMED) as SemiringName[])];
+  if (ring === PLUS_TIMES || !(isComplex(dtype) || dtype === 'bool')) return ring;
+  throw new DTypeError(`${operation}: ${show(option)} needs real numbers, not ${dtype}. Convert with astype().`);
+}
+
+/** Only the ordinary semiring has a meaning for scaling. */
+export function checkUnscaled(operation: string, ring: Semiring, alpha: Scalar = 1, beta: Scalar = 0): void {
+  if (ring === PLUS_TIMES || (alpha === 1 && beta === 0)) return;
+  throw new ArgumentError(
+    `${operation}: alpha and beta belong to the 'plus-times' semiring. Combine the result with map() instead.`,
+  );
+}
