@@ -1,0 +1,125 @@
+/**
+ * A solver's progress, kept on the device so that many iterations can run between two looks from the host. Once its
+ * status is not `running`, nothing in it changes, and `live` stays 0: iterations past the end have no effect.
+ */
+import {
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  memo,
+  type Memory,
+  output,
+  type Param,
+  type Value,
+  view,
+  when,
+} from '../../compiler/language.js';
+import { isFinite } from '../../compiler/math/order.js';
+import type { DType } from '../../core/dtype.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job } from '../../runtime/job.js';
+
+export type Real = 'f32' | 'f64';
+
+/** `reached` is the target for the recurrence's residual, which only suggests that the true one is as small. */
+export const STATUSES = ['running', 'reached', 'limit', 'breakdown', 'not-finite'] as const;
+export type Status = (typeof STATUSES)[number];
+
+/** The places in a monitor's buffer, which is real. */
+export const SLOT = {
+  status: 0,
+  /** Iterations done, and the most to do. */
+  count: 1,
+  limit: 2,
+  target: 3,
+  /** The least residual so far, and whether it is the last one. */
+  least: 4,
+  lastIsBest: 5,
+  /** Whether the latest step completed an iteration, so that the iterate is to be updated. */
+  live: 6,
+  /** Whether that update is about to overwrite the best iterate with a worse one. */
+  worsens: 7,
+  /** The residual of iteration k, counted from 0, is at history + k mod `HISTORY`. */
+  history: 8,
+} as const;
+
+/** The most iterations between two looks. */
+export const HISTORY = 64;
+
+/** The most iterations that f32 counts exactly. */
+export const MOST_COUNTED = 2 ** 24;
+
+/** A monitor as a kernel of one item sees it. */
+export class Monitor {
+  constructor(private readonly slots: Memory) {}
+
+  /** Runs a step of the solver, unless it has stopped. */
+  step(body: () => void): void {
+    this.slots.store(SLOT.live, 0);
+    this.slots.store(SLOT.worsens, 0);
+    this.whileRunning(body);
+  }
+
+  /** The first reason to stop is the one that stays. */
+  stopIf(condition: Expr, status: Status): void {
+    this.whileRunning(() => when(condition, () => this.slots.store(SLOT.status, STATUSES.indexOf(status))));
+  }
+
+  /** Stops unless `divisor` is finite and, as far as `vanishes` can tell, not zero. */
+  checkDivisor(divisor: Value, vanishes: Expr = divisor.eq(0)): void {
+    this.stopIf(isFinite(divisor).not(), 'not-finite');
+    this.stopIf(vanishes, 'breakdown');
+  }
+
+  /** Completes an iteration. The caller updates the iterate next, where `live` is set. */
+  record(residual: Expr): void {
+    const { slots } = this;
+    this.stopIf(isFinite(residual).not(), 'not-finite');
+    this.whileRunning(() => {
+      const [count, least] = [slots.at(SLOT.count), slots.at(SLOT.least)];
+      const improves = residual.le(least);
+      const place = count.to('i32').rem(HISTORY);
+      slots.store(place.add(SLOT.history), residual);
+      slots.store(SLOT.count, count.add(1));
+      slots.store(SLOT.live, 1);
+      slots.store(SLOT.worsens, improves.select(0, slots.at(SLOT.lastIsBest)));
+      slots.store(SLOT.lastIsBest, improves.to(residual.type));
+      slots.store(SLOT.least, least.min(residual));
+      this.stopIf(residual.le(slots.at(SLOT.target)), 'reached');
+      this.stopIf(count.add(1).ge(slots.at(SLOT.limit)), 'limit');
+    });
+  }
+
+  private whileRunning(body: () => void): void {
+    when(this.slots.at(SLOT.status).eq(STATUSES.indexOf('running')), body);
+  }
+}
+
+export function monitorOf(type: Real): Param<Monitor, DeviceBuffer> {
+  return view(output(type), (slots) => new Monitor(slots));
+}
+
+/** Items of a copy that is seldom made. More would copy faster, and take longer to find that there is nothing to do. */
+const COPIERS = { cpu: 16, gpu: 2 ** 16 };
+
+const saveKernel = memo((type: DType, real: Real, onGpu: boolean) => {
+  const params = { slots: input(real), iterate: input(type), best: output(type), length: int, items: int };
+  return kernel('saveBest', params, ({ slots, iterate, best, length, items }, item) =>
+    when(slots.at(SLOT.worsens).ne(0), () => {
+      const copy = (i: Expr): void => best.store(i, iterate.at(i));
+      if (onGpu) return forRange(item, length, copy, items);
+      const share = length.div(items).add(1);
+      forRange(item.mul(share), item.add(1).mul(share).min(length), copy);
+    }),
+  );
+});
+
+/** Copies the iterate, but only if it is the best so far and the next one is worse. */
+export function saveBest(job: Job, slots: DeviceBuffer, iterate: DeviceBuffer<DType>, best: DeviceBuffer<DType>): void {
+  const { length } = iterate;
+  const items = Math.min(length, COPIERS[job.capabilities.schedule]);
+  const program = saveKernel(iterate.type, slots.type as Real, job.onGpu);
+  job.run(program, items, { slots, iterate, best, length, items }, length);
+}
