@@ -79,7 +79,7 @@ for (const dtype of ['f64', 'c128'] as const) {
     it('cholesky solves positive definite systems in every ordering', () => {
       for (const [n, density] of cases) {
         const [A, B] = [hermitian(n, density, () => 1), randomGrid(n, 1 + (n % 6), dtype, 2)];
-        for (const ordering of ['auto', 'rcm', 'natural', shuffled(n, 3)] as const) {
+        for (const ordering of ['auto', 'amd', 'rcm', 'natural', shuffled(n, 3)] as const) {
           assertSolves(A, cholesky(sparseOf(A, dtype, js), { ordering }).solve(denseOf(B, dtype)), B);
         }
         assertSolves(A, cholesky(denseOf(A, dtype, js)).solve(denseOf(B, dtype)), B);

@@ -100,7 +100,16 @@ function gather(type: FactorType, hermitian: boolean, args: Bound, p: Expr, [beg
     const updateHalf = (base: Expr | number, first: Expr, right: (j: Expr, k: Expr, lanes: number) => Value): void => {
       const [target, left] = [panelAt(panels, p, base), panelAt(panels, s, base)];
       when(first.lt(rowEnd), () =>
-        updatePanel(type, { values, target, placeOf, left, rows: [first, rowEnd], columns: [from, to], right }),
+        updatePanel(type, {
+          values,
+          target,
+          placeOf,
+          left,
+          rows: [first, rowEnd],
+          columns: [from, to],
+          lowerOnly: hermitian,
+          right,
+        }),
       );
     };
     if (hermitian) {

@@ -24,12 +24,17 @@ import {
 /** The diagonal is kept as the pivot unless an entry is this much larger: an exchange spoils the ordering's work. */
 const DIAGONAL_PREFERENCE = 2;
 
-/** The place in [begin, end) of the pivot: `preferred` if that is large enough, or else the largest. */
-export function choosePivot(begin: Expr, end: Expr, valueAt: (i: Expr) => Value, preferred: (i: Expr) => Expr): Expr {
+/** How many times its size a candidate for pivot counts for. */
+export function diagonalPreference(isDiagonal: Expr): Expr {
+  return isDiagonal.select(constant('f64', DIAGONAL_PREFERENCE), 1);
+}
+
+/** The place in [begin, end) whose size, times its preference, is greatest. */
+export function choosePivot(begin: Expr, end: Expr, valueAt: (i: Expr) => Value, preference: (i: Expr) => Expr): Expr {
   const best = variable(begin);
   const largest = variable(constant('f64', 0));
   forRange(begin, end, (i) => {
-    const size = roughSize(valueAt(i)).mul(preferred(i).select(constant('f64', DIAGONAL_PREFERENCE), 1));
+    const size = roughSize(valueAt(i)).mul(preference(i));
     when(size.gt(largest), () => {
       largest.set(size);
       best.set(i);
@@ -108,7 +113,7 @@ export function eliminateGeneral(
       j,
       width,
       (i) => values.at(lower.at(i, j)),
-      (i) => i.eq(j),
+      (i) => diagonalPreference(i.eq(j)),
     );
     exchanges.store(first.add(j), first.add(chosen));
     when(chosen.ne(j), () => {

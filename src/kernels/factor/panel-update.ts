@@ -31,6 +31,8 @@ export interface PanelUpdate {
   /** The places in `left` of the rows to update, and of the rows that are columns of `target`. */
   readonly rows: readonly [Expr, Expr];
   readonly columns: readonly [Expr, Expr];
+  /** Whether tiles above the diagonal may be skipped. */
+  readonly lowerOnly: boolean;
   /** The right operand's column `k`, from place `j` on. */
   readonly right: (j: Expr, k: Expr, lanes: number) => Value;
 }
@@ -47,10 +49,10 @@ export function updatePanel(type: FactorType, update: PanelUpdate): void {
   const packed = localArray(type, PANEL_WIDTH * PANEL_WIDTH) as Memory<Value>;
   const places = localArray('i32', tileRows);
   const stripOf = (j: Expr): Expr => j.sub(from).mul(left.width);
-  const forColumnTiles = (body: (j: Expr) => void): void => forRange(from, to, body, TILE_COLUMNS);
+  const forColumnTiles = (end: Expr, body: (j: Expr) => void): void => forRange(from, end, body, TILE_COLUMNS);
 
   forRange(0, left.width, (k) =>
-    forColumnTiles((j) => packed.store(stripOf(j).add(k.mul(TILE_COLUMNS)), right(j, k, TILE_COLUMNS))),
+    forColumnTiles(to, (j) => packed.store(stripOf(j).add(k.mul(TILE_COLUMNS)), right(j, k, TILE_COLUMNS))),
   );
 
   const updateRows = (i: Expr): void => {
@@ -60,7 +62,7 @@ export function updatePanel(type: FactorType, update: PanelUpdate): void {
 
     // A panel's columns are more streams than the hardware follows.
     forRange(0, left.width, (k) => values.prefetch(left.at(i.add(PREFETCH_TILES * tileRows), k)));
-    forColumnTiles((j) => {
+    forColumnTiles(update.lowerOnly ? to.min(i.add(tileRows)) : to, (j) => {
       multiplyTile(type, { values, left, i, packed, strip: stripOf(j) }, tile);
       forRange(0, to.sub(j).min(TILE_COLUMNS), (c) => {
         const column = target.at(0, left.row(j.add(c)).sub(target.first));

@@ -25,7 +25,7 @@ import {
   whileLoop,
 } from '../../compiler/language.js';
 import { bothWays } from './left-looking.js';
-import { choosePivot, scaleBelow } from './panel-elimination.js';
+import { choosePivot, diagonalPreference, scaleBelow } from './panel-elimination.js';
 import { combineColumns, exchange, type FactorType, indices, panelAt, PANEL_WIDTH } from './panels.js';
 
 /** The places in `progress`: how many columns and panels are finished, and whether a column had no pivot. */
@@ -185,6 +185,19 @@ function placeColumn({ panels, progress, edges, scratch }: Bound, j: Expr, reach
   return p;
 }
 
+/** A short row of A spreads little fill, so it counts for more: up to this many times its size. */
+const SHORT_ROW_PREFERENCE = 5;
+
+function preferenceFor({ A, order }: Bound, row: Expr, j: Expr): Expr {
+  const length = A.rows.ptr.at(row.add(1)).sub(A.rows.ptr.at(row)).to('f64');
+  return diagonalPreference(row.eq(order.at(j))).mul(
+    length
+      .like(2 * (SHORT_ROW_PREFERENCE - 1))
+      .div(length.add(1))
+      .add(1),
+  );
+}
+
 /** Moves the rest of the scattered column into panel `p`, and pivots. Returns the pivot's row. */
 function pivotColumn(args: Bound, j: Expr, p: Expr): Expr {
   const { panels, edges } = args;
@@ -201,7 +214,7 @@ function pivotColumn(args: Bound, j: Expr, p: Expr): Expr {
     k,
     panel.height,
     (i) => values.at(panel.at(i, k)),
-    (i) => panel.row(i).eq(args.order.at(j)),
+    (i) => preferenceFor(args, panel.row(i), j),
   );
   for (const list of [panels.rows, edges]) exchange(list, panel.rowStart.add(k), panel.rowStart.add(chosen));
   forRange(0, panel.width, (c) => exchange(values, panel.at(k, c), panel.at(chosen, c)));

@@ -10,15 +10,23 @@ export interface Schur {
   readonly T: Matrix;
 }
 
+type ComplexVector = Readonly<Record<'re' | 'im', Float64Array>>;
+
 /** After this many steps with no deflation, one step takes an arbitrary shift, which breaks any cycle. */
 const STEPS_BETWEEN_ODD_SHIFTS = 10;
 
-/** (x[i], y[j]) ← (p̄·x[i] + q̄·y[j], p·y[j] − q·x[i]), for the entries i of column `x` and j of column `y`. */
+/** (A[i, x], A[j, y]) ← (p̄·A[i, x] + q̄·A[j, y], p·A[j, y] − q·A[i, x]), written out since it is the inner loop. */
 function mix(A: Matrix, i: number, x: number, j: number, y: number, p: Complex, q: Complex): void {
-  const first = A.get(i, x);
-  const second = A.get(j, y);
-  A.set(i, x, plus(times(conjugate(p), first), times(conjugate(q), second)));
-  A.set(j, y, minus(times(p, second), times(q, first)));
+  const first = A.columns[x] as ComplexVector;
+  const second = A.columns[y] as ComplexVector;
+  const aRe = first.re[i];
+  const aIm = first.im[i];
+  const bRe = second.re[j];
+  const bIm = second.im[j];
+  first.re[i] = p.re * aRe + p.im * aIm + (q.re * bRe + q.im * bIm);
+  first.im[i] = p.re * aIm - p.im * aRe + (q.re * bIm - q.im * bRe);
+  second.re[j] = p.re * bRe - p.im * bIm - (q.re * aRe - q.im * aIm);
+  second.im[j] = p.re * bIm + p.im * bRe - (q.re * aIm + q.im * aRe);
 }
 
 /** T ← Gᴴ·T·G and Q ← Q·G, for the rotation G of the plane (k, k + 1) whose first column lies along (a, b). */

@@ -14,12 +14,12 @@ import type { Pattern } from './equilibrate.js';
 import { type Schedule, schedulePanels } from './schedule.js';
 import { cutPanels, findSupernodes, listUpdates, measurePanels, type Panels, type Updates } from './supernodes.js';
 
-export const ORDERINGS = ['auto', 'amd', 'nested-dissection', 'rcm', 'natural'] as const;
+export const ORDERINGS = ['auto', 'amd', 'amf', 'nested-dissection', 'rcm', 'natural'] as const;
 
 export type OrderingName = (typeof ORDERINGS)[number];
 
-/** Nested dissection is tried when minimum degree leaves this much arithmetic an edge, which is about what it costs. */
-const FLOPS_WORTH_DISSECTING = 20_000;
+/** What nested dissection costs, in flops of a factorisation. It is tried when minimum fill leaves more than that. */
+const DISSECTION_COST = { edge: 12_000, vertex: 150_000 };
 
 /** LU counts on the diagonal if this share of it is stored, and this share of the other entries have a mirror image. */
 const DIAGONAL_SHARE = 0.9;
@@ -37,51 +37,55 @@ export interface PanelStructure {
   readonly stored: number;
 }
 
+function countDiagonal({ ptr, idx }: Lists): number {
+  let count = 0;
+  for (let i = 0; i + 1 < ptr.length; i++) {
+    let p = ptr[i];
+    while (p < ptr[i + 1] && idx[p] < i) p++;
+    if (p < ptr[i + 1] && idx[p] === i) count++;
+  }
+  return count;
+}
+
 export class Analysis implements Pattern {
   readonly n: number;
   readonly columns: Pattern['columns'];
   private structure: PanelStructure | undefined;
   private pivotingOrder: Int32Array | undefined;
-  private symmetric: boolean | undefined;
+  private symmetrised: Lists | undefined;
 
   constructor(
     readonly rows: Lists,
     private readonly ordering: OrderingName | Int32Array,
   ) {
     this.n = rows.ptr.length - 1;
-    this.columns = transposed(rows, this.n);
+    this.columns = transposed(rows);
   }
 
   /** Whether pivoting near the diagonal, in an order for A + Aᵀ, is likely to work and to fill in less. */
   get isNearlySymmetric(): boolean {
-    const { n, rows, columns } = this;
-    if (this.symmetric !== undefined) return this.symmetric;
-    let [diagonal, mirrored] = [0, 0];
-    for (let i = 0; i < n; i++) {
-      for (let p = rows.ptr[i], q = columns.ptr[i]; p < rows.ptr[i + 1] && q < columns.ptr[i + 1];) {
-        const [inRow, inColumn] = [rows.idx[p], columns.idx[q]];
-        if (inRow === i) diagonal += Number(inColumn === i);
-        else mirrored += Number(inRow === inColumn);
-        if (inRow <= inColumn) p++;
-        if (inColumn <= inRow) q++;
-      }
-    }
-    return (this.symmetric = diagonal >= DIAGONAL_SHARE * n && mirrored >= MIRRORED_SHARE * (rows.ptr[n] - diagonal));
+    const { n, rows } = this;
+    const diagonal = countDiagonal(rows);
+    if (diagonal < DIAGONAL_SHARE * n) return false;
+    const unmirrored = this.graph.idx.length - rows.idx.length;
+    return unmirrored <= (1 - MIRRORED_SHARE) * (rows.idx.length - diagonal);
+  }
+
+  private get graph(): Lists {
+    return (this.symmetrised ??= symmetricGraph(this.rows, this.columns));
   }
 
   /** The order of columns for LU with rows chosen freely. */
   get columnOrder(): Int32Array {
     const { rows, columns, ordering } = this;
-    const byDegree = ordering === 'auto' || ordering === 'amd';
-    return (this.pivotingOrder ??= byDegree
-      ? columnMinimumDegree(rows, columns)
-      : this.orderOf(symmetricGraph(rows, columns)));
+    const isGreedy = ordering === 'auto' || ordering === 'amd' || ordering === 'amf';
+    return (this.pivotingOrder ??= isGreedy ? columnMinimumDegree(rows, columns) : this.orderOf(this.graph));
   }
 
   /** Refuses a factor of `triangles` that is too large, before its structure is written out. */
   panelStructure(job: Job, type: FactorType, triangles: 1 | 2): PanelStructure {
     if (this.structure) return this.structure;
-    const graph = symmetricGraph(this.rows, this.columns);
+    const { graph } = this;
     const tree = this.treeOf(graph);
     const supernodes = findSupernodes(tree);
     const stored = measurePanels(supernodes).values;
@@ -99,12 +103,15 @@ export class Analysis implements Pattern {
     if (typeof ordering !== 'string') return ordering;
     if (ordering === 'natural') return identityOrder(this.n);
     if (ordering === 'rcm') return cuthillMcKeeReversed(graph);
-    return ordering === 'nested-dissection' ? nestedDissection(graph) : minimumDegree(graph);
+    return ordering === 'nested-dissection'
+      ? nestedDissection(graph)
+      : minimumDegree(graph, ordering === 'amd' ? 'degree' : 'fill');
   }
 
   private treeOf(graph: Lists): EliminationTree {
     const tree = eliminationTree(graph, this.orderOf(graph));
-    if (this.ordering !== 'auto' || tree.flops <= FLOPS_WORTH_DISSECTING * (graph.idx.length + this.n)) return tree;
+    const cost = DISSECTION_COST.edge * graph.idx.length + DISSECTION_COST.vertex * this.n;
+    if (this.ordering !== 'auto' || tree.flops <= cost) return tree;
     const dissected = eliminationTree(graph, nestedDissection(graph));
     return dissected.flops < tree.flops ? dissected : tree;
   }
@@ -116,12 +123,11 @@ const SMALLEST_CHECKED = 2 ** 24;
 export function checkFactorSize({ operation, device }: Job, type: FactorType, values: number): void {
   const bytes = values * bytesOf(type);
   const free = bytes < SMALLEST_CHECKED ? Infinity : device.pool.available();
+  if (bytes <= free && values + PANEL_PADDING <= MAX_ENTRIES) return;
   const size = `${operation}: the factor needs ${values.toLocaleString('en-US')} values (${showBytes(bytes)})`;
   const wayOut = 'Use an iterative method, such as cg or gmres with a preconditioner.';
   if (bytes > free) {
     throw new OutOfMemoryError(`${size}, and ${showBytes(free)} is free. ${wayOut}`, bytes, free);
   }
-  if (values + PANEL_PADDING > MAX_ENTRIES) {
-    throw new LimitError(`${size}, and can hold at most ${MAX_ENTRIES.toLocaleString('en-US')}. ${wayOut}`);
-  }
+  throw new LimitError(`${size}, and can hold at most ${MAX_ENTRIES.toLocaleString('en-US')}. ${wayOut}`);
 }

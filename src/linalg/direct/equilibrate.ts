@@ -23,14 +23,16 @@ export interface Equilibrated {
 
 const bits = new DataView(new ArrayBuffer(8));
 
-/** A power of two within a factor of 2 of 1 / size, and 1 for 0. */
-function inversePowerOfTwo(size: number): number {
-  if (size === 0) return 1;
-  bits.setFloat64(0, size);
-  const exponent = bits.getUint32(0) >>> 20;
-  bits.setUint32(0, Math.max(2046 - exponent, 1) << 20);
-  bits.setUint32(4, 0);
-  return bits.getFloat64(0);
+/** 2^(1023 − e) for each biased exponent e. */
+const INVERSE_POWERS = Float64Array.from({ length: 2047 }, (_, exponent) => 2 ** (1023 - exponent));
+
+/** Replaces each size by a power of two within a factor of 2 of its inverse, or of the inverse of its square root. */
+function invert(sizes: Float64Array, squareRoot: boolean): Float64Array {
+  for (let i = 0; i < sizes.length; i++) {
+    bits.setFloat64(0, squareRoot ? Math.sqrt(sizes[i]) : sizes[i]);
+    sizes[i] = sizes[i] === 0 ? 1 : INVERSE_POWERS[bits.getUint32(0) >>> 20];
+  }
+  return sizes;
 }
 
 function largestInRows(operation: string, { n, rows }: Pattern, values: Float64Array, parts: number): Float64Array {
@@ -59,9 +61,11 @@ function largestInColumns(
   const { ptr, idx } = rows;
   const largest = new Float64Array(n);
   for (let i = 0; i < n; i++) {
-    for (let p = ptr[i]; p < ptr[i + 1]; p++) {
-      const size = Math.max(Math.abs(values[p * parts]), Math.abs(values[p * parts + parts - 1])) * scale[i];
-      if (size > largest[idx[p]]) largest[idx[p]] = size;
+    const factor = scale[i];
+    for (let q = ptr[i] * parts, end = ptr[i + 1] * parts; q < end; q++) {
+      const column = idx[q >>> (parts - 1)];
+      const size = Math.abs(values[q]) * factor;
+      if (size > largest[column]) largest[column] = size;
     }
   }
   return largest;
@@ -74,18 +78,22 @@ export function equilibrate(
   { type, values }: Pick<Equilibrated, 'type' | 'values'>,
   hermitian: boolean,
 ): Equilibrated {
-  const { ptr, idx } = pattern.rows;
   const parts = type === 'f64' ? 1 : 2;
   const largest = largestInRows(operation, pattern, values, parts);
-  const rowScale = largest.map((size) => inversePowerOfTwo(hermitian ? Math.sqrt(size) : size));
-  const columnScale = hermitian ? rowScale : largestInColumns(pattern, values, parts, rowScale).map(inversePowerOfTwo);
-  for (let i = 0; i < pattern.n; i++) {
+  const rowScale = invert(largest, hermitian);
+  const columnScale = hermitian ? rowScale : invert(largestInColumns(pattern, values, parts, rowScale), false);
+  const scaled = { type, values, rowScale, columnScale };
+  applyScales(pattern.rows, scaled, parts);
+  return scaled;
+}
+
+function applyScales({ ptr, idx }: Lists, { values, rowScale, columnScale }: Equilibrated, parts: number): void {
+  for (let i = 0; i < rowScale.length; i++) {
     const scale = rowScale[i];
     for (let q = ptr[i] * parts, end = ptr[i + 1] * parts; q < end; q++) {
       values[q] = values[q] * scale * columnScale[idx[q >>> (parts - 1)]];
     }
   }
-  return { type, values, rowScale, columnScale };
 }
 
 /** An entry that differs from its mirror image's conjugate by more than `tolerance`, if there is one. */
@@ -95,17 +103,29 @@ export function findAsymmetry(
   tolerance: number,
 ): [row: number, column: number] | undefined {
   const { ptr, idx } = rows;
-  const { ptr: mirrorPtr, idx: mirrorIdx, source } = columns;
   const parts = type === 'f64' ? 1 : 2;
+  const mirrors = idx === columns.idx ? columns.source : mirrorsOf(rows, columns);
   for (let i = 0; i < n; i++) {
-    const mirrorEnd = mirrorPtr[i + 1];
-    for (let p = ptr[i], q = mirrorPtr[i]; p < ptr[i + 1]; p++) {
-      while (q < mirrorEnd && mirrorIdx[q] < idx[p]) q++;
-      const mirror = q < mirrorEnd && mirrorIdx[q] === idx[p] ? source[q] * parts : -1;
+    for (let p = ptr[i], end = ptr[i + 1]; p < end; p++) {
+      const mirror = mirrors[p] * parts;
+      if (mirror > p * parts) continue;
       let gap = Math.abs(values[p * parts] - (mirror < 0 ? 0 : values[mirror]));
       if (parts === 2) gap += Math.abs(values[2 * p + 1] + (mirror < 0 ? 0 : values[mirror + 1]));
       if (gap > tolerance) return [i, idx[p]];
     }
   }
   return undefined;
+}
+
+/** For each entry, its mirror image, or −1 if that is not stored. */
+function mirrorsOf({ ptr, idx }: Lists, columns: Pattern['columns']): Int32Array {
+  const mirrors = new Int32Array(idx.length);
+  for (let i = 0; i + 1 < ptr.length; i++) {
+    const end = columns.ptr[i + 1];
+    for (let p = ptr[i], q = columns.ptr[i]; p < ptr[i + 1]; p++) {
+      while (q < end && columns.idx[q] < idx[p]) q++;
+      mirrors[p] = q < end && columns.idx[q] === idx[p] ? columns.source[q] : -1;
+    }
+  }
+  return mirrors;
 }

@@ -21,7 +21,7 @@ import { checkOrdering, checkSamePattern, type Ordering, type SquareMatrix, squa
 import { Solution } from './refinement.js';
 
 export interface FactorOptions {
-  /** The order of elimination. By default, minimum degree, or nested dissection where that saves more than it costs. */
+  /** The order of elimination. By default, minimum fill, or nested dissection where that saves more than it costs. */
   readonly ordering?: Ordering;
 }
 
@@ -55,7 +55,9 @@ function factor(operation: string, method: Method, analysis: Analysis, A: AnyArr
   const stray = hermitian && findAsymmetry(analysis, matrix, asymmetryAllowed(A.dtype));
   if (stray) throw notHermitian(operation, stray, 'Store both triangles, or use lu.');
   const inPanels = hermitian || (A instanceof SparseArray && analysis.isNearlySymmetric);
-  const decomposition = perform(operation, A.device as Backend, (job) => decompose(job, method, analysis, matrix, inPanels));
+  const decomposition = perform(operation, A.device as Backend, (job) =>
+    decompose(job, method, analysis, matrix, inPanels),
+  );
   return { dtype: inexactOf(A.dtype), matrix, decomposition };
 }
 

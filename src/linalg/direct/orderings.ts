@@ -2,19 +2,19 @@
 import { type DenseArray, Opener, type SparseArray } from '../../api/arrays.js';
 import { from } from '../../api/dense.js';
 import { cuthillMcKeeReversed } from '../ordering/cuthill-mckee.js';
-import { listCount, type Lists, symmetricGraph, transposed } from '../ordering/graph.js';
+import { type Lists, symmetricGraph, transposed } from '../ordering/graph.js';
 import { minimumDegree } from '../ordering/minimum-degree.js';
 import { squareMatrixOf } from './input.js';
 
 function ordered(operation: string, A: SparseArray, order: (graph: Lists) => Int32Array): DenseArray {
   new Opener(operation).sparse(A, 'the matrix');
   const { rows } = squareMatrixOf(operation, A);
-  return from(order(symmetricGraph(rows, transposed(rows, listCount(rows)))), { device: A.device });
+  return from(order(symmetricGraph(rows, transposed(rows))), { device: A.device });
 }
 
 /** The approximate minimum degree order `p`: taking rows and columns `p` of A gives factors with little fill. */
 export function amd(A: SparseArray): DenseArray {
-  return ordered('amd', A, minimumDegree);
+  return ordered('amd', A, (graph) => minimumDegree(graph, 'degree'));
 }
 
 /** The reverse Cuthill–McKee order `p`: taking rows and columns `p` of A gives a narrow band. */

@@ -42,20 +42,20 @@ export class Solution {
     job.free(scratch);
   }
 
-  /** The largest backward error of a column. A column that is not finite has none, and is passed over. */
-  *measure(): Steps<number> {
+  /** Each column's backward error, which is NaN if the column is not finite. */
+  *measure(): Steps<Float64Array> {
     const { job, A, count, b, x } = this;
     const r = (this.rest ??= job.alloc(x.type, x.length));
     const errors = job.alloc('f64', count);
     job.run(residual(x.type, this.lanes), this.items, { A, n: A.n, count, b, x, r, errors }, A.values.length * count);
-    return (yield* job.read(errors)).reduce((most, error) => (error > most ? error : most), 0);
+    return yield* job.read(errors);
   }
 
-  /** Corrects until the backward error is at rounding level or stops halving, and returns it. */
-  *refine(): Steps<number> {
+  /** Corrects until the backward error is at rounding level or stops halving. */
+  *refine(): Steps<void> {
     for (let step = 0, last = Infinity; ; step++) {
-      const error = yield* this.measure();
-      if (error <= CONVERGED || error > last / 2 || step === MOST_STEPS) return error;
+      const error = (yield* this.measure()).reduce((most, error) => (error > most ? error : most), 0);
+      if (error <= CONVERGED || error > last / 2 || step === MOST_STEPS) return;
       this.correct();
       last = error;
     }

@@ -80,11 +80,12 @@ export function schedulePanels(panels: Panels, updates: Updates, threads: number
   const { ptr, idx: sequence } = groupedBy(level, level.reduce((most, value) => Math.max(most, value), 0) + 1);
 
   const subtrees: { task: Task; work: number }[] = [];
-  for (let k = 0, from = 0, sum = 0; k < ptr[1]; k++) {
+  for (let k = 0, from = 0, sum = 0, awaited = 0; k < ptr[1]; k++) {
     const p = sequence[k];
     sum += work[p];
-    const isRoot = parent[p] < 0 || level[parent[p]] > 0;
-    if (!isRoot || (sum < grain / 2 && k + 1 < ptr[1])) continue;
+    // Subtrees interleave where a supernode has several panels, so a task runs on to the last parent that it feeds.
+    if (parent[p] >= 0 && level[parent[p]] === 0) awaited = Math.max(awaited, parent[p]);
+    if (awaited > p || (sum < grain / 2 && k + 1 < ptr[1])) continue;
     subtrees.push({ task: wholePanels(from, k + 1), work: sum });
     [from, sum] = [k + 1, 0];
   }

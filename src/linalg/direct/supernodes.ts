@@ -7,8 +7,8 @@ import type { EliminationTree } from '../ordering/elimination-tree.js';
 import { accumulateCounts, gathered, groupedBy, inverseOrder, type Lists } from '../ordering/graph.js';
 
 /** A supernode may store this many zeros, and this share of its size besides: arithmetic traded for fewer panels. */
-const FREE_ZEROS = 12;
-const ZERO_SHARE = 0.08;
+const FREE_ZEROS = 32;
+const ZERO_SHARE = 0.1;
 
 export interface Supernodes {
   readonly order: Int32Array;

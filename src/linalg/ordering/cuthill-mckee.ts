@@ -7,7 +7,7 @@ function sortedByDegree({ ptr, idx }: Lists): Lists {
   const degrees = ptr.subarray(1).map((end, vertex) => end - ptr[vertex]);
   const next = ptr.slice();
   const sorted = new Int32Array(idx.length);
-  for (const vertex of groupedBy(degrees, degrees.length).idx) {
+  for (const vertex of groupedBy(degrees, degrees.length + 1).idx) {
     for (let p = ptr[vertex]; p < ptr[vertex + 1]; p++) sorted[next[idx[p]]++] = vertex;
   }
   return { ptr, idx: sorted };

@@ -66,7 +66,7 @@ function columnCounts({ ptr, idx }: Lists, order: Int32Array, parent: Int32Array
     if (lastEntry[j] < 0) counts[j]++;
     for (let p = ptr[order[j]], end = ptr[order[j] + 1]; p < end; p++) {
       const row = position[idx[p]];
-      if (row < j) continue;
+      if (row <= j) continue;
       counts[j]++;
       let ancestor = lastEntry[row];
       lastEntry[row] = j;

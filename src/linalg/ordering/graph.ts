@@ -1,6 +1,6 @@
 /** Patterns as lists of indices, which is all that orderings and symbolic analysis look at. */
 
-/** List `i` is `idx[ptr[i] … ptr[i + 1])`. In a graph, it holds the neighbours of vertex `i`, without `i` itself. */
+/** List `i` is `idx[ptr[i] … ptr[i + 1])`. In a graph, it holds the neighbours of vertex `i`, and perhaps `i`. */
 export interface Lists {
   readonly ptr: Int32Array;
   readonly idx: Int32Array;
@@ -15,18 +15,48 @@ export function accumulateCounts(ptr: Int32Array): void {
   for (let i = 1; i < ptr.length; i++) ptr[i] += ptr[i - 1];
 }
 
-/** The transposed pattern, with sorted lists. Its entry `q` is entry `source[q]` of the original. */
-export function transposed({ ptr, idx }: Lists, count: number): Lists & { source: Int32Array } {
-  const entries = ptr[ptr.length - 1];
-  const result = { ptr: new Int32Array(count + 1), idx: new Int32Array(entries), source: new Int32Array(entries) };
-  for (let p = 0; p < entries; p++) result.ptr[idx[p] + 1]++;
-  accumulateCounts(result.ptr);
-  const next = result.ptr.slice(0, count);
+/** Where each key's list starts, when the indices of `keys` are grouped by key. */
+function startsOf(keys: Int32Array, count: number): Int32Array {
+  const ptr = new Int32Array(count + 1);
+  countKeys(keys, ptr);
+  accumulateCounts(ptr);
+  return ptr;
+}
+
+function countKeys(keys: Int32Array, counts: Int32Array): void {
+  for (let i = 0; i < keys.length; i++) counts[keys[i] + 1]++;
+}
+
+/** Pairs each entry of sorted lists with its mirror image in `mirror`, and says whether every entry has one. */
+function pairMirrors({ ptr, idx }: Lists, mirror: Int32Array): boolean {
+  const unpaired = ptr.slice();
   for (let i = 0; i + 1 < ptr.length; i++) {
-    for (let p = ptr[i]; p < ptr[i + 1]; p++) {
+    for (let p = unpaired[i], end = ptr[i + 1]; p < end; p++) {
+      const q = unpaired[idx[p]]++;
+      if (q >= ptr[idx[p] + 1] || idx[q] !== i) return false;
+      mirror[p] = q;
+      mirror[q] = p;
+    }
+  }
+  return true;
+}
+
+/**
+ * The transpose of a square pattern with sorted lists, whose entry `q` is entry `source[q]` of the original. A
+ * symmetric pattern shares its lists with it.
+ */
+export function transposed(lists: Lists): Lists & { source: Int32Array } {
+  const { ptr, idx } = lists;
+  const source = new Int32Array(idx.length);
+  if (pairMirrors(lists, source)) return { ptr, idx, source };
+  const rows = new Int32Array(idx.length);
+  const result = { ptr: startsOf(idx, listCount(lists)), idx: rows, source };
+  const next = result.ptr.slice();
+  for (let i = 0; i + 1 < ptr.length; i++) {
+    for (let p = ptr[i], end = ptr[i + 1]; p < end; p++) {
       const q = next[idx[p]]++;
-      result.idx[q] = i;
-      result.source[q] = p;
+      rows[q] = i;
+      source[q] = p;
     }
   }
   return result;
@@ -34,6 +64,7 @@ export function transposed({ ptr, idx }: Lists, count: number): Lists & { source
 
 /** The graph of A + Aᵀ, from the sorted rows and the sorted columns of a square matrix. */
 export function symmetricGraph(rows: Lists, columns: Lists): Lists {
+  if (rows.idx === columns.idx) return rows;
   const n = listCount(rows);
   const ptr = new Int32Array(n + 1);
   const idx = new Int32Array(2 * rows.ptr[n]);
@@ -47,7 +78,7 @@ export function symmetricGraph(rows: Lists, columns: Lists): Lists {
       const neighbour = Math.min(inRow, inColumn);
       if (inRow === neighbour) p++;
       if (inColumn === neighbour) q++;
-      if (neighbour !== i) idx[size++] = neighbour;
+      idx[size++] = neighbour;
     }
     ptr[i + 1] = size;
   }
@@ -76,11 +107,8 @@ export function gathered(values: Int32Array, indices: Int32Array): Int32Array {
 
 /** For each key from 0 to `count` − 1, the ascending indices that have it. */
 export function groupedBy(keys: Int32Array, count: number): Lists {
-  const ptr = new Int32Array(count + 1);
-  for (let i = 0; i < keys.length; i++) ptr[keys[i] + 1]++;
-  accumulateCounts(ptr);
-  const next = ptr.slice(0, count);
-  const idx = new Int32Array(keys.length);
-  for (let i = 0; i < keys.length; i++) idx[next[keys[i]]++] = i;
-  return { ptr, idx };
+  const groups = { ptr: startsOf(keys, count), idx: new Int32Array(keys.length) };
+  const next = groups.ptr.slice();
+  for (let i = 0; i < keys.length; i++) groups.idx[next[keys[i]]++] = i;
+  return groups;
 }

@@ -1,6 +1,6 @@
-/** Orderings that reduce fill by eliminating a vertex of least approximate degree at each step. */
+/** Orderings that reduce fill by eliminating a vertex of least approximate degree, or fill, at each step. */
 import { type Lists, listCount } from './graph.js';
-import { QuotientGraph } from './quotient-graph.js';
+import { type Criterion, QuotientGraph } from './quotient-graph.js';
 
 /**
  * A list longer than this multiple of √n is dense. It would be scanned at nearly every step, which takes quadratic
@@ -17,8 +17,8 @@ function withoutDense({ ptr }: Lists, n: number, stages?: Int32Array): Int32Arra
 }
 
 /** An order for the Cholesky factor of a graph. With `stages`, vertices of a lower stage come first. */
-export function minimumDegree(graph: Lists, stages?: Int32Array): Int32Array {
-  return new QuotientGraph(graph, withoutDense(graph, listCount(graph), stages)).eliminateAll();
+export function minimumDegree(graph: Lists, criterion: Criterion, stages?: Int32Array): Int32Array {
+  return new QuotientGraph(graph, withoutDense(graph, listCount(graph), stages), criterion).eliminateAll();
 }
 
 /**
@@ -41,5 +41,5 @@ export function columnMinimumDegree(rows: Lists, columns: Lists): Int32Array {
     for (let p = rows.ptr[i]; p < rows.ptr[i + 1] && rowStage[i] === 0; p++) idx[size++] = rows.idx[p];
     ptr[n + i + 1] = size;
   }
-  return new QuotientGraph({ ptr, idx }, withoutDense(columns, m)).eliminateAll();
+  return new QuotientGraph({ ptr, idx }, withoutDense(columns, m), 'degree').eliminateAll();
 }

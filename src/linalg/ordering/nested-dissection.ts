@@ -64,5 +64,5 @@ export function nestedDissection(graph: Lists): Int32Array {
     dissect(members.subarray(ptr[1], ptr[SEPARATOR]), stage - 1);
   };
   dissect(identityOrder(n), DEEPEST);
-  return minimumDegree(graph, stages);
+  return minimumDegree(graph, 'degree', stages);
 }

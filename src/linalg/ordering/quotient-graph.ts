@@ -12,6 +12,15 @@ const NONE = -1;
 /** Room for new elements, as a multiple of the first lists' size. More room means fewer compactions. */
 const POOL_GROWTH = 1.5;
 
+/**
+ * What the next pivot has least of: its degree, or the fill that it would cause for each variable that it stands for
+ * (Rothberg and Eisenstat, 1998), which leaves far less fill on meshes.
+ */
+export type Criterion = 'degree' | 'fill';
+
+/** The square root of the fill is rounded to this many scores a unit. More break fewer ties, and leave more to scan. */
+const FILL_RESOLUTION = 4;
+
 export class QuotientGraph {
   private readonly variables: number;
   private pool: Int32Array;
@@ -31,11 +40,13 @@ export class QuotientGraph {
   private readonly mergedInto: Int32Array;
   private remaining = 0;
 
-  // Variables wait in doubly linked lists, one for each degree.
-  private readonly firstOfDegree: Int32Array;
+  // Variables wait in doubly linked lists, one for each score.
+  private readonly score: Int32Array;
+  private readonly firstOfScore: Int32Array;
   private readonly next: Int32Array;
   private readonly previous: Int32Array;
-  private leastDegree = 0;
+  private leastScore = 0;
+  private waiting = 0;
 
   // Candidates for merging meet in a hash table of their lists.
   private readonly hash: Int32Array;
@@ -51,6 +62,7 @@ export class QuotientGraph {
   constructor(
     lists: Lists,
     private readonly stage: Int32Array,
+    private readonly criterion: Criterion,
   ) {
     const nodes = listCount(lists);
     const n = (this.variables = stage.length);
@@ -64,7 +76,8 @@ export class QuotientGraph {
     this.elementCount = new Int32Array(n);
     this.weight = new Int32Array(n);
     this.mergedInto = new Int32Array(n).fill(NONE);
-    this.firstOfDegree = new Int32Array(n + 1).fill(NONE);
+    this.firstOfScore = new Int32Array(FILL_RESOLUTION * n + 1).fill(NONE);
+    this.score = new Int32Array(n);
     this.next = new Int32Array(n);
     this.previous = new Int32Array(n);
     this.hash = new Int32Array(n);
@@ -79,7 +92,8 @@ export class QuotientGraph {
       if (node < variables && stage[node] === NONE) continue;
       start[node] = end;
       for (let p = ptr[node]; p < ptr[node + 1]; p++) {
-        if (idx[p] >= variables || stage[idx[p]] !== NONE) pool[end++] = idx[p];
+        const other = idx[p];
+        if (other !== node && (other >= variables || stage[other] !== NONE)) pool[end++] = other;
       }
       degree[node] = length[node] = end - start[node];
       if (node < variables) this.remaining += this.weight[node] = 1;
@@ -93,18 +107,17 @@ export class QuotientGraph {
     }
   }
 
-  /** Eliminates every variable, least degree first, and returns them in that order. */
+  /** Eliminates every variable, least score first, and returns them in that order. */
   eliminateAll(): Int32Array {
-    const { variables, stage, weight, firstOfDegree } = this;
+    const { variables, stage, weight, firstOfScore } = this;
     const step = new Int32Array(variables).fill(NONE);
     const lastStage = stage.reduce((most, value) => Math.max(most, value), 0);
     let steps = 0;
     for (let current = 0; current <= lastStage; current++) {
-      for (let i = 0; i < variables; i++) if (stage[i] === current && weight[i] > 0) this.enqueue(i);
-      for (;;) {
-        while (this.leastDegree < variables && firstOfDegree[this.leastDegree] === NONE) this.leastDegree++;
-        const pivot = firstOfDegree[this.leastDegree];
-        if (pivot === NONE) break;
+      for (let i = 0; i < variables; i++) if (stage[i] === current && weight[i] > 0) this.enqueue(i, this.degree[i]);
+      while (this.waiting > 0) {
+        while (firstOfScore[this.leastScore] === NONE) this.leastScore++;
+        const pivot = firstOfScore[this.leastScore];
         step[pivot] = steps++;
         this.eliminate(pivot);
       }
@@ -124,21 +137,33 @@ export class QuotientGraph {
     return step;
   }
 
-  private enqueue(i: number): void {
+  /**
+   * The score of a variable, `clique` of whose neighbours have just been joined. Until that first happens its score is
+   * its degree, which is low beside a score for fill: so the first pivots spread over the whole graph.
+   */
+  private scoreOf(i: number, clique: number): number {
     const degree = this.degree[i];
-    const first = (this.next[i] = this.firstOfDegree[degree]);
+    if (this.criterion === 'degree') return degree;
+    return (FILL_RESOLUTION * Math.sqrt((degree * degree - clique * clique) / this.weight[i])) | 0;
+  }
+
+  private enqueue(i: number, score: number): void {
+    this.score[i] = score;
+    this.waiting++;
+    const first = (this.next[i] = this.firstOfScore[score]);
     if (first !== NONE) this.previous[first] = i;
     this.previous[i] = NONE;
-    this.firstOfDegree[degree] = i;
-    if (degree < this.leastDegree) this.leastDegree = degree;
+    this.firstOfScore[score] = i;
+    if (score < this.leastScore) this.leastScore = score;
   }
 
   private dequeue(i: number): void {
+    this.waiting--;
     const before = this.previous[i];
     const after = this.next[i];
     if (after !== NONE) this.previous[after] = before;
     if (before !== NONE) this.next[before] = after;
-    else this.firstOfDegree[this.degree[i]] = after;
+    else this.firstOfScore[this.score[i]] = after;
   }
 
   private eliminate(pivot: number): void {
@@ -294,7 +319,7 @@ export class QuotientGraph {
       const i = pool[p];
       if (weight[i] === 0) continue;
       degree[i] = Math.min(degree[i] + degree[pivot], this.remaining) - weight[i];
-      if (stage[i] === stage[pivot]) this.enqueue(i);
+      if (stage[i] === stage[pivot]) this.enqueue(i, this.scoreOf(i, degree[pivot] - weight[i]));
       pool[end++] = i;
     }
     this.length[pivot] = end - first;

@@ -8,19 +8,20 @@ export const SEPARATOR = 2;
 
 /** Coarsening stops at this many vertices, where trying several cuts costs little. */
 const COARSEST = 100;
-const TRIES = 6;
+const TRIES = 4;
 
-/** A pass gives up after this many moves with no gain. More can climb out of deeper local minima. */
-const PATIENCE = 200;
+/** A pass gives up after this many changes with no gain, or two for each separator vertex if that is fewer. */
+const PATIENCE = 400;
 
 /** A heap of vertices, largest gain first. A vertex whose gain changes is pushed again, and stale entries are skipped. */
 class Candidates {
   private readonly gains: number[] = [];
   private readonly vertices: number[] = [];
+  size = 0;
 
   push(vertex: number, gain: number): void {
     const { gains, vertices } = this;
-    let at = gains.length;
+    let at = this.size++;
     for (; at > 0 && gains[(at - 1) >> 1] <= gain; at = (at - 1) >> 1) {
       gains[at] = gains[(at - 1) >> 1];
       vertices[at] = vertices[(at - 1) >> 1];
@@ -32,8 +33,8 @@ class Candidates {
   /** The best vertex, or −1. */
   pop(): number {
     const { gains, vertices } = this;
-    const last = gains.length - 1;
-    if (last < 0) return -1;
+    if (this.size === 0) return -1;
+    const last = --this.size;
     const best = vertices[0];
     let at = 0;
     for (let child = 1; child < last; at = child, child = 2 * at + 1) {
@@ -44,18 +45,20 @@ class Candidates {
     }
     gains[at] = gains[last];
     vertices[at] = vertices[last];
-    gains.length = vertices.length = last;
     return best;
   }
 }
 
 class Cut {
-  private readonly total = [0, 0, 0];
+  private readonly total = new Int32Array(3);
+  /** What moving each separator vertex would take off the separator's weight. */
+  private readonly gain: Int32Array;
 
   constructor(
     private readonly graph: WeightedGraph,
     readonly side: Uint8Array,
   ) {
+    this.gain = new Int32Array(side.length);
     for (let vertex = 0; vertex < side.length; vertex++) this.total[side[vertex]] += graph.weight[vertex];
   }
 
@@ -83,10 +86,9 @@ class Cut {
    * separator, and keeps the best cut on the way. Gains only rise in a pass, so a stale candidate has already moved.
    */
   private pass(into: number): boolean {
-    const { side } = this;
+    const { side, gain } = this;
     const { ptr, idx, weight } = this.graph;
     const far = 1 - into;
-    const gain = new Int32Array(side.length);
     const candidates = new Candidates();
     const offer = (vertex: number): void => {
       gain[vertex] = weight[vertex];
@@ -95,10 +97,11 @@ class Cut {
     };
     for (let at = side.indexOf(SEPARATOR); at >= 0; at = side.indexOf(SEPARATOR, at + 1)) offer(at);
 
+    const patience = Math.min(PATIENCE, 2 * candidates.size);
     const first = this.cost;
-    const sinceBest: number[] = [];
+    let sinceBest: number[] = [];
     let best = first;
-    for (let vertex = candidates.pop(); vertex >= 0 && sinceBest.length < 2 * PATIENCE; vertex = candidates.pop()) {
+    for (let vertex = candidates.pop(); vertex >= 0 && sinceBest.length < patience; vertex = candidates.pop()) {
       if (side[vertex] !== SEPARATOR) continue;
       this.place(vertex, into);
       sinceBest.push(vertex);
@@ -114,7 +117,7 @@ class Cut {
       }
       if (this.cost >= best) continue;
       best = this.cost;
-      sinceBest.length = 0;
+      sinceBest = [];
     }
     for (const vertex of sinceBest) this.place(vertex, side[vertex] === SEPARATOR ? far : SEPARATOR);
     return best < first;

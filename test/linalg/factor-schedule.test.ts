@@ -1,0 +1,67 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { ELIMINATE, GATHER, TASK_SIZE } from '../../src/kernels/factor/left-looking.js';
+import { sparse } from '../../src/index.js';
+import { schedulePanels } from '../../src/linalg/direct/schedule.js';
+import { cutPanels, findSupernodes, listUpdates } from '../../src/linalg/direct/supernodes.js';
+import { eliminationTree } from '../../src/linalg/ordering/elimination-tree.js';
+import { identityOrder } from '../../src/linalg/ordering/graph.js';
+import { minimumDegree } from '../../src/linalg/ordering/minimum-degree.js';
+import { gridLaplacian } from './plain-matrices.js';
+
+/** In natural order, one wide supernode with two children, of which the later feeds a later panel. */
+function interleaved() {
+  const span = (from: number, to: number) => Array.from({ length: to - from }, (_, k) => from + k);
+  const stars: [number, number[]][] = [
+    [0, [1]],
+    [1, [...span(2, 400), ...span(528, 1230)]],
+    [400, span(401, 1230)],
+  ];
+  const [rows, cols] = [stars.flatMap(([centre, ends]) => ends.map(() => centre)), stars.flatMap(([, ends]) => ends)];
+  const upper = sparse.fromTriplets({ rows, cols, values: rows.map(() => 1), shape: [1230, 1230] });
+  return upper.add(upper.T);
+}
+
+// A race seldom shows in a result, so the schedule itself is checked.
+it('a factorisation’s tasks cover each panel once, and never need another task of the same launch', () => {
+  const random = sparse.random([900, 900], { density: 0.003, seed: 1 });
+  const forest = sparse.kron(sparse.eye(5), gridLaplacian([9, 9, 9]));
+  const unordered = [
+    gridLaplacian([130, 130]),
+    gridLaplacian([19, 19, 19]),
+    gridLaplacian([300, 6, 6]),
+    random.add(random.T),
+    forest,
+  ];
+  for (const A of [...unordered, interleaved()]) {
+    const { indptr: ptr, indices: idx } = A.toCsr();
+    const order = unordered.includes(A) ? minimumDegree({ ptr, idx }, 'fill') : identityOrder(A.shape[0]);
+    const panels = cutPanels({ ptr, idx }, findSupernodes(eliminationTree({ ptr, idx }, order)));
+    const updates = listUpdates(panels);
+    for (const threads of [1, 2, 3, 5, 16, 64]) {
+      const { tasks, sequence, phases } = schedulePanels(panels, updates, threads);
+      const rowsGathered = new Int32Array(sequence.length);
+      const finished = new Set<number>();
+      for (const { firstTask, count } of phases) {
+        const finishing: number[] = [];
+        for (let task = firstTask; task < firstTask + count; task++) {
+          const [from, to, begin, end, steps] = tasks.subarray(task * TASK_SIZE, (task + 1) * TASK_SIZE);
+          const own = new Set<number>();
+          for (const p of sequence.subarray(from, to)) {
+            if (steps & GATHER) {
+              const sources = updates.source.subarray(updates.ptr[p], updates.ptr[p + 1]);
+              assert.ok(sources.every((source) => finished.has(source) || own.has(source)));
+              rowsGathered[p] += Math.min(end, panels.height[p]) - begin;
+            }
+            if (!(steps & ELIMINATE)) continue;
+            assert.equal(rowsGathered[p], panels.height[p]);
+            own.add(p);
+            finishing.push(p);
+          }
+        }
+        for (const p of finishing) finished.add(p);
+      }
+      assert.equal(finished.size, sequence.length);
+    }
+  }
+});
