@@ -352,7 +352,7 @@ describeDevices('elementwise operations', (target) => {
 
   it('store several results and sum others in one pass, from the operands as they were', () =>
     withoutLeaks(device, async () => {
-      for (const n of [0, 3, 9001]) {
+      for (const n of [0, 1, 3, 9001]) {
         const [x, y, state] = [
           dense.ones([n], { device }),
           dense.full([n], 2, { device }),

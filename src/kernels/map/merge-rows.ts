@@ -27,13 +27,14 @@ import {
   struct,
   unpack,
   type Value,
+  type Variable,
   variable,
   when,
   whileLoop,
 } from '../../compiler/language.js';
 import { same } from '../../compiler/math/order.js';
 import type { DType } from '../../core/dtype.js';
-import { MAX_AXIS, MAX_ENTRIES } from '../../core/limits.js';
+import { MAX_ENTRIES } from '../../core/limits.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -44,6 +45,7 @@ import { emit, type Formula, type TypedScalar } from './formula.js';
 /** Steps a record, whose words are the masks `takesA`, `takesB`, `hasB` and `stored`, then the first entry of A and B. */
 const WORD = 32;
 const RECORD = 8;
+const ALL = 2 ** WORD - 1;
 /** Records a CPU item: enough to hide its search. A GPU thread takes one. */
 const CPU_RECORDS = 256;
 
@@ -93,6 +95,10 @@ function entryOf({ values, fill, nnz }: BoundOf<Shared>['A'], at: Expr, has: Exp
   return has.select(values.at(at.min(nnz.sub(1))) as Value, fill);
 }
 
+const countBelow = (mask: Expr, bit: Expr): Expr => mask.and(bit.sub(1)).popcount().to('i32');
+const bitOf = (step: Expr): Expr => constant('u32', 1).shl(step.and(WORD - 1));
+const mark = (mask: Variable, step: Expr, flag: Expr): void => mask.set(mask.or(flag.to('u32').shl(step)));
+
 /** The row, and the next entry of each matrix, after `step` steps. */
 function seek({ A, B }: BoundOf<Shared>, rows: Expr, step: Expr): [row: Expr, a: Expr, b: Expr] {
   const row = bisect(1, rows, (r) => A.ptr.at(r).add(B.ptr.at(r)).add(r).gt(step)).sub(1);
@@ -117,56 +123,53 @@ const recordKernel = memo((formula: Formula | undefined, span: number, ...types:
     const begin = item.mul(span * WORD);
     const [row, a, b] = seek(args, rows, begin).map((start) => variable(start));
     const [endA, endB] = [A, B].map(({ ptr }) => variable(ptr.at(row.add(1))));
-    const previous = variable(choose(a.gt(A.ptr.at(row)), () => A.idx.at(a.sub(1)), -1));
-    const head = ({ idx, nnz }: typeof A, at: Expr, end: Expr): Expr =>
-      at.lt(end).select(idx.at(at.min(nnz.sub(1))), MAX_AXIS);
+    /** 1 if the last step took an entry of A, and B has one there too: the next step takes that, and stores nothing. */
+    const isPair = (): Expr => A.idx.at(a.sub(1)).eq(B.idx.at(b)).to('u32');
+    const owed = variable(choose(a.gt(A.ptr.at(row)).and(b.lt(endB)), isPair, constant('u32', 0)));
 
-    const step = (bit: Expr): Expr[] => {
-      const [columnA, columnB] = [head(A, a, endA), head(B, b, endB)];
-      const endsRow = columnA.min(columnB).eq(MAX_AXIS);
-      const takesB = columnB.lt(columnA);
-      const takesA = takesB.or(endsRow).not();
-      const both = takesA.and(columnA.eq(columnB));
-      let stored = takesA.or(takesB.and(columnB.ne(previous)));
-      if (formula)
-        stored = stored.and(
-          both.or(same(valueOf(formula, args, [entryOf(A, a, takesA), entryOf(B, b, takesB)]), fill).not()),
-        );
-      previous.set(takesA.select(columnA, -1));
-      a.set(a.add(takesA.to('i32')));
-      b.set(b.add(takesB.to('i32')));
-      when(endsRow, () => {
-        row.set(row.add(1));
-        endA.set(A.ptr.at(row.add(1).min(rows)));
-        endB.set(B.ptr.at(row.add(1).min(rows)));
+    const lastWord = item
+      .add(1)
+      .mul(span)
+      .min(steps.shr(Math.log2(WORD)).add(1));
+    forRange(item.mul(span), lastWord, (word) => {
+      const starts = [a.to('u32'), b.to('u32')];
+      const [rowEnds, takesB, pairs, dropped] = [0, 1, 2, 3].map(() => variable(constant('u32', 0)));
+      const take = (step: Expr, fromB: Expr): void => {
+        const fromA = fromB.not();
+        if (formula) {
+          const alone = valueOf(formula, args, [entryOf(A, a, fromA), entryOf(B, b, fromB)]);
+          mark(dropped, step, same(alone, fill));
+        }
+        mark(takesB, step, fromB);
+        a.set(a.add(fromA.to('i32')));
+        b.set(b.add(fromB.to('i32')));
+      };
+      const length = steps.sub(word.mul(WORD)).min(WORD);
+      forRange(0, length, (step) => {
+        const compare = (): void => {
+          const [columnA, columnB] = [A.idx.at(a), B.idx.at(b)];
+          mark(pairs, step, columnA.eq(columnB));
+          take(step, columnB.lt(columnA));
+        };
+        const endRow = (): void => {
+          mark(rowEnds, step, constant('bool', 1));
+          row.set(row.add(1));
+          endA.set(A.ptr.at(row.add(1).min(rows)));
+          endB.set(B.ptr.at(row.add(1).min(rows)));
+        };
+        const [leftA, leftB] = [a.lt(endA), b.lt(endB)];
+        when(leftA.and(leftB), compare, () => when(leftA.or(leftB), () => take(step, leftB), endRow));
       });
-      return [takesA, takesB, both, stored].map((flag) => flag.to('u32').shl(bit));
-    };
-
-    forRange(
-      item.mul(span),
-      item
-        .add(1)
-        .mul(span)
-        .min(steps.shr(Math.log2(WORD)).add(1)),
-      (word) => {
-        const starts = [a.to('u32'), b.to('u32')];
-        const masks = [0, 1, 2, 3].map(() => variable(constant('u32', 0)));
-        forRange(0, steps.sub(word.mul(WORD)).min(WORD), (bit) =>
-          step(bit).forEach((flag, k) => masks[k].set(masks[k].or(flag))),
-        );
-        records.store(word.mul(RECORD), pack<Expr>([masks[0], masks[1], masks[1].or(masks[2]), masks[3]]), {
-          aligned: true,
-        });
-        records.store(word.mul(RECORD).add(4), pack(starts), { aligned: true });
-        counts.store(word, masks[3].popcount().to('i32'));
-      },
-    );
+      const entries = length.eq(WORD).select(ALL, bitOf(length).sub(1)).and(rowEnds.not());
+      const stored = entries.and(pairs.shl(1).or(owed).not()).and(pairs.or(dropped.not()));
+      owed.set(pairs.shr(WORD - 1));
+      const masks = [entries.and(takesB.not()), takesB, takesB.or(pairs), stored];
+      records.store(word.mul(RECORD), pack<Expr>(masks), { aligned: true });
+      records.store(word.mul(RECORD).add(4), pack(starts), { aligned: true });
+      counts.store(word, stored.popcount().to('i32'));
+    });
   });
 });
-
-const countBelow = (mask: Expr, bit: Expr): Expr => mask.and(bit.sub(1)).popcount().to('i32');
-const bitOf = (step: Expr): Expr => constant('u32', 1).shl(step.and(WORD - 1));
 
 const writeKernel = memo((formula: Formula, onGpu: boolean, ...types: DType[]) => {
   const params = {

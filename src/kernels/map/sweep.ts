@@ -134,7 +134,18 @@ function gpuSweep(variant: Variant, { subgroups }: Capabilities): Kernel<Argumen
       );
     if (sum.count === 0) return visitFrom(group.index.mul(GROUP).add(group.thread).mul(lanes), length);
     const [begin, end] = rangeOf(args, group.index);
-    forRange(begin.add(group.thread.mul(lanes)), end, (position) => visitFrom(position, end), GROUP * lanes);
+    const [next, stride] = [variable(begin.add(group.thread.mul(lanes))), GROUP * lanes];
+    // One operand's loads do not fill the bus unless several are in flight.
+    if (variant.stores === 0 && lanes > 1) {
+      whileLoop(
+        () => next.add(stride + lanes).le(end),
+        () => {
+          for (const ahead of [0, stride]) visit(walker.seek(next.add(ahead)), lanes);
+          next.set(next.add(2 * stride));
+        },
+      );
+    }
+    forRange(next, end, (position) => visitFrom(position, end), stride);
     const all = groupScan(group, { subgroups }, total(), sum.identity, sum.combine).total;
     when(group.thread.eq(0), () => sum.store(out, group.index, all, offset));
   });
@@ -162,7 +173,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const { monoid, formulas: totalled } = totals ?? NO_TOTALS;
   const formulas = [...stores.map(({ formula, buffer }) => castTo(formula, buffer.type)), ...totalled];
   const walk = walkWithin(job, domain, stores, totals ? 1 : 0);
-  const widest = widestLanes(job, walk, formulas);
+  const widest = size === 1 ? 1 : widestLanes(job, walk, formulas);
   const lanes = !job.onGpu || ((rows === 1 || length % widest === 0) && walk.alignsTo(widest)) ? widest : 1;
   const tile = !job.onGpu ? CPU_TILE : totals ? gpuTile(lanes, rows, length) : GROUP * lanes;
   const tiles = Math.max(1, Math.ceil(length / tile));

@@ -138,7 +138,7 @@ function collapse(sizes: Shape, operands: readonly Operand[]): { shape: number[]
     shape[place] = joins ? shape[place] * size : size;
     operands.forEach((one, k) => (strides[k][place] = one.strides[axis]));
   });
-  return shape.length > 0 ? { shape, strides } : { shape: [1], strides: operands.map(() => [0]) };
+  return shape.length > 0 ? { shape, strides } : { shape: [1], strides: operands.map(() => [1]) };
 }
 
 function paceOf(strides: readonly number[]): Pace {

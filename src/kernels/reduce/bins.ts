@@ -1,58 +1,152 @@
 /**
- * Totals by a key that is in no order, such as a column's, on the CPU. Each of a few blocks of entries adds into bins
- * of its own, so nothing is sorted and nothing is shared. The blocks depend on sizes alone, and so does each sum's order.
+ * Totals by a key that is in no order, such as a column's, on the CPU. Each block of entries adds into bins of its own,
+ * for just the range of keys that it has, so nothing is sorted and nothing is shared. The blocks depend on the keys
+ * alone, and so does each sum's order.
  */
-import { forRange, input, int, type Kernel, kernel, type Memory, output, type Value } from '../../compiler/language.js';
+import {
+  type Expr,
+  forRange,
+  input,
+  int,
+  type Kernel,
+  kernel,
+  memo,
+  type Memory,
+  output,
+  type Value,
+  variable,
+} from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
-import type { Job } from '../../runtime/job.js';
-import { Walk, type Domain, kernelFor, type WalkArguments, type WalkParam } from '../map/walk.js';
-import { totalAcross } from './across.js';
-import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from './totals.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { Formula } from '../map/formula.js';
+import { type Domain, kernelFor, Walk, type WalkArguments, type WalkParam } from '../map/walk.js';
+import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
 
-/** A block has at least this many entries a bin, which keeps the cost of clearing and adding up its bins small. */
-const ENTRIES_A_BIN = 4;
-/** And at least this many in all. Blocks are also what keeps a long sum's rounding small. */
+/** More blocks use more cores, and keep a long sum's rounding small; each costs the clearing and adding of its bins. */
 const LEAST_BLOCK = 2 ** 14;
-/** Bins in all, beyond which more blocks would only push each other out of the cache; though never under 16 blocks. */
+const MOST_BLOCKS = 2 ** 10;
+/** All blocks' bins may number a quarter more than the keys; or one for four entries, while they fit the cache. */
+const OVERLAP = 1.25;
+const ENTRIES_A_BIN = 4;
 const BINS_IN_CACHE = 2 ** 18;
+/** Past the cache, blocks are only for cores. */
 const BLOCKS_FOR_CORES = 16;
+/** Keys whose bins one item adds up. */
+const KEYS_AN_ITEM = 2048;
 
-type BinsKernel = Kernel<
-  { walker: WalkArguments; keys: Indices; out: DeviceBuffer } & Record<'length' | 'block' | 'bins', number>
->;
+/** Keys below `count`, cut into blocks. Block b has the keys from windows[3b] to before windows[3b + 1], and key k's bin is k + windows[3b + 2]. */
+export interface Bins {
+  readonly keys: Indices;
+  readonly count: number;
+  readonly block: number;
+  readonly windows: Indices;
+  readonly total: number;
+}
 
-function binsKernel(walker: WalkParam, sum: Accumulator): BinsKernel {
-  const params = { walker, keys: input('i32'), out: output(sum.type), length: int, block: int, bins: int };
-  return kernel('totalBins', params, ({ walker, keys, length, block, bins, ...rest }, item) => {
-    const [out, first, begin] = [rest.out as Memory<Value>, item.mul(bins), item.mul(block)];
-    forRange(first, first.add(bins), (bin) => sum.store(out, bin, sum.identity));
-    forRange(begin, begin.add(length.sub(begin).min(block)), (at) => {
-      const bin = first.add(keys.at(at));
-      sum.store(out, bin, sum.combine(sum.load(out, bin), walker.evaluate(walker.seek(at))));
+type Range = readonly [begin: number, end: number];
+
+const entriesOf = (item: Expr, block: Expr, length: Expr): [begin: Expr, end: Expr] => [
+  item.mul(block),
+  item.add(1).mul(block).min(length),
+];
+const windowOf = (windows: Pick<Memory, 'at'>, block: Expr): Expr[] =>
+  [0, 1, 2].map((k) => windows.at(block.mul(3).add(k)));
+
+const rangesKernel = kernel(
+  'binRanges',
+  { keys: input('i32'), length: int, block: int, ranges: output('i32') },
+  ({ keys, length, block, ranges }, item) => {
+    const [begin, end] = entriesOf(item, block, length);
+    const [least, most] = [variable(keys.at(begin)), variable(keys.at(begin))];
+    forRange(begin, end, (at) => {
+      least.set(least.min(keys.at(at)));
+      most.set(most.max(keys.at(at)));
     });
+    ranges.store(item.mul(2), least);
+    ranges.store(item.mul(2).add(1), most.add(1));
+  },
+);
+
+function joinPairs(ranges: readonly Range[]): Range[] {
+  return sequence(ranges.length / 2).map((k) => {
+    const [first, second] = [ranges[2 * k], ranges[2 * k + 1]];
+    return [Math.min(first[0], second[0]), Math.max(first[1], second[1])];
   });
 }
 
-/** The totals of a domain of one axis, by `keys`, which are below `bins`. */
-export function totalBins(job: Job, domain: Domain, keys: Indices, bins: number, totals: Totals): DeviceBuffer<DType> {
+const binsIn = (ranges: readonly Range[]): number => ranges.reduce((sum, [begin, end]) => sum + end - begin, 0);
+
+/** As many blocks as their bins allow: a power of two, which shares out evenly among most counts of cores. */
+export function* planBins(job: Job, keys: Indices, count: number): Steps<Bins> {
+  const { length } = keys;
+  const blocks = 2 ** Math.floor(Math.log2(Math.min(Math.max(length / LEAST_BLOCK, 1), MOST_BLOCKS)));
+  let block = Math.ceil(length / blocks);
+  let ranges: Range[] = [[0, count]];
+  if (blocks > 1) {
+    const found = job.alloc('i32', 2 * blocks);
+    job.run(rangesKernel, blocks, { keys, length, block, ranges: found }, length);
+    const bounds = yield* job.read(found);
+    ranges = sequence(blocks).map((k) => [bounds[2 * k], bounds[2 * k + 1]]);
+  }
+  const affordable = Math.max(
+    OVERLAP * count,
+    Math.min(length / ENTRIES_A_BIN, Math.max(BINS_IN_CACHE, BLOCKS_FOR_CORES * count)),
+  );
+  for (; binsIn(ranges) > affordable; block *= 2) ranges = joinPairs(ranges);
+  if (ranges.length === 1) ranges = [[0, count]];
+  let total = 0;
+  const windows = ranges.flatMap(([begin, end]) => [begin, end, (total += end - begin) - end]);
+  return { keys, count, block, windows: job.adopt('i32', Int32Array.from(windows)), total };
+}
+
+type BinsKernel = Kernel<
+  Pick<Bins, 'keys' | 'block' | 'windows'> & { walker: WalkArguments; out: DeviceBuffer; length: number }
+>;
+
+function binsKernel(walker: WalkParam, sum: Accumulator): BinsKernel {
+  const params = { walker, keys: input('i32'), windows: input('i32'), out: output(sum.type), length: int, block: int };
+  return kernel('totalBins', params, ({ walker, keys, windows, out, length, block }, item) => {
+    const [first, last, shift] = windowOf(windows, item);
+    forRange(first.add(shift), last.add(shift), (bin) => sum.store(out as Memory<Value>, bin, sum.identity));
+    forRange(...entriesOf(item, block, length), (at) =>
+      sum.addTo(out as Memory<Value>, keys.at(at).add(shift), walker.evaluate(walker.seek(at))),
+    );
+  });
+}
+
+const joinKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
+  const sum = new Accumulator({ monoid, formulas });
+  const params = { windows: input('i32'), blocks: int, count: int, partials: input(sum.type), out: output(sum.type) };
+  return kernel('joinBins', params, ({ windows, blocks, count, partials, out }, item) => {
+    const begin = item.mul(KEYS_AN_ITEM);
+    const end = begin.add(KEYS_AN_ITEM).min(count);
+    forRange(begin, end, (key) => sum.store(out as Memory<Value>, key, sum.identity));
+    forRange(0, blocks, (block) => {
+      const [first, last, shift] = windowOf(windows, block);
+      forRange(first.max(begin), last.min(end), (key) =>
+        sum.addTo(out as Memory<Value>, key, sum.load(partials, key.add(shift))),
+      );
+    });
+  });
+});
+
+/** The totals of a domain of one axis, by key. */
+export function totalBins(job: Job, domain: Domain, bins: Bins, totals: Totals): DeviceBuffer<DType> {
   const { monoid, formulas } = totals;
-  const [{ length }, type] = [keys, typeOfTotals(totals)];
-  const worthwhile = length / Math.max(ENTRIES_A_BIN * bins, LEAST_BLOCK);
-  // A power of two shares out evenly among most counts of cores.
-  const blocks =
-    2 ** Math.floor(Math.log2(Math.max(1, Math.min(worthwhile, Math.max(BINS_IN_CACHE / bins, BLOCKS_FOR_CORES)))));
-  const partials = job.alloc(type, blocks * bins * formulas.length);
+  const { keys, count, windows, total } = bins;
+  const [type, blocks] = [typeOfTotals(totals), windows.length / 3];
+  const partials = job.alloc(type, total * formulas.length);
   const walk = new Walk(domain);
   const program = kernelFor(`bins ${monoid}`, walk, formulas, () =>
     binsKernel(walk.param(formulas), new Accumulator({ monoid, formulas })),
   );
-  const args = { walker: walk.args, keys, out: partials, length, block: Math.ceil(length / blocks), bins };
-  job.run(program, blocks, args, length + partials.length);
+  job.run(program, blocks, { ...bins, walker: walk.args, out: partials, length: keys.length }, keys.length + total);
   if (blocks === 1) return partials;
-  const out = job.alloc(type, bins * formulas.length);
-  const operands = totalsAsOperands(partials, formulas.length, [1]);
-  totalAcross(job, { shape: [blocks * bins], operands, scalars: [] }, ofPartials(totals), out);
+  const out = job.alloc(type, count * formulas.length);
+  const join = joinKernel(monoid, ...ofPartials(totals).formulas);
+  job.run(join, Math.ceil(count / KEYS_AN_ITEM), { windows, blocks, count, partials, out }, total + count);
   job.free(partials);
   return out;
 }

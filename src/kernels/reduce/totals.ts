@@ -70,6 +70,10 @@ export class Accumulator {
     return this.totals.formulas.map((_, k) => memory.at(output.mul(this.count).add(k)));
   }
 
+  addTo(memory: Memory<Value>, output: Expr, values: readonly Value[]): void {
+    this.store(memory, output, this.combine(this.load(memory, output), values));
+  }
+
   store(memory: Memory<Value>, output: Expr, values: readonly Value[], offset: Expr | number = 0): void {
     const first = output.mul(this.count).add(offset);
     values.forEach((value, k) => memory.store(first.add(k), cast(value, memory.type)));

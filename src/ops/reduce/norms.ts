@@ -39,8 +39,8 @@ function vectorNorm(ord: number | 'fro'): Statistic {
 /** Norms along one axis, which stays with length 1. Those of a sparse array are dense only if that is no great cost. */
 function normsAlong(operation: string, array: Tensor, axis: number, ord: number, options?: StreamOptions): Tensor {
   const others = array.shape.filter((_, other) => other !== axis);
-  const entries = array.kind === 'sparse' && array.data.ready ? array.data.value.pattern.nnz : 0;
-  const staysSparse = !isAffordable(sizeOf(others), entries);
+  const hasPointers = array.kind === 'sparse' && array.levels[0] === 'dense' && array.order[0] !== axis;
+  const staysSparse = !hasPointers && !isAffordable(sizeOf(others), 0);
   return reduce(operation, array, vectorNorm(ord), { stream: options?.stream, axis, keepDims: true }, staysSparse);
 }
 

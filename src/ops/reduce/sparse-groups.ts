@@ -10,23 +10,22 @@ import { compute, inOrder, trace } from '../../kernels/map/compute.js';
 import { sweep } from '../../kernels/map/sweep.js';
 import { type Term, where } from '../../kernels/map/term.js';
 import type { Operand } from '../../kernels/map/walk.js';
-import { iota } from '../../kernels/primitives/move.js';
 import { selectHeads } from '../../kernels/primitives/runs.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
 import { compact, positionsOf } from '../../kernels/primitives/select.js';
-import { totalBins } from '../../kernels/reduce/bins.js';
+import { type Bins, planBins, totalBins } from '../../kernels/reduce/bins.js';
 import { totalSegments } from '../../kernels/reduce/segments.js';
 import { type Monoid, totalsAsOperands, typeOfTotals } from '../../kernels/reduce/totals.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Groups, OfElement, PerGroup, Split } from './groups.js';
 
-/** Stored values in `count` groups: in the runs that `ptr` marks, or by `keys`, or with neither, all in one. */
+/** Stored values in `count` groups: in the runs that `ptr` marks, or in `bins`, or with neither, all in one. */
 export interface Grouped {
   readonly values: DeviceBuffer<DType>;
   readonly count: number;
   readonly ptr?: Indices;
-  readonly keys?: Indices;
+  readonly bins?: Bins;
   /** The coordinates along the reduced axes, by which each run is sorted. Only `firstIndex` needs them. */
   readonly within?: readonly Indices[];
   /** Each group's coordinates along the kept axes, if only the groups that have entries are listed. */
@@ -37,7 +36,7 @@ export class SparseGroups implements Groups {
   readonly count: number;
   readonly size: number;
   private keys: Indices | undefined;
-  private stored: PerGroup[] | undefined;
+  private stored: PerGroup | undefined;
 
   constructor(
     private readonly job: Job,
@@ -48,7 +47,7 @@ export class SparseGroups implements Groups {
   ) {
     this.count = grouped.count;
     this.size = sizeOf(shape);
-    this.keys = grouped.keys;
+    this.keys = grouped.bins?.keys;
   }
 
   totals(monoid: Monoid, given: readonly PerGroup[], terms: OfElement<Term[]>): PerGroup[] {
@@ -92,16 +91,16 @@ export class SparseGroups implements Groups {
   }
 
   private totalStored(monoid: Monoid, operands: readonly Operand[], terms: OfElement<Term[]>): PerGroup[] {
-    const { job, count } = this;
-    const { values, ptr, keys } = this.grouped;
+    const { job } = this;
+    const { values, ptr, bins } = this.grouped;
     const { domain, formulas } = trace(job, [values.length], operands, terms);
     const totals = { monoid, formulas };
-    const out = ptr
-      ? totalSegments(job, domain, ptr, totals)
-      : keys
-        ? totalBins(job, domain, keys, count, totals)
-        : job.alloc(typeOfTotals(totals), formulas.length);
-    if (!ptr && !keys) sweep(job, domain, [], { ...totals, rows: 1, out });
+    const inOne = (): DeviceBuffer => {
+      const out = job.alloc(typeOfTotals(totals), formulas.length);
+      sweep(job, domain, [], { ...totals, rows: 1, out });
+      return out;
+    };
+    const out = ptr ? totalSegments(job, domain, ptr, totals) : bins ? totalBins(job, domain, bins, totals) : inOne();
     return totalsAsOperands(out, formulas.length, [1]);
   }
 
@@ -109,7 +108,7 @@ export class SparseGroups implements Groups {
   private byEntry(given: readonly PerGroup[]): Operand[] {
     const { job, grouped } = this;
     return given.map((one) => {
-      if (!grouped.ptr && !grouped.keys) return { ...one, strides: [0] };
+      if (!grouped.ptr && !grouped.bins) return { ...one, strides: [0] };
       const through = (this.keys ??= parentsOf(job, grouped.ptr as Indices, grouped.values.length));
       const buffer = one.strides[0] === 1 ? one.buffer : compute(job, [this.count], [one], (value) => value);
       return { buffer, through, strides: [1] };
@@ -122,16 +121,19 @@ export class SparseGroups implements Groups {
     build: (fill: Term, stored: Term, ...rest: Term[]) => Term,
   ): PerGroup {
     const { job, count } = this;
-    const { values, ptr, keys } = this.grouped;
-    this.stored ??= keys
-      ? [...this.totalStored('sum', [inOrder()], (entry) => [entry.ge(0).astype('i32')]), { strides: [0] }]
-      : ((bounds) => [{ ...inOrder(bounds), offset: 1 }, inOrder(bounds)])(ptr ?? iota(job, 2, 0, values.length));
-    const fill = { buffer: filled(job, values.type, 1, this.fill), strides: [0] };
-    return inOrder(
-      compute(job, [count], [fill, ...this.stored, ...operands], (one, end, begin, ...rest) =>
-        build(one, end.sub(begin), ...rest),
-      ),
-    );
+    const fill = { buffer: filled(job, this.grouped.values.type, 1, this.fill), strides: [0] };
+    return inOrder(compute(job, [count], [fill, (this.stored ??= this.countStored()), ...operands], build));
+  }
+
+  private countStored(): PerGroup {
+    const { job, count } = this;
+    const { values, ptr, bins } = this.grouped;
+    if (ptr)
+      return inOrder(
+        compute(job, [count], [inOrder(ptr), { ...inOrder(ptr), offset: 1 }], (begin, end) => end.sub(begin)),
+      );
+    if (!bins) return inOrder(filled(job, 'i32', 1, values.length));
+    return this.totalStored('sum', [inOrder()], (entry) => [entry.mul(0).add(1)])[0];
   }
 }
 
@@ -151,8 +153,8 @@ export interface Arrangement extends Split {
 function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrangement): Steps<Grouped> {
   const count = array.shape[axis];
   if (array.order[0] !== axis && !job.onGpu && !ordered) {
-    const { values, idx } = array.data.value.csr;
-    return { values, count, keys: idx };
+    const { values, pattern } = array.data.value;
+    return { values, count, bins: yield* pattern.derive(job, 'bins', () => planBins(job, pattern.csr.idx, count)) };
   }
   const { values, ptr, idx } = (yield* entriesIn(job, array, { levels: array.levels, order: [axis, 1 - axis] })).csr;
   return { values, count, ptr, within: [idx] };
