@@ -1,0 +1,99 @@
+/** What C = alpha·A·B means for one pair of entries, and the operands as kernels see them. */
+import {
+  type BoundOf,
+  cast,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  memo,
+  output,
+  type Param,
+  scalar,
+  struct,
+  type Value,
+  view,
+} from '../../compiler/language.js';
+import { computeOf, type DType } from '../../core/dtype.js';
+import type { Scalar } from '../../core/scalar.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { CsrIndex } from '../levels/csr.js';
+import { PLUS_TIMES, scaled, type Semiring } from '../semiring.js';
+
+/** The patterns of the two operands. A's columns need not be in order. */
+export interface Patterns {
+  readonly a: CsrIndex;
+  readonly b: CsrIndex;
+}
+
+export const csrIndex = struct({ ptr: input('i32'), idx: input('i32') });
+export const patternsParam = { a: csrIndex, b: csrIndex };
+export type BoundPatterns = BoundOf<typeof patternsParam>;
+
+/** Visits each product of A's entries [begin, end) in order: its column, and its entries of A and of B. */
+export function forEachProduct(
+  { a, b }: BoundPatterns,
+  begin: Expr,
+  end: Expr,
+  visit: (column: Expr, inA: Expr, inB: Expr) => void,
+): void {
+  forRange(begin, end, (inA) => {
+    const inner = a.idx.at(inA);
+    forRange(b.ptr.at(inner), b.ptr.at(inner.add(1)), (inB) => visit(b.idx.at(inB), inA, inB));
+  });
+}
+
+/** The types and the semiring of a product, as one object that can key a `memo`. With no dtypes, every value is true. */
+export interface Arithmetic {
+  readonly operands: readonly [DType, DType] | undefined;
+  readonly result: DType;
+  readonly ring: Semiring;
+}
+
+export const arithmeticOf = memo((a: DType, b: DType, result: DType, ring: Semiring): Arithmetic => ({
+  operands: [a, b],
+  result,
+  ring,
+}));
+
+/** Tells only whether any product reaches a position. */
+export const REACHED: Arithmetic = { operands: undefined, result: 'bool', ring: PLUS_TIMES };
+
+export interface Factors {
+  readonly left?: DeviceBuffer<DType>;
+  readonly right?: DeviceBuffer<DType>;
+  readonly alpha: Scalar;
+}
+
+/** Values to compute, and where they go. */
+export interface Numeric extends Factors {
+  readonly arithmetic: Arithmetic;
+  readonly out: DeviceBuffer;
+}
+
+export interface Terms {
+  readonly zero: Value;
+  add(earlier: Value, later: Value): Value;
+  term(inA: Expr, inB: Expr): Value;
+  finish(inC: Expr, sum: Value): void;
+}
+
+export interface TermArguments {
+  readonly left: DeviceBuffer | undefined;
+  readonly right: DeviceBuffer | undefined;
+  readonly alpha: Scalar;
+  readonly out: DeviceBuffer | undefined;
+}
+
+export function termsParam({ operands, result, ring }: Arithmetic): Param<Terms, TermArguments> {
+  const type = computeOf(result);
+  const [leftType, rightType] = operands ?? [result, result];
+  const fields = struct({ left: input(leftType), right: input(rightType), alpha: scalar(type), out: output(result) });
+  return view(fields, ({ left, right, alpha, out }) => ({
+    zero: constant(type, ring.zero(type)),
+    add: ring.add,
+    term: (inA, inB) =>
+      operands ? ring.mul(cast(left.at(inA), type), cast(right.at(inB), type)) : constant(type, true),
+    finish: (inC, sum) => out.store(inC, scaled(alpha, sum)),
+  }));
+}

@@ -1,0 +1,134 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { call } from '../../src/api/arrays.js';
+import { type AnyArray, sparse } from '../../src/index.js';
+import { multiplySparse } from '../../src/ops/products/sparse.js';
+import { entriesOf } from '../support/arrays.js';
+import { CATALOGUE, matrixOn, type RowLists } from '../support/catalogue.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { randomStream } from '../support/generate.js';
+
+const valueAt = (k: number) => Math.fround(Math.sin(k + 1));
+
+/** Each row of A·B as a map from column to value, summed in f32 in the order of A's row. */
+function reference(a: RowLists, b: RowLists) {
+  let [inA, stored] = [0, 0];
+  const starts = b.rows.map((row) => (stored += row.length) - row.length);
+  return a.rows.map((row) => {
+    const sums = new Map<number, number>();
+    for (const inner of row) {
+      const left = valueAt(inA++);
+      b.rows[inner].forEach((j, k) =>
+        sums.set(j, Math.fround((sums.get(j) ?? 0) + Math.fround(left * valueAt(starts[inner] + k)))),
+      );
+    }
+    return [...sums].sort(([i], [j]) => i - j);
+  });
+}
+
+function random(cols: number, lengths: number[]): RowLists {
+  const next = randomStream(cols);
+  return {
+    cols,
+    rows: lengths.map((length) =>
+      [...new Set(Array.from({ length }, () => Math.floor(next() * cols)))].sort((i, j) => i - j),
+    ),
+  };
+}
+
+const UNEVEN = [0, 1, 2, 5, 9, 30, 70, 300, 0, 3];
+const upTo = (count: number, length: (k: number) => number) => Array.from({ length: count }, (_, k) => length(k));
+const PAIRS: Record<string, () => RowLists[]> = {
+  'an empty inner axis': () => [CATALOGUE['no columns'](), CATALOGUE['no rows']()],
+  'no rows': () => [CATALOGUE['no rows'](), CATALOGUE['no columns']()],
+  'a band': () =>
+    [0, 1].map(() => ({
+      cols: 90,
+      rows: upTo(90, (i) => i).map((i) => [i - 9, i - 1, i, i + 1, i + 9].filter((j) => j >= 0 && j < 90)),
+    })),
+  'rows that collide in few columns': () => [
+    random(200, UNEVEN),
+    random(
+      700,
+      upTo(200, (k) => (k % 7 ? k % 20 : 150)),
+    ),
+  ],
+  'rows of every cost in many columns': () => [
+    random(400, UNEVEN),
+    random(
+      600_000,
+      upTo(400, (k) => (k % 9 ? k % 50 : 400)),
+    ),
+  ],
+};
+
+describeDevices('sparse × sparse', ({ name, device }) => {
+  const multiply = (A: AnyArray, B: AnyArray, mask?: AnyArray, complement = false) =>
+    call('matmul', (open) =>
+      multiplySparse('matmul', open.sparse(A), open.sparse(B), {
+        mask: mask && { pattern: open.sparse(mask), complement },
+      }),
+    );
+
+  async function assertRows(C: AnyArray, rows: [number, number][][]) {
+    const { coordinates, values } = await entriesOf(C);
+    assert.deepEqual(
+      coordinates,
+      rows.flatMap((row, i) => row.map(([j]) => [i, j])),
+    );
+    // WGSL may fuse a product into its sum. Every other device gives the reference's very bits.
+    const slack = name === 'webgpu' ? 1e-5 : 0;
+    rows
+      .flat()
+      .forEach(([, value], k) =>
+        assert.ok(Math.abs((values[k] as number) - value) <= slack, `entry ${k}: ${values[k]}, not ${value}`),
+      );
+  }
+
+  for (const [title, make] of Object.entries(PAIRS)) {
+    it(`sums each entry in order, and sorts each row, for ${title}`, () =>
+      withoutLeaks(device, async () => {
+        const [a, b] = make();
+        await assertRows(
+          multiply(matrixOn(device, a, 'f32', valueAt), matrixOn(device, b, 'f32', valueAt)),
+          reference(a, b),
+        );
+      }));
+  }
+
+  it('keeps what a mask allows, or what it does not', () =>
+    withoutLeaks(device, async () => {
+      for (const [a, b] of [PAIRS['a band'](), PAIRS['rows that collide in few columns']()]) {
+        const mask = random(
+          b.cols,
+          a.rows.map((_, i) => [3, 0, 1200][i % 3]),
+        );
+        const [A, B, M] = [a, b, mask].map((lists) => matrixOn(device, lists, 'f32', valueAt));
+        for (const complement of [false, true]) {
+          const allowed = reference(a, b).map((row, i) => row.filter(([j]) => mask.rows[i].includes(j) !== complement));
+          await assertRows(multiply(A, B, M, complement), allowed);
+        }
+      }
+    }));
+
+  it('costs only the entries of hypersparse operands', () =>
+    withoutLeaks(device, async () => {
+      const N = 2e9;
+      const make = (rows: number[], cols: number[], values: number[]) =>
+        sparse.fromTriplets({ rows, cols, values, shape: [N, N] }, { device });
+      const [A, B] = [
+        make([7, 7, N - 1, 9], [5, N - 2, 5, 1], [1, 2, 3, 4]),
+        make([5, N - 2, N - 2], [N - 3, 0, N - 3], [10, 100, 1000]),
+      ];
+      assert.deepEqual(await entriesOf(multiply(A, B)), {
+        coordinates: [
+          [7, 0],
+          [7, N - 3],
+          [N - 1, N - 3],
+        ],
+        values: [200, 2010, 30],
+        fill: 0,
+      });
+      assert.deepEqual((await entriesOf(multiply(A, B, make([7, 8], [N - 3, 4], [1, 1])))).values, [2010]);
+    }));
+});
