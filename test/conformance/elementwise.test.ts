@@ -21,7 +21,6 @@ import {
   BINARY,
   type BinaryName,
   binaryTypes,
-  broadcastShape,
   isWhole,
   mapPlain,
   promoted,
@@ -198,10 +197,7 @@ describeDevices('elementwise operations', (target) => {
           [A.add(B), expected],
           [A.mul(B).add(1), expected.map((row) => row.filter(([, sum]) => sum === 5))],
         ] as const) {
-          const { indptr, indices, values } = (await result.read())
-            .mapStored((v) => v)
-            .sub(result.fill)
-            .toCsr();
+          const { indptr, indices, values } = (await result.read()).sub(result.fill).toCsr();
           assert.deepEqual(
             rows.map((_, i) => indptr[i + 1] - indptr[i]),
             rows.map((row) => row.length),
@@ -342,7 +338,6 @@ describeDevices('elementwise operations', (target) => {
           shape: own,
           values: positions(own).map((_, k) => k % 251),
         }));
-        assert.deepEqual(broadcastShape([plain.shape, row.shape]), shape);
         await assertMatches(
           denseOn(device, plain).sub(denseOn(device, row)),
           mapPlain([plain, row], 'f32', (a, b) => a.re - b.re),
@@ -480,6 +475,39 @@ describeDevices('elementwise operations', (target) => {
         fill: 0,
       });
       assert.deepEqual((await entriesOf(outer.normalize({ axis: 0, ord: Infinity }).mul(3).round())).values, [2, 3]);
+    }));
+
+  it('add arrays whose positions only two words can number', () =>
+    withoutLeaks(device, async () => {
+      const N = 1e9;
+      const make = (coords: number[][], format: 'coo' | 'csf') =>
+        sparse.fromCoords({ coords, values: [1, 2], shape: [3, 5, N] }, { device, format });
+      const sum = make(
+        [
+          [0, 2],
+          [4, 1],
+          [N - 1, 7],
+        ],
+        'coo',
+      ).add(
+        make(
+          [
+            [2, 2],
+            [1, 1],
+            [7, N - 1],
+          ],
+          'csf',
+        ),
+      );
+      assert.deepEqual(await entriesOf(sum), {
+        coordinates: [
+          [0, 4, N - 1],
+          [2, 1, 7],
+          [2, 1, N - 1],
+        ],
+        values: [1, 3, 2],
+        fill: 0,
+      });
     }));
 
   it('draw the same uniform numbers as the CPU', () =>

@@ -218,6 +218,35 @@ describe('sums', () => {
   });
 });
 
+describe('large operands', () => {
+  it('are turned round before they are added, even into themselves', () => {
+    const n = 1025;
+    const D = dense.from(
+      Int32Array.from({ length: n * n }, (_, k) => k),
+      { shape: [n, n] },
+    );
+    const sums = D.add(D.T, { out: D }).toTypedArray();
+    assert.ok(sums.every((sum, k) => sum === (n + 1) * (Math.floor(k / n) + (k % n))));
+  });
+
+  it('have their columns summed in blocks, banded or scattered', () => {
+    const n = 30_000;
+    for (const columnOf of [(k: number) => Math.min((k >> 2) + (k % 4), n - 1), (k: number) => (k * 7919) % 601]) {
+      const entries = Array.from({ length: 4 * n }, (_, k) => k);
+      const [rows, cols, values] = [entries.map((k) => k >> 2), entries.map(columnOf), entries.map((k) => k % 13)];
+      const expected = Array<number>(n + 5).fill(0);
+      for (const k of entries) expected[cols[k]] += values[k];
+      assert.deepEqual(
+        sparse
+          .fromTriplets({ rows, cols, values, shape: [n, n + 5] })
+          .sum({ axis: 0 })
+          .toArray(),
+        expected,
+      );
+    }
+  });
+});
+
 describe('bad input', () => {
   const portable = simulator({ portable: true });
   const onPortable = (dtype: 'f32' | 'i32') => dense.ones([2], { dtype, device: portable });

@@ -92,7 +92,7 @@ export function binaryTypes(name: BinaryName, common: DType, float: DType): [DTy
   return isComplex(common) ? undefined : common === 'bool' ? ['i32', 'i32'] : [common, common];
 }
 
-export function broadcastShape(shapes: readonly Shape[]) {
+function broadcastShape(shapes: readonly Shape[]) {
   const rank = Math.max(...shapes.map((shape) => shape.length));
   return Array.from(
     { length: rank },

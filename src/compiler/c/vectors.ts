@@ -9,9 +9,9 @@ const WIDENING_LOADS: Partial<Record<Stored, string>> = { u8: 'vpmovzxbd', i16: 
 
 export class VectorPrinter {
   constructor(
- private readonly target: CTarget,
- private readonly isWide: (operand: Operand) => boolean,
-) {}
+    private readonly target: CTarget,
+    private readonly isWide: (operand: Operand) => boolean,
+  ) {}
 
   /** The C type of a scalar or a vector. */
   typeOf(operand: Operand): string {
@@ -38,7 +38,7 @@ export class VectorPrinter {
       case 'pack':
         return `${isMask ? '-' : ''}(${type}){${args.map(printOperand).join(', ')}}`;
       case 'lane':
-        return `${a}[${b}]${isMask ? ' != 0' : ''}`;
+        return `${printOperand(args[0])}[${b}]${isMask ? ' != 0' : ''}`;
       case 'neg':
         return `-${a}`;
       case 'not':

@@ -151,7 +151,8 @@ export function atanh({ re, im }: Complex): Complex {
   const x = re.abs();
   const gap = x.neg().add(1);
   const distance = hypot(gap, im);
-  const size = real.log1p(x.div(distance).mul(4).div(distance)).mul(0.25);
+  const ratio = x.div(distance).mul(4).div(distance);
+  const size = ratio.eq(Infinity).select(real.log(distance).sub(Math.LN2).mul(-0.5), real.log1p(ratio).mul(0.25));
   const angle = atan2(im.mul(2), gap.mul(x.add(1)).sub(im.abs2())).mul(0.5);
   const far = distance.eq(Infinity);
   return complex(copySign(far.select(0, size), re), far.select(copySign(x.like(Math.PI / 2), im), angle));

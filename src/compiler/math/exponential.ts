@@ -1,8 +1,8 @@
 /**
  * Exponentials, logarithms, powers and hyperbolic functions of f32 and f64. Each reduces its argument exactly and sums
- * a Taylor series, cut off below half an ulp. None branches or fuses, so they take vectors, and round alike everywhere.
+ * a Taylor series, cut off below half an ulp. All take vectors, and none fuses, so they round alike everywhere.
  */
-import { type Expr, type Value, variable, whileLoop } from '../language.js';
+import { type Expr, unpack, type Value, variable, when, whileLoop } from '../language.js';
 import {
   asRounded,
   byPrecision,
@@ -123,8 +123,7 @@ function preciseLog(x: Expr): Pair {
   return exactSum(sum, asRounded(sumLow.add(restLow.add(shift.add(curveLow.add(curveRest)))).add(ln2Low)));
 }
 
-/** xʸ with the special cases of IEEE 754. */
-export function pow(x: Expr, y: Expr): Expr {
+function generalPow(x: Expr, y: Expr): Expr {
   const size = x.abs();
   const [high, low] = preciseLog(size);
   const [product, error] = exactProduct(logOfEdges(size, high), y);
@@ -142,16 +141,21 @@ export function pow(x: Expr, y: Expr): Expr {
   const magnitude = size.eq(1).and(y.eq(y)).select(1, general);
   const signed = odd.and(signBit(x)).select(magnitude.neg(), magnitude);
   const undefinedRoot = x.lt(0).and(size.lt(Infinity)).and(whole.not());
-  return y
-    .eq(0)
-    .or(x.eq(1))
-    .select(1, undefinedRoot.select(NaN, exactPower(x, y, signed)));
+  return y.eq(0).or(x.eq(1)).select(1, undefinedRoot.select(NaN, signed));
 }
 
-/** Powers that one or two roundings give, and that users expect to match the plain operations. */
-function exactPower(x: Expr, y: Expr, otherwise: Expr): Expr {
-  const root = y.eq(0.5).and(x.gt(0)).select(x.sqrt(), otherwise);
-  return y.eq(2).select(x.mul(x), y.eq(1).select(x, y.eq(-1).select(x.like(1).div(x), root)));
+/** xʸ with the special cases of IEEE 754. Squares, roots and reciprocals match the plain operations, and cost no more. */
+export function pow(x: Expr, y: Expr): Expr {
+  const isRoot = y.eq(0.5).and(x.gt(0));
+  const isPlain = isRoot.or(y.eq(2)).or(y.abs().eq(1));
+  const result = variable(y.eq(2).select(x.mul(x), x));
+  when(inAnyLane(y.eq(2).not()), () => result.set(isRoot.select(x.sqrt(), y.eq(-1).select(x.like(1).div(x), result))));
+  when(inAnyLane(isPlain.not()), () => result.set(isPlain.select(result, generalPow(x, y))));
+  return result.get();
+}
+
+function inAnyLane(condition: Expr): Expr {
+  return unpack(condition).reduce((any, one) => any.or(one));
 }
 
 /** xⁿ by repeated squaring, for an i32 n that is not negative. */

@@ -38,7 +38,7 @@ import { MAX_ENTRIES } from '../../core/limits.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import type { Csr, CsrIndex } from '../levels/csr.js';
+import type { Csr } from '../levels/csr.js';
 import { scanToTotal } from '../primitives/scan.js';
 import { emit, type Formula, type TypedScalar } from './formula.js';
 
@@ -218,9 +218,9 @@ const pointersKernel = kernel(
   },
 );
 
-/** Whether `mergeRows` takes these: each needs an entry to clamp its loads to, and the steps must fit an i32. */
-export function canMergeRows(A: CsrIndex, B: CsrIndex): boolean {
-  return A.nnz > 0 && B.nnz > 0 && A.nnz + B.nnz + A.rows <= MAX_ENTRIES;
+/** Whether `mergeRows` takes matrices of these sizes: each needs an entry to clamp its loads to, and the steps must fit an i32. */
+export function canMergeRows(entriesA: number, entriesB: number, rows: number): boolean {
+  return entriesA > 0 && entriesB > 0 && entriesA + entriesB + rows <= MAX_ENTRIES;
 }
 
 export function* mergeRows(job: Job, A: Side, B: Side, { formula, scalars, fill, dropsLone }: Merge): Steps<Csr> {

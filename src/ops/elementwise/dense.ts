@@ -6,6 +6,7 @@ import { DTypeError, ShapeError } from '../../core/errors.js';
 import type { Scalar } from '../../core/scalar.js';
 import { sameList, sequence, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
+import { packStrided } from '../../kernels/dense/strided.js';
 import { castTo, type Formula } from '../../kernels/map/formula.js';
 import { type RowTotals, type Store, sweep } from '../../kernels/map/sweep.js';
 import type { Piece } from '../../kernels/map/term.js';
@@ -49,6 +50,10 @@ function clobbers(target: Placed, source: Placed): boolean {
   return target.offset < source.offset + source.size && source.offset < target.offset + target.size;
 }
 
+/** From this size on, an operand whose neighbours are a cache line or more apart is first turned round, in tiles. */
+const LEAST_TURNED = 2 ** 20;
+const CACHE_LINE = 16;
+
 type Target = Pick<Window, 'shape' | 'order' | 'offset'> & { readonly buffer: DeviceBuffer<DType> };
 
 /** Stores the first formulas in `targets`, going through the axes in `order`. */
@@ -71,13 +76,21 @@ function run(
   const stores = targets.map((target, k): Placed & Store =>
     Object.assign(place(target, target.buffer), { formula: formulas[k] }),
   );
-  const operands = arrays.map((array) => {
+  const sizes = order.map((axis) => shape[axis]);
+  const operands = arrays.map((array): Operand => {
     if (array.kind === 'sparse')
       return place({ shape: array.shape, order: sequence(array.shape.length) }, elementsOf(job, array));
     const placed = place(array, array.data.value);
+    if (
+      placed.size >= LEAST_TURNED &&
+      placed.size === sizeOf(shape) &&
+      (placed.strides.at(-1) as number) >= CACHE_LINE
+    ) {
+      return { buffer: packStrided(job, { ...placed, shape: sizes }), strides: stridesOf(sizes) };
+    }
     return stores.some((store) => clobbers(store, placed)) ? place(array, job.clone(placed.buffer)) : placed;
   });
-  sweep(job, { shape: order.map((axis) => shape[axis]), operands, scalars }, stores, totals);
+  sweep(job, { shape: sizes, operands, scalars }, stores, totals);
 }
 
 /** The order of the first dense operand that has the result's shape, so that it at least is read straight through. */

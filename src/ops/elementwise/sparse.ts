@@ -3,7 +3,7 @@
  * operands', or for a product, where both are stored and wherever else the value is not the fill, as at 0 × NaN.
  */
 import { makeSparse, type Sparse, type Tensor } from '../../arrays/array.js';
-import { defaultFormat, entriesIn, type Layout } from '../../arrays/convert.js';
+import { defaultFormat, type Layout } from '../../arrays/convert.js';
 import { Entries, type Pattern } from '../../arrays/entries.js';
 import type { Scalar } from '../../core/scalar.js';
 import { sameList, sizeOf } from '../../core/shape.js';
@@ -11,7 +11,6 @@ import { filled } from '../../kernels/dense/fill.js';
 import { unravel } from '../../kernels/levels/coordinates.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
 import { applied, leaf } from '../../kernels/map/formula.js';
-import { canMergeRows, mergeRows } from '../../kernels/map/merge-rows.js';
 import { tabulate } from '../../kernels/map/sweep.js';
 import { positionsOf, selectNonzero } from '../../kernels/primitives/select.js';
 import type { Indices } from '../../runtime/buffer.js';
@@ -31,6 +30,7 @@ import {
   spread,
   stretchedAxes,
 } from './points.js';
+import { mergedByRows } from './rows.js';
 
 /** `product` is for a formula of two arrays, of which one may be dense. */
 export type PatternRule = 'union' | 'product';
@@ -88,22 +88,6 @@ function* meet(job: Job, pair: readonly Sparse[], { shape }: Layout): Steps<Poin
   return selectPoints(job, candidates, yield* selectNonzero(job, found));
 }
 
-/** Two matrices of the result's shape, merged by rows or by columns, if the result is stored so. */
-function* merged(job: Job, expression: Expression, layout: Layout, rule: PatternRule): Steps<Entries | undefined> {
-  const {
-    arrays,
-    formulas: [formula],
-    scalars,
-  } = expression;
-  const fits = (array: Tensor): array is Sparse => isSparse(array) && sameList(array.shape, layout.shape);
-  if (arrays.length !== 2 || !arrays.every(fits) || !sameList(layout.levels, ['dense', 'compressed'])) return undefined;
-  const A = { ...(yield* entriesIn(job, arrays[0], layout)).csr, fill: arrays[0].fill };
-  const B = { ...(yield* entriesIn(job, arrays[1], layout)).csr, fill: arrays[1].fill };
-  if (!canMergeRows(A, B)) return undefined;
-  const merge = { formula, scalars, fill: layout.fill, dropsLone: rule === 'product' };
-  return Entries.ofCsr(job, yield* mergeRows(job, A, B, merge));
-}
-
 function* evaluate(job: Job, expression: Expression, layout: Layout, rule: PatternRule): Steps<Entries> {
   const { arrays, shape } = expression;
   const sparse = arrays.filter(isSparse);
@@ -113,7 +97,7 @@ function* evaluate(job: Job, expression: Expression, layout: Layout, rule: Patte
   if (!unusual[0]?.count && sparse.every((array) => isStoredAs(array, pattern, layout))) {
     return entriesOn(job, expression, pattern, layout);
   }
-  const byRows = yield* merged(job, expression, layout, rule);
+  const byRows = yield* mergedByRows(job, expression, layout, rule === 'product');
   if (byRows) return byRows;
   const lists =
     rule === 'product' && sparse.length === 2
