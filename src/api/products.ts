@@ -1,6 +1,7 @@
 import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
 import { matmul as multiply } from '../ops/products/matmul.js';
+import { sddmm as sample } from '../ops/products/sddmm.js';
 import type { CustomSemiring, SemiringName } from '../ops/products/semiring.js';
 import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
 import { call } from './call.js';
@@ -44,5 +45,18 @@ export function matmul(a: AnyArray, b: AnyArray, options: MatmulOptions = {}): A
     const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
     const out = open.out(options.out);
     return multiply(open.array(a), open.array(b), { alpha, beta, out, stream, semiring, mask, complement });
+  });
+}
+
+export type SddmmOptions = Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'>;
+
+/**
+ * alpha·S ∘ (X·Y), computed only where `S` stores an entry. The result shares S's pattern and format. It is quickest if
+ * `Y` is the transpose of a row-major array, as in `sddmm(S, Q, K.T)`.
+ */
+export function sddmm(S: SparseArray, X: DenseArray, Y: DenseArray, options: SddmmOptions = {}): SparseArray {
+  return call('sddmm', (open) => {
+    checkOptions('sddmm', options);
+    return sample(open.sparse(S, 'S'), open.dense(X, 'X'), open.dense(Y, 'Y'), options);
   });
 }

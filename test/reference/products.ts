@@ -12,7 +12,7 @@ export interface PlainRing {
   mul(a: Complex, b: Complex): Complex;
 }
 
-const complex = (value: Scalar) => ({ re: realPart(value), im: imaginaryPart(value) });
+export const complex = (value: Scalar) => ({ re: realPart(value), im: imaginaryPart(value) });
 
 export const realRing = (zero: number, ...[add, mul]: ((a: number, b: number) => number)[]): PlainRing => ({
   zero,

@@ -19,15 +19,12 @@ import {
   whileLoop,
   type Workgroup,
 } from '../../compiler/language.js';
-import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { accumulate } from '../semiring.js';
 import type { Product } from '../spmv/product.js';
-import { powerBelow, type Problem, workOn } from './problem.js';
-
-/** The most that a thread loads with one instruction. */
-const VECTOR_BYTES = 16;
+import { type Problem, workOn } from './problem.js';
+import { gpuWidth, powerAbove, powerBelow } from './widths.js';
 
 export interface Teams {
   /** Elements a vector, and vectors a thread. */
@@ -119,10 +116,8 @@ const gpuKernel = memo((product: Product, masked: boolean, teams: Teams, shuffle
   });
 });
 
-const powerAbove = (count: number): number => 2 ** Math.ceil(Math.log2(count));
-
 function teamsFor(job: Job, product: Product, { matrix, segments, columns }: Problem): Teams {
-  const width = Math.min(columns & -columns, VECTOR_BYTES / bytesOf(product.x), 32 / bytesOf(product.sum));
+  const width = gpuWidth(product, columns);
   const across = Math.min(powerAbove(columns / width), 16);
   const ranks = powerBelow(Math.max(1, Math.min(SUBGROUP / 2 / across, matrix.nnz / segments.count / 4)));
   const t = { width, vectors: 1, across, ranks, unroll: 4, size: 128, resident: 1024, ...gpuTuning.teams };

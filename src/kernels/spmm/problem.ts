@@ -134,8 +134,3 @@ export class Work {
 export function workOn(form: Form): Param<Work, Problem> {
   return view(struct(fieldsOf(form.product)), (args) => new Work(form, args)) as Param<Work, Problem>;
 }
-
-/** The largest power of two that is at most `count`, which is 1 or more. */
-export function powerBelow(count: number): number {
-  return 2 ** Math.floor(Math.log2(count));
-}

@@ -3,7 +3,9 @@
  * depends on the pattern alone, and serves every number of columns.
  */
 import {
+  bisect,
   type BoundOf,
+  choose,
   type Expr,
   input,
   int,
@@ -29,6 +31,8 @@ export interface Segments {
   readonly words: Indices;
   /** If any row is split: row r has the pieces ptr[r] to ptr[r + 1] − 1, and piece p belongs to rows[p]. */
   readonly pieces: { readonly ptr: Indices; readonly rows: Indices } | undefined;
+  /** Whether neighbouring rows have little in common, as in a graph and not in a mesh. Only a CPU asks. */
+  readonly scattered: boolean;
 }
 
 export const SEGMENT_WORDS = 4;
@@ -94,7 +98,32 @@ const describeKernel = memo((sorted: boolean) =>
   }),
 );
 
-export function* cutIntoSegments(job: Job, { rows, nnz, ptr }: CsrIndex): Steps<Segments> {
+/** Entries that are sampled, and how near in columns the row before must have one for a sample to count as shared. */
+const SAMPLING = { count: 128, near: 2 };
+
+const sampleKernel = kernel(
+  'sampleNeighbours',
+  { ptr: input('i32'), idx: input('i32'), rows: int, step: int, shared: output('i32') },
+  ({ ptr, idx, rows, step, shared }, sample) => {
+    const entry = sample.mul(step);
+    const row = bisect(0, rows, (candidate) => ptr.at(candidate.add(1)).gt(entry));
+    const [column, begin, end] = [idx.at(entry), ptr.at(row.sub(1).max(0)), ptr.at(row)];
+    const found = bisect(begin, end, (at) => idx.at(at).ge(column.sub(SAMPLING.near)));
+    shared.store(
+      sample,
+      choose(found.lt(end), () => idx.at(found).sub(column).le(SAMPLING.near).to('i32'), 0),
+    );
+  },
+);
+
+function* isScattered(job: Job, { rows, nnz, ptr, idx }: CsrIndex): Steps<boolean> {
+  const shared = job.alloc('i32', Math.min(SAMPLING.count, nnz));
+  job.run(sampleKernel, shared.length, { ptr, idx, rows, step: Math.floor(nnz / shared.length), shared });
+  return (yield* job.read(shared)).reduce((sum, flag) => sum + flag, 0) < shared.length / 2;
+}
+
+export function* cutIntoSegments(job: Job, csr: CsrIndex): Steps<Segments> {
+  const { rows, nnz, ptr } = csr;
   const { least, most, shares } = LONGEST_WHOLE[job.capabilities.schedule];
   const longest = Math.min(Math.max(Math.ceil(nnz / shares), least), most);
   const piecePtr = job.alloc('i32', rows + 1);
@@ -112,5 +141,6 @@ export function* cutIntoSegments(job: Job, { rows, nnz, ptr }: CsrIndex): Steps<
     [order] = sort(job, [{ words: keys, size }], [iota(job, count)], { overwrite: true }).payload;
   }
   job.run(describeKernel(job.onGpu), count, { ...args, order, words });
-  return { count, words, pieces: pieceCount > 0 ? { ptr: piecePtr, rows: args.pieceRows } : undefined };
+  const pieces = pieceCount > 0 ? { ptr: piecePtr, rows: args.pieceRows } : undefined;
+  return { count, words, pieces, scattered: !job.onGpu && (yield* isScattered(job, csr)) };
 }

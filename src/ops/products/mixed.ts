@@ -7,11 +7,11 @@ import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
 import { computeOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import { imaginaryPart, isZero, realPart, showScalar, toScalar } from '../../core/scalar.js';
+import { imaginaryPart, realPart, showScalar, toScalar } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
 import { filled } from '../../kernels/dense/fill.js';
 import type { Term } from '../../kernels/map/term.js';
-import { opposite, PLUS_TIMES, type Semiring } from '../../kernels/semiring.js';
+import { opposite, PLUS_TIMES } from '../../kernels/semiring.js';
 import type { Matrices } from '../../kernels/spmm/problem.js';
 import { cutIntoSegments } from '../../kernels/spmm/segments.js';
 import { spmm } from '../../kernels/spmm/spmm.js';
@@ -23,6 +23,7 @@ import { reshape } from '../structure/reshape.js';
 import { multiplyDense } from './dense.js';
 import { deliver, type MaskedOptions } from './deliver.js';
 import { denseProduct, type Result } from './output.js';
+import { checkSkippedFill, skipsFill } from './semiring.js';
 
 export interface MixedOperands {
   /** A matrix or a vector. */
@@ -101,24 +102,18 @@ function multiplyFilled(operation: string, operands: MixedOperands, result: Resu
   return deliver(operation, total as Dense, result, options);
 }
 
-/** Whether the positions that an array does not store add nothing to a product. */
-export function skipsFill({ fill, dtype }: Sparse, ring: Semiring): boolean {
-  const zero = ring.zero(dtype);
-  return isZero(fill) || (realPart(fill) === realPart(zero) && imaginaryPart(fill) === imaginaryPart(zero));
-}
-
 export function multiplyMixed(
   operation: string,
   operands: MixedOperands,
   result: Result,
   options: MaskedOptions,
 ): Dense {
-  const { fill } = operands.sparse;
-  if (skipsFill(operands.sparse, options.ring)) return multiplyStored(operation, operands, result, options);
-  if (options.ring === PLUS_TIMES && Number.isFinite(realPart(fill)) && Number.isFinite(imaginaryPart(fill)))
+  const { sparse } = operands;
+  if (options.ring !== PLUS_TIMES) checkSkippedFill(operation, sparse, options.ring);
+  if (skipsFill(sparse, options.ring)) return multiplyStored(operation, operands, result, options);
+  if (Number.isFinite(realPart(sparse.fill)) && Number.isFinite(imaginaryPart(sparse.fill)))
     return multiplyFilled(operation, operands, result, options);
-  const wanted = options.ring === PLUS_TIMES ? 'a finite fill' : "a fill of 0, or the semiring's zero";
   throw new ArgumentError(
-    `${operation}: needs ${wanted}, and this array's fill is ${showScalar(fill)}. Use toDense().`,
+    `${operation}: needs a finite fill, and this array's fill is ${showScalar(sparse.fill)}. Use toDense().`,
   );
 }

@@ -1,9 +1,10 @@
 /** The `semiring` option: a name, or a user's own two functions, which are traced as `map` traces its own. */
+import type { Sparse } from '../../arrays/array.js';
 import { constant, lane, memo, pack, type Value } from '../../compiler/language.js';
 import { computeOf, type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError, DTypeError } from '../../core/errors.js';
 import { checkChoice } from '../../core/options.js';
-import { imaginaryPart, isScalar, realPart, type Scalar, toScalar } from '../../core/scalar.js';
+import { type Complex, imaginaryPart, isScalar, isZero, realPart, type Scalar, toScalar } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { emit, type Formula, partsIn } from '../../kernels/map/formula.js';
@@ -11,6 +12,7 @@ import { type Term, Tracer } from '../../kernels/map/term.js';
 import { MAX_TIMES, MIN_PLUS, PLUS_TIMES, type Semiring } from '../../kernels/semiring.js';
 import type { Backend } from '../../runtime/backend.js';
 import { checkSupported } from '../../runtime/job.js';
+import { checkZeroFill } from '../checks.js';
 
 /** `'or-and'` is the ordinary semiring, once the operands are bool. */
 const NAMED = { 'plus-times': PLUS_TIMES, 'min-plus': MIN_PLUS, 'max-times': MAX_TIMES, 'or-and': PLUS_TIMES };
@@ -37,7 +39,8 @@ function spell(values: readonly Scalar[]): string {
 /** Equal semirings are one object, so they share their kernels. `numbers` has the formulas' scalars, then the zero. */
 const ringOf = memo((add: Formula, mul: Formula, numbers: string): Semiring => {
   const parts = numbers.split(',').map(Number);
-  const scalarAt = (slot: number): Scalar => ({ re: parts[2 * slot], im: parts[2 * slot + 1] });
+  const scalarAt = (slot: number): Complex => ({ re: parts[2 * slot], im: parts[2 * slot + 1] });
+  const zero = scalarAt(parts.length / 2 - 1);
 
   const evaluate = (formula: Formula, operands: readonly Value[]): Value =>
     emit([formula], ({ kind, slot, dtype }) => {
@@ -49,7 +52,7 @@ const ringOf = memo((add: Formula, mul: Formula, numbers: string): Semiring => {
     if (!formula.branches) return evaluate(formula, [widened(a, lanes), widened(b, lanes)]);
     return pack(sequence(lanes).map((k) => evaluate(formula, [lane(a, k), lane(b, k)])));
   };
-  return { zero: (dtype) => toScalar('zero', scalarAt(parts.length / 2 - 1), dtype), add: code(add), mul: code(mul) };
+  return { zero: () => (zero.im === 0 ? zero.re : zero), add: code(add), mul: code(mul) };
 });
 
 function widened(value: Value, lanes: number): Value {
@@ -87,4 +90,15 @@ export function checkUnscaled(operation: string, ring: Semiring, alpha: Scalar =
   throw new ArgumentError(
     `${operation}: alpha and beta belong to the 'plus-times' semiring. Combine the result with map() instead.`,
   );
+}
+
+/** Whether a product skips the positions that an array does not store: if its fill is 0, or the semiring's zero. */
+export function skipsFill({ fill, dtype }: Sparse, ring: Semiring): boolean {
+  if (isZero(fill)) return true;
+  const zero = ring.zero(dtype);
+  return realPart(fill) === realPart(zero) && imaginaryPart(fill) === imaginaryPart(zero);
+}
+
+export function checkSkippedFill(operation: string, array: Sparse, ring: Semiring): void {
+  if (!skipsFill(array, ring)) checkZeroFill(operation, array);
 }

@@ -1,0 +1,69 @@
+/**
+ * A sampled product: out[e] = alpha · values[e] · ⟨line outer[e] of one factor, line inner[e] of the other⟩. Entries
+ * are taken as a list of coordinates, so every format is served, every worker has an equal share, and empty rows cost
+ * nothing.
+ */
+import {
+  cast,
+  type Expr,
+  input,
+  int,
+  output,
+  type Param,
+  scalar,
+  struct,
+  type Value,
+  view,
+} from '../../compiler/language.js';
+import type { DType } from '../../core/dtype.js';
+import type { Scalar } from '../../core/scalar.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import { accumulate, opposite, scaled } from '../semiring.js';
+import type { Product } from '../spmv/product.js';
+
+/** The entries in the order that they are worked on. Neighbours often share their outer coordinate. */
+export interface Samples {
+  readonly outer: Indices;
+  readonly inner: Indices;
+  /** Where each is stored, if that is not its place in this list. */
+  readonly places?: Indices;
+}
+
+export interface Sampling extends Samples {
+  readonly count: number;
+  readonly values: DeviceBuffer<DType>;
+  /** The two factors, each as lines of `depth` elements. */
+  readonly outerLines: DeviceBuffer<DType>;
+  readonly innerLines: DeviceBuffer<DType>;
+  readonly depth: number;
+  readonly alpha: Scalar;
+  readonly out: DeviceBuffer<DType>;
+}
+
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type
+const present = (product: Product, outerIsLeft: boolean, fused: boolean) =>
+  view(
+    struct({
+      ...{ outer: input('i32'), inner: input('i32'), places: input('i32'), count: int },
+      ...{ values: input(product.matrix), outerLines: input(product.x), innerLines: input(product.x), depth: int },
+      ...{ alpha: scalar(product.sum), out: output(product.y) },
+    }),
+    (args) => ({
+      ...args,
+      /** sum + the product of elements of an outer line and an inner one. */
+      addTerm: (sum: Value, outer: Value, inner: Value): Value => {
+        const ring = outerIsLeft ? product.ring : opposite(product.ring);
+        return accumulate(ring, sum, cast(outer, product.sum), cast(inner, product.sum), fused);
+      },
+      finish(place: Expr, sum: Value): void {
+        args.out.store(place, scaled(args.alpha, product.ring.mul(cast(args.values.at(place), product.sum), sum)));
+      },
+    }),
+  );
+
+type Bound = ReturnType<typeof present> extends Param<infer B, never> ? B : never;
+
+/** In `product`, `matrix` is the type of the values, `x` that of both factors, and `y` that of the result. */
+export function samplingOf(product: Product, outerIsLeft: boolean, fused: boolean): Param<Bound, Sampling> {
+  return present(product, outerIsLeft, fused) as Param<Bound, Sampling>;
+}
