@@ -9,5 +9,6 @@ export type {
 } from './iterative/options.js';
 export { bicgstab, cg, gmres, type GmresOptions, lsmr, lsqr, minres } from './iterative/solvers.js';
 export type { LinearOperator, Partition } from './operator.js';
+export { ichol, ilu, type IncompleteOptions } from './precondition/incomplete.js';
 export { jacobi } from './precondition/jacobi.js';
 export type { Preconditioner } from './precondition/preconditioner.js';

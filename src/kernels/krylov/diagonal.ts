@@ -1,45 +1,48 @@
-/** The diagonal of a square matrix in compressed rows. */
-import {
-  bisect,
-  choose,
-  constant,
-  type Expr,
-  input,
-  kernel,
-  memo,
-  output,
-  type Param,
-  struct,
-  type Value,
-  view,
-} from '../../compiler/language.js';
+/** Looking entries up in a square matrix in compressed rows: its diagonal, and each entry's mirror image. */
+import { bisect, choose, type Expr, input, kernel, output, type Source } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Csr } from '../levels/csr.js';
+import type { Csr, CsrIndex } from '../levels/csr.js';
+import { compute } from '../map/compute.js';
+import type { Operand } from '../map/walk.js';
 
-/** A matrix whose entries a kernel looks up. */
-export interface Lookup {
-  at(row: Expr, column: Expr): Value;
+function find(ptr: Source, idx: Source, row: Expr, column: Expr): Expr {
+  const end = ptr.at(row.add(1));
+  const place = bisect(ptr.at(row), end, (p) => idx.at(p).ge(column));
+  return choose(place.lt(end), () => idx.at(place).eq(column).select(place, -1), -1);
 }
 
-export function lookup(type: DType): Param<Lookup, Pick<Csr, 'ptr' | 'idx' | 'values'>> {
-  return view(struct({ ptr: input('i32'), idx: input('i32'), values: input(type) }), ({ ptr, idx, values }) => ({
-    at(row, column) {
-      const end = ptr.at(row.add(1));
-      const place = bisect(ptr.at(row), end, (p) => idx.at(p).ge(column));
-      const zero: Value = constant(type, 0);
-      return choose(place.lt(end), () => idx.at(place).eq(column).select(values.at(place), zero), zero);
-    },
-  }));
-}
+const PARAMS = { ptr: input('i32'), idx: input('i32'), places: output('i32') };
 
-const diagonalKernel = memo((type: DType) =>
-  kernel('diagonal', { A: lookup(type), out: output(type) }, ({ A, out }, row) => out.store(row, A.at(row, row))),
+const findDiagonal = kernel('findDiagonal', PARAMS, ({ ptr, idx, places }, row) =>
+  places.store(row, find(ptr, idx, row, row)),
 );
 
+const findMirrors = kernel('findMirrors', { ...PARAMS, rows: input('i32') }, ({ ptr, idx, rows, places }, p) =>
+  places.store(p, find(ptr, idx, idx.at(p), rows.at(p))),
+);
+
+/** The position of each (i, i), or −1. */
+export function diagonalPlaces(job: Job, { rows, nnz, ptr, idx }: CsrIndex): Indices {
+  const places = job.alloc('i32', rows);
+  job.run(findDiagonal, rows, { ptr, idx, places }, nnz);
+  return places;
+}
+
+/** For each entry (i, j), whose i is in `rows`, the position of (j, i), or −1. */
+export function mirrorPlaces(job: Job, { nnz, ptr, idx }: CsrIndex, rows: Indices): Indices {
+  const places = job.alloc('i32', nnz);
+  job.run(findMirrors, nnz, { ptr, idx, rows, places }, 4 * nnz);
+  return places;
+}
+
+/** The elements at these places, and 0 for −1. */
+export function valuesAt(buffer: DeviceBuffer, places: Indices): Operand {
+  return { buffer, through: places, strides: [1], missing: 0 };
+}
+
 export function diagonalOf(job: Job, A: Csr): DeviceBuffer<DType> {
-  const out = job.alloc(A.values.type, A.rows);
-  job.run(diagonalKernel(out.type), A.rows, { A, out }, A.nnz);
-  return out;
+  if (A.nnz === 0) return job.zeros(A.values.type, A.rows);
+  return compute(job, [A.rows], [valuesAt(A.values, diagonalPlaces(job, A))], (value) => value);
 }

@@ -15,18 +15,18 @@ import { checkZeroFill, commonDevice } from '../../ops/checks.js';
 import { denseProduct } from '../../ops/products/output.js';
 import { fromDense } from '../../ops/structure/create.js';
 import type { Backend } from '../../runtime/backend.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { fetchFrom, type Later, perform } from '../../runtime/perform.js';
 import { Resource } from '../../runtime/resource.js';
 import { checkSquare } from '../dense/operands.js';
 import { workingType } from '../operator.js';
+import type { Vector } from './vectors.js';
 
-export type Vector = DeviceBuffer<DType>;
-
-/** An approximate inverse, for a job's body. It is a plain object, and lists its buffers, which keeps them alive. */
+/** An approximate inverse, for a job's body. */
 export interface Inverse {
+  /** Every buffer that it uses, in lists and plain objects, which keeps them alive. */
+  readonly holds: unknown;
   /** z = M·r, in the matrix's dtype. It reads nothing back. */
   apply(job: Job, r: Vector, z: Vector): void;
   /** The same for another matrix of the same shape, with whatever can be kept from this one. */

@@ -1,0 +1,154 @@
+/**
+ * Incomplete factorisations with no fill (Meijerink and van der Vorst, 1977). For a Hermitian matrix U is D·Lᴴ, so
+ * incomplete Cholesky is the same elimination, with pivots that must stay positive.
+ */
+import type { AnyArray } from '../../api/arrays.js';
+import type { Entries, Pattern } from '../../arrays/entries.js';
+import { epsilonOf } from '../../core/dtype.js';
+import { ArgumentError, SingularError } from '../../core/errors.js';
+import { diagonalOf, diagonalPlaces } from '../../kernels/krylov/diagonal.js';
+import { eliminate, substitute } from '../../kernels/krylov/incomplete.js';
+import { type Levels, levelsOf } from '../../kernels/krylov/wavefront.js';
+import { gather, scatter } from '../../kernels/primitives/move.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { checkNonNegative, checkOptions } from '../iterative/options.js';
+import { findAsymmetricEntry, findIndefiniteEntry } from '../symmetry.js';
+import { checkPivots, reciprocal } from './pivots.js';
+import { type Inverse, precondition, type Preconditioner } from './preconditioner.js';
+import { computed, firstSet, onHost, type Vector } from './vectors.js';
+
+export interface IncompleteOptions {
+  /** Factors the matrix with its diagonal times 1 + shift, which is less exact and more stable. By default 0. */
+  readonly shift?: number;
+}
+
+/** What the pattern alone decides. A CPU needs no levels. */
+interface Schedule {
+  readonly diagonals: Indices;
+  readonly lower?: Levels;
+  readonly upper?: Levels;
+}
+
+/** The first shift to try when pivots fail. Each further one is twice the last (Manteuffel, 1980). */
+const FIRST_SHIFT = 2 ** -10;
+
+function* scheduleOf(job: Job, { csr }: Pattern): Steps<Schedule> {
+  const diagonals = diagonalPlaces(job, csr);
+  const row = yield* firstSet(
+    job,
+    computed(job, [diagonals], (place) => place.lt(0)),
+  );
+  if (row >= 0) {
+    const advice = 'Use lu(), or no preconditioner.';
+    throw new SingularError(`${job.operation}: row ${row} has no diagonal entry, so it has no pivot. ${advice}`, row);
+  }
+  if (!job.onGpu) return { diagonals };
+  const [ptr, idx] = [yield* onHost(job, csr.ptr), yield* onHost(job, csr.idx)];
+  return { diagonals, lower: levelsOf(job, ptr, idx, 'lower'), upper: levelsOf(job, ptr, idx, 'upper') };
+}
+
+interface Factors {
+  readonly pattern: Pattern;
+  readonly schedule: Schedule;
+  readonly values: Vector;
+  readonly pivots: Vector;
+}
+
+function* factor(job: Job, { pattern, csr }: Entries, shift: number): Steps<Factors> {
+  const schedule = yield* pattern.derive(job, scheduleOf, () => scheduleOf(job, pattern));
+  const { diagonals, lower } = schedule;
+  const values = job.clone(csr.values);
+  if (shift > 0)
+    scatter(
+      job,
+      computed(job, [gather(job, values, diagonals)], (entry) => entry.mul(1 + shift)),
+      diagonals,
+      values,
+    );
+  eliminate(values.type)(job, csr, lower, { ...csr, diagonals, values });
+  return { pattern, schedule, values, pivots: gather(job, values, diagonals) };
+}
+
+function inverseOf(job: Job, { pattern, schedule, values, pivots }: Factors, update: Inverse['update']): Inverse {
+  const [{ csr }, { diagonals }] = [pattern, schedule];
+  scatter(job, computed(job, [pivots], reciprocal), diagonals, values);
+  return {
+    holds: [pattern, values],
+    apply(later, r, x) {
+      later.copy(r, x);
+      for (const triangle of ['lower', 'upper'] as const)
+        substitute(values.type, triangle)(later, csr, schedule[triangle], { ...csr, diagonals, values, x });
+    },
+    update,
+  };
+}
+
+function* setUpLu(job: Job, matrix: Entries, shift: number): Steps<Inverse> {
+  const factors = yield* factor(job, matrix, shift);
+  yield* checkPivots(job, factors.pivots, 'pivot', 'Try a shift, such as { shift: 0.01 }, or use lu().');
+  return inverseOf(job, factors, (later, next) => setUpLu(later, next, shift));
+}
+
+function* checkDefinite(job: Job, { csr }: Entries, diagonal: Vector): Steps<void> {
+  const stray = yield* findAsymmetricEntry(job, csr, diagonal);
+  if (stray) {
+    throw new ArgumentError(
+      `${job.operation}: the matrix must be finite, and symmetric or Hermitian, but entry (${stray.join(', ')}) does not match its mirror image. Store both triangles, or use ilu.`,
+    );
+  }
+  const excess = yield* findIndefiniteEntry(job, csr, diagonal);
+  if (!excess) return;
+  const fault = excess[0] === excess[1] ? 'is not positive' : 'outweighs the diagonal';
+  throw new SingularError(
+    `${job.operation}: the matrix is not positive definite: entry (${excess.join(', ')}) ${fault}. Use ilu, or ldl.`,
+    excess[0],
+  );
+}
+
+function* setUpCholesky(job: Job, matrix: Entries, least: number): Steps<Inverse> {
+  const diagonal = diagonalOf(job, matrix.csr);
+  yield* checkDefinite(job, matrix, diagonal);
+  const noise = Math.sqrt(epsilonOf(diagonal.type));
+  // No entry outweighs the diagonal, so a shift of the number of rows makes the diagonal dominant, and no pivot fails.
+  for (let shift = least; ; shift = Math.max(2 * shift, FIRST_SHIFT)) {
+    const factors = yield* factor(job, matrix, shift);
+    const failed = computed(job, [factors.pivots, diagonal], (pivot, entry) =>
+      pivot.real.gt(entry.real.mul(noise)).not(),
+    );
+    if (shift > diagonal.length || (yield* firstSet(job, failed)) < 0) {
+      yield* checkPivots(job, factors.pivots, 'pivot', 'Scale the matrix.');
+      return inverseOf(job, factors, (later, next) => setUpCholesky(later, next, least));
+    }
+    job.free(factors.values, factors.pivots, failed);
+  }
+}
+
+function incomplete(method: 'ilu' | 'ichol', A: AnyArray, options: IncompleteOptions): Preconditioner {
+  checkOptions(method, options);
+  const shift = checkNonNegative(method, 'shift', options.shift ?? 0);
+  return precondition(
+    method,
+    A,
+    () => (job, matrix) => (method === 'ilu' ? setUpLu : setUpCholesky)(job, matrix, shift),
+  );
+}
+
+/**
+ * ILU(0): LU factors on the matrix's own pattern, for `gmres` and `bicgstab`.
+ *
+ * @throws SingularError if a pivot is zero.
+ */
+export function ilu(A: AnyArray, options: IncompleteOptions = {}): Preconditioner {
+  return incomplete('ilu', A, options);
+}
+
+/**
+ * IC(0): Cholesky factors on the pattern of a positive definite matrix, for `cg` and `minres`. Where dropping the fill
+ * would turn a pivot negative, it raises `shift` until none is.
+ *
+ * @throws SingularError if one entry is enough to show that the matrix is not positive definite.
+ */
+export function ichol(A: AnyArray, options: IncompleteOptions = {}): Preconditioner {
+  return incomplete('ichol', A, options);
+}
