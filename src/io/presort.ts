@@ -10,9 +10,11 @@ import type { Backend } from '../runtime/backend.js';
 import { fetchNow } from '../runtime/perform.js';
 import type { CoordsRecord } from './record.js';
 
-function neverFalls(indices: Int32Array, count: number): boolean {
-  for (let k = 1; k < count; k++) if (indices[k] < indices[k - 1]) return false;
-  return true;
+/** Entries at each end of the list that the guess is made from. */
+const SAMPLE = 4096;
+
+function neverFalls(indices: Int32Array): boolean {
+  return indices.every((index, k) => k === 0 || index >= indices[k - 1]);
 }
 
 /** Sorts a matrix's entries by row, in place, if that is likely to be enough. */
@@ -20,9 +22,9 @@ export function presort(operation: string, { coords, shape, dtype, values }: Coo
   if (coords.length !== 2) return;
   const [rows, cols] = coords;
   // A triangle's mirror image follows it, and is at most half of the entries.
-  const half = rows.length >>> 1;
-  const isWorthIt = (neverFalls(cols, half) || neverFalls(rows, half)) && !neverFalls(rows, rows.length);
-  if (!isWorthIt) return;
+  const length = Math.min(rows.length >>> 1, SAMPLE);
+  const startsInOrder = neverFalls(cols.subarray(0, length)) || neverFalls(rows.subarray(0, length));
+  if (!startsInOrder || neverFalls(rows.subarray(-SAMPLE))) return;
   fetchNow(operation, cpu, (job) => {
     const own = {
       coords: coords.map((axis) => job.adopt('i32', axis)),
