@@ -82,6 +82,7 @@ describeDevices('products', ({ device }) => {
     assert.deepEqual(await nested(matmul(D([0, 2, Infinity]), A, { semiring: 'min-plus' })), [Infinity, 2, 5]);
     const lengths = sparse.fromDense([[0, Infinity], [7, Infinity]], { device, fill: Infinity }); // prettier-ignore
     assert.deepEqual(await nested(matmul(lengths, D([1, 0]), { semiring: 'min-plus' })), [1, 8]);
+    assert.deepEqual(await nested(matmul(lengths, lengths, { semiring: 'min-plus' })), [[0, Infinity], [7, Infinity]]); // prettier-ignore
   });
 
   test('of two sparse operands are sparse, for vectors and under either kind of mask', async () => {
