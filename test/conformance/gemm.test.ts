@@ -197,7 +197,7 @@ describeDevices('dense × dense', (target) => {
         multiply(denseOn(device, sample('f32', a, 1)), denseOn(device, sample('f32', b, 2)));
       assert.throws(attempt([3, 4], [3]), { name: 'ShapeError', message: /\[3, 4\] by \[3\].*4 and 3 differ.*A\.T/ });
       assert.throws(attempt([3, 4], [5, 4]), /Did you mean B\.T/);
-      assert.throws(attempt([2, 1, 1], [3, 1, 1]), { name: 'ShapeError', message: /batch.*2 and 3 differ/ });
+      assert.throws(attempt([2, 1, 1], [3, 1, 1]), { name: 'ShapeError', message: /batches \[2\] and \[3\]/ });
       assert.throws(attempt([], [1]), { name: 'ShapeError', message: /no axes/ });
     }));
 

@@ -94,9 +94,9 @@ function solve(job: Job, problem: Problem, ring: Semiring): void {
 }
 
 /** What the axes before the last two broadcast to. */
-export function batchShape(operation: string, a: Shape, b: Shape): Shape {
+function batchShape(operation: string, a: Shape, b: Shape): Shape {
   if (a.length <= 2 && b.length <= 2) return [];
-  return broadcastShapes(`${operation}, over the batch`, [a.slice(0, -2), b.slice(0, -2)]);
+  return broadcastShapes(operation, [a.slice(0, -2), b.slice(0, -2)]);
 }
 
 /**

@@ -38,7 +38,10 @@ const WIDTH = 4;
 /** Rows of tiles that are scheduled together. */
 const BAND = 8;
 
-/** A slice's depth, and the spare elements that keep a transposing store off one bank: the best that fits is used. */
+/**
+ * A slice's depth, and the spare elements that keep a transposing store off one bank. The first is used that fits in
+ * shared memory and takes one fetch a thread.
+ */
 const SLICES = [
   { depth: 16, padding: 4 },
   { depth: 8, padding: 4 },
@@ -105,8 +108,13 @@ class Slices {
   }
 }
 
+/** The largest tile of 32-bit sums just fits twice in a multiprocessor's registers, if the assembler is told to try. */
+function shapeOf({ sumType }: Form, side: number): number | { size: number; residents: number } {
+  return side === 128 && bytesOf(sumType) === 4 ? { size: THREADS, residents: 2 } : THREADS;
+}
+
 const tiledProduct = memo((form: Form, side: number, slice: (typeof SLICES)[number], aligned: boolean) =>
-  groupKernel('tiledProduct', THREADS, { problem: products(form) }, ({ problem }, group) => {
+  groupKernel('tiledProduct', shapeOf(form, side), { problem: products(form) }, ({ problem }, group) => {
     const { product, top, left } = problem.tile(group.index, side, side, BAND);
     const tiling = { side, aligned, ...slice };
     const a = new Slices(group, product, product.a, top, tiling);
@@ -149,7 +157,10 @@ const tiledProduct = memo((form: Form, side: number, slice: (typeof SLICES)[numb
 export function gpuTiledMethod(problem: Problem, { groupBytes, workers }: Capabilities): Method {
   const { sumType } = formOf(problem);
   const sliceFor = (side: number): (typeof SLICES)[number] | undefined =>
-    SLICES.find(({ depth, padding }) => 4 * depth * (side + padding) * bytesOf(sumType) <= groupBytes);
+    SLICES.find(
+      ({ depth, padding }) =>
+        side * depth <= THREADS * WIDTH && 4 * depth * (side + padding) * bytesOf(sumType) <= groupBytes,
+    );
   const narrowest = Math.min(problem.m, problem.n);
   const isLarge = narrowest > 64 && !isComplex(sumType) && occupies(problem, 128, 128, workers);
   const side = isLarge && sliceFor(128) ? 128 : narrowest > 32 ? 64 : 32;
