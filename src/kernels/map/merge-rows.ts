@@ -46,8 +46,8 @@ import { emit, type Formula, type TypedScalar } from './formula.js';
 const WORD = 32;
 const RECORD = 8;
 const ALL = 2 ** WORD - 1;
-/** Records a CPU item: enough to hide its search. A GPU thread takes one. */
-const CPU_RECORDS = 256;
+/** A CPU item takes enough records to hide its search. */
+const recordsAnItem = (onGpu: boolean): number => (onGpu ? 1 : 256);
 
 export interface Side extends Csr {
   readonly fill: Scalar;
@@ -111,7 +111,8 @@ function seek({ A, B }: BoundOf<Shared>, rows: Expr, step: Expr): [row: Expr, a:
   return [row, a, taken.sub(a)];
 }
 
-const recordKernel = memo((formula: Formula | undefined, span: number, ...types: DType[]) => {
+const recordKernel = memo((formula: Formula | undefined, onGpu: boolean, ...types: DType[]) => {
+  const span = recordsAnItem(onGpu);
   const params = {
     ...sharedParams(formula?.dtype ?? 'bool', types),
     rows: int,
@@ -149,7 +150,14 @@ const recordKernel = memo((formula: Formula | undefined, span: number, ...types:
         const compare = (): void => {
           const [columnA, columnB] = [A.idx.at(a), B.idx.at(b)];
           mark(pairs, step, columnA.eq(columnB));
-          take(step, columnB.lt(columnA));
+          const fromB = columnB.lt(columnA);
+          if (onGpu) return take(step, fromB);
+          // A branch lets a CPU load ahead: twice as fast on regular patterns, and half as fast on wholly random ones.
+          when(
+            fromB,
+            () => take(step, constant('bool', 1)),
+            () => take(step, constant('bool', 0)),
+          );
         };
         const endRow = (): void => {
           mark(rowEnds, step, constant('bool', 1));
@@ -184,29 +192,46 @@ const writeKernel = memo((formula: Formula, onGpu: boolean, ...types: DType[]) =
     const word = onGpu ? item.shr(Math.log2(WORD)) : item;
     const [takesA, takesB, hasB, stored] = unpack(records.vectorAt(word.mul(RECORD), 4, { aligned: true }));
     const [firstA, firstB] = unpack(records.vectorAt(word.mul(RECORD).add(4), 2, { aligned: true }).to('i32'));
-    const write = (bit: Expr, to: Expr): void => {
-      const [a, b] = [firstA.add(countBelow(takesA, bit)), firstB.add(countBelow(takesB, bit))];
-      const [inA, inB] = [takesA.and(bit).ne(0), hasB.and(bit).ne(0)];
-      const column = inA.select(A.idx.at(a.min(A.nnz.sub(1))), B.idx.at(b.min(B.nnz.sub(1))));
-      const value = valueOf(formula, args, [entryOf(A, a, inA), entryOf(B, b, inB)]);
-      idx.store(to, column);
-      (args.values as Memory<Value>).store(to, value);
-    };
     const first = offsets.at(word);
-    if (onGpu)
-      return when(stored.and(bitOf(item)).ne(0), () => write(bitOf(item), first.add(countBelow(stored, bitOf(item)))));
-    const [left, to] = [variable(stored), variable(first)];
-    whileLoop(
-      () => left.ne(0),
-      () => {
-        const rest = left.and(left.sub(1));
-        write(left.xor(rest), to);
-        left.set(rest);
-        to.set(to.add(1));
-      },
-    );
+    const sourcesOf = (bit: Expr): Expr[] => [firstA.add(countBelow(takesA, bit)), firstB.add(countBelow(takesB, bit))];
+    const write = (bit: Expr, column: Expr, operands: Value[]): void => {
+      const to = first.add(countBelow(stored, bit));
+      idx.store(to, column);
+      (args.values as Memory<Value>).store(to, valueOf(formula, args, operands));
+    };
+    if (onGpu) {
+      const bit = bitOf(item);
+      return when(stored.and(bit).ne(0), () => {
+        const [[a, b], inA, inB] = [sourcesOf(bit), takesA.and(bit).ne(0), hasB.and(bit).ne(0)];
+        const column = inA.select(A.idx.at(a.min(A.nnz.sub(1))), B.idx.at(b.min(B.nnz.sub(1))));
+        write(bit, column, [entryOf(A, a, inA), entryOf(B, b, inB)]);
+      });
+    }
+    // A loop for each kind of entry leaves a CPU nothing to guess.
+    for (const [inA, inB] of [
+      [true, true],
+      [true, false],
+      [false, true],
+    ]) {
+      forEachBit(stored.and(inA ? takesA : takesA.not()).and(inB ? hasB : hasB.not()), (bit) => {
+        const [a, b] = sourcesOf(bit);
+        write(bit, inA ? A.idx.at(a) : B.idx.at(b), [inA ? A.values.at(a) : A.fill, inB ? B.values.at(b) : B.fill]);
+      });
+    }
   });
 });
+
+function forEachBit(mask: Expr, visit: (bit: Expr) => void): void {
+  const left = variable(mask);
+  whileLoop(
+    () => left.ne(0),
+    () => {
+      const rest = left.and(left.sub(1));
+      visit(left.xor(rest));
+      left.set(rest);
+    },
+  );
+}
 
 const pointersKernel = kernel(
   'mergePointers',
@@ -231,9 +256,13 @@ export function* mergeRows(job: Job, A: Side, B: Side, { formula, scalars, fill,
   const [records, offsets] = [job.alloc('u32', words * RECORD), job.alloc('i32', words + 1)];
   const args = { A, B, scalars: scalars.map(({ value }) => value), fill, steps, records, offsets };
 
-  const span = job.onGpu ? 1 : CPU_RECORDS;
-  const record = recordKernel(dropsLone ? formula : undefined, span, ...types);
-  job.run(record, Math.ceil(words / span), { ...args, fill: dropsLone && fill, rows, counts: offsets }, steps);
+  const record = recordKernel(dropsLone ? formula : undefined, job.onGpu, ...types);
+  job.run(
+    record,
+    Math.ceil(words / recordsAnItem(job.onGpu)),
+    { ...args, fill: dropsLone && fill, rows, counts: offsets },
+    steps,
+  );
   const nnz = yield* scanToTotal(job, offsets);
   const [ptr, idx, values] = [job.alloc('i32', rows + 1), job.alloc('i32', nnz), job.alloc(formula.dtype, nnz)];
   job.run(writeKernel(formula, job.onGpu, ...types), job.onGpu ? steps : words, { ...args, idx, values }, steps);
