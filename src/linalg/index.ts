@@ -12,3 +12,4 @@ export type { LinearOperator, Partition } from './operator.js';
 export { ichol, ilu, type IncompleteOptions } from './precondition/incomplete.js';
 export { jacobi } from './precondition/jacobi.js';
 export type { Preconditioner } from './precondition/preconditioner.js';
+export * from './spectra/index.js';

@@ -14,11 +14,11 @@ function interleaved() {
   const span = (from: number, to: number) => Array.from({ length: to - from }, (_, k) => from + k);
   const stars: [number, number[]][] = [
     [0, [1]],
-    [1, [...span(2, 400), ...span(528, 1230)]],
-    [400, span(401, 1230)],
+    [1, [...span(2, 400), ...span(800, 1500)]],
+    [400, span(401, 870)],
   ];
   const [rows, cols] = [stars.flatMap(([centre, ends]) => ends.map(() => centre)), stars.flatMap(([, ends]) => ends)];
-  const upper = sparse.fromTriplets({ rows, cols, values: rows.map(() => 1), shape: [1230, 1230] });
+  const upper = sparse.fromTriplets({ rows, cols, values: rows.map(() => 1), shape: [1500, 1500] });
   return upper.add(upper.T);
 }
 

@@ -2,7 +2,7 @@
 import type { DenseArray } from '../../api/arrays.js';
 import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import { show } from '../../core/show.js';
+import { checkNonNegative, checkOptions } from '../iterative/options.js';
 import { hermitianEigen } from './hermitian-eigen.js';
 import { triangularise } from './householder.js';
 import { Matrix } from './matrix.js';
@@ -32,7 +32,8 @@ export function qr(D: DenseArray): { q: DenseArray; r: DenseArray } {
 export function eigh(D: DenseArray): { values: DenseArray; vectors: DenseArray } {
   const A = matrixOf('eigh', D);
   const n = checkSquare('eigh', D.shape);
-  const allowed = asymmetryAllowed(D.dtype) * A.columns.reduce((most, column) => Math.max(most, largestPart(column)), 0);
+  const allowed =
+    asymmetryAllowed(D.dtype) * A.columns.reduce((most, column) => Math.max(most, largestPart(column)), 0);
   const mirrored = Matrix.of(n, n, A.isComplex, (i, j) => {
     const [entry, mirror] = [A.get(i, j), conjugate(A.get(j, i))];
     if (magnitude(minus(entry, mirror)) > allowed) throw notHermitian('eigh', [i, j], 'Use eigs, or svd.');
@@ -53,10 +54,8 @@ export function svd(D: DenseArray): { u: DenseArray; s: DenseArray; vt: DenseArr
  * max(m, n) times the dtype's ε.
  */
 export function pinv(D: DenseArray, options: { readonly rtol?: number } = {}): DenseArray {
+  checkOptions('pinv', options);
   const A = matrixOf('pinv', D);
   const { rtol = Math.max(A.rows, A.cols) * epsilonOf(inexactOf(D.dtype)) } = options;
-  if (typeof rtol !== 'number' || !(rtol >= 0)) {
-    throw new ArgumentError(`pinv: rtol must be a number, 0 or more, not ${show(rtol)}.`);
-  }
-  return arrayOf(pseudoInverse(A, rtol), D);
+  return arrayOf(pseudoInverse(A, checkNonNegative('pinv', 'rtol', rtol)), D);
 }

@@ -13,12 +13,13 @@ import { fetchNow, type Later, perform } from '../../runtime/perform.js';
 import { Resource } from '../../runtime/resource.js';
 import { asymmetryAllowed, notHermitian } from '../dense/decompositions.js';
 import { asDoubles, checkOnHost, inexactOf } from '../dense/operands.js';
+import { checkOptions } from '../iterative/options.js';
 import { Analysis } from './analysis.js';
 import { decompose, type Decomposition, type Method } from './decomposition.js';
 import { determinant } from './determinant.js';
 import { equilibrate, type Equilibrated, findAsymmetry } from './equilibrate.js';
 import { checkOrdering, checkSamePattern, type Ordering, type SquareMatrix, squareMatrixOf } from './input.js';
-import { Solution } from './refinement.js';
+import { solveWith } from './refinement.js';
 
 export interface FactorOptions {
   /** The order of elimination. By default, minimum fill, or nested dissection where that saves more than it costs. */
@@ -125,14 +126,9 @@ export class Factorization extends Handle {
       const parts = matrix.type === 'f64' ? 1 : 2;
       const given = asDoubles(b.toTypedArray());
       const rhs = scaleRows(parts === 2 && !isComplex(b.dtype) ? asComplex(given) : given, matrix.rowScale);
-      const refines = this.method !== 'cholesky';
-      const x = fetchNow('solve', this.#device, function* (job) {
-        if (rhs.length === 0) return rhs;
-        const { A, factors } = decomposition.value;
-        const solution = new Solution(job, A, factors, rhs, rhs.length / (n * parts));
-        if (refines) yield* solution.refine();
-        return yield* job.read(solution.x);
-      });
+      const problem = { b: rhs, count: rhs.length / (n * parts), refines: this.method !== 'cholesky' };
+      const x =
+        rhs.length === 0 ? rhs : fetchNow('solve', this.#device, (job) => solveWith(job, decomposition.value, problem));
       return from(scaleRows(x, matrix.columnScale), { shape, dtype: promote(dtype, b.dtype), device: this.#device });
     });
   }
@@ -180,6 +176,7 @@ export class Factorization extends Handle {
 
 function factorize(method: Method, A: AnyArray, options: FactorOptions = {}): Factorization {
   return call(method, () => {
+    checkOptions(method, options);
     const input = squareMatrixOf(method, A);
     const { ordering = A instanceof SparseArray ? 'auto' : 'natural' } = options;
     const analysis = new Analysis(input.rows, checkOrdering(method, ordering, A.shape[0]));

@@ -61,3 +61,13 @@ export class Solution {
     }
   }
 }
+
+export function* solveWith(
+  job: Job,
+  { A, factors }: { A: System; factors: Factors },
+  { b, count, refines }: { b: Float64Array; count: number; refines: boolean },
+): Steps<Float64Array> {
+  const solution = new Solution(job, A, factors, b, count);
+  if (refines) yield* solution.refine();
+  return yield* job.read(solution.x);
+}

@@ -89,10 +89,10 @@ export function eliminationTree(graph: Lists, firstOrder: Int32Array): Eliminati
   for (let j = 0; j < order.length; j++) parent[place[j]] = firstParent[j] < 0 ? -1 : place[firstParent[j]];
 
   const counts = columnCounts(graph, order, parent);
-  let [entries, flops] = [0, 0];
+  const tree = { order, parent, counts, entries: 0, flops: 0 };
   for (let j = 0; j < counts.length; j++) {
-    entries += counts[j];
-    flops += counts[j] ** 2;
+    tree.entries += counts[j];
+    tree.flops += counts[j] * counts[j];
   }
-  return { order, parent, counts, entries, flops };
+  return tree;
 }
