@@ -21,3 +21,4 @@ export type { HybridData } from './ops/spmv/export.js';
 export type { Layout } from './ops/spmv/layouts.js';
 export type { PlanDescription, PlanOptions } from './ops/spmv/plan.js';
 export { type ChromeTrace, profile, type ProfileEntry, type ProfileReport, type ProfileTotal } from './api/profile.js';
+export * from './api/sparse-products.js';

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { call } from '../../src/api/arrays.js';
-import { type AnyArray, sparse } from '../../src/index.js';
-import { multiplySparse } from '../../src/ops/products/sparse.js';
+import { type AnyArray, matmul, matmulTopK, planMatmul, sparse } from '../../src/index.js';
+import { matmulTopK as inBlocks } from '../../src/ops/products/top-k.js';
 import { entriesOf } from '../support/arrays.js';
 import { CATALOGUE, matrixOn, type RowLists } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
@@ -64,11 +64,7 @@ const PAIRS: Record<string, () => RowLists[]> = {
 
 describeDevices('sparse × sparse', ({ name, device }) => {
   const multiply = (A: AnyArray, B: AnyArray, mask?: AnyArray, complement = false) =>
-    call('matmul', (open) =>
-      multiplySparse('matmul', open.sparse(A), open.sparse(B), {
-        mask: mask && { pattern: open.sparse(mask), complement },
-      }),
-    );
+    matmul(A, B, { mask, complement });
 
   async function assertRows(C: AnyArray, rows: [number, number][][]) {
     const { coordinates, values } = await entriesOf(C);
@@ -130,5 +126,58 @@ describeDevices('sparse × sparse', ({ name, device }) => {
         fill: 0,
       });
       assert.deepEqual((await entriesOf(multiply(A, B, make([7, 8], [N - 3, 4], [1, 1])))).values, [2010]);
+    }));
+
+  it('reuses a planned pattern for new values, and refuses another pattern', () =>
+    withoutLeaks(device, async () => {
+      const [a, b] = PAIRS['a band']();
+      const plan = planMatmul(
+        matrixOn(device, a, 'f32', () => 0),
+        matrixOn(device, b, 'f32', () => 0),
+      );
+      const [A, B] = [a, b].map((lists) => matrixOn(device, lists, 'f32', valueAt));
+      await assertRows(plan.apply(A, B), reference(a, b));
+      const shifted = matrixOn(device, { ...a, rows: a.rows.toReversed() }, 'f32', valueAt);
+      await assert.rejects(async () => plan.apply(A, shifted).read(), { name: 'ShapeError', message: /right operand/ });
+    }));
+
+  it("finds each row's best scores, whatever the blocks, with implicit zeros among them", () =>
+    withoutLeaks(device, async () => {
+      const A = sparse.fromDense(
+        [
+          [1, 2],
+          [0, 0],
+          [-1, 0],
+        ],
+        { device },
+      );
+      const B = sparse.fromDense(
+        [
+          [0, 4, 1, 0],
+          [3, 0, 2, 0],
+        ],
+        { device },
+      );
+      const narrow = (left: AnyArray, right: AnyArray) =>
+        call('test', (open) => {
+          const { indices, values } = inBlocks(open.array(left), open.array(right), 2, {}, 4);
+          return { indices: open.wrap(indices), values: open.wrap(values) };
+        });
+      for (const { indices, values } of [
+        matmulTopK(A, B, 2),
+        narrow(A, B),
+        narrow(A.toDense(), B),
+        narrow(A.asFormat('csc'), B.toDense()),
+      ]) {
+        assert.deepEqual((await indices.read()).toArray(), [
+          [0, 2],
+          [0, 1],
+          [0, 3],
+        ]);
+        assert.deepEqual(
+          Array.from((await values.read()).toTypedArray(), (score) => score + 0),
+          [6, 5, 0, 0, 0, 0],
+        );
+      }
     }));
 });

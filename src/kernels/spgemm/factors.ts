@@ -6,17 +6,20 @@ import {
   type Expr,
   forRange,
   input,
+  kernel,
   memo,
   output,
   type Param,
   scalar,
   struct,
   type Value,
+  variable,
   view,
 } from '../../compiler/language.js';
 import { computeOf, type DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { Job } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { PLUS_TIMES, scaled, type Semiring } from '../semiring.js';
 
@@ -41,6 +44,25 @@ export function forEachProduct(
     const inner = a.idx.at(inA);
     forRange(b.ptr.at(inner), b.ptr.at(inner.add(1)), (inB) => visit(b.idx.at(inB), inA, inB));
   });
+}
+
+const productsKernel = kernel(
+  'countProducts',
+  { ...patternsParam, products: output('i32') },
+  ({ a, b, products }, row) => {
+    const count = variable(0);
+    forRange(a.ptr.at(row), a.ptr.at(row.add(1)), (inA) =>
+      count.set(count.add(b.ptr.at(a.idx.at(inA).add(1)).sub(b.ptr.at(a.idx.at(inA))))),
+    );
+    products.store(row, count);
+  },
+);
+
+/** Each row's number of products. It cannot pass B's number of entries. */
+export function countProducts(job: Job, { a, b }: Patterns): Indices {
+  const products = job.alloc('i32', a.rows);
+  job.run(productsKernel, a.rows, { a, b, products }, a.rows + a.nnz);
+  return products;
 }
 
 /** The types and the semiring of a product, as one object that can key a `memo`. With no dtypes, every value is true. */

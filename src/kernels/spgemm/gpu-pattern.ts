@@ -203,25 +203,6 @@ const bitmapKernel = memo((pass: Pass, capabilities: Capabilities, words: number
   }),
 );
 
-const productsKernel = kernel(
-  'countProducts',
-  { ...patternsParam, products: output('i32') },
-  ({ a, b, products }, row) => {
-    const count = variable(0);
-    forRange(a.ptr.at(row), a.ptr.at(row.add(1)), (inA) =>
-      count.set(count.add(b.ptr.at(a.idx.at(inA).add(1)).sub(b.ptr.at(a.idx.at(inA))))),
-    );
-    products.store(row, count);
-  },
-);
-
-/** Each row's number of products. It cannot pass B's number of entries. */
-export function countProducts(job: Job, { a, b }: Patterns): Indices {
-  const products = job.alloc('i32', a.rows);
-  job.run(productsKernel, a.rows, { a, b, products }, a.rows + a.nnz);
-  return products;
-}
-
 const selectBetween = selector(
   'selectBin',
   { products: input('i32'), above: int, most: int },

@@ -9,8 +9,16 @@ import { scan } from '../primitives/scan.js';
 import { parentsOf } from '../primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../primitives/select.js';
 import { countOnCpu, type CpuSchedule, cpuSchedule, fillOnCpu, spanAbove, valuesOnCpu } from './cpu.js';
-import { type Arithmetic, csrIndex, type Factors, type Numeric, type Patterns, REACHED } from './factors.js';
-import { binRows, countProducts, runBins } from './gpu-pattern.js';
+import {
+  type Arithmetic,
+  countProducts,
+  csrIndex,
+  type Factors,
+  type Numeric,
+  type Patterns,
+  REACHED,
+} from './factors.js';
+import { binRows, runBins } from './gpu-pattern.js';
 import { listUnits, type Units, valuesOnGpu } from './gpu-values.js';
 
 /** The pattern of a product, with all that it takes to compute its values again. */

@@ -1,0 +1,95 @@
+/** Sparse × sparse with its pattern kept, and products that keep only each row's best. */
+import type { Sparse } from '../arrays/array.js';
+import { promote } from '../core/dtype.js';
+import type { Shape } from '../core/shape.js';
+import { checkMatrix, checkZeroFill, commonDevice } from '../ops/checks.js';
+import { asPattern, checkMask } from '../ops/products/mask.js';
+import { operandFor } from '../ops/products/matmul.js';
+import { checkUnscaled, resolveSemiring } from '../ops/products/semiring.js';
+import { productShape } from '../ops/products/shape.js';
+import { applyProduct, type PlannedProduct, planProduct } from '../ops/products/sparse.js';
+import { matmulTopK as bestOfProduct } from '../ops/products/top-k.js';
+import { type AnyArray, call, type DenseArray, type Opener, type SparseArray } from './arrays.js';
+import { checkNotDisposed, Handle } from './handle.js';
+import type { MatmulOptions } from './products.js';
+
+function openMatrices(open: Opener, a: unknown, b: unknown): Sparse[] {
+  const matrices = [open.sparse(a, 'the left operand'), open.sparse(b, 'the right operand')];
+  for (const matrix of matrices) {
+    checkMatrix(open.operation, matrix);
+    checkZeroFill(open.operation, matrix);
+  }
+  return matrices;
+}
+
+/** The pattern of a product of two sparse matrices, kept so that new values cost only their arithmetic. */
+export class MatmulPlan extends Handle {
+  readonly #planned: PlannedProduct;
+
+  /** @internal */
+  constructor(planned: PlannedProduct) {
+    super(planned.device, planned.data);
+    this.#planned = planned;
+  }
+
+  /** The product's shape. */
+  get shape(): Shape {
+    return this.#planned.shapes.map((shape, axis) => shape[axis]);
+  }
+
+  /** alpha·a·b, for operands with the patterns that were planned for. All the results share one pattern. */
+  apply(
+    a: SparseArray,
+    b: SparseArray,
+    options: Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'> = {},
+  ): SparseArray {
+    return call('apply', (open) => {
+      checkNotDisposed('apply', this, 'the plan');
+      const { alpha, semiring, stream } = options;
+      const [left, right] = openMatrices(open, a, b).map((matrix) => operandFor('apply', matrix, { semiring, stream }));
+      const ring = resolveSemiring('apply', semiring, promote(left.dtype, right.dtype), left.device);
+      checkUnscaled('apply', ring, alpha);
+      return applyProduct('apply', this.#planned, left, right, { alpha, ring, stream });
+    });
+  }
+}
+
+/** Works out the pattern of a·b once, for many products of matrices with these patterns. */
+export function planMatmul(
+  a: SparseArray,
+  b: SparseArray,
+  options: Pick<MatmulOptions, 'mask' | 'complement' | 'stream'> = {},
+): MatmulPlan {
+  return call('planMatmul', (open) => {
+    const { operation } = open;
+    const [left, right] = openMatrices(open, a, b);
+    const result = {
+      device: commonDevice(operation, left, right),
+      dtype: left.dtype,
+      shape: productShape(operation, left.shape, right.shape),
+    };
+    const mask = checkMask(operation, result, options.mask && open.array(options.mask, 'mask'), options.complement);
+    return new MatmulPlan(
+      planProduct(operation, left, right, {
+        mask: mask && asPattern(operation, mask, options),
+        stream: options.stream,
+      }),
+    );
+  });
+}
+
+/**
+ * `topK(a.matmul(b), k)` along each row, without ever holding the whole product: both results have shape [rows, k].
+ * With `largest: false`, the smallest scores.
+ */
+export function matmulTopK(
+  a: AnyArray,
+  b: AnyArray,
+  k: number,
+  options?: { readonly largest?: boolean },
+): { indices: DenseArray; values: DenseArray } {
+  return call('matmulTopK', (open) => {
+    const { indices, values } = bestOfProduct(open.array(a), open.array(b), k, options);
+    return { indices: open.wrap(indices), values: open.wrap(values) };
+  });
+}
