@@ -3,10 +3,10 @@ import { toTypedArray } from '../ops/inspect.js';
 import { type AxisOptions, softmax } from '../ops/reduce/norms.js';
 import { call, classes } from './call.js';
 import { type GpuBuffer, gpuBufferOf } from './gpu-buffer.js';
-import { ProductMethods } from './methods/products.js';
+import { WriteMethods } from './methods/writes.js';
 
 /** An array that stores every element. It can be written in place, and its views see the change. */
-export class DenseArray extends ProductMethods {
+export class DenseArray extends WriteMethods {
   /** A row-major copy: f16 as a `Float32Array`, bool as a `Uint8Array`, and complex numbers interleaved. */
   toTypedArray(): TypedArray {
     return call('toTypedArray', (open) => toTypedArray(open.dense(this, 'the array')));

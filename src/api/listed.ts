@@ -1,7 +1,7 @@
 /** Opening arguments that may be arrays or plain lists. */
 import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
-import type { Listed } from '../ops/structure/take.js';
+import type { Listed } from '../ops/structure/listed.js';
 import type { Opener } from './call.js';
 import { Handle } from './handle.js';
 

@@ -17,6 +17,7 @@ import { moveTo } from '../ops/transfer.js';
 import type { Dense, Tensor } from '../arrays/array.js';
 import type { Scalar } from '../core/scalar.js';
 import { planAssembly } from '../ops/structure/assemble.js';
+import { fromCoords as fromCoordLists, fromTriplets as fromTripletLists } from '../ops/structure/from-coords.js';
 import * as generate from '../ops/structure/generate.js';
 import type { EyeOptions, RandomOptions } from '../ops/structure/generate.js';
 import * as join from '../ops/structure/join.js';
@@ -36,20 +37,33 @@ interface Compressed {
   readonly shape: Shape;
 }
 
-/** A matrix with values[k] at (rows[k], cols[k]). The entries may be in any order. */
+/** A matrix with values[k] at (rows[k], cols[k]). The entries may be in any order. Dense vectors give their device. */
 export function fromTriplets(
-  data: { readonly rows: IndexList; readonly cols: IndexList; readonly values: Values; readonly shape: Shape },
+  data: {
+    readonly rows: IndexList | DenseArray;
+    readonly cols: IndexList | DenseArray;
+    readonly values: Values | DenseArray;
+    readonly shape: Shape;
+  },
   options?: EntriesOptions,
 ): SparseArray {
-  return call('sparse.fromTriplets', ({ operation }) => create.fromTriplets(operation, data, options));
+  return call('sparse.fromTriplets', (open) =>
+    fromTripletLists(open.operation, data, (one, name) => listed(open, one, name), options),
+  );
 }
 
-/** An array with values[k] at (coords[0][k], coords[1][k], …). The entries may be in any order. */
+/** An array with values[k] at (coords[0][k], coords[1][k], …). The entries may be in any order. Dense vectors give their device. */
 export function fromCoords(
-  data: { readonly coords: readonly IndexList[]; readonly values: Values; readonly shape: Shape },
+  data: {
+    readonly coords: readonly (IndexList | DenseArray)[];
+    readonly values: Values | DenseArray;
+    readonly shape: Shape;
+  },
   options?: EntriesOptions,
 ): SparseArray {
-  return call('sparse.fromCoords', ({ operation }) => create.fromCoords(operation, data, options));
+  return call('sparse.fromCoords', (open) =>
+    fromCoordLists(open.operation, data, (one, name) => listed(open, one, name), options),
+  );
 }
 
 /** A matrix whose row r has the entries indptr[r] to indptr[r + 1] − 1. Unsorted or repeated indices are put in order. */

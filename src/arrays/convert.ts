@@ -7,6 +7,7 @@ import { buildLevels } from '../kernels/levels/build.js';
 import { canonical, type Coo, type Duplicates, sortEntries } from '../kernels/levels/canonical.js';
 import { levelCoordinates, ravel, unravel } from '../kernels/levels/coordinates.js';
 import { selectUnlike } from '../kernels/levels/stored.js';
+import { transposeByCounting } from '../kernels/levels/transpose.js';
 import { gather, iota, scatter } from '../kernels/primitives/move.js';
 import { compact, positionsOf } from '../kernels/primitives/select.js';
 import type { SortOptions } from '../kernels/primitives/sort.js';
@@ -106,8 +107,29 @@ export function* entriesOfCoo(
 /** As `entriesIn`, but nothing is cached: the memory goes when the result does. */
 export function* convertedEntries(job: Job, array: Sparse, format: LevelFormat): Steps<Entries> {
   if (sameFormat(array, format)) return array.data.value;
+  if (!job.onGpu && [array, format].every(({ levels }) => sameList(levels, CSR.levels))) {
+    const turned = yield* transposeByCounting(job, array.data.value.csr);
+    if (turned) return Entries.ofCsr(job, turned);
+  }
   const layout = { shape: array.shape, fill: array.fill, levels: format.levels, order: format.order };
   return yield* entriesOfSorted(job, cooOf(job, array), layout, array.order);
+}
+
+/** The first array's values travel with the sort. Only a second one on the same pattern pays for the permutation. */
+function* onSharedPattern(job: Job, array: Sparse, format: LevelFormat, key: string): Steps<Entries> {
+  const own = array.data.value;
+  let first: Entries | undefined;
+  const pattern = yield* own.pattern.derive(job, key, function* () {
+    first = yield* convertedEntries(job, array, format);
+    return first.pattern;
+  });
+  if (first) return first;
+  if (sameList(array.order, format.order)) return Entries.of(job, pattern, own.values);
+  const sources = yield* own.pattern.derive(job, `${key} sources`, () => {
+    const numbered = { coords: cooOf(job, array).coords, values: iota(job, pattern.nnz) };
+    return reordered(job, numbered, array.shape, array.order, format.order).values as Indices;
+  });
+  return Entries.of(job, pattern, gather(job, own.values, sources));
 }
 
 /**
@@ -119,24 +141,10 @@ export function* entriesIn(job: Job, array: Sparse, format: LevelFormat): Steps<
   if (sameFormat(array, format)) return own;
   // A pattern knows levels, not axes: the key says which of its levels each new one holds.
   const key = format.levels.map((kind, level) => `${kind} ${array.order.indexOf(format.order[level])}`).join();
-  const convert = (): Steps<Entries> => convertedEntries(job, array, format);
-  if (format.levels.at(-1) === 'dense') return yield* own.derive(job, `${key} ${showScalar(array.fill)}`, convert);
-
-  return yield* own.derive(job, key, function* () {
-    // The first array's values travel with the sort. Only a second one on this pattern pays for the permutation.
-    let first: Entries | undefined;
-    const pattern = yield* own.pattern.derive(job, key, function* () {
-      first = yield* convert();
-      return first.pattern;
-    });
-    if (first) return first;
-    if (sameList(array.order, format.order)) return Entries.of(job, pattern, own.values);
-    const sources = yield* own.pattern.derive(job, `${key} sources`, () => {
-      const numbered = { coords: cooOf(job, array).coords, values: iota(job, pattern.nnz) };
-      return reordered(job, numbered, array.shape, array.order, format.order).values as Indices;
-    });
-    return Entries.of(job, pattern, gather(job, own.values, sources));
-  });
+  // A dense last level stores the fill, so its values are more than a permutation.
+  return yield* format.levels.at(-1) === 'dense'
+    ? own.derive(job, `${key} ${showScalar(array.fill)}`, () => convertedEntries(job, array, format))
+    : own.derive(job, key, () => onSharedPattern(job, array, format, key));
 }
 
 /** The elements of a dense array that are not `fill`, sorted by the axes in `order`. The values are a copy. */

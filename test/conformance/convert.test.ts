@@ -109,6 +109,44 @@ describeDevices('conversion', (target) => {
       );
     }));
 
+  it('builds from triplets on the device, and leaves them as they were', () =>
+    withoutLeaks(device, async () => {
+      const [rows, values] = [dense.from([1, 0, 1], { device }), dense.from([1, 2, 4], { device })];
+      const A = sparse.fromTriplets({ rows, cols: [2, 1, 2], values, shape: [2, 3] });
+      assert.deepEqual((await plainOf(A)).values, [0, 2, 0, 0, 0, 5]);
+      const inOrder = sparse.fromCoords({ coords: [values], values, shape: [5] });
+      assert.deepEqual(
+        [(await plainOf(rows)).values, (await plainOf(values)).values],
+        [
+          [1, 0, 1],
+          [1, 2, 4],
+        ],
+      );
+      values.copyFrom(0);
+      assert.deepEqual((await plainOf(inOrder)).values, [0, 1, 2, 0, 4]);
+    }));
+
+  it('refuses a bad index or a duplicate that only the device can see, and carries on', () =>
+    withoutLeaks(device, async () => {
+      const x = dense.from([1, 2, 3], { device });
+      const on = (list: number[]) => dense.from(list, { device });
+      const attempts: [() => unknown, RegExp][] = [
+        [() => sparse.fromCoords({ coords: [on([0, -1, 2])], values: x, shape: [3] }), /coords\[0\]\[1\] is -1/],
+        [
+          () => sparse.fromCoords({ coords: [[2, 1, 2]], values: x, shape: [3] }, { duplicates: 'error' }),
+          /\(2\) is given more/,
+        ],
+        [() => x.take(on([0, 0.5])), /indices\[1\] is 0.5/],
+        [() => x.take(on([NaN])), /indices\[0\] is NaN/],
+        [() => x.take(on([-4])), /indices\[0\] is -4/],
+        [() => x.put(on([0, 3]), 9), /indices\[1\] is 3/],
+      ];
+      for (const [attempt, message] of attempts) {
+        await assert.rejects(async () => (attempt(), device.sync()), { name: 'IndexError', message });
+      }
+      assert.deepEqual((await plainOf(x)).values, [1, 2, 3]);
+    }));
+
   it('puts unsorted and repeated compressed indices in order', () =>
     withoutLeaks(device, async () => {
       const data = { indptr: [0, 3, 3, 4], indices: [2, 0, 2, 1], values: [1, 2, 4, 8], shape: [3, 3] };

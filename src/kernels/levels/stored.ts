@@ -1,5 +1,6 @@
 /** Which values are worth storing. */
 import { input, memo, scalar } from '../../compiler/language.js';
+import { same } from '../../compiler/math/order.js';
 import type { DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -8,13 +9,7 @@ import { type Selection, selector } from '../primitives/select.js';
 
 const unlikeSelector = memo((type: DType) =>
   selector('selectUnlike', { values: input(type), fill: scalar(type) }, ({ values, fill }, at) =>
-    values
-      .at(at)
-      .parts.map((part, k) => {
-        const differs = part.ne(fill.parts[k]);
-        return part.isFloat ? differs.and(part.isNaN().and(fill.parts[k].isNaN()).not()) : differs;
-      })
-      .reduce((a, b) => a.or(b)),
+    same(values.at(at), fill).not(),
   ),
 );
 

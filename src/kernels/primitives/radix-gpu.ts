@@ -4,12 +4,17 @@
  * memory, one word at a time, so that the writes for one digit are contiguous.
  */
 import {
+  choose,
   constant,
   type Expr,
   fromWords,
   groupKernel,
+  input,
+  list,
   type Memory,
   memo,
+  output,
+  struct,
   SUBGROUP,
   type Value,
   when,
@@ -17,20 +22,24 @@ import {
 } from '../../compiler/language.js';
 import type { ElementType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
+import type { Job } from '../../runtime/job.js';
 import { groupSum } from './collective.js';
-import { countParams, moveParams, type RadixSchedule } from './radix-pass.js';
+import { countParams, type Move, moveParams, type RadixSchedule } from './radix-pass.js';
 
 const TEAM = SUBGROUP;
 
-/** A workgroup has a thread for each digit. More keys a thread make longer writes, and cost registers. */
+/** A workgroup has a thread for each digit, or more. A larger tile makes longer writes, and costs registers. */
 interface Tiling {
   readonly subgroups: boolean;
   readonly bits: number;
+  readonly size: number;
   readonly perThread: number;
+  readonly residents?: number;
 }
 
-const WITH_SUBGROUPS: Tiling = { subgroups: true, bits: 8, perThread: 12 };
-const PORTABLE: Tiling = { subgroups: false, bits: 7, perThread: 8 };
+const LARGE: Tiling = { subgroups: true, bits: 8, size: 512, perThread: 12, residents: 2 };
+const PORTABLE: Tiling = { subgroups: false, bits: 7, size: 128, perThread: 8 };
 
 /** The threads of the team whose digit is this one's, as a mask. */
 function ballotPeers(group: Workgroup, bits: number, digit: Expr): Expr {
@@ -46,15 +55,15 @@ function ballotPeers(group: Workgroup, bits: number, digit: Expr): Expr {
 /** Each key's place in the sorted tile, and where in it the digit numbered as this thread begins. */
 function rankTile(group: Workgroup, tiling: Tiling, digits: readonly Expr[]): { places: Expr[]; digitStart: Expr } {
   const { thread, size } = group;
-  const teams = sequence(size / TEAM);
-  const counts = group.shared('i32', teams.length * size);
-  const votes = tiling.subgroups ? undefined : group.shared('u32', teams.length * size);
+  const [teams, radix] = [sequence(size / TEAM), 2 ** tiling.bits];
+  const counts = group.shared('i32', teams.length * radix);
+  const votes = tiling.subgroups ? undefined : group.shared('u32', teams.length * radix);
   const teamBarrier = (): void => (tiling.subgroups ? group.subgroupBarrier() : group.barrier());
-  for (const team of teams) for (const table of [counts, votes]) table?.store(thread.add(team * size), 0);
+  for (const k of sequence(radix / TEAM)) for (const table of [counts, votes]) table?.store(thread.add(k * size), 0);
   group.barrier();
 
   const self = constant('u32', 1).shl(thread.and(TEAM - 1));
-  const ownTable = thread.shr(Math.log2(TEAM)).mul(size);
+  const ownTable = thread.shr(Math.log2(TEAM)).mul(radix);
   const ranks = digits.map((digit) => {
     const slot = ownTable.add(digit);
     if (votes) {
@@ -73,16 +82,17 @@ function rankTile(group: Workgroup, tiling: Tiling, digits: readonly Expr[]): { 
   });
   group.barrier();
 
-  const byTeam = teams.map((team) => counts.at(thread.add(team * size)));
-  const digitStart = groupSum(
-    group,
-    tiling,
-    byTeam.reduce((a, b) => a.add(b)),
-  ).before;
-  byTeam.reduce((start, count, team) => {
-    counts.store(thread.add(team * size), start);
-    return start.add(count);
-  }, digitStart);
+  const slots = teams.map((team) => thread.add(team * radix));
+  const total = choose(thread.lt(radix), () => slots.map((slot) => counts.at(slot)).reduce((a, b) => a.add(b)), 0);
+  const digitStart = groupSum(group, tiling, total).before;
+  when(thread.lt(radix), () => {
+    let start = digitStart;
+    for (const slot of slots) {
+      const count = counts.at(slot);
+      counts.store(slot, start);
+      start = start.add(count);
+    }
+  });
   group.barrier();
   return { places: ranks.map((rank, k) => rank.add(counts.at(ownTable.add(digits[k])))), digitStart };
 }
@@ -105,8 +115,7 @@ function exchange(group: Workgroup, stage: Memory, values: Value[], places: Expr
 }
 
 const scheduleOf = memo((tiling: Tiling): RadixSchedule => {
-  const { bits, perThread } = tiling;
-  const size = 2 ** bits;
+  const { bits, size, perThread } = tiling;
   const tileLength = size * perThread;
 
   const count = groupKernel('radixCount', size, countParams, ({ keys, length, tiles, digit, counts }, group) => {
@@ -126,11 +135,11 @@ const scheduleOf = memo((tiling: Tiling): RadixSchedule => {
     when(thread.le(digit.mask), () => counts.store(thread.mul(tiles).add(tile), own.at(thread)));
   });
 
-  const move = memo((...types: ElementType[]) =>
+  const moveKernel = memo((...types: ElementType[]) =>
     groupKernel(
       'radixMove',
-      size,
-      moveParams(types),
+      tiling,
+      { ...moveParams, columns: list(types.map((type) => struct({ from: input(type), to: output(type) }))) },
       ({ keys, length, tiles, digit, offsets, keysOut, columns }, group) => {
         const { thread, index: tile } = group;
         const [stage, shifts] = [group.shared('u32', tileLength), group.shared('i32', size)];
@@ -171,9 +180,16 @@ const scheduleOf = memo((tiling: Tiling): RadixSchedule => {
     ),
   );
 
+  const move = (job: Job, args: Move): void =>
+    job.run(moveKernel(...args.columns.map(({ from }) => from.type)), args.tiles, args);
   return { bits, tileLength, count, move };
 });
 
-export function gpuRadix(subgroups: boolean): RadixSchedule {
-  return scheduleOf(subgroups ? WITH_SUBGROUPS : PORTABLE);
+/** Workgroup memory that the large tile needs. */
+const LARGE_TILE_BYTES = 42 * 1024;
+
+/** A list that would not fill one large tile is shared among several small ones. */
+export function gpuRadix(length: number, { subgroups, groupSize, groupBytes }: Capabilities): RadixSchedule {
+  const fits = subgroups && groupSize >= LARGE.size && groupBytes >= LARGE_TILE_BYTES;
+  return scheduleOf(fits && length > LARGE.size * LARGE.perThread ? LARGE : PORTABLE);
 }

@@ -33,18 +33,26 @@ export function compareKeys(lists: readonly Source[], a: Expr, b: Expr, tie: Exp
   }, tie);
 }
 
-/** Gives a kernel the sign of each key minus the one before it. The first key counts as a rise. */
+/** Lets a kernel compare each key with the one before it. The first key counts as a rise. */
 const steps = memo((width: number) => {
   const lists = list(sequence(Math.min(width, MOST_LISTS)).map(() => input('i32')));
-  return view(struct({ lists, tail: input('i32') }), (keys) => (at: Expr) => {
-    const tie = width > MOST_LISTS ? keys.tail.at(at) : constant('i32', 0);
-    return at.eq(0).select(1, compareKeys(keys.lists, at, at.sub(1).max(0), tie));
+  return view(struct({ lists, tail: input('i32') }), (keys) => {
+    const tie = (at: Expr): Expr => (width > MOST_LISTS ? keys.tail.at(at) : constant('i32', 0));
+    const before = (at: Expr): Expr => at.sub(1).max(0);
+    return {
+      sign: (at: Expr): Expr => at.eq(0).select(1, compareKeys(keys.lists, at, before(at), tie(at))),
+      differs: (at: Expr): Expr =>
+        keys.lists
+          .reduce((bits, words) => bits.or(words.at(at).xor(words.at(before(at)))), tie(at))
+          .ne(0)
+          .or(at.eq(0)),
+    };
   });
 });
 
 const stepsKernel = memo((width: number) =>
   kernel('compareNeighbours', { step: steps(width), out: output('i32') }, ({ step, out }, at) =>
-    out.store(at, step(at)),
+    out.store(at, step.sign(at)),
   ),
 );
 
@@ -59,7 +67,9 @@ function stepsOf(job: Job, lists: readonly Indices[]): { lists: readonly Indices
 }
 
 const stepSelector = memo((width: number, name: 'selectHeads' | 'selectDescents') =>
-  selector(name, { step: steps(width) }, ({ step }, at) => (name === 'selectHeads' ? step(at).ne(0) : step(at).lt(0))),
+  selector(name, { step: steps(width) }, ({ step }, at) =>
+    name === 'selectHeads' ? step.differs(at) : step.sign(at).lt(0),
+  ),
 );
 
 /** The positions that begin a run: those whose key differs from the one before. */
@@ -67,9 +77,22 @@ export function selectHeads(job: Job, lists: readonly Indices[], count: number):
   return stepSelector(widthOf(lists), 'selectHeads')(job, count, { step: stepsOf(job, lists) });
 }
 
+/** Keys that are out of order nearly always show it early, so a long list has its first few checked first. */
+const LONG_LIST = 2 ** 18;
+const GLANCE = 2 ** 10;
+
 /** Whether no key is below the one before it. */
 export function* isSorted(job: Job, lists: readonly Indices[], count: number): Steps<boolean> {
   if (count <= 1 || lists.length === 0) return true;
+  if (
+    count > LONG_LIST &&
+    !(yield* isSorted(
+      job,
+      lists.map((list) => list.first(GLANCE)),
+      GLANCE,
+    ))
+  )
+    return false;
   const descents = yield* stepSelector(widthOf(lists), 'selectDescents')(job, count, { step: stepsOf(job, lists) });
   job.free(descents.masks, descents.before);
   return descents.count === 0;

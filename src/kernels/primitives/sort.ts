@@ -1,13 +1,15 @@
-/** A stable sort of rows by a key of several words: least significant digit first, and only the bits that can be set. */
+/** A stable sort of rows by a key of several words. It is a radix sort, of only the bits that can be set. */
 import { forRange, input, int, kernel, list, memo, output, variable } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { carried, gather, iota } from './move.js';
-import { cpuRadix } from './radix-cpu.js';
+import { CPU_BITS, cpuRadix } from './radix-cpu.js';
 import { gpuRadix } from './radix-gpu.js';
+import type { RadixSchedule } from './radix-pass.js';
 import { compareKeys } from './runs.js';
 import { scan } from './scan.js';
+import { sortBuckets } from './sort-cpu.js';
 
 /** One word of each row's key, from 0 to `size` − 1. With a size of 2³², the words are read as unsigned. */
 export interface SortKey {
@@ -27,10 +29,98 @@ export interface SortOptions {
 
 /** Columns that travel with the word being sorted. With more, it is cheaper to sort positions, and gather at the end. */
 const MOST_CARRIED = 3;
-/** Up to here, comparing every pair in one launch beats the passes' fixed costs. */
-const MOST_BY_PAIRS = { cpu: 32, gpu: 128 };
+/** Up to here, a GPU compares every pair in one launch, which beats the passes' fixed costs. */
+const MOST_BY_PAIRS = 128;
+/** Rows that a CPU aims to have in a bucket, so that it fits the second-level cache; and rows that any bucket may have. */
+const BUCKET = 2 ** 13;
+const LARGE_BUCKET = 2 ** 16;
+/** Buckets for each thread, at the least, if they are larger than that. */
+const BUCKETS_A_WORKER = 4;
+
+type Columns = readonly DeviceBuffer[];
+
+/** Bits `shift` to `shift + width − 1` of a column. */
+interface Digit {
+  readonly word: number;
+  readonly shift: number;
+  readonly width: number;
+}
 
 const bitsOf = (size: number): number => (size <= 1 ? 0 : 32 - Math.clz32(size - 1));
+
+const blanks = (job: Job, columns: Columns): Columns => columns.map(({ type, length }) => job.alloc(type, length));
+
+function scheduleFor(job: Job, length: number): RadixSchedule {
+  return job.onGpu ? gpuRadix(length, job.capabilities) : cpuRadix(length, job.capabilities.workers);
+}
+
+/** Counts a digit. Rows with the value d will begin at offsets[d·tiles], once they are moved. */
+function radixPass(
+  job: Job,
+  columns: Columns,
+  { word, shift, width }: Digit,
+): { offsets: Indices; tiles: number; move(to: Columns): void } {
+  const [{ length }] = columns;
+  const schedule = scheduleFor(job, length);
+  const { tileLength } = schedule;
+  const tiles = Math.ceil(length / tileLength);
+  const offsets = job.alloc('i32', tiles * 2 ** width + 1);
+  const common = { keys: columns[word], length, tiles, tileLength, digit: { shift, mask: 2 ** width - 1 } };
+  job.run(schedule.count, tiles, { ...common, counts: offsets }, length);
+  scan(job, offsets);
+  const move = (to: Columns): void => {
+    const others = columns.map((from, k) => ({ from: carried(from), to: carried(to[k]) })).filter((_, k) => k !== word);
+    schedule.move(job, { ...common, offsets, keysOut: to[word], columns: others });
+  };
+  return { offsets, tiles, move };
+}
+
+/** Sorts `columns` by the first of them, of which column k has bits[k] bits, from the least significant digit up. */
+function byDigits(job: Job, columns: Columns, bits: readonly number[], overwrite: boolean): Columns {
+  const widest = scheduleFor(job, columns[0].length).bits;
+  let current = columns;
+  let spare: Columns | undefined;
+  for (const word of sequence(bits.length).reverse()) {
+    for (let shift = 0, passes = Math.ceil(bits[word] / widest); passes > 0; passes--) {
+      const width = Math.ceil((bits[word] - shift) / passes);
+      const [pass, next] = [radixPass(job, current, { word, shift, width }), spare ?? blanks(job, columns)];
+      pass.move(next);
+      job.free(pass.offsets);
+      spare = current !== columns || overwrite ? current : undefined;
+      current = next;
+      shift += width;
+    }
+  }
+  job.free(...(spare ?? []));
+  return current;
+}
+
+/** As `byDigits`, in a CPU's cache. It declines if the leading bits do not share the rows out well. */
+function byBuckets(job: Job, columns: Columns, bits: readonly number[], overwrite: boolean): Columns | undefined {
+  const [{ length }, { device, capabilities }] = [columns[0], job];
+  if (length <= 2 * BUCKET) {
+    const sorted = blanks(job, columns);
+    sortBuckets(job, { starts: iota(job, 2, 0, length), stride: 1, count: 1, longest: length }, bits, columns, sorted);
+    return sorted;
+  }
+  // The counts are looked at in place, which needs them to be there already, and to be the same at each replay.
+  if (!device.view || capabilities.late || device.recording) return undefined;
+  const word = bits.findIndex((count) => count > 0);
+  const width = Math.min(bits[word], CPU_BITS, bitsOf(Math.ceil(length / BUCKET)));
+  const pass = radixPass(job, columns, { word, shift: bits[word] - width, width });
+  const [starts, stride, count] = [device.view(pass.offsets, 'read'), pass.tiles, 2 ** width];
+  const longest = Math.max(...sequence(count).map((b) => starts[(b + 1) * stride] - starts[b * stride]));
+  if (longest > Math.max(LARGE_BUCKET, length / (BUCKETS_A_WORKER * capabilities.workers))) return undefined;
+
+  const bucketed = blanks(job, columns);
+  pass.move(bucketed);
+  const rest = bits.with(word, bits[word] - width);
+  if (rest.every((count) => count === 0)) return bucketed;
+  const sorted = overwrite ? columns : blanks(job, columns);
+  sortBuckets(job, { starts: pass.offsets, stride, count, longest }, rest, bucketed, sorted);
+  job.free(...bucketed);
+  return sorted;
+}
 
 const pairsKernel = memo((width: number) => {
   const params = { keys: list(sequence(width).map(() => input('i32'))), length: int, order: output('i32') };
@@ -41,48 +131,22 @@ const pairsKernel = memo((width: number) => {
   });
 });
 
-/** Sorts `columns` by the first of them, whose words are below `sizes`. */
-function radixSort(job: Job, columns: DeviceBuffer[], sizes: readonly number[], overwrite: boolean): DeviceBuffer[] {
-  const [{ length }, { subgroups, workers }] = [columns[0], job.capabilities];
-  const schedule = job.onGpu ? gpuRadix(subgroups) : cpuRadix(length, workers);
-  const { tileLength } = schedule;
-  const tiles = Math.ceil(length / tileLength);
-  const table = job.alloc('i32', tiles * 2 ** schedule.bits + 1);
-  let current = columns;
-  let spare: DeviceBuffer[] | undefined;
-
-  for (const word of sequence(sizes.length).reverse()) {
-    const bits = bitsOf(sizes[word]);
-    for (let shift = 0, passes = Math.ceil(bits / schedule.bits); passes > 0; passes--) {
-      const width = Math.ceil((bits - shift) / passes);
-      const next = spare ?? columns.map(({ type }) => job.alloc(type, length));
-      const common = { keys: current[word], length, tiles, tileLength, digit: { shift, mask: 2 ** width - 1 } };
-      const counts = table.first(tiles * 2 ** width + 1);
-      job.run(schedule.count, tiles, { ...common, counts }, length);
-      scan(job, counts);
-      const others = current
-        .map((from, k) => ({ from: carried(from), to: carried(next[k]) }))
-        .filter((_, k) => k !== word);
-      const args = { ...common, offsets: counts, keysOut: next[word], columns: others };
-      job.run(schedule.move(...others.map(({ from }) => from.type)), tiles, args, length * columns.length);
-      spare = current !== columns || overwrite ? current : undefined;
-      current = next;
-      shift += width;
+/** As `byDigits`, but only positions are sorted, and then each column is gathered. */
+function byPositions(job: Job, columns: Columns, bits: readonly number[]): Columns {
+  const [{ length }, keys] = [columns[0], columns.slice(0, bits.length)];
+  let order = iota(job, length);
+  if (length <= MOST_BY_PAIRS && keys.length < job.capabilities.buffers) {
+    job.run(pairsKernel(keys.length), length, { keys, length, order });
+  } else {
+    for (const word of sequence(bits.length).reverse()) {
+      const sorted = byDigits(job, [gather(job, keys[word], order), order], [bits[word]], true);
+      job.free(sorted[0]);
+      order = sorted[1] as Indices;
     }
   }
-  job.free(table, ...(spare ?? []));
-  return current;
-}
-
-/** The rows in sorted order: row order[k] comes k-th. */
-function orderByWords(job: Job, keys: readonly SortKey[], length: number): Indices {
-  let order = iota(job, length);
-  for (const { words, size } of [...keys].reverse()) {
-    const sorted = radixSort(job, [gather(job, words, order), order], [size], true);
-    job.free(sorted[0]);
-    order = sorted[1] as Indices;
-  }
-  return order;
+  const gathered = columns.map((column) => gather(job, column, order));
+  job.free(order);
+  return gathered;
 }
 
 /**
@@ -95,29 +159,14 @@ export function sort<const Payload extends readonly DeviceBuffer[]>(
   payload: Payload,
   { overwrite = false }: SortOptions = {},
 ): Sorted<Payload> {
-  const lists = keys.map(({ words }) => words);
-  const length = lists[0]?.length ?? 0;
-  if (length <= 1) return { keys: lists, payload };
-  const { schedule, buffers } = job.capabilities;
+  const [lists, bits] = [keys.map(({ words }) => words), keys.map(({ size }) => bitsOf(size))];
+  if (bits.every((count) => count === 0) || lists[0].length <= 1) return { keys: lists, payload };
   const columns = [...lists, ...payload];
-  const gatherAll = (order: Indices): DeviceBuffer[] => {
-    const gathered = columns.map((column) => gather(job, column, order));
-    job.free(order);
-    return gathered;
-  };
-
-  let sorted: DeviceBuffer[];
-  if (length <= MOST_BY_PAIRS[schedule] && keys.length < buffers) {
-    const order = job.alloc('i32', length);
-    job.run(pairsKernel(keys.length), length, { keys: lists, length, order }, length ** 2);
-    sorted = gatherAll(order);
-  } else if (columns.length <= MOST_CARRIED + 1 && 2 * columns.length < buffers) {
-    sorted = radixSort(
-      job,
-      columns,
-      keys.map(({ size }) => size),
-      overwrite,
-    );
-  } else sorted = gatherAll(orderByWords(job, keys, length));
+  const canCarry = columns.length <= MOST_CARRIED + 1 && 2 * columns.length < job.capabilities.buffers;
+  const sorted =
+    (job.onGpu ? undefined : byBuckets(job, columns, bits, overwrite)) ??
+    (canCarry && lists[0].length > MOST_BY_PAIRS
+      ? byDigits(job, columns, bits, overwrite)
+      : byPositions(job, columns, bits));
   return { keys: sorted.slice(0, keys.length) as Indices[], payload: sorted.slice(keys.length) as unknown as Payload };
 }

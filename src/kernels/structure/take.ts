@@ -1,9 +1,7 @@
 /** Taking listed coordinates of one axis, in any order and with repeats. */
 import { bisect, choose, input, int, kernel, memo, output } from '../../compiler/language.js';
 import type { DType, ElementType } from '../../core/dtype.js';
-import { IndexError } from '../../core/errors.js';
 import { checkEntries } from '../../core/limits.js';
-import { scalarAt, showScalar } from '../../core/scalar.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Coo } from '../levels/canonical.js';
@@ -11,44 +9,7 @@ import type { Level } from '../levels/level.js';
 import { carried, carrierOf, gather, iota } from '../primitives/move.js';
 import { scanToTotal } from '../primitives/scan.js';
 import { parentsOf } from '../primitives/search.js';
-import { positionsOf, selector } from '../primitives/select.js';
 import { sort } from '../primitives/sort.js';
-
-/** Each index from 0, or −1 if it is not a whole number in [−size, size). */
-const normalizeKernel = memo((type: DType) =>
-  kernel(
-    'checkIndices',
-    { indices: input(type as 'f64'), size: int, out: output('i32') },
-    ({ indices, size, out }, at) => {
-      const index = indices.at(at);
-      const whole = index.isFloat
-        ? index
-            .eq(index.floor())
-            .and(index.abs().lt(2 ** 31))
-            .select(index, -(2 ** 31))
-            .to('i32')
-        : index;
-      const place = whole.lt(0).select(whole.add(size), whole);
-      out.store(at, place.ge(0).and(place.lt(size)).select(place, -1));
-    },
-  ),
-);
-
-const selectNegative = selector('selectNegative', { list: input('i32') }, ({ list }, at) => list.at(at).lt(0));
-
-export function badIndex(operation: string, at: number, shown: string, size: number): IndexError {
-  return new IndexError(`${operation}: indices[${at}] is ${shown}, which is not an index into an axis of ${size}.`);
-}
-
-/** Real numbers as indices into an axis of `size`, where a negative one counts from the end. Others are refused. */
-export function* checkedIndices(job: Job, indices: DeviceBuffer<DType>, size: number): Steps<Indices> {
-  const out = job.alloc('i32', indices.length);
-  job.run(normalizeKernel(indices.type), out.length, { indices, size, out });
-  const bad = yield* selectNegative(job, out.length, { list: out });
-  if (bad.count === 0) return out;
-  const at = yield* job.readInt(positionsOf(job, bad), 0);
-  throw badIndex(job.operation, at, showScalar(scalarAt(yield* job.read(indices, at, 1), indices.type, 0)), size);
-}
 
 const takeKernel = memo((type: ElementType) => {
   const params = { source: input(type), places: input('i32'), count: int, size: int, inner: int, out: output(type) };

@@ -23,7 +23,7 @@ import { denseFrom } from '../create-dense.js';
 import { toDense } from './convert.js';
 import { checkMatrixShape, fieldsOf, formatOf, hostCoords } from './create.js';
 import type { FormatOption } from './join.js';
-import type { Listed } from './take.js';
+import type { Listed } from './listed.js';
 
 export interface Assembly extends LevelFormat {
   readonly device: Backend;

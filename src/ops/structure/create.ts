@@ -1,6 +1,7 @@
 /** Sparse arrays from lists of entries. */
 import { type Dense, makeSparse, type Sparse } from '../../arrays/array.js';
-import { defaultFormat, entriesOfCoo, entriesOfDense } from '../../arrays/convert.js';
+import { defaultFormat, entriesOfCoo, entriesOfDense, type Layout } from '../../arrays/convert.js';
+import type { Entries } from '../../arrays/entries.js';
 import { checkFormat, type Format, type LevelFormat } from '../../arrays/format.js';
 import { upload } from '../../arrays/host.js';
 import {
@@ -19,10 +20,13 @@ import { checkChoice } from '../../core/options.js';
 import { type Scalar, toScalar } from '../../core/scalar.js';
 import { checkShape, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
+import type { Coo, Duplicates } from '../../kernels/levels/canonical.js';
 import { LAST, SUM } from '../../kernels/primitives/runs.js';
 import { parentsOf } from '../../kernels/primitives/search.js';
 import type { Indices } from '../../runtime/buffer.js';
-import type { Job } from '../../runtime/job.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { Body } from '../../runtime/perform.js';
+import { resultOf } from './listed.js';
 
 export interface SparseOptions extends CreateOptions {
   /** By default 'csr' for a matrix ('dcsr' if its rows far outnumber its entries), and otherwise 'csf'. */
@@ -57,20 +61,35 @@ export function formatOf(
     : checkFormat(operation, options.format, shape.length);
 }
 
-function adopt(
+/** The entries that `cooOn` gives are the job's own, and are sorted in place. */
+export function ofEntries(
   operation: string,
-  { shape, dtype, values }: HostValues,
+  { shape, dtype }: Omit<HostValues, 'values'>,
   format: LevelFormat,
   options: EntriesOptions | undefined,
-  coordsOn: (job: Job) => Indices[],
+  cooOn: Body<Coo>,
 ): Sparse {
   const device = deviceOf(operation, options);
   const rule = checkChoice(operation, 'duplicates', options?.duplicates ?? 'sum', ['sum', 'last', 'error'] as const);
   const layout = { ...format, device, dtype, shape, fill: toScalar(operation, options?.fill ?? 0, dtype) };
-  return makeSparse(operation, layout, (job) => {
-    const coo = { coords: coordsOn(job), values: job.adopt(dtype, values as HostArray<DType>) };
-    return entriesOfCoo(job, coo, layout, DUPLICATES[rule], { overwrite: true });
-  });
+  return makeSparse(operation, layout, (job) => store(job, cooOn, layout, DUPLICATES[rule]));
+}
+
+function* store(job: Job, cooOn: Body<Coo>, layout: Layout, duplicates: Duplicates): Steps<Entries> {
+  return yield* entriesOfCoo(job, yield* resultOf(job, cooOn), layout, duplicates, { overwrite: true });
+}
+
+function adopt(
+  operation: string,
+  host: HostValues,
+  format: LevelFormat,
+  options: EntriesOptions | undefined,
+  coordsOn: (job: Job) => Indices[],
+): Sparse {
+  return ofEntries(operation, host, format, options, (job) => ({
+    coords: coordsOn(job),
+    values: job.adopt(host.dtype, host.values as HostArray<DType>),
+  }));
 }
 
 /**
@@ -126,7 +145,7 @@ export function hostCoords(
   );
 }
 
-function checkedValues(
+export function checkedValues(
   operation: string,
   values: unknown,
   count: number | undefined,
@@ -135,38 +154,6 @@ function checkedValues(
   const device = deviceOf(operation, options);
   const dtype = dtypeOf(operation, options, naturalDType(isList(values) ? values : [], device));
   return { dtype, values: hostValues(operation, values, dtype, count) };
-}
-
-export function fromTriplets(operation: string, data: unknown, options?: EntriesOptions): Sparse {
-  const fields = fieldsOf(operation, data, 'rows, cols, values, shape');
-  const shape = checkMatrixShape(operation, fields.shape);
-  const coords = hostCoords(operation, [fields.rows, fields.cols], ['rows', 'cols'], shape);
-  return adoptCoords(
-    operation,
-    { shape, coords, ...checkedValues(operation, fields.values, coords[0].length, options) },
-    options,
-  );
-}
-
-export function fromCoords(operation: string, data: unknown, options?: EntriesOptions): Sparse {
-  const fields = fieldsOf(operation, data, 'coords, values, shape');
-  const shape = checkShape(operation, fields.shape);
-  if (!Array.isArray(fields.coords) || fields.coords.length !== shape.length) {
-    throw new ShapeError(
-      `${operation}: coords needs a list for each of the ${shape.length} axes of ${show(shape)}, not ${show(fields.coords)}.`,
-    );
-  }
-  const coords = hostCoords(
-    operation,
-    fields.coords,
-    shape.map((_, axis) => `coords[${axis}]`),
-    shape,
-  );
-  return adoptCoords(
-    operation,
-    { shape, coords, ...checkedValues(operation, fields.values, coords[0]?.length, options) },
-    options,
-  );
 }
 
 export function checkPointers(operation: string, indptr: Int32Array, segments: number, count: number): void {

@@ -22,7 +22,7 @@ import { toDense } from './convert.js';
 import { checkMatrixShape, formatOf, type SparseOptions } from './create.js';
 import type { FormatOption } from './join.js';
 import { checkOffset, diagonalSpan } from './slice.js';
-import type { Listed } from './take.js';
+import type { Listed } from './listed.js';
 
 export interface EyeOptions extends CreateOptions, FormatOption {
   /** By default as many as rows. */

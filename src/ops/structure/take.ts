@@ -3,8 +3,8 @@ import { type Dense, makeDense, makeSparse, rowMajor, type Sparse, type Tensor }
 import { cooOf, cooOfDense, entriesOfCoo, reordered } from '../../arrays/convert.js';
 import { Entries, Pattern } from '../../arrays/entries.js';
 import { flatten, hostValues } from '../../arrays/input.js';
-import { type DType, isComplex } from '../../core/dtype.js';
-import { DTypeError, ShapeError } from '../../core/errors.js';
+import type { DType } from '../../core/dtype.js';
+import { ShapeError } from '../../core/errors.js';
 import { isZero } from '../../core/scalar.js';
 import { checkAxis, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -12,28 +12,22 @@ import type { Coo } from '../../kernels/levels/canonical.js';
 import { selectUnlike } from '../../kernels/levels/stored.js';
 import { gather } from '../../kernels/primitives/move.js';
 import { compactEntries } from '../../kernels/structure/ranges.js';
-import { badIndex, checkedIndices, takeElements, takeMatches, takeSubtrees } from '../../kernels/structure/take.js';
+import { badIndex, checkedIndices, checkIndexDType } from '../../kernels/structure/indices.js';
+import { takeElements, takeMatches, takeSubtrees } from '../../kernels/structure/take.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { type Body, isSteps, perform } from '../../runtime/perform.js';
+import { type Body, perform } from '../../runtime/perform.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
 import { toDense } from './convert.js';
 import { withLateShape } from './late-shape.js';
+import { type Listed, resultOf } from './listed.js';
 import { reshape } from './reshape.js';
-
-/** An operand that is an array on a device, or the caller's own lists. */
-export type Listed = Tensor | { readonly kind: 'host'; readonly data: unknown };
 
 /** Indices whose shape is known, and which a job can have as checked, row-major places. */
 export interface Places {
   readonly shape: Shape;
   readonly on: Body<Indices>;
-}
-
-export function* resultOf<T>(job: Job, body: Body<T>): Steps<T> {
-  const result = body(job);
-  return isSteps(result) ? yield* result : result;
 }
 
 /** Indices into an axis of `size`, on `device`. A negative one counts from the end. */
@@ -44,19 +38,18 @@ export function placesOf(operation: string, indices: Listed, size: number, devic
     for (let k = 0; k < places.length; k++) {
       const index = values[k];
       const fits = typeof index === 'number' && Number.isInteger(index) && index >= -size && index < size;
-      if (!fits) throw badIndex(operation, k, show(index), size);
+      if (!fits) throw badIndex(operation, `indices[${k}]`, show(index), size);
       places[k] = index < 0 ? index + size : index;
     }
     return { shape, on: (job) => job.adopt('i32', places) };
   }
   commonDevice(operation, { device }, indices);
-  if (indices.dtype === 'bool' || isComplex(indices.dtype)) {
-    throw new DTypeError(
-      `${operation}: indices must be whole numbers, not ${indices.dtype}. For a mask, use compress().`,
-    );
-  }
+  checkIndexDType(operation, 'indices', indices.dtype);
   const array = indices.kind === 'dense' ? indices : toDense(indices, operation);
-  return { shape: array.shape, on: (job) => checkedIndices(job, rowMajor(job, array), size) };
+  return {
+    shape: array.shape,
+    on: (job) => checkedIndices(job, rowMajor(job, array), size, { name: 'indices', fromEnd: true }),
+  };
 }
 
 const withSize = (shape: Shape, axis: number, size: number): Shape => shape.map((old, k) => (k === axis ? size : old));

@@ -15,7 +15,8 @@ import { perform } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
 import { denseFrom } from '../create-dense.js';
 import { toDense } from './convert.js';
-import { type Listed, placesOf, resultOf } from './take.js';
+import { type Listed, resultOf } from './listed.js';
+import { placesOf } from './take.js';
 
 export interface PutOptions extends StreamOptions {
   /** Whether values are added to what is there, in the order given. Otherwise the last one for a position stays. */
