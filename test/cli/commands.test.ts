@@ -91,7 +91,7 @@ describe('lacuna devices', () => {
 
   it('says that a compiler would help where there is none', () => {
     const env = { PATH: folder, CC: '', LACUNA_CC: '', LACUNA_CACHE_DIR: path('cache') };
-    assert.match(lacuna('devices', { env }).stdout, /native +not available[^]*faster.*compiler/);
+    assert.match(lacuna('devices', { env }).stdout, /native +not available[^]*faster: Install GCC/);
   });
 });
 
