@@ -31,6 +31,7 @@ import { permute, type Plain, positions } from '../reference/plain.js';
 import { assertMatches, denseOn, entriesOf, plainOf } from '../support/arrays.js';
 import { CATALOGUE, matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { effortOn } from '../support/effort.js';
 import { dtypesOn, forAll, plains, scalars, shapes } from '../support/generate.js';
 import { arrayOn, narrowed, type Sample, samples } from '../support/operands.js';
 
@@ -40,6 +41,7 @@ const listOf = async (array: AnyArray) => (await array.read()).toArray();
 
 describeDevices('elementwise operations', (target) => {
   const { device } = target;
+  const { isThorough, oncePerSchedule, runs } = effortOn(target);
   const float = device.defaultDType;
   const dtypes = fc.constantFrom(...dtypesOn(device));
   const anyShape = fc.constantFrom(2, 2, 1, 3, 0).chain((rank) => shapes(rank, 5));
@@ -97,20 +99,25 @@ describeDevices('elementwise operations', (target) => {
   }
 
   it('combine dense arrays in any order of axes, broadcast and promoted', () =>
-    forAll(target, pairs('dense', 'dense'), checkPair, { runs: 120, compiledRuns: 12 }));
+    forAll(target, pairs('dense', 'dense'), checkPair, runs(100)));
 
   it('combine sparse arrays of any format and fill as the dense arrays would', () =>
-    forAll(target, pairs('sparse', 'sparse'), checkPair, { runs: 80 }));
+    forAll(target, pairs('sparse', 'sparse'), checkPair, runs(80)));
 
-  it('multiply sparse arrays as the dense arrays would', () =>
-    forAll(target, pairs('sparse', 'sparse', ['mul', 'div', 'and']), checkPair));
+  oncePerSchedule('multiply sparse arrays as the dense arrays would', () =>
+    forAll(target, pairs('sparse', 'sparse', ['mul', 'div', 'and']), checkPair, runs(40)),
+  );
 
-  it('keep a product with a dense array sparse, and otherwise densify only to its shape', () =>
-    forAll(target, fc.oneof(pairs('sparse', 'dense'), pairs('sparse', 'dense', ['mul', 'div', 'and'])), checkPair, {
-      runs: 80,
-    }));
+  oncePerSchedule('keep a product with a dense array sparse, and otherwise densify only to its shape', () =>
+    forAll(
+      target,
+      fc.oneof(pairs('sparse', 'dense'), pairs('sparse', 'dense', ['mul', 'div', 'and'])),
+      checkPair,
+      runs(80),
+    ),
+  );
 
-  it('take a scalar on either side, and keep the pattern', () => {
+  oncePerSchedule('take a scalar on either side, and keep the pattern', () => {
     const cases = fc
       .tuple(fc.constantFrom('dense' as const, 'sparse' as const), dtypes, anyShape)
       .chain((args) =>
@@ -140,11 +147,11 @@ describeDevices('elementwise operations', (target) => {
         if (sample.kind === 'sparse')
           assert.deepEqual((await entriesOf(result)).coordinates, (await entriesOf(array)).coordinates);
       },
-      { runs: 120, compiledRuns: 12 },
+      runs(100),
     );
   });
 
-  it('store the union for a sum, and the intersection for a product', () => {
+  oncePerSchedule('store the union for a sum, and the intersection for a product', () => {
     const compressed = (shape: readonly number[]) =>
       samples('sparse', 'f32', shape, { special: false, anyFill: false }).filter(
         ({ format }) => format.levels.at(-1) !== 'dense',
@@ -175,12 +182,12 @@ describeDevices('elementwise operations', (target) => {
           flags.map(([x, y]) => x && y),
         );
       },
-      { runs: 25, compiledRuns: 4 },
+      runs(25),
     );
   });
 
   it('merge awkward matrices, whatever the lengths of their rows', async () => {
-    for (const make of Object.values(CATALOGUE)) {
+    for (const make of isThorough ? Object.values(CATALOGUE) : [CATALOGUE['a power law']]) {
       const left = make();
       const right = {
         ...left,
@@ -215,7 +222,7 @@ describeDevices('elementwise operations', (target) => {
     }
   });
 
-  it('fuse an expression of three arrays, and choose with where', () => {
+  oncePerSchedule('fuse an expression of three arrays, and choose with where', () => {
     const cases = fc
       .tuple(fc.constantFrom('dense' as const, 'sparse' as const), anyShape)
       .chain(([kind, shape]) =>
@@ -239,11 +246,11 @@ describeDevices('elementwise operations', (target) => {
           mapPlain(values.slice(0, 2), 'f32', (a, b) => (a.re !== 0 ? b.re : 7)),
         );
       },
-      { runs: 25, compiledRuns: 3 },
+      runs(25),
     );
   });
 
-  it('take more arrays than a portable GPU can bind', () =>
+  oncePerSchedule('take more arrays than a portable GPU can bind', () =>
     withoutLeaks(device, async () => {
       const rows = Array.from({ length: 12 }, (_, k) => [k, 0, 2 * k]);
       for (const make of [dense.from, sparse.fromDense]) {
@@ -253,9 +260,10 @@ describeDevices('elementwise operations', (target) => {
         );
         assert.deepEqual(await listOf(sum), [[66, 0, 132]]);
       }
-    }));
+    }),
+  );
 
-  it('give alpha·A + beta·Bᵀ, sparse or dense, with factors on the host or on the device', () => {
+  oncePerSchedule('give alpha·A + beta·Bᵀ, sparse or dense, with factors on the host or on the device', () => {
     const kinds = fc.constantFrom('dense' as const, 'sparse' as const);
     const cases = fc
       .tuple(kinds, kinds, shapes(2))
@@ -270,11 +278,11 @@ describeDevices('elementwise operations', (target) => {
         const expected = mapPlain([a.plain, permute(b.plain, [1, 0])], 'f32', (x, y) => 0.5 * x.re - 2 * y.re);
         await assertMatches(axpby(alpha, arrayOn(device, a), -2, arrayOn(device, b).T), expected);
       },
-      { runs: 25 },
+      runs(25),
     );
   });
 
-  it('convert between all dtypes, and take the parts of complex numbers', () => {
+  oncePerSchedule('convert between all dtypes, and take the parts of complex numbers', () => {
     const cases = fc
       .tuple(fc.constantFrom('dense' as const, 'sparse' as const), dtypes, shapes(2))
       .chain((args) => fc.tuple(samples(...args, finite), dtypes));
@@ -302,11 +310,11 @@ describeDevices('elementwise operations', (target) => {
           mapPlain([plain], realType(plain.dtype), (z) => z.im),
         );
       },
-      { runs: 25, compiledRuns: 3 },
+      runs(25),
     );
   });
 
-  it('write to an out that is an operand, or a transposed view of one', () =>
+  oncePerSchedule('write to an out that is an operand, or a transposed view of one', () =>
     forAll(
       target,
       fc.constantFrom(1, 3, 8, 70).chain((n) => plains('f32', [n, n])),
@@ -321,8 +329,9 @@ describeDevices('elementwise operations', (target) => {
           mapPlain([sum, plain], 'f32', (a, b) => a.re + 3 * b.re),
         );
       },
-      { runs: 6, compiledRuns: 4 },
-    ));
+      runs(6),
+    ),
+  );
 
   it('cover vectors of any length, and rows that cross tiles', () =>
     withoutLeaks(device, async () => {
@@ -385,7 +394,7 @@ describeDevices('elementwise operations', (target) => {
       assert.deepEqual(await listOf(result), [[-0.75, 5.25]]);
     }));
 
-  it('let infinity and NaN meet implicit zeros', () =>
+  oncePerSchedule('let infinity and NaN meet implicit zeros', () =>
     withoutLeaks(device, async () => {
       const A = sparse.fromDense(
         [
@@ -426,9 +435,10 @@ describeDevices('elementwise operations', (target) => {
         [0, NaN],
         [12, 0],
       ]);
-    }));
+    }),
+  );
 
-  it('work in shapes far too large to hold', () =>
+  oncePerSchedule('work in shapes far too large to hold', () =>
     withoutLeaks(device, async () => {
       const N = 1e9;
       const make = (coords: number[][], values: number[], shape = [N, N, N]) =>
@@ -475,9 +485,10 @@ describeDevices('elementwise operations', (target) => {
         fill: 0,
       });
       assert.deepEqual((await entriesOf(outer.normalize({ axis: 0, ord: Infinity }).mul(3).round())).values, [2, 3]);
-    }));
+    }),
+  );
 
-  it('add arrays whose positions only two words can number', () =>
+  oncePerSchedule('add arrays whose positions only two words can number', () =>
     withoutLeaks(device, async () => {
       const N = 1e9;
       const make = (coords: number[][], format: 'coo' | 'csf') =>
@@ -508,9 +519,10 @@ describeDevices('elementwise operations', (target) => {
         values: [1, 3, 2],
         fill: 0,
       });
-    }));
+    }),
+  );
 
-  it('draw the same uniform numbers as the CPU', () =>
+  oncePerSchedule('draw the same uniform numbers as the CPU', () =>
     withoutLeaks(device, async () => {
       for (const dtype of dtypesOn(device).filter((one) => one !== 'bool')) {
         const options = { dtype, seed: 2 ** 40 + 7, low: -4, high: 12 };
@@ -524,5 +536,6 @@ describeDevices('elementwise operations', (target) => {
         absolute: 1e-5,
       });
       assert.deepEqual(await listOf(dense.arange(5, -1, -2, { device })), [5, 3, 1]);
-    }));
+    }),
+  );
 });

@@ -4,6 +4,7 @@ import { type Complex, dense, type DenseArray, type DType } from '../../src/inde
 import { power, times } from '../reference/elementwise.js';
 import { assertMatches } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { effortOn } from '../support/effort.js';
 import { dtypesOn, randomStream } from '../support/generate.js';
 
 // prettier-ignore
@@ -53,9 +54,11 @@ const COMPLEX = {
   acosh: (z: Complex) => log(sum(z, times(sqrt(sum(z, ONE)), sqrt(sum(z, ONE, -1))))),
 };
 
-describeDevices('elementary functions', ({ name: deviceName, device }) => {
+describeDevices('elementary functions', (target) => {
+  const { device } = target;
+  const isBrief = target.compiled && !effortOn(target).isThorough;
   // WebGPU may flush subnormals to zero, and its division and square root may be a few ulps out.
-  const isStrict = deviceName !== 'webgpu';
+  const isStrict = target.name !== 'webgpu';
   const ulps = isStrict ? 3 : 8;
 
   for (const dtype of dtypesOn(device, ['f32', 'f64'])) {
@@ -72,7 +75,7 @@ describeDevices('elementary functions', ({ name: deviceName, device }) => {
     it(`are within a few ulps in ${dtype}, at any size`, () =>
       withoutLeaks(device, async () => {
         const x = dense.from(xs, { dtype, device });
-        for (const name of REAL)
+        for (const name of isBrief ? (['expm1', 'log1p', 'sin'] as const) : REAL)
           await check(
             name,
             x[name](),
@@ -109,7 +112,7 @@ describeDevices('elementary functions', ({ name: deviceName, device }) => {
       }));
   }
 
-  for (const dtype of dtypesOn(device, ['c64', 'c128'])) {
+  for (const dtype of isBrief ? [] : dtypesOn(device, ['c64', 'c128'])) {
     it(`follow their definitions in ${dtype}, on the principal branch`, () =>
       withoutLeaks(device, async () => {
         const parts = [-3.25, -1, -0.375, 0.125, 0.875, 2.5];

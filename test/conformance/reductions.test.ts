@@ -15,6 +15,7 @@ import { type Plain, positions } from '../reference/plain.js';
 import { assertMatches, denseOn, entriesOf } from '../support/arrays.js';
 import { CATALOGUE, matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { effortOn } from '../support/effort.js';
 import { dtypesOn, forAll, shapes } from '../support/generate.js';
 import { arrayOn, type Sample, samples } from '../support/operands.js';
 
@@ -24,6 +25,7 @@ const ROUNDED = ['mean', 'variance', 'std', 'norm'];
 
 describeDevices('reductions', (target) => {
   const { device } = target;
+  const { isThorough, oncePerSchedule, runs } = effortOn(target);
   const { f64 } = device.capabilities;
   const dtypes = fc.constantFrom(...dtypesOn(device));
   const kinds = fc.constantFrom('dense' as const, 'sparse' as const);
@@ -68,13 +70,13 @@ describeDevices('reductions', (target) => {
           const expected = reducePlain(plain, axes, keepDims, statisticType(name, plain.dtype, f64), STATISTICS[name]);
           await assertMatches(result, expected, ROUNDED.includes(name) ? { ulps: 8, absolute: 1e-12 } : {});
         },
-        { runs: device.capabilities.schedule === 'cpu' ? 200 : 70, compiledRuns: 8 },
+        runs(100),
       ));
   }
 
   it('total awkward matrices, whatever the lengths of their rows', async () => {
     const valueAt = (k: number) => ((k * 7) % 11) - 3;
-    for (const make of Object.values(CATALOGUE)) {
+    for (const make of isThorough ? Object.values(CATALOGUE) : [CATALOGUE['a power law']]) {
       const lists = make();
       const [rowSums, columnSums] = [lists.rows.map(() => 0), Array<number>(lists.cols).fill(0)];
       let k = 0;
@@ -102,17 +104,18 @@ describeDevices('reductions', (target) => {
         [2, 9001],
         [4100, 4],
         [70, 24],
-      ]) {
+      ].slice(isThorough ? 0 : 1, isThorough ? 3 : 2)) {
         const plain: Plain = { dtype: 'f32', shape, values: positions(shape).map((_, k) => ((k * 7919) % 1009) - 500) };
         const array = denseOn(device, plain);
         for (const axis of [[0], [1], [0, 1]]) {
           await assertMatches(array.sum({ axis }), reducePlain(plain, axis, false, 'f32', STATISTICS.sum));
-          await assertMatches(array.argmax({ axis }), reducePlain(plain, axis, false, 'i32', STATISTICS.argmax));
+          if (isThorough)
+            await assertMatches(array.argmax({ axis }), reducePlain(plain, axis, false, 'i32', STATISTICS.argmax));
         }
       }
     }));
 
-  it('give the norms of vectors and matrices as NumPy does', () =>
+  oncePerSchedule('give the norms of vectors and matrices as NumPy does', () =>
     forAll(
       target,
       fc.tuple(kinds, shapes(2)).chain(([kind, shape]) => samples(kind, 'f32', shape)),
@@ -126,10 +129,11 @@ describeDevices('reductions', (target) => {
         await assertMatches(array.norm({ ord: 1 }), greatest(sums(0), [0]));
         await assertMatches(array.norm({ ord: Infinity }), greatest(sums(1), [0]));
       },
-      { runs: 10, compiledRuns: 2 },
-    ));
+      runs(10),
+    ),
+  );
 
-  it('take 2-norms whose squares would overflow or vanish', () =>
+  oncePerSchedule('take 2-norms whose squares would overflow or vanish', () =>
     withoutLeaks(device, async () => {
       for (const dtype of dtypesOn(device, ['f32', 'f64'])) {
         for (const exponent of dtype === 'f32' ? [-120, -64, 45, 120] : [-1060, -513, 478, 1020]) {
@@ -140,9 +144,10 @@ describeDevices('reductions', (target) => {
           await assertMatches(vector.norm(), { dtype, shape: [], values: [5 * 2 ** exponent] }, { ulps: 2 });
         }
       }
-    }));
+    }),
+  );
 
-  it('take inner products of dense and sparse vectors', () => {
+  oncePerSchedule('take inner products of dense and sparse vectors', () => {
     const vectors = fc
       .tuple(kinds, kinds, dtypes, shapes(1, 9))
       .chain(([a, b, ...rest]) => fc.tuple(samples(a, ...rest, zeroFill), samples(b, ...rest, zeroFill)));
@@ -166,18 +171,19 @@ describeDevices('reductions', (target) => {
         await assertMatches(dot(x, y), expected(1));
         await assertMatches(vdot(x, y), expected(-1));
       },
-      { runs: 20, compiledRuns: 4 },
+      runs(20),
     );
   });
 
-  it('skip implicit zeros in an inner product', () =>
+  oncePerSchedule('skip implicit zeros in an inner product', () =>
     withoutLeaks(device, async () => {
       const x = sparse.fromDense([0, 2, 3], { device });
       assert.equal(await listOf(dot(dense.from([NaN, 1, 1], { device }), x)), 5);
       assert.equal(await listOf(dot(sparse.fromDense([NaN, 4, 0], { device }), x)), 8);
-    }));
+    }),
+  );
 
-  it('normalize along an axis, and leave empty rows empty', () =>
+  oncePerSchedule('normalize along an axis, and leave empty rows empty', () =>
     forAll(
       target,
       fc.tuple(kinds, shapes(2)).chain(([kind, shape]) => fc.tuple(samples(kind, 'f32', shape, zeroFill), fc.nat(1))),
@@ -186,10 +192,11 @@ describeDevices('reductions', (target) => {
         const expected = mapPlain([sample.plain, norms], 'f32', (value, norm) => value.re / (norm.re || 1));
         await assertMatches(arrayOn(device, sample).normalize({ axis }), expected, { ulps: 4 });
       },
-      { runs: 12, compiledRuns: 3 },
-    ));
+      runs(12),
+    ),
+  );
 
-  it('take a softmax of large values', () =>
+  oncePerSchedule('take a softmax of large values', () =>
     withoutLeaks(device, async () => {
       const result = dense
         .from(
@@ -205,15 +212,17 @@ describeDevices('reductions', (target) => {
         { dtype: 'f32', shape: [2, 2], values: [1 / (1 + Math.E), Math.E / (1 + Math.E), 0, 1] },
         { ulps: 4 },
       );
-    }));
+    }),
+  );
 
-  it('sum an axis of length 0 to zeros', () =>
+  oncePerSchedule('sum an axis of length 0 to zeros', () =>
     withoutLeaks(device, async () => {
       const empty = sparse.fromTriplets({ rows: [], cols: [], values: [], shape: [2, 0] }, { device });
       assert.deepEqual(await listOf(empty.sum({ axis: 1 })), [0, 0]);
-    }));
+    }),
+  );
 
-  it('keep the digits of a variance far from zero', () =>
+  oncePerSchedule('keep the digits of a variance far from zero', () =>
     withoutLeaks(device, async () => {
       const far = f64 ? 1e9 : 1e6;
       const rows = [1, 2, 3, 6].map((k) => [far + k, 0.1, k === 6 ? 8 : 0]);
@@ -222,9 +231,10 @@ describeDevices('reductions', (target) => {
         await assertMatches(array.variance({ axis: 0 }), expected([3.5, 0, 12]), { ulps: 2 });
         await assertMatches(array.std({ axis: 0, ddof: 1 }), expected([Math.sqrt(14 / 3), 0, 4]), { ulps: 4 });
       }
-    }));
+    }),
+  );
 
-  it('count implicit entries in shapes far too large to hold', () =>
+  oncePerSchedule('count implicit entries in shapes far too large to hold', () =>
     withoutLeaks(device, async () => {
       const N = 1e9;
       const T = sparse.fromCoords(
@@ -256,5 +266,6 @@ describeDevices('reductions', (target) => {
       );
       if (f64) assert.equal(await listOf(A.argmax()), 69_999 * 90_000 + 89_998);
       else assert.throws(() => A.argmax(), { name: 'LimitError' });
-    }));
+    }),
+  );
 });

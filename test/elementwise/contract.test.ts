@@ -304,6 +304,7 @@ describe('bad input', () => {
     ],
     ['an axis that does not exist', () => A.sum({ axis: 2 }), 'ShapeError', /axis 2/],
     ['an axis given twice', () => A.sum({ axis: [1, -1] }), 'ShapeError', /twice/],
+    ["NumPy's spelling of an option", () => A.sum({ keepdims: true } as never), 'ArgumentError', /keepDims/],
     ['an axis given bare', () => A.sum(0 as never), 'ArgumentError', /\{ axis: 0 \}/],
     ["a matrix's 2-norm", () => A.norm({ ord: 2 }), 'ArgumentError', /svds/],
     ['an unknown norm', () => x.norm({ ord: 3 }), 'ArgumentError', /ord must be/],

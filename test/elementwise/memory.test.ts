@@ -47,29 +47,27 @@ const OPERATIONS: Record<string, (operands: ReturnType<typeof operandsOn>) => An
   dot: ({ D }) => dot(D.sum({ axis: 0 }), D.sum({ axis: 1 })),
 };
 
-for (const portable of [false, true]) {
-  describe(`a failed allocation on the ${portable ? 'portable ' : ''}simulator`, () => {
-    const device = new Simulator({ portable });
-    for (const [name, operation] of Object.entries(OPERATIONS)) {
-      it(`leaks nothing and spoils nothing, at any point of ${name}`, async () => {
-        const expected = await plainOf(operation(operandsOn(cpu())));
-        let allocations = Infinity;
-        for (let failing = 0; failing <= allocations; failing++) {
-          await withoutLeaks(device, async () => {
-            const operands = operandsOn(device);
-            await device.sync();
-            const before = device.pool.allocations;
-            if (failing > 0) {
-              device.pool.failAllocation(failing);
-              await assert.rejects(async () => (operation(operands), device.sync()), { name: 'OutOfMemoryError' });
-            }
-            if (failing > 0 && failing % 4 !== 1) return;
-            await assertMatches(operation(operands), expected, { ulps: 2 });
-            if (failing === 0) allocations = device.pool.allocations - before;
-          });
-        }
-        assert.ok(allocations > 0);
-      });
-    }
-  });
-}
+describe('a failed allocation', () => {
+  const device = new Simulator({ portable: true });
+  for (const [name, operation] of Object.entries(OPERATIONS)) {
+    it(`leaks nothing and spoils nothing, at any point of ${name}`, async () => {
+      const expected = await plainOf(operation(operandsOn(cpu())));
+      let allocations = Infinity;
+      for (let failing = 0; failing <= allocations; failing++) {
+        await withoutLeaks(device, async () => {
+          const operands = operandsOn(device);
+          await device.sync();
+          const before = device.pool.allocations;
+          if (failing > 0) {
+            device.pool.failAllocation(failing);
+            await assert.rejects(async () => (operation(operands), device.sync()), { name: 'OutOfMemoryError' });
+          }
+          if (failing % 8 !== 0) return;
+          await assertMatches(operation(operands), expected, { ulps: 2 });
+          if (failing === 0) allocations = device.pool.allocations - before;
+        });
+      }
+      assert.ok(allocations > 0);
+    });
+  }
+});

@@ -4,6 +4,7 @@ import { type Coo, defaultFormat, entriesOfSorted } from '../../arrays/convert.j
 import type { Entries } from '../../arrays/entries.js';
 import { deviceOf } from '../../arrays/input.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
+import { checkChoice } from '../../core/options.js';
 import { type Scalar, scalarAt } from '../../core/scalar.js';
 import { checkAxis, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -21,10 +22,15 @@ export interface ReduceOptions extends StreamOptions {
   readonly keepDims?: boolean;
 }
 
-/** Refuses an axis that is given bare, as NumPy takes it, which would otherwise be ignored. */
+const OPTIONS = ['axis', 'keepDims', 'ddof', 'ord', 'stream'];
+
+/** Refuses NumPy's spellings, a bare axis or `keepdims`: ignoring them would give a result of another shape. */
 export function checkOptions(operation: string, options: unknown): void {
-  if (options === undefined || (typeof options === 'object' && !Array.isArray(options))) return;
-  throw new ArgumentError(`${operation}: expected options, as in { axis: 0 }, not ${show(options)}.`);
+  if (options === undefined) return;
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw new ArgumentError(`${operation}: expected options, as in { axis: 0 }, not ${show(options)}.`);
+  }
+  for (const name of Object.keys(options)) checkChoice(operation, 'an option', name, OPTIONS);
 }
 
 /** The axes that the options name, in the order given. */
