@@ -8,7 +8,7 @@ import { epsilonOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { Cycles } from './cycle.js';
 import type { Method, Outcome, System } from './method.js';
-import type { LeastSquaresResult, SolverResult, StopReason } from './options.js';
+import { type LeastSquaresResult, MARGIN, type SolverResult, type StopReason } from './options.js';
 import type { Problem } from './problem.js';
 import { recordOf } from './workspace.js';
 
@@ -72,7 +72,7 @@ export async function iterate(problem: Problem, makeMethod: (system: System) => 
   const method = makeMethod(problem);
   const cycles = new Cycles(space, method, problem.recordable, settings.signal);
   let trial = space.zeros([cols]);
-  for (let aim = tolerance; ;) {
+  for (let aim = tolerance * (settings[MARGIN] ?? 1); ;) {
     const [before, scale] = [best.tested, best.residual];
     space.update([r], [r, scale], (r, scale) => [r.div(scale)]);
     const outcome = await cycles.run({

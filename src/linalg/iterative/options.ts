@@ -54,8 +54,11 @@ export interface LeastSquaresResult extends SolverResult {
   readonly normalResidual: number;
 }
 
+/** An option of `solve`'s own: the share of the tolerance to aim for. The tolerance alone decides `converged`. */
+export const MARGIN = Symbol('margin');
+
 export type Settings = Required<Pick<SolverOptions, 'rtol' | 'atol' | 'maxIterations'>> &
-  Pick<SolverOptions, 'signal' | 'onProgress'>;
+  Pick<SolverOptions, 'signal' | 'onProgress'> & { readonly [MARGIN]?: number };
 
 export function checkOptions(operation: string, options: unknown): void {
   if (typeof options === 'object' && options !== null && !('shape' in options)) return;
@@ -67,7 +70,7 @@ export function checkNonNegative(operation: string, option: string, value: unkno
   throw new ArgumentError(`${operation}: ${option} must be a finite number, 0 or more, not ${show(value)}.`);
 }
 
-export function settingsOf(operation: string, options: SolverOptions, dtype: DType, unknowns: number): Settings {
+export function settingsOf(operation: string, options: Partial<Settings>, dtype: DType, unknowns: number): Settings {
   const { rtol = realOf(dtype) === 'f64' ? 1e-8 : 1e-5, atol = 0, signal, onProgress } = options;
   const { maxIterations = Math.max(100, 10 * unknowns) } = options;
   checkSignal(operation, signal);
@@ -79,5 +82,6 @@ export function settingsOf(operation: string, options: SolverOptions, dtype: DTy
     maxIterations: maxIterations === Infinity ? Infinity : checkInteger(operation, 'maxIterations', maxIterations),
     signal,
     onProgress,
+    [MARGIN]: options[MARGIN],
   };
 }

@@ -5,13 +5,14 @@
 import type { AnyArray } from '../../api/arrays.js';
 import type { Entries, Pattern } from '../../arrays/entries.js';
 import { epsilonOf } from '../../core/dtype.js';
-import { ArgumentError, SingularError } from '../../core/errors.js';
+import { SingularError } from '../../core/errors.js';
 import { diagonalOf, diagonalPlaces } from '../../kernels/krylov/diagonal.js';
 import { eliminate, substitute } from '../../kernels/krylov/incomplete.js';
 import { type Levels, levelsOf } from '../../kernels/krylov/wavefront.js';
 import { gather, scatter } from '../../kernels/primitives/move.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
+import { notHermitian } from '../dense/decompositions.js';
 import { checkNonNegative, checkOptions } from '../iterative/options.js';
 import { findAsymmetricEntry, findIndefiniteEntry } from '../symmetry.js';
 import { checkPivots, reciprocal } from './pivots.js';
@@ -92,11 +93,7 @@ function* setUpLu(job: Job, matrix: Entries, shift: number): Steps<Inverse> {
 
 function* checkDefinite(job: Job, { csr }: Entries, diagonal: Vector): Steps<void> {
   const stray = yield* findAsymmetricEntry(job, csr, diagonal);
-  if (stray) {
-    throw new ArgumentError(
-      `${job.operation}: the matrix must be finite, and symmetric or Hermitian, but entry (${stray.join(', ')}) does not match its mirror image. Store both triangles, or use ilu.`,
-    );
-  }
+  if (stray) throw notHermitian(job.operation, stray, 'Store both triangles, or use ilu.');
   const excess = yield* findIndefiniteEntry(job, csr, diagonal);
   if (!excess) return;
   const fault = excess[0] === excess[1] ? 'is not positive' : 'outweighs the diagonal';

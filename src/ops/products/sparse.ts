@@ -146,7 +146,7 @@ const selectDifferent = selector('selectDifferent', { a: input('i32'), b: input(
   a.at(at).ne(b.at(at)),
 );
 
-function* samePattern(job: Job, first: Pattern, second: Pattern): Steps<boolean> {
+export function* samePattern(job: Job, first: Pattern, second: Pattern): Steps<boolean> {
   if (first === second || first.nnz !== second.nnz) return first === second;
   const others = listsOf(second.levels);
   for (const [k, a] of listsOf(first.levels).entries()) {

@@ -63,7 +63,7 @@ const MAX_GROWTH = 1.25;
 /** The side of a block, unless the caller gives one, and the largest. */
 const [USUAL_BLOCK, LARGEST_BLOCK] = [2, 64];
 
-function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
+export function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   if (entries.pattern.nnz < WORTH_PACKING) return [yield* packCsr(job, entries), 'too few entries for packing to pay'];
   const outline = yield* outlineOf(job, entries);
   if (outline && sellBytes(entries, outline) <= MAX_GROWTH * csrBytes(entries)) {
