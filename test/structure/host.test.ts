@@ -84,6 +84,36 @@ describe('sharing', () => {
   });
 });
 
+describe('long typed arrays', () => {
+  const count = 70000;
+  const falling = () => Int32Array.from({ length: count }, (_, k) => count - 1 - k);
+
+  it('are left as they were, and can be changed afterwards', () => {
+    for (const rows of [falling(), falling().reverse()]) {
+      const [before, values] = [rows.slice(), Float64Array.from(rows)];
+      const diagonal = sparse.fromTriplets({ rows, cols: rows, values, shape: [count, count] });
+      assert.deepEqual([rows, values], [before, Float64Array.from(before)]);
+      rows.fill(0);
+      values.fill(0);
+      const { coords, values: stored } = diagonal.toCoords();
+      assert.deepEqual([...coords, stored], [before.sort(), before, Float64Array.from(before)]);
+    }
+  });
+
+  it('are checked to their last item', () => {
+    const data = { coords: [falling().map((index) => index - 1)], values: new Float64Array(count), shape: [count] };
+    assert.throws(() => sparse.fromCoords(data), { name: 'IndexError', message: /\[69999\] is -1/ });
+    assert.throws(() => sparse.fromCoords({ ...data, values: new Float64Array(count + 1) }), { name: 'ShapeError' });
+  });
+});
+
+describe('sparse.diags', () => {
+  it('keeps the precision of its vectors beside a plain number', () => {
+    assert.equal(sparse.diags([Float32Array.of(1, 2), -1], [0, 1]).dtype, 'f32');
+    assert.equal(sparse.diags([Int32Array.of(1, 2), 0.5], [0, 1]).dtype, 'f64');
+  });
+});
+
 describe('sparse.random', () => {
   it('stores every position equally often, above and below half density', () => {
     for (const nnz of [4, 9]) {
@@ -170,6 +200,7 @@ describe('bad input to structure operations', () => {
     ['LimitError', /entries/, () => sparse.random([1e9, 1e9], { density: 0.001 })],
   ];
   for (const [name, message, attempt] of REFUSED) {
-    it(`${String(attempt).slice(6)} is a ${name}`, () => assert.throws(attempt, { name, message }));
+    it(`${String(attempt).slice(6).replace(/\s+/g, ' ')} throws ${name}`, () =>
+      assert.throws(attempt, { name, message }));
   }
 });

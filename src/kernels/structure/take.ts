@@ -8,7 +8,7 @@ import type { Coo } from '../levels/canonical.js';
 import type { Level } from '../levels/level.js';
 import { carried, carrierOf, gather, iota } from '../primitives/move.js';
 import { scanToTotal } from '../primitives/scan.js';
-import { parentsOf } from '../primitives/search.js';
+import { parentsOf, pointersOf } from '../primitives/search.js';
 import { sort } from '../primitives/sort.js';
 
 const takeKernel = memo((type: ElementType) => {
@@ -124,7 +124,10 @@ export function* takeMatches(
 ): Steps<Coo> {
   const { keys, payload } = sort(job, [{ words: places, size }], [iota(job, places.length)]);
   const [begins, lengths] = [job.alloc('i32', values.length), job.alloc('i32', values.length + 1)];
-  job.run(matchesKernel, values.length, { list: keys[0], count: places.length, places: coords[axis], begins, lengths });
+  const ranges = { places: coords[axis], begins, lengths };
+  // A table of the whole axis saves each entry a bisection, unless it would be longer than the entries.
+  if (size <= values.length) job.run(fibresKernel, values.length, { ...ranges, list: pointersOf(job, keys[0], size) });
+  else job.run(matchesKernel, values.length, { ...ranges, list: keys[0], count: places.length });
   const { owners, members } = yield* expandRanges(job, begins, lengths);
   job.free(begins, lengths);
   return {

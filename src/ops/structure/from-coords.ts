@@ -1,13 +1,14 @@
 /** Sparse arrays from a caller's coordinates and values, each of which is a list or a dense vector on a device. */
 import { type Dense, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { upload } from '../../arrays/host.js';
-import { deviceOf, dtypeOf, hostIndices } from '../../arrays/input.js';
-import { type DType, partsOf } from '../../core/dtype.js';
+import { deviceOf, dtypeOf, hostIndices, naturalDType } from '../../arrays/input.js';
+import { type DType, type HostArray, partsOf } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
 import { checkShape, type Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Coo } from '../../kernels/levels/canonical.js';
 import { checkedIndices, checkIndexDType } from '../../kernels/structure/indices.js';
+import type { Backend } from '../../runtime/backend.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { commonDevice } from '../checks.js';
@@ -48,9 +49,40 @@ function* checkedCopy(
   return { coords, values: values === source.data.value ? job.clone(values) : values };
 }
 
+/** From here on, a typed array is checked and copied by kernels, on every core or on the GPU. */
+const LONG_LIST = 2 ** 16;
+
+const TYPED_ARRAYS: Partial<Record<DType, unknown>> = { i32: Int32Array, f32: Float32Array, f64: Float64Array };
+
+/** A long typed array of `dtype` as a vector, which on a CPU is the caller's own memory: it is for this call alone. */
+function borrowed(operation: string, list: Listed, device: Backend, dtype: DType): Listed {
+  if (list.kind !== 'host' || device.capabilities.late || device.queue.busy) return list;
+  const values = list.data as HostArray | undefined;
+  if (!values || values.constructor !== TYPED_ARRAYS[dtype] || values.length < LONG_LIST) return list;
+  return upload(operation, { kind: 'dense', dtype, shape: [values.length], order: [0], values }, device);
+}
+
 function fromFields(operation: string, fields: Fields, open: Open, options: EntriesOptions | undefined): Sparse {
   const { shape, names } = fields;
-  const [lists, values] = [names.map((name, axis) => open(fields.coords[axis], name)), open(fields.values, 'values')];
+  const [givenValues, ...givenLists] = [
+    open(fields.values, 'values'),
+    ...names.map((name, axis) => open(fields.coords[axis], name)),
+  ];
+  const placed = [givenValues, ...givenLists].filter((one) => one.kind !== 'host');
+  const device = commonDevice(
+    operation,
+    (!options?.device && placed[0]) || { device: deviceOf(operation, options) },
+    ...placed,
+  );
+  const lists = givenLists.map((list) => borrowed(operation, list, device, 'i32'));
+  const values = ArrayBuffer.isView(fields.values)
+    ? borrowed(
+        operation,
+        givenValues,
+        device,
+        dtypeOf(operation, options, naturalDType(fields.values as HostArray, device)),
+      )
+    : givenValues;
   const arrays = [...lists, values].filter((one) => one.kind !== 'host');
   if (arrays.length === 0) {
     const coords = hostCoords(operation, fields.coords, names, shape);
@@ -61,11 +93,6 @@ function fromFields(operation: string, fields: Fields, open: Open, options: Entr
     );
   }
 
-  const device = commonDevice(
-    operation,
-    options?.device ? { device: deviceOf(operation, options) } : arrays[0],
-    ...arrays,
-  );
   const [count] = arrays[0].shape;
   const vector = (one: Listed, name: string, fromHost: (data: unknown) => ReturnType<typeof checkedValues>): Dense => {
     const host = one.kind === 'host' ? fromHost(one.data) : undefined;

@@ -2,7 +2,7 @@
 import { type Dense, makeSparse, rowMajor, type Sparse } from '../../arrays/array.js';
 import { entriesOfSorted } from '../../arrays/convert.js';
 import { type CreateOptions, deviceOf, dtypeOf, isList, naturalDType } from '../../arrays/input.js';
-import { promote } from '../../core/dtype.js';
+import { type DType, isComplex, isFloat, promote, realOf } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { checkEntries } from '../../core/limits.js';
 import { checkInteger } from '../../core/options.js';
@@ -80,6 +80,13 @@ function diagonalValues(operation: string, diagonals: readonly Listed[], options
   });
 }
 
+/** As in arithmetic, a lone real number does not widen a vector of floats. */
+function diagonalsDType(vectors: readonly Dense[]): DType | undefined {
+  const hasFloats = vectors.some(({ shape, dtype }) => shape.length === 1 && isFloat(realOf(dtype)));
+  const counted = vectors.filter(({ shape, dtype }) => !hasFloats || shape.length === 1 || isComplex(dtype));
+  return counted.length > 0 ? counted.map(({ dtype }) => dtype).reduce(promote) : undefined;
+}
+
 export function diags(
   operation: string,
   diagonals: readonly Listed[],
@@ -109,11 +116,7 @@ export function diags(
   });
 
   const device = vectors[0]?.device ?? deviceOf(operation, options);
-  const dtype = dtypeOf(
-    operation,
-    options,
-    vectors.length > 0 ? vectors.map((vector) => vector.dtype).reduce(promote) : device.defaultDType,
-  );
+  const dtype = dtypeOf(operation, options, diagonalsDType(vectors) ?? device.defaultDType);
   const count = checkEntries(
     operation,
     spans.reduce((sum, { length }) => sum + length, 0),
