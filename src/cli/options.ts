@@ -2,6 +2,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { DEVICE_NAME, openDevice } from '../bench/devices.js';
 import { type DType, DTYPES } from '../core/dtype.js';
+import { memo } from '../core/memo.js';
 import { MAX_THREADS } from '../devices/cpu/native/pool-source.js';
 import type { Backend } from '../runtime/backend.js';
 
@@ -53,9 +54,12 @@ export const dtypeOption = (): Option =>
 
 export const jsonOption = (): Option => new Option('--json', 'print the result as JSON');
 
+/** Each simulator is a device of its own, so a command's inputs must all be given the same one. */
+const opened = memo((name: string, threads: number | undefined) => openDevice(name, { threads }));
+
 /** The device that `--device` and `--threads` name. */
 export function deviceFrom({ device = 'cpu', threads }: CommonFlags): Promise<Backend> {
-  return openDevice(device, { threads });
+  return opened(device, threads);
 }
 
 /** Text for `addHelpText('after', …)`. */
