@@ -1,0 +1,69 @@
+/** A graph is a square sparse matrix: a stored entry (i, j) is an edge from i to j, and its value is the weight. */
+import { type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
+import { isComplex } from '../core/dtype.js';
+import { DTypeError, IndexError, ShapeError } from '../core/errors.js';
+import type { Shape } from '../core/shape.js';
+import { show } from '../core/show.js';
+import { checkSignal } from '../io/options.js';
+import { pacer } from '../linalg/pacer.js';
+import { checkZeroFill } from '../ops/checks.js';
+
+export interface GraphOptions {
+  /** Cancels the work, which then rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
+export function checkSquare(operation: string, shape: Shape): number {
+  if (shape.length === 2 && shape[0] === shape[1]) return shape[0];
+  throw new ShapeError(`${operation}: a graph's matrix is square, not of shape ${show(shape)}.`);
+}
+
+/** The number of vertices. */
+export function checkGraph(operation: string, A: SparseArray): number {
+  const record = new Opener(operation).sparse(A, 'the graph');
+  checkZeroFill(operation, record);
+  return checkSquare(operation, record.shape);
+}
+
+export function checkRealWeights(operation: string, { dtype }: { dtype?: DenseArray['dtype'] }): void {
+  if (dtype && isComplex(dtype))
+    throw new DTypeError(`${operation}: weights must be real, not ${dtype}. Use abs() first.`);
+}
+
+/** One vertex or several, without repeats. */
+export function checkSources(operation: string, source: number | readonly number[], count: number): number[] {
+  const sources: unknown[] = Array.isArray(source) ? [...new Set(source)] : [source];
+  for (const vertex of sources) {
+    if (typeof vertex === 'number' && Number.isInteger(vertex) && vertex >= 0 && vertex < count) continue;
+    throw new IndexError(
+      `${operation}: source ${show(vertex)} is not one of the ${count} vertices, which count from 0.`,
+    );
+  }
+  return sources as number[];
+}
+
+/** A function to await at each round, which lets the event loop turn, and throws if the work is cancelled. */
+export function pacerFor(operation: string, options: GraphOptions | undefined): () => Promise<void> {
+  checkSignal(operation, options?.signal);
+  return pacer(options?.signal);
+}
+
+/** True at each edge, whatever its weight. */
+export function edgesOf(A: SparseArray): SparseArray {
+  return A.device.scope(() => A.astype('bool').mapStored(() => true));
+}
+
+/** True at each edge, and at its reverse. */
+export function undirected(A: SparseArray): SparseArray {
+  return A.device.scope(() => {
+    const edges = edgesOf(A);
+    return edges.or(edges.T);
+  });
+}
+
+/** The number in an array of no axes, from any device. The array is used up. */
+export async function numberIn(array: DenseArray): Promise<number> {
+  using owned = array;
+  using host = await owned.read();
+  return Number(host.item());
+}

@@ -1,0 +1,120 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import fc from 'fast-check';
+import { bfs, connectedComponents, countTriangles, laplacian, pagerank, shortestPaths } from '../../src/graph/index.js';
+import { type DenseArray, sparse } from '../../src/index.js';
+import { assertMatches } from '../support/arrays.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { forAll } from '../support/generate.js';
+
+type Edge = [from: number, to: number, weight: number];
+
+const upTo = (count: number) => Array.from({ length: count }, (_, k) => k);
+const listOf = async (array: Promise<DenseArray>) => Array.from((await (await array).read()).toTypedArray());
+
+/** Relaxes every edge until nothing changes. */
+function relax(start: number[], edges: Edge[]) {
+  for (let round = 0; round < start.length; round++)
+    for (const [i, j, weight] of edges) start[j] = Math.min(start[j], start[i] + weight);
+  return start;
+}
+
+const graphs = fc.integer({ min: 1, max: 70 }).chain((count) => {
+  const edge = fc.tuple(fc.nat(count - 1), fc.nat(count - 1), fc.nat(5));
+  return fc.tuple(
+    fc.constant(count),
+    fc.uniqueArray(edge, { maxLength: 3 * count, size: 'max', selector: ([i, j]) => i * count + j }),
+  );
+});
+
+describeDevices('graphs', (target) => {
+  const { device } = target;
+  const matrixOf = (count: number, edges: Edge[]) => {
+    const [rows, cols, values] = [0, 1, 2].map((k) => edges.map((edge) => edge[k]));
+    return sparse.fromTriplets({ rows, cols, values, shape: [count, count] }, { dtype: 'f32', device });
+  };
+  const few = { runs: 6, compiledRuns: 3 };
+
+  it('have the distances, components and triangles that plain loops find, with a stored zero as an edge', () =>
+    forAll(
+      target,
+      graphs,
+      async ([count, edges]) => {
+        const A = matrixOf(count, edges);
+        const fromFirst = () => upTo(count).map((k) => (k === 0 ? 0 : Infinity));
+        const hops = relax(
+          fromFirst(),
+          edges.map(([i, j]) => [i, j, 1]),
+        );
+        assert.deepEqual(
+          await listOf(bfs(A, 0)),
+          hops.map((level) => (level === Infinity ? -1 : level)),
+        );
+        assert.deepEqual(await listOf(shortestPaths(A, 0)), relax(fromFirst(), edges));
+
+        const both = edges.flatMap(([i, j]): Edge[] => [
+          [i, j, 0],
+          [j, i, 0],
+        ]);
+        const roots = relax(upTo(count), both);
+        assert.deepEqual(
+          await listOf(connectedComponents(A)),
+          roots.map((root) => [...new Set(roots)].indexOf(root)),
+        );
+        const linked = new Set(both.map(([i, j]) => `${i} ${j}`));
+        const has = (i: number, j: number) => linked.has(`${i} ${j}`);
+        const triangles = upTo(count).flatMap((i) =>
+          upTo(i).flatMap((j) => upTo(j).filter((k) => has(i, j) && has(j, k) && has(i, k))),
+        );
+        assert.equal(await countTriangles(A), triangles.length);
+      },
+      few,
+    ));
+
+  it('rank vertices by the fixed point of the walk, with dangling vertices and personalisation', () =>
+    withoutLeaks(device, async () => {
+      // Vertex 2 has no edges out. With s = r₂/2 + 1/2: r₀ = r₁/2 + 3s/4, r₁ = r₀/8, r₂ = 3r₀/8 + s/4.
+      const A = matrixOf(3, [
+        [0, 1, 1],
+        [0, 2, 3],
+        [1, 0, 2],
+      ]);
+      await assertMatches(
+        await pagerank(A, { damping: 0.5, personalization: [3, 0, 1] }),
+        { dtype: 'f32', shape: [3], values: [16 / 29, 2 / 29, 11 / 29] },
+        { absolute: 1e-5 },
+      );
+    }));
+
+  it('have a Laplacian that ignores loops', () =>
+    withoutLeaks(device, async () => {
+      const A = matrixOf(3, [
+        [0, 1, 4],
+        [1, 0, 4],
+        [1, 1, 9],
+      ]);
+      const expected = (scale: number) => ({
+        dtype: 'f32' as const,
+        shape: [3, 3],
+        values: [1, -1, 0, -1, 1, 0, 0, 0, 0].map((value) => scale * value),
+      });
+      await assertMatches(laplacian(A), expected(4));
+      await assertMatches(laplacian(A, { normalized: true }), expected(1), { ulps: 4 });
+    }));
+
+  it('allow negative weights, and report a negative cycle or a bad source', () =>
+    withoutLeaks(device, async () => {
+      const edges: Edge[] = [
+        [0, 1, 5],
+        [1, 2, -3],
+        [0, 2, 4],
+      ];
+      assert.deepEqual(await listOf(shortestPaths(matrixOf(3, edges), 0)), [0, 5, 2]);
+      await assert.rejects(shortestPaths(matrixOf(3, [...edges, [2, 1, 1]]), 0), {
+        name: 'ArgumentError',
+        message: /negative cycle/,
+      });
+      await assert.rejects(pagerank(matrixOf(3, edges)), { name: 'ArgumentError', message: /negative/ });
+      await assert.rejects(bfs(matrixOf(3, edges), 3), { name: 'IndexError' });
+    }));
+});
