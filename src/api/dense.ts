@@ -6,6 +6,7 @@ import { denseFrom, denseFull } from '../ops/create-dense.js';
 import * as generate from '../ops/elementwise/generate.js';
 import { call, type DenseArray } from './arrays.js';
 
+export { concat, stack } from './dense-join.js';
 export { fromGpuBuffer, type GpuBuffer, type GpuBufferOptions } from './gpu-buffer.js';
 
 /** A copy of nested lists, or of a flat list in row-major order with its `shape`. Flat complex data is interleaved. */

@@ -411,6 +411,10 @@ describeDevices('elementwise operations', (target) => {
         [NaN, -3],
         [NaN, 0],
       ]);
+      assert.deepEqual(await listOf(A.neg()), [
+        [0, 3],
+        [-2, 0],
+      ]);
       assert.deepEqual(await listOf(A.div(0)), [
         [NaN, -Infinity],
         [Infinity, NaN],

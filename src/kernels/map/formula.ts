@@ -17,6 +17,8 @@ export interface Formula {
   readonly slot: number;
   /** Whether its code branches, and so takes one element at a time. */
   readonly branches: boolean;
+  /** The cost of its dearest function. */
+  readonly cost: number;
 }
 
 /** The value of one of a formula's scalars. */
@@ -28,9 +30,11 @@ export interface TypedScalar {
 let count = 0;
 
 const intern = memo((kind: Formula['kind'], dtype: DType, slot: number, ...args: Formula[]): Formula => {
-  const rule = (FUNCTIONS as Partial<Record<string, ElementFunction>>)[kind]?.branches;
-  const ownBranches = rule === 'always' || (rule === 'unless-float' && !isFloat(dtype));
-  return { id: count++, kind, dtype, args, slot, branches: ownBranches || args.some((arg) => arg.branches) };
+  const fn = (FUNCTIONS as Partial<Record<string, ElementFunction>>)[kind];
+  const ownBranches = fn?.branches === 'always' || (fn?.branches === 'unless-float' && !isFloat(dtype));
+  const branches = ownBranches || args.some((arg) => arg.branches);
+  const cost = Math.max(fn?.cost ?? 1, ...args.map((arg) => arg.cost));
+  return { id: count++, kind, dtype, args, slot, branches, cost };
 });
 
 export function leaf(kind: 'operand' | 'scalar', slot: number, dtype: DType): Formula {

@@ -23,6 +23,8 @@ export interface ElementFunction {
   readonly realOnly?: true;
   /** Whether the code branches: always, or on complex numbers and integers. It then takes no vectors. */
   readonly branches?: 'always' | 'unless-float';
+  /** About how many plain steps it costs, where that is many. A CPU picks its tier and its threads by this. */
+  readonly cost?: number;
   readonly code: (...args: never[]) => Value;
 }
 
@@ -41,7 +43,7 @@ function elementary(
   ofComplex: (z: ComplexExpr) => Value,
   branches: ElementFunction['branches'] = 'unless-float',
 ): ElementFunction {
-  return { domain: 'float', branches, code: onEither(ofReal, ofComplex) };
+  return { domain: 'float', branches, cost: 16, code: onEither(ofReal, ofComplex) };
 }
 
 function rounding(name: 'floor' | 'ceil' | 'trunc' | 'round'): ElementFunction {
@@ -63,13 +65,13 @@ export const FUNCTIONS = {
   sub: binary('signed', (a, b) => a.sub(b)),
   mul: binary('any', (a, b) => a.mul(b)),
   div: binary('quotient', (a, b) => a.div(b)),
-  pow: { domain: 'number', branches: 'unless-float', code: pow },
-  mod: { domain: 'number', realOnly: true, branches: 'always', code: mod },
-  floorDiv: { domain: 'number', realOnly: true, branches: 'always', code: floorDiv },
+  pow: { domain: 'number', branches: 'unless-float', cost: 32, code: pow },
+  mod: { domain: 'number', realOnly: true, branches: 'always', cost: 16, code: mod },
+  floorDiv: { domain: 'number', realOnly: true, branches: 'always', cost: 16, code: floorDiv },
   minimum: binary('any', minimum),
   maximum: binary('any', maximum),
   hypot: { domain: 'float', realOnly: true, code: hypot },
-  atan2: { domain: 'float', realOnly: true, code: circular.atan2 },
+  atan2: { domain: 'float', realOnly: true, cost: 16, code: circular.atan2 },
 
   eq: test((a, b) => a.eq(b)),
   ne: test((a, b) => a.ne(b)),
@@ -99,7 +101,7 @@ export const FUNCTIONS = {
   trunc: rounding('trunc'),
   round: rounding('round'),
 
-  sqrt: elementary((x) => x.sqrt(), complex.sqrt),
+  sqrt: { domain: 'float', code: onEither((x) => x.sqrt(), complex.sqrt) },
   exp: elementary(exponential.exp, complex.exp),
   expm1: elementary(exponential.expm1, complex.expm1),
   log: elementary(exponential.log, complex.log),

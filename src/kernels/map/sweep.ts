@@ -4,12 +4,15 @@
  * tiles' totals are swept again until each row has one.
  */
 import {
+  type ArgumentsOf,
+  type BoundOf,
   type Expr,
   forRange,
   groupKernel,
   int,
   type Kernel,
   kernel,
+  lane,
   type Memory,
   output,
   type Param,
@@ -19,9 +22,6 @@ import {
   variable,
   when,
   whileLoop,
-  type ArgumentsOf,
-  type BoundOf,
-  lane,
 } from '../../compiler/language.js';
 import type { DType, ElementType } from '../../core/dtype.js';
 import { sequence, sizeOf, stridesOf } from '../../core/shape.js';
@@ -191,7 +191,8 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
     return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
   });
   const offset = partials ? 0 : (totals?.offset ?? 0);
-  job.run(program, rows * tiles, { walker: walk.args, out, offset, length, tile, tiles }, size);
+  const work = size * formulas.reduce((most, { cost }) => Math.max(most, cost), 1);
+  job.run(program, rows * tiles, { walker: walk.args, out, offset, length, tile, tiles }, work);
 
   if (!totals || !partials) return;
   const operands = totalsAsOperands(partials, totalled.length, [1]);

@@ -101,7 +101,7 @@ function orderOf(arrays: readonly Tensor[], shape: Shape): readonly number[] {
 }
 
 /** The expression, broadcast to the shape of `out`, if `out` can take the formula's values. */
-function into({ ...expression }: Expression, out: Dense, { dtype }: Formula, name: string): Expression {
+function into(expression: Expression, out: Dense, { dtype }: Formula, name: string): Expression {
   const { operation, shape } = expression;
   commonDevice(operation, expression, out);
   const extra = out.shape.length - shape.length;
@@ -113,8 +113,7 @@ function into({ ...expression }: Expression, out: Dense, { dtype }: Formula, nam
       `${operation}: the result is ${dtype}, which ${name}, of ${out.dtype}, cannot hold. Convert with astype.`,
     );
   }
-  expression.shape = out.shape;
-  return expression;
+  return sameList(shape, out.shape) ? expression : { ...expression, shape: out.shape };
 }
 
 export interface OutOptions extends StreamOptions {
@@ -178,7 +177,7 @@ export function fuse<P extends Piece[]>(
   const expression = outs.reduce((fitted, out, k) => into(fitted, out, traced.formulas[k], 'out'), traced);
   const { device, arrays, shape, formulas } = expression;
   const summed = formulas.slice(outs.length);
-  if (summed.length > 0 !== (sums !== undefined) || outs.some((out) => !sameList(out.shape, shape))) {
+  if ((summed.length === 0) !== (sums === undefined) || outs.some((out) => !sameList(out.shape, shape))) {
     throw new TypeError(`${operation}: each result needs a place of the right shape`);
   }
   const type =

@@ -75,5 +75,11 @@ export function valueAt(
     });
     sweep(job, { shape: [], operands, scalars }, [{ formula, buffer: job.adopt(formula.dtype, result), strides: [] }]);
   });
-  return scalarAt(result, formula.dtype, 0);
+  return asFill(scalarAt(result, formula.dtype, 0));
+}
+
+/** An implicit zero has no sign, so that a negated matrix does not read as full of −0. */
+export function asFill(value: Scalar): Scalar {
+  if (typeof value === 'object') return { re: value.re + 0, im: value.im + 0 };
+  return typeof value === 'number' ? value + 0 : value;
 }

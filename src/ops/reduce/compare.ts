@@ -1,5 +1,5 @@
 /** One number from two arrays: inner products, and whether they are close. */
-import { type Dense, type Tensor } from '../../arrays/array.js';
+import type { Dense, Tensor } from '../../arrays/array.js';
 import { computeOf, type DType, isComplex, isFloat, promote } from '../../core/dtype.js';
 import { DeviceError, ShapeError } from '../../core/errors.js';
 import { isZero } from '../../core/scalar.js';

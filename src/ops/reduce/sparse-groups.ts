@@ -56,6 +56,7 @@ export class SparseGroups implements Groups {
     return totals.map((total, k) =>
       this.withImplicit([total, ...given], (fill, stored, partial, ...rest) => {
         const each = terms(fill, ...rest)[k];
+        // Past what an i32 can count, some elements are sure to be implicit.
         const implicit = (this.size > MAX_AXIS ? stored.astype(each.real.dtype) : stored).neg().add(this.size);
         const whole =
           monoid === 'sum' ? partial.add(each.mul(implicit.astype(each.real.dtype))) : partial[`${monoid}imum`](each);
