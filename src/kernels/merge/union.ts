@@ -1,0 +1,81 @@
+/** The union of several trees of compressed levels, a level at a time from the root. */
+import { type Expr, forRange, input, int, kernel, memo, output, variable, when } from '../../compiler/language.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { gather, iota } from '../primitives/move.js';
+import { ranksOf, selected } from '../primitives/select.js';
+import { type Algorithm, interleave } from './interleave.js';
+import { type Compressed, ENTRY_BITS, type Interleaving } from './stack.js';
+
+/** Trees end to end. Each has `roots` positions of dense levels, over `depth` compressed levels, at least one. */
+export interface Stack {
+  readonly inputs: number;
+  readonly roots: number;
+  readonly depth: number;
+  /** Asked for once, when it is needed, and freed soon after if the job allocated it. */
+  levelAt(depth: number): Compressed;
+}
+
+export interface Union extends Omit<Interleaving, 'starts'> {
+  /** The merged compressed levels. Position r of the last has the entries from the r-th head to the next. */
+  readonly levels: Compressed[];
+  /** Input p has the entries from bounds[p] to bounds[p + 1] − 1. */
+  readonly bounds: Indices;
+}
+
+/** Positions that a CPU item takes: one word of a selection. */
+const WORD = 32;
+
+const indexKernel = memo((onGpu: boolean) => {
+  const params = { heads: selected, order: input('i32'), stacked: input('i32'), idx: output('i32') };
+  return kernel('mergeIndices', params, ({ heads, order, stacked, idx }, item) => {
+    const keep = (at: Expr, rank: Expr): void => idx.store(rank, stacked.at(order.at(at).and(ENTRY_BITS)));
+    if (onGpu) when(heads.has(item), () => keep(item, heads.rank(item)));
+    else heads.forEachIn(item, keep);
+  });
+});
+
+const placeKernel = kernel(
+  'mergePlaces',
+  { heads: selected, order: input('i32'), length: int, run: int, places: output('i32') },
+  ({ heads, order, length, run, places }, item) => {
+    const begin = item.mul(run);
+    const place = variable(heads.rank(begin).sub(1));
+    forRange(begin, begin.add(run).min(length), (at) => {
+      place.set(place.add(heads.has(at).to('i32')));
+      places.store(order.at(at).and(ENTRY_BITS), place);
+    });
+  },
+);
+
+/** Each entry's position in the merged level. */
+function placesOf(job: Job, { order, heads }: Interleaving): Indices {
+  const [{ length }, run] = [order, job.onGpu ? 1 : WORD];
+  const places = job.alloc('i32', length);
+  job.run(placeKernel, Math.ceil(length / run), { heads, order, length, run, places }, length);
+  return places;
+}
+
+export function* unite(job: Job, stack: Stack, algorithm: Algorithm): Steps<Union> {
+  const { inputs, roots } = stack;
+  const levels: Compressed[] = [];
+  let above: { bounds: Indices; fibres: number; fibreOf?: Indices } = {
+    bounds: iota(job, inputs + 1, 0, roots),
+    fibres: roots,
+  };
+  for (;;) {
+    const level = stack.levelAt(levels.length);
+    const interleaving = yield* interleave(job, { ...level, ...above, inputs }, algorithm);
+    const { order, heads, starts } = interleaving;
+    const bounds = gather(job, level.ptr, above.bounds);
+    job.free(level.ptr, above.fibreOf);
+    const [ptr, idx] = [ranksOf(job, heads, starts), job.alloc('i32', heads.count)];
+    const items = job.onGpu ? order.length : heads.masks.length;
+    job.run(indexKernel(job.onGpu), items, { heads, order, stacked: level.idx, idx }, order.length);
+    job.free(level.idx, starts);
+    levels.push({ ...level, ptr, idx });
+    if (levels.length === stack.depth) return { levels, order, heads, bounds };
+    above = { bounds, fibres: heads.count, fibreOf: placesOf(job, interleaving) };
+    job.free(order, heads.masks, heads.before);
+  }
+}

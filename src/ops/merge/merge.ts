@@ -1,0 +1,150 @@
+/** The sum, minimum, maximum or disjunction of any number of sparse arrays of one shape. */
+import { makeSparse, type Sparse } from '../../arrays/array.js';
+import { convertedEntries } from '../../arrays/convert.js';
+import { Entries, Pattern } from '../../arrays/entries.js';
+import { type LevelFormat, sameFormat } from '../../arrays/format.js';
+import { deviceOf } from '../../arrays/input.js';
+import { maximum, minimum } from '../../compiler/math/order.js';
+import { computeOf, type DType, hostArray, promote } from '../../core/dtype.js';
+import { ArgumentError, ShapeError } from '../../core/errors.js';
+import { checkChoice } from '../../core/options.js';
+import { isZero, type Scalar, scalarAt, setScalar, showScalar, toScalar } from '../../core/scalar.js';
+import { sameList, sizeOf } from '../../core/shape.js';
+import { show } from '../../core/show.js';
+import { MOST_INPUTS } from '../../kernels/merge/cuts.js';
+import type { Algorithm } from '../../kernels/merge/interleave.js';
+import { type Compressed, joined, stackLevels } from '../../kernels/merge/stack.js';
+import { unite } from '../../kernels/merge/union.js';
+import { type Absences, combineFills, combineValues } from '../../kernels/merge/values.js';
+import { type Fold, SUM } from '../../kernels/primitives/runs.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { StreamOptions } from '../../runtime/device.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { fetchNow } from '../../runtime/perform.js';
+import { commonDevice } from '../checks.js';
+import { reshape } from '../structure/reshape.js';
+
+export const MERGE_OPS = ['add', 'min', 'max', 'or'] as const;
+export const MERGE_ALGORITHMS = ['auto', 'levels', 'sort', 'serial'] as const;
+
+type MergeOp = (typeof MERGE_OPS)[number];
+
+export interface MergeOptions extends StreamOptions {
+  /** How values at one position combine, in input order. By default `'add'`; `'or'` gives bools. */
+  readonly op?: MergeOp;
+  /** All give the same bits. By default `'auto'`, which takes the fastest. */
+  readonly algorithm?: (typeof MERGE_ALGORITHMS)[number];
+}
+
+/** On bools, a sum is a disjunction. */
+const FOLDS: Record<MergeOp, Fold> = { add: SUM, or: SUM, min: minimum, max: maximum };
+
+/** `levels` takes more inputs than `MOST_INPUTS` in rounds, each of which reads the last one's result. Past these, sort. */
+const MOST_ROUNDS = 4;
+
+interface Recipe {
+  readonly op: MergeOp;
+  readonly algorithm: Algorithm;
+  /** Chosen for all the inputs, so that every round treats a fill alike. */
+  readonly absences: Absences;
+  /** The dtype that the inputs are converted to, and the result's. */
+  readonly working: DType;
+  readonly dtype: DType;
+}
+
+function fillsOf(job: Job, arrays: readonly Sparse[], dtype: DType): DeviceBuffer<DType> {
+  const data = hostArray(dtype, arrays.length);
+  arrays.forEach(({ fill }, k) => setScalar(data, dtype, k, fill));
+  return job.upload(dtype, data);
+}
+
+function mergedFill(operation: string, arrays: readonly Sparse[], { op, absences, working, dtype }: Recipe): Scalar {
+  if (absences !== 'inTurn') return toScalar(operation, arrays[0].fill, dtype);
+  return fetchNow(operation, deviceOf(operation, undefined), function* (job) {
+    return scalarAt(yield* job.read(combineFills(job, fillsOf(job, arrays, working), FOLDS[op], dtype)), dtype, 0);
+  });
+}
+
+function absencesOf(arrays: readonly Sparse[], op: MergeOp): Absences {
+  if (op === 'add' || op === 'or') return arrays.every(({ fill }) => isZero(fill)) ? 'skipped' : 'inTurn';
+  return new Set(arrays.map(({ fill }) => showScalar(fill))).size === 1 ? 'once' : 'inTurn';
+}
+
+/** The nearest format that is merged as it stands: dense levels, then compressed ones, of which the last is one. */
+function mergeableFormat({ levels, order }: LevelFormat): LevelFormat {
+  const first = levels.findIndex((kind, depth) => kind !== 'dense' || depth === levels.length - 1);
+  return { levels: levels.map((_, depth) => (depth < first ? 'dense' : 'compressed')), order };
+}
+
+function* mergeEntries(job: Job, arrays: readonly Sparse[], format: LevelFormat, recipe: Recipe): Steps<Entries> {
+  const { op, algorithm, absences, working, dtype } = recipe;
+  const inputs: Entries[] = [];
+  for (const array of arrays) inputs.push(yield* convertedEntries(job, array, format));
+  const top = inputs[0].pattern.levels.filter(({ kind }) => kind === 'dense');
+  const stack = {
+    inputs: inputs.length,
+    roots: sizeOf(top.map(({ size }) => size)),
+    depth: format.levels.length - top.length,
+    levelAt: (depth: number): Compressed =>
+      stackLevels(
+        job,
+        inputs.map(({ pattern }) => pattern.levels[top.length + depth] as Compressed),
+      ),
+  };
+  const union = yield* unite(job, stack, algorithm);
+  const sources = inputs.map(({ values }) => values);
+  const fills = absences === 'skipped' ? undefined : fillsOf(job, arrays, working);
+  const values = combineValues(job, union, joined(job, working, sources), { fold: FOLDS[op], absences, fills, dtype });
+  return Entries.of(job, Pattern.of(job, [...top, ...union.levels]), values);
+}
+
+function mergeOnce(
+  operation: string,
+  arrays: readonly Sparse[],
+  format: LevelFormat,
+  recipe: Recipe,
+  options: StreamOptions,
+): Sparse {
+  const [{ device, shape }] = arrays;
+  const layout = { device, shape, ...format, dtype: recipe.dtype, fill: mergedFill(operation, arrays, recipe) };
+  return makeSparse(operation, layout, (job) => mergeEntries(job, arrays, format, recipe), options);
+}
+
+function checkInputs(operation: string, arrays: readonly Sparse[]): void {
+  if (arrays.length === 0) throw new ArgumentError(`${operation}: the list is empty. Give it at least one array.`);
+  arrays.forEach((array, k) => {
+    commonDevice(operation, arrays[0], array);
+    if (sameList(array.shape, arrays[0].shape)) return;
+    throw new ShapeError(
+      `${operation}: array ${k} has shape ${show(array.shape)}, and array 0 has ${show(arrays[0].shape)}. All need one shape; add() broadcasts.`,
+    );
+  });
+}
+
+/** The result has the first array's format, and an entry wherever any array has one. */
+export function merge(operation: string, arrays: readonly Sparse[], options: MergeOptions = {}): Sparse {
+  const op = checkChoice(operation, 'op', options.op ?? 'add', MERGE_OPS);
+  const choice = checkChoice(operation, 'algorithm', options.algorithm ?? 'auto', MERGE_ALGORITHMS);
+  checkInputs(operation, arrays);
+  if (arrays[0].shape.length === 0) {
+    const vectors = arrays.map((array) => reshape(array, [1], operation));
+    return reshape(merge(operation, vectors, options), [], operation);
+  }
+  const algorithm = choice !== 'auto' ? choice : arrays.length > MOST_ROUNDS * MOST_INPUTS ? 'sort' : 'levels';
+  const dtype = op === 'or' ? 'bool' : arrays.map((array) => array.dtype).reduce(promote);
+  const most = algorithm === 'levels' ? MOST_INPUTS : Infinity;
+  const working = arrays.length > most ? computeOf(dtype) : dtype;
+  const recipe = { op, algorithm, absences: absencesOf(arrays, op), working, dtype };
+  const format = mergeableFormat(arrays[0]);
+
+  let rest = arrays;
+  while (rest.length > most) {
+    const partial = mergeOnce(operation, rest.slice(0, most), format, { ...recipe, dtype: working }, options);
+    rest = [partial, ...rest.slice(most)];
+  }
+  const merged = mergeOnce(operation, rest, format, recipe, options);
+  const { levels, order } = arrays[0];
+  if (sameFormat(merged, arrays[0])) return merged;
+  const body = (job: Job): Steps<Entries> => convertedEntries(job, merged, { levels, order });
+  return makeSparse(operation, { ...merged, levels, order }, body, options);
+}
