@@ -1,5 +1,5 @@
 /** Matrices and operators as the iterative methods see them: functions that write a product into a vector. */
-import { type AnyArray, call, DenseArray, Opener, SparseArray } from '../api/arrays.js';
+import { type AnyArray, DenseArray, Opener, SparseArray } from '../api/arrays.js';
 import { checkNotDisposed, Handle } from '../api/handle.js';
 import { Plan } from '../api/plan.js';
 import { matmul } from '../api/products.js';
@@ -14,6 +14,7 @@ import { checkMatrix } from '../ops/checks.js';
 import { map } from '../ops/elementwise/map.js';
 import { type Backend, checkDevice } from '../runtime/backend.js';
 import type { Device } from '../runtime/device.js';
+import { withResults } from '../runtime/perform.js';
 
 /** The share of an operator that this process holds, when several hold some rows each. */
 export interface Partition {
@@ -63,7 +64,7 @@ export function workingType(device: Backend, dtypes: readonly (DType | undefined
 
 /** target = source, converted. */
 export function assign(operation: string, target: Dense, source: Dense): void {
-  call(operation, () => void map(operation, [source], (value: Term) => value, { out: target }));
+  withResults(() => void map(operation, [source], (value: Term) => value, { out: target }));
 }
 
 function productWith(matrix: AnyArray, dtype: DType, owned: Disposable[]): Apply {

@@ -8,9 +8,6 @@ import { bufferOf, type Workspace } from './workspace.js';
 /** Iterations in a long recording. More would save a little on each launch, and take longer to make into a graph. */
 const LONG_RECORDING = 8;
 
-/** How long the event loop may have to wait. The clock decides nothing else. */
-const PAUSE_EVERY_MS = 20;
-
 export interface Goal {
   /** The residual at the start, and the one to reach. */
   readonly initial: number;
@@ -32,13 +29,12 @@ function batchSize({ initial, target }: Goal, count: number, least: number): num
 export class Cycles {
   /** By first iteration and length. Steps run once before they are recorded, so that whatever they cache is made. */
   private readonly recordings = new Map<string, Recording | undefined>();
-  private lastPause = performance.now();
 
   constructor(
     private readonly space: Workspace,
     private readonly method: Method,
     private readonly recordable: boolean,
-    private readonly signal: AbortSignal | undefined,
+    private readonly breathe: () => Promise<void>,
   ) {}
 
   async run(goal: Goal): Promise<Outcome> {
@@ -56,7 +52,7 @@ export class Cycles {
       least = slots[SLOT.least];
       await this.breathe();
       const status = STATUSES[slots[SLOT.status]];
-      if (status !== 'running') return { status, count, lastIsBest: slots[SLOT.lastIsBest] !== 0 };
+      if (status !== 'running') return { status, count, least, lastIsBest: slots[SLOT.lastIsBest] !== 0 };
     }
   }
 
@@ -96,13 +92,5 @@ export class Cycles {
       steps();
       recordings.set(key, undefined);
     }
-  }
-
-  private async breathe(): Promise<void> {
-    if (performance.now() - this.lastPause > PAUSE_EVERY_MS) {
-      await new Promise((resume) => (globalThis.setImmediate ?? setTimeout)(resume));
-      this.lastPause = performance.now();
-    }
-    this.signal?.throwIfAborted();
   }
 }

@@ -6,6 +6,7 @@
 import { call, type DenseArray } from '../../api/arrays.js';
 import { epsilonOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
+import { pacer } from '../pacer.js';
 import { Cycles } from './cycle.js';
 import type { Method, Outcome, System } from './method.js';
 import { type LeastSquaresResult, MARGIN, type SolverResult, type StopReason } from './options.js';
@@ -18,11 +19,18 @@ interface Measure {
   readonly tested: number;
 }
 
+interface Trial extends Outcome {
+  readonly isTaken: boolean;
+  /** The share of the tested norm that a cycle left, and the share that its recurrences said it would. */
+  readonly share: number;
+  readonly promised: number;
+}
+
 /** A cycle that fell short of the tolerance, or broke down, must have left at most this share to earn another. */
 const WORTH_REPEATING = { reached: 0.9, breakdown: 0.5 };
 
-/** Why not to go on after a cycle that left `share` of the residual, if there is a reason. */
-function verdict({ status }: Outcome, share: number, epsilon: number): StopReason | undefined {
+/** Why not to go on after a cycle, if there is a reason. */
+function verdict({ status, share }: Trial, epsilon: number): StopReason | undefined {
   if (status === 'not-finite' || Number.isNaN(share)) return 'not-finite';
   if (status === 'breakdown') return share <= WORTH_REPEATING.breakdown ? undefined : 'breakdown';
   const enough = status === 'reached' ? WORTH_REPEATING.reached : 1 - Math.sqrt(epsilon) / 100;
@@ -70,34 +78,51 @@ export async function iterate(problem: Problem, makeMethod: (system: System) => 
   if (settings.maxIterations === 0) return result('max-iterations');
 
   const method = makeMethod(problem);
-  const cycles = new Cycles(space, method, problem.recordable, settings.signal);
+  const cycles = new Cycles(space, method, problem.recordable, pacer(settings.signal));
   let trial = space.zeros([cols]);
-  for (let aim = tolerance * (settings[MARGIN] ?? 1); ;) {
+  let aim = tolerance * (settings[MARGIN] ?? 1);
+
+  /** Runs a cycle from x, whose residual is in r, and takes its correction if that is a gain. */
+  async function tryCycle(limit: number, report?: (residual: number) => void): Promise<Trial> {
     const [before, scale] = [best.tested, best.residual];
     space.update([r], [r, scale], (r, scale) => [r.div(scale)]);
     const outcome = await cycles.run({
       initial: before / scale,
       // Below rounding error, a recurrence would go on falling and tell nothing.
       target: Math.max(aim, epsilon * Math.max(before, ofZero.tested / 4)) / scale,
-      limit: settings.maxIterations - (history.length - 1),
-      report(relative) {
-        history.push(relative * scale);
-        settings.onProgress?.({ iteration: history.length - 1, residual: relative * scale, tolerance });
-      },
+      limit,
+      report: (relative) => report?.(relative * scale),
     });
     let found = best;
     if (outcome.count > 0) {
       space.update([trial], [x, method.finish(outcome), scale], (x, d, scale) => [x.add(d.mul(scale))]);
       found = await measure(trial);
     }
-    if (found.tested < before || found.residual < scale * (1 - Math.sqrt(epsilon)))
-      [x, trial, best] = [trial, x, found];
+    const isTaken = found.tested < before || found.residual < scale * (1 - Math.sqrt(epsilon));
+    if (isTaken) [x, trial, best] = [trial, x, found];
+    return { ...outcome, isTaken, share: found.tested / before, promised: (outcome.least * scale) / before };
+  }
 
+  /** On a singular system, rounding can wreck a cycle that began well. Its first iterations are then run again. */
+  async function salvage(wrecked: Trial): Promise<void> {
+    if (best.tested < Math.sqrt(epsilon) * ofZero.tested) return;
+    for (let last = wrecked; !last.isTaken && last.promised < WORTH_REPEATING.reached && last.count > 1;) {
+      await measure(x);
+      last = await tryCycle(Math.floor(last.count / 2));
+    }
+  }
+
+  for (;;) {
+    const last = await tryCycle(settings.maxIterations - (history.length - 1), (residual) => {
+      history.push(residual);
+      settings.onProgress?.({ iteration: history.length - 1, residual, tolerance });
+    });
+    await salvage(last);
     if (best.tested <= tolerance) return result('converged');
-    const reason = verdict(outcome, found.tested / before, epsilon);
+    const reason = verdict(last, epsilon);
     if (reason === 'not-finite') return result(reason);
     if (history.length > settings.maxIterations) return result('max-iterations');
     if (reason) return result(reason);
-    if (outcome.status === 'reached') aim /= 2;
+    if (last.status === 'reached') aim /= 2;
   }
 }

@@ -25,6 +25,8 @@ export interface System {
 export interface Outcome {
   readonly status: Status;
   readonly count: number;
+  /** The least residual that the recurrences gave, and whether it was the last. */
+  readonly least: number;
   readonly lastIsBest: boolean;
 }
 

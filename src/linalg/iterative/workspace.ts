@@ -1,5 +1,5 @@
 /** A solver's vectors and scalars, all on the device, and the few things that it does with them. */
-import { call, type DenseArray } from '../../api/arrays.js';
+import type { DenseArray } from '../../api/arrays.js';
 import { RECORD } from '../../api/call.js';
 import { zeros } from '../../api/dense.js';
 import type { Value } from '../../compiler/language.js';
@@ -12,7 +12,7 @@ import { fuse, type Window, windowOf } from '../../ops/elementwise/dense.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { fetchFrom, perform } from '../../runtime/perform.js';
+import { fetchFrom, perform, withResults } from '../../runtime/perform.js';
 import type { Partition } from '../operator.js';
 
 /** A vector, or a part of one: a row, or a scalar. */
@@ -108,7 +108,7 @@ export class Workspace implements Disposable {
   update(outs: readonly Place[], inputs: readonly (Place | number)[], formulas: Formulas, sums?: DenseArray): void {
     const operands = inputs.map((input) => (typeof input === 'number' ? input : recordOf(input)));
     const places = { outs: outs.map(recordOf), sums: sums && recordOf(sums) };
-    call(this.operation, () => fuse(this.operation, operands, formulas, places));
+    withResults(() => fuse(this.operation, operands, formulas, places));
     if (sums) this.combine(sums);
   }
 
@@ -131,7 +131,7 @@ export class Workspace implements Disposable {
   }
 
   run(body: (job: Job) => void): void {
-    call(this.operation, () => void perform(this.operation, this.device, body));
+    withResults(() => void perform(this.operation, this.device, body));
   }
 
   read(array: DenseArray): Promise<ArrayLike<number>> {

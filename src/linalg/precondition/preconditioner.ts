@@ -74,6 +74,17 @@ function setUp(operation: string, matrix: Sparse, dtype: DType, setup: Setup): S
   return { dtype, inverse };
 }
 
+/** On a device that answers late, `update` has returned before it can fail. The error then waits for the next `await`. */
+function* updated(job: Job, inverse: Inverse, matrix: Entries): Steps<Inverse> {
+  try {
+    return yield* inverse.update(job, matrix);
+  } catch (error) {
+    if (!job.capabilities.late) throw error;
+    job.device.queue.fail(error);
+    return inverse;
+  }
+}
+
 /** z = M·r, for vectors of another dtype than M's. A real M takes the two parts of a complex vector in turn. */
 function applyConverted(job: Job, { dtype, inverse }: State, r: Vector, z: Vector): void {
   const shape = [r.length];
@@ -154,7 +165,7 @@ export class Preconditioner extends Handle {
         throw new DTypeError(
           `update: the matrix is ${matrix.dtype}, and ${this.method} was set up in ${dtype}. Call ${this.method}() again.`,
         );
-      this.#current.replace(setUp('update', matrix, dtype, (job, entries) => inverse.value.update(job, entries)));
+      this.#current.replace(setUp('update', matrix, dtype, (job, entries) => updated(job, inverse.value, entries)));
     });
     return this;
   }

@@ -1,0 +1,297 @@
+import assert from 'node:assert/strict';
+import { readdirSync } from 'node:fs';
+import { describe, it } from 'node:test';
+import { dense, type DenseArray, sparse } from '../../src/index.js';
+import { readSparse } from '../../src/io/index.js';
+import { amg, cg, cholesky, constrain, gmres, ichol, ilu, jacobi, lsqr, solve } from '../../src/linalg/index.js';
+import { simulator } from '../../src/testing.js';
+import { matrixMarket, workspace } from '../support/cli.js';
+import { needsSamples, samplePath } from '../support/needs.js';
+import { assertValues, gridLaplacian } from './plain-matrices.js';
+
+const SMALL = [
+  [5, 2],
+  [2, 3],
+];
+
+/** Bilinear plane-strain elements on a beam of unit squares, clamped at one end; and its rigid motions. */
+function beam(length: number, height: number) {
+  const node = (i: number, j: number) => i * (height + 1) + j;
+  const corners = [
+    [0, 0],
+    [1, 0],
+    [1, 1],
+    [0, 1],
+  ];
+  const stiffness = Array<number>(64).fill(0);
+  for (const point of corners.map((corner) => corner.map((side) => 0.5 + (side - 0.5) / Math.sqrt(3)))) {
+    const gradients = corners.map((at) =>
+      [0, 1].map((axis) => (2 * at[axis] - 1) * (at[1 - axis] ? point[1 - axis] : 1 - point[1 - axis])),
+    );
+    stiffness.forEach((_, k) => {
+      const [g, p, h, q] = [gradients[k >> 4], (k >> 3) & 1, gradients[(k & 7) >> 1], k & 1];
+      stiffness[k] += (g[p] * h[q] + g[q] * h[p] + (p === q ? g[0] * h[0] + g[1] * h[1] : 0)) / 4;
+    });
+  }
+  const elements = Array.from({ length: length * height }, (_, cell) =>
+    corners.flatMap(([i, j]) =>
+      [0, 1].map((axis) => 2 * node(Math.floor(cell / height) + i, (cell % height) + j) + axis),
+    ),
+  );
+  const n = 2 * (length + 1) * (height + 1);
+  const free = sparse.assembler({ elements, shape: [n, n] }).assemble(elements.map(() => stiffness));
+  const motions = Array.from({ length: n }, (_, k) => {
+    const [x, y] = [Math.floor((k >> 1) / (height + 1)), (k >> 1) % (height + 1)];
+    return k % 2 === 0 ? [1, 0, -y] : [0, 1, x];
+  });
+  const clamped = Array.from({ length: n }, (_, k) => k < 2 * (height + 1));
+  return { A: constrain(free, clamped).matrix(free), motions: dense.from(motions) };
+}
+
+describe('multigrid', () => {
+  const iterationsFor = async (
+    A: ReturnType<typeof gridLaplacian>,
+    options = {},
+    b: DenseArray = dense.ones([A.shape[0]]),
+  ) => {
+    const { converged, iterations } = await cg(A, b, { preconditioner: amg(A, options) });
+    assert.ok(converged);
+    return iterations;
+  };
+
+  it('needs about as few iterations on every Poisson grid', async () => {
+    for (const sides of [[3000], [64, 64], [256, 256], [24, 24, 24]])
+      assert.ok((await iterationsFor(gridLaplacian(sides))) <= 15, `${sides}`);
+  });
+
+  it('coarsens along the strong direction of an anisotropic grid', async () => {
+    const [line, one] = [gridLaplacian([64]), sparse.eye(64)];
+    const A = sparse.kron(line, one).add(sparse.kron(one, line).mul(1e-3));
+    assert.ok((await iterationsFor(A)) <= 12 && (await iterationsFor(A, { threshold: 0 })) > 24);
+  });
+
+  it('copes with a null space, in one piece or many', async () => {
+    for (const [pieces, side] of [
+      [1, 40],
+      [200, 2],
+      [30, 5],
+    ]) {
+      const grid = gridLaplacian([side, side]);
+      const floating = grid.sub(sparse.diags([grid.sum({ axis: 1 }).toTypedArray()], [0], grid.shape));
+      const A = sparse.kron(sparse.eye(pieces), floating);
+      assert.ok(
+        (await iterationsFor(A, {}, A.matmul(dense.normal([A.shape[0]], { seed: 1 })))) <= 15,
+        `${pieces} pieces`,
+      );
+    }
+  });
+
+  it('only smooths a matrix that has no couplings', async () => {
+    assert.equal(
+      await iterationsFor(sparse.diags([dense.arange(1, 201, { dtype: 'f64' }).toTypedArray()], [0], [200, 200])),
+      1,
+    );
+  });
+
+  it("uses a beam's rigid motions, even if some are repeated", async () => {
+    const { A, motions } = beam(120, 8);
+    const [blind, informed] = [
+      await iterationsFor(A, { blockSize: 2 }),
+      await iterationsFor(A, { blockSize: 2, nearNullSpace: motions }),
+    ];
+    assert.ok(informed <= 15 && blind >= 2 * informed, `${informed} and ${blind} iterations`);
+    assert.equal(
+      await iterationsFor(A, { blockSize: 2, nearNullSpace: motions.take([0, 1, 2, 1], { axis: 1 }) }),
+      informed,
+    );
+  });
+});
+
+describe('solve', () => {
+  it(
+    'solves each sample matrix to a backward error of 1e-10, unless it has two equal rows',
+    needsSamples(),
+    async () => {
+      for (const name of readdirSync(samplePath('matrices'))) {
+        const read = await readSparse(samplePath(`matrices/${name}`));
+        const [n, cols] = read.shape;
+        const A = read.mul(1.0).astype(read.dtype === 'c128' ? 'c128' : 'f64');
+        const fingerprints = A.matmul(dense.uniform([cols], { seed: 1 }))
+          .abs()
+          .toTypedArray();
+        // The large singular graphs take seconds to refuse.
+        if (n !== cols || (new Set(fingerprints).size < n && n > 7000)) continue;
+        const b = dense.uniform([n], { seed: 2 });
+        if (new Set(fingerprints).size < n) await assert.rejects(solve(A, b), { name: 'SingularError' }, name);
+        else {
+          const { x } = await solve(A, b);
+          const [ofR, ofA, ofX, ofB] = [b.sub(A.matmul(x)), A, x, b].map((array) =>
+            array.norm({ ord: Infinity }).item(),
+          );
+          assert.ok(ofR <= 1e-10 * (ofA * ofX + ofB), name);
+        }
+      }
+    },
+  );
+
+  it('iterates on a large grid, to two digits past the tolerance', async () => {
+    const A = gridLaplacian([230, 230]);
+    const b = dense.ones([230 * 230]);
+    const { x, method, preconditioner, converged } = await solve(A, b);
+    assert.deepEqual([method, preconditioner, converged], ['cg', 'amg', true]);
+    assert.ok(b.sub(A.matmul(x)).norm().item() <= 1.1e-10 * 230);
+  });
+
+  it('turns to LU when a matrix that looked definite is not', async () => {
+    const { x, method } = await solve(
+      sparse.fromDense([
+        [3, -2, -2],
+        [-2, 3, -2],
+        [-2, -2, 3],
+      ]),
+      dense.from([1, 1, 1]),
+    );
+    assert.equal(method, 'lu');
+    assertValues(x, [-1, -1, -1], 1e-14);
+  });
+
+  it('takes whole numbers, dense matrices, operators, and a complex b for a real matrix', async () => {
+    const A = sparse.fromDense(SMALL, { dtype: 'i32' });
+    const b = dense.from([9, 8], { dtype: 'i32' });
+    for (const operand of [
+      A,
+      A.toDense(),
+      A.astype('f64').plan(),
+      A.add(1).sub(1),
+      sparse.fromDense(SMALL, { fill: 2 }),
+    ]) {
+      assertValues((await solve(operand, b)).x, [1, 2], 1e-9);
+      assertValues((await cg(operand, b)).x, [1, 2], 1e-9);
+    }
+    assertValues(
+      (await solve(A, b.mul({ re: 0, im: 1 }))).x,
+      [
+        { re: 0, im: 1 },
+        { re: 0, im: 2 },
+      ],
+      1e-14,
+    );
+  });
+
+  it('returns zero for a zero right-hand side, even of a singular matrix', async () => {
+    const { x, converged, iterations } = await solve(
+      sparse.fromDense([
+        [1, 1],
+        [1, 1],
+      ]),
+      dense.zeros([2, 3]),
+    );
+    assert.deepEqual(
+      [x.toArray(), converged, iterations],
+      [
+        [
+          [0, 0, 0],
+          [0, 0, 0],
+        ],
+        true,
+        0,
+      ],
+    );
+  });
+
+  it('does not call a direct solution converged if its residual is too large', async () => {
+    const hilbert = dense.from(
+      Array.from({ length: 11 }, (_, i) => Array.from({ length: 11 }, (_, j) => 1 / (i + j + 1))),
+    );
+    const { converged, reason } = await solve(hilbert, dense.normal([11], { seed: 1 }));
+    assert.deepEqual([converged, reason], [false, 'stagnation']);
+  });
+});
+
+describe('the iterative solvers', () => {
+  const [A, b] = [sparse.fromDense(SMALL), dense.from([9, 8])];
+
+  it('take an operator that returns its product, a column for b, and factors as a preconditioner', async () => {
+    const { x } = await gmres({ shape: [2, 2], apply: (v: DenseArray) => A.matmul(v) }, b.reshape([2, 1]));
+    assert.deepEqual(x.shape, [2, 1]);
+    assertValues(x, [1, 2], 1e-12);
+    assert.equal((await cg(A, b, { preconditioner: cholesky(A) })).iterations, 1);
+    assert.equal((await cg(A, b, { preconditioner: { apply: (v: DenseArray) => v } })).iterations, 2);
+  });
+
+  it('let the event loop turn, so that a timer can cancel them', async () => {
+    const slow = gridLaplacian([200_000]);
+    await assert.rejects(cg(slow, dense.ones([200_000]), { signal: AbortSignal.timeout(30) }), {
+      name: 'TimeoutError',
+    });
+  });
+
+  it('refuse bad input by name', async () => {
+    const wide = sparse.fromDense([[1, 2, 3]]);
+    const refusals: [() => unknown, string, RegExp][] = [
+      [() => cg(wide, dense.ones([1])), 'ShapeError', /cg: A must be square.*lsmr/],
+      [() => cg(A, dense.ones([3])), 'ShapeError', /b must have shape \[2\], not \[3\]/],
+      [() => cg(A, b, { x0: dense.ones([2, 2]) }), 'ShapeError', /x0 must have shape/],
+      [() => cg(A, [9, 8] as never), 'ArgumentError', /b must be a Lacuna array/],
+      [() => cg(A, b, b as never), 'ArgumentError', /options must be an object/],
+      [() => cg(A, b, { rtol: NaN }), 'ArgumentError', /rtol must be/],
+      [() => cg(A, b, { maxIterations: -1 }), 'ArgumentError', /maxIterations must be/],
+      [() => cg(A, b, { preconditioner: jacobi as never }), 'ArgumentError', /jacobi\(A\)/],
+      [() => cg(A, b, { preconditioner: jacobi(sparse.eye(3)) }), 'ShapeError', /preconditioner has shape \[3, 3\]/],
+      [() => cg(A, b.to(simulator())), 'DeviceError', /cpu.*simulator/],
+      [() => cg({ shape: [2, 2], apply: async () => b }, b), 'ArgumentError', /must not be async/],
+      [() => cg({ shape: [2, 2], apply: () => dense.ones([1]) }, b), 'ShapeError', /returned an array of shape \[1\]/],
+      [() => gmres(A, b, { restart: 0 }), 'ArgumentError', /restart must be/],
+      [() => lsqr(A.plan(), b), 'ArgumentError', /applyAdjoint/],
+      [() => solve(A, b, { method: 'magic' as never }), 'ArgumentError', /method must be one of/],
+      [() => solve(A, b, { method: 'lu', preconditioner: 'ilu' }), 'ArgumentError', /takes no preconditioner/],
+      [
+        () =>
+          solve(
+            sparse.fromDense([
+              [1, 1],
+              [1, 1],
+            ]),
+            b,
+          ),
+        'SingularError',
+        /singular/,
+      ],
+      [() => ilu(wide), 'ShapeError', /square/],
+      [() => ichol(A.add(1)), 'ArgumentError', /fill/],
+      [() => amg(A, { blockSize: 3 }), 'ShapeError', /does not divide/],
+      [() => amg(A, { nearNullSpace: dense.ones([3, 1]) }), 'ShapeError', /nearNullSpace/],
+      [() => amg(A).update(sparse.eye(3)), 'ShapeError', /the first had \[2, 2\]/],
+      [() => constrain(A, [2]), 'IndexError', /fixed/],
+      [() => constrain(A, [0]).rhs(A, b, [1, 2]), 'ShapeError', /1 unknowns are fixed/],
+    ];
+    for (const [attempt, name, message] of refusals) await assert.rejects(async () => attempt(), { name, message });
+  });
+});
+
+describe('lacuna solve', () => {
+  const { lacuna, text } = workspace({
+    'A.mtx': matrixMarket(SMALL),
+    'b.mtx': matrixMarket([[9], [8]]),
+    'singular.mtx': matrixMarket([
+      [1, 1],
+      [1, 1],
+    ]),
+  });
+
+  it('writes x and a plot, and says how it went', () => {
+    const { status, stdout } = lacuna('solve A.mtx b.mtx -o x.mtx --preconditioner jacobi --plot p.svg');
+    assert.equal(status, 0);
+    assert.match(stdout, /method +cg with jacobi\noutcome +converged\niterations +2/);
+    assertValues(dense.from(text('x.mtx').trim().split('\n').slice(-2).map(Number)), [1, 2], 1e-12);
+    assert.match(text('p.svg'), /<svg[^]*residual/);
+  });
+
+  it('fails with status 1 if it does not converge or the matrix is singular, and 2 on bad usage', () => {
+    const short = lacuna('solve A.mtx --method cg --max-iterations 1 --json');
+    assert.deepEqual([short.status, short.json().reason, short.json().history.length], [1, 'max-iterations', 2]);
+    const singular = lacuna('solve singular.mtx b.mtx');
+    assert.deepEqual([singular.status, /^SingularError/.test(singular.stderr)], [1, true]);
+    assert.equal(lacuna('solve A.mtx --rtol tight').status, 2);
+  });
+});
