@@ -376,11 +376,18 @@ describe('orderings', () => {
     }
   });
 
-  it('amd leaves no fill in a tree', () => {
+  it('the default leaves no fill in a tree', () => {
     const tree = tabulate(200, 200, (i, j) =>
       i === j ? 9 : i === Math.floor((j - 1) / 3) || j === Math.floor((i - 1) / 3) ? -1 : 0,
     );
-    assert.equal(cholesky(scrambled(sparseOf(tree)), { ordering: 'amd' }).nnz, 399);
+    assert.equal(cholesky(scrambled(sparseOf(tree)), { ordering: 'auto' }).nnz, 399);
+  });
+
+  it('the default leaves no fill in a band', () => {
+    for (const width of [1, 2, 3, 4, 6, 9, 15]) {
+      const band = sparseOf(tabulate(150, 150, (i, j) => (i === j ? 40 : -Number(Math.abs(i - j) <= width))));
+      assert.equal(lu(band).nnz, band.nnz);
+    }
   });
 
   it('rcm recovers the band of a scrambled strip', () => {

@@ -21,6 +21,13 @@ export type OrderingName = (typeof ORDERINGS)[number];
 /** What nested dissection costs, in flops of a factorisation. It is tried when minimum fill leaves more than that. */
 const DISSECTION_COST = { edge: 12_000, vertex: 150_000 };
 
+/** Between these multiples of A's entries, a factor may be of a band or a tree, which minimum degree leaves unfilled. */
+const NEGLIGIBLE_FILL = 1.05;
+const THIN_FILL = 2.5;
+
+/** A column of the factor with this share of all the rows means a graph with no small separators to find. */
+const INSEPARABLE_SHARE = 0.25;
+
 /** LU counts on the diagonal if this share of it is stored, and this share of the other entries have a mirror image. */
 const DIAGONAL_SHARE = 0.9;
 const MIRRORED_SHARE = 0.5;
@@ -45,6 +52,15 @@ function countDiagonal({ ptr, idx }: Lists): number {
     if (p < ptr[i + 1] && idx[p] === i) count++;
   }
   return count;
+}
+
+/** Another order that may beat that of minimum fill by enough to repay finding it. */
+function rivalOrder(graph: Lists, { counts, entries, flops }: EliminationTree): Int32Array | undefined {
+  const [n, edges] = [counts.length, graph.idx.length];
+  const fillRatio = (2 * entries - n) / edges;
+  if (fillRatio < THIN_FILL) return fillRatio > NEGLIGIBLE_FILL ? minimumDegree(graph, 'degree') : undefined;
+  if (flops <= DISSECTION_COST.edge * edges + DISSECTION_COST.vertex * n) return undefined;
+  return counts.some((count) => count > INSEPARABLE_SHARE * n) ? undefined : nestedDissection(graph);
 }
 
 export class Analysis implements Pattern {
@@ -110,10 +126,9 @@ export class Analysis implements Pattern {
 
   private treeOf(graph: Lists): EliminationTree {
     const tree = eliminationTree(graph, this.orderOf(graph));
-    const cost = DISSECTION_COST.edge * graph.idx.length + DISSECTION_COST.vertex * this.n;
-    if (this.ordering !== 'auto' || tree.flops <= cost) return tree;
-    const dissected = eliminationTree(graph, nestedDissection(graph));
-    return dissected.flops < tree.flops ? dissected : tree;
+    const rival = this.ordering === 'auto' ? rivalOrder(graph, tree) : undefined;
+    const other = rival && eliminationTree(graph, rival);
+    return other && other.flops < tree.flops ? other : tree;
   }
 }
 

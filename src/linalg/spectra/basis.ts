@@ -11,7 +11,6 @@ import { Matrix } from '../dense/matrix.js';
 import { arrayOf, type Placement } from '../dense/operands.js';
 import { axpy, complex, norm, type Vector, zeroVector } from '../dense/vector.js';
 import type { Apply } from '../operator.js';
-import { moveInto } from './operands.js';
 
 export interface Space extends Placement {
   /** For error messages. */
@@ -102,9 +101,10 @@ export class Basis implements Disposable {
 
   /** Adds w / length, or if `length` is 0 a random direction, and returns the new vector. It overwrites `w`. */
   async append(w: DenseArray, length: number): Promise<DenseArray> {
-    const { operation, n, dtype, device, seed } = this.space;
+    const { n, dtype, device, seed } = this.space;
     while (length === 0) {
-      moveInto(operation, w, normal([n], { dtype, device, seed: (seed + this.draws++) % 2 ** 32 }));
+      using draw = normal([n], { dtype, device, seed: (seed + this.draws++) % 2 ** 32 });
+      w.copyFrom(draw);
       ({ length } = await this.orthogonalise(w));
       if (length === 0 && this.weighted) throw this.notPositive();
     }

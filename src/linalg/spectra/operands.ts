@@ -1,20 +1,13 @@
 /** The operands of one search, in one dtype on one device. */
-import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
+import type { AnyArray } from '../../api/arrays.js';
 import { deviceOf } from '../../arrays/input.js';
 import type { DType } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import { commonDevice } from '../../ops/checks.js';
 import type { Backend } from '../../runtime/backend.js';
-import { type Apply, assign, type LinearOperator, openOperator, type Operator, workingType } from '../operator.js';
+import { type Apply, type LinearOperator, openOperator, type Operator, workingType } from '../operator.js';
 
 export type Operand = AnyArray | LinearOperator;
-
-/** target = source, in the target's dtype. It frees `source`. */
-export function moveInto(operation: string, target: DenseArray, source: DenseArray): void {
-  using spent = source;
-  const open = new Opener(operation);
-  assign(operation, open.dense(target), open.dense(spent));
-}
 
 /** It owns the plans that it makes. */
 export class Operands implements Disposable {

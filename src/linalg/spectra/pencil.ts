@@ -8,7 +8,6 @@ import { checkOnHost } from '../dense/operands.js';
 import { complex, over, plus } from '../dense/vector.js';
 import { cholesky, type Factorization, lu } from '../direct/factorization.js';
 import type { Apply } from '../operator.js';
-import { moveInto } from './operands.js';
 
 export interface Transformed extends Disposable {
   readonly apply: Apply;
@@ -19,7 +18,7 @@ export interface Transformed extends Disposable {
 function solving(F: Factorization, B: Apply | undefined, eigenvalue: Transformed['eigenvalue']): Transformed {
   const apply = (x: DenseArray, out: DenseArray): void => {
     B?.(x, out);
-    moveInto('solve', out, F.solve(B ? out : x));
+    out.device.scope(() => void out.copyFrom(F.solve(B ? out : x).astype(out.dtype)));
   };
   return { apply, eigenvalue, [Symbol.dispose]: () => F.dispose() };
 }

@@ -16,7 +16,7 @@ import type { Apply } from '../operator.js';
 import { Basis, fetchVector } from './basis.js';
 import { KrylovDecomposition } from './decomposition.js';
 import { findInvariantSubspace } from './krylov-schur.js';
-import { moveInto, type Operand, Operands } from './operands.js';
+import { type Operand, Operands } from './operands.js';
 import { checkSettings, type SpectrumOptions } from './options.js';
 
 export interface SvdsOptions extends SpectrumOptions {
@@ -42,7 +42,7 @@ function centred(apply: Apply, applyAdjoint: Apply): [Apply, Apply] {
   return [
     (x, out) => {
       apply(x, out);
-      out.device.scope(() => moveInto('svds', out, out.sub(out.mean())));
+      out.device.scope(() => void out.copyFrom(out.sub(out.mean())));
     },
     (y, out) => y.device.scope(() => applyAdjoint(y.sub(y.mean()), out)),
   ];
