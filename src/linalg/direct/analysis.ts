@@ -21,8 +21,7 @@ export type OrderingName = (typeof ORDERINGS)[number];
 /** What nested dissection costs, in flops of a factorisation. It is tried when minimum fill leaves more than that. */
 const DISSECTION_COST = { edge: 12_000, vertex: 150_000 };
 
-/** Between these multiples of A's entries, a factor may be of a band or a tree, which minimum degree leaves unfilled. */
-const NEGLIGIBLE_FILL = 1.05;
+/** Under this multiple of A's entries, a factor may be of a band or a tree, which minimum degree leaves unfilled. */
 const THIN_FILL = 2.5;
 
 /** A column of the factor with this share of all the rows means a graph with no small separators to find. */
@@ -58,7 +57,7 @@ function countDiagonal({ ptr, idx }: Lists): number {
 function rivalOrder(graph: Lists, { counts, entries, flops }: EliminationTree): Int32Array | undefined {
   const [n, edges] = [counts.length, graph.idx.length];
   const fillRatio = (2 * entries - n) / edges;
-  if (fillRatio < THIN_FILL) return fillRatio > NEGLIGIBLE_FILL ? minimumDegree(graph, 'degree') : undefined;
+  if (fillRatio < THIN_FILL) return fillRatio > 1 ? minimumDegree(graph, 'degree') : undefined;
   if (flops <= DISSECTION_COST.edge * edges + DISSECTION_COST.vertex * n) return undefined;
   return counts.some((count) => count > INSEPARABLE_SHARE * n) ? undefined : nestedDissection(graph);
 }
