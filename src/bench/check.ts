@@ -140,32 +140,34 @@ const UNDERFLOW = { f32: 2 ** -126, f64: 2 ** -1022 };
 
 type Float = keyof typeof UNDERFLOW;
 
-/** One thread a row, in f64: A·x, or with `bounding`, the error that each row is allowed. */
-const referenceProduct = memo((type: Float, bounding: boolean) =>
+/** One thread a row, in `wide`: A·x, or with `bounding`, the error that each row is allowed. */
+const referenceProduct = memo((type: Float, wide: Float, bounding: boolean) =>
   kernel(
     'referenceProduct',
-    { ptr: input('i32'), idx: input('i32'), values: input(type), x: input(type), y: output('f64') },
+    { ptr: input('i32'), idx: input('i32'), values: input(type), x: input(type), y: output(wide) },
     ({ ptr, idx, values, x, y }, row) => {
-      const [begin, end, sum] = [ptr.at(row), ptr.at(row.add(1)), variable(f64(0))];
+      const [begin, end, sum] = [ptr.at(row), ptr.at(row.add(1)), variable(constant(wide, 0))];
       forRange(begin, end, (at) => {
         const term = values
           .at(at)
-          .to('f64')
-          .mul(x.at(idx.at(at)).to('f64'));
+          .to(wide)
+          .mul(x.at(idx.at(at)).to(wide));
         sum.set(sum.add(bounding ? term.abs() : term));
       });
-      const length = end.sub(begin).to('f64');
+      const length = end.sub(begin).to(wide);
       y.store(row, bounding ? length.add(2).mul(epsilonOf(type)).mul(sum).add(length.mul(UNDERFLOW[type])) : sum);
     },
   ),
 );
 
-function referenceByKernel(A: SparseArray, x: DenseArray, bounding: boolean): DenseArray {
-  return vectorFrom(backendOf(A), 'f64', A.shape[0], (job) => {
-    const [csr, y] = [csrOf(A), job.alloc('f64', A.shape[0])];
-    job.run(referenceProduct(A.dtype as Float, bounding), csr.rows, { ...csr, x: bufferOf(x), y }, csr.nnz);
+async function referenceByKernel(A: SparseArray, x: DenseArray, bounding: boolean): Promise<DenseArray> {
+  const wide = backendOf(A).capabilities.f64 ? 'f64' : 'f32';
+  using reference = vectorFrom(backendOf(A), wide, A.shape[0], (job) => {
+    const [csr, y] = [csrOf(A), job.alloc(wide, A.shape[0])];
+    job.run(referenceProduct(A.dtype as Float, wide, bounding), csr.rows, { ...csr, x: bufferOf(x), y }, csr.nnz);
     return y;
   });
+  return await beside(reference, reference);
 }
 
 async function referenceByLoop(A: SparseArray, x: DenseArray): Promise<DenseArray[]> {
@@ -188,14 +190,15 @@ async function referenceByLoop(A: SparseArray, x: DenseArray): Promise<DenseArra
 
 /**
  * A check of any claimed A·x, for a matrix of f32 or f64 in compressed rows: each row must be within
- * (length + 2)·ε·Σ|aᵢⱼ·xⱼ| of a sum in f64. It holds two vectors until the enclosing scope ends.
+ * (length + 2)·ε·Σ|aᵢⱼ·xⱼ| of a sum in f64. A large matrix on a device with no f64 is summed there in f32: each sum
+ * errs by at most half of that bound. It holds two vectors until the enclosing scope ends.
  */
 export async function productChecker(A: SparseArray, x: DenseArray): Promise<(y: DenseArray) => Promise<Check>> {
   if (!(A.dtype in UNDERFLOW)) throw new DTypeError(`bench: y = A·x is measured in f32 and f64, not ${A.dtype}.`);
   await A.ready();
   const [expected, bound] =
-    A.nnz >= LEAST_FOR_KERNEL && backendOf(A).capabilities.f64
-      ? [false, true].map((bounding) => referenceByKernel(A, x, bounding))
+    A.nnz >= LEAST_FOR_KERNEL
+      ? [await referenceByKernel(A, x, false), await referenceByKernel(A, x, true)]
       : await referenceByLoop(A, x);
   return (y) => checkClose(y, expected, { bound });
 }

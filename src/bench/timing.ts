@@ -1,5 +1,4 @@
 /** Timing a call: a median after warm-up, by the device's own clock, in batches if the call is short. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Backend } from '../runtime/backend.js';
 
 /** Microseconds a call. */
@@ -67,7 +66,7 @@ async function runBatch(device: Backend, call: () => unknown, count: number): Pr
 export async function time(device: Backend, call: () => unknown, options: TimingOptions = {}): Promise<Timing> {
   const { budget = budgetOf(device), samples: fewest = 3, warmUp = true } = options;
   await device.sync();
-  if (device.capabilities.schedule === 'cpu') await sleep(2 * PEER_SPIN);
+  if (device.capabilities.schedule === 'cpu') await new Promise((resume) => setTimeout(resume, 2 * PEER_SPIN));
   if (warmUp) await runBatch(device, call, 1);
 
   let [count, calls, total] = [1, 0, 0];

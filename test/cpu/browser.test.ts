@@ -1,14 +1,9 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { after, before, describe, it } from 'node:test';
 import type { Browser } from 'playwright-core';
-import { needs, root } from '../support/needs.js';
-
-const CHROMIUM = process.env.LACUNA_CHROMIUM ?? '/usr/bin/chromium';
+import { ISOLATED, launchChromium, needsChromium, serveFolder } from '../support/browser.js';
+import { root } from '../support/needs.js';
 
 /** It loads the library as plain modules, with no bundler. */
 const MAIN = `
@@ -36,7 +31,6 @@ const MAIN = `
   }
   console.log(JSON.stringify(report));`;
 
-const ISOLATED = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
 const PAGES: Record<string, Record<string, string>> = {
   '/plain': {},
   '/isolated': ISOLATED,
@@ -44,24 +38,15 @@ const PAGES: Record<string, Record<string, string>> = {
   '/strict': { 'Content-Security-Policy': "script-src 'self'" },
 };
 
-describe('the CPU in a browser', needs('Chromium (set LACUNA_CHROMIUM)', existsSync(CHROMIUM)), () => {
-  const server = createServer(({ url = '' }, response) => {
-    const path = join(root, '.build', url);
-    if (url in PAGES)
-      response
-        .writeHead(200, { ...PAGES[url], 'Content-Type': 'text/html' })
-        .end('<script type="module" src="/main.js"></script>');
-    else if (url !== '/main.js' && !existsSync(path)) response.writeHead(404).end();
-    else
-      response
-        .writeHead(200, { 'Content-Type': 'text/javascript' })
-        .end(url === '/main.js' ? MAIN : readFileSync(path));
-  });
+describe('the CPU in a browser', needsChromium(), () => {
+  let server: Awaited<ReturnType<typeof serveFolder>>;
   let browser: Browser;
 
   before(async () => {
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    browser = await (await import('playwright-core')).chromium.launch({ executablePath: CHROMIUM });
+    const page = '<script type="module" src="/main.js"></script>';
+    const pages = { ...Object.fromEntries(Object.keys(PAGES).map((path) => [path, page])), '/main.js': MAIN };
+    server = await serveFolder(join(root, '.build'), { pages, headersFor: (path) => PAGES[path] });
+    browser = await launchChromium();
   });
 
   after(async () => {
@@ -72,7 +57,7 @@ describe('the CPU in a browser', needs('Chromium (set LACUNA_CHROMIUM)', existsS
   async function visit(path: string) {
     const page = await browser.newPage();
     const said = page.waitForEvent('console', { predicate: (message) => message.type() === 'log', timeout: 60_000 });
-    await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}${path}`);
+    await page.goto(server.origin + path);
     const report = JSON.parse((await said).text());
     await page.close();
     return report;

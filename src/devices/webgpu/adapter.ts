@@ -7,8 +7,14 @@ import type { Capabilities } from '../../runtime/backend.js';
 /** Dawn's instance. It must outlive every device that came from it. */
 let dawn: Promise<GPU> | undefined;
 
-/** Browsers round timestamps and clear workgroup memory to keep pages apart, which one process has no need of. */
-const DAWN_FLAGS = ['disable-dawn-features=timestamp_quantization', 'enable-dawn-features=disable_workgroup_init'];
+/**
+ * To keep pages apart, browsers round timestamps, clear workgroup memory and check the bounds of every access. One
+ * process has no need of that: as on CUDA, indices are validated before a kernel sees them.
+ */
+const DAWN_FLAGS = [
+  'disable-dawn-features=timestamp_quantization',
+  'enable-dawn-features=disable_workgroup_init,disable_robustness',
+];
 
 async function loadDawn(): Promise<GPU> {
   // Bundlers follow only a literal name.

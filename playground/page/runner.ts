@@ -1,0 +1,46 @@
+import { byId, tell } from './dom.js';
+
+/** A button that starts a long task and then stops it, and the line that tells how it went. */
+export class Runner {
+  /** The engine does one thing at a time, so a new task stops the last. */
+  private static active: Runner | undefined;
+  private readonly button: HTMLButtonElement;
+  private readonly status: HTMLElement;
+  private readonly label: string;
+  private controller: AbortController | undefined;
+
+  /** `task` gives the line to show at its end. */
+  constructor(
+    id: string,
+    private readonly task: (signal: AbortSignal, progress: (news: string) => void) => Promise<string>,
+  ) {
+    [this.button, this.status] = [byId<HTMLButtonElement>(`${id}-button`), byId(`${id}-status`)];
+    this.label = this.button.textContent.trim();
+    this.button.onclick = () => (this.controller ? Runner.stop() : void this.start());
+  }
+
+  /** Stops whichever task is running. */
+  static stop(): void {
+    if (Runner.active?.controller) Runner.active.end('Stopped.');
+  }
+
+  /** Stops the task if it is running, and shows `news`. */
+  end(news: string | Error): void {
+    this.controller?.abort();
+    this.controller = undefined;
+    this.button.textContent = this.label;
+    this.status.ariaBusy = 'false';
+    tell(this.status, news);
+  }
+
+  private async start(): Promise<void> {
+    Runner.stop();
+    Runner.active = this;
+    const { signal } = (this.controller = new AbortController());
+    this.button.textContent = 'Stop';
+    this.status.ariaBusy = 'true';
+    tell(this.status, 'Starting…');
+    const news = await this.task(signal, (text) => tell(this.status, text)).catch((error: Error) => error);
+    if (!signal.aborted) this.end(news);
+  }
+}

@@ -1,0 +1,41 @@
+import { cpu, type Device, DeviceError } from '../../src/index.js';
+import { webgpu } from '../../src/webgpu.js';
+
+/** Each is opened at every use, so that a lost GPU is replaced. */
+const OPENERS = {
+  js: async () => cpu({ tier: 'js' }),
+  wasm: async () => cpu({ tier: 'wasm', threads: 1 }),
+  threads: async () => {
+    if (crossOriginIsolated) return cpu({ tier: 'wasm' });
+    throw new DeviceError('Threads need a server that sends the COOP and COEP headers, as npm run playground does.');
+  },
+  webgpu: () => webgpu(),
+} satisfies Record<string, () => Promise<Device>>;
+
+export type DeviceName = keyof typeof OPENERS;
+
+export interface DeviceFacts {
+  readonly name: DeviceName;
+  readonly label: string;
+  /** Why it cannot be used. */
+  readonly missing?: string;
+}
+
+export const openDevice = (name: DeviceName): Promise<Device> => OPENERS[name]();
+
+export function listDevices(): Promise<DeviceFacts[]> {
+  const labels: [DeviceName, string][] = [
+    ['js', 'JavaScript'],
+    ['wasm', 'Wasm'],
+    ['threads', `Wasm × ${navigator.hardwareConcurrency}`],
+    ['webgpu', 'WebGPU'],
+  ];
+  return Promise.all(
+    labels.map(([name, label]) =>
+      openDevice(name).then(
+        () => ({ name, label }),
+        (error: Error) => ({ name, label, missing: error.message }),
+      ),
+    ),
+  );
+}
