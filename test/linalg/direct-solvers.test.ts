@@ -386,7 +386,7 @@ describe('orderings', () => {
   it('the default leaves no fill in a band', () => {
     for (const width of [1, 2, 3, 4, 6, 9, 15]) {
       const band = sparseOf(tabulate(150, 150, (i, j) => (i === j ? 40 : -Number(Math.abs(i - j) <= width))));
-      assert.equal(lu(band).nnz, band.nnz);
+      for (const A of width <= 4 ? [band, scrambled(band)] : [band]) assert.equal(lu(A).nnz, band.nnz);
     }
   });
 

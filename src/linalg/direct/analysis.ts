@@ -53,6 +53,16 @@ function countDiagonal({ ptr, idx }: Lists): number {
   return count;
 }
 
+/** Whether each row is full from its first entry to the diagonal, so that the order as given leaves no fill. */
+function isFullBand({ ptr, idx }: Lists): boolean {
+  for (let i = 0; i + 1 < ptr.length; i++) {
+    if (ptr[i] === ptr[i + 1]) continue;
+    const diagonal = ptr[i] + i - idx[ptr[i]];
+    if (diagonal < ptr[i] || diagonal >= ptr[i + 1] || idx[diagonal] !== i) return false;
+  }
+  return true;
+}
+
 /** Another order that may beat that of minimum fill by enough to repay finding it. */
 function rivalOrder(graph: Lists, { counts, entries, flops }: EliminationTree): Int32Array | undefined {
   const [n, edges] = [counts.length, graph.idx.length];
@@ -116,7 +126,7 @@ export class Analysis implements Pattern {
   private orderOf(graph: Lists): Int32Array {
     const { ordering } = this;
     if (typeof ordering !== 'string') return ordering;
-    if (ordering === 'natural') return identityOrder(this.n);
+    if (ordering === 'natural' || (ordering === 'auto' && isFullBand(graph))) return identityOrder(this.n);
     if (ordering === 'rcm') return cuthillMcKeeReversed(graph);
     return ordering === 'nested-dissection'
       ? nestedDissection(graph)
