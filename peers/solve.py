@@ -1,5 +1,7 @@
 """Poisson's equation on a square grid, by the five-point stencil. Each peer builds the matrix and checks its own answer."""
 
+from time import perf_counter
+
 from harness import measure
 
 
@@ -35,15 +37,24 @@ def iterations_with_scipy(side, b, iterations, samples):
     return {"time": measure(run, samples=samples, warm_up=False), "residual": residual}
 
 
-def solve_with_scipy(side, b, rtol, method):
-    """One timed solve, which takes seconds. SuperLU gets the ordering and the mode that suit a definite matrix."""
+def solve_with_scipy(side, b, rtol, method, seconds=None):
+    """One timed solve, which takes seconds. SuperLU gets the ordering and the mode that suit a definite matrix.
+
+    CG is given up after `seconds`.
+    """
     from numpy.linalg import norm
     from scipy.sparse.linalg import cg, splu
 
     A = poisson(side)
     by_columns = A.tocsc()
     symmetric = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
-    solvers = {"cg": lambda: cg(A, b, rtol=rtol)[0], "splu": lambda: splu(by_columns, **symmetric).solve(b)}
+    start = perf_counter()
+
+    def watch(_):
+        if seconds is not None and perf_counter() - start > seconds:
+            raise TimeoutError("it had not converged in the time that splu took")
+
+    solvers = {"cg": lambda: cg(A, b, rtol=rtol, callback=watch)[0], "splu": lambda: splu(by_columns, **symmetric).solve(b)}
     found = {}
     time = measure(lambda: found.update(x=solvers[method]()), samples=1, warm_up=False)
     return {"time": time, "residual": float(norm(b - A @ found["x"]))}

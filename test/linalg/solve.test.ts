@@ -115,7 +115,7 @@ describe('solve', () => {
       for (const name of readdirSync(samplePath('matrices'))) {
         const read = await readSparse(samplePath(`matrices/${name}`));
         const [n, cols] = read.shape;
-        const A = read.mul(1.0).astype(read.dtype === 'c128' ? 'c128' : 'f64');
+        const A = read.astype(read.dtype === 'c128' ? 'c128' : 'f64');
         const fingerprints = A.matmul(dense.uniform([cols], { seed: 1 }))
           .abs()
           .toTypedArray();

@@ -97,11 +97,13 @@ async function toTolerance(bench: Bench, { side, A, b }: Poisson): Promise<Measu
   const allowed = 1.01 * rtol * (await normOf(b));
   const check = (found: number): Check =>
     checkThat(found <= allowed, `its residual is ${found}, and ${allowed} is allowed`);
+  let seconds: number | undefined;
   const peer = (method: string): PeerTrial =>
     bench.onCpu &&
     A.dtype === 'f64' &&
     (async () => {
-      const trial = await bench.python.call<Trial>('solve', 'solve_with_scipy', { side, b, rtol, method });
+      const trial = await bench.python.call<Trial>('solve', 'solve_with_scipy', { side, b, rtol, method, seconds });
+      seconds ??= trial.time.median / 1e6;
       return { time: trial.time, check: check(trial.residual) };
     });
   return {

@@ -19,11 +19,11 @@ export interface Goal {
 
 /**
  * Iterations to run before the next look. Those past the end are wasted, so it is half of what the rate so far
- * predicts, and at most half of what has been done.
+ * predicts, and at most as many as have been done.
  */
 function batchSize({ initial, target }: Goal, count: number, least: number): number {
   const predicted = least < initial ? (count * Math.log(target / least)) / Math.log(least / initial) : Infinity;
-  return Math.max(1, Math.floor(Math.min(predicted / 2, count / 2, HISTORY)) || 1);
+  return Math.max(1, Math.floor(Math.min(predicted / 2, count, HISTORY)) || 1);
 }
 
 export class Cycles {
