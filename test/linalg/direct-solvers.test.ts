@@ -356,6 +356,14 @@ describe('direct solvers', () => {
   });
 });
 
+describe('complex direct solvers', needsProgram('cc'), () => {
+  it('round each product alike, compiled or not', () => {
+    const [A, b] = [added(randomGrid(40, 40, 'c128', 1), identity(40), 4), dense.ones([40])];
+    const [plain, compiled] = [js, cpu({ tier: 'native' })].map((device) => lu(sparseOf(A, 'c128', device)).solve(b));
+    assert.deepEqual(compiled.toTypedArray(), plain.toTypedArray());
+  });
+});
+
 describe('orderings', () => {
   const scrambled = (A: SparseArray) =>
     A.take(shuffled(A.shape[0], 9), { axis: 0 }).take(shuffled(A.shape[0], 9), { axis: 1 });

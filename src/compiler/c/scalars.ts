@@ -45,6 +45,7 @@ function saturate(type: Primitive, a: string): string {
 export function printScalar(target: CTarget, fn: Fn, type: Primitive, from: Primitive, args: string[]): string {
   const [a, b, c] = args;
   const library = (name: string): string => `__builtin_${name}${type === 'f32' ? 'f' : ''}(${args.join(', ')})`;
+  if (fn === 'mul' && isFloating(type) && target.fusesUnasked) return `__builtin_assoc_barrier(${a} * ${b})`;
   if (OPERATORS[fn]) return `${a} ${OPERATORS[fn]} ${b}`;
   switch (fn) {
     case 'neg':

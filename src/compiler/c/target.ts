@@ -6,6 +6,8 @@ export interface CTarget {
   readonly vectorBytes: number;
   /** Whether `mulAdd` is one fused instruction. If not, it rounds twice, as on the other tiers. */
   readonly fused: boolean;
+  /** Whether the vectoriser fuses scalar complex products even with contraction off, as GCC 12's does. */
+  readonly fusesUnasked: boolean;
   /** Whether x86's conversions of f16 vectors are there. */
   readonly f16c: boolean;
 }
@@ -18,6 +20,7 @@ export function targetOf(macros: string): CTarget {
     architecture: has('__x86_64__') ? 'x86' : has('__aarch64__') ? 'arm' : 'other',
     vectorBytes: has('__AVX512VL__') ? 64 : has('__AVX2__') ? 32 : 16,
     fused: has('__FMA__') || has('__aarch64__'),
+    fusesUnasked: macros.includes('#define __GNUC__ 12\n'),
     f16c: has('__F16C__'),
   };
 }
