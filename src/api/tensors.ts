@@ -1,11 +1,14 @@
 import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
+import { einsum as contract } from '../ops/einsum/einsum.js';
+import { type EinsumPlan, type EinsumStep, explain } from '../ops/einsum/explain.js';
 import { merge as mergeAll, type MergeOptions } from '../ops/merge/merge.js';
-import type { SparseArray } from './arrays.js';
+import type { StreamOptions } from '../runtime/device.js';
+import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
 import { call } from './call.js';
 import { Handle } from './handle.js';
 
-export type { MergeOptions };
+export type { EinsumPlan, EinsumStep, MergeOptions };
 
 /**
  * The sum (or minimum, maximum or disjunction) of sparse arrays of one shape. Values are combined in input order, and an
@@ -21,5 +24,39 @@ export function merge(arrays: readonly SparseArray[], options: MergeOptions = {}
     }
     const records = Array.from(arrays, (array, k) => open.sparse(array, `array ${k}`));
     return mergeAll('merge', records, options);
+  });
+}
+
+/** Operands, and perhaps options after them. */
+export type EinsumArguments<T> = T[] | [...operands: T[], options: StreamOptions];
+
+function isOptions(value: unknown): value is StreamOptions {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+/** Einstein summation, in NumPy's notation. Of dense operands, the result is dense. */
+export function einsum(subscripts: string, ...operands: EinsumArguments<DenseArray>): DenseArray;
+/**
+ * Einstein summation, in NumPy's notation: `einsum('ijk,jr,kr->ir', T, B, C)`. The result is sparse if two of its axes
+ * come from sparse operands, or if it has an axis and every operand is sparse. Products skip implicit zeros.
+ */
+export function einsum(subscripts: string, ...operands: EinsumArguments<AnyArray>): AnyArray;
+export function einsum(subscripts: string, ...operands: unknown[]): AnyArray {
+  return call('einsum', (open) => {
+    const { stream, ...unknown } = isOptions(operands.at(-1))
+      ? (operands.pop() as StreamOptions)
+      : ({} as StreamOptions);
+    if (Object.keys(unknown).length > 0)
+      throw new ArgumentError(`einsum: its only option is stream, not ${show(Object.keys(unknown))}.`);
+    const arrays = operands.map((operand, k) => open.array(operand, `operand ${k}`));
+    return contract(subscripts, arrays, { stream });
+  });
+}
+
+/** The steps that `einsum` would take, with their estimated costs. Nothing is computed. */
+export function explainEinsum(subscripts: string, ...operands: AnyArray[]): EinsumPlan {
+  return call('explainEinsum', (open) => {
+    const arrays = operands.map((operand, k) => open.array(operand, `operand ${k}`));
+    return explain(subscripts, arrays);
   });
 }

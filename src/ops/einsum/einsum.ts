@@ -1,0 +1,137 @@
+/** Einstein summation over sparse and dense operands: parse, plan, and run the steps. */
+import { type Dense, makeDense, makeSparse, type Sparse, type Tensor } from '../../arrays/array.js';
+import { defaultFormat, densePositions, entriesOfSorted } from '../../arrays/convert.js';
+import { computeOf, type DType, promote } from '../../core/dtype.js';
+import { ArgumentError } from '../../core/errors.js';
+import { imaginaryPart, isZero, realPart, toScalar } from '../../core/scalar.js';
+import { type Shape, sizeOf } from '../../core/shape.js';
+import { filled } from '../../kernels/dense/fill.js';
+import { mostFactors } from '../../kernels/einsum/fused.js';
+import type { Term } from '../../kernels/map/term.js';
+import type { StreamOptions } from '../../runtime/device.js';
+import { checkSupported } from '../../runtime/job.js';
+import { checkZeroFill, commonDevice } from '../checks.js';
+import { astype, map, mapStored } from '../elementwise/map.js';
+import { toDense } from '../structure/convert.js';
+import { contractFused } from './fused.js';
+import { arranged, diagonalOf, type Indexed, OPERATION, shapeOf, sumTo } from './indexed.js';
+import { contractDense, contractSparse } from './pairs.js';
+import { type Estimate, givesSparse, planEinsum, type Step } from './plan.js';
+import { distinct, type Equation, parseEquation } from './subscripts.js';
+
+/** Each operand's every pair is weighed at each step, so planning takes the cube of this. */
+const MOST_OPERANDS = 64;
+
+/** Where counts arrive late, a plan goes by shapes alone, so that it does not depend on what has arrived. */
+function entriesOf(array: Tensor): number {
+  if (array.kind === 'dense') return sizeOf(array.shape);
+  if (!array.device.capabilities.late) return array.data.value.pattern.nnz;
+  return Math.min(sizeOf(array.shape), Math.max(densePositions(array), 8 * Math.max(1, ...array.shape)));
+}
+
+function estimateOf({ array, indexes }: Indexed): Estimate {
+  return { indexes, sparse: array.kind === 'sparse', entries: entriesOf(array) };
+}
+
+export function planOf(equation: Equation, terms: readonly Indexed[]): Step[] {
+  return planEinsum(equation, terms.map(estimateOf), mostFactors(terms[0].array.device.capabilities));
+}
+
+export function checkEinsum(subscripts: unknown, arrays: readonly Tensor[]): [Equation, Indexed[]] {
+  if (arrays.length > MOST_OPERANDS)
+    throw new ArgumentError(`${OPERATION}: it takes at most ${MOST_OPERANDS} operands, not ${arrays.length}.`);
+  const shapes = arrays.map(({ shape }) => shape);
+  const equation = parseEquation(OPERATION, subscripts, shapes);
+  commonDevice(OPERATION, arrays[0], ...arrays);
+  return [equation, arrays.map((array, k) => ({ array, indexes: equation.inputs[k] }))];
+}
+
+function take({ method, result }: Step, inputs: readonly Indexed[], options: StreamOptions): Indexed {
+  const [dense, sparse] = [inputs as Indexed<Dense>[], inputs as Indexed<Sparse>[]];
+  switch (method) {
+    case 'diagonal':
+      return diagonalOf(inputs[0], options);
+    case 'sum':
+      return sumTo(inputs[0], result.indexes, options);
+    case 'dense product':
+      return contractDense(dense[0], dense[1], result.indexes, options);
+    case 'sparse product':
+      return contractSparse(sparse[0], sparse[1], result.indexes, options);
+    case 'fused product':
+      return contractFused(sparse[0], dense.slice(1), result, options);
+  }
+}
+
+/** For operands of one dtype, in which sums can be taken. Only a lone one may have a fill. */
+function evaluate(equation: Equation, operands: readonly Indexed[], sparse: boolean, options: StreamOptions): Tensor {
+  const terms = [...operands];
+  for (const step of planOf(equation, operands)) {
+    const inputs = step.inputs.map((number) => terms[number]);
+    terms.push(take(step, inputs, options));
+  }
+  const result = arranged(terms[terms.length - 1], equation.output);
+  return result.kind === 'sparse' && !sparse ? toDense(result, OPERATION) : result;
+}
+
+/** With a fill f, A = S + f·1, where S stores each entry less f, and 1 is an outer product of vectors of ones. */
+function evaluateFilled(
+  equation: Equation,
+  term: Indexed<Sparse>,
+  others: readonly Indexed[],
+  options: StreamOptions,
+): Tensor {
+  const { device, dtype, fill } = term.array;
+  const shifted = { ...mapStored(OPERATION, [term.array], (value: Term) => value.sub(fill), options), fill: 0 };
+  const ones = distinct(term.indexes).map((index) => {
+    const shape = shapeOf(term, [index]);
+    const array = makeDense(OPERATION, { device, dtype, shape }, (job) => filled(job, dtype, shape[0], 1), options);
+    return { array, indexes: [index] };
+  });
+  const parts = [[{ ...term, array: shifted }], ones].map((own) =>
+    evaluate(equation, [...own, ...others], false, options),
+  );
+  return map(OPERATION, parts, (stored: Term, implicit: Term) => stored.add(implicit.mul(fill)), options);
+}
+
+/** A sum of no terms. */
+function zeros({ device }: Tensor, dtype: DType, shape: Shape, sparse: boolean, options: StreamOptions): Tensor {
+  if (!sparse) return makeDense(OPERATION, { device, dtype, shape }, (job) => job.zeros(dtype, sizeOf(shape)), options);
+  const layout = { device, dtype, shape, ...defaultFormat(shape, 0), fill: toScalar(OPERATION, 0, dtype) };
+  return makeSparse(
+    OPERATION,
+    layout,
+    (job) =>
+      entriesOfSorted(job, { coords: shape.map(() => job.alloc('i32', 0)), values: job.alloc(dtype, 0) }, layout),
+    options,
+  );
+}
+
+export function einsum(subscripts: unknown, arrays: readonly Tensor[], options: StreamOptions = {}): Tensor {
+  const [equation, given] = checkEinsum(subscripts, arrays);
+  const dtype = arrays.map((array) => array.dtype).reduce(promote);
+  checkSupported(OPERATION, arrays[0].device, dtype);
+  const sparse = givesSparse(given.map(estimateOf), equation.output);
+  if ([...equation.sizes.values()].includes(0)) {
+    const shape = equation.output.map((index) => equation.sizes.get(index) as number);
+    return zeros(arrays[0], dtype, shape, sparse, options);
+  }
+
+  // Among numbers that are never negative, a sum is a disjunction.
+  const working = dtype === 'bool' ? 'f32' : computeOf(dtype);
+  const converted = <T extends Tensor>(array: T, type: DType): T =>
+    array.dtype === type ? array : astype(OPERATION, array, type, options);
+  const terms = given.map(({ array, indexes }) => {
+    const isNumber = array.kind === 'sparse' && indexes.length === 0;
+    return { array: converted(isNumber ? toDense(array, OPERATION) : array, working), indexes };
+  });
+  const stored = terms.filter((term): term is typeof term & Indexed<Sparse> => term.array.kind === 'sparse');
+  if (terms.length === 1) return converted(evaluate(equation, terms, sparse, options), dtype);
+
+  const fill = stored[0]?.array.fill ?? 0;
+  if (stored.length === 1 && !sparse && !isZero(fill) && Number.isFinite(realPart(fill) + imaginaryPart(fill))) {
+    const others = terms.filter((term) => term !== stored[0]);
+    return converted(evaluateFilled(equation, stored[0], others, options), dtype);
+  }
+  for (const { array } of stored) checkZeroFill(OPERATION, array);
+  return converted(evaluate(equation, terms, sparse, options), dtype);
+}

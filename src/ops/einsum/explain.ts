@@ -1,0 +1,44 @@
+/** An einsum's plan, as people read it. */
+import type { Tensor } from '../../arrays/array.js';
+import { checkEinsum, planOf } from './einsum.js';
+import type { Method } from './plan.js';
+
+export interface EinsumStep {
+  /** What the step computes, as in `'ijk,k->ij'`. An axis under `...` has a Greek letter. */
+  readonly subscripts: string;
+  readonly method: Method;
+  /** The operands count from 0, and the steps' results go on from there. */
+  readonly inputs: readonly number[];
+  /** Whether its result is sparse, and about how many elements that stores. */
+  readonly sparse: boolean;
+  readonly entries: number;
+  /** About how many multiplications and moves it takes. */
+  readonly cost: number;
+}
+
+export interface EinsumPlan {
+  readonly steps: readonly EinsumStep[];
+  /** The sum of the steps' costs. */
+  readonly cost: number;
+  /** A line for each step. */
+  toString(): string;
+}
+
+const rounded = (count: number): string => count.toLocaleString('en-US', { maximumSignificantDigits: 2 });
+
+export function explain(subscripts: unknown, arrays: readonly Tensor[]): EinsumPlan {
+  const [equation, terms] = checkEinsum(subscripts, arrays);
+  const names = equation.inputs.map((indexes) => indexes.join(''));
+  const steps = planOf(equation, terms).map(({ method, inputs, result, cost }): EinsumStep => {
+    const name = result.indexes.join('');
+    names.push(name);
+    const written = `${inputs.map((number) => names[number]).join()}->${name}`;
+    return { subscripts: written, method, inputs, sparse: result.sparse, entries: result.entries, cost };
+  });
+  const lines = steps.map(
+    (step, k) =>
+      `${k + 1}. ${step.subscripts}: ${step.method}, cost about ${rounded(step.cost)}; ${step.sparse ? 'sparse' : 'dense'}, about ${rounded(step.entries)} stored`,
+  );
+  const cost = steps.reduce((sum, step) => sum + step.cost, 0);
+  return { steps, cost, toString: () => lines.join('\n') || 'A view: there is nothing to compute.' };
+}
