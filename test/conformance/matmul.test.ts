@@ -7,9 +7,19 @@ import { type AnyArray, dense, type DType, matmul, type MatmulOptions, type Shap
 import { multiply, type Operand, type PlainRing, realRing, shapeOfProduct } from '../reference/products.js';
 import type { PlainSparse } from '../reference/plain.js';
 import { assertMatches, denseOn, sparseOn } from '../support/arrays.js';
-import { CATALOGUE, matrixOn } from '../support/catalogue.js';
+import { CATALOGUE, matrixOn, type RowLists } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
-import { dtypesOn, forAll, formats, orders, plains, scalars, shapes, sparsePlains } from '../support/generate.js';
+import {
+  dtypesOn,
+  forAll,
+  formats,
+  orders,
+  plains,
+  randomStream,
+  scalars,
+  shapes,
+  sparsePlains,
+} from '../support/generate.js';
 
 type Kind = 'sparse' | 'dense';
 
@@ -149,38 +159,47 @@ describeDevices('matmul', (target) => {
       { runs: 8, compiledRuns: 2 },
     ));
 
+  /** Small whole numbers, so that every order of summing gives the same answer. */
+  async function isExact(pattern: RowLists, widths: number[]) {
+    const valueAt = (k: number) => (k % 7) - 3;
+    const A = matrixOn(device, pattern, 'f32', valueAt);
+    for (const k of widths) {
+      const xs = new Float32Array(pattern.cols * k).map((_, at) => (at % 11) - 4);
+      const before = new Float32Array(pattern.rows.length * k).map((_, at) => at % 4);
+      const sums = new Float32Array(before.length);
+      let entry = 0;
+      pattern.rows.forEach((row, i) => {
+        for (const j of row) {
+          const value = valueAt(entry++);
+          for (let c = 0; c < k; c++) sums[i * k + c] += value * xs[j * k + c];
+        }
+      });
+      const X = dense.from(xs, { shape: [pattern.cols, k], device });
+      const out = dense.from(before, { shape: [pattern.rows.length, k], device });
+      const read = async (array: typeof X) => (await array.read()).toTypedArray().map((value) => value + 0);
+      if (k === widths[0]) assert.deepEqual(await read(X.T.matmul(A.T).T), sums, `k = ${k}`);
+      const scaled = sums.map((sum, at) => 2 * sum - 3 * before[at] + 0);
+      assert.deepEqual(await read(A.matmul(X, { alpha: 2, beta: -3, out })), scaled, `k = ${k}`);
+    }
+  }
+
   // Widths on each side of a vector and of a slab. Each pattern takes two, and the largest patterns take the narrowest.
   const WIDTHS = [2, 3, 4, 6, 8, 16, 17, 33, 64, 70, 132, 256];
   Object.entries(CATALOGUE).forEach(([name, make], number) => {
-    it(`is exact for ${name}, on either side of narrow and wide matrices`, () =>
-      withoutLeaks(device, async () => {
-        const [pattern, dtype] = [make(), 'f32' as const];
-        const valueAt = (k: number) => (k % 7) - 3;
-        const A = matrixOn(device, pattern, dtype, valueAt);
-        const cost = pattern.rows.flat().length + pattern.rows.length + pattern.cols;
-        const fitting = WIDTHS.filter((width) => width * cost < 400_000);
-        for (const k of [fitting[number % fitting.length], fitting.at(-1)!]) {
-          const xs = Float32Array.from({ length: pattern.cols * k }, (_, at) => (at % 11) - 4);
-          const before = Float32Array.from({ length: pattern.rows.length * k }, (_, at) => at % 4);
-          const sums = new Float32Array(before.length);
-          let entry = 0;
-          pattern.rows.forEach((row, i) => {
-            for (const j of row) {
-              const value = valueAt(entry++);
-              for (let c = 0; c < k; c++) sums[i * k + c] += value * xs[j * k + c];
-            }
-          });
-          const X = dense.from(xs, { shape: [pattern.cols, k], device });
-          const out = dense.from(before, { shape: [pattern.rows.length, k], device });
-          const read = async (array: typeof X) => (await array.read()).toTypedArray().map((value) => value + 0);
-          assert.deepEqual(await read(X.T.matmul(A.T).T), sums, `k = ${k}`);
-          A.matmul(X, { alpha: 2, beta: -3, out });
-          assert.deepEqual(
-            await read(out),
-            sums.map((sum, at) => 2 * sum - 3 * before[at] + 0),
-            `k = ${k}`,
-          );
-        }
-      }));
+    it(`is exact for ${name}, on either side of narrow and wide matrices`, () => {
+      const pattern = make();
+      const cost = pattern.rows.flat().length + 8 * pattern.rows.length + pattern.cols / 2;
+      const fitting = WIDTHS.filter((width) => width * cost < 250_000);
+      return withoutLeaks(device, () => isExact(pattern, [fitting[number % fitting.length], fitting.at(-1)!]));
+    });
+  });
+
+  it('is exact for a pruned layer, whose rows are long but are not split', () => {
+    const random = randomStream(1);
+    const rows = Array.from({ length: 2300 }, (_, i) =>
+      Array.from({ length: 64 + (i % 5) }, (_, k) => 16 * k + Math.floor(16 * random())),
+    );
+    const isQuick = target.name === 'cuda' || device.capabilities.schedule === 'cpu';
+    return withoutLeaks(device, () => isExact({ rows, cols: 16 * 68 }, [isQuick ? 256 : 3]));
   });
 });

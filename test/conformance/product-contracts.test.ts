@@ -94,6 +94,15 @@ describeDevices('products', ({ device }) => {
     assert.equal((await v.matmul(v).read()).item(), 10_100);
   });
 
+  test('of hypersparse operands cost only their entries', async () => {
+    const N = 1e9;
+    const A = sparse.fromTriplets({ rows: [3, N - 1], cols: [N - 1, 0], values: [2, 5], shape: [N, N] }, { device });
+    const v = sparse.fromCoords({ coords: [[3, N - 1]], values: [7, 10], shape: [N] }, { device });
+    const [right, left] = await Promise.all([A.matmul(v).read(), v.matmul(A).read()]);
+    assert.deepEqual([right.nnz, right.get(3), left.nnz, left.get(0), left.get(N - 1)], [1, 20, 2, 50, 14]);
+    assert.deepEqual(A.matmul(dense.zeros([N, 0], { device })).shape, [N, 0]);
+  });
+
   test('sum f16 in f32', async () => {
     // In f16, 2048 + 1 is 2048.
     const A = sparse.fromDense([[2048, 1, 1, 1, 1]], { dtype: 'f16', device });

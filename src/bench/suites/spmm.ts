@@ -38,9 +38,10 @@ async function checkColumns(A: SparseArray, X: DenseArray, Y: DenseArray): Promi
 }
 
 /** The peers' A·X, for an A by rows. Each reads X as it is stored, and writes its result as ours is. */
-function peersOf(bench: Bench, A: SparseArray, X: Stored, ours: Stored): Promise<PeerResult[]> {
+async function peersOf(bench: Bench, A: SparseArray, X: Stored, ours: Stored): Promise<PeerResult[]> {
   const { dtype } = A;
   const [rows, columns] = ours.array.shape;
+  const tolerance = { rtol: AGREEMENT * epsilonOf(dtype) };
   const trial =
     (prepare: (Y: DenseArray) => () => void): PeerTrial =>
     async () => {
@@ -48,7 +49,7 @@ function peersOf(bench: Bench, A: SparseArray, X: Stored, ours: Stored): Promise
       const Y = ours.byColumns ? dense.zeros([columns, rows], options).T : dense.zeros([rows, columns], options);
       const time = await bench.time(prepare(Y));
       const [got, wanted] = [Y, ours.array].map((array) => (ours.byColumns ? array.T : array));
-      return { time, check: await checkClose(got, wanted, { rtol: AGREEMENT * epsilonOf(dtype) }) };
+      return { time, check: await checkClose(got, wanted, tolerance) };
     };
 
   const cusparse = (algorithm: number): PeerTrial =>
@@ -70,7 +71,16 @@ function peersOf(bench: Bench, A: SparseArray, X: Stored, ours: Stored): Promise
       return peer.library.prepare(peer.typed(dtype, 'mm'), mkl.AS_IS, ...operands, real(dtype, 0), Y, columns);
     });
 
-  if (bench.onCpu) return bench.peers({ MKL: withMkl(true), 'MKL plain': withMkl(false) });
+  const withTorch: PeerTrial = async () => {
+    const threads = bench.device.capabilities.workers;
+    const { time, result } = await bench.python.call('spmm', 'with_torch', { A, X: X.array, threads });
+    return { time, check: await checkClose(result, ours.array, tolerance) };
+  };
+
+  if (bench.onCpu) {
+    const found = await bench.peers({ MKL: withMkl(true), 'MKL plain': withMkl(false) });
+    return found.length > 0 ? found : bench.peers({ PyTorch: withTorch });
+  }
   const trials = Object.entries(ALGORITHMS).map(([name, algorithm]) => [`cuSPARSE ${name}`, cusparse(algorithm)]);
   return bench.peers(bench.onCuda ? (Object.fromEntries(trials) as Record<string, PeerTrial>) : {});
 }

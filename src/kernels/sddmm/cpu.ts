@@ -28,7 +28,7 @@ function total(vector: Value, add: (a: Value, b: Value) => Value): Value {
 
 const cpuKernel = memo((product: Product, outerIsLeft: boolean, width: number) =>
   kernel('sddmm', { sampling: samplingOf(product, outerIsLeft, false) }, ({ sampling }, item) => {
-    const { outer, inner, count, outerLines, innerLines, depth, addTerm, finish } = sampling;
+    const { outer, inner, count, outerLines, innerLines, depth, addTerm, valueAt, finish } = sampling;
     const { ring, sum: type } = product;
     const [first, whole] = [item.mul(ITEM_ENTRIES), depth.and(-width)];
     forRange(first, first.add(ITEM_ENTRIES).min(count), (entry) => {
@@ -46,7 +46,7 @@ const cpuKernel = memo((product: Product, outerIsLeft: boolean, width: number) =
       );
       const sum = variable(total(sums.get(), ring.add));
       forRange(whole, depth, (k) => sum.set(addTerm(sum, outerLines.at(a.add(k)), innerLines.at(b.add(k)))));
-      finish(entry, sum);
+      finish(entry, valueAt(entry), sum);
     });
   }),
 );

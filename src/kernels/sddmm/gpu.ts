@@ -1,14 +1,13 @@
 /**
- * A sampled product on a GPU. A team of threads lies along the depth, so that it reads whole lines, and works on a
- * batch of entries at once, so that many loads are in flight. At the end its threads trade their partial sums through
- * workgroup memory, and each finishes an entry.
+ * A sampled product on a GPU. A team of threads takes a batch of entries, and lies along the depth, so that it reads
+ * whole lines. At the end its threads trade their partial sums through workgroup memory, and each finishes an entry.
  */
 import {
-  choose,
   constant,
   type Expr,
   forRange,
   groupKernel,
+  input,
   memo,
   type Memory,
   reduceTree,
@@ -23,113 +22,80 @@ import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { gpuWidth, powerAbove } from '../spmm/widths.js';
 import type { Product } from '../spmv/product.js';
+import { type Batches, PADDING } from './batches.js';
 import { type Sampling, samplingOf } from './problem.js';
 
-export const sddmmTuning = {
-  team: 8,
-  batch: 8,
-  size: 128,
-  resident: 1024,
-  skip: true,
-  tile: 1024,
-  aspect: 1,
-  tiledSize: 1024,
-};
-
 /** Elements between the rows of partial sums, which puts a team's rows in different banks. */
-const PADDING = 4;
+const SKEW = 4;
+/** Threads a team. Eight read a whole cache line at once; where that is all a line has, fewer have less to trade. */
+const TEAM = { shortLines: 4, longLines: 8 };
+/** Threads a workgroup. Batches of a tile share lines, so more of them should run together. */
+const GROUP = { byRows: 128, byTiles: 256 };
+/** Threads that should fit on a multiprocessor, which leaves each 64 registers. */
+const RESIDENT_THREADS = 1024;
 
 const gpuKernel = memo(
   (
     product: Product,
     outerIsLeft: boolean,
-    permuted: boolean,
     subgroups: boolean,
     width: number,
     team: number,
-    batch: number,
+    slots: number,
     size: number,
-    resident: number,
-    skip: boolean,
   ) => {
-    const params = { sampling: samplingOf(product, outerIsLeft, true) };
-    return groupKernel('sddmm', { size, residents: resident / size }, params, ({ sampling }, group) => {
-      const { outer, inner, places, count, outerLines, innerLines, depth, addTerm, finish } = sampling;
+    const params = { sampling: samplingOf(product, outerIsLeft, true), places: input('i32') };
+    return groupKernel('sddmm', { size, residents: RESIDENT_THREADS / size }, params, ({ sampling, places }, group) => {
+      const { outer, inner, count, outerLines, innerLines, depth, addTerm, valueAt, finish } = sampling;
       const { ring, sum: type } = product;
       const { thread } = group;
       const member = thread.and(team - 1);
-      const first = group.index
-        .mul(size / team)
-        .add(thread.shr(Math.log2(team)))
-        .mul(batch);
+      // Teams past the last batch repeat it, and store nothing.
+      const number = group.index.mul(size / team).add(thread.shr(Math.log2(team)));
+      const batch = number.min(count.sub(1));
+      const outerLine = outer.at(batch).mul(depth);
+      const innerLine = unpack(inner.vectorAt(batch.mul(slots), slots, { aligned: true, streaming: true })).map(
+        (line) => line.mul(depth),
+      );
+      // Asked for now, the values arrive while the lines do.
+      const own = sequence(Math.ceil(slots / team)).map((turn) => {
+        const slot = member.add(turn * team);
+        const place = places.at(batch.mul(slots).add(slot.min(slots - 1)), { streaming: true });
+        return { slot, place, value: valueAt(place.max(0)) };
+      });
 
-      // Past the end of the list, a batch repeats the last entry.
-      const linesIn = (list: Source): Expr[] => {
-        const lines = sequence(batch).map(() => variable(0));
-        const take = (found: Expr[]): void => lines.forEach((line, k) => line.set(found[k].mul(depth)));
-        when(
-          first.add(batch).le(count),
-          () => take(unpack(list.vectorAt(first, batch, { aligned: true }))),
-          () => take(sequence(batch).map((k) => list.at(first.add(k).min(count.sub(1))))),
-        );
-        return lines;
-      };
-      const [outers, inners] = [linesIn(outer), linesIn(inner)];
-
-      const sums = sequence(batch).map(() => variable<Value>(constant(type, ring.zero(type))));
+      const sums = sequence(slots).map(() => variable<Value>(constant(type, ring.zero(type))));
       const addTerms = (at: Expr): void => {
-        const load = (lines: Source<Value>, line: Expr): Value =>
-          lines.vectorAt(line.add(at), width, { aligned: true });
-        const rights = inners.map((line) => load(innerLines, line));
-        let left = load(outerLines, outers[0]);
-        sums.forEach((sum, k) => {
-          if (k > 0)
-            left = skip
-              ? choose(outers[k].ne(outers[k - 1]), () => load(outerLines, outers[k]), left)
-              : load(outerLines, outers[k]);
-          const elements = unpack(rights[k]);
-          sum.set(unpack(left).reduce((partial, element, j) => addTerm(partial, element, elements[j]), sum));
-        });
+        const load = (lines: Source<Value>, line: Expr): Value[] =>
+          unpack(lines.vectorAt(line.add(at), width, { aligned: true }));
+        const [shared, others] = [load(outerLines, outerLine), innerLine.map((line) => load(innerLines, line))];
+        sums.forEach((sum, k) => sum.set(shared.reduce((partial, one, j) => addTerm(partial, one, others[k][j]), sum)));
       };
       forRange(member.mul(width), depth, addTerms, team * width);
 
-      const partials: Memory<Value> = group.shared(type, batch * (size + PADDING));
-      sums.forEach((sum, k) => partials.store(thread.add(k * (size + PADDING)), sum));
+      const partials: Memory<Value> = group.shared(type, slots * (size + SKEW));
+      sums.forEach((sum, k) => partials.store(thread.add(k * (size + SKEW)), sum));
       if (subgroups) group.subgroupBarrier();
       else group.barrier();
-      for (const turn of sequence(Math.ceil(batch / team))) {
-        const own = member.add(turn * team);
-        const entry = first.add(own);
-        when(own.lt(batch).and(entry.lt(count)), () => {
-          const start = own.mul(size + PADDING).add(thread.sub(member));
-          const run = Math.min(team, PADDING);
+      for (const { slot, place, value } of own) {
+        when(number.lt(count).and(slot.lt(slots)).and(place.ne(PADDING)), () => {
+          const [start, run] = [slot.mul(size + SKEW).add(thread.sub(member)), Math.min(team, SKEW)];
           const shares = sequence(team / run).map((k) => partials.vectorAt(start.add(k * run), run, { aligned: true }));
-          finish(permuted ? places.at(entry) : entry, reduceTree(shares.flatMap(unpack), ring.add));
+          finish(place, value, reduceTree(shares.flatMap(unpack), ring.add));
         });
       }
     });
   },
 );
 
-export function gpuSddmm(job: Job, product: Product, outerIsLeft: boolean, sampling: Sampling): void {
-  const { count, depth, places } = sampling;
-  const { subgroups, groupSize, groupBytes } = job.capabilities;
-  const { batch, resident, skip } = sddmmTuning;
+export function gpuSddmm(job: Job, product: Product, outerIsLeft: boolean, sampling: Sampling & Batches): void {
+  const { count, depth, places, slots, tiled } = sampling;
+  const { subgroups, groupBytes } = job.capabilities;
   const width = gpuWidth(product, depth);
-  const team = Math.min(powerAbove(depth / width), sddmmTuning.team);
-  let size = Math.min(places ? sddmmTuning.tiledSize : sddmmTuning.size, groupSize);
-  while (batch * (size + PADDING) * bytesOf(product.sum) > groupBytes) size /= 2;
-  const chosen = gpuKernel(
-    product,
-    outerIsLeft,
-    places !== undefined,
-    subgroups,
-    width,
-    team,
-    batch,
-    size,
-    resident,
-    skip,
-  );
-  job.run(chosen, Math.ceil(count / ((size / team) * batch)), { sampling });
+  const vectors = powerAbove(depth / width);
+  const team = vectors > TEAM.longLines ? TEAM.longLines : Math.min(vectors, TEAM.shortLines);
+  const fits = slots * (GROUP.byTiles + SKEW) * bytesOf(product.sum) <= groupBytes;
+  const size = tiled && fits ? GROUP.byTiles : GROUP.byRows;
+  const chosen = gpuKernel(product, outerIsLeft, subgroups, width, team, slots, size);
+  job.run(chosen, Math.ceil((count * team) / size), { sampling, places });
 }

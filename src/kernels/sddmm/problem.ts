@@ -21,15 +21,14 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import { accumulate, opposite, scaled } from '../semiring.js';
 import type { Product } from '../spmv/product.js';
 
-/** The entries in the order that they are worked on. Neighbours often share their outer coordinate. */
+/** The coordinates of the entries on a pattern's first level and on its second. */
 export interface Samples {
   readonly outer: Indices;
   readonly inner: Indices;
-  /** Where each is stored, if that is not its place in this list. */
-  readonly places?: Indices;
 }
 
 export interface Sampling extends Samples {
+  /** The length of `outer`. */
   readonly count: number;
   readonly values: DeviceBuffer<DType>;
   /** The two factors, each as lines of `depth` elements. */
@@ -44,7 +43,7 @@ export interface Sampling extends Samples {
 const present = (product: Product, outerIsLeft: boolean, fused: boolean) =>
   view(
     struct({
-      ...{ outer: input('i32'), inner: input('i32'), places: input('i32'), count: int },
+      ...{ outer: input('i32'), inner: input('i32'), count: int },
       ...{ values: input(product.matrix), outerLines: input(product.x), innerLines: input(product.x), depth: int },
       ...{ alpha: scalar(product.sum), out: output(product.y) },
     }),
@@ -55,9 +54,9 @@ const present = (product: Product, outerIsLeft: boolean, fused: boolean) =>
         const ring = outerIsLeft ? product.ring : opposite(product.ring);
         return accumulate(ring, sum, cast(outer, product.sum), cast(inner, product.sum), fused);
       },
-      finish(place: Expr, sum: Value): void {
-        args.out.store(place, scaled(args.alpha, product.ring.mul(cast(args.values.at(place), product.sum), sum)));
-      },
+      valueAt: (place: Expr): Value => cast(args.values.at(place), product.sum),
+      finish: (place: Expr, value: Value, sum: Value): void =>
+        args.out.store(place, scaled(args.alpha, product.ring.mul(value, sum))),
     }),
   );
 

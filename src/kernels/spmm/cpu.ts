@@ -2,11 +2,10 @@
  * Sparse × dense on a CPU. An item takes a run of segments and a slab of columns, whose sums stay in registers while
  * it walks a row. Each sum takes its terms in the row's order.
  */
-import { forRange, int, kernel, memo, variable } from '../../compiler/language.js';
-import { bytesOf } from '../../core/dtype.js';
+import { type Expr, forRange, input, int, kernel, memo, output, variable } from '../../compiler/language.js';
+import { bytesOf, type DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
-import { packStrided } from '../dense/strided.js';
 import { accumulate } from '../semiring.js';
 import type { Product } from '../spmv/product.js';
 import { type Problem, workOn } from './problem.js';
@@ -16,8 +15,8 @@ import { cpuWidth } from './widths.js';
 const MOST_VECTORS = 4;
 /** About how many entries an item has: enough to hide handing it out. */
 const ITEM_ENTRIES = 2048;
-/** Scattered lines of an X of this many bytes are asked for so many entries early. Elsewhere it only costs loads. */
-const PREFETCH = { bytes: 2 ** 23, entries: 32 };
+/** Scattered lines are asked for so many entries early, if X and they are this large. Elsewhere it only costs loads. */
+const PREFETCH = { bytes: 2 ** 23, lineBytes: 64, entries: 32 };
 /**
  * When X's rows are a multiple of this many bytes apart, a slab falls in a few of a cache's sets. It is then copied to be
  * contiguous, if each of its lines is used often enough.
@@ -55,25 +54,45 @@ const cpuKernel = memo((product: Product, masked: boolean, width: number, vector
   });
 });
 
+/** Rows of X that an item copies. */
+const PACKED_RUN = 16;
+
+const packKernel = memo((type: DType, width: number) => {
+  const params = { x: input(type), slabs: output(type), rows: int, columns: int, pitch: int };
+  return kernel('packSlabs', params, ({ x, slabs, rows, columns, pitch }, item) => {
+    const top = item.mul(PACKED_RUN);
+    const copySlab = (left: Expr): void =>
+      forRange(top, top.add(PACKED_RUN).min(rows), (row) => {
+        const [from, to] = [row.mul(columns).add(left), left.mul(rows).add(row.mul(pitch))];
+        forRange(0, pitch, (k) => slabs.store(to.add(k), x.vectorAt(from.add(k), width)), width);
+      });
+    forRange(0, columns, copySlab, pitch);
+  });
+});
+
 export function cpuSpmm(job: Job, product: Product, problem: Problem): void {
-  const { matrix, segments, columns, allowed } = problem;
+  const { matrix, segments, columns, allowed, x } = problem;
   const width = cpuWidth(product, columns);
+  const aliases = (columns * bytesOf(x.type)) % PACKING.pitch === 0;
+  const packs = aliases && segments.scattered && matrix.nnz >= PACKING.uses * matrix.cols;
   const inAll = Math.ceil(columns / width);
   const slabs = Math.ceil(inAll / MOST_VECTORS);
   const vectors = Math.ceil(inAll / slabs);
 
-  let [{ x }, pitch] = [problem, columns];
-  const aliases = slabs > 1 && (columns * bytesOf(x.type)) % PACKING.pitch === 0;
-  if (aliases && segments.scattered && matrix.nnz >= PACKING.uses * matrix.cols) {
-    pitch = vectors * width;
-    x = packStrided(job, { buffer: x, shape: [slabs, matrix.cols, pitch], strides: [pitch, columns, 1] });
+  const pitch = packs ? vectors * width : columns;
+  const slabStep = packs ? (matrix.cols - 1) * pitch : 0;
+  let work = problem;
+  if (packs) {
+    work = { ...problem, x: job.alloc(x.type, x.length) };
+    const args = { x, slabs: work.x, rows: matrix.cols, columns, pitch };
+    job.run(packKernel(x.type, width), Math.ceil(matrix.cols / PACKED_RUN), args, x.length);
   }
-  const slabStep = pitch < columns ? (matrix.cols - 1) * pitch : 0;
-  const prefetches = segments.scattered && matrix.cols * pitch * bytesOf(x.type) >= PREFETCH.bytes;
+  const lineBytes = pitch * bytesOf(x.type);
+  const prefetches = segments.scattered && lineBytes >= PREFETCH.lineBytes && matrix.cols * lineBytes >= PREFETCH.bytes;
 
   const cost = matrix.nnz + segments.count;
   const runLength = Math.ceil((ITEM_ENTRIES * segments.count) / cost);
   const runs = Math.ceil(segments.count / runLength);
   const chosen = cpuKernel(product, allowed !== undefined, width, vectors, prefetches);
-  job.run(chosen, runs * slabs, { work: { ...problem, x }, runs, runLength, pitch, slabStep }, cost * columns);
+  job.run(chosen, runs * slabs, { work, runs, runLength, pitch, slabStep }, cost * columns);
 }

@@ -11,7 +11,6 @@ import {
   type Memory,
   pack,
   reduceTree,
-  SUBGROUP,
   unpack,
   type Value,
   variable,
@@ -24,23 +23,12 @@ import type { Job } from '../../runtime/job.js';
 import { accumulate } from '../semiring.js';
 import type { Product } from '../spmv/product.js';
 import { type Problem, workOn } from './problem.js';
-import { gpuWidth, powerAbove, powerBelow } from './widths.js';
+import { type Teams, teamsFor } from './teams.js';
 
-export interface Teams {
-  /** Elements a vector, and vectors a thread. */
-  readonly width: number;
-  readonly vectors: number;
-  /** Threads across a slab, and ranks of them in a team. */
-  readonly across: number;
-  readonly ranks: number;
-  /** Entries whose loads a thread has in flight at once. */
-  readonly unroll: number;
-  /** Threads a workgroup, and threads that should fit on a multiprocessor. */
-  readonly size: number;
-  readonly resident: number;
-}
-
-export const gpuTuning: { teams: Partial<Teams> } = { teams: {} };
+/** Entries whose loads a thread has in flight at once. More waste loads at the end of each short row. */
+const UNROLL = 4;
+/** Threads that should fit on a multiprocessor, which leaves each 64 registers. */
+const RESIDENT_THREADS = 1024;
 
 /** The sum of a vector over the ranks of a team, in its first rank. */
 function totalOverRanks(group: Workgroup, product: Product, teams: Teams, shuffles: boolean, own: Value): Value {
@@ -59,23 +47,16 @@ function totalOverRanks(group: Workgroup, product: Product, teams: Teams, shuffl
   return reduceTree(sequence(ranks).map(shareOf), add);
 }
 
-const teamsOf = memo(
-  (width: number, vectors: number, across: number, ranks: number, unroll: number, size: number, resident: number) => ({
-    ...{ width, vectors, across, ranks },
-    ...{ unroll, size, resident },
-  }),
-);
-
 const gpuKernel = memo((product: Product, masked: boolean, teams: Teams, shuffles: boolean) => {
-  const { width, vectors, across, ranks, unroll, size, resident } = teams;
+  const { width, vectors, across, ranks, exact, alignsEntries, size } = teams;
   const params = { work: workOn({ product, masked, width, aligned: true }), groups: int };
-  return groupKernel('spmm', { size, residents: resident / size }, params, ({ work, groups }, group) => {
+  return groupKernel('spmm', { size, residents: RESIDENT_THREADS / size }, params, ({ work, groups }, group) => {
     const { matrix, segments, columns } = work.args;
     const { thread } = group;
     const slab = group.index.div(groups);
     const team = thread.shr(Math.log2(across * ranks));
     const number = group.index
-      .sub(slab.mul(groups))
+      .rem(groups)
       .mul(size / (across * ranks))
       .add(team);
     const rank = thread.shr(Math.log2(across)).and(ranks - 1);
@@ -84,48 +65,68 @@ const gpuKernel = memo((product: Product, masked: boolean, teams: Teams, shuffle
       .mul(vectors * across)
       .add(thread.and(across - 1))
       .mul(width);
-    const starts = sequence(vectors).map((k) => first.add(k * across * width).min(columns.sub(width)));
+    const steps = sequence(vectors).map((k) => k * across * width);
+    const starts = steps.map((step) => first.add(step).min(columns.sub(width)));
     const segment = work.segment(number.min(segments.count.sub(1)), starts);
-    const { end } = segment;
 
     const sums = starts.map(() => variable(work.zeros));
-    const next = variable(segment.begin.add(rank));
-    const addEntries = (mayOverrun: boolean): void => {
-      const start = next.get();
-      const wanted = sequence(unroll).map((k) => start.add(k * ranks));
-      const entries = wanted.map((entry): Expr => (mayOverrun ? entry.min(end.sub(1)) : entry));
-      const lines = entries.map((entry) => matrix.idx.at(entry).mul(columns));
-      const values = entries.map((entry) => work.valueAt(entry));
-      const elements = lines.map((line) => starts.map((column) => work.elementsAt(line.add(column))));
-      wanted.forEach((entry, k) =>
+    /** Adds some entries' terms, loading all of them first. Those that are not `wanted` are dropped. */
+    const addTerms = (lines: Expr[], values: Value[], wanted: (Expr | undefined)[] = []): void => {
+      const elements = lines.map((line) => {
+        const place = work.placeOf(line, starts[0]);
+        return steps.map((step, v) => work.elementsAt(exact ? place.add(step) : work.placeOf(line, starts[v])));
+      });
+      values.forEach((value, k) =>
         sums.forEach((sum, v) => {
-          const added = accumulate(product.ring, sum, values[k], elements[k][v], true);
-          sum.set(mayOverrun && k > 0 ? entry.lt(end).select(added, sum) : added);
+          const added = accumulate(product.ring, sum, value, elements[k][v], true);
+          sum.set(wanted[k]?.select(added, sum) ?? added);
         }),
       );
-      next.set(start.add(unroll * ranks));
     };
-    whileLoop(
-      () => next.add((unroll - 1) * ranks).lt(end),
-      () => addEntries(false),
-    );
-    when(next.lt(end), () => addEntries(true));
+    const next = variable(segment.begin.add(rank));
+    /** One step's entries, or with `end` those of them that are before it. */
+    const addStep = (end?: Expr): void => {
+      const start = next.get();
+      if (alignsEntries && !end) {
+        const lines = matrix.idx.vectorAt(start, UNROLL, { aligned: true });
+        return addTerms(unpack(lines), unpack(work.valueAt(start, UNROLL)));
+      }
+      const step = sequence(UNROLL).map((k) => start.add(k * ranks));
+      const entries = end ? step.map((entry) => entry.min(end.sub(1))) : step;
+      addTerms(
+        entries.map((entry) => matrix.idx.at(entry)),
+        entries.map((entry) => work.valueAt(entry)),
+        end && step.map((entry, k) => (k > 0 ? entry.lt(end) : undefined)),
+      );
+    };
 
-    const totals = sums.map((sum) => (ranks > 1 ? totalOverRanks(group, product, teams, shuffles, sum) : sum));
-    when(number.lt(segments.count).and(rank.eq(0)).and(first.lt(columns)), () => work.emit(segment, starts, totals));
+    if (alignsEntries) {
+      const boundary = next
+        .add(UNROLL - 1)
+        .and(-UNROLL)
+        .min(segment.end);
+      when(next.lt(boundary), () => addStep(boundary));
+      next.set(boundary);
+    }
+    whileLoop(
+      () => next.add((UNROLL - 1) * ranks).lt(segment.end),
+      () => {
+        addStep();
+        next.set(next.add(UNROLL * ranks));
+      },
+    );
+    when(next.lt(segment.end), () => addStep(segment.end));
+
+    sums.forEach((sum, v) => {
+      const total = ranks > 1 ? totalOverRanks(group, product, teams, shuffles, sum) : sum;
+      const isOwn = number.lt(segments.count).and(rank.eq(0)).and(first.add(steps[v]).lt(columns));
+      when(isOwn, () => work.emit(segment, [starts[v]], [total]));
+    });
   });
 });
 
-function teamsFor(job: Job, product: Product, { matrix, segments, columns }: Problem): Teams {
-  const width = gpuWidth(product, columns);
-  const across = Math.min(powerAbove(columns / width), 16);
-  const ranks = powerBelow(Math.max(1, Math.min(SUBGROUP / 2 / across, matrix.nnz / segments.count / 4)));
-  const t = { width, vectors: 1, across, ranks, unroll: 4, size: 128, resident: 1024, ...gpuTuning.teams };
-  return teamsOf(t.width, t.vectors, t.across, t.ranks, t.unroll, t.size, t.resident);
-}
-
 export function gpuSpmm(job: Job, product: Product, problem: Problem): void {
-  const teams = teamsFor(job, product, problem);
+  const teams = teamsFor(job.capabilities, product, problem);
   const { width, vectors, across, ranks, size } = teams;
   const groups = Math.ceil((problem.segments.count * across * ranks) / size);
   const slabs = Math.ceil(problem.columns / (width * vectors * across));

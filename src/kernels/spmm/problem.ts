@@ -90,8 +90,9 @@ export class Work {
     return { begin, end: flags.reduce((any, flag) => any.or(flag)).select(end, begin), row, piece };
   }
 
-  valueAt(entry: Expr): Value {
-    return cast(this.args.matrix.values.at(entry), this.form.product.sum);
+  /** A stored value; or `count` of them, from a multiple of that. */
+  valueAt(entry: Expr, count = 1): Value {
+    return cast(this.args.matrix.values.vectorAt(entry, count, { aligned: true }), this.form.product.sum);
   }
 
   /** The vector of X at a place in its buffer. */

@@ -28,7 +28,8 @@ const joinKernel = memo((product: Product, masked: boolean) => {
 export function spmm(job: Job, product: Product, matrix: Csr, segments: Segments, matrices: Matrices): void {
   const { pieces } = segments;
   const pieceSums = job.alloc(product.sum, (pieces?.rows.length ?? 0) * matrices.columns);
-  const problem = { ...matrices, matrix, segments, pieceSums };
+  const { x, y, alpha, beta, columns, allowed } = matrices;
+  const problem = { x, y, alpha, beta, columns, allowed, matrix, segments, pieceSums };
   (job.onGpu ? gpuSpmm : cpuSpmm)(job, product, problem);
   if (pieces)
     job.run(joinKernel(product, matrices.allowed !== undefined), pieceSums.length, { ...pieces, work: problem });

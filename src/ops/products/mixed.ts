@@ -22,7 +22,7 @@ import { spmv } from '../spmv/multiply.js';
 import { reshape } from '../structure/reshape.js';
 import { multiplyDense } from './dense.js';
 import { deliver, type MaskedOptions } from './deliver.js';
-import { denseProduct, type Result } from './output.js';
+import { denseProduct, type Result, type Target } from './output.js';
 import { checkSkippedFill, skipsFill } from './semiring.js';
 
 export interface MixedOperands {
@@ -62,15 +62,19 @@ function multiplyStored(operation: string, operands: MixedOperands, result: Resu
   const axes = leadingWith(sparseFirst ? Math.max(rank - 2, 0) : rank - 1, rank);
   const order = isMatrix ? axes : sequence(rank - 1);
   const product = productOf(sparse.dtype, dense.dtype, result.dtype, ring);
-  const multiply: Parameters<typeof denseProduct>[4] = (job, target) =>
-    target.y.length === 0
-      ? undefined
-      : multiplyRows(job, product, matrix, {
-          ...target,
-          x: rowMajor(job, transposed(dense, axes)),
-          columns: target.y.length / matrix.shape[0],
-          allowed: allowed && rowMajor(job, transposed(allowed, order)),
-        });
+  const multiply = (job: Job, { y, alpha, beta }: Target): Steps<void> | undefined => {
+    if (y.length === 0) return undefined;
+    const x = rowMajor(job, transposed(dense, axes));
+    const flags = allowed && rowMajor(job, transposed(allowed, order));
+    return multiplyRows(job, product, matrix, {
+      x,
+      y,
+      alpha,
+      beta,
+      columns: y.length / matrix.shape[0],
+      allowed: flags,
+    });
+  };
   return denseProduct(operation, result, [dense], options, multiply, order);
 }
 

@@ -7,10 +7,10 @@ import { type Scalar, toScalar } from '../../core/scalar.js';
 import { sameList } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { levelCoordinates } from '../../kernels/levels/coordinates.js';
+import { intoBatches, suitsTiles } from '../../kernels/sddmm/batches.js';
 import { cpuSddmm } from '../../kernels/sddmm/cpu.js';
 import { gpuSddmm } from '../../kernels/sddmm/gpu.js';
 import type { Samples } from '../../kernels/sddmm/problem.js';
-import { inTiles, tileSide } from '../../kernels/sddmm/tiles.js';
 import { type Product, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkMatrix, commonDevice } from '../checks.js';
@@ -20,31 +20,34 @@ import { productShape } from './shape.js';
 
 const OPERATION = 'sddmm';
 
-/** The coordinates of the entries, by level. They are kept with the pattern. */
-function* samplesOf(job: Job, { shape, order, data }: Sparse, depth: number): Steps<Samples> {
-  const { pattern } = data.value;
-  const stored = (): Samples => {
-    const [outer, inner] = levelCoordinates(job, pattern.levels);
-    return { outer, inner };
-  };
-  const sizes = order.map((axis) => shape[axis]);
-  const side = tileSide(job, sizes, pattern.nnz, depth);
-  if (side === undefined) return yield* pattern.derive(job, samplesOf, stored);
-  return yield* pattern.derive(job, inTiles, () => inTiles(job, stored(), sizes, side));
-}
-
-/** `factors` has X and Yᵀ: a line for each row of S, and one for each column. */
+/** `factors` has X and Yᵀ: a line for each row of S, and one for each column. Coordinates are kept with the pattern. */
 function* sample(job: Job, product: Product, S: Sparse, factors: readonly Dense[], alpha: Scalar): Steps<Entries> {
   const { pattern, values } = S.data.value;
   const out = job.alloc(product.y, pattern.nnz);
-  if (pattern.nnz > 0) {
-    const depth = factors[0].shape[1];
-    const [outerLines, innerLines] = S.order.map((axis) => rowMajor(job, factors[axis], product.x));
-    const samples = yield* samplesOf(job, S, depth);
-    const sampling = { ...samples, count: pattern.nnz, values, outerLines, innerLines, depth, alpha, out };
-    (job.onGpu ? gpuSddmm : cpuSddmm)(job, product, S.order[0] === 0, sampling);
+  const result = Entries.of(job, pattern, out);
+  if (pattern.nnz === 0) return result;
+
+  const [depth, byRows] = [factors[0].shape[1], S.order[0] === 0];
+  const [outerLines, innerLines] = S.order.map((axis) => rowMajor(job, factors[axis], product.x));
+  const operands = { values, outerLines, innerLines, depth, alpha, out };
+  const listed = (): Samples => {
+    const [outer, inner] = levelCoordinates(job, pattern.levels);
+    return { outer, inner };
+  };
+  if (job.onGpu) {
+    const sizes = pattern.levels.map(({ size }) => size);
+    const tiled = suitsTiles(sizes, pattern.nnz, depth);
+    const key = tiled ? 'batches by tiles' : 'batches';
+    const batches = yield* pattern.derive(job, key, () => intoBatches(job, listed(), sizes, tiled));
+    gpuSddmm(job, product, byRows, { ...operands, ...batches, count: batches.outer.length });
+  } else {
+    cpuSddmm(job, product, byRows, {
+      ...operands,
+      ...(yield* pattern.derive(job, 'samples', listed)),
+      count: pattern.nnz,
+    });
   }
-  return Entries.of(job, pattern, out);
+  return result;
 }
 
 export function sddmm(

@@ -1,0 +1,64 @@
+/** How a GPU's threads share a product. A team takes one segment and one slab of columns. */
+import { memo, SUBGROUP } from '../../compiler/language.js';
+import { bytesOf } from '../../core/dtype.js';
+import type { Capabilities } from '../../runtime/backend.js';
+import type { Product } from '../spmv/product.js';
+import type { Problem } from './problem.js';
+import { gpuWidth, powerAbove, powerBelow } from './widths.js';
+
+export interface Teams {
+  /** Elements a vector, and vectors a thread. */
+  readonly width: number;
+  readonly vectors: number;
+  /** Threads side by side across a slab, and ranks of them in a team. The ranks share the segment's entries. */
+  readonly across: number;
+  readonly ranks: number;
+  /** Whether the slabs divide the columns. */
+  readonly exact: boolean;
+  /** Whether entries are loaded as aligned vectors, which costs each segment an extra, partial step. */
+  readonly alignsEntries: boolean;
+  /** Threads a workgroup. */
+  readonly size: number;
+}
+
+/** Wider slabs read the entries fewer times, and narrower ones keep more rows' lines in the cache. */
+const MOST_ACROSS = 16;
+/** A thread's vectors, at most, and the bytes of sums in them: more would crowd out the loads in flight. */
+const PER_THREAD = { vectors: 4, bytes: 32 };
+/** The threads that a team of a narrow product should have, so that it reads whole sectors of the entries. */
+const NARROW_TEAM = { shortRows: 4, longRows: 8 };
+/** Entries a rank should have, at least, to repay adding the ranks up. */
+const ENTRIES_A_RANK = 4;
+/** Rows are long from this mean length. */
+const LONG_ROWS = 64;
+/** With fewer threads than this a multiprocessor, more ranks are the only way to hide latency. */
+const BUSY_THREADS = 512;
+/** Long rows sweep X in step, so in a large workgroup they share its lines. Small ones balance better. */
+const GROUP = { small: 128, large: 512 };
+
+/** Equal teams are one object, so they can key a `memo`. */
+const teamsOf = memo(
+  (width: number, vectors: number, across: number, ranks: number, exact: boolean, aligns: boolean, size: number) =>
+    ({ width, vectors, across, ranks, exact, alignsEntries: aligns, size }) satisfies Teams,
+);
+
+export function teamsFor({ workers, groupSize }: Capabilities, product: Product, problem: Problem): Teams {
+  const { matrix, segments, columns } = problem;
+  const width = gpuWidth(product, columns);
+  const across = Math.min(powerAbove(columns / width), MOST_ACROSS);
+  const inAll = Math.ceil(columns / width / across);
+  const slabs = Math.ceil(inAll / Math.min(PER_THREAD.vectors, PER_THREAD.bytes / (width * bytesOf(product.sum))));
+  const vectors = Math.ceil(inAll / slabs);
+
+  const length = matrix.nnz / segments.count;
+  const isLong = length >= LONG_ROWS;
+  const narrowTeam = isLong || segments.pieces ? NARROW_TEAM.longRows : NARROW_TEAM.shortRows;
+  const threads = segments.count * slabs * across;
+  const wanted = Math.max(across < NARROW_TEAM.shortRows ? narrowTeam / across : 1, (workers * BUSY_THREADS) / threads);
+  const ranks = powerBelow(Math.min(wanted, SUBGROUP / across, segments.pieces ? Infinity : length / ENTRIES_A_RANK));
+
+  const alignsEntries = isLong && ranks === 1;
+  const size = alignsEntries && threads >= 4 * workers * GROUP.large ? Math.min(GROUP.large, groupSize) : GROUP.small;
+  const exact = columns % (width * vectors * across) === 0;
+  return teamsOf(width, vectors, across, ranks, exact, alignsEntries, size);
+}
