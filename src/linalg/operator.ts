@@ -22,6 +22,8 @@ export interface Partition {
   readonly shape: Shape;
   /** Replaces each element of a short vector with its sum over the processes, the same in all of them. */
   sum(values: DenseArray): void;
+  /** The entries in this process's rows and columns, from which `solve` makes a preconditioner that is named. */
+  block?(): SparseArray;
 }
 
 /** A matrix that is known only by its products. A `Plan` is one, and so is each preconditioner. */

@@ -13,7 +13,7 @@ export interface CpuOptions {
 }
 
 /** The cores that a container's quota pays for. Threads past that many are stopped for much of each period. */
-function quota(): number {
+export function quota(): number {
   try {
     const [allowed, period] = nodeModule('fs').readFileSync('/sys/fs/cgroup/cpu.max', 'utf8').split(' ').map(Number);
     return Math.ceil(allowed / period) || Infinity;

@@ -21,7 +21,7 @@ interface Banner {
   symmetry: Symmetry;
 }
 
-interface Header extends Banner {
+export interface Header extends Banner {
   rows: number;
   cols: number;
   /** The entries or values that follow. */
@@ -30,8 +30,12 @@ interface Header extends Banner {
 
 export async function readMatrixMarket(input: Input): Promise<ArrayRecord> {
   const text = new Scanner(input);
-  const header = await readSizes(text, await readBanner(text));
+  const header = await readHeader(text);
   return header.layout === 'coordinate' ? readCoordinates(text, header) : readArray(text, header);
+}
+
+export async function readHeader(text: Scanner): Promise<Header> {
+  return readSizes(text, await readBanner(text));
 }
 
 async function readBanner(text: Scanner): Promise<Banner> {
@@ -131,7 +135,8 @@ function readEntry(text: Scanner, header: Header, entries: Entries): boolean {
   return true;
 }
 
-async function readCoordinates(text: Scanner, header: Header): Promise<ArrayRecord> {
+/** The coordinates that are left in the text, which may be only some of those that the header promises. */
+export async function readListed(text: Scanner, header: Header): Promise<Entries> {
   const { object, field, symmetry, rows, cols, count } = header;
   const entries = entriesFor(text, header, 2, symmetry === 'general' ? 1 : 2);
   const sizes = object === 'matrix' ? [rows, cols] : [rows];
@@ -140,9 +145,14 @@ async function readCoordinates(text: Scanner, header: Header): Promise<ArrayReco
   await readEntries(text, entries, symmetry === 'skew-symmetric' ? undefined : plain, () =>
     readEntry(text, header, entries),
   );
+  return entries;
+}
+
+async function readCoordinates(text: Scanner, header: Header): Promise<ArrayRecord> {
+  const entries = await readListed(text, header);
   checkComplete(text, entries, header);
-  mirrorEntries(text.origin, entries, symmetry);
-  return entries.toRecord([rows, cols]);
+  mirrorEntries(text.origin, entries, header.symmetry);
+  return entries.toRecord([header.rows, header.cols]);
 }
 
 async function readArray(text: Scanner, header: Header): Promise<ArrayRecord> {

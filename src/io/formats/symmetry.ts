@@ -1,5 +1,6 @@
 /** Files that hold one triangle of a square matrix: aⱼᵢ is aᵢⱼ, −aᵢⱼ or its conjugate. */
 import { partsOf } from '../../core/dtype.js';
+import type { FormatError } from '../../core/errors.js';
 import type { Entries } from '../entries.js';
 import type { Origin } from '../origin.js';
 
@@ -34,7 +35,7 @@ export function mirrorEntries(origin: Origin, entries: Entries, symmetry: Symmet
   entries.count = next;
 }
 
-function countSides({ coords: [rows, cols], count }: Entries): { below: number; above: number } {
+export function countSides({ coords: [rows, cols], count }: Entries): { below: number; above: number } {
   let [below, above] = [0, 0];
   for (let k = 0; k < count; k++) {
     if (rows[k] > cols[k]) below++;
@@ -59,12 +60,15 @@ function refuseMirroredPairs(origin: Origin, entries: Entries, symmetry: Symmetr
       if (upper[middle] < key) low = middle + 1;
       else high = middle;
     }
-    if (upper[low] !== key) continue;
-    const [i, j] = [rows[k] + 1, cols[k] + 1];
-    throw origin.error(
-      `it is marked ${symmetry} but holds both (${i}, ${j}) and (${j}, ${i}). Keep one triangle, or mark it general.`,
-    );
+    if (upper[low] === key) throw mirroredPairError(origin, symmetry, rows[k], cols[k]);
   }
+}
+
+export function mirroredPairError(origin: Origin, symmetry: Symmetry, row: number, col: number): FormatError {
+  const [i, j] = [row + 1, col + 1];
+  return origin.error(
+    `it is marked ${symmetry} but holds both (${i}, ${j}) and (${j}, ${i}). Keep one triangle, or mark it general.`,
+  );
 }
 
 /** The values in the lower triangle of an n × n matrix. A skew-symmetric one leaves out its diagonal. */

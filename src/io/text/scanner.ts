@@ -23,15 +23,22 @@ export class Scanner {
   /** The block is the file's last line, which had no line end of its own. */
   lacksLastLineEnd = false;
   private filled = 0;
+  private dropped = 0;
   private readonly scratch = new Float64Array(1);
 
   constructor(readonly input: Input) {
     this.origin = input.origin;
   }
 
+  /** The bytes of the input before the cursor. */
+  get offset(): number {
+    return this.dropped + this.at;
+  }
+
   /** Drops what is before the cursor and adds at least one more line. False at the end of the file. */
   async extend(): Promise<boolean> {
     if (this.at > 0) this.bytes.copyWithin(0, this.at, this.filled);
+    this.dropped += this.at;
     this.filled -= this.at;
     this.end -= this.at;
     this.at = 0;

@@ -18,6 +18,8 @@ const MAKERS = { jacobi, ilu, ichol, amg };
 function make(name: PreconditionerName, A: AnyArray | LinearOperator): Preconditioner | undefined {
   if (name === 'none') return undefined;
   if (!isOperator(A)) return MAKERS[name](A);
+  using block = A.partition?.block?.();
+  if (block) return MAKERS[name](block);
   throw new ArgumentError(
     `solve: ${name} needs a matrix's entries, and A is an operator. Pass a preconditioner of your own.`,
   );

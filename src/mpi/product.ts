@@ -1,0 +1,109 @@
+/**
+ * y = A·x = inner·x + outer·(the ghosts of x). The ghosts travel while the inner product is computed. In y = Aᴴ·x the
+ * same messages go the other way, with sums for their owners to add, in rank order.
+ */
+import { call, type DenseArray, type SparseArray } from '../api/arrays.js';
+import { matmul } from '../api/products.js';
+import { type Dense, makeDense, rowMajor } from '../arrays/array.js';
+import { upload } from '../arrays/host.js';
+import { type DType, hostArray, isComplex, partsOf } from '../core/dtype.js';
+import { sequence, sizeOf } from '../core/shape.js';
+import { addRows, takeRows } from '../kernels/dense/rows.js';
+import { bufferOf, recordOf } from '../linalg/iterative/workspace.js';
+import { type Apply, openOperator } from '../linalg/operator.js';
+import { fetchNow, perform } from '../runtime/perform.js';
+import { type Blocks, messagesOf, type Stretch } from './blocks.js';
+import type { Communicator } from './communicator.js';
+import type { Range } from './ranges.js';
+
+type Numbers = Float32Array | Float64Array;
+
+/** A product with one block, or its adjoint. */
+export type Multiply = (x: DenseArray, out: DenseArray) => void;
+
+/** Vectors go through a plan, which is made on first need and added to `owned`. */
+export function multiplier(block: SparseArray, dtype: DType, isAdjoint: boolean, owned: Disposable[]): Multiply {
+  let planned: Apply | undefined;
+  return (x, out) => {
+    if (x.shape.length === 1) {
+      planned ??= openOperator('matmul', block)[isAdjoint ? 'adjoint' : 'product'](dtype, owned);
+      return planned(x, out);
+    }
+    using view = !isAdjoint ? undefined : isComplex(block.dtype) ? block.H : block.T;
+    matmul(view ?? block, x, { out });
+  };
+}
+
+/** One product, in two halves. `x` and `y` are row-major, in one dtype, and do not overlap. Run it in a scope. */
+export class Product {
+  private readonly record: Dense;
+  private readonly width: number;
+  private readonly outgoing: Numbers;
+  private readonly incoming: Numbers;
+
+  /** Packs what this rank has to send. */
+  constructor(
+    private readonly operation: string,
+    private readonly blocks: Blocks,
+    private readonly by: { readonly inner: Multiply; readonly outer: Multiply; readonly isAdjoint: boolean },
+    private readonly x: DenseArray,
+    readonly y: DenseArray,
+  ) {
+    const { ghosts, boundary, exported } = blocks;
+    this.record = recordOf(x) as Dense;
+    this.width = sizeOf(x.shape.slice(1));
+    const sent = by.isAdjoint ? this.timesOuter(this.take(boundary), ghosts.length) : this.take(exported);
+    this.outgoing = fetchNow(operation, this.record.device, (job) => job.read(bufferOf(sent))) as Numbers;
+    this.incoming = hostArray(x.dtype, (by.isAdjoint ? exported.shape[0] : ghosts.length) * this.width) as Numbers;
+  }
+
+  /** Every rank must have packed. */
+  finish(ranks: Communicator): void {
+    const { blocks, by, x, y, incoming, outgoing, width } = this;
+    const [senders, receivers] = by.isAdjoint ? [blocks.readers, blocks.owners] : [blocks.owners, blocks.readers];
+    const step = width * partsOf(x.dtype);
+    const wait = ranks.start(messagesOf(senders, incoming, step), messagesOf(receivers, outgoing, step));
+    try {
+      by.inner(x, y);
+    } finally {
+      wait();
+    }
+    if (incoming.length === 0) return;
+    const received = call(this.operation, () => {
+      const shape = this.shapeOf(incoming.length / step);
+      const host = { kind: 'dense', dtype: x.dtype, shape, order: sequence(shape.length), values: incoming } as const;
+      return upload(this.operation, host, this.record.device);
+    });
+    if (by.isAdjoint) senders.forEach(({ range }: Stretch) => this.add(received, blocks.exported, range));
+    else this.add(this.timesOuter(received, blocks.boundary.shape[0]), blocks.boundary);
+  }
+
+  private shapeOf(rows: number): number[] {
+    return [rows, ...this.x.shape.slice(1)];
+  }
+
+  private make(rows: number, body: Parameters<typeof makeDense>[2]): DenseArray {
+    const { device, dtype } = this.record;
+    return call(this.operation, () => makeDense(this.operation, { device, dtype, shape: this.shapeOf(rows) }, body));
+  }
+
+  private take(places: DenseArray): DenseArray {
+    return this.make(places.shape[0], (job) =>
+      takeRows(job, rowMajor(job, this.record), bufferOf(places).as('i32'), this.width),
+    );
+  }
+
+  private timesOuter(operand: DenseArray, rows: number): DenseArray {
+    const result = this.make(rows, (job) => job.alloc(operand.dtype, rows * this.width));
+    if (rows > 0) this.by.outer(operand, result);
+    return result;
+  }
+
+  private add(source: DenseArray, places: DenseArray, range?: Range): void {
+    call(this.operation, () => {
+      perform(this.operation, this.record.device, (job) =>
+        addRows(job, bufferOf(source), bufferOf(places).as('i32'), bufferOf(this.y), this.width, range),
+      );
+    });
+  }
+}
