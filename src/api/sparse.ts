@@ -17,7 +17,7 @@ import { moveTo } from '../ops/transfer.js';
 import type { Dense, Tensor } from '../arrays/array.js';
 import type { Scalar } from '../core/scalar.js';
 import { planAssembly } from '../ops/structure/assemble.js';
-import { fromCoords as fromCoordLists, fromTriplets as fromTripletLists } from '../ops/structure/from-coords.js';
+import * as lists from '../ops/structure/from-coords.js';
 import * as generate from '../ops/structure/generate.js';
 import type { EyeOptions, RandomOptions } from '../ops/structure/generate.js';
 import * as join from '../ops/structure/join.js';
@@ -25,7 +25,7 @@ import type { FormatOption, JoinOptions } from '../ops/structure/join.js';
 import { type AnyArray, call, type DenseArray, type SparseArray } from './arrays.js';
 import { Assembler } from './assembler.js';
 import { Builder } from './builder.js';
-import { listed, openAll } from './listed.js';
+import { listed, openAll, opener } from './listed.js';
 import { Handle } from './handle.js';
 
 type IndexList = TypedArray | readonly number[];
@@ -47,9 +47,7 @@ export function fromTriplets(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return call('sparse.fromTriplets', (open) =>
-    fromTripletLists(open.operation, data, (one, name) => listed(open, one, name), options),
-  );
+  return call('sparse.fromTriplets', (open) => lists.fromTriplets(open.operation, data, opener(open), options));
 }
 
 /** An array with values[k] at (coords[0][k], coords[1][k], …). The entries may be in any order. Dense vectors give their device. */
@@ -61,19 +59,17 @@ export function fromCoords(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return call('sparse.fromCoords', (open) =>
-    fromCoordLists(open.operation, data, (one, name) => listed(open, one, name), options),
-  );
+  return call('sparse.fromCoords', (open) => lists.fromCoords(open.operation, data, opener(open), options));
 }
 
 /** A matrix whose row r has the entries indptr[r] to indptr[r + 1] − 1. Unsorted or repeated indices are put in order. */
 export function fromCsr(data: Compressed, options?: EntriesOptions): SparseArray {
-  return call('sparse.fromCsr', ({ operation }) => create.fromCompressed(operation, 0, data, options));
+  return call('sparse.fromCsr', (open) => lists.fromCompressed(open.operation, 0, data, opener(open), options));
 }
 
 /** As `fromCsr`, by columns. The result's format is 'csc'. */
 export function fromCsc(data: Compressed, options?: EntriesOptions): SparseArray {
-  return call('sparse.fromCsc', ({ operation }) => create.fromCompressed(operation, 1, data, options));
+  return call('sparse.fromCsc', (open) => lists.fromCompressed(open.operation, 1, data, opener(open), options));
 }
 
 /** The elements that differ from the fill. A dense array gives its own device and dtype, unless the options differ. */

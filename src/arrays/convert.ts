@@ -7,7 +7,7 @@ import { buildLevels } from '../kernels/levels/build.js';
 import { canonical, type Coo, type Duplicates, sortEntries } from '../kernels/levels/canonical.js';
 import { levelCoordinates, ravel, unravel } from '../kernels/levels/coordinates.js';
 import { selectUnlike } from '../kernels/levels/stored.js';
-import { transposeByCounting } from '../kernels/levels/transpose.js';
+import { transposeDirectly } from '../kernels/levels/transpose.js';
 import { gather, iota, scatter } from '../kernels/primitives/move.js';
 import { compact, positionsOf } from '../kernels/primitives/select.js';
 import type { SortOptions } from '../kernels/primitives/sort.js';
@@ -107,8 +107,8 @@ export function* entriesOfCoo(
 /** As `entriesIn`, but nothing is cached: the memory goes when the result does. */
 export function* convertedEntries(job: Job, array: Sparse, format: LevelFormat): Steps<Entries> {
   if (sameFormat(array, format)) return array.data.value;
-  if (!job.onGpu && [array, format].every(({ levels }) => sameList(levels, CSR.levels))) {
-    const turned = yield* transposeByCounting(job, array.data.value.csr);
+  if ([array, format].every(({ levels }) => sameList(levels, CSR.levels))) {
+    const turned = yield* transposeDirectly(job, array.data.value.csr);
     if (turned) return Entries.ofCsr(job, turned);
   }
   const layout = { shape: array.shape, fill: array.fill, levels: format.levels, order: format.order };

@@ -12,7 +12,8 @@ import { describeDevices, withoutLeaks } from '../support/devices.js';
 import { dtypesOn, randomStream } from '../support/generate.js';
 
 describeDevices('primitives', ({ device, name }) => {
-  const simulated = name === 'simulator' || name === 'portable';
+  // WebGPU is often software too.
+  const simulated = ['simulator', 'portable', 'webgpu'].includes(name);
   /** Past a GPU's tile, or else past several of a CPU's buckets. */
   const long = name === 'portable' ? 1100 : simulated ? 6200 : 70000;
 
@@ -41,14 +42,14 @@ describeDevices('primitives', ({ device, name }) => {
     const random = randomStream(1);
     const uniform = (size: number) => random() * size;
     for (const length of [0, 1, 2, 128, 129]) await assertSorts([3, 2 ** 32], length, uniform);
-    await assertSorts([2, 1, 3, 2, 2, 3, 2, 2, 2], simulated ? 130 : long, uniform);
-    await assertSorts([200], long, uniform, true);
+    await assertSorts([2, 1, 3, 2, 2, 3, 2, 2, 2], simulated ? 130 : 20000, uniform);
+    await assertSorts([name === 'simulator' ? 100 : 1000], long, uniform, true);
     if (!simulated) await assertSorts([1, 5000, 2 ** 32], long, uniform, true);
   });
 
   it('sort keys whose leading bits are nearly all the same', async () => {
     const random = randomStream(2);
-    const sizes = simulated ? [128] : [2 ** 20, 1000];
+    const sizes = simulated ? [128] : [2 ** 20, 9];
     await assertSorts(sizes, long, (size, word) => (word === 0 && random() < 0.99 ? 7 : random() * size));
   });
 
@@ -110,30 +111,32 @@ describeDevices('primitives', ({ device, name }) => {
     }
   });
 
-  it(
-    'transpose banded, scattered and very wide matrices of many tiles',
-    { skip: simulated && 'too long to simulate' },
-    () =>
-      withoutLeaks(device, async () => {
-        const [random, count] = [randomStream(5), 60000];
-        const kinds = [(row: number) => row + random() * 9, () => random() * 6010, () => random() * 1e6];
-        for (const columnOf of kinds) {
-          const rows = Int32Array.from({ length: count }, () => 2 * Math.floor(random() * 3000));
-          const [cols, values] = [rows.map(columnOf), rows.map((_, k) => k)];
-          const sums = new Map<number, number>();
-          rows.forEach((row, k) => sums.set(cols[k] * 6000 + row, (sums.get(cols[k] * 6000 + row) ?? 0) + k));
-          const places = Float64Array.from(sums.keys()).sort();
-          const turned = sparse.fromTriplets({ rows, cols, values, shape: [6000, 1e6] }, { device }).T.asFormat('csr');
-          const found = (await turned.read()).toCoords();
-          assert.deepEqual(found.coords, [
-            Int32Array.from(places, (at) => at / 6000),
-            Int32Array.from(places, (at) => at % 6000),
-          ]);
-          assert.deepEqual(
-            found.values,
-            Int32Array.from(places, (at) => sums.get(at)!),
-          );
-        }
-      }),
-  );
+  it('transpose banded, scattered, very wide and skewed matrices of several tiles', () =>
+    withoutLeaks(device, async () => {
+      const [random, count] = [randomStream(5), simulated ? 1500 : 60000];
+      const width = simulated ? 6010 : 1e6;
+      const kinds = [
+        (row: number) => row + random() * 9,
+        () => random() * 6010,
+        () => random() * width,
+        () => (random() < 0.6 ? 0 : random() * 6010),
+      ];
+      for (const columnOf of kinds) {
+        const rows = Int32Array.from({ length: count }, () => 2 * Math.floor(random() * 3000)).sort();
+        const [cols, values] = [rows.map(columnOf), rows.map((_, k) => k)];
+        const sums = new Map<number, number>();
+        rows.forEach((row, k) => sums.set(cols[k] * 6000 + row, (sums.get(cols[k] * 6000 + row) ?? 0) + k));
+        const places = Float64Array.from(sums.keys()).sort();
+        const turned = sparse.fromTriplets({ rows, cols, values, shape: [6000, width] }, { device }).T.asFormat('csr');
+        const found = (await turned.read()).toCoords();
+        assert.deepEqual(found.coords, [
+          Int32Array.from(places, (at) => at / 6000),
+          Int32Array.from(places, (at) => at % 6000),
+        ]);
+        assert.deepEqual(
+          found.values,
+          Int32Array.from(places, (at) => sums.get(at)!),
+        );
+      }
+    }));
 });

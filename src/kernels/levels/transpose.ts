@@ -1,129 +1,16 @@
-/**
- * Aᵀ on the CPU, by a counting sort on the column. Each tile of entries has a counter for each column from its least
- * to its greatest, so the tiles of a banded matrix need hardly more counters between them than one would alone.
- */
-import {
-  bisect,
-  type Expr,
-  forRange,
-  input,
-  int,
-  kernel,
-  memo,
-  output,
-  struct,
-  variable,
-  view,
-  whileLoop,
-} from '../../compiler/language.js';
-import type { ElementType } from '../../core/dtype.js';
+/** Aᵀ without a sort, for the kinds of matrix where that is quicker. */
+import { forRange, input, int, variable } from '../../compiler/language.js';
 import { MAX_ENTRIES } from '../../core/limits.js';
-import { sequence } from '../../core/shape.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { carried } from '../primitives/move.js';
-import { scan } from '../primitives/scan.js';
 import { selector } from '../primitives/select.js';
 import type { Csr } from './csr.js';
+import { transposeByCounting } from './transpose-cpu.js';
+import { transposeByRanking } from './transpose-gpu.js';
 
-/** A shorter tile is not worth a thread. */
-const SHORTEST_TILE = 2 ** 14;
-/** Columns that an item sums the counters of. */
-const COLUMNS_AN_ITEM = 4096;
-/** Counters for each entry and column, past which a radix sort does less work. */
-const MOST_COUNTERS = 2;
-/** Entries ahead for which the lines to be written are asked for: about a trip to memory. */
-const AHEAD = 16;
 /** Entries that fit the caches, wherever they are written. */
 const CACHED = 2 ** 15;
-/** Whether asking pays is judged from a few entries: is each written near one of the last few hundred? */
+/** Locality is judged from a few entries: is each written near one of the last few hundred? */
 const [SAMPLES, RECENT, NEAR] = [64, 256, 64];
-
-const tiling = view(struct({ nnz: int, tileLength: int }), ({ nnz, tileLength }) => (tile: Expr) => {
-  const begin = tile.mul(tileLength);
-  return [begin, begin.add(tileLength.min(nnz.sub(begin)))];
-});
-
-/** Tile t has the columns from spans[2t] to spans[2t + 1] − 1, and counts column j at bases[t] + j. */
-const windows = { spans: input('i32'), bases: input('i32'), counters: output('i32') };
-
-const spanKernel = kernel(
-  'columnSpans',
-  { tiling, idx: input('i32'), spans: output('i32') },
-  ({ tiling, idx, spans }, tile) => {
-    const [begin, end] = tiling(tile);
-    const [least, greatest] = [variable(idx.at(begin)), variable(0)];
-    forRange(begin, end, (at) => {
-      least.set(least.min(idx.at(at)));
-      greatest.set(greatest.max(idx.at(at)));
-    });
-    spans.store(tile.mul(2), least);
-    spans.store(tile.mul(2).add(1), greatest.add(1));
-  },
-);
-
-const countKernel = kernel(
-  'countColumns',
-  { tiling, idx: input('i32'), ...windows },
-  ({ tiling, idx, spans, bases, counters }, tile) => {
-    const [[begin, end], base] = [tiling(tile), bases.at(tile)];
-    forRange(spans.at(tile.mul(2)), spans.at(tile.mul(2).add(1)), (column) => counters.store(base.add(column), 0));
-    forRange(begin, end, (at) => counters.update(base.add(idx.at(at)), (count) => count.add(1)));
-  },
-);
-
-/** Makes each counter the number of its column's entries in earlier tiles, and `totals` the number in all of them. */
-const sumKernel = kernel('sumColumns', { ...windows, tiles: int, cols: int, totals: output('i32') }, (args, item) => {
-  const { spans, bases, counters, tiles, cols, totals } = args;
-  const first = item.mul(COLUMNS_AN_ITEM);
-  const end = first.add(COLUMNS_AN_ITEM).min(cols);
-  forRange(first, end, (column) => totals.store(column, 0));
-  forRange(0, tiles, (tile) => {
-    const base = bases.at(tile);
-    forRange(first.max(spans.at(tile.mul(2))), end.min(spans.at(tile.mul(2).add(1))), (column) => {
-      const [before, own] = [totals.at(column), counters.at(base.add(column))];
-      counters.store(base.add(column), before);
-      totals.store(column, before.add(own));
-    });
-  });
-});
-
-const placeKernel = memo((type: ElementType, isScattered: boolean) => {
-  const from = struct({ rows: int, ptr: input('i32'), idx: input('i32'), values: input(type) });
-  const to = struct({ ptr: input('i32'), idx: output('i32'), values: output(type) });
-  return kernel(
-    'placeByColumn',
-    { tiling, ...windows, from, to },
-    ({ tiling, spans, bases, counters, from, to }, tile) => {
-      const [[begin, end], base] = [tiling(tile), bases.at(tile)];
-      forRange(spans.at(tile.mul(2)), spans.at(tile.mul(2).add(1)), (column) =>
-        counters.update(base.add(column), (before) => before.add(to.ptr.at(column))),
-      );
-      const counterOf = (at: Expr): Expr => base.add(from.idx.at(at));
-      const [row, start] = [variable(bisect(0, from.rows, (k) => from.ptr.at(k.add(1)).gt(begin))), variable(begin)];
-      whileLoop(
-        () => start.lt(end),
-        () => {
-          const stop = from.ptr.at(row.add(1)).min(end);
-          forRange(start.get(), stop, (at) => {
-            if (isScattered) {
-              counters.prefetch(counterOf(at.add(2 * AHEAD).min(end.sub(1))));
-              const soon = counters.at(counterOf(at.add(AHEAD).min(end.sub(1))));
-              to.idx.prefetch(soon);
-              to.values.prefetch(soon);
-            }
-            const counter = counterOf(at);
-            const place = counters.at(counter);
-            counters.store(counter, place.add(1));
-            to.idx.store(place, row);
-            to.values.store(place, from.values.at(at));
-          });
-          start.set(stop);
-          row.set(row.add(1));
-        },
-      );
-    },
-  );
-});
 
 const selectFar = selector('selectFar', { idx: input('i32'), gap: int, reach: int }, ({ idx, gap, reach }, sample) => {
   const [at, nearest] = [sample.mul(gap).add(RECENT), variable(MAX_ENTRIES)];
@@ -138,33 +25,11 @@ function* writesAreScattered(job: Job, { cols, nnz, idx }: Csr): Steps<boolean> 
   return 4 * far.count > SAMPLES;
 }
 
-/** The transpose, or undefined if it would take too many counters. */
-export function* transposeByCounting(job: Job, csr: Csr): Steps<Omit<Csr, 'nnz'> | undefined> {
-  const { rows, cols, nnz, idx } = csr;
-  const tiling = { nnz, tileLength: Math.max(SHORTEST_TILE, Math.ceil(nnz / job.capabilities.workers)) };
-  const tiles = Math.ceil(nnz / tiling.tileLength);
-  const spans = job.alloc('i32', 2 * tiles);
-  job.run(spanKernel, tiles, { tiling, idx, spans }, nnz);
-  const bounds = yield* job.read(spans);
-  let total = 0;
-  const bases = Int32Array.from(
-    sequence(tiles),
-    (tile) => (total += bounds[2 * tile + 1] - bounds[2 * tile]) - bounds[2 * tile + 1],
-  );
-  if (total > Math.min(MOST_COUNTERS * (nnz + cols), MAX_ENTRIES)) return undefined;
-
-  const windows = { spans, bases: job.adopt('i32', bases), counters: job.alloc('i32', total) };
-  const to = { ptr: job.alloc('i32', cols + 1), idx: job.alloc('i32', nnz), values: job.alloc(csr.values.type, nnz) };
-  job.run(countKernel, tiles, { tiling, idx, ...windows }, nnz + total);
-  job.run(sumKernel, Math.ceil(cols / COLUMNS_AN_ITEM), { ...windows, tiles, cols, totals: to.ptr }, cols + total);
-  scan(job, to.ptr);
-  const [source, target] = [csr, to].map((side) => ({ ...side, rows, values: carried(side.values) }));
-  job.run(
-    placeKernel(target.values.type, yield* writesAreScattered(job, csr)),
-    tiles,
-    { tiling, ...windows, from: source, to: target },
-    3 * nnz + total,
-  );
-  job.free(windows.counters);
-  return { rows: cols, cols: rows, ...to };
+/** The transpose, or undefined if it is better to sort the entries by column. */
+export function* transposeDirectly(job: Job, csr: Csr): Steps<Omit<Csr, 'nnz'> | undefined> {
+  // These methods look at the data before they choose, which a recording cannot do.
+  if (job.device.recording) return undefined;
+  const isScattered = yield* writesAreScattered(job, csr);
+  if (!job.onGpu) return yield* transposeByCounting(job, csr, isScattered);
+  return isScattered ? undefined : yield* transposeByRanking(job, csr);
 }

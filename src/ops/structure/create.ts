@@ -15,7 +15,6 @@ import {
 } from '../../arrays/input.js';
 import { type DType, type HostArray, isComplex, partsOf } from '../../core/dtype.js';
 import { ArgumentError, IndexError, ShapeError } from '../../core/errors.js';
-import { MAX_AXIS } from '../../core/limits.js';
 import { checkChoice } from '../../core/options.js';
 import { type Scalar, toScalar } from '../../core/scalar.js';
 import { checkShape, type Shape, sizeOf } from '../../core/shape.js';
@@ -173,16 +172,6 @@ export function checkPointers(operation: string, indptr: Int32Array, segments: n
       `${operation}: indptr must not fall, and indptr[${k}] is ${indptr[k]}, after ${indptr[k - 1]}.`,
     );
   }
-}
-
-export function fromCompressed(operation: string, axis: 0 | 1, data: unknown, options?: EntriesOptions): Sparse {
-  const fields = fieldsOf(operation, data, 'indptr, indices, values, shape');
-  const shape = checkMatrixShape(operation, fields.shape);
-  const indices = hostIndices(operation, 'indices', fields.indices, shape[1 - axis]);
-  const indptr = hostIndices(operation, 'indptr', fields.indptr, MAX_AXIS);
-  checkPointers(operation, indptr, shape[axis], indices.length);
-  const values = checkedValues(operation, fields.values, indices.length, options);
-  return adoptCompressed(operation, { shape, axis, indptr, indices, ...values }, options);
 }
 
 /** The elements that differ from the fill, on the array's device and in its dtype. */

@@ -1,12 +1,14 @@
 /** Sparse arrays from a caller's coordinates and values, each of which is a list or a dense vector on a device. */
-import { type Dense, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
+import { type Dense, makeDense, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { upload } from '../../arrays/host.js';
-import { deviceOf, dtypeOf, hostIndices, naturalDType } from '../../arrays/input.js';
+import { deviceOf, dtypeOf, hostIndices, isList, naturalDType } from '../../arrays/input.js';
 import { type DType, type HostArray, partsOf } from '../../core/dtype.js';
-import { ShapeError } from '../../core/errors.js';
+import { DTypeError, ShapeError } from '../../core/errors.js';
+import { MAX_AXIS } from '../../core/limits.js';
 import { checkShape, type Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Coo } from '../../kernels/levels/canonical.js';
+import { parentsOf } from '../../kernels/primitives/search.js';
 import { checkedIndices, checkIndexDType } from '../../kernels/structure/indices.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { Indices } from '../../runtime/buffer.js';
@@ -16,6 +18,7 @@ import {
   adoptCoords,
   checkedValues,
   checkMatrixShape,
+  checkPointers,
   type EntriesOptions,
   fieldsOf,
   formatOf,
@@ -146,5 +149,31 @@ export function fromCoords(operation: string, data: unknown, open: Open, options
     { shape, coords, names: shape.map((_, axis) => `coords[${axis}]`), values },
     open,
     options,
+  );
+}
+
+/** A matrix from pointers along `axis`: 0 for rows, 1 for columns. */
+export function fromCompressed(
+  operation: string,
+  axis: 0 | 1,
+  data: unknown,
+  open: Open,
+  options?: EntriesOptions,
+): Sparse {
+  const { indptr, indices, values, shape: dimensions } = fieldsOf(operation, data, 'indptr, indices, values, shape');
+  const [shape, device] = [checkMatrixShape(operation, dimensions), deviceOf(operation, options)];
+  if (!isList(indices))
+    throw new DTypeError(`${operation}: indices must be a list or a typed array, not ${show(indices)}.`);
+  const ptr = hostIndices(operation, 'indptr', indptr, MAX_AXIS);
+  checkPointers(operation, ptr, shape[axis], indices.length);
+  const parents = makeDense(operation, { device, dtype: 'i32', shape: [indices.length] }, (job) =>
+    parentsOf(job, job.adopt('i32', ptr), indices.length),
+  );
+  const inOrder = <T>(outer: T, inner: T): T[] => (axis === 0 ? [outer, inner] : [inner, outer]);
+  return fromFields(
+    operation,
+    { shape, coords: inOrder<unknown>(parents, indices), names: inOrder('indptr', 'indices'), values },
+    (value, name) => (value === parents ? parents : open(value, name)),
+    { ...options, device, format: options?.format ?? (axis === 0 ? 'csr' : 'csc') },
   );
 }
