@@ -2,7 +2,15 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
 import { promote } from '../../src/core/dtype.js';
-import { type DType, type Format, merge, type MergeOptions, sparse, type SparseArray } from '../../src/index.js';
+import {
+  type DType,
+  type Format,
+  merge,
+  type MergeOptions,
+  profile,
+  sparse,
+  type SparseArray,
+} from '../../src/index.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { mergePlains, type Op } from '../reference/merge.js';
 import { assertMatches, entriesOf, hostOf, plainOf, sparseOn } from '../support/arrays.js';
@@ -108,6 +116,18 @@ describeDevices('merge', (target) => {
         assert.deepEqual(await entriesOf(await mergeEveryWay(arrays)), expected);
       }));
   }
+
+  it('sums out the outermost axis by merging its slices', () =>
+    withoutLeaks(device, async () => {
+      const { arrays } = crowd(device, { shape: [60, 50], inputs: 6, entries: 500, format: 'csr' });
+      const whole = arrays.map((array) => array.floor());
+      const sums = await entriesOf(merge(whole));
+      for (const format of [['dense', 'dense', 'compressed'], 'csf'] as const) {
+        const stack = sparse.stack(whole, { axis: 0 }).asFormat(format).transpose([1, 2, 0]);
+        const report = await profile(async () => assert.deepEqual(await entriesOf(stack.sum({ axis: 2 })), sums));
+        assert.match(report.table(), /mergeTiles/);
+      }
+    }));
 
   it('takes one input, empty inputs, and the same array again and again', () =>
     withoutLeaks(device, async () => {

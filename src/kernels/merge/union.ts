@@ -1,6 +1,7 @@
 /** The union of several trees of compressed levels, a level at a time from the root. */
 import { type Expr, forRange, input, int, kernel, memo, output, variable, when } from '../../compiler/language.js';
-import type { Indices } from '../../runtime/buffer.js';
+import type { DType } from '../../core/dtype.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { gather, iota } from '../primitives/move.js';
 import { ranksOf, selected } from '../primitives/select.js';
@@ -78,4 +79,14 @@ export function* unite(job: Job, stack: Stack, algorithm: Algorithm): Steps<Unio
     above = { bounds, fibres: heads.count, fibreOf: placesOf(job, interleaving) };
     job.free(order, heads.masks, heads.before);
   }
+}
+
+const unmarkKernel = kernel('unmark', { order: output('i32') }, ({ order }, at) =>
+  order.update(at, (entry) => entry.and(ENTRY_BITS)),
+);
+
+/** The inputs' values in merged order, so that those of one position are together. */
+export function inOrderOf(job: Job, { order }: Union, values: DeviceBuffer<DType>): DeviceBuffer<DType> {
+  job.run(unmarkKernel, order.length, { order });
+  return gather(job, values, order);
 }

@@ -18,7 +18,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { matmul } from '../products/matmul.js';
-import { groupEntries } from '../reduce/sparse-groups.js';
+import { type Runs, runsOf } from '../reduce/sparse-groups.js';
 import { arranged, asStored, type Indexed, layoutAfter, OPERATION, shapeOf } from './indexed.js';
 import { type Indexes, within, without } from './subscripts.js';
 
@@ -34,32 +34,24 @@ interface Problem {
   readonly sparse: boolean;
 }
 
-/** The entries that agree on the kept axes are a run of `ptr`. A sparse result has these runs' coordinates. */
-interface Groups {
-  readonly ptr: Indices;
-  readonly coords: readonly Indices[];
-}
-
 /** Vectors that are multiplied in as the sums are taken. Each needs two buffers, so others go into the values first. */
 const FUSED_VECTORS = 1;
 
-function* groupsOf(job: Job, listed: Sparse, { kept, sparse }: Problem): Steps<Groups> {
-  const axes = sequence(listed.shape.length);
-  const arrangement = { kept: axes.slice(0, kept), reduced: axes.slice(kept), ordered: false, onlyStored: sparse };
-  const { ptr, coords = [], values } = yield* groupEntries(job, listed, arrangement);
-  return { ptr: ptr ?? iota(job, 2, 0, values.length), coords };
+/** The entries that agree on the kept axes make a group. */
+function* groupsOf(job: Job, coords: readonly Indices[], { tensor, kept, sparse }: Problem): Steps<Runs> {
+  if (kept === 0) return { count: 1, ptr: iota(job, 2, 0, coords[0].length) };
+  return yield* runsOf(job, coords.slice(0, kept), sparse ? undefined : tensor.array.shape[0]);
 }
 
 /** A row of sums for each group. The order of the entries and their groups are kept with the tensor, for the next call. */
-function* contracted(job: Job, problem: Problem): Steps<Groups & { values: DeviceBuffer<DType> }> {
+function* contracted(job: Job, problem: Problem): Steps<Runs & { values: DeviceBuffer<DType> }> {
   const { tensor, factors, free, keepsFree } = problem;
   const format = checkFormat(OPERATION, 'coo', tensor.indexes.length);
   const entries = yield* entriesIn(job, tensor.array, format);
   const [{ pattern }, { nnz }] = [entries, entries.pattern];
-  const listed = { ...tensor.array, ...format, data: { value: entries } } as Sparse;
-  const key = `einsum ${problem.kept} ${problem.sparse}`;
-  const groups = yield* pattern.derive(job, key, () => groupsOf(job, listed, problem));
-  const [{ ptr }, coords] = [groups, levelCoordinates(job, pattern.levels)];
+  const [coords, key] = [levelCoordinates(job, pattern.levels), `einsum ${problem.kept} ${problem.sparse}`];
+  const groups = yield* pattern.derive(job, key, () => groupsOf(job, coords, problem));
+  const { ptr } = groups;
 
   function factorOf(term: Indexed<Dense>): Factor {
     const shared = without(asStored(term), free);
@@ -80,7 +72,7 @@ function* contracted(job: Job, problem: Problem): Steps<Groups & { values: Devic
   for (const vector of vectors) values = compute(job, [nnz], [inOrder(values), vector], product);
   if (keepsFree) {
     const index = {
-      rows: ptr.length - 1,
+      rows: groups.count,
       cols: tensor.array.shape.at(-1) as number,
       nnz,
       ptr,
@@ -100,8 +92,8 @@ function* denseResult(job: Job, problem: Problem): Steps<DeviceBuffer<DType>> {
 
 /** The kept axes as `outer` says, over a dense level for each axis of `inner`. */
 function* sparseResult(job: Job, problem: Problem, outer: Sparse, inner: Shape): Steps<Entries> {
-  const { ptr, coords, values } = yield* contracted(job, problem);
-  const { levels } = yield* buildLevels(job, outer.levels, outer.shape, coords, ptr.length - 1);
+  const { count, coords = [], values } = yield* contracted(job, problem);
+  const { levels } = yield* buildLevels(job, outer.levels, outer.shape, coords, count);
   const below = inner.map((size) => ({ kind: 'dense', size }) as const);
   return Entries.of(job, Pattern.of(job, [...levels, ...below]), values);
 }

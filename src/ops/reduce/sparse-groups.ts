@@ -6,13 +6,17 @@ import { MAX_AXIS } from '../../core/limits.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import { sameList, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { filled } from '../../kernels/dense/fill.js';
+import { levelCoordinates } from '../../kernels/levels/coordinates.js';
+import { positionCounts } from '../../kernels/levels/level.js';
 import { compute, inOrder, trace } from '../../kernels/map/compute.js';
 import { sweep } from '../../kernels/map/sweep.js';
 import { type Term, where } from '../../kernels/map/term.js';
 import type { Operand } from '../../kernels/map/walk.js';
+import { MOST_INPUTS } from '../../kernels/merge/cuts.js';
+import { inOrderOf, unite } from '../../kernels/merge/union.js';
 import { selectHeads } from '../../kernels/primitives/runs.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
-import { compact, positionsOf } from '../../kernels/primitives/select.js';
+import { compact, positionsOf, type Selection } from '../../kernels/primitives/select.js';
 import { type Bins, planBins, totalBins } from '../../kernels/reduce/bins.js';
 import { totalSegments } from '../../kernels/reduce/segments.js';
 import { type Monoid, totalsAsOperands, typeOfTotals } from '../../kernels/reduce/totals.js';
@@ -31,6 +35,8 @@ export interface Grouped {
   /** Each group's coordinates along the kept axes, if only the groups that have entries are listed. */
   readonly coords?: readonly Indices[];
 }
+
+export type Runs = Pick<Grouped, 'count' | 'coords'> & { readonly ptr: Indices };
 
 export class SparseGroups implements Groups {
   readonly count: number;
@@ -161,6 +167,40 @@ function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrang
   return { values, count, ptr, within: [idx] };
 }
 
+function pointersTo(job: Job, heads: Selection): Indices {
+  const ptr = filled(job, 'i32', heads.count + 1, heads.length);
+  job.copy(positionsOf(job, heads), ptr);
+  return ptr;
+}
+
+/** The runs of sorted keys: one for each key that occurs, or given the `size` of a lone axis, for each of its coordinates. */
+export function* runsOf(job: Job, keys: readonly Indices[], size?: number): Steps<Runs> {
+  if (size !== undefined) return { count: size, ptr: pointersOf(job, keys[0], size) };
+  const heads = yield* selectHeads(job, keys, keys[0].length);
+  return { count: heads.count, ptr: pointersTo(job, heads), coords: keys.map((list) => compact(job, heads, list)) };
+}
+
+/** Whether only the outermost level goes, and the few slices under it can be merged as they are stored. */
+function isStackOfSlices({ levels, order, data }: Sparse, kept: readonly number[]): boolean {
+  const [slices] = positionCounts(data.value.pattern.levels);
+  const isMergeable = /^(dense )*(compressed ?)+$/.test(levels.slice(1).join(' '));
+  return isMergeable && sameList(kept, order.slice(1)) && slices > 1 && slices <= MOST_INPUTS;
+}
+
+/** Each slice is sorted already, so a merge brings their entries together with no sort. */
+function* mergeSlices(job: Job, array: Sparse): Steps<Grouped> {
+  const { pattern, values } = array.data.value;
+  const below = pattern.levels.slice(1);
+  const [top, rest] = [
+    below.filter(({ kind }) => kind === 'dense'),
+    below.filter((level) => level.kind === 'compressed'),
+  ];
+  const [[inputs], roots] = [positionCounts(pattern.levels), sizeOf(top.map(({ size }) => size))];
+  const union = yield* unite(job, { inputs, roots, depth: rest.length, levelAt: (depth) => rest[depth] }, 'levels');
+  const [ptr, coords] = [pointersTo(job, union.heads), levelCoordinates(job, [...top, ...union.levels])];
+  return { values: inOrderOf(job, union, values), count: union.heads.count, ptr, coords };
+}
+
 /** Brings together the entries that each element of a reduction's result is made from. */
 export function* groupEntries(job: Job, array: Sparse, arrangement: Arrangement): Steps<Grouped> {
   const { kept, reduced, ordered, onlyStored } = arrangement;
@@ -168,13 +208,10 @@ export function* groupEntries(job: Job, array: Sparse, arrangement: Arrangement)
   if (kept.length === 0 && !ordered) return { values: array.data.value.values, count: 1 };
   if (kept.length === 1 && !onlyStored && sameList(levels, ['dense', 'compressed']))
     return yield* groupMatrix(job, array, arrangement);
+  if (onlyStored && !ordered && isStackOfSlices(array, kept)) return yield* mergeSlices(job, array);
   const wanted = [...kept, ...(ordered ? reduced : order.filter((axis) => reduced.includes(axis)))];
   const { coords, values } = reordered(job, cooOf(job, array), shape, order, wanted);
   const [keys, within] = [kept, reduced].map((axes) => axes.map((axis) => coords[axis]));
   if (kept.length === 0) return { values, count: 1, within };
-  if (!onlyStored) return { values, count: shape[kept[0]], ptr: pointersOf(job, keys[0], shape[kept[0]]), within };
-  const heads = yield* selectHeads(job, keys, values.length);
-  const ptr = filled(job, 'i32', heads.count + 1, values.length);
-  job.copy(positionsOf(job, heads), ptr);
-  return { values, count: heads.count, ptr, within, coords: keys.map((list) => compact(job, heads, list)) };
+  return { values, within, ...(yield* runsOf(job, keys, onlyStored ? undefined : shape[kept[0]])) };
 }
