@@ -199,7 +199,9 @@ describeDevices('matmul', (target) => {
     const rows = Array.from({ length: 2300 }, (_, i) =>
       Array.from({ length: 64 + (i % 5) }, (_, k) => 16 * k + Math.floor(16 * random())),
     );
-    const isQuick = target.name === 'cuda' || device.capabilities.schedule === 'cpu';
-    return withoutLeaks(device, () => isExact({ rows, cols: 16 * 68 }, [isQuick ? 256 : 3]));
+    const isQuick = device.capabilities.schedule === 'cpu';
+    return withoutLeaks(device, () =>
+      isExact({ rows, cols: 16 * 68 }, target.name === 'cuda' ? [3, 132, 256] : [isQuick ? 256 : 3]),
+    );
   });
 });

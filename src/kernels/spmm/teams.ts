@@ -24,7 +24,7 @@ export interface Teams {
 /** Wider slabs read the entries fewer times, and narrower ones keep more rows' lines in the cache. */
 const MOST_ACROSS = 16;
 /** A thread's vectors, at most, and the bytes of sums in them: more would crowd out the loads in flight. */
-const PER_THREAD = { vectors: 4, bytes: 32 };
+const PER_THREAD = { vectors: 4, bytes: 32, sweepingBytes: 16 };
 /** The threads that a team of a narrow product should have, so that it reads whole sectors of the entries. */
 const NARROW_TEAM = { shortRows: 4, longRows: 8 };
 /** Entries a rank should have, at least, to repay adding the ranks up. */
@@ -33,8 +33,8 @@ const ENTRIES_A_RANK = 4;
 const LONG_ROWS = 64;
 /** With fewer threads than this a multiprocessor, more ranks are the only way to hide latency. */
 const BUSY_THREADS = 512;
-/** Long rows sweep X in step, so in a large workgroup they share its lines. Small ones balance better. */
-const GROUP = { small: 128, large: 512 };
+/** Large workgroups share more lines of X, and small ones balance better. */
+const GROUP = { small: 128, large: 1024 };
 
 /** Equal teams are one object, so they can key a `memo`. */
 const teamsOf = memo(
@@ -45,20 +45,23 @@ const teamsOf = memo(
 export function teamsFor({ workers, groupSize }: Capabilities, product: Product, problem: Problem): Teams {
   const { matrix, segments, columns } = problem;
   const width = gpuWidth(product, columns);
-  const across = Math.min(powerAbove(columns / width), MOST_ACROSS);
-  const inAll = Math.ceil(columns / width / across);
-  const slabs = Math.ceil(inAll / Math.min(PER_THREAD.vectors, PER_THREAD.bytes / (width * bytesOf(product.sum))));
-  const vectors = Math.ceil(inAll / slabs);
-
   const length = matrix.nnz / segments.count;
   const isLong = length >= LONG_ROWS;
+  // Long rows sweep X in step. With a subgroup to each, a large workgroup finds most lines in its own cache.
+  const sweeps = isLong && columns / width >= SUBGROUP;
+  const across = sweeps ? SUBGROUP : Math.min(powerAbove(columns / width), MOST_ACROSS);
+  const inAll = Math.ceil(columns / width / across);
+  const bytes = sweeps ? PER_THREAD.sweepingBytes : PER_THREAD.bytes;
+  const slabs = Math.ceil(inAll / Math.max(Math.min(PER_THREAD.vectors, bytes / (width * bytesOf(product.sum))), 1));
+  const vectors = Math.ceil(inAll / slabs);
+
   const narrowTeam = isLong || segments.pieces ? NARROW_TEAM.longRows : NARROW_TEAM.shortRows;
   const threads = segments.count * slabs * across;
   const wanted = Math.max(across < NARROW_TEAM.shortRows ? narrowTeam / across : 1, (workers * BUSY_THREADS) / threads);
   const ranks = powerBelow(Math.min(wanted, SUBGROUP / across, segments.pieces ? Infinity : length / ENTRIES_A_RANK));
 
   const alignsEntries = isLong && ranks === 1;
-  const size = alignsEntries && threads >= 4 * workers * GROUP.large ? Math.min(GROUP.large, groupSize) : GROUP.small;
+  const size = sweeps && threads >= workers * GROUP.large ? Math.min(GROUP.large, groupSize) : GROUP.small;
   const exact = columns % (width * vectors * across) === 0;
   return teamsOf(width, vectors, across, ranks, exact, alignsEntries, size);
 }
