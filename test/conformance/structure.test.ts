@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
-import { concat as concatDense } from '../../src/api/dense-join.js';
 import { isZero, realPart, toScalar } from '../../src/core/scalar.js';
 import { sizeOf } from '../../src/core/shape.js';
 import {
@@ -233,7 +232,7 @@ describeDevices('structure', (target) => {
         );
         await assertMatches(sparse.concat(parts, { axis }), joined);
         await assertMatches(
-          concatDense(
+          dense.concat(
             plains.map((plain) => denseOn(device, plain, [...b.format.order])),
             { axis },
           ),
