@@ -25,6 +25,8 @@ export interface Capabilities {
   readonly groupBytes: number;
   /** The most buffers a kernel. */
   readonly buffers: number;
+  /** Whether a large launch works on copies of its buffers, so that it costs their whole size. */
+  readonly copiesOperands?: boolean;
   /** Whether reading a buffer takes a turn of the event loop. */
   readonly late: boolean;
 }

@@ -39,7 +39,10 @@ it('a factorisation’s tasks cover each panel once, and never need another task
     const panels = cutPanels({ ptr, idx }, findSupernodes(eliminationTree({ ptr, idx }, order)));
     const updates = listUpdates(panels);
     for (const threads of [1, 2, 3, 5, 16, 64]) {
-      const { tasks, sequence, phases } = schedulePanels(panels, updates, threads);
+      const { tasks, sequence, phases } = schedulePanels(panels, updates, {
+        workers: threads,
+        copiesOperands: threads === 5,
+      });
       const rowsGathered = new Int32Array(sequence.length);
       const finished = new Set<number>();
       for (const { firstTask, count } of phases) {

@@ -47,6 +47,9 @@ export class CpuDevice extends Backend<HostBlock> {
       groupBytes: 0,
       buffers: Infinity,
       late: false,
+      get copiesOperands() {
+        return tier ? tier === 'wasm' : !tiers.native.open();
+      },
     };
   }
 

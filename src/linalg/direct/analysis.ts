@@ -118,7 +118,7 @@ export class Analysis implements Pattern {
     const { order } = supernodes;
     const panels = cutPanels(graph, supernodes);
     const updates = listUpdates(panels);
-    const schedule = schedulePanels(panels, updates, job.capabilities.workers);
+    const schedule = schedulePanels(panels, updates, job.capabilities);
     const position = inverseOrder(order);
     return (this.structure = { order, position, panels, updates, schedule, entries: tree.entries, stored });
   }

@@ -4,6 +4,7 @@
  */
 import { ELIMINATE, GATHER, TASK_SIZE } from '../../kernels/factor/left-looking.js';
 import { MAX_AXIS } from '../../core/limits.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import { groupedBy, identityOrder } from '../ordering/graph.js';
 import type { Panels, Updates } from './supernodes.js';
 
@@ -61,7 +62,12 @@ function levelsOf(work: Float64Array, parent: Int32Array, grain: number): Int32A
   return level;
 }
 
-export function schedulePanels(panels: Panels, updates: Updates, threads: number): Schedule {
+export function schedulePanels(
+  panels: Panels,
+  updates: Updates,
+  device: Pick<Capabilities, 'workers' | 'copiesOperands'>,
+): Schedule {
+  const threads = device.workers;
   const { work, parent } = measure(panels, updates);
   const total = work.reduce((sum, part) => sum + part, 0);
   const tasks: number[] = [];
@@ -91,12 +97,15 @@ export function schedulePanels(panels: Panels, updates: Updates, threads: number
   }
   launch(subtrees.sort((a, b) => b.work - a.work).map(({ task }) => task));
 
+  // Two more launches may each copy the whole factor.
+  const copying = device.copiesOperands ? 4 * MOVE_COST * panels.offset[work.length] : 0;
+
   // Levels with too little work to share wait here, and run as one task.
   let waiting = ptr[1];
   for (let height = 1; height + 1 < ptr.length; height++) {
     const members = Array.from(sequence.subarray(ptr[height], ptr[height + 1]));
     const levelWork = members.reduce((sum, p) => sum + work[p], 0);
-    if (levelWork < SMALLEST_SHARED) continue;
+    if (levelWork < SMALLEST_SHARED + copying) continue;
     if (waiting < ptr[height]) launch([wholePanels(waiting, ptr[height])]);
     waiting = ptr[height + 1];
 
