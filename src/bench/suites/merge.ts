@@ -19,6 +19,9 @@ const SWEPT_THREADS = [1, 2, 4, 8, 16];
 /** One GPU thread merges about a million entries a second, so `serial` is timed there only below this. */
 const MOST_SERIAL_ON_GPU = 2 ** 16;
 
+/** On a GPU a small merge is bound by the host's JavaScript, which takes some hundreds of calls to be optimised. */
+const WARM_UP = { entries: 1e7, budgets: 20 };
+
 interface Case {
   readonly shape: Shape;
   /** Of each input. */
@@ -105,8 +108,11 @@ async function measure(
       const arrays = await Promise.all(inputs.map((array) => array.asFormat(format).ready()));
       for (const algorithm of algorithms) {
         const run = (): SparseArray => merge(arrays, { algorithm });
-        const [time, extra] = [await bench.time(run), await bench.peakBytes(run)];
+        if (!bench.onCpu && entries < WARM_UP.entries)
+          await bench.time(run, { budget: WARM_UP.budgets * bench.budget });
         using merged = await run().ready();
+        const extra = await bench.peakBytes(run);
+        const time = await bench.time(run, { warmUp: false, samples: algorithm === 'serial' ? 1 : 3 });
         const bytes = bytesIn(...arrays, merged);
         const memory = { peak: bytesIn(...arrays) + extra, operands: bytes };
         const check = await checkSame(merged, expected);

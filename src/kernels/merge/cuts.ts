@@ -199,7 +199,7 @@ export function cutIntoTiles(job: Job, stack: StackedLevel, capacity: number): C
   const [cuts, stride, mapped] = [tiles + 1, 2 * inputs + 2, fibreOf !== undefined];
   const table = job.alloc('i32', cuts * stride);
   const [fibreBits, indexBits] = [bitsIn(fibres), bitsIn(size - 1)];
-  const args = { level: { ...stack, fibreOf }, share, cuts, stride, fibreBits, indexBits, table };
+  const args = { level: stack, share, cuts, stride, fibreBits, indexBits, table };
   if (job.onGpu) {
     const team = TEAM_SIZES.find((threads) => threads >= inputs) as number;
     const groups = Math.ceil((cuts * team) / Math.max(team, LEAST_GROUP));

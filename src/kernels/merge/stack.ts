@@ -32,7 +32,7 @@ export interface StackedLevel extends Compressed {
   readonly bounds: Indices;
   readonly fibres: number;
   /** Each parent's fibre. Without it the levels above are dense, and every input has every fibre in turn. */
-  readonly fibreOf?: Indices;
+  readonly fibreOf: Indices | undefined;
 }
 
 /** A level's entries in order of key, and among equal keys in order of input. */
@@ -94,7 +94,8 @@ export function joined<T extends DType>(
   for (const from of new Set(sources.map((source) => source.type))) {
     const alike = all.filter(({ source, length }) => source.type === from && length > 0);
     for (let first = 0; first < alike.length; first += batch) {
-      const parts = sequence(batch).map((k) => alike[first + k] ?? { ...alike[first], length: 0 });
+      const parts = alike.slice(first, first + batch);
+      while (parts.length < batch) parts.push({ source: parts[0].source, length: 0, start: 0, shift: 0 });
       const lengths = parts.map(({ length }) => length);
       const items = Math.ceil(Math.max(...lengths) / (job.onGpu ? 1 : CPU_RUN));
       const work = lengths.reduce((sum, length) => sum + length);
@@ -110,5 +111,6 @@ export function stackLevels(job: Job, levels: readonly Compressed[]): Compressed
   const shifts = levels.map(({ idx }) => (entries += idx.length) - idx.length);
   const pointers = levels.map(({ ptr }, k) => (k < levels.length - 1 ? ptr.first(ptr.length - 1) : ptr));
   const indices = levels.map(({ idx }) => idx);
-  return { ...levels[0], idx: joined(job, 'i32', indices), ptr: joined(job, 'i32', pointers, shifts) };
+  const [ptr, idx] = [joined(job, 'i32', pointers, shifts), joined(job, 'i32', indices)];
+  return { kind: 'compressed', size: levels[0].size, ptr, idx };
 }

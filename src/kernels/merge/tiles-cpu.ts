@@ -1,11 +1,13 @@
 /**
- * A CPU thread merges one tile in its cache. An entry's fibre within the tile, its index and its slot make one whole
- * number below 2⁵³, so runs are merged as plain f64, in pairs, and no branch depends on a key or on a fibre's length.
+ * A CPU thread merges one tile in its cache. An entry's fibre within the tile, its index and its slot are the bits of
+ * one positive f64, and those compare as their bits do. Runs are merged in pairs, and no branch depends on a key or on
+ * a fibre's length.
  */
 import {
   constant,
   type Expr,
   forRange,
+  fromWords,
   int,
   kernel,
   localArray,
@@ -23,10 +25,19 @@ import type { Job } from '../../runtime/job.js';
 import { bitsIn, cutIntoTiles, cutsParam, MOST_INPUTS } from './cuts.js';
 import { stacked, type StackedLevel } from './stack.js';
 
-const EXACT_BITS = 53;
 /** A tile's size, as a power of two. Larger ones need fewer cuts, and fall out of the second-level cache. */
 const TILE_BITS = { least: 10, most: 14 };
 const TILES_A_WORKER = 8;
+
+const SLOT_BITS = TILE_BITS.most;
+/** A bit of the high word above every field. It keeps a key from being subnormal. */
+const NORMAL = 2 ** 29;
+
+function keyOf(...fields: Expr[]): Expr {
+  const [fibre, index, slot] = fields.map((field) => field.to('u32'));
+  const high = fibre.shl(SLOT_BITS).or(index.shr(32 - SLOT_BITS));
+  return fromWords(high.or(NORMAL), index.shl(SLOT_BITS).or(slot));
+}
 
 /**
  * Merges keys[begin…middle) and keys[middle…end), which are distinct, to `to` onwards. It works from both ends at once,
@@ -38,19 +49,22 @@ function mergeRuns(keys: Memory, begin: Expr, middle: Expr, end: Expr, to: Expr)
   const safeSteps = (): Expr => lastA.sub(a).min(lastB.sub(b)).add(1);
   whileLoop(
     () => safeSteps().gt(0),
-    () =>
-      forRange(0, safeSteps(), () => {
-        const [leastA, leastB, mostA, mostB] = [a, b, lastA, lastB].map((at) => keys.at(at));
-        const [aFirst, aLast] = [leastA.lt(leastB).to('i32'), mostB.lt(mostA).to('i32')];
-        keys.store(front, keys.at(b.add(a.sub(b).and(aFirst.neg()))));
-        keys.store(back, keys.at(lastB.add(lastA.sub(lastB).and(aLast.neg()))));
-        a.set(a.add(aFirst));
-        b.set(b.add(aFirst.xor(1)));
-        lastA.set(lastA.sub(aLast));
-        lastB.set(lastB.sub(aLast.xor(1)));
-        front.set(front.add(1));
-        back.set(back.sub(1));
-      }),
+    () => {
+      // Each step takes from one run or the other, so the place in b follows from the place in a.
+      const [steps, ahead, behind] = [safeSteps(), a.add(b), lastA.add(lastB)];
+      forRange(0, steps, (step) => {
+        const places = [a, ahead.add(step).sub(a), lastA, behind.sub(step).sub(lastA)];
+        const [leastA, leastB, mostA, mostB] = places.map((at) => keys.at(at.bitcast('u32')));
+        keys.store(front.add(step), leastB.lt(leastA).select(leastB, leastA));
+        keys.store(back.sub(step), mostB.gt(mostA).select(mostB, mostA));
+        a.set(a.add(leastA.lt(leastB).to('i32')));
+        lastA.set(lastA.sub(mostB.lt(mostA).to('i32')));
+      });
+      b.set(ahead.add(steps).sub(a));
+      lastB.set(behind.sub(steps).sub(lastA));
+      front.set(front.add(steps));
+      back.set(back.sub(steps));
+    },
   );
   const rest = a.le(lastA).select(a, b).sub(front);
   forRange(front, back.add(1), (at) => keys.store(at, keys.at(at.add(rest))));
@@ -58,16 +72,16 @@ function mergeRuns(keys: Memory, begin: Expr, middle: Expr, end: Expr, to: Expr)
 
 const tileKernel = memo((mapped: boolean) => {
   const scratch = { keys: output('f64'), words: output('i32'), capacity: int, byWorker: scalar('bool') };
-  const params = { level: stacked(mapped), cuts: cutsParam, size: scalar('f64'), ...scratch };
+  const params = { level: stacked(mapped), cuts: cutsParam, ...scratch };
   const results = { order: output('i32'), starts: output('i32') };
   return kernel('mergeTiles', { ...params, ...results }, (args, tile) => {
-    const { level, cuts, size, keys, words, capacity, order, starts } = args;
+    const { level, cuts, keys, words, capacity, order, starts } = args;
     const [from, to] = [cuts(tile), cuts(tile.add(1))];
     const [count, span] = [to.rank.sub(from.rank), to.fibre.sub(from.fibre)];
     /** Two areas of `keys`, which take turns; and in `words`, each slot's entry and each fibre's length. */
     const home = args.byWorker.select(workerIndex(), tile).mul(capacity).mul(2);
     const away = home.add(capacity);
-    const [runs, slots] = [localArray('i32', MOST_INPUTS + 1), capacity.to('f64')];
+    const runs = localArray('i32', MOST_INPUTS + 1);
 
     forRange(0, count.add(1), (slot) => words.store(home.add(slot), 0));
     forRange(0, span.add(1), (fibre) => words.store(away.add(fibre), 0));
@@ -93,8 +107,7 @@ const tileKernel = memo((mapped: boolean) => {
       forRange(begin, end, (entry) => {
         const at = shift.add(entry);
         fibre.set(fibre.max(words.at(at)));
-        const key = fibre.to('f64').mul(size).add(level.idx.at(entry).to('f64'));
-        keys.store(at, key.mul(slots).add(at.sub(home).to('f64')));
+        keys.store(at, keyOf(fibre, level.idx.at(entry), at.sub(home)));
         words.store(at, entry);
       });
       runs.store(source.add(1), shift.add(end).sub(home));
@@ -115,13 +128,14 @@ const tileKernel = memo((mapped: boolean) => {
       },
     );
 
-    const [previous, perSlot] = [variable(constant('f64', -1)), constant('f64', 1).div(slots)];
+    const [high, low] = [0, 1].map(() => variable(constant('u32', 0)));
     forRange(0, count, (k) => {
-      const packed = keys.at(current.add(k));
-      const key = packed.mul(perSlot).floor();
-      const entry = words.at(home.add(packed.sub(key.mul(slots)).to('i32')));
-      order.store(from.rank.add(k), entry.or(previous.lt(key).to('i32').shl(31)));
-      previous.set(key);
+      const key = keys.at(current.add(k));
+      const changes = key.highWord().xor(high).or(key.lowWord().xor(low).shr(SLOT_BITS));
+      high.set(key.highWord());
+      low.set(key.lowWord());
+      const entry = words.at(home.add(low.and(2 ** SLOT_BITS - 1).to('i32')));
+      order.store(from.rank.add(k), entry.or(changes.ne(0).to('i32').shl(31)));
     });
     const rank = variable(from.rank);
     when(tile.eq(0), () => starts.store(0, 0));
@@ -134,14 +148,14 @@ const tileKernel = memo((mapped: boolean) => {
 
 /** Fills in an `Interleaving`'s `starts`, and its `order` with the sign bit set at each head. */
 export function mergeTilesOnCpu(job: Job, stack: StackedLevel, order: Indices, starts: Indices): void {
-  const [{ fibreOf, size, ptr, idx }, { workers }] = [stack, job.capabilities];
+  const [{ fibreOf, ptr, idx }, { workers }] = [stack, job.capabilities];
   // The result is the one sorted order, however it is cut, so tiles may follow the number of threads.
   const wanted = Math.max(bitsIn(idx.length / (TILES_A_WORKER * workers)), TILE_BITS.least);
-  const capacity = 2 ** Math.min(wanted, TILE_BITS.most, Math.floor((EXACT_BITS - bitsIn(size - 1)) / 2));
+  const capacity = 2 ** Math.min(wanted, TILE_BITS.most);
   const cuts = cutIntoTiles(job, stack, capacity);
   const length = 2 * capacity * Math.min(cuts.tiles, workers);
   const scratch = { keys: job.alloc('f64', length), words: job.alloc('i32', length), byWorker: cuts.tiles > workers };
-  const args = { level: { ...stack, fibreOf }, cuts, size, capacity, ...scratch, order, starts };
+  const args = { level: stack, cuts, capacity, ...scratch, order, starts };
   job.run(tileKernel(fibreOf !== undefined), cuts.tiles, args, ptr.length + idx.length * (2 + bitsIn(stack.inputs)));
   job.free(cuts.table, scratch.keys, scratch.words);
 }

@@ -122,7 +122,7 @@ const tileKernel = memo((mapped: boolean, capabilities: Capabilities) => {
 export function mergeTilesOnGpu(job: Job, stack: StackedLevel, order: Indices, starts: Indices): void {
   const cuts = cutIntoTiles(job, stack, GROUP * perThreadOn(job.capabilities));
   const { fibreOf, inputs } = stack;
-  const args = { level: { ...stack, fibreOf }, cuts, rounds: bitsIn(inputs - 1), order, starts };
+  const args = { level: stack, cuts, rounds: bitsIn(inputs - 1), order, starts };
   job.run(tileKernel(fibreOf !== undefined, job.capabilities), cuts.tiles, args);
   job.free(cuts.table);
 }

@@ -36,6 +36,13 @@ const indexKernel = memo((onGpu: boolean) => {
   });
 });
 
+/** The index of each distinct key. */
+function distinctOf(job: Job, { order, heads }: Interleaving, stacked: Indices): Indices {
+  const [idx, items] = [job.alloc('i32', heads.count), job.onGpu ? order.length : heads.masks.length];
+  job.run(indexKernel(job.onGpu), items, { heads, order, stacked, idx }, order.length);
+  return idx;
+}
+
 const placeKernel = kernel(
   'mergePlaces',
   { heads: selected, order: input('i32'), length: int, run: int, places: output('i32') },
@@ -60,23 +67,18 @@ function placesOf(job: Job, { order, heads }: Interleaving): Indices {
 export function* unite(job: Job, stack: Stack, algorithm: Algorithm): Steps<Union> {
   const { inputs, roots } = stack;
   const levels: Compressed[] = [];
-  let above: { bounds: Indices; fibres: number; fibreOf?: Indices } = {
-    bounds: iota(job, inputs + 1, 0, roots),
-    fibres: roots,
-  };
+  let [bounds, fibres] = [iota(job, inputs + 1, 0, roots), roots];
+  let fibreOf: Indices | undefined;
   for (;;) {
-    const level = stack.levelAt(levels.length);
-    const interleaving = yield* interleave(job, { ...level, ...above, inputs }, algorithm);
+    const { kind, size, ptr, idx } = stack.levelAt(levels.length);
+    const interleaving = yield* interleave(job, { kind, size, ptr, idx, inputs, bounds, fibres, fibreOf }, algorithm);
     const { order, heads, starts } = interleaving;
-    const bounds = gather(job, level.ptr, above.bounds);
-    job.free(level.ptr, above.fibreOf);
-    const [ptr, idx] = [ranksOf(job, heads, starts), job.alloc('i32', heads.count)];
-    const items = job.onGpu ? order.length : heads.masks.length;
-    job.run(indexKernel(job.onGpu), items, { heads, order, stacked: level.idx, idx }, order.length);
-    job.free(level.idx, starts);
-    levels.push({ ...level, ptr, idx });
+    bounds = gather(job, ptr, bounds);
+    job.free(ptr, fibreOf);
+    levels.push({ kind, size, ptr: ranksOf(job, heads, starts), idx: distinctOf(job, interleaving, idx) });
+    job.free(idx, starts);
     if (levels.length === stack.depth) return { levels, order, heads, bounds };
-    above = { bounds, fibres: heads.count, fibreOf: placesOf(job, interleaving) };
+    [fibres, fibreOf] = [heads.count, placesOf(job, interleaving)];
     job.free(order, heads.masks, heads.before);
   }
 }
