@@ -4,6 +4,7 @@ import { checkNotDisposed, Handle } from '../api/handle.js';
 import { Plan } from '../api/plan.js';
 import { matmul } from '../api/products.js';
 import type { Dense } from '../arrays/array.js';
+import { isList } from '../arrays/input.js';
 import { checkDType, type DType, isComplex, promote } from '../core/dtype.js';
 import { ArgumentError, ShapeError } from '../core/errors.js';
 import { isZero } from '../core/scalar.js';
@@ -110,6 +111,8 @@ function ofFunctions(operation: string, operator: LinearOperator, name: string):
     return (x, out) => {
       const result = multiply(x, { out });
       if (result instanceof Promise) throw new ArgumentError(`${operation}: ${method} of ${name} must not be async.`);
+      if (result instanceof SparseArray || isList(result))
+        throw new ArgumentError(`${operation}: ${method} of ${name} must write into out, or return a dense array.`);
       if (result === out || !(result instanceof DenseArray)) return;
       if (!sameList(result.shape, out.shape)) {
         const shapes = `${show(result.shape)}, not ${show(out.shape)}`;

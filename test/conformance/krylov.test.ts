@@ -27,9 +27,10 @@ import {
 } from '../linalg/plain-matrices.js';
 import { normOf, residualAfter, solvePlain } from '../reference/krylov.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
-import { assertRelative, gridOn, slack, solverTypes, systemOf, vectorOf } from '../support/systems.js';
+import { assertRelative, gridOn, isThorough, slack, solverTypes, systemOf, vectorOf } from '../support/systems.js';
 
 const SOLVERS = Object.entries({ cg, minres, gmres, bicgstab, lsqr, lsmr });
+const SOME = ['gmres', 'lsqr'];
 const isLeastSquares = (name: string) => name.startsWith('ls');
 
 function matrixFor(name: string, dtype: DType): Grid {
@@ -38,10 +39,11 @@ function matrixFor(name: string, dtype: DType): Grid {
 }
 
 describeDevices('iterative solvers', (target) => {
-  const { device, compiled } = target;
+  const { device } = target;
+  const thorough = isThorough(target);
   const [usual] = solverTypes(target);
   const place = { device, dtype: usual };
-  const [rtol, tiny] = device.capabilities.f64 ? [1e-8, 1e-250] : [1e-5, 1e-30];
+  const [rtol, tiny] = usual === 'f64' || usual === 'c128' ? [1e-8, 1e-250] : [1e-5, 1e-30];
   const vector = (values: number[]) => dense.from(values, { ...place, shape: [values.length] });
   const matrix = (rows: number[][]) => sparse.fromDense(dense.from(rows, place));
   const valuesOf = async (x: DenseArray) => (await gridOn(x)).map(([{ re }]) => re + 0);
@@ -54,7 +56,7 @@ describeDevices('iterative solvers', (target) => {
         const b = randomGrid(A.length, 1, dtype, 2);
         const exact = solvePlain(product(adjoint(A), A), product(adjoint(A), b));
         const near = diagonalOf(exact.map((_, i) => 1 + (i % 4) / 4));
-        for (const M of [undefined, near]) {
+        for (const M of thorough ? [undefined, near] : [near]) {
           const preconditioner = M && sparseOf(M, dtype, device);
           const result = await solver(sparseOf(A, dtype, device), vectorOf(b, dtype, target), { preconditioner });
           assert.deepEqual([result.reason, result.converged, result.x.dtype], ['converged', true, dtype]);
@@ -67,6 +69,9 @@ describeDevices('iterative solvers', (target) => {
         }
       });
     }
+
+    // The portable simulator runs in batches, and answers late.
+    if (!thorough && !(target.name === 'portable' && SOME.includes(name)) && name !== 'cg') continue;
 
     test(`${name} returns zero at once for a zero right-hand side, from any start`, async () => {
       for (const x0 of [undefined, vector([1, -1])]) {
@@ -111,8 +116,6 @@ describeDevices('iterative solvers', (target) => {
       );
     });
 
-    if (compiled && target.name !== 'cuda') continue;
-
     test(`${name} stops at the iteration limit with its best iterate`, async () => {
       const A = gridLaplacian([40], place);
       const b = vector(Array.from({ length: 40 }, (_, i) => Math.sin(i * i) + 0.3));
@@ -149,6 +152,8 @@ describeDevices('iterative solvers', (target) => {
         assert.deepEqual([await valuesOf(x), reason, converged], [[0, 0], 'not-finite', false]);
       }
     });
+
+    if (!thorough) continue;
 
     test(`${name} stagnates, soon, on a tolerance that rounding cannot meet`, async () => {
       const A = matrixFor(name, usual);
@@ -189,6 +194,58 @@ describeDevices('iterative solvers', (target) => {
       assert.equal(await allocations(70), await allocations(110));
     });
   }
+
+  if (!thorough && !device.capabilities.late) return;
+
+  test('solves that share a device do not disturb each other, and outlive their operands', async () => {
+    const start = (size: number) => {
+      using A = gridLaplacian([size], { ...place, shift: 0.05 });
+      using b = dense.ones([size], place);
+      return cg(A, b);
+    };
+    const alone = [await start(70), await start(50)];
+    const together = await Promise.all([start(70), start(50)]);
+    assert.deepEqual(
+      together.map(({ history }) => history),
+      alone.map(({ history }) => history),
+    );
+  });
+
+  test('a cancelled solve rejects with the reason, and frees what it made', async () => {
+    const [A, b] = [gridLaplacian([400], place), dense.ones([400], place)];
+    await cg(A, b, { maxIterations: 1 });
+    await device.sync();
+    const [controller, before] = [new AbortController(), device.memory().used];
+    let last = 0;
+    const onProgress = ({ iteration }: SolverProgress) =>
+      (last = iteration) === 5 && controller.abort(new Error('enough'));
+    await assert.rejects(cg(A, b, { signal: controller.signal, onProgress }), /enough/);
+    await device.sync();
+    assert.ok(last < 10 && device.memory().used <= before);
+  });
+
+  test('iterations are replayed, not issued one by one', async () => {
+    const [A, b] = [gridLaplacian([400], place), dense.ones([400], place)];
+    const products = async (maxIterations: number) => {
+      const { entries } = await profile(() => cg(A, b, { maxIterations }));
+      return entries
+        .filter(({ kind, name }) => kind === 'operation' && name === 'apply')
+        .reduce((sum, { count }) => sum + count, 0);
+    };
+    const count = await products(60);
+    assert.ok(count > 0 && count < 20, `${count} products were issued`);
+  });
+
+  if (!thorough) return;
+
+  test('a long solve, which replays longer recordings, still has every iteration', async () => {
+    const A = gridLaplacian([2500], place);
+    const [plan, b] = [A.plan(), dense.ones([2500], place)];
+    const stepwise = await cg({ shape: A.shape, apply: (x, options) => plan.apply(x, options) }, b);
+    // A constant is symmetric about the middle, so its Krylov space has half the dimensions.
+    assert.equal(stepwise.iterations, 1250);
+    assert.deepEqual((await cg(A, b)).history, stepwise.history);
+  });
 
   test('CG breaks down on an indefinite matrix, and BiCGSTAB on a skew one, where MINRES and GMRES converge', async () => {
     const [indefinite, skew, b] = [
@@ -268,44 +325,5 @@ describeDevices('iterative solvers', (target) => {
       const idle = await solver(part(none, 24, listen), dense.zeros([0], place), { preconditioner: jacobi(none) });
       assert.deepEqual([idle.history, idle.residual, sums.length], [half.history, half.residual, 0], name);
     }
-  });
-
-  test('solves that share a device do not disturb each other, and outlive their operands', async () => {
-    const start = (size: number) => {
-      using A = gridLaplacian([size], { ...place, shift: 0.05 });
-      using b = dense.ones([size], place);
-      return cg(A, b);
-    };
-    const alone = [await start(70), await start(50)];
-    const together = await Promise.all([start(70), start(50)]);
-    assert.deepEqual(
-      together.map(({ history }) => history),
-      alone.map(({ history }) => history),
-    );
-  });
-
-  test('a cancelled solve rejects with the reason, and frees what it made', async () => {
-    const [A, b] = [gridLaplacian([400], place), dense.ones([400], place)];
-    await cg(A, b, { maxIterations: 1 });
-    await device.sync();
-    const [controller, before] = [new AbortController(), device.memory().used];
-    let last = 0;
-    const onProgress = ({ iteration }: SolverProgress) =>
-      (last = iteration) === 5 && controller.abort(new Error('enough'));
-    await assert.rejects(cg(A, b, { signal: controller.signal, onProgress }), /enough/);
-    await device.sync();
-    assert.ok(last < 10 && device.memory().used <= before);
-  });
-
-  test('iterations are replayed, not issued one by one', async () => {
-    const [A, b] = [gridLaplacian([400], place), dense.ones([400], place)];
-    const products = async (maxIterations: number) => {
-      const { entries } = await profile(() => cg(A, b, { maxIterations }));
-      return entries
-        .filter(({ kind, name }) => kind === 'operation' && name === 'apply')
-        .reduce((sum, { count }) => sum + count, 0);
-    };
-    const count = await products(150);
-    assert.ok(count > 0 && count < 20, `${count} products were issued`);
   });
 });

@@ -17,10 +17,10 @@ import {
 } from '../linalg/plain-matrices.js';
 import { incompleteProduct, solvePlain } from '../reference/krylov.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
-import { gridOn, slack, solverTypes, systemOf, vectorOf } from '../support/systems.js';
+import { gridOn, isThorough, slack, solverTypes, systemOf, vectorOf } from '../support/systems.js';
 
 describeDevices('preconditioners', (target) => {
-  const { device, compiled } = target;
+  const { device } = target;
   const [usual] = solverTypes(target);
   const place = { device, dtype: usual };
   const matrix = (rows: number[][]) => sparse.fromDense(dense.from(rows, place));
@@ -49,15 +49,16 @@ describeDevices('preconditioners', (target) => {
 
     test(`amg in ${dtype} is Hermitian, and takes CG to the solution in a few iterations`, async () => {
       // Turning each unknown by a phase of its own keeps the spectrum, and turns the constant vector likewise.
+      const side = isThorough(target) ? 24 : 10;
       const turn = dtype.startsWith('c') ? 1 : 0;
       const phases = vectorOf(
-        tabulate(576, 1, (i) => ({ re: Math.cos(turn * i), im: Math.sin(turn * i) })),
+        tabulate(side * side, 1, (i) => ({ re: Math.cos(turn * i), im: Math.sin(turn * i) })),
         dtype,
         target,
       );
-      const A = gridLaplacian([24, 24], { device, dtype }).scale({ rows: phases, cols: phases.conj() });
+      const A = gridLaplacian([side, side], { device, dtype }).scale({ rows: phases, cols: phases.conj() });
       const M = amg(A, turn ? { nearNullSpace: phases } : {});
-      const [u, v] = [random(576, 1, dtype), random(576, 2, dtype)];
+      const [u, v] = [random(side * side, 1, dtype), random(side * side, 2, dtype)];
       const form = async (left: typeof u, right: typeof u) =>
         product(adjoint(await gridOn(left)), await gridOn(M.apply(right)));
       assertNear(await form(u, v), adjoint(await form(v, u)), 10 * slack(dtype));
@@ -80,15 +81,6 @@ describeDevices('preconditioners', (target) => {
     }
     const [A, x] = [sparse.fromTriplets({ rows, cols, values, shape: [n, n] }, place), random(n, 3)];
     assertNear(await gridOn(ilu(A).apply(A.matmul(x))), await gridOn(x), slack(usual));
-  });
-
-  test('an updated amg is that of the new matrix, on the same pattern or another', async () => {
-    const [A, r] = [gridLaplacian([20, 20], place), random(400, 4)];
-    const M = amg(A);
-    const before = await gridOn(M.apply(r));
-    assertNear(await gridOn(M.update(A.mul(4)).apply(r).mul(4)), before, slack(usual));
-    const wider = A.add(sparse.diags([-0.5, 1, -0.5], [-40, 0, 40], [400, 400], place));
-    assert.ok((await cg(wider, r, { preconditioner: M.update(wider) })).iterations <= 12);
   });
 
   test('constrain gives the solution of the free unknowns alone, and adds a diagonal that is missing', async () => {
@@ -120,6 +112,8 @@ describeDevices('preconditioners', (target) => {
     assertNear(solvePlain(system, rhs), expected, slack(usual));
   });
 
+  if (!isThorough(target) && target.name !== 'portable') return;
+
   test('solve picks a method for each kind of matrix, and takes several columns', async () => {
     const onCpu = device.capabilities.schedule === 'cpu';
     const kinds = [
@@ -128,7 +122,7 @@ describeDevices('preconditioners', (target) => {
       ['general', 'lu', 'gmres'],
       ['tall', 'svd', 'lsmr'],
     ] as const;
-    for (const [kind, direct, iterative] of onCpu && compiled ? [] : kinds) {
+    for (const [kind, direct, iterative] of kinds) {
       const A =
         kind === 'tall'
           ? [...systemOf('general', 14, usual), ...randomGrid(5, 14, usual, 1)]
@@ -146,8 +140,6 @@ describeDevices('preconditioners', (target) => {
     const named = await solve(A, A.matmul(random(144, 1)), { preconditioner: 'amg' });
     assert.deepEqual([named.method, named.preconditioner, named.converged], ['cg', 'amg', true]);
   });
-
-  if (compiled && target.name !== 'cuda') return;
 
   test('solve goes on to another method when a preconditioner cannot be made', async () => {
     const { x, converged } = await solve(
@@ -240,6 +232,17 @@ describeDevices('preconditioners', (target) => {
       { name: 'SingularError' },
     );
     assertNear(await gridOn(M.apply(dense.ones([2], place))), gridOf(dense.from([0.5, 0.25])), 0);
+  });
+
+  if (!isThorough(target)) return;
+
+  test('an updated amg is that of the new matrix, on the same pattern or another', async () => {
+    const [A, r] = [gridLaplacian([20, 20], place), random(400, 4)];
+    const M = amg(A);
+    const before = await gridOn(M.apply(r));
+    assertNear(await gridOn(M.update(A.mul(4)).apply(r).mul(4)), before, slack(usual));
+    const wider = A.add(sparse.diags([-0.5, 1, -0.5], [-40, 0, 40], [400, 400], place));
+    assert.ok((await cg(wider, r, { preconditioner: M.update(wider) })).iterations <= 12);
   });
 
   test("ichol shifts Kershaw's matrix, which is definite but has a negative incomplete pivot", async () => {

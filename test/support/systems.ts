@@ -11,12 +11,16 @@ export function solverTypes({ name }: Target): DType[] {
   const shares: Record<string, DType[]> = {
     js: all,
     cuda: all,
-    simulator: ['f64', 'c64'],
+    simulator: ['f64'],
+    portable: ['c64'],
     wasm: ['c128'],
     native: ['f64'],
   };
   return shares[name] ?? ['f32'];
 }
+
+/** Whether to run the cases that exercise a solver's logic, which is the same on every device, and not new kernels. */
+export const isThorough = ({ name }: Target) => name === 'js' || name === 'cuda';
 
 export const slack = (dtype: DType) => 2000 * epsilonOf(dtype);
 

@@ -5,8 +5,9 @@ import { Recording } from '../../runtime/recording.js';
 import type { Method, Outcome } from './method.js';
 import { bufferOf, type Workspace } from './workspace.js';
 
-/** Iterations in a long recording. More would save a little on each launch, and take longer to make into a graph. */
+/** A long recording saves microseconds on each iteration, and takes milliseconds to make: it is for long solves. */
 const LONG_RECORDING = 8;
+const LONG_SOLVE = 1000;
 
 export interface Goal {
   /** The residual at the start, and the one to reach. */
@@ -70,7 +71,7 @@ export class Cycles {
   private advance(first: number, count: number): void {
     const isUniform = this.method.length === undefined;
     for (let done = 0; done < count;) {
-      const length = isUniform && count - done >= LONG_RECORDING ? LONG_RECORDING : 1;
+      const length = isUniform && first >= LONG_SOLVE && count - done >= LONG_RECORDING ? LONG_RECORDING : 1;
       this.replay(isUniform ? 0 : first + done, length);
       done += length;
     }

@@ -2,6 +2,7 @@
 import type { AnyArray, DenseArray } from '../../api/arrays.js';
 import { zeros } from '../../api/dense.js';
 import { stack } from '../../api/dense-join.js';
+import { eye } from '../../api/sparse.js';
 import { ArgumentError } from '../../core/errors.js';
 import type { SolverResult } from '../iterative/options.js';
 import { bicgstab, cg, gmres, type GmresOptions, lsmr, lsqr, minres } from '../iterative/solvers.js';
@@ -23,6 +24,16 @@ function make(name: PreconditionerName, A: AnyArray | LinearOperator): Precondit
   throw new ArgumentError(
     `solve: ${name} needs a matrix's entries, and A is an operator. Pass a preconditioner of your own.`,
   );
+}
+
+/** Aᴴ·A, or just its diagonal, which is what least squares is preconditioned for. An empty column gets a 1. */
+function normalMatrix(A: AnyArray, diagonalOnly: boolean): AnyArray {
+  return A.device.scope(() => {
+    const lengths = A.norm({ axis: 0 }) as DenseArray;
+    const identity = eye(A.shape[1], { device: A.device, dtype: lengths.dtype });
+    const filling = identity.scale({ rows: lengths.eq(0) });
+    return filling.add(diagonalOnly ? identity.scale({ rows: lengths, cols: lengths }) : A.H.matmul(A));
+  });
 }
 
 /** Whether the first result is worse than the second. */
@@ -74,7 +85,9 @@ export async function solveIteratively(
   options: SolveOptions,
 ): Promise<SolveResult> {
   const { preconditioner: given } = options;
-  using made = typeof given === 'string' ? make(given, A) : undefined;
+  const isOfNormal = (method === 'lsqr' || method === 'lsmr') && typeof given === 'string' && given !== 'none';
+  using normal = isOfNormal && !isOperator(A) ? normalMatrix(A, given === 'jacobi') : undefined;
+  using made = typeof given === 'string' ? make(given, normal ?? A) : undefined;
   await made?.ready();
   const result = await solveColumns(method, A, b, {
     ...options,

@@ -20,8 +20,8 @@ import {
 } from './options.js';
 import { type Attempt, strategyFor } from './strategy.js';
 
-/** Unless it is given a tolerance, an iteration goes on to 1e-10 if it can, so the choice of method shows less in x. */
-const EXTRA_DIGITS = 0.01;
+/** Unless it is given a tolerance, an iteration goes on to 1e-11 if it can, so the choice of method shows less in x. */
+const EXTRA_DIGITS = 0.001;
 
 function checkRequest(A: AnyArray | LinearOperator, operator: Operator, b: DenseArray, options: SolveOptions): void {
   const { method = 'auto', preconditioner, x0 } = options;
