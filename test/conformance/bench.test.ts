@@ -71,7 +71,7 @@ describeDevices('benchmark checks', ({ name, device }) => {
     }));
 
   // The larger size is past the point where the reference becomes a kernel, and too slow to simulate.
-  for (const size of name === 'native' || name === 'cuda' ? [5, 2 ** 20] : [5]) {
+  for (const size of ['native', 'cuda', 'webgpu'].includes(name) ? [5, 2 ** 20] : [5]) {
     it(`hold each of ${size} rows of a product to its rounding error`, () =>
       withoutLeaks(device, async () => {
         const diagonal = Int32Array.from(sequence(size));

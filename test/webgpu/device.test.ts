@@ -63,6 +63,27 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
     assert.deepEqual(got, [19900, 19901, 19902]);
   });
 
+  it('copies a long run of bytes from and to any place, and nothing beside it', async () => {
+    const length = 2 ** 20 + 23;
+    const data = Uint8Array.from({ length: length + 64 }, (_, k) => 1 + (k % 251));
+    for (const [from, to] of [
+      [0, 0],
+      [32, 16],
+      [4, 16],
+      [16, 3],
+    ]) {
+      const got = await fetchFrom('test', device, (job) => {
+        const [source, target] = [job.alloc('u8', data.length), job.zeros('u8', data.length)];
+        job.write(source, data);
+        job.copy(source, target, { from, to, length });
+        return job.read(target);
+      });
+      const expected = new Uint8Array(data.length);
+      expected.set(data.subarray(from, from + length), to);
+      assert.equal(Buffer.compare(got as Uint8Array, expected), 0, `from ${from} to ${to}`);
+    }
+  });
+
   it('runs each item and each workgroup once, past the limit on one side of a grid', async () => {
     const items = kernel('items', { y: output('i32'), n: int }, ({ y, n }, i) =>
       when(i.ge(n.sub(3)).or(i.and(1023).eq(0)), () => y.atomic('add', 0, 1)),

@@ -13,6 +13,7 @@ export interface Location {
 const LOADS = { u8: 0x2d, i16: 0x2e, u16: 0x2f, f16: 0x2f, i32: 0x28, u32: 0x28, f32: 0x2a, f64: 0x2b };
 const STORES = { u8: 0x3a, i16: 0x3b, u16: 0x3b, f16: 0x3b, i32: 0x36, u32: 0x36, f32: 0x38, f64: 0x39 };
 const VECTOR = { load: 0, loadI16: 3, loadU16: 4, store: 11, storeHalf: 91, loadQuarter: 92, loadHalf: 93 };
+const LOAD_LANE = { quarter: 86, half: 87 };
 const WIDEN_U8 = [simd(137), simd(169)];
 const ATOMICS = { load: 0x10, add: 0x1e, and: 0x2c, or: 0x33, exchange: 0x41, compareExchange: 0x48 };
 
@@ -35,6 +36,13 @@ export function loadVector(at: Location, lanes: number): Code | undefined {
   if (lanes === 2 || at.stored === 'f16') return undefined;
   if (at.stored === 'u8') return [load(VECTOR.loadQuarter), WIDEN_U8];
   return load(at.stored === 'i16' ? VECTOR.loadI16 : VECTOR.loadU16);
+}
+
+/** Loads one lane of `vector`, or with no vector, the first lane of a new one. The element has 4 or 8 bytes. */
+export function loadLane(at: Location, vector: Code | undefined, lane: number): Code {
+  const isWide = STORED_BYTES[at.stored] === 8;
+  if (!vector) return [at.address, simd(isWide ? VECTOR.loadHalf : VECTOR.loadQuarter), immediates(at)];
+  return [at.address, vector, simd(isWide ? LOAD_LANE.half : LOAD_LANE.quarter), immediates(at), lane];
 }
 
 /** Undefined if it has to be done lane by lane. */

@@ -18,9 +18,18 @@ import {
   STORED_BYTES,
 } from '../ir/program.js';
 import { findWide, isReallyScalar, splitVectors } from '../ir/split-vectors.js';
-import { loadScalar, loadVector, type Location, storeScalar, storeVector, updateAtomically } from './access.js';
+import {
+  loadLane,
+  loadScalar,
+  loadVector,
+  type Location,
+  storeScalar,
+  storeVector,
+  updateAtomically,
+} from './access.js';
 import * as wasm from './encoding.js';
 import { type Code, get, i32, set } from './encoding.js';
+import { deferrable, type Deferred, findGathers } from './gathers.js';
 import { halfFunctions } from './halves.js';
 import { emitScalar, word } from './scalars.js';
 import { VectorEmitter } from './vectors.js';
@@ -75,10 +84,12 @@ class Emitter {
   private readonly places = new Map<number, number>();
   private readonly vectors: VectorEmitter;
   private readonly steps: Map<number, Step>;
+  private readonly deferred: Map<number, Deferred>;
 
   constructor(private readonly program: Program) {
     this.vectors = new VectorEmitter((operand) => this.read(operand), findWide(program));
     this.steps = findSteps(program);
+    this.deferred = findGathers(program);
   }
 
   body(): Code {
@@ -102,9 +113,12 @@ class Emitter {
 
   private instruction(instruction: Instruction, exit: number): Code {
     const { vectors } = this;
+    if (this.deferred.has(deferrable(instruction) ?? -1)) return [];
     switch (instruction.op) {
       case 'compute': {
         const { fn, result, args } = instruction;
+        const gathered = fn === 'pack' && this.gather(args);
+        if (gathered) return set(this.local(result), gathered);
         if (result.lanes > 1 || fn === 'lane') return set(this.local(result), vectors.compute(fn, result, args));
         return set(this.local(result), emitScalar(fn, result.type, args[0].type, this.readAll(args)));
       }
@@ -160,6 +174,17 @@ class Emitter {
     return loadVector(at, result.lanes) ?? this.vectors.pack(result, lanes());
   }
 
+  /** A vector that is loaded straight into its lanes, if each of them is a deferred load of whole elements. */
+  private gather(lanes: readonly Operand[]): Code | undefined {
+    let vector: Code | undefined;
+    for (const [lane, operand] of lanes.entries()) {
+      const maker = operand.kind === 'register' ? this.deferred.get(operand.id) : undefined;
+      if (maker?.op !== 'load' || STORED_BYTES[maker.region.stored] < 4) return undefined;
+      vector = loadLane(this.locate(maker), vector, lane);
+    }
+    return vector;
+  }
+
   private store(at: Location, value: Operand): Code {
     if (value.lanes === 1) return storeScalar(at, this.read(value));
     return (
@@ -176,7 +201,12 @@ class Emitter {
   }
 
   private read(operand: Operand): Code {
-    return operand.kind === 'constant' ? wasm.constant(operand) : get(this.local(operand));
+    if (operand.kind === 'constant') return wasm.constant(operand);
+    const maker = this.deferred.get(operand.id);
+    if (!maker) return get(this.local(operand));
+    return maker.op === 'load'
+      ? loadScalar(this.locate(maker))
+      : word('add', this.read(maker.args[0]), this.read(maker.args[1]));
   }
 
   private readAll(operands: readonly Operand[]): Code[] {

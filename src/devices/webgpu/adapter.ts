@@ -7,14 +7,8 @@ import type { Capabilities } from '../../runtime/backend.js';
 /** Dawn's instance. It must outlive every device that came from it. */
 let dawn: Promise<GPU> | undefined;
 
-/**
- * To keep pages apart, browsers round timestamps, clear workgroup memory and check the bounds of every access. One
- * process has no need of that: as on CUDA, indices are validated before a kernel sees them.
- */
-const DAWN_FLAGS = [
-  'disable-dawn-features=timestamp_quantization',
-  'enable-dawn-features=disable_workgroup_init,disable_robustness',
-];
+/** Browsers round timestamps and clear workgroup memory to keep pages apart, which one process has no need of. */
+const DAWN_FLAGS = ['disable-dawn-features=timestamp_quantization', 'enable-dawn-features=disable_workgroup_init'];
 
 async function loadDawn(): Promise<GPU> {
   // Bundlers follow only a literal name.

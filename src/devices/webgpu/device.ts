@@ -23,6 +23,19 @@ const writeBytes = kernel('writeBytes', { word: scalar('i32'), target: output('u
   args.target.store(args.to.add(k), args.word.shr(k.mul(8))),
 );
 
+/** A card's copy commands may reach only a tenth of its bandwidth. From this many bytes on, a kernel is worth its launch. */
+const LEAST_KERNEL_COPY = 2 ** 20;
+const QUAD_BYTES = 16;
+
+const copyQuads = kernel(
+  'copyQuads',
+  { source: input('i32'), from: int, target: output('i32'), to: int },
+  (args, k) => {
+    const quad = args.source.vectorAt(args.from.add(k).mul(4), 4, { aligned: true });
+    args.target.store(args.to.add(k).mul(4), quad, { aligned: true });
+  },
+);
+
 const wholeWords = (bytes: number): number => bytes - (bytes % 4);
 const bytesOfBlock = (block: GpuBlock): DeviceBuffer => new DeviceBuffer('u8', block.bytes, new Allocation(block));
 
@@ -83,7 +96,20 @@ export class WebGpuDevice extends Backend<GpuBlock> {
   }
 
   copy({ block, offset, bytes }: Span<GpuBlock>, target: Span<GpuBlock>): void {
-    const whole = offset % 4 === 0 && target.offset % 4 === 0 ? wholeWords(bytes) : 0;
+    const alignedTo = (unit: number): boolean => offset % unit === 0 && target.offset % unit === 0;
+    if (bytes >= LEAST_KERNEL_COPY && alignedTo(QUAD_BYTES)) {
+      const [from, to, quads] = [offset, target.offset, bytes].map((count) => Math.floor(count / QUAD_BYTES));
+      const [source, words] = [block, target.block].map((one) => bytesOfBlock(one).as('i32'));
+      this.runOwn(copyQuads, quads, { source, from, target: words, to });
+      const done = quads * QUAD_BYTES;
+      const rest = (span: Span<GpuBlock>): Span<GpuBlock> => ({
+        block: span.block,
+        offset: span.offset + done,
+        bytes: bytes - done,
+      });
+      return this.copy(rest({ block, offset, bytes }), rest(target));
+    }
+    const whole = alignedTo(4) ? wholeWords(bytes) : 0;
     if (whole > 0) {
       this.batch.transfer(target.block, block, (encoder) =>
         encoder.copyBufferToBuffer(block.buffer, offset, target.block.buffer, target.offset, whole),

@@ -1,0 +1,154 @@
+// The entry points for browsers, in a project that has installed Lacuna and none of its optional peers.
+import assert from 'node:assert/strict';
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { after, before, describe, it } from 'node:test';
+import { gzipSync } from 'node:zlib';
+import * as esbuild from 'esbuild';
+import type { Browser, Page } from 'playwright-core';
+import * as vite from 'vite';
+import { launchChromium, needsChromium, serveFolder } from '../support/browser.js';
+import { root } from '../support/needs.js';
+
+const PROGRAM = `
+  import { dense } from 'lacuna';
+  import { bfs } from 'lacuna/graph';
+  import { encode, read } from 'lacuna/io';
+  import { solve } from 'lacuna/linalg';
+  import { webgpu } from 'lacuna/webgpu';
+
+  const explain = (error) => error.name + ': ' + error.message;
+  async function run() {
+    const text = '%%MatrixMarket matrix coordinate real symmetric\\n3 3 5\\n1 1 4\\n2 1 1\\n2 2 4\\n3 2 1\\n3 3 4\\n';
+    const A = await read(await encode(await read(new Blob([text])), { format: 'npz', compress: true }));
+    const { x } = await solve(A, dense.from([6, 12, 14]));
+    const onGpu = async (gpu) => (await A.astype('f16').to(gpu).matmul(dense.from([1, 10, 100], { device: gpu })).read()).toArray();
+    return {
+      x: x.toArray().map((value) => Number(value.toFixed(9))),
+      hops: (await bfs(A, 0)).toArray(),
+      product: await webgpu().then(onGpu, explain),
+      hdf5: await read(new Uint8Array([0x89, 72, 68, 70, 13, 10, 26, 10])).catch(explain),
+    };
+  }
+  globalThis.result = run().catch(explain);`;
+
+const IMPORTS = {
+  lacuna: './node_modules/lacuna/src/index.js',
+  'lacuna/graph': './node_modules/lacuna/src/graph/index.js',
+  'lacuna/io': './node_modules/lacuna/src/io/index.js',
+  'lacuna/linalg': './node_modules/lacuna/src/linalg/index.js',
+  'lacuna/webgpu': './node_modules/lacuna/src/webgpu.js',
+  fflate: './node_modules/fflate/esm/browser.js',
+};
+
+const pageOf = (script: string) => `<script type="module" src="./${script}"></script>`;
+
+let project: string;
+
+before(() => {
+  project = mkdtempSync(join(tmpdir(), 'lacuna-'));
+  const install = (from: string, to: string) =>
+    cpSync(join(root, from), join(project, 'node_modules', to), {
+      recursive: true,
+      dereference: true,
+      filter: (path) => !path.endsWith('.map'),
+    });
+  install('.build/src', 'lacuna/src');
+  install('.build/package.json', 'lacuna/package.json');
+  install('node_modules/fflate', 'fflate');
+  writeFileSync(join(project, 'main.js'), PROGRAM);
+  writeFileSync(join(project, 'index.html'), pageOf('main.js'));
+});
+
+after(() => rmSync(project, { recursive: true }));
+
+async function bundle(contents: string) {
+  const options = { bundle: true, minify: true, format: 'esm', write: false, metafile: true } as const;
+  const { outputFiles, warnings, metafile } = await esbuild.build({
+    ...options,
+    stdin: { contents, resolveDir: project },
+  });
+  assert.deepEqual(warnings, []);
+  return { code: outputFiles[0].text, inputs: Object.keys(metafile.inputs) };
+}
+
+it('the whole core is under 150 kB, minified and gzipped, and needs no other package', async (context) => {
+  const { code, inputs } = await bundle("export * from 'lacuna';");
+  const bytes = gzipSync(code).length;
+  context.diagnostic(`${bytes} bytes`);
+  assert.ok(bytes < 150_000, `${bytes} bytes`);
+  assert.deepEqual(
+    inputs.filter((path) => !path.includes('node_modules/lacuna/')),
+    ['<stdin>'],
+  );
+});
+
+describe('in a browser, the core, io, linalg, graph and webgpu', needsChromium(), () => {
+  const pages: Record<string, string> = {};
+  let server: Awaited<ReturnType<typeof serveFolder>>;
+  let browser: Browser;
+
+  before(async () => {
+    [server, browser] = await Promise.all([serveFolder(project, { pages }), launchChromium({ webgpu: true })]);
+    pages['/esbuild.html'] = pageOf('esbuild.js');
+    pages['/esbuild.js'] = (await bundle(PROGRAM)).code;
+  });
+
+  after(async () => {
+    server.close();
+    await browser.close();
+  });
+
+  /** Runs the program, checks what the CPU gave, and returns what the GPU did. */
+  async function productFrom(load: (page: Page) => Promise<unknown>) {
+    const page = await browser.newPage();
+    const errors: Error[] = [];
+    page.on('pageerror', (error) => errors.push(error));
+    await load(page);
+    const result = await page.evaluate<Record<string, unknown>>('globalThis.result');
+    await page.close();
+    assert.deepEqual(errors, []);
+    assert.equal(typeof result, 'object', String(result));
+    assert.deepEqual(
+      [result.x, result.hops],
+      [
+        [1, 2, 3],
+        [0, 1, 2],
+      ],
+    );
+    assert.match(String(result.hdf5), /^FileError: .*npm install h5wasm/);
+    return result.product;
+  }
+
+  const runsAt = async (path: string) =>
+    assert.deepEqual(await productFrom((page) => page.goto(server.origin + path)), [14, 141, 410]);
+
+  it('bundle with esbuild and no configuration', () => runsAt('/esbuild.html'));
+
+  it('bundle with Vite and no configuration', async () => {
+    const warnings: string[] = [];
+    const customLogger = { ...vite.createLogger('silent'), warn: (text: string) => warnings.push(text) };
+    await vite.build({ root: project, base: './', configFile: false, logLevel: 'warn', customLogger });
+    // All five together pass the size at which Vite suggests splitting.
+    assert.deepEqual(
+      warnings.filter((text) => !text.includes('chunks are larger')),
+      [],
+    );
+    await runsAt('/dist/index.html');
+  });
+
+  it('load as plain modules', () => {
+    pages['/plain.html'] =
+      `<script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>${pageOf('main.js')}`;
+    return runsAt('/plain.html');
+  });
+
+  it('say that WebGPU needs a secure page, which a blank one is not', async () => {
+    const product = await productFrom(async (page) => {
+      await page.addScriptTag({ type: 'module', content: pages['/esbuild.js'] });
+      await page.waitForFunction('globalThis.result !== undefined');
+    });
+    assert.match(String(product), /^DeviceError: webgpu: this browser offers no WebGPU.*HTTPS.*cpu\(\)/);
+  });
+});
