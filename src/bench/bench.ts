@@ -26,6 +26,8 @@ export interface BenchOptions {
   /** Milliseconds a measurement. */
   readonly budget?: number;
   readonly peers: boolean;
+  /** How many processes on this host are running the same suites at once. By default 1. */
+  readonly sharers?: number;
 }
 
 /** Who is told of results as they come. */

@@ -32,7 +32,7 @@ export async function runSuites(
     const facts = {
       device: device.name,
       description: describeDevice(device),
-      copyBandwidth: await copyBandwidth(device, options.scale),
+      copyBandwidth: await copyBandwidth(device, options.scale / (options.sharers ?? 1)),
     };
     using python = new Python(device, options.budget);
     for (const [name, suite] of suitable) {

@@ -20,6 +20,8 @@ export interface Library {
   allSum(mine: Float64Array, sums: Float64Array): void;
   /** Starts transfers, and returns the function that waits for them. */
   start(receives: readonly Transfer[], sends: readonly Transfer[]): () => void;
+  /** From now on, a rank that waits gives up its processor, where MPI would spin on it. Every rank must ask, or none. */
+  yieldWhileWaiting(): void;
   abort(status: number): void;
   finalize(): void;
 }
@@ -117,10 +119,36 @@ export function openLibrary(launch: Launch): Library {
   const bind = (call: string, ...types: string[]): ((...values: unknown[]) => number) =>
     native.func(`MPI_${call}`, 'int', types);
   const data = ['void *', 'int', handle];
-  const [allGather, allToAll] = ['Allgather', 'Alltoall'].map((call) => bind(call, ...data, ...data, handle));
   const [receive, send] = ['Irecv', 'Isend'].map((call) => bind(call, ...data, 'int', 'int', handle, 'void *'));
-  const allReduce = bind('Allreduce', 'void *', ...data, handle, handle);
   const waitAll = bind('Waitall', 'int', 'void *', 'intptr_t');
+  const testAll = bind('Testall', 'int', 'void *', 'void *', 'intptr_t');
+
+  let giveWay: (() => void) | undefined;
+  const done = new Int32Array(1);
+  const wait = (requests: Uint8Array): void => {
+    const count = requests.length / handleBytes;
+    if (!giveWay) return void waitAll(count, requests, noStatuses);
+    for (;;) {
+      testAll(count, requests, done, noStatuses);
+      if (done[0]) return;
+      giveWay();
+    }
+  };
+  /** The blocking form has the better algorithms, and only the other can be polled. */
+  const collective = (call: string, ...types: string[]): ((...values: unknown[]) => void) => {
+    const [blocking, starting] = [
+      bind(call, ...types, handle),
+      bind(`I${call.toLowerCase()}`, ...types, handle, 'void *'),
+    ];
+    const request = new Uint8Array(handleBytes);
+    return (...values) => {
+      if (!giveWay) return void blocking(...values, world);
+      starting(...values, world, request);
+      wait(request);
+    };
+  };
+  const [allGather, allToAll] = ['Allgather', 'Alltoall'].map((call) => collective(call, ...data, ...data));
+  const allReduce = collective('Allreduce', 'void *', ...data, handle);
 
   bind('Init_thread', 'void *', 'void *', 'int', 'void *')(null, null, THREAD_FUNNELED, new Int32Array(1));
   const [rank, size] = ['Comm_rank', 'Comm_size'].map((call) => {
@@ -138,9 +166,9 @@ export function openLibrary(launch: Launch): Library {
   const inFlight = new Set<readonly Transfer[]>();
   return {
     ...{ name, rank, size },
-    allGather: (mine, all) => void allGather(mine, mine.length, double, all, mine.length, double, world),
-    allToAll: (sent, received) => void allToAll(sent, 1, double, received, 1, double, world),
-    allSum: (mine, sums) => void allReduce(mine, sums, mine.length, double, sum, world),
+    allGather: (mine, all) => allGather(mine, mine.length, double, all, mine.length, double),
+    allToAll: (sent, received) => allToAll(sent, 1, double, received, 1, double),
+    allSum: (mine, sums) => allReduce(mine, sums, mine.length, double, sum),
     start(receives, sends) {
       const transfers = [...receives, ...sends];
       const requests = new Uint8Array(transfers.length * handleBytes);
@@ -150,9 +178,12 @@ export function openLibrary(launch: Launch): Library {
         post(bytes, bytes.length, byte, peer, TAG, world, requests.subarray(k * handleBytes));
       });
       return () => {
-        if (transfers.length > 0) waitAll(transfers.length, requests, noStatuses);
+        if (transfers.length > 0) wait(requests);
         inFlight.delete(transfers);
       };
+    },
+    yieldWhileWaiting() {
+      giveWay = native.func('int sched_yield()');
     },
     abort: (status) => void bind('Abort', handle, 'int')(world, status),
     finalize: () => void bind('Finalize')(),
@@ -167,6 +198,7 @@ export const ALONE: Omit<Library, 'name'> = {
   allToAll: (sent, received) => received.set(sent),
   allSum: (mine, sums) => sums.set(mine),
   start: () => () => {},
+  yieldWhileWaiting() {},
   abort: (status) => process.exit(status),
   finalize() {},
 };

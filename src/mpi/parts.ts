@@ -99,12 +99,12 @@ export function distribute(
     const cuts = balancedCuts(ranks, rows, shape[0]);
     const starts = cuts.map((cut) => countBelow(rows, cut));
     const sent = ranks.ranks.map((rank) => rangeOf(starts, rank));
-    const own = rangeOf(cuts, ranks.rank);
-    const pieces = swapEntries(operation, ranks, entries, partsOf(dtype), sent).map((piece) => {
-      shift(piece.coords[0], -own[0]);
-      return { ...piece, shape: [lengthOf(own), ...shape.slice(1)] };
-    });
-    return { part: ranks.together(operation, () => device.scope(() => join(pieces, { device, dtype, fill }))), cuts };
+    const pieces = swapEntries(operation, ranks, entries, partsOf(dtype), sent).map((piece) => ({
+      ...piece,
+      shape: [...shape],
+    }));
+    const combined = (): SparseArray => join(pieces, { device, dtype, fill }).slice(rangeOf(cuts, ranks.rank));
+    return { part: ranks.together(operation, () => device.scope(combined)), cuts };
   };
 
   const first = move(contribution, 0, combine);

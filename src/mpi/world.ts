@@ -82,6 +82,8 @@ function join(): { world: World; ranks: Communicator } {
   const sets = onHost.map(({ processors }) => processors);
   if (library)
     process.env.LACUNA_THREADS ||= String(Math.min(fairThreads(place.processors, sets, quota()), countCores()));
+  const isCrowded = onHost.length > Math.min(new Set(sets.flat()).size, quota());
+  if (ranks.allValues(isCrowded).includes(true)) library?.yieldWhileWaiting();
   const world: World = {
     ...{ rank, size, localRank, localSize: onHost.length, library: library?.name },
     cuda: () => cuda({ index: localRank % listCards().length }),

@@ -10,11 +10,14 @@ import { REAL_FORMS } from '../../bench/workloads/real.js';
 import { DTYPES } from '../../core/dtype.js';
 import { TIER_NAMES, type TierName } from '../../devices/cpu/tier.js';
 import { inspectPath, writeAtomically } from '../../io/bytes/file.js';
+import type { World } from '../../mpi/index.js';
 import { BenchTable } from '../bench-table.js';
+import { asRank, deviceOfRank, mpiOption } from '../mpi.js';
 import { deviceName, examples, listOf, oneOf, positiveNumber, threadsOption } from '../options.js';
-import { print, printFacts, toJson } from '../terminal.js';
+import { print, printError, printFacts, toJson } from '../terminal.js';
 
 interface Flags extends Pick<BenchOptions, 'real' | 'scale' | 'budget'> {
+  readonly mpi?: boolean;
   readonly suite?: string[];
   readonly list?: boolean;
   readonly device?: string[];
@@ -32,7 +35,7 @@ async function loadSuites(names: readonly string[]): Promise<Map<string, Suite>>
   return new Map(await Promise.all(names.map(async (name) => [name, await loadSuite(name)] as const)));
 }
 
-async function bench(files: string[], flags: Flags): Promise<void> {
+async function bench(files: string[], flags: Flags, world?: World): Promise<void> {
   if (flags.list) {
     const suites = [...(await loadSuites(suiteNames()))];
     return printFacts(Object.fromEntries(suites.map(([name, { summary }]) => [name, summary])));
@@ -51,13 +54,25 @@ async function bench(files: string[], flags: Flags): Promise<void> {
     : presentDevices({ threads, tier }));
   const choices = { workloads: flags.workload, dtypes: flags.dtype, layouts: flags.layout };
   const jsonOnly = json === true || json === '-';
-  const table = new BenchTable(jsonOnly ? process.stderr : process.stdout);
-  const results = await runSuites(suites, devices, { files, real, scale, budget, peers, ...choices }, table);
+  const options = { files, real, scale, budget, peers, sharers: world?.localSize, ...choices };
+  if (world && world.rank > 0) {
+    const failure = (text: string): void => printError(`Failed on rank ${world.rank}: ${text}`);
+    if (!(await runSuites(suites, devices, options, { failure })).passed) process.exitCode = 1;
+    return;
+  }
+  const results = await runSuites(suites, devices, options, new BenchTable(jsonOnly ? process.stderr : process.stdout));
 
   if (jsonOnly) print(toJson(results));
   else if (json) await writeAtomically(json, [Buffer.from(`${toJson(results)}\n`)]);
   if (flags.report) await writeAtomically(flags.report, [Buffer.from(await reportPage(results))]);
   if (!results.passed) process.exitCode = 1;
+}
+
+function benchAsRank(files: string[], flags: Flags): Promise<void> {
+  return asRank((world) => {
+    const device = (flags.device ?? ['cpu']).map((name) => deviceOfRank(world, name));
+    return bench(files, { ...flags, suite: ['mpi'], device }, world);
+  });
 }
 
 export const command = new Command('bench')
@@ -71,6 +86,7 @@ export const command = new Command('bench')
   .option('--peers', 'measure the other libraries that are installed, too')
   .option('--device <names>', 'cpu, cuda, cuda:N or webgpu (default: all that are present)', listOf(deviceName))
   .addOption(threadsOption())
+  .addOption(mpiOption('suite', 'list', 'peers', 'real', 'layout', 'budget', 'workload'))
   .option('--tier <tier>', `pin the CPU to a tier: ${TIER_NAMES.join(', ')}`, oneOf(TIER_NAMES))
   .option('--workload <names>', 'only these workloads, or the kinds generated and real', listOf(String))
   .option('--real <forms>', `how a suite uses the files: ${REAL_FORMS.join(', ')}`, listOf(oneOf(REAL_FORMS)))
@@ -85,8 +101,9 @@ export const command = new Command('bench')
     examples(
       'lacuna bench',
       'lacuna bench bridge.mtx.gz --peers',
+      'mpirun -n 4 lacuna bench --mpi',
       'lacuna bench --suite hybrid --device cuda',
       'lacuna bench matrices/ --suite spmv --peers --real tiled,own --report spmv.html',
     ),
   )
-  .action(bench);
+  .action((files: string[], flags: Flags) => (flags.mpi ? benchAsRank : bench)(files, flags));

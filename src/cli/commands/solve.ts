@@ -3,10 +3,14 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { type AnyArray, type DenseArray, SparseArray } from '../../api/arrays.js';
 import { ones } from '../../api/dense.js';
 import { matmul } from '../../api/products.js';
+import { ShapeError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import type { Labelled } from '../../io/index.js';
 import { printable } from '../../io/origin.js';
 import { solve, type SolveOptions, type SolveResult, type SolverProgress } from '../../linalg/index.js';
-import { workingType } from '../../linalg/operator.js';
+import { type LinearOperator, workingType } from '../../linalg/operator.js';
 import { DIRECT_METHODS, isDirect, ITERATIVE_METHODS, PRECONDITIONERS } from '../../linalg/solve/options.js';
+import type { Range, World } from '../../mpi/index.js';
 import { checkMatrix } from '../../ops/checks.js';
 import { Opener } from '../../api/call.js';
 import {
@@ -20,12 +24,13 @@ import {
   reportOutput,
   writeOutput,
 } from '../files.js';
-import { deviceOption, dtypeOption, examples, jsonOption, threadsOption, wholeNumber } from '../options.js';
+import { asRank, deviceOfRank, type MpiFlags, mpiOption } from '../mpi.js';
+import { deviceFrom, deviceOption, dtypeOption, examples, jsonOption, threadsOption, wholeNumber } from '../options.js';
 import { print, printError, printFacts, showProgress, toJson } from '../terminal.js';
 
 type Settings = Pick<SolveOptions, 'method' | 'preconditioner' | 'rtol' | 'atol' | 'maxIterations' | 'restart'>;
 
-interface Flags extends InputFlags, OutputFlags, Settings {
+interface Flags extends InputFlags, OutputFlags, MpiFlags, Settings {
   readonly output?: string;
   readonly x0?: string;
   readonly plot?: string;
@@ -89,20 +94,71 @@ const WAYS_OUT = {
   'not-finite': 'The matrix or the right-hand side has a NaN or an infinity, or the iteration overflowed.',
 };
 
-async function run(matrixPath: string, rhsPath: string | undefined, flags: Flags): Promise<void> {
-  const { output, plot, method, preconditioner, rtol, atol, maxIterations, restart } = flags;
-  checkPaths(command, [matrixPath, rhsPath ?? '', flags.x0 ?? ''], output, flags);
-  if (plot !== undefined && !/\.(svg|html)$/i.test(plot)) command.error('error: the plot is saved as .svg or .html.');
-  const { array: A, columnLabels } = await readInput(matrixPath, flags);
+/** The system as this process holds it: the whole, or one rank's rows. */
+interface System {
+  readonly A: AnyArray | LinearOperator;
+  readonly b: DenseArray;
+  readonly x0?: DenseArray;
+  readonly normOfB: number;
+  readonly labels?: Labelled['columnLabels'];
+  /** Whether this process speaks for the job. */
+  readonly reports: boolean;
+  /** All of x, in the process that reports. */
+  whole(x: DenseArray): DenseArray | undefined;
+}
+
+async function readGuess(cols: number, b: DenseArray, flags: Flags): Promise<DenseArray | undefined> {
+  const guess = flags.x0 === undefined ? undefined : await readColumns(flags.x0, cols, flags);
+  const fits = guess?.shape[0] === cols && (guess.shape[1] ?? 1) === (b.shape[1] ?? 1);
+  return fits ? guess.reshape([cols, ...b.shape.slice(1)]) : guess;
+}
+
+async function readSystem(matrixPath: string, rhsPath: string | undefined, flags: Flags): Promise<System> {
+  const { array: A, columnLabels: labels } = await readInput(matrixPath, flags);
   const [rows, cols] = checkMatrix('solve', new Opener('solve').array(A));
   const b = rhsPath === undefined ? defaultRightHandSide(A) : await readColumns(rhsPath, rows, flags);
-  const guess = flags.x0 === undefined ? undefined : await readColumns(flags.x0, cols, flags);
-  const x0 =
-    guess?.shape[0] === cols && (guess.shape[1] ?? 1) === (b.shape[1] ?? 1)
-      ? guess.reshape([cols, ...b.shape.slice(1)])
-      : guess;
+  const normOfB = (await b.norm().read()).item();
+  return { A, b, x0: await readGuess(cols, b, flags), normOfB, labels, reports: true, whole: (x) => x };
+}
 
-  showProgress('Solving');
+/** Each rank reads its share of the matrix. It reads all of a vector, and keeps its own rows. */
+async function readShare(world: World, matrixPath: string, rhsPath: string | undefined, given: Flags): Promise<System> {
+  if ([matrixPath, rhsPath, given.x0].includes('-')) command.error('error: the ranks cannot share standard input.');
+  const { gather, norm, read } = await import('../../mpi/index.js');
+  const flags = { ...given, device: deviceOfRank(world, given.device) };
+  const device = await deviceFrom(flags);
+  const A = await read(matrixPath, { device, dtype: flags.dtype });
+  const [rows, cols] = A.shape;
+  const own = (name: string, columns: DenseArray, length: number, range: Range): DenseArray => {
+    if (columns.shape[0] === length) return columns.slice(range);
+    throw new ShapeError(
+      `solve: A has shape ${show(A.shape)}, so ${name} must have ${length} rows, not ${columns.shape[0]}.`,
+    );
+  };
+  const b =
+    rhsPath === undefined
+      ? A.matmul(ones([A.partition.shape[1]], { device, dtype: workingType(device, [A.dtype]) }))
+      : own('b', await readColumns(rhsPath, rows, flags), rows, A.rows);
+  const guess = await readGuess(cols, b, flags);
+  const x0 = guess && own('x0', guess, cols, A.cols);
+  return { A, b, x0, normOfB: norm(b), reports: world.rank === 0, whole: (x) => gather(x, { to: 0 }) };
+}
+
+async function run(matrixPath: string, rhsPath: string | undefined, flags: Flags): Promise<void> {
+  const { output, plot, mpi } = flags;
+  checkPaths(command, [matrixPath, rhsPath ?? '', flags.x0 ?? ''], output, flags);
+  if (plot !== undefined && !/\.(svg|html)$/i.test(plot)) command.error('error: the plot is saved as .svg or .html.');
+  const title = basename(inputName(matrixPath));
+  if (!mpi) return solveAndReport(await readSystem(matrixPath, rhsPath, flags), title, rhsPath === undefined, flags);
+  return asRank(async (world) =>
+    solveAndReport(await readShare(world, matrixPath, rhsPath, flags), title, rhsPath === undefined, flags),
+  );
+}
+
+async function solveAndReport(system: System, title: string, isDefaultB: boolean, flags: Flags): Promise<void> {
+  const { output, plot, method, preconditioner, rtol, atol, maxIterations, restart } = flags;
+  const { A, b, x0, normOfB, reports } = system;
+  if (reports) showProgress('Solving');
   const start = performance.now();
   const result = await solve(A, b, {
     method,
@@ -112,26 +168,28 @@ async function run(matrixPath: string, rhsPath: string | undefined, flags: Flags
     maxIterations,
     restart,
     x0,
-    onProgress: liveResidual(),
+    onProgress: reports ? liveResidual() : undefined,
   });
   const seconds = (performance.now() - start) / 1000;
-  const { x, ...facts } = result;
+  const { x: part, ...facts } = result;
+  const x = output === undefined ? undefined : system.whole(part);
+  if (!reports) return;
 
   const stream = output === '-' ? process.stderr : process.stdout;
   if (!flags.json) {
-    const ofB = (await b.norm().read()).item();
     printFacts(
-      { b: rhsPath === undefined ? 'A times a vector of ones' : undefined, ...describe(result, ofB, seconds) },
+      { b: isDefaultB ? 'A times a vector of ones' : undefined, ...describe(result, normOfB, seconds) },
       stream,
     );
   }
-  if (output !== undefined) {
-    await writeOutput(output, { array: x, rowLabels: columnLabels }, flags);
+  if (output !== undefined && x) {
+    await writeOutput(output, { array: x, rowLabels: system.labels }, flags);
     await reportOutput(output, x, flags, { ...facts, seconds });
-  } else if (flags.json) print(toJson({ shape: x.shape, dtype: x.dtype, ...facts, seconds }));
+  } else if (flags.json)
+    print(toJson({ shape: [A.shape[1], ...part.shape.slice(1)], dtype: part.dtype, ...facts, seconds }));
   if (plot !== undefined) {
     const { convergence } = await import('../../plot/index.js');
-    await (await convergence({ [result.method]: result }, { title: basename(inputName(matrixPath)) })).save(plot);
+    await (await convergence({ [result.method]: result }, { title })).save(plot);
     if (!flags.json) print(`Wrote ${printable(plot)}.`, stream);
   }
   if (result.reason === 'converged') return;
@@ -155,12 +213,14 @@ export const command = new Command('solve')
   .addOption(deviceOption())
   .addOption(dtypeOption())
   .addOption(threadsOption())
+  .addOption(mpiOption('format', 'member', 'shape', 'indexBase', 'relabel', 'duplicates', 'columns'))
   .addOption(jsonOption())
   .addHelpText(
     'after',
     examples(
       'lacuna solve A.mtx b.npy -o x.npy',
       'lacuna solve A.mtx b.mtx -o x.mtx --method cg --preconditioner amg --plot residuals.svg --device cuda',
+      'mpirun -n 4 lacuna solve A.mtx b.npy -o x.npy --mpi --method cg --preconditioner ichol',
     ),
   )
   .action(run);
