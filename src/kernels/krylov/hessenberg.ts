@@ -17,7 +17,7 @@ import {
 import { abs } from '../../compiler/math/complex.js';
 import { hypot } from '../../compiler/math/float.js';
 import { type DType, epsilonOf, realOf } from '../../core/dtype.js';
-import { monitorOf, type Real } from './monitor.js';
+import { monitorOf, type Real, SINGULAR_ROUNDINGS } from './monitor.js';
 
 export function magnitude(value: Value): Expr {
   return value.parts.length === 1 ? value.parts[0].abs() : abs(value as never);
@@ -49,7 +49,7 @@ export const addColumn = memo((type: DType) => {
 
       const [height, last] = [magnitude(pivot), squares.at(0).sqrt()];
       const length = hypot(height, last);
-      monitor.checkDivisor(length, length.le(size.mul(epsilonOf(type))));
+      monitor.checkDivisor(length, length.le(size.mul(SINGULAR_ROUNDINGS * epsilonOf(type))));
       const phase = height.eq(0).select(1, pivot.div(height));
       const [cos, sin] = [height.div(length), phase.mul(last.div(length))];
       rotations.store(j.mul(2), cast(cos, type));

@@ -51,6 +51,9 @@ export const HISTORY = 64;
 /** The most iterations that f32 counts exactly. */
 export const MOST_COUNTED = 2 ** 24;
 
+/** A pivot of the small problem that is within this many roundings of its largest entry shows that A is singular. */
+export const SINGULAR_ROUNDINGS = 10;
+
 /** A monitor as a kernel of one item sees it. */
 export class Monitor {
   constructor(private readonly slots: Memory) {}

@@ -4,6 +4,7 @@
  * since the method's scalars give only its M-norm.
  */
 import { hypot } from '../../compiler/math/float.js';
+import { SINGULAR_ROUNDINGS } from '../../kernels/krylov/monitor.js';
 import { realScalars } from '../../kernels/krylov/recurrence.js';
 import type { Term } from '../../kernels/map/term.js';
 import type { Method, System } from './method.js';
@@ -35,7 +36,7 @@ const reflect = SCALARS.step('minresReflect', (s, { sum, monitor, epsilon }) => 
   s.nextDelta.set(cos.mul(beta).neg());
   gamma.set(hypot(pivot, beta));
   s.largest.set(s.largest.max(gamma));
-  monitor.checkDivisor(gamma, gamma.le(s.largest.mul(epsilon)));
+  monitor.checkDivisor(gamma, gamma.le(s.largest.mul(SINGULAR_ROUNDINGS * epsilon)));
   cos.set(pivot.div(gamma));
   sin.set(beta.div(gamma));
   s.phi.set(cos.mul(s.rest));
