@@ -1,8 +1,7 @@
 /** The sum, minimum, maximum or disjunction of any number of sparse arrays of one shape. */
 import { makeSparse, type Sparse } from '../../arrays/array.js';
-import { convertedEntries } from '../../arrays/convert.js';
 import { Entries, Pattern } from '../../arrays/entries.js';
-import { type LevelFormat, sameFormat } from '../../arrays/format.js';
+import type { LevelFormat } from '../../arrays/format.js';
 import { deviceOf } from '../../arrays/input.js';
 import { maximum, minimum } from '../../compiler/math/order.js';
 import { computeOf, type DType, hostArray, promote } from '../../core/dtype.js';
@@ -22,6 +21,7 @@ import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { fetchNow } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
+import { asFormat } from '../structure/convert.js';
 import { reshape } from '../structure/reshape.js';
 
 export const MERGE_OPS = ['add', 'min', 'max', 'or'] as const;
@@ -76,15 +76,14 @@ function mergeableFormat({ levels, order }: LevelFormat): LevelFormat {
   return { levels: levels.map((_, depth) => (depth < first ? 'dense' : 'compressed')), order };
 }
 
-function* mergeEntries(job: Job, arrays: readonly Sparse[], format: LevelFormat, recipe: Recipe): Steps<Entries> {
+function* mergeEntries(job: Job, arrays: readonly Sparse[], recipe: Recipe): Steps<Entries> {
   const { op, algorithm, absences, working, dtype } = recipe;
-  const inputs: Entries[] = [];
-  for (const array of arrays) inputs.push(yield* convertedEntries(job, array, format));
+  const inputs = arrays.map(({ data }) => data.value);
   const top = inputs[0].pattern.levels.filter(({ kind }) => kind === 'dense');
   const stack = {
     inputs: inputs.length,
     roots: sizeOf(top.map(({ size }) => size)),
-    depth: format.levels.length - top.length,
+    depth: arrays[0].levels.length - top.length,
     levelAt: (depth: number): Compressed =>
       stackLevels(
         job,
@@ -98,16 +97,10 @@ function* mergeEntries(job: Job, arrays: readonly Sparse[], format: LevelFormat,
   return Entries.of(job, Pattern.of(job, [...top, ...union.levels]), values);
 }
 
-function mergeOnce(
-  operation: string,
-  arrays: readonly Sparse[],
-  format: LevelFormat,
-  recipe: Recipe,
-  options: StreamOptions,
-): Sparse {
-  const [{ device, shape }] = arrays;
-  const layout = { device, shape, ...format, dtype: recipe.dtype, fill: mergedFill(operation, arrays, recipe) };
-  return makeSparse(operation, layout, (job) => mergeEntries(job, arrays, format, recipe), options);
+/** For arrays in one mergeable format. */
+function mergeOnce(operation: string, arrays: readonly Sparse[], recipe: Recipe, options: StreamOptions): Sparse {
+  const layout = { ...arrays[0], dtype: recipe.dtype, fill: mergedFill(operation, arrays, recipe) };
+  return makeSparse(operation, layout, (job) => mergeEntries(job, arrays, recipe), options);
 }
 
 function checkInputs(operation: string, arrays: readonly Sparse[]): void {
@@ -137,14 +130,10 @@ export function merge(operation: string, arrays: readonly Sparse[], options: Mer
   const recipe = { op, algorithm, absences: absencesOf(arrays, op), working, dtype };
   const format = mergeableFormat(arrays[0]);
 
-  let rest = arrays;
+  let rest = arrays.map((array) => asFormat(array, format, operation));
   while (rest.length > most) {
-    const partial = mergeOnce(operation, rest.slice(0, most), format, { ...recipe, dtype: working }, options);
+    const partial = mergeOnce(operation, rest.slice(0, most), { ...recipe, dtype: working }, options);
     rest = [partial, ...rest.slice(most)];
   }
-  const merged = mergeOnce(operation, rest, format, recipe, options);
-  const { levels, order } = arrays[0];
-  if (sameFormat(merged, arrays[0])) return merged;
-  const body = (job: Job): Steps<Entries> => convertedEntries(job, merged, { levels, order });
-  return makeSparse(operation, { ...merged, levels, order }, body, options);
+  return asFormat(mergeOnce(operation, rest, recipe, options), arrays[0], operation);
 }
