@@ -63,7 +63,9 @@ function sharedFile({ folder }: Context, name: string, text: string) {
   return join(folder, name);
 }
 
-export const CHECKS: Record<string, (context: Context) => void | Promise<void>> = {
+type Checks = Record<string, (context: Context) => void | Promise<void>>;
+
+export const ON_SAMPLES: Checks = {
   async 'real matrices are read in balanced shares, and multiply as they do in one process'({ device, samples }) {
     for (const name of samples) {
       const path = samplePath(`matrices/${name}.mtx.gz`);
@@ -79,6 +81,17 @@ export const CHECKS: Record<string, (context: Context) => void | Promise<void>> 
     }
   },
 
+  async 'CG on a real matrix follows the residuals of one process'({ device }) {
+    const path = samplePath('matrices/ani4.mtx.gz');
+    const [A, whole] = [await mpi.read(path, { device }), await readSparse(path, { device })];
+    const [b, maxIterations] = [dense.ones([A.shape[0]], { device }), 12];
+    const ours = await cg(A, b.slice(A.rows), { preconditioner: jacobi(A.block()), maxIterations });
+    const theirs = await cg(whole, b, { preconditioner: jacobi(whole), maxIterations });
+    assertClose(dense.from(ours.history), dense.from(theirs.history), 1e-9);
+  },
+};
+
+export const CONTRACTS: Checks = {
   'rows stay where they are given, and a rank may have none'({ device }) {
     for (const [shape, dtype, tolerance] of [
       [[9, 14], 'c128', 1e-12],
@@ -198,16 +211,6 @@ export const CHECKS: Record<string, (context: Context) => void | Promise<void>> 
     const options = { tolerance: 1e-6, damping: 0.6 };
     const scores = await pagerank(mpi.fromRows(graph.slice(uneven(n))), options);
     assertClose(mpi.gather(scores), await pagerank(graph, options));
-  },
-
-  async 'CG on a real matrix follows the residuals of one process'({ device, samples }) {
-    if (samples.length === 0) return;
-    const path = samplePath('matrices/bcsstk16.mtx.gz');
-    const [A, whole] = [await mpi.read(path, { device }), await readSparse(path, { device })];
-    const [b, maxIterations] = [dense.ones([A.shape[0]], { device }), 12];
-    const ours = await cg(A, b.slice(A.rows), { preconditioner: jacobi(A.block()), maxIterations });
-    const theirs = await cg(whole, b, { preconditioner: jacobi(whole), maxIterations });
-    assertClose(dense.from(ours.history), dense.from(theirs.history), 1e-9);
   },
 
   async 'text is shared out whatever its line ends, and a fault is found at its line'(context) {

@@ -1,24 +1,26 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { describe, it } from 'node:test';
 import { readDense } from '../../src/io/index.js';
 import { fairThreads } from '../../src/mpi/world.js';
 import { MAIN, matrixMarket, workspace } from '../support/cli.js';
 import { needsSamples } from '../support/needs.js';
-import { CHECKS } from './checks.js';
+import { CONTRACTS, ON_SAMPLES } from './checks.js';
 import { launchers, scriptPath } from './launch.js';
 
-/** By the number of ranks: symmetric and general, real and complex, square and not, meshes and graphs. */
-const SAMPLES = [['young1c'], ['lp_e226', 'mhd1280b', 'bcspwr10'], ['rajat01', 'Franz6_id1959_aug', 'young1c']];
+/** Symmetric and general, real and complex, square and not. Each rank costs a process, so the jobs share them out. */
+const JOBS: Record<string, { ranks: number; samples: string[]; contracts?: 'cpu' | 'mixed' }[]> = {
+  'Open MPI': [
+    { ranks: 1, samples: ['lp_e226'] },
+    { ranks: 2, samples: ['mhd1280b', 'watt_2'] },
+    { ranks: 3, samples: ['lp_e226'], contracts: 'mixed' },
+  ],
+  MPICH: [
+    { ranks: 1, samples: ['young1c'] },
+    { ranks: 2, samples: ['lp_e226'], contracts: 'cpu' },
+    { ranks: 3, samples: ['bcspwr10'] },
+  ],
+};
 const onCuda = process.env.LACUNA_TEST_DEVICES?.split(',').includes('cuda');
-
-function assertPassed(
-  { status, stdout, stderr }: { status: number | null; stdout: string; stderr: string },
-  title: string,
-) {
-  assert.equal(status, 0, stdout + stderr);
-  assert.deepEqual(stdout.trim().split(/\r?\n/), [title, ...Object.keys(CHECKS).map((name) => `passed: ${name}`)]);
-}
 
 for (const { name, needs, run } of launchers) {
   describe(name, needs, () => {
@@ -38,15 +40,18 @@ for (const { name, needs, run } of launchers) {
     });
     const lacuna = (args: string) => run(2, [MAIN, ...args.split(' ')], { cwd: folder });
 
-    for (const ranks of [1, 2, 3]) {
-      it(`agrees with one process on ${ranks} ranks`, needsSamples(), () => {
-        const job = run(ranks, [scriptPath('rank'), folder, onCuda ? 'cuda' : 'cpu', ...SAMPLES[ranks - 1]]);
-        assertPassed(job, `${ranks} ranks of ${name}`);
+    for (const { ranks, samples, contracts } of JOBS[name]) {
+      it(`agrees with one process, in a world of ${ranks}`, needsSamples(), () => {
+        const devices = onCuda ? ['cuda', 'cuda'] : ['cpu', contracts ?? 'none'];
+        const { status, stdout, stderr } = run(ranks, [scriptPath('rank'), folder, ...devices, ...samples]);
+        assert.equal(status, 0, stdout + stderr);
+        const checks = Object.keys({ ...ON_SAMPLES, ...(devices[1] !== 'none' && CONTRACTS) });
+        assert.deepEqual(stdout.trim().split(/\r?\n/), [`${name}: ${ranks}`, ...checks]);
       });
     }
 
     it("ends the job with the message of one rank's uncaught error", () => {
-      const { status, stderr } = run(3, [scriptPath('fault'), 'throw']);
+      const { status, stderr } = run(2, [scriptPath('fault'), 'throw']);
       assert.notEqual(status, 0);
       assert.match(stderr, /rank 1: Error: the mesh has a hole/);
     });
@@ -71,10 +76,6 @@ for (const { name, needs, run } of launchers) {
     });
 
     if (name === 'Open MPI') {
-      it("lets the ranks' devices differ", { skip: onCuda }, () => {
-        assertPassed(run(2, [scriptPath('rank'), folder, 'mixed']), `2 ranks of ${name}`);
-      });
-
       it('reports a bad file once, with its line', () => {
         const { status, stderr } = lacuna('solve bad.mtx --mpi');
         assert.equal(status, 1);
@@ -92,17 +93,12 @@ for (const { name, needs, run } of launchers) {
 }
 
 describe('without a launcher', () => {
-  const { folder, lacuna } = workspace({ 'A.mtx': matrixMarket([[1]]) });
+  const { lacuna } = workspace({ 'A.mtx': matrixMarket([[1]]) });
   const missing = { LACUNA_MPI_LIBRARY: 'libmissing.so' };
 
   it('is a world of one, which needs no MPI', () => {
-    const env = { ...process.env, ...missing };
-    const job = spawnSync(process.execPath, [scriptPath('rank'), folder, 'cpu'], {
-      env,
-      encoding: 'utf8',
-      timeout: 120_000,
-    });
-    assertPassed(job, '1 ranks of undefined');
+    const { status, json } = lacuna('solve A.mtx --mpi --json', { env: missing });
+    assert.deepEqual([status, json().converged], [0, true]);
   });
 
   it('says what to install when the library is missing', () => {

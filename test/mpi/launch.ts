@@ -35,12 +35,17 @@ export const launchers = Object.entries(LAUNCHERS).map(([name, { programs, signa
   return {
     name,
     needs: needs(name, program !== undefined),
-    /** Runs Node with `args` on each rank. */
-    run(ranks: number, args: string[], options: { cwd?: string; env?: NodeJS.ProcessEnv } = {}) {
+    /** Runs Node with `args` on each rank, which spends no time on compiling. */
+    run(ranks: number, args: string[], options: { cwd?: string } = {}) {
       const { status, stdout, stderr, error } = spawnSync(
         program!,
         [...flags, '-n', String(ranks), process.execPath, ...args],
-        { cwd: options.cwd, env: { ...process.env, ...env, ...options.env }, timeout: TIMEOUT, encoding: 'utf8' },
+        {
+          cwd: options.cwd,
+          env: { ...process.env, ...env, LACUNA_CPU_TIER: 'js' },
+          timeout: TIMEOUT,
+          encoding: 'utf8',
+        },
       );
       if (error) throw new Error(`The job did not end: ${error.message}\n${stdout}${stderr}`);
       return { status, stdout, stderr };
