@@ -260,6 +260,39 @@ describeDevices('the kernel language', ({ name, device }) => {
     assert.deepEqual(got, [[-(2 ** 31), f64 ? 0.1 : tenth, tenth, 1, -Infinity, NaN], [2 ** 32 - 1]]);
   });
 
+  it('gathers what memory and variables held at each load, whatever changes before the lanes are packed', async () => {
+    const gathers = kernel(
+      'gathers',
+      { x: output('f32'), at: input('u16'), y: output('f32') },
+      ({ x, at, y }, item) => {
+        const [first, place] = [item.mul(4), variable(item.mul(4))];
+        const moved = sequence(4).map(() => {
+          const element = x.at(place);
+          place.set(place.add(1));
+          return element;
+        });
+        const listed = sequence(4).map((k) => first.add(at.at(k)));
+        const [plain, overwritten] = [
+          x.gather(sequence(4).map((k) => first.add(at.at(k)))),
+          listed.map((k) => x.at(k)),
+        ];
+        x.store(first, splat(constant('f32', -1), 4));
+        [plain, pack(overwritten), pack(moved)].forEach((four, k) => y.store(item.mul(12).add(4 * k), four));
+      },
+    );
+    const [got] = await compute((job) => {
+      const [x, at, y] = [job.alloc('f32', 8), job.alloc('u16', 4), job.alloc('f32', 24)];
+      job.write(x, Float32Array.from(sequence(8)));
+      job.write(at, Uint16Array.of(2, 0, 3, 3));
+      job.run(gathers, 2, { x, at, y });
+      return [y];
+    });
+    assert.deepEqual(
+      [...got],
+      [0, 4].flatMap((first) => [2, 0, 3, 3, 2, 0, 3, 3, 0, 1, 2, 3].map((k) => first + k)),
+    );
+  });
+
   it('follows branches, nested loops, variables and lanes', async () => {
     const control = kernel('control', { y: output('i32') }, ({ y }, item) => {
       const [value, steps] = [variable(item.add(1)), variable(0)];

@@ -178,7 +178,7 @@ class Emitter {
   private gather(lanes: readonly Operand[]): Code | undefined {
     let vector: Code | undefined;
     for (const [lane, operand] of lanes.entries()) {
-      const maker = operand.kind === 'register' ? this.deferred.get(operand.id) : undefined;
+      const maker = this.makerOf(operand);
       if (maker?.op !== 'load' || STORED_BYTES[maker.region.stored] < 4) return undefined;
       vector = loadLane(this.locate(maker), vector, lane);
     }
@@ -196,13 +196,24 @@ class Emitter {
   private locate({ region, index }: Place): Location {
     const { stored } = region;
     const { from, by } = (index.kind === 'register' && this.steps.get(index.id)) || { from: index, by: 0 };
-    const bytes = word('shl', this.read(from), i32(Math.log2(STORED_BYTES[stored])));
-    return after({ stored, address: word('add', get(this.local(region)), bytes), offset: 0 }, by);
+    // The lanes of a gather often share their first term, which is then added to the region's address once.
+    const maker = this.makerOf(from);
+    const terms = maker?.op === 'compute' ? maker.args : [from];
+    const shift = i32(Math.log2(STORED_BYTES[stored]));
+    const address = terms.reduce(
+      (sum, term) => word('add', sum, word('shl', this.read(term), shift)),
+      get(this.local(region)),
+    );
+    return after({ stored, address, offset: 0 }, by);
+  }
+
+  private makerOf(operand: Operand): Deferred | undefined {
+    return operand.kind === 'register' ? this.deferred.get(operand.id) : undefined;
   }
 
   private read(operand: Operand): Code {
     if (operand.kind === 'constant') return wasm.constant(operand);
-    const maker = this.deferred.get(operand.id);
+    const maker = this.makerOf(operand);
     if (!maker) return get(this.local(operand));
     return maker.op === 'load'
       ? loadScalar(this.locate(maker))
