@@ -12,13 +12,14 @@ export function mpiOption(...conflicts: string[]): Option {
   return new Option('--mpi', 'share the work among the ranks that mpirun or srun started').conflicts(conflicts);
 }
 
-/** Joins the job, and runs `body`. An error that every rank has thrown is left to rank 0 to report. */
+/** Joins the job, and runs `body`. An error on any rank stops them all, and rank 0 reports it. */
 export async function asRank(body: (world: World) => Promise<void>): Promise<void> {
-  const [{ world }, { culpritOf }] = [await import('../mpi/index.js'), await import('../mpi/failure.js')];
+  const { communicator, world } = await import('../mpi/world.js');
+  const ranks = communicator();
   try {
-    await body(world());
+    await ranks.settle('the end of the command', () => body(world()));
   } catch (error) {
-    if (world().rank === 0 || culpritOf(error) === undefined) throw error;
+    if (ranks.rank === 0) throw error;
     process.exitCode = 1;
   }
 }

@@ -7,7 +7,7 @@
 import { writeSync } from 'node:fs';
 import { ShapeError } from '../core/errors.js';
 import { sequence } from '../core/shape.js';
-import { agreedError, blame, describeFailure, type Failure } from './failure.js';
+import { agreedError, blame, culpritOf, describeFailure, type Failure } from './failure.js';
 import type { Library, Transfer } from './library.js';
 
 /** Data for, or room for data from, another rank. */
@@ -72,7 +72,10 @@ export class Communicator {
     this.all = new Float64Array(ROLL_CALL * this.size);
   }
 
-  /** Runs local `work`. If it throws on any rank, or the ranks' facts differ, every rank throws the same error. */
+  /**
+   * Runs `work`, and takes a roll call. If it throws on any rank, or the ranks' facts differ, every rank throws the same
+   * error, from whichever roll call it is waiting in. So `work` may make collective calls of its own.
+   */
   together<T>(operation: string, work: () => T, answerOf?: (result: T) => Answer): T {
     const { mine, all, ranks } = this;
     let outcome: { result: T; facts: string } | { error: unknown };
@@ -82,20 +85,20 @@ export class Communicator {
       if (numbers.length <= ROLL_CALL - NUMBERS) mine.set(numbers, NUMBERS);
       outcome = { result, facts };
     } catch (error) {
-      if (this.size === 1) throw error;
+      if (this.size === 1 || culpritOf(error) !== undefined) throw error;
       outcome = { error };
     }
     mine[OPERATION] = hash(operation);
     mine[FACTS] = 'error' in outcome ? FAILED : hash(outcome.facts);
     this.library.allGather(mine, all);
 
+    if ('error' in outcome) throw agreedError(this.allValues(describeFailure(outcome.error)), outcome.error);
+    if (ranks.some((rank) => all[rank * ROLL_CALL + FACTS] === FAILED))
+      throw agreedError(this.allValues<Failure | null>(null), undefined);
     const dissenter = (slot: number): number => ranks.findIndex((rank) => all[rank * ROLL_CALL + slot] !== all[slot]);
     const [astray, differing] = [dissenter(OPERATION), dissenter(FACTS)];
     if (astray >= 0) this.endOutOfStep(operation, astray);
-    if ('error' in outcome) throw agreedError(this.allValues(describeFailure(outcome.error)), outcome.error);
     if (differing < 0) return outcome.result;
-    if (ranks.some((rank) => all[rank * ROLL_CALL + FACTS] === FAILED))
-      throw agreedError(this.allValues<Failure | null>(null), undefined);
     const facts = this.allValues(outcome.facts);
     const problem = `rank 0 has ${facts[0]}, and rank ${differing} has ${facts[differing]}`;
     throw blame(new ShapeError(`${operation}: the ranks disagree: ${problem}.`), 0);

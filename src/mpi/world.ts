@@ -63,7 +63,11 @@ function watchForTheEnd(ranks: Communicator, finalize: () => void): void {
     ranks.abort(culprit === undefined ? `rank ${ranks.rank}: ${inspect(error)}` : inspect(error), culprit);
   });
   process.on('exit', () => {
-    ranks.together('the end of its program', () => {});
+    try {
+      ranks.together('the end of its program', () => {});
+    } catch (error) {
+      ranks.abort(inspect(error), culpritOf(error));
+    }
     finalize();
   });
 }

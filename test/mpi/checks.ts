@@ -87,7 +87,29 @@ export const ON_SAMPLES: Checks = {
     const [b, maxIterations] = [dense.ones([A.shape[0]], { device }), 12];
     const ours = await cg(A, b.slice(A.rows), { preconditioner: jacobi(A.block()), maxIterations });
     const theirs = await cg(whole, b, { preconditioner: jacobi(whole), maxIterations });
+    assert.equal(ours.iterations, maxIterations);
     assertClose(dense.from(ours.history), dense.from(theirs.history), 1e-9);
+  },
+};
+
+export const SOLVERS: Checks = {
+  async 'the Krylov solvers and PageRank run unchanged'({ device }) {
+    const n = 12;
+    const whole = sparse.diags([0.5, -1, 4, -1, 0.5], [-5, -1, 0, 1, 5], [n, n], { device });
+    const [A, x] = [mpi.fromRows(whole.slice(uneven(n))), dense.normal([n], { seed: 5, device })];
+    const b = whole.matmul(x).slice(A.rows);
+    const assertSolves = (result: { converged: boolean; x: DenseArray }) => {
+      assert.ok(result.converged);
+      assertClose(mpi.gather(result.x), x, 1e-6);
+    };
+    for (const solver of [cg, minres, gmres, bicgstab, lsqr, lsmr]) assertSolves(await solver(A, b));
+    for (const make of [jacobi, ichol]) assertSolves(await cg(A, b, { preconditioner: make(A.block()) }));
+    for (const preconditioner of ['ilu', 'amg'] as const) assertSolves(await solve(A, b, { preconditioner }));
+
+    const graph = sparse.random([n, n], { density: 0.2, seed: 6, device });
+    const options = { tolerance: 1e-6, damping: 0.6 };
+    const scores = await pagerank(mpi.fromRows(graph.slice(uneven(n))), options);
+    assertClose(mpi.gather(scores), await pagerank(graph, options));
   },
 };
 
@@ -194,25 +216,6 @@ export const CONTRACTS: Checks = {
     assert.ok(Number.isNaN(mpi.max(dense.from([rank === last ? NaN : 1], { device }))));
   },
 
-  async 'the Krylov solvers and PageRank run unchanged'({ device }) {
-    const n = 12;
-    const whole = sparse.diags([0.5, -1, 4, -1, 0.5], [-5, -1, 0, 1, 5], [n, n], { device });
-    const [A, x] = [mpi.fromRows(whole.slice(uneven(n))), dense.normal([n], { seed: 5, device })];
-    const b = whole.matmul(x).slice(A.rows);
-    const assertSolves = (result: { converged: boolean; x: DenseArray }) => {
-      assert.ok(result.converged);
-      assertClose(mpi.gather(result.x), x, 1e-6);
-    };
-    for (const solver of [cg, minres, gmres, bicgstab, lsqr, lsmr]) assertSolves(await solver(A, b));
-    for (const make of [jacobi, ichol]) assertSolves(await cg(A, b, { preconditioner: make(A.block()) }));
-    for (const preconditioner of ['ilu', 'amg'] as const) assertSolves(await solve(A, b, { preconditioner }));
-
-    const graph = sparse.random([n, n], { density: 0.2, seed: 6, device });
-    const options = { tolerance: 1e-6, damping: 0.6 };
-    const scores = await pagerank(mpi.fromRows(graph.slice(uneven(n))), options);
-    assertClose(mpi.gather(scores), await pagerank(graph, options));
-  },
-
   async 'text is shared out whatever its line ends, and a fault is found at its line'(context) {
     const header = (symmetry: string, count: number) =>
       `%%MatrixMarket matrix coordinate real ${symmetry}\n% note\n9 9 ${count}\n`;
@@ -228,7 +231,7 @@ export const CONTRACTS: Checks = {
     ];
     for (const [k, text] of variants.entries())
       assertSame(mpi.gather(await attempt(`good${k}.mtx`, text)), await readSparse(Buffer.from(text)));
-    await assert.rejects(attempt('bad.mtx', `${header('general', 9)}${lines}0 1 1\n`), {
+    await assert.rejects(attempt('zero.mtx', `${header('general', 9)}${lines}0 1 1\n`), {
       ...from(last, 'FormatError', 'line 12: row 0 is out of range'),
       line: 12,
     });

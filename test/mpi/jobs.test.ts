@@ -4,7 +4,7 @@ import { readDense } from '../../src/io/index.js';
 import { fairThreads } from '../../src/mpi/world.js';
 import { MAIN, matrixMarket, workspace } from '../support/cli.js';
 import { needsSamples } from '../support/needs.js';
-import { CONTRACTS, ON_SAMPLES } from './checks.js';
+import { CONTRACTS, ON_SAMPLES, SOLVERS } from './checks.js';
 import { launchers, scriptPath } from './launch.js';
 
 /** Symmetric and general, real and complex, square and not. Each rank costs a process, so the jobs share them out. */
@@ -30,6 +30,10 @@ for (const { name, needs, run } of launchers) {
         [1, 4, 1],
         [0, 1, 4],
       ]),
+      'hollow.mtx': matrixMarket([
+        [1, 1],
+        [1, 0],
+      ]),
       'b.mtx': matrixMarket([[6], [12], [14]]),
       'bad.mtx': matrixMarket([
         [1, 2],
@@ -45,7 +49,7 @@ for (const { name, needs, run } of launchers) {
         const devices = onCuda ? ['cuda', 'cuda'] : ['cpu', contracts ?? 'none'];
         const { status, stdout, stderr } = run(ranks, [scriptPath('rank'), folder, ...devices, ...samples]);
         assert.equal(status, 0, stdout + stderr);
-        const checks = Object.keys({ ...ON_SAMPLES, ...(devices[1] !== 'none' && CONTRACTS) });
+        const checks = Object.keys({ ...ON_SAMPLES, ...(devices[1] !== 'none' && { ...SOLVERS, ...CONTRACTS }) });
         assert.deepEqual(stdout.trim().split(/\r?\n/), [`${name}: ${ranks}`, ...checks]);
       });
     }
@@ -80,6 +84,12 @@ for (const { name, needs, run } of launchers) {
         const { status, stderr } = lacuna('solve bad.mtx --mpi');
         assert.equal(status, 1);
         assert.equal(stderr.match(/FormatError: rank 1: bad.mtx, line 7: /g)?.length, 1, stderr);
+      });
+
+      it("reports one rank's failure to precondition, while the others are solving", () => {
+        const { status, stderr } = lacuna('solve hollow.mtx --mpi --preconditioner jacobi');
+        assert.equal(status, 1);
+        assert.equal(stderr.match(/SingularError: rank 1: jacobi/g)?.length, 1, stderr);
       });
 
       it('measures and checks from the command line', () => {

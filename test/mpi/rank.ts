@@ -5,7 +5,7 @@
 import { cpu } from '../../src/index.js';
 import { world } from '../../src/mpi/index.js';
 import { simulator } from '../../src/testing.js';
-import { CONTRACTS, ON_SAMPLES } from './checks.js';
+import { CONTRACTS, ON_SAMPLES, SOLVERS } from './checks.js';
 
 const [folder, forSamples, forContracts, ...samples] = process.argv.slice(2);
 const { rank, size, library, barrier, cuda } = world();
@@ -23,4 +23,5 @@ async function run(checks: typeof CONTRACTS, kind: string) {
 
 if (rank === 0) console.log(`${library}: ${size}`);
 await run(ON_SAMPLES, forSamples);
+await run(SOLVERS, forContracts === 'mixed' ? 'cpu' : forContracts);
 await run(CONTRACTS, forContracts);

@@ -123,7 +123,6 @@ async function readSystem(matrixPath: string, rhsPath: string | undefined, flags
 
 /** Each rank reads its share of the matrix. It reads all of a vector, and keeps its own rows. */
 async function readShare(world: World, matrixPath: string, rhsPath: string | undefined, given: Flags): Promise<System> {
-  if ([matrixPath, rhsPath, given.x0].includes('-')) command.error('error: the ranks cannot share standard input.');
   const { gather, norm, read } = await import('../../mpi/index.js');
   const flags = { ...given, device: deviceOfRank(world, given.device) };
   const device = await deviceFrom(flags);
@@ -150,6 +149,7 @@ async function run(matrixPath: string, rhsPath: string | undefined, flags: Flags
   if (plot !== undefined && !/\.(svg|html)$/i.test(plot)) command.error('error: the plot is saved as .svg or .html.');
   const title = basename(inputName(matrixPath));
   if (!mpi) return solveAndReport(await readSystem(matrixPath, rhsPath, flags), title, rhsPath === undefined, flags);
+  if ([matrixPath, rhsPath, flags.x0].includes('-')) command.error('error: the ranks cannot share standard input.');
   return asRank(async (world) =>
     solveAndReport(await readShare(world, matrixPath, rhsPath, flags), title, rhsPath === undefined, flags),
   );
