@@ -36,9 +36,10 @@ async function load(name: string, source: Source): Promise<void> {
     slider.show(loaded);
     race.reset();
     solver.reset(loaded.survey);
+    if (signal.aborted) return;
     // With none chosen, choosing the last sample again is a change.
-    if (source instanceof File && !signal.aborted) sample.value = '';
-    if (!signal.aborted) tell(status, '');
+    if (source instanceof File) sample.value = '';
+    tell(status, '');
   } catch (error) {
     if (!signal.aborted) tell(status, error as Error);
   }

@@ -77,7 +77,7 @@ export class SolvePanel {
     signal.throwIfAborted();
     plot(history);
     const steps = `${showWhole(iterations)} ${iterations === 1 ? 'iteration' : 'iterations'}`;
-    return `${ENDINGS[reason]} ${steps} and ${showTime(1000 * milliseconds)}. ‖b − A·x‖ / ‖b‖ = ${relative.toExponential(1)}.`;
+    return `${ENDINGS[reason]} ${steps} and ${showTime(1000 * milliseconds)}. Relative residual: ${relative.toExponential(1)}.`;
   }
 
   private redraw(): void {

@@ -165,7 +165,7 @@ describe('the playground', needsChromium(), () => {
     const iterations = [];
     for (const preconditioner of ['none', 'ichol']) {
       await page.selectOption('#preconditioner', preconditioner);
-      const [, count, residual] = /^Converged in (\d+) iterations.* = (\S+)\.$/.exec(await run('solve'))!;
+      const [, count, residual] = /^Converged in (\d+) iterations.*: (\S+)\.$/.exec(await run('solve'))!;
       assert.ok(Number(residual) <= 1e-8, residual);
       iterations.push(Number(count));
     }
