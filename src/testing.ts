@@ -1,6 +1,5 @@
 /** `lacuna/testing`: a way to test code for GPUs on a machine without one. */
-import { ArgumentError } from './core/errors.js';
-import { show } from './core/show.js';
+import { checkOptions } from './core/options.js';
 import { Simulator } from './devices/simulator/device.js';
 import type { Device } from './runtime/device.js';
 
@@ -13,9 +12,7 @@ export interface SimulatorOptions {
  * A new device that runs the GPU kernels as JavaScript, slowly. It throws a `DeviceError` for an access out of bounds,
  * a read of uninitialised memory, a race, or a barrier that only some threads reach.
  */
-export function simulator({ portable = false }: SimulatorOptions = {}): Device {
-  if (typeof portable !== 'boolean') {
-    throw new ArgumentError(`simulator: portable must be true or false, not ${show(portable)}.`);
-  }
-  return new Simulator({ portable });
+export function simulator(options?: SimulatorOptions): Device {
+  checkOptions('simulator', options, ['portable']);
+  return new Simulator({ portable: options?.portable ?? false });
 }

@@ -2,9 +2,10 @@ import type { Nested } from '../arrays/input.js';
 import type { Shape } from '../core/shape.js';
 import { assemble, type Assembly } from '../ops/structure/assemble.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
-import { call, type DenseArray, type SparseArray } from './arrays.js';
+import { callWith, type DenseArray, type SparseArray } from './arrays.js';
 import { checkNotDisposed, Handle } from './handle.js';
 import { listed } from './listed.js';
+import { STREAM } from './option-names.js';
 
 /** Makes matrices that share one pattern, with no sorting after the first. See `sparse.assembler`. */
 export class Assembler extends Handle {
@@ -31,7 +32,7 @@ export class Assembler extends Handle {
 
   /** The matrix of these values, read in row-major order. Those at one position are summed in the order given. */
   assemble(values: DenseArray | Nested, options?: StreamOptions): SparseArray {
-    return call('assemble', (open) => {
+    return callWith('assemble', options, STREAM, (open) => {
       checkNotDisposed(open.operation, this, 'the assembler');
       return assemble(this.#assembly, listed(open, values, 'values'), options);
     });

@@ -3,7 +3,7 @@ import type { Scalar } from '../core/scalar.js';
 import type { Shape } from '../core/shape.js';
 import { HashedArray } from '../ops/structure/builder.js';
 import type { SparseOptions } from '../ops/structure/create.js';
-import { call, type SparseArray } from './arrays.js';
+import { callWith, type SparseArray } from './arrays.js';
 
 /** A sparse array under construction, on the host. Writes take constant time, in any order. See `sparse.builder`. */
 export class Builder {
@@ -46,7 +46,7 @@ export class Builder {
   }
 
   /** The array as it is now. The builder can go on being written. */
-  build(options?: Pick<SparseOptions, 'format' | 'device'>): SparseArray {
-    return call('builder.build', ({ operation }) => this.#array.build(operation, options));
+  build(options?: Pick<SparseOptions, 'format' | 'device' | 'stream'>): SparseArray {
+    return callWith('builder.build', options, ['format', 'device', 'stream'], ({ operation }) => this.#array.build(operation, options));
   }
 }

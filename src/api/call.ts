@@ -1,10 +1,12 @@
 /** The boundary between the public classes and the operations: handles are opened going in, and made coming out. */
 import type { Dense, Sparse, Tensor } from '../arrays/array.js';
 import { ArgumentError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { isScalar, type Scalar } from '../core/scalar.js';
 import { show } from '../core/show.js';
 import { trace } from '../core/trace.js';
-import { withResults } from '../runtime/perform.js';
+import { type BackendStream, checkStream } from '../runtime/backend.js';
+import { withResults, withStream } from '../runtime/perform.js';
 import type { DenseArray } from './dense-array.js';
 import { checkNotDisposed, Handle } from './handle.js';
 import type { SparseArray } from './sparse-array.js';
@@ -24,7 +26,7 @@ export class Opener {
   device = 'cpu';
   private target: { record: Dense; handle: DenseArray } | undefined;
 
-  constructor(readonly operation: string) {}
+  constructor(readonly operation: string, private readonly stream?: BackendStream) {}
 
   array(value: unknown, name = 'an operand'): Tensor {
     if (!(value instanceof Handle && RECORD in value)) {
@@ -66,6 +68,7 @@ export class Opener {
   /** A new handle for a record. `call` does this for a result that is itself an array. */
   wrap<T extends Tensor>(record: T): Public<T> {
     if (record === this.target?.record) return this.target.handle as Public<T>;
+    checkStream(this.operation, record.device, this.stream);
     this.device = record.device.name;
     return (record.kind === 'dense' ? new classes.dense(record) : new classes.sparse(record)) as Public<T>;
   }
@@ -77,11 +80,11 @@ function isRecord(value: unknown): value is Tensor {
 }
 
 /** Runs a public operation. Whatever it makes on the way is freed, apart from what the user is given a handle to. */
-export function call<T>(operation: string, body: (open: Opener) => T): Public<T> {
-  const open = new Opener(operation);
+export function call<T>(operation: string, body: (open: Opener) => T, stream?: BackendStream): Public<T> {
+  const open = new Opener(operation, stream);
   const start = trace.listener ? performance.now() : 0;
   const result = withResults(() => {
-    const value = body(open);
+    const value = stream ? withStream(stream, () => body(open)) : body(open);
     return (isRecord(value) ? open.wrap(value) : value) as Public<T>;
   });
   trace.listener?.({
@@ -92,4 +95,16 @@ export function call<T>(operation: string, body: (open: Opener) => T): Public<T>
     duration: performance.now() - start,
   });
   return result;
+}
+
+/** As `call`, for an operation that takes the options in `names`. It runs on their stream, if they give one. */
+export function callWith<T>(
+  operation: string,
+  options: object | undefined,
+  names: readonly string[],
+  body: (open: Opener) => T,
+): Public<T> {
+  checkOptions(operation, options, names);
+  const { stream } = (options ?? {}) as { stream?: unknown };
+  return call(operation, body, checkStream(operation, undefined, stream));
 }

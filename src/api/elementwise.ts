@@ -6,7 +6,7 @@ import { apply, type BinaryName, isTerm, type Piece, type Term, type UnaryName }
 import * as elementwise from '../ops/elementwise/map.js';
 import * as compare from '../ops/reduce/compare.js';
 import type { StreamOptions } from '../runtime/device.js';
-import { type AnyArray, call, type DenseArray } from './arrays.js';
+import { type AnyArray, callWith, type DenseArray } from './arrays.js';
 import {
   callNamed,
   checkFunction,
@@ -16,6 +16,7 @@ import {
   openOptions,
   type Operand,
 } from './operands.js';
+import { OUT, STREAM } from './option-names.js';
 
 export type { Term } from '../kernels/map/term.js';
 export type { NormalOptions, RandomOptions, UniformOptions } from '../ops/elementwise/generate.js';
@@ -27,13 +28,13 @@ export type { Combined, ElementwiseOptions, Multiplied, Operand } from './operan
 
 /** A function of two arrays or scalars, or inside `map`, of two terms or scalars. */
 export interface BinaryFunction {
-  <A extends Operand, B extends Operand>(a: A, b: B, options?: ElementwiseOptions): Combined<A | B>;
+  <A extends Operand, B extends Operand>(a: A, b: B, options?: ElementwiseOptions): Combined<[A, B]>;
   (a: Term | Scalar, b: Term | Scalar): Term;
 }
 
 /** As `BinaryFunction`, but sparse if either operand is. */
 export interface ProductFunction {
-  <A extends Operand, B extends Operand>(a: A, b: B, options?: ElementwiseOptions): Multiplied<A | B>;
+  <A extends Operand, B extends Operand>(a: A, b: B, options?: ElementwiseOptions): Multiplied<[A, B]>;
   (a: Term | Scalar, b: Term | Scalar): Term;
 }
 
@@ -115,7 +116,7 @@ export function where<M extends Operand, A extends Operand, B extends Operand>(
   a: A,
   b: B,
   options?: ElementwiseOptions,
-): Combined<M | A | B>;
+): Combined<[M, A, B]>;
 export function where(mask: Term | Scalar, a: Term | Scalar, b: Term | Scalar): Term;
 export function where(mask: unknown, a: unknown, b: unknown, options?: ElementwiseOptions): AnyArray | Term {
   return onEither('where', [mask, a, b], options);
@@ -125,22 +126,22 @@ export function where(mask: unknown, a: unknown, b: unknown, options?: Elementwi
  * Any expression of some arrays, as one kernel. `fn` is called once, with a term for each array. Numbers in it are
  * arguments of the kernel, so changing one compiles nothing.
  */
-export function map<A extends AnyArray>(
-  arrays: readonly A[],
+export function map<const Arrays extends readonly AnyArray[]>(
+  arrays: Arrays,
   fn: (...elements: Term[]) => Term | Scalar,
   options?: ElementwiseOptions,
-): Combined<A> {
-  return call('map', (open) => {
+): Combined<Arrays> {
+  return callWith('map', options, OUT, (open) => {
     if (!Array.isArray(arrays))
       throw new ArgumentError(`map: expected a list of arrays, as in [A, B], not ${show(arrays)}.`);
     const inputs = Array.from(arrays, (array) => open.array(array));
     return elementwise.map('map', inputs, checkFunction('map', fn), openOptions(open, options));
-  }) as Combined<A>;
+  }) as Combined<Arrays>;
 }
 
 /** y += alpha·x, in place. `alpha` may be an array of no axes, which is never read back from its device. Returns `y`. */
 export function axpy(alpha: Scalar | DenseArray, x: AnyArray, y: DenseArray, options?: StreamOptions): DenseArray {
-  return call('axpy', (open) =>
+  return callWith('axpy', options, STREAM, (open) =>
     elementwise.axpy(open.operand(alpha, 'alpha'), open.array(x, 'x'), open.out(y, 'y') ?? open.dense(y, 'y'), options),
   );
 }
@@ -152,8 +153,8 @@ export function axpby<X extends AnyArray, Y extends AnyArray>(
   beta: Scalar | DenseArray,
   y: Y,
   options?: ElementwiseOptions,
-): Combined<X | Y> {
-  return call('axpby', (open) =>
+): Combined<[X, Y]> {
+  return callWith('axpby', options, OUT, (open) =>
     elementwise.axpby(
       open.operand(alpha, 'alpha'),
       open.array(x, 'x'),
@@ -161,22 +162,22 @@ export function axpby<X extends AnyArray, Y extends AnyArray>(
       open.array(y, 'y'),
       openOptions(open, options),
     ),
-  ) as Combined<X | Y>;
+  ) as Combined<[X, Y]>;
 }
 
 /** Σ x·y of two vectors, as an array of no axes. Nothing is conjugated: see `vdot`. */
 export function dot(x: AnyArray, y: AnyArray, options?: StreamOptions): DenseArray {
-  return call('dot', (open) => compare.dot(open.array(x, 'x'), open.array(y, 'y'), { stream: options?.stream }));
+  return callWith('dot', options, STREAM, (open) => compare.dot(open.array(x, 'x'), open.array(y, 'y'), { stream: options?.stream }));
 }
 
 /** Σ conj(x)·y over two arrays of one shape, as an array of no axes. */
 export function vdot(x: AnyArray, y: AnyArray, options?: StreamOptions): DenseArray {
-  return call('vdot', (open) =>
+  return callWith('vdot', options, STREAM, (open) =>
     compare.innerProduct('vdot', open.array(x, 'x'), open.array(y, 'y'), true, { stream: options?.stream }),
   );
 }
 
 /** Whether |a − b| ≤ atol + rtol·|b| everywhere. It waits for the answer, so on WebGPU, `read()` the arrays first. */
 export function allclose(a: Operand, b: Operand, options?: compare.CloseOptions): boolean {
-  return call('allclose', (open) => compare.allclose(open.operand(a, 'a'), open.operand(b, 'b'), options));
+  return callWith('allclose', options, ['rtol', 'atol', 'equalNaN'], (open) => compare.allclose(open.operand(a, 'a'), open.operand(b, 'b'), options));
 }

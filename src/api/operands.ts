@@ -6,10 +6,10 @@ import { applyNamed } from '../ops/elementwise/map.js';
 import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
 import type { StreamOptions } from '../runtime/device.js';
-import { call, type Opener } from './call.js';
+import { callWith, type Opener } from './call.js';
 import type { DenseArray } from './dense-array.js';
-import { Handle } from './handle.js';
 import type { SparseArray } from './sparse-array.js';
+import { OUT } from './option-names.js';
 
 /** An array, which is broadcast, or a scalar. */
 export type Operand = DenseArray | SparseArray | Scalar;
@@ -19,24 +19,28 @@ export interface ElementwiseOptions extends StreamOptions {
   readonly out?: DenseArray;
 }
 
-/** The array that most operations give for operands of these types: dense if any is. */
-export type Combined<Operands> = [Extract<Operands, { toTypedArray: unknown }>] extends [never]
-  ? SparseArray
-  : DenseArray;
+/** `Winner` if some operand is sure to have `Mark`, `Otherwise` if none can, and either if that is not known. */
+type Prevailing<Operands extends readonly unknown[], Mark, Winner, Otherwise> = true extends {
+  [K in keyof Operands]: [Operands[K]] extends [Mark] ? true : false;
+}[number]
+  ? Winner
+  : [Extract<Operands[number], Mark>] extends [never]
+    ? Otherwise
+    : Winner | Otherwise;
 
-/** The array that `mul`, `div` and `and` give for operands of these types: sparse if any is. */
-export type Multiplied<Operands> = [Extract<Operands, { nnz: unknown }>] extends [never] ? DenseArray : SparseArray;
+/** The array that most operations give for a list of operands of these types: dense if any is. */
+export type Combined<Operands extends readonly unknown[]> = Prevailing<Operands, { put: unknown }, DenseArray, SparseArray>;
+
+/** The array that `mul`, `div` and `and` give for a list of operands of these types: sparse if any is. */
+export type Multiplied<Operands extends readonly unknown[]> = Prevailing<Operands, { nnz: unknown }, SparseArray, DenseArray>;
 
 export function openOptions(open: Opener, options: ElementwiseOptions | undefined): OutOptions | undefined {
-  if (options === undefined) return undefined;
-  if (typeof options === 'object' && !(options instanceof Handle))
-    return { stream: options?.stream, out: open.out(options?.out) };
-  throw new ArgumentError(`${open.operation}: the last argument is for options, as in { out }, not ${show(options)}.`);
+  return options && { stream: options.stream, out: open.out(options.out) };
 }
 
 /** Runs a named function. The caller's signature says what kind of array it gives. */
 export function callNamed(name: FunctionName, operands: readonly unknown[], options?: ElementwiseOptions): never {
-  return call(name, (open) =>
+  return callWith(name, options, OUT, (open) =>
     applyNamed(
       name,
       operands.map((operand) => open.operand(operand)),

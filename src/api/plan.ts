@@ -5,9 +5,10 @@ import { applyPlan } from '../ops/spmv/multiply.js';
 import type { PlanDescription, Planned } from '../ops/spmv/plan.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
 import { fetchFrom } from '../runtime/perform.js';
-import { call } from './call.js';
+import { callWith } from './call.js';
 import type { DenseArray } from './dense-array.js';
 import { checkNotDisposed, Handle } from './handle.js';
+import { OUT } from './option-names.js';
 
 export interface ApplyOptions extends StreamOptions {
   /** Scales the product. By default 1. */
@@ -41,9 +42,9 @@ export class Plan extends Handle {
   }
 
   /** alpha·A·x + beta·out. */
-  apply(x: DenseArray, { alpha, beta, out, stream }: ApplyOptions = {}): DenseArray {
-    return call('apply', (open) =>
-      applyPlan(this.#open('apply'), open.dense(x, 'x'), { alpha, beta, out: open.out(out), stream }),
+  apply(x: DenseArray, options?: ApplyOptions): DenseArray {
+    return callWith('apply', options, ['alpha', 'beta', ...OUT], (open) =>
+      applyPlan(this.#open('apply'), open.dense(x, 'x'), { ...options, out: open.out(options?.out) }),
     );
   }
 

@@ -1,11 +1,8 @@
-import { ArgumentError } from '../core/errors.js';
-import { show } from '../core/show.js';
 import { matmul as multiply } from '../ops/products/matmul.js';
 import { sddmm as sample } from '../ops/products/sddmm.js';
 import type { CustomSemiring, SemiringName } from '../ops/products/semiring.js';
 import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
-import { call } from './call.js';
-import { Handle } from './handle.js';
+import { callWith } from './call.js';
 import type { ApplyOptions } from './plan.js';
 
 export type { CustomSemiring, SemiringName };
@@ -25,10 +22,7 @@ export interface MatmulOptions extends ApplyOptions {
 /** A sparse result has no `out` to write to, and so no `beta`. */
 export type SparseMatmulOptions = Omit<MatmulOptions, 'out' | 'beta'>;
 
-function checkOptions(operation: string, options: unknown): void {
-  if (typeof options === 'object' && options !== null && !(options instanceof Handle)) return;
-  throw new ArgumentError(`${operation}: the last argument is for options, as in { out }, not ${show(options)}.`);
-}
+const MATMUL = ['alpha', 'beta', 'out', 'semiring', 'mask', 'complement', 'stream'];
 
 /** alpha·a·b. The product of two sparse arrays is sparse. */
 export function matmul(a: SparseArray, b: SparseArray, options?: SparseMatmulOptions): SparseArray;
@@ -39,8 +33,7 @@ export function matmul(a: DenseArray, b: AnyArray, options?: MatmulOptions): Den
 /** alpha·a·b + beta·out: sparse if both operands are, and otherwise dense. */
 export function matmul(a: AnyArray, b: AnyArray, options?: MatmulOptions): AnyArray;
 export function matmul(a: AnyArray, b: AnyArray, options: MatmulOptions = {}): AnyArray {
-  return call('matmul', (open) => {
-    checkOptions('matmul', options);
+  return callWith('matmul', options, MATMUL, (open) => {
     const { alpha, beta, stream, semiring, complement } = options;
     const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
     const out = open.out(options.out);
@@ -55,8 +48,5 @@ export type SddmmOptions = Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'>;
  * `Y` is the transpose of a row-major array, as in `sddmm(S, Q, K.T)`.
  */
 export function sddmm(S: SparseArray, X: DenseArray, Y: DenseArray, options: SddmmOptions = {}): SparseArray {
-  return call('sddmm', (open) => {
-    checkOptions('sddmm', options);
-    return sample(open.sparse(S, 'S'), open.dense(X, 'X'), open.dense(Y, 'Y'), options);
-  });
+  return callWith('sddmm', options, ['alpha', 'semiring', 'stream'], (open) => sample(open.sparse(S, 'S'), open.dense(X, 'X'), open.dense(Y, 'Y'), options));
 }

@@ -1,15 +1,18 @@
 import type { Sparse } from '../arrays/array.js';
 import { checkFormat, type Format, type FormatName, type LevelFormat, nameOf } from '../arrays/format.js';
-import type { Values } from '../arrays/input.js';
+import type { TypedArray, Values } from '../arrays/input.js';
 import type { Scalar } from '../core/scalar.js';
 import type { Level } from '../kernels/levels/level.js';
+import { toTypedArray } from '../ops/inspect.js';
 import { asFormat, prune, toDense, withValues } from '../ops/structure/convert.js';
 import { type CoordsData, type CsrData, levelsOf, toCoords, toCsr, tree } from '../ops/structure/export.js';
 import { valuesFor } from '../ops/structure/create.js';
-import { call, classes, Opener, RECORD } from './call.js';
+import type { StreamOptions } from '../runtime/device.js';
+import { call, callWith, classes, Opener, RECORD } from './call.js';
 import type { DenseArray } from './dense-array.js';
 import { Handle } from './handle.js';
 import { PlanMethods } from './methods/plans.js';
+import { STREAM } from './option-names.js';
 
 /** An immutable array that stores some of its positions, in a tree of levels. The rest have the value `fill`. */
 export class SparseArray extends PlanMethods {
@@ -44,16 +47,21 @@ export class SparseArray extends PlanMethods {
   }
 
   /** The same array in another format. A dense last level stores the fill wherever there was no entry. */
-  asFormat(format: Format): SparseArray {
-    return call('asFormat', (open) => {
+  asFormat(format: Format, options?: StreamOptions): SparseArray {
+    return callWith('asFormat', options, STREAM, (open) => {
       const self = open.sparse(this, 'the array');
       return asFormat(self, checkFormat('asFormat', format, self.shape.length));
     });
   }
 
   /** Every element, on the same device. */
-  toDense(): DenseArray {
-    return call('toDense', (open) => toDense(open.sparse(this, 'the array')));
+  toDense(options?: StreamOptions): DenseArray {
+    return callWith('toDense', options, STREAM, (open) => toDense(open.sparse(this, 'the array')));
+  }
+
+  /** A row-major host copy of every element, as `toDense().toTypedArray()` gives it. */
+  toTypedArray(): TypedArray {
+    return call('toTypedArray', (open) => toTypedArray(toDense(open.sparse(this, 'the array'))));
   }
 
   /** A host copy of a matrix whose fill is 0, by rows. The values are as `toTypedArray` gives them. */
@@ -67,16 +75,16 @@ export class SparseArray extends PlanMethods {
   }
 
   /** The array without the stored entries that equal its fill. */
-  prune(): SparseArray {
-    return call('prune', (open) => prune(open.sparse(this, 'the array')));
+  prune(options?: StreamOptions): SparseArray {
+    return callWith('prune', options, STREAM, (open) => prune(open.sparse(this, 'the array')));
   }
 
   /**
    * An array that shares this one's pattern, with a copy of `values`: one for each stored entry, in the order of
    * `levels`. A dense vector or a typed array gives its own dtype, and a list takes this array's if it can.
    */
-  withValues(values: DenseArray | Values): SparseArray {
-    return call('withValues', (open) => {
+  withValues(values: DenseArray | Values, options?: StreamOptions): SparseArray {
+    return callWith('withValues', options, STREAM, (open) => {
       const self = open.sparse(this, 'the array');
       if (values instanceof Handle) return withValues(self, open.dense(values, 'values'));
       const count = self.data.ready ? self.data.value.pattern.nnz : undefined;

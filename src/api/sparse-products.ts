@@ -9,7 +9,8 @@ import { checkUnscaled, resolveSemiring } from '../ops/products/semiring.js';
 import { productShape } from '../ops/products/shape.js';
 import { applyProduct, type PlannedProduct, planProduct } from '../ops/products/sparse.js';
 import { matmulTopK as bestOfProduct } from '../ops/products/top-k.js';
-import { type AnyArray, call, type DenseArray, type Opener, type SparseArray } from './arrays.js';
+import type { TopKOptions } from '../ops/structure/top-k.js';
+import { type AnyArray, callWith, type DenseArray, type Opener, type SparseArray } from './arrays.js';
 import { checkNotDisposed, Handle } from './handle.js';
 import type { MatmulOptions } from './products.js';
 
@@ -43,7 +44,7 @@ export class MatmulPlan extends Handle {
     b: SparseArray,
     options: Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'> = {},
   ): SparseArray {
-    return call('apply', (open) => {
+    return callWith('apply', options, ['alpha', 'semiring', 'stream'], (open) => {
       checkNotDisposed('apply', this, 'the plan');
       const { alpha, semiring, stream } = options;
       const [left, right] = openMatrices(open, a, b).map((matrix) => operandFor('apply', matrix, { semiring, stream }));
@@ -60,7 +61,7 @@ export function planMatmul(
   b: SparseArray,
   options: Pick<MatmulOptions, 'mask' | 'complement' | 'stream'> = {},
 ): MatmulPlan {
-  return call('planMatmul', (open) => {
+  return callWith('planMatmul', options, ['mask', 'complement', 'stream'], (open) => {
     const { operation } = open;
     const [left, right] = openMatrices(open, a, b);
     const result = {
@@ -68,7 +69,7 @@ export function planMatmul(
       dtype: left.dtype,
       shape: productShape(operation, left.shape, right.shape),
     };
-    const mask = checkMask(operation, result, options.mask && open.array(options.mask, 'mask'), options.complement);
+    const mask = checkMask(operation, result, options.mask === undefined ? undefined : open.array(options.mask, 'mask'), options.complement);
     return new MatmulPlan(
       planProduct(operation, left, right, {
         mask: mask && asPattern(operation, mask, options),
@@ -86,9 +87,9 @@ export function matmulTopK(
   a: AnyArray,
   b: AnyArray,
   k: number,
-  options?: { readonly largest?: boolean },
+  options?: Omit<TopKOptions, 'axis'>,
 ): { indices: DenseArray; values: DenseArray } {
-  return call('matmulTopK', (open) => {
+  return callWith('matmulTopK', options, ['largest', 'stream'], (open) => {
     const { indices, values } = bestOfProduct(open.array(a), open.array(b), k, options);
     return { indices: open.wrap(indices), values: open.wrap(values) };
   });

@@ -1,8 +1,6 @@
 /** Making sparse arrays. */
 import {
   type CreateOptions,
-  deviceOf,
-  dtypeOf,
   isList,
   type Nested,
   type TypedArray,
@@ -12,21 +10,22 @@ import type { Shape } from '../core/shape.js';
 import { denseFrom } from '../ops/create-dense.js';
 import * as create from '../ops/structure/create.js';
 import type { EntriesOptions, SparseOptions } from '../ops/structure/create.js';
-import { astype } from '../ops/elementwise/map.js';
-import { moveTo } from '../ops/transfer.js';
-import type { Dense, Tensor } from '../arrays/array.js';
+import { placed } from '../ops/place.js';
+import type { Tensor } from '../arrays/array.js';
+import { checkOptions } from '../core/options.js';
 import type { Scalar } from '../core/scalar.js';
 import { planAssembly } from '../ops/structure/assemble.js';
 import * as lists from '../ops/structure/from-coords.js';
 import * as generate from '../ops/structure/generate.js';
-import type { EyeOptions, RandomOptions } from '../ops/structure/generate.js';
+import type { EyeOptions, SparseRandomOptions } from '../ops/structure/generate.js';
 import * as join from '../ops/structure/join.js';
 import type { FormatOption, JoinOptions } from '../ops/structure/join.js';
-import { type AnyArray, call, type DenseArray, type SparseArray } from './arrays.js';
+import { type AnyArray, callWith, type DenseArray, type SparseArray } from './arrays.js';
 import { Assembler } from './assembler.js';
 import { Builder } from './builder.js';
 import { listed, openAll, opener } from './listed.js';
 import { Handle } from './handle.js';
+import { ENTRIES, FORMAT, SPARSE } from './option-names.js';
 
 type IndexList = TypedArray | readonly number[];
 
@@ -47,7 +46,7 @@ export function fromTriplets(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return call('sparse.fromTriplets', (open) => lists.fromTriplets(open.operation, data, opener(open), options));
+  return callWith('sparse.fromTriplets', options, ENTRIES, (open) => lists.fromTriplets(open.operation, data, opener(open), options));
 }
 
 /** An array with values[k] at (coords[0][k], coords[1][k], …). The entries may be in any order. Dense vectors give their device. */
@@ -59,38 +58,31 @@ export function fromCoords(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return call('sparse.fromCoords', (open) => lists.fromCoords(open.operation, data, opener(open), options));
+  return callWith('sparse.fromCoords', options, ENTRIES, (open) => lists.fromCoords(open.operation, data, opener(open), options));
 }
 
 /** A matrix whose row r has the entries indptr[r] to indptr[r + 1] − 1. Unsorted or repeated indices are put in order. */
 export function fromCsr(data: Compressed, options?: EntriesOptions): SparseArray {
-  return call('sparse.fromCsr', (open) => lists.fromCompressed(open.operation, 0, data, opener(open), options));
+  return callWith('sparse.fromCsr', options, ENTRIES, (open) => lists.fromCompressed(open.operation, 0, data, opener(open), options));
 }
 
 /** As `fromCsr`, by columns. The result's format is 'csc'. */
 export function fromCsc(data: Compressed, options?: EntriesOptions): SparseArray {
-  return call('sparse.fromCsc', (open) => lists.fromCompressed(open.operation, 1, data, opener(open), options));
+  return callWith('sparse.fromCsc', options, ENTRIES, (open) => lists.fromCompressed(open.operation, 1, data, opener(open), options));
 }
 
 /** The elements that differ from the fill. A dense array gives its own device and dtype, unless the options differ. */
 export function fromDense(data: DenseArray | Nested, options?: SparseOptions): SparseArray {
-  return call('sparse.fromDense', (open) => {
+  return callWith('sparse.fromDense', options, SPARSE, (open) => {
     const { operation } = open;
-    if (!(data instanceof Handle)) return create.fromDense(operation, denseFrom(operation, data, options), options);
-    const source = open.dense(data, 'the array');
-    const dtype = dtypeOf(operation, options, source.dtype);
-    const cast = dtype === source.dtype ? source : astype(operation, source, dtype);
-    return create.fromDense(
-      operation,
-      options?.device ? (moveTo(cast, deviceOf(operation, options)) as Dense) : cast,
-      options,
-    );
+    const source = data instanceof Handle ? placed(operation, open.dense(data, 'the array'), options) : denseFrom(operation, data, options);
+    return create.fromDense(operation, source, options);
   });
 }
 
 /** The identity matrix with `rows` rows. */
 export function eye(rows: number, options?: EyeOptions): SparseArray {
-  return call('sparse.eye', ({ operation }) => generate.eye(operation, rows, options));
+  return callWith('sparse.eye', options, ['cols', 'k', ...FORMAT], ({ operation }) => generate.eye(operation, rows, options));
 }
 
 type Diagonal = Scalar | Values | AnyArray;
@@ -106,7 +98,7 @@ export function diags(
   shape?: Shape,
   options?: CreateOptions & FormatOption,
 ): SparseArray {
-  return call('sparse.diags', (open) => {
+  return callWith('sparse.diags', options, FORMAT, (open) => {
     const isSeveral = isList(offsets) && isList(diagonals);
     const opened = Array.from<unknown>(isSeveral ? diagonals : [diagonals]).map((one) =>
       listed(open, one, 'a diagonal'),
@@ -119,20 +111,23 @@ export function diags(
  * An array whose stored positions are a uniform sample, of exactly `nnz` or of round(density·size). Floats and complex
  * parts are uniform in [0, 1), integers are from 1 to 9, and bools are true.
  */
-export function random(shape: Shape, options: RandomOptions): SparseArray {
-  return call('sparse.random', ({ operation }) => generate.random(operation, shape, options));
+export function random(shape: Shape, options: SparseRandomOptions): SparseArray {
+  return callWith('sparse.random', options, ['density', 'nnz', ...SPARSE], ({ operation }) => generate.random(operation, shape, options));
 }
 
 /** The Kronecker product, over any number of axes. Like other products, it skips implicit zeros. */
-export function kron(a: AnyArray, b: AnyArray, options?: FormatOption): SparseArray {
-  return call('sparse.kron', (open) => join.kron(open.operation, open.array(a), open.array(b), options));
+export function kron(a: AnyArray, b: AnyArray, options?: CreateOptions & FormatOption): SparseArray {
+  return callWith('sparse.kron', options, FORMAT, (open) => {
+const [left, right] = [a, b].map((one) => placed(open.operation, open.array(one), options));
+return join.kron(open.operation, left, right, options);
+});
 }
 
 /** A matrix of matrices, given row by row. `null` is a block of zeros. */
-export function block(blocks: readonly (readonly (AnyArray | null)[])[], options?: FormatOption): SparseArray {
-  return call('sparse.block', (open) => {
+export function block(blocks: readonly (readonly (AnyArray | null)[])[], options?: CreateOptions & FormatOption): SparseArray {
+  return callWith('sparse.block', options, FORMAT, (open) => {
     const openBlock = (one: unknown): Tensor | undefined =>
-      one === null || one === undefined ? undefined : open.array(one, 'a block');
+      one === null || one === undefined ? undefined : placed(open.operation, open.array(one, 'a block'), options);
     return join.block(
       open.operation,
       openAll(open, blocks, (row) => openAll(open, row, openBlock)),
@@ -143,10 +138,10 @@ export function block(blocks: readonly (readonly (AnyArray | null)[])[], options
 
 /** Arrays laid end to end along an axis. The sparse ones must have one fill. */
 export function concat(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
-  return call('sparse.concat', (open) =>
+  return callWith('sparse.concat', options, ['axis', ...FORMAT], (open) =>
     join.concat(
       open.operation,
-      openAll(open, arrays, (one) => open.array(one)),
+      openAll(open, arrays, (one) => placed(open.operation, open.array(one), options)),
       options,
     ),
   );
@@ -154,10 +149,10 @@ export function concat(arrays: readonly AnyArray[], options?: JoinOptions): Spar
 
 /** Arrays of one shape, along a new axis. The sparse ones must have one fill. */
 export function stack(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
-  return call('sparse.stack', (open) => {
+  return callWith('sparse.stack', options, ['axis', ...FORMAT], (open) => {
     const layers = join.withNewAxis(
       open.operation,
-      openAll(open, arrays, (one) => open.array(one)),
+      openAll(open, arrays, (one) => placed(open.operation, open.array(one), options)),
       options?.axis,
     );
     return join.concat(open.operation, layers, options);
@@ -166,6 +161,7 @@ export function stack(arrays: readonly AnyArray[], options?: JoinOptions): Spars
 
 /** A place to write entries one by one, in any order. With no shape, it grows to hold what is written. */
 export function builder(shape?: Shape, options?: SparseOptions): Builder {
+  checkOptions('sparse.builder', options, SPARSE);
   return new Builder(shape, options);
 }
 
@@ -179,5 +175,5 @@ export function assembler(
     | { readonly elements: readonly IndexList[]; readonly shape: Shape },
   options?: CreateOptions & FormatOption,
 ): Assembler {
-  return call('sparse.assembler', ({ operation }) => new Assembler(planAssembly(operation, data, options)));
+  return callWith('sparse.assembler', options, FORMAT, ({ operation }) => new Assembler(planAssembly(operation, data, options)));
 }

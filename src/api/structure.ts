@@ -2,12 +2,13 @@
 import { fromShared as openShared, type SharedHandle } from '../ops/structure/share.js';
 import { nonzero as findNonzero } from '../ops/structure/take.js';
 import { topK as findTopK, type TopKOptions } from '../ops/structure/top-k.js';
-import type { Device } from '../runtime/device.js';
-import { type AnyArray, call, type DenseArray, type SparseArray } from './arrays.js';
+import type { Device, StreamOptions } from '../runtime/device.js';
+import { type AnyArray, callWith, type DenseArray, type SparseArray } from './arrays.js';
+import { AXIS, STREAM } from './option-names.js';
 
 export type { EntriesOptions, SparseOptions } from '../ops/structure/create.js';
 export type { CoordsData, CsrData } from '../ops/structure/export.js';
-export type { EyeOptions, RandomOptions } from '../ops/structure/generate.js';
+export type { EyeOptions, SparseRandomOptions } from '../ops/structure/generate.js';
 export type { FormatOption, JoinOptions } from '../ops/structure/join.js';
 export type { Slice } from '../ops/structure/slice.js';
 export type { PutOptions } from '../ops/structure/write.js';
@@ -19,8 +20,8 @@ export type { SharedHandle, TopKOptions };
  * The coordinates of the elements that are not 0, in row-major order: one i32 vector for each axis. On WebGPU, await
  * `ready()` on one of them before using them.
  */
-export function nonzero(array: AnyArray): DenseArray[] {
-  return call('nonzero', (open) => findNonzero(open.array(array)).map((list) => open.wrap(list)));
+export function nonzero(array: AnyArray, options?: StreamOptions): DenseArray[] {
+  return callWith('nonzero', options, STREAM, (open) => findNonzero(open.array(array)).map((list) => open.wrap(list)));
 }
 
 /**
@@ -28,7 +29,7 @@ export function nonzero(array: AnyArray): DenseArray[] {
  * the largest of all, and a sparse array's implicit entries take part.
  */
 export function topK(array: AnyArray, k: number, options?: TopKOptions): { indices: DenseArray; values: DenseArray } {
-  return call('topK', (open) => {
+  return callWith('topK', options, ['largest', ...AXIS], (open) => {
     const { indices, values } = findTopK(open.array(array), k, options);
     return { indices: open.wrap(indices), values: open.wrap(values) };
   });
@@ -39,5 +40,5 @@ export function fromShared(handle: SharedHandle<'sparse'>, options?: { readonly 
 export function fromShared(handle: SharedHandle<'dense'>, options?: { readonly device?: Device }): DenseArray;
 export function fromShared(handle: SharedHandle, options?: { readonly device?: Device }): AnyArray;
 export function fromShared(handle: SharedHandle, options?: { readonly device?: Device }): AnyArray {
-  return call('fromShared', () => openShared(handle, options));
+  return callWith('fromShared', options, ['device'], () => openShared(handle, options));
 }

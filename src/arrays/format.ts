@@ -15,9 +15,15 @@ const KINDS = ['dense', 'compressed', 'singleton'] as const;
 
 export type FormatName = (typeof NAMES)[number];
 
+/** A level as an array's `levels` lists it. */
+interface AxisLevel {
+  readonly kind: LevelKind;
+  readonly axis: number;
+}
+
 /** A format by name, or by its levels; axes are in their own order unless `order` says otherwise. */
 export type Format =
-  FormatName | readonly LevelKind[] | { readonly levels: readonly LevelKind[]; readonly order?: readonly number[] };
+  FormatName | readonly LevelKind[] | readonly AxisLevel[] | { readonly levels: readonly LevelKind[]; readonly order?: readonly number[] };
 
 export const CSR: LevelFormat = { levels: ['dense', 'compressed'], order: [0, 1] };
 
@@ -48,6 +54,11 @@ export function showFormat(format: LevelFormat): string {
   return nameOf(format) ?? format.levels.map((kind, level) => `${kind}(${format.order[level]})`).join(' ');
 }
 
+function formatOfList(list: readonly Partial<AxisLevel>[]): { levels: unknown; order?: unknown } {
+  if (list.length === 0 || !list.every((level) => level?.kind)) return { levels: list };
+  return { levels: list.map(({ kind }) => kind), order: list.map(({ axis }) => axis) };
+}
+
 export function checkFormat(operation: string, format: unknown, rank: number): LevelFormat {
   if (typeof format !== 'object' || format === null) {
     const found = named(checkChoice(operation, 'format', format, NAMES), rank);
@@ -57,7 +68,7 @@ export function checkFormat(operation: string, format: unknown, rank: number): L
     );
   }
   const { levels, order = sequence(rank) } = (
-    Array.isArray(format) ? { levels: format } : format
+    Array.isArray(format) ? formatOfList(format) : format
   ) as Partial<LevelFormat>;
   if (!Array.isArray(levels) || levels.length !== rank) {
     throw new ShapeError(`${operation}: a format needs a level for each of the ${rank} axes, not ${show(levels)}.`);

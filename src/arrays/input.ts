@@ -7,7 +7,7 @@ import { checkShape, type Shape, sizeOf } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { cpu } from '../devices/cpu/device.js';
 import { type Backend, checkDevice } from '../runtime/backend.js';
-import type { Device } from '../runtime/device.js';
+import type { Device, StreamOptions } from '../runtime/device.js';
 
 export type TypedArray =
   | Float64Array
@@ -26,7 +26,7 @@ export type Values = TypedArray | readonly Scalar[];
 /** A scalar, or lists of them to any depth. */
 export type Nested = Scalar | TypedArray | readonly Nested[];
 
-export interface CreateOptions {
+export interface CreateOptions extends StreamOptions {
   /** By default a typed array's own, and otherwise f64 (f32 on WebGPU), or complex or bool if the values are. */
   readonly dtype?: DType;
   /** By default `cpu()`. */
@@ -104,7 +104,7 @@ export function hostIndices(operation: string, name: string, indices: unknown, s
     if (typeof index !== 'number' || (index | 0) !== index || index < 0 || index >= size) {
       const why = Number.isInteger(index)
         ? `which is out of range: it must be 0 or more, and below ${size}`
-        : 'which is not a whole number';
+        : `which is ${typeof index === 'bigint' ? 'a bigint: use Int32Array.from(list, Number)' : 'not a whole number'}`;
       throw new IndexError(`${operation}: ${name}[${k}] is ${show(index)}, ${why}.`);
     }
     data[k] = index;

@@ -2,6 +2,39 @@
 import { ArgumentError } from './errors.js';
 import { show } from './show.js';
 
+/** Options that are true or false, wherever they are taken. */
+const FLAGS = new Set(['accumulate', 'background', 'complement', 'equalNaN', 'keepDims', 'largest', 'portable']);
+
+/**
+ * Refuses anything but a plain object as the last argument, and with `names`, any other option. Ignoring a bare axis
+ * or NumPy's `keepdims` would give an answer to another question.
+ */
+export function checkOptions(operation: string, options: unknown, names?: readonly string[]): void {
+  if (options === undefined) return;
+  if (!isPlain(options)) {
+    const hint = names ? `: { ${names.join(', ')} }` : '';
+    throw new ArgumentError(`${operation}: ${show(options)} stands where an object of options belongs${hint}.`);
+  }
+  if (!names) return;
+  for (const name in options) {
+    const value = options[name];
+    if (value === undefined) continue;
+    if (!names.includes(name)) {
+      throw new ArgumentError(`${operation}: there is no option ${show(name)}. It takes { ${names.join(', ')} }.`);
+    }
+    if (FLAGS.has(name) && typeof value !== 'boolean') {
+      throw new ArgumentError(`${operation}: ${name} must be true or false, not ${show(value)}.`);
+    }
+  }
+}
+
+/** An object literal, from this realm or another: no list, array, device or promise. */
+export function isPlain(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
 export function checkChoice<T extends string | number>(
   operation: string,
   option: string,

@@ -144,6 +144,14 @@ export abstract class Backend<B extends Block = Block> implements Device {
   scope<T>(fn: () => T): T {
     return this.scopes.run(fn);
   }
+
+  toString(): string {
+    return this.name;
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return `Device (${this.name})`;
+  }
 }
 
 export function checkDevice(operation: string, device: unknown): Backend {
@@ -152,13 +160,14 @@ export function checkDevice(operation: string, device: unknown): Backend {
   throw new DeviceError(`${operation}: ${show(device)} is not a device.${hint}`);
 }
 
-export function checkStream(operation: string, device: Backend, stream: unknown): BackendStream | undefined {
+/** A stream that is open, and is `device`'s if that is known. */
+export function checkStream(operation: string, device: Backend | undefined, stream: unknown): BackendStream | undefined {
   if (stream === undefined) return undefined;
   if (!(stream instanceof BackendStream)) {
     throw new DeviceError(`${operation}: ${show(stream)} is not a stream. Make one with device.stream().`);
   }
   if (stream.disposed) throw new DisposedError(`${operation}: the stream has been disposed.`);
-  if (device.sharesMemoryWith(stream.device)) return stream;
+  if (!device || device.sharesMemoryWith(stream.device)) return stream;
   throw new DeviceError(
     `${operation}: the stream is on ${stream.device.name}, and the operands are on ${device.name}.`,
   );

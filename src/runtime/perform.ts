@@ -1,6 +1,6 @@
 /** Running a job: at once where the device allows, and otherwise in its turn. */
 import { DeviceError } from '../core/errors.js';
-import { type Backend, checkStream } from './backend.js';
+import { type Backend, type BackendStream, checkStream } from './backend.js';
 import type { StreamOptions } from './device.js';
 import { Job, type Steps } from './job.js';
 import { releaseAll, Resource, retainAll } from './resource.js';
@@ -69,6 +69,20 @@ export class Later<T> extends Resource {
 /** The results made in the innermost `withResults`. */
 let made: Resource[] | undefined;
 
+/** The stream of the jobs on its device that name none. */
+let preferred: BackendStream | undefined;
+
+/** Runs `work` with all its jobs on `stream`, so that no step of an operation has to pass it on. */
+export function withStream<T>(stream: BackendStream, work: () => T): T {
+  const outer = preferred;
+  preferred = stream;
+  try {
+    return work();
+  } finally {
+    preferred = outer;
+  }
+}
+
 /** Runs `work`, then releases every result that it made. So operations compose with nothing to free. */
 export function withResults<T>(work: () => T): T {
   const outer = made;
@@ -94,7 +108,8 @@ export function borrow<R extends Resource>(resource: R): R {
  * by the device's next `sync`.
  */
 export function perform<T>(operation: string, device: Backend, body: Body<T>, options?: StreamOptions): Later<T> {
-  const job = new Job(operation, device, checkStream(operation, device, options?.stream));
+  const stream = options?.stream ?? (preferred?.device === device ? preferred : undefined);
+  const job = new Job(operation, device, checkStream(operation, device, stream));
   const result = borrow(new Later<T>(device));
   result.release();
   let returned = false;

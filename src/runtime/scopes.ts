@@ -1,4 +1,5 @@
 import { ArgumentError } from '../core/errors.js';
+import { show } from '../core/show.js';
 
 interface Owned {
   dispose(): void;
@@ -32,6 +33,7 @@ export class Scopes {
   }
 
   run<T>(fn: () => T): T {
+    if (typeof fn !== 'function') throw new ArgumentError(`scope: expected a function, not ${show(fn)}.`);
     const close = this.begin();
     let result: T | undefined;
     try {

@@ -2,6 +2,7 @@ import { type Tensor, transposed } from '../../arrays/array.js';
 import { download, upload } from '../../arrays/host.js';
 import { deviceOf } from '../../arrays/input.js';
 import type { DType } from '../../core/dtype.js';
+import { DTypeError } from '../../core/errors.js';
 import type { Scalar } from '../../core/scalar.js';
 import { checkPermutation, type Shape } from '../../core/shape.js';
 import { get, item, type NestedList, summarize, toArray } from '../../ops/inspect.js';
@@ -9,7 +10,7 @@ import { moveTo } from '../../ops/transfer.js';
 import { checkDevice } from '../../runtime/backend.js';
 import type { Device, StreamOptions } from '../../runtime/device.js';
 import { fetchFrom } from '../../runtime/perform.js';
-import { call, Opener, RECORD } from '../call.js';
+import { call, callWith, Opener, RECORD } from '../call.js';
 import { Handle } from '../handle.js';
 
 /**
@@ -52,7 +53,7 @@ export abstract class BaseMethods extends Handle {
 
   /** A copy on another device. On the same device it is a view, with a handle of its own. */
   to(device: Device, options?: StreamOptions): this {
-    return this.derive('to', (self) => moveTo(self, checkDevice('to', device), options));
+    return this.deriveWith('to', options, ['stream'], (self) => moveTo(self, checkDevice('to', device), options));
   }
 
   /** The array on the CPU, as it is now, from any device. */
@@ -72,9 +73,9 @@ export abstract class BaseMethods extends Handle {
     return this;
   }
 
-  /** The values as nested lists. */
-  toArray(): NestedList {
-    return call('toArray', (open) => toArray(open.array(this, 'the array')));
+  /** The values as nested lists. TypeScript can be told their depth, as in `toArray<number[][]>()`. */
+  toArray<T extends NestedList = NestedList>(): T {
+    return call('toArray', (open) => toArray(open.array(this, 'the array'))) as T;
   }
 
   /** The value of an array that has just one. */
@@ -92,6 +93,14 @@ export abstract class BaseMethods extends Handle {
     return this.disposed ? `${this.constructor.name} (disposed)` : summarize(this[RECORD]);
   }
 
+  /** An array of one value compares as that value. Otherwise `x.norm() < 1` would compare a string, and be false. */
+  [Symbol.toPrimitive](hint: string): Scalar | string {
+    if (hint === 'string' || (hint === 'default' && this[RECORD].shape.length > 0)) return this.toString();
+    const value = this.item<Scalar>();
+    if (typeof value !== 'object') return value;
+    throw new DTypeError(`item: JavaScript's operators take no ${this.dtype}. Use item(), which gives { re, im }.`);
+  }
+
   [Symbol.for('nodejs.util.inspect.custom')](): string {
     return this.toString();
   }
@@ -102,5 +111,13 @@ export abstract class BaseMethods extends Handle {
    */
   protected derive(operation: string, body: (self: Tensor, open: Opener) => Tensor): this {
     return call(operation, (open) => body(open.array(this, 'the array'), open)) as BaseMethods as this;
+  }
+
+  /**
+   * As `derive`, for an operation that takes the options in `names`.
+   * @internal
+   */
+  protected deriveWith(operation: string, options: object | undefined, names: readonly string[], body: (self: Tensor, open: Opener) => Tensor): this {
+    return callWith(operation, options, names, (open) => body(open.array(this, 'the array'), open)) as BaseMethods as this;
   }
 }

@@ -1,6 +1,6 @@
 import { type HybridData, toHybrid } from '../../ops/spmv/export.js';
 import { plan, type PlanOptions } from '../../ops/spmv/plan.js';
-import { call } from '../call.js';
+import { callWith } from '../call.js';
 import { Plan } from '../plan.js';
 import { ProductMethods } from './products.js';
 
@@ -8,11 +8,11 @@ import { ProductMethods } from './products.js';
 export abstract class PlanMethods extends ProductMethods {
   /** Pays once, on this device, for a layout that multiplies vectors faster. */
   plan(options?: PlanOptions): Plan {
-    return call('plan', (open) => new Plan(plan(open.sparse(this, 'the array'), options)));
+    return callWith('plan', options, ['layout', 'width', 'stream'], (open) => new Plan(plan(open.sparse(this, 'the array'), options)));
   }
 
   /** A host copy, split into ELL and COO. By default `width` is the one that a 'hyb' plan would choose. */
   toHybrid(options?: { readonly width?: number }): HybridData {
-    return call('toHybrid', (open) => toHybrid(open.sparse(this, 'the array'), options));
+    return callWith('toHybrid', options, ['width'], (open) => toHybrid(open.sparse(this, 'the array'), options));
   }
 }

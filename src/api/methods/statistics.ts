@@ -2,7 +2,6 @@ import type { Dense } from '../../arrays/array.js';
 import { isList, type Values } from '../../arrays/input.js';
 import { isFloat, realOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import { show } from '../../core/show.js';
 import { denseFrom } from '../../ops/create-dense.js';
 import { checkFinite } from '../../ops/elementwise/generate.js';
 import { norm, normalize, type NormalizeOptions, type NormOptions, scale } from '../../ops/reduce/norms.js';
@@ -17,10 +16,11 @@ import {
   sum,
 } from '../../ops/reduce/statistics.js';
 import type { StreamOptions } from '../../runtime/device.js';
-import { call } from '../call.js';
+import { callWith } from '../call.js';
 import type { DenseArray } from '../dense-array.js';
 import type { SparseArray } from '../sparse-array.js';
 import { ElementwiseMethods } from './elementwise.js';
+import { AXIS, REDUCE } from '../option-names.js';
 
 /** What a reduction gives. It is dense, unless it leaves two or more axes of a sparse array: then ask for `SparseArray`. */
 export type Reduced = DenseArray | SparseArray;
@@ -37,8 +37,10 @@ export interface ScaleOptions extends StreamOptions {
   readonly cols?: DenseArray | Values;
 }
 
-function reduceBy(operation: string, array: unknown, statistic: Statistic, options?: ReduceOptions): never {
-  return call(operation, (open) => reduce(operation, open.array(array, 'the array'), statistic, options)) as never;
+const SPREAD = ['ddof', ...REDUCE];
+
+function reduceBy(operation: string, array: unknown, statistic: Statistic, options?: ReduceOptions, names = REDUCE): never {
+  return callWith(operation, options, names, (open) => reduce(operation, open.array(array, 'the array'), statistic, options)) as never;
 }
 
 /** Reductions and norms. Implicit entries count, and every sum has a fixed order. */
@@ -80,34 +82,30 @@ export abstract class StatisticsMethods extends ElementwiseMethods {
 
   /** The variance. It keeps its digits however far the mean is from 0. */
   variance<R extends Reduced = DenseArray>(options?: VarianceOptions): NoInfer<R> {
-    return reduceBy('variance', this, spread(checkFinite('variance', 'ddof', options?.ddof ?? 0), false), options);
+    return reduceBy('variance', this, spread(checkFinite('variance', 'ddof', options?.ddof ?? 0), false), options, SPREAD);
   }
 
   /** The standard deviation. */
   std<R extends Reduced = DenseArray>(options?: VarianceOptions): NoInfer<R> {
-    return reduceBy('std', this, spread(checkFinite('std', 'ddof', options?.ddof ?? 0), true), options);
+    return reduceBy('std', this, spread(checkFinite('std', 'ddof', options?.ddof ?? 0), true), options, SPREAD);
   }
 
   /** A vector or matrix norm. No square overflows or underflows on the way. */
   norm<R extends Reduced = DenseArray>(options?: NormOptions): NoInfer<R> {
-    return call('norm', (open) => norm('norm', open.array(this, 'the array'), options)) as never;
+    return callWith('norm', options, ['ord', ...REDUCE], (open) => norm('norm', open.array(this, 'the array'), options)) as never;
   }
 
   /** The stored entries, each divided by the norm along an axis. Where that is 0, they stay as they are. */
   normalize(options?: NormalizeOptions): this {
-    return this.derive('normalize', (self) => normalize('normalize', self, options));
+    return this.deriveWith('normalize', options, ['ord', ...AXIS], (self) => normalize('normalize', self, options));
   }
 
   /** The stored entries of a matrix, each times the factors of its row and its column. The fill stays. */
   scale(options: ScaleOptions): this {
-    return this.derive('scale', (self, open) => {
-      if (options instanceof StatisticsMethods || isList(options) || typeof options !== 'object') {
-        throw new ArgumentError(
-          `scale: expected { rows, cols }, not ${show(options)}. To multiply by a number, use mul.`,
-        );
-      }
+    return this.deriveWith('scale', options, ['rows', 'cols', 'stream'], (self, open) => {
+      if (!options) throw new ArgumentError('scale: expected { rows, cols }. To multiply by a number, use mul.');
       const vector = (name: 'rows' | 'cols'): Dense | undefined => {
-        const factors = options?.[name];
+        const factors = options[name];
         if (!isList(factors)) return factors === undefined ? undefined : open.dense(factors, name);
         // As with a single number, a plain list does not widen a float array.
         const isPlain = Array.isArray(factors) && factors.every((factor) => typeof factor === 'number');

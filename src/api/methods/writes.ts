@@ -5,12 +5,13 @@ import type { StreamOptions } from '../../runtime/device.js';
 import type { AnyArray } from '../arrays.js';
 import { listed } from '../listed.js';
 import { ProductMethods } from './products.js';
+import { STREAM } from '../option-names.js';
 
 /** Writing in place, which only dense arrays allow. Each returns the array itself. */
 export abstract class WriteMethods extends ProductMethods {
   /** Overwrites every element. `values` is broadcast; a flat list with one value an element is read in row-major order. */
   copyFrom(values: AnyArray | Nested, options?: StreamOptions): this {
-    return this.derive('copyFrom', (_, open) =>
+    return this.deriveWith('copyFrom', options, STREAM, (_, open) =>
       copyFrom(open.out(this) as Dense, listed(open, values, 'values'), options),
     );
   }
@@ -20,7 +21,7 @@ export abstract class WriteMethods extends ProductMethods {
    * nothing is written.
    */
   put(indices: AnyArray | Nested, values: AnyArray | Nested, options?: PutOptions): this {
-    return this.derive('put', (_, open) =>
+    return this.deriveWith('put', options, ['accumulate', ...STREAM], (_, open) =>
       put(open.out(this) as Dense, listed(open, indices, 'indices'), listed(open, values, 'values'), options),
     );
   }

@@ -1,7 +1,6 @@
-import { ArgumentError } from '../../core/errors.js';
+import { DeviceError } from '../../core/errors.js';
 import { environment, inNode, nodeModule } from '../../core/node.js';
-import { checkChoice, checkInteger } from '../../core/options.js';
-import { show } from '../../core/show.js';
+import { checkChoice, checkInteger, checkOptions } from '../../core/options.js';
 import { MAX_THREADS } from './native/pool-source.js';
 import { TIER_NAMES, type TierName } from './tier.js';
 
@@ -10,6 +9,8 @@ export interface CpuOptions {
   readonly threads?: number;
   /** Runs every kernel this way. The default is LACUNA_CPU_TIER, or else a choice by size and by what the machine has. */
   readonly tier?: 'js' | 'wasm' | 'native';
+  /** Kernels and compiles off the event loop. It is not available yet: `true` throws a `DeviceError`. */
+  readonly background?: boolean;
 }
 
 /** The cores that a container's quota pays for. Threads past that many are stopped for much of each period. */
@@ -45,8 +46,9 @@ function resolveTier(tier: unknown): TierName | undefined {
 }
 
 export function resolveOptions(options: CpuOptions): { threads: number; tier: TierName | undefined } {
-  if (typeof options !== 'object' || options === null) {
-    throw new ArgumentError(`cpu: the options must be an object such as { threads: 4 }, not ${show(options)}.`);
+  checkOptions('cpu', options, ['threads', 'tier', 'background']);
+  if (options.background) {
+    throw new DeviceError('cpu: background: true is not available yet. To keep the event loop free, compute in a worker thread, and pass arrays with share().');
   }
   return { threads: resolveThreads(options.threads), tier: resolveTier(options.tier) };
 }

@@ -22,10 +22,8 @@ export function checkMask(
   operation: string,
   result: Result,
   pattern: Tensor | undefined,
-  complement: unknown = false,
+  complement = false,
 ): Mask | undefined {
-  if (typeof complement !== 'boolean')
-    throw new ArgumentError(`${operation}: complement must be true or false, not ${show(complement)}.`);
   if (!pattern) {
     if (complement) throw new ArgumentError(`${operation}: complement turns a mask round, so it needs one.`);
     return undefined;

@@ -20,7 +20,7 @@ import { multiplySparse, type PatternOptions, type ValueOptions } from './sparse
 export interface MatmulOptions extends Omit<ProductOptions, 'ring'> {
   readonly semiring?: unknown;
   readonly mask?: Tensor;
-  readonly complement?: unknown;
+  readonly complement?: boolean;
 }
 
 function checkRank(operation: string, { kind, shape }: Tensor): void {

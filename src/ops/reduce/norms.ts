@@ -10,7 +10,7 @@ import { type Term, where } from '../../kernels/map/term.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import { checkMatrix, checkZeroFill } from '../checks.js';
 import { astype, map, mapStored } from '../elementwise/map.js';
-import { axesOf, checkOptions, reduce, type ReduceOptions } from './reduce.js';
+import { axesOf, reduce, type ReduceOptions } from './reduce.js';
 import { euclidean, extreme, ofSizes, type Statistic, sum } from './statistics.js';
 
 export interface NormOptions extends ReduceOptions {
@@ -62,7 +62,6 @@ export function norm(operation: string, array: Tensor, options?: NormOptions): T
 }
 
 export function normalize<T extends Tensor>(operation: string, array: T, options?: NormalizeOptions): T {
-  checkOptions(operation, options);
   const along = checkAxis(operation, options?.axis ?? -1, array.shape.length);
   const ord = checkChoice<number>(operation, 'ord', options?.ord ?? 2, [1, 2, Infinity]);
   if (array.kind === 'sparse') checkZeroFill(operation, array);

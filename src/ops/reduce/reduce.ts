@@ -3,8 +3,7 @@ import { makeDense, makeSparse, type Sparse, type Tensor } from '../../arrays/ar
 import { type Coo, defaultFormat, entriesOfSorted } from '../../arrays/convert.js';
 import type { Entries } from '../../arrays/entries.js';
 import { deviceOf } from '../../arrays/input.js';
-import { ArgumentError, ShapeError } from '../../core/errors.js';
-import { checkChoice } from '../../core/options.js';
+import { ShapeError } from '../../core/errors.js';
 import { type Scalar, scalarAt } from '../../core/scalar.js';
 import { checkAxis, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -22,20 +21,8 @@ export interface ReduceOptions extends StreamOptions {
   readonly keepDims?: boolean;
 }
 
-const OPTIONS = ['axis', 'keepDims', 'ddof', 'ord', 'stream'];
-
-/** Refuses NumPy's spellings, a bare axis or `keepdims`: ignoring them would give a result of another shape. */
-export function checkOptions(operation: string, options: unknown): void {
-  if (options === undefined) return;
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw new ArgumentError(`${operation}: expected options, as in { axis: 0 }, not ${show(options)}.`);
-  }
-  for (const name of Object.keys(options)) checkChoice(operation, 'an option', name, OPTIONS);
-}
-
 /** The axes that the options name, in the order given. */
 export function axesOf(operation: string, rank: number, options: ReduceOptions | undefined): number[] {
-  checkOptions(operation, options);
   const axis = options?.axis ?? sequence(rank);
   const axes = Array.from(Array.isArray(axis) ? axis : [axis], (one) => checkAxis(operation, one, rank));
   if (new Set(axes).size === axes.length) return axes;

@@ -31,7 +31,7 @@ export interface EyeOptions extends CreateOptions, FormatOption {
   readonly k?: number;
 }
 
-export interface RandomOptions extends SparseOptions {
+export interface SparseRandomOptions extends SparseOptions {
   /** The share of positions that are stored, from 0 to 1. Give this or `nnz`. */
   readonly density?: number;
   readonly nnz?: number;
@@ -150,7 +150,7 @@ export function diags(
   });
 }
 
-function countOf(operation: string, size: number, { density, nnz }: RandomOptions): number {
+function countOf(operation: string, size: number, { density, nnz }: SparseRandomOptions): number {
   if ((density === undefined) === (nnz === undefined))
     throw new ArgumentError(`${operation}: give either density or nnz.`);
   if (nnz !== undefined) return checkInteger(operation, 'nnz', nnz, 0, Math.min(size, Number.MAX_SAFE_INTEGER));
@@ -159,7 +159,7 @@ function countOf(operation: string, size: number, { density, nnz }: RandomOption
   throw new ArgumentError(`${operation}: density must be from 0 to 1, not ${show(density)}.`);
 }
 
-export function random(operation: string, dimensions: unknown, options?: RandomOptions): Sparse {
+export function random(operation: string, dimensions: unknown, options?: SparseRandomOptions): Sparse {
   const device = deviceOf(operation, options);
   const dtype = dtypeOf(operation, options, device.defaultDType);
   const shape = checkShape(operation, dimensions);

@@ -25,6 +25,7 @@ import { show } from '../../core/show.js';
 import { type Coo, sortEntries } from '../../kernels/levels/canonical.js';
 import { JoinedEntries, kronEntries } from '../../kernels/structure/combine.js';
 import type { Job } from '../../runtime/job.js';
+import type { CreateOptions } from '../../arrays/input.js';
 import { checkMatrix, checkZeroFill, commonDevice } from '../checks.js';
 import { astype } from '../elementwise/map.js';
 import { formatOf, fromDense } from './create.js';
@@ -34,7 +35,7 @@ export interface FormatOption {
   readonly format?: Format;
 }
 
-export interface JoinOptions extends FormatOption {
+export interface JoinOptions extends CreateOptions, FormatOption {
   /** By default 0. */
   readonly axis?: number;
 }

@@ -33,7 +33,7 @@ import { entriesAt } from './take.js';
 type Bound = number | null | undefined;
 
 /** Part of an axis: `[start, stop, step]` as in Python, one index (which drops the axis), or `null` for all of it. */
-export type Slice = number | readonly [start?: Bound, stop?: Bound, step?: Bound] | null | undefined;
+export type Slice = number | readonly Bound[] | null | undefined;
 
 const whole = (size: number): Range => ({ start: 0, step: 1, count: size });
 

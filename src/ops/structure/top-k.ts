@@ -7,11 +7,12 @@ import { checkAxis, sequence, sizeOf } from '../../core/shape.js';
 import type { LevelKind } from '../../kernels/levels/level.js';
 import { iota } from '../../kernels/primitives/move.js';
 import { bestOfFibres, type Fibres } from '../../kernels/structure/top-k.js';
+import type { StreamOptions } from '../../runtime/device.js';
 import type { Job } from '../../runtime/job.js';
 import { perform } from '../../runtime/perform.js';
 import { asFormat, prune } from './convert.js';
 
-export interface TopKOptions {
+export interface TopKOptions extends StreamOptions {
   /** By default the last. */
   readonly axis?: number;
   /** With `false`, the smallest values, in rising order. */
