@@ -3,7 +3,7 @@
 export const STREAM = ['stream'];
 export const OUT = ['out', ...STREAM];
 export const AXIS = ['axis', ...STREAM];
-export const REDUCE = ['keepDims', ...AXIS];
+export const REDUCE = ['axis', 'keepDims', ...STREAM];
 
 /** `seed` is among them so that one object of options can serve for every array that a program makes. */
 export const CREATE = ['dtype', 'device', 'seed', ...STREAM];

@@ -137,7 +137,7 @@ describeDevices('products', ({ device }) => {
       [() => matmul(A, X, out as never), ArgumentError, /options/],
       [() => sddmm(empty([3, 2]), X, X), ShapeError, /\[3, 2\].*\[3, 3\]/],
       [() => sddmm(A.add(1), X, X), ArgumentError, /fill is 1/],
-      [() => sddmm(A, X, X, { out } as never), ArgumentError, /no out/],
+      [() => sddmm(A, X, X, { out } as never), ArgumentError, /no option "out"/],
     ];
     for (const [refused, kind, message] of refusals)
       assert.throws(refused, (error: Error) => error instanceof kind && message.test(error.message), String(refused));

@@ -58,7 +58,7 @@ async function solveColumns(
     }
     if (count === 0)
       return {
-        x: zeros([A.shape[1], 0], b),
+        x: zeros([A.shape[1], 0], { dtype: b.dtype, device: b.device }),
         converged: true,
         reason: 'converged',
         iterations: 0,

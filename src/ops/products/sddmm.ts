@@ -2,7 +2,7 @@
 import { type Dense, makeSparse, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
 import { Entries } from '../../arrays/entries.js';
 import { computeOf, promote } from '../../core/dtype.js';
-import { ArgumentError, ShapeError } from '../../core/errors.js';
+import { ShapeError } from '../../core/errors.js';
 import { type Scalar, toScalar } from '../../core/scalar.js';
 import { sameList } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -61,9 +61,6 @@ export function sddmm(
   const shape = productShape(OPERATION, left.shape, right.shape);
   if (!sameList(shape, pattern.shape))
     throw new ShapeError(`${OPERATION}: S has shape ${show(pattern.shape)}, and X·Y has ${show(shape)}.`);
-  const { out, beta, mask } = options as MatmulOptions;
-  if (out !== undefined || beta !== undefined || mask !== undefined)
-    throw new ArgumentError(`${OPERATION}: the result is sparse, on S's pattern, so it takes no out, beta or mask.`);
 
   const S = operandFor(OPERATION, pattern, options);
   const [X, Y] = [left, right].map((factor) => operandFor(OPERATION, factor, options));
