@@ -233,19 +233,10 @@ describeDevices('iterative solvers', (target) => {
         .reduce((sum, { count }) => sum + count, 0);
     };
     const count = await products(60);
-    assert.ok(count > 0 && count < 20, `${count} products were issued`);
+    assert.ok(count > 0 && count < 6, `${count} products were issued`);
   });
 
   if (!thorough) return;
-
-  test('a long solve, which replays longer recordings, still has every iteration', async () => {
-    const A = gridLaplacian([2500], place);
-    const [plan, b] = [A.plan(), dense.ones([2500], place)];
-    const stepwise = await cg({ shape: A.shape, apply: (x, options) => plan.apply(x, options) }, b);
-    // A constant is symmetric about the middle, so its Krylov space has half the dimensions.
-    assert.equal(stepwise.iterations, 1250);
-    assert.deepEqual((await cg(A, b)).history, stepwise.history);
-  });
 
   test('CG breaks down on an indefinite matrix, and BiCGSTAB on a skew one, where MINRES and GMRES converge', async () => {
     const [indefinite, skew, b] = [

@@ -153,6 +153,12 @@ describe('solve', () => {
     }
   });
 
+  it('goes past the tolerance across restarts too', async () => {
+    const [A, b] = [gridLaplacian([100], { shift: 0.5, wind: 0.3 }), dense.ones([100])];
+    const { x } = await solve(A, b, { method: 'gmres', restart: 3 });
+    assert.ok(b.sub(A.matmul(x)).norm().item() <= 1.1e-11 * 10);
+  });
+
   it('turns to LU when a matrix that looked definite is not', async () => {
     const { x, method } = await solve(
       sparse.fromDense([

@@ -5,10 +5,6 @@ import { Recording } from '../../runtime/recording.js';
 import type { Method, Outcome } from './method.js';
 import { bufferOf, type Workspace } from './workspace.js';
 
-/** A long recording saves microseconds on each iteration, and takes milliseconds to make: it is for long solves. */
-const LONG_RECORDING = 8;
-const LONG_SOLVE = 1000;
-
 export interface Goal {
   /** The residual at the start, and the one to reach. */
   readonly initial: number;
@@ -28,8 +24,8 @@ function batchSize({ initial, target }: Goal, count: number, least: number): num
 }
 
 export class Cycles {
-  /** By first iteration and length. Steps run once before they are recorded, so that whatever they cache is made. */
-  private readonly recordings = new Map<string, Recording | undefined>();
+  /** One for each kind of step. A step runs once before it is recorded, so that whatever it caches is made. */
+  private readonly recordings = new Map<number, Recording | undefined>();
 
   constructor(
     private readonly space: Workspace,
@@ -47,7 +43,8 @@ export class Cycles {
     this.reset(goal, limit);
     method.start();
     for (let count = 0, least = goal.initial; ;) {
-      this.advance(count, inBatches ? Math.min(batchSize(goal, count, least), limit - count) : 1);
+      const batch = inBatches ? Math.min(batchSize(goal, count, least), limit - count) : 1;
+      for (let k = count; k < count + batch; k++) this.step(k);
       const slots = await space.read(space.monitor);
       for (; count < slots[SLOT.count]; count++) goal.report(slots[SLOT.history + (count % HISTORY)]);
       least = slots[SLOT.least];
@@ -68,30 +65,19 @@ export class Cycles {
     space.run((job) => job.write(bufferOf(monitor), slots));
   }
 
-  private advance(first: number, count: number): void {
-    const isUniform = this.method.length === undefined;
-    for (let done = 0; done < count;) {
-      const length = isUniform && first >= LONG_SOLVE && count - done >= LONG_RECORDING ? LONG_RECORDING : 1;
-      this.replay(isUniform ? 0 : first + done, length);
-      done += length;
-    }
-  }
-
-  private replay(first: number, length: number): void {
-    const { recordings, space } = this;
-    const key = `${first} ${length}`;
-    const steps = (): void => {
-      for (let k = first; k < first + length; k++) this.method.step(k);
-    };
-    const known = recordings.get(key);
+  /** Iteration k. A recording of several would be no quicker on a GPU, and would take longer to make. */
+  private step(k: number): void {
+    const { recordings, space, method } = this;
+    const kind = method.length === undefined ? 0 : k;
+    const known = recordings.get(kind);
     if (known) return known.replay();
-    if (this.recordable && recordings.has(`${first} 1`) && !space.device.queue.busy) {
-      const recording = new Recording(space.device, steps);
+    if (this.recordable && recordings.has(kind) && !space.device.queue.busy) {
+      const recording = new Recording(space.device, () => method.step(k));
       space.owned.push(recording);
-      recordings.set(key, recording);
+      recordings.set(kind, recording);
     } else {
-      steps();
-      recordings.set(key, undefined);
+      method.step(k);
+      recordings.set(kind, undefined);
     }
   }
 }

@@ -80,7 +80,8 @@ export async function iterate(problem: Problem, makeMethod: (system: System) => 
   const method = makeMethod(problem);
   const cycles = new Cycles(space, method, problem.recordable, pacer(settings.signal));
   let trial = space.zeros([cols]);
-  let aim = tolerance * (settings[MARGIN] ?? 1);
+  const goal = tolerance * (settings[MARGIN] ?? 1);
+  let aim = goal;
 
   /** Runs a cycle from x, whose residual is in r, and takes its correction if that is a gain. */
   async function tryCycle(limit: number, report?: (residual: number) => void): Promise<Trial> {
@@ -118,10 +119,11 @@ export async function iterate(problem: Problem, makeMethod: (system: System) => 
       settings.onProgress?.({ iteration: history.length - 1, residual, tolerance });
     });
     await salvage(last);
-    if (best.tested <= tolerance) return result('converged');
-    const reason = verdict(last, epsilon);
-    if (reason === 'not-finite') return result(reason);
-    if (history.length > settings.maxIterations) return result('max-iterations');
+    const fault = verdict(last, epsilon);
+    const reason = fault !== 'not-finite' && history.length > settings.maxIterations ? 'max-iterations' : fault;
+    // A restart that falls between the tolerance and a lower aim is no place to stop.
+    const isShort = last.status === 'limit' && best.tested > goal && !reason;
+    if (best.tested <= tolerance && !isShort) return result('converged');
     if (reason) return result(reason);
     if (last.status === 'reached') aim /= 2;
   }
