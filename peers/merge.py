@@ -66,10 +66,10 @@ def with_torch(arrays):
     matrices = [upload(array) for array in arrays]
     listed = [matrix.to_sparse_coo() for matrix in matrices]
     indices, values = torch.cat([one.indices() for one in listed], 1), torch.cat([one.values() for one in listed])
-    ways = [lambda: torch.sparse_coo_tensor(indices, values, arrays[0].shape).coalesce()]
-    # Adding in compressed rows gives a row to a few threads, and takes seconds on a row of millions.
-    if max((array.indptr[1:] - array.indptr[:-1]).max() for array in arrays) < 10**6:
-        ways.append(lambda: in_pairs(operator.add, matrices))
+    ways = [
+        lambda: torch.sparse_coo_tensor(indices, values, arrays[0].shape).coalesce(),
+        lambda: in_pairs(operator.add, matrices),
+    ]
     time, total = quickest(ways, torch.cuda.synchronize)
     total = total.to_sparse_coo()
     sums = torch.zeros(total.shape[0], dtype=total.dtype, device="cuda").index_add_(0, total.indices()[0], total.values())

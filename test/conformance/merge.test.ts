@@ -17,11 +17,11 @@ import { assertMatches, entriesOf, hostOf, plainOf, sparseOn } from '../support/
 import { describeDevices, withoutLeaks } from '../support/devices.js';
 import { dtypesOn, forAll, formats, randomStream, shapes, sparsePlains } from '../support/generate.js';
 
-const ALGORITHMS = ['levels', 'sort', 'serial'] as const;
+const ALGORITHMS = ['auto', 'levels', 'sort', 'serial'] as const;
 
 /** Merges by every algorithm, which must agree to the bit. */
-async function mergeEveryWay(arrays: SparseArray[], options: MergeOptions = {}, algorithms = [...ALGORITHMS]) {
-  const [first, ...others] = algorithms.map((algorithm) => merge(arrays, { ...options, algorithm }));
+async function mergeEveryWay(arrays: SparseArray[], options: MergeOptions = {}) {
+  const [first, ...others] = ALGORITHMS.map((algorithm) => merge(arrays, { ...options, algorithm }));
   for (const other of others) assert.deepEqual(await hostOf(other), await hostOf(first));
   return first;
 }

@@ -16,7 +16,7 @@ import type { Suite } from '../suite.js';
 const INPUTS = 8;
 const SWEPT_INPUTS = [2, 4, 8, 16, 32, 64];
 const SWEPT_THREADS = [1, 2, 4, 8, 16];
-/** One GPU thread merges about a million entries a second, so `serial` is timed there only below this. */
+/** One GPU thread is slow, so `serial` is timed there only up to this many entries. */
 const MOST_SERIAL_ON_GPU = 2 ** 16;
 
 /** On a GPU a small merge is bound by the host's JavaScript, which takes some hundreds of calls to be optimised. */
@@ -106,7 +106,8 @@ async function measure(
   for (const format of formats) {
     await bench.attempt(`${workload} ${format}`, async () => {
       const arrays = await Promise.all(inputs.map((array) => array.asFormat(format).ready()));
-      for (const algorithm of algorithms) {
+      // Under a dense root, `auto` is `levels`.
+      for (const algorithm of format === 'csr' ? algorithms : (['auto', ...algorithms] as const)) {
         const run = (): SparseArray => merge(arrays, { algorithm });
         if (!bench.onCpu && entries < WARM_UP.entries)
           await bench.time(run, { budget: WARM_UP.budgets * bench.budget });

@@ -4,7 +4,7 @@ import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { gather, iota } from '../primitives/move.js';
-import { ranksOf, selected } from '../primitives/select.js';
+import { compact, positionsOf, ranksOf, selected, selector } from '../primitives/select.js';
 import { type Algorithm, interleave } from './interleave.js';
 import { type Compressed, ENTRY_BITS, type Interleaving } from './stack.js';
 
@@ -26,6 +26,9 @@ export interface Union extends Omit<Interleaving, 'starts'> {
 
 /** Positions that a CPU item takes: one word of a selection. */
 const WORD = 32;
+
+/** The most coordinates of a dense root for each one that the inputs list. Each costs two pointers of scratch. */
+const ROOT_SLACK = 2;
 
 const indexKernel = memo((onGpu: boolean) => {
   const params = { heads: selected, order: input('i32'), stacked: input('i32'), idx: output('i32') };
@@ -64,20 +67,45 @@ function placesOf(job: Job, { order, heads }: Interleaving): Indices {
   return places;
 }
 
-export function* unite(job: Job, stack: Stack, algorithm: Algorithm): Steps<Union> {
+const selectOccupied = selector('selectOccupied', { ptr: input('i32'), fibres: int }, ({ ptr, fibres }, at) =>
+  at.eq(fibres).or(ptr.at(at).lt(ptr.at(at.add(1).min(fibres)))),
+);
+
+/** A level that has a fibre for every coordinate of the root, as a compressed root over those that have entries. */
+function* withoutEmptyFibres(job: Job, level: Compressed): Steps<Compressed[]> {
+  const fibres = level.ptr.length - 1;
+  const kept = yield* selectOccupied(job, fibres + 1, { ptr: level.ptr, fibres });
+  const idx = positionsOf(job, kept).first(kept.count - 1);
+  return [
+    { kind: 'compressed', size: fibres, ptr: iota(job, 2, 0, idx.length), idx },
+    { ...level, ptr: compact(job, kept, level.ptr) },
+  ];
+}
+
+/**
+ * With `denseRoot`, a compressed root that is nearly full is not merged at all: its coordinates number the next level's
+ * fibres, and the empty ones are dropped afterwards.
+ */
+export function* unite(job: Job, stack: Stack, algorithm: Algorithm, denseRoot: boolean): Steps<Union> {
   const { inputs, roots } = stack;
   const levels: Compressed[] = [];
   let [bounds, fibres] = [iota(job, inputs + 1, 0, roots), roots];
   let fibreOf: Indices | undefined;
-  for (;;) {
-    const { kind, size, ptr, idx } = stack.levelAt(levels.length);
+  for (let depth = 0; ; depth++) {
+    const { kind, size, ptr, idx } = stack.levelAt(depth);
+    const isLast = depth === stack.depth - 1;
+    if (denseRoot && depth === 0 && roots === 1 && !isLast && size <= ROOT_SLACK * idx.length) {
+      [bounds, fibres, fibreOf] = [ptr, size, idx];
+      continue;
+    }
     const interleaving = yield* interleave(job, { kind, size, ptr, idx, inputs, bounds, fibres, fibreOf }, algorithm);
     const { order, heads, starts } = interleaving;
     bounds = gather(job, ptr, bounds);
     job.free(ptr, fibreOf);
-    levels.push({ kind, size, ptr: ranksOf(job, heads, starts), idx: distinctOf(job, interleaving, idx) });
+    const merged = { kind, size, ptr: ranksOf(job, heads, starts), idx: distinctOf(job, interleaving, idx) };
     job.free(idx, starts);
-    if (levels.length === stack.depth) return { levels, order, heads, bounds };
+    levels.push(...(levels.length < depth ? yield* withoutEmptyFibres(job, merged) : [merged]));
+    if (isLast) return { levels, order, heads, bounds };
     [fibres, fibreOf] = [heads.count, placesOf(job, interleaving)];
     job.free(order, heads.masks, heads.before);
   }

@@ -45,6 +45,7 @@ const MOST_ROUNDS = 4;
 interface Recipe {
   readonly op: MergeOp;
   readonly algorithm: Algorithm;
+  readonly denseRoot: boolean;
   /** Chosen for all the inputs, so that every round treats a fill alike. */
   readonly absences: Absences;
   /** The dtype that the inputs are converted to, and the result's. */
@@ -90,7 +91,7 @@ function* mergeEntries(job: Job, arrays: readonly Sparse[], recipe: Recipe): Ste
         inputs.map(({ pattern }) => pattern.levels[top.length + depth] as Compressed),
       ),
   };
-  const union = yield* unite(job, stack, algorithm);
+  const union = yield* unite(job, stack, algorithm, recipe.denseRoot);
   const sources = inputs.map(({ values }) => values);
   const fills = absences === 'skipped' ? undefined : fillsOf(job, arrays, working);
   const values = combineValues(job, union, joined(job, working, sources), { fold: FOLDS[op], absences, fills, dtype });
@@ -127,7 +128,7 @@ export function merge(operation: string, arrays: readonly Sparse[], options: Mer
   const dtype = op === 'or' ? 'bool' : arrays.map((array) => array.dtype).reduce(promote);
   const most = algorithm === 'levels' ? MOST_INPUTS : Infinity;
   const working = arrays.length > most ? computeOf(dtype) : dtype;
-  const recipe = { op, algorithm, absences: absencesOf(arrays, op), working, dtype };
+  const recipe = { op, algorithm, denseRoot: choice === 'auto', absences: absencesOf(arrays, op), working, dtype };
   const format = mergeableFormat(arrays[0]);
 
   let rest = arrays.map((array) => asFormat(array, format, operation));

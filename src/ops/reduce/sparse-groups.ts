@@ -196,7 +196,12 @@ function* mergeSlices(job: Job, array: Sparse): Steps<Grouped> {
     below.filter((level) => level.kind === 'compressed'),
   ];
   const [[inputs], roots] = [positionCounts(pattern.levels), sizeOf(top.map(({ size }) => size))];
-  const union = yield* unite(job, { inputs, roots, depth: rest.length, levelAt: (depth) => rest[depth] }, 'levels');
+  const union = yield* unite(
+    job,
+    { inputs, roots, depth: rest.length, levelAt: (depth) => rest[depth] },
+    'levels',
+    true,
+  );
   const [ptr, coords] = [pointersTo(job, union.heads), levelCoordinates(job, [...top, ...union.levels])];
   return { values: inOrderOf(job, union, values), count: union.heads.count, ptr, coords };
 }
