@@ -8,6 +8,7 @@ import { ArgumentError, DTypeError, ShapeError } from '../core/errors.js';
 import { imaginaryPart, isScalar, isZero, realPart, type Scalar, showScalar } from '../core/scalar.js';
 import { sameList, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
+import { showCount } from '../io/origin.js';
 import type { Term } from '../kernels/map/term.js';
 import { type LinearOperator, type Partition, workingType } from '../linalg/operator.js';
 import { commonDevice } from '../ops/checks.js';
@@ -156,6 +157,15 @@ export class DistributedMatrix extends Handle implements LinearOperator {
 
   div(scalar: Scalar): DistributedMatrix {
     return this.#withScalar('div', scalar);
+  }
+
+  override toString(): string {
+    const whole = `${show(this.shape)} ${this.dtype}, ${showCount(this.nnz)} entries`;
+    return `DistributedMatrix ${this.disposed ? '(disposed)' : `${whole}; rows ${show(this.rows)} here, on ${this.device.name}`}`;
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return this.toString();
   }
 
   #open(operation: string): Blocks {

@@ -9,15 +9,17 @@ import {
   type Tensor,
 } from '../../arrays/array.js';
 import { cooOf, entriesOfCoo, entriesOfSorted } from '../../arrays/convert.js';
+import { Entries } from '../../arrays/entries.js';
 import { ArgumentError, IndexError, ShapeError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
-import { sequence, type Shape, sizeOf } from '../../core/shape.js';
+import { sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { filled } from '../../kernels/dense/fill.js';
 import { packStrided } from '../../kernels/dense/strided.js';
 import { ravel } from '../../kernels/levels/coordinates.js';
 import { iota, scatter } from '../../kernels/primitives/move.js';
 import {
+  adjacentColumns,
   type Band,
   compactEntries,
   entriesInRange,
@@ -94,6 +96,9 @@ function sliceSparse(array: Sparse, ranges: readonly Range[], kept: readonly num
   const shape = kept.map((axis) => ranges[axis].count);
   const layout = { ...array, shape, ...(kept.length < ranges.length && formatAfter(array, shape)) };
   return makeSparse('slice', layout, function* (job) {
+    const inner = ranges[array.order[1]];
+    if (!job.onGpu && sameList(array.levels, ['dense', 'compressed']) && kept.length === 2 && inner.step === 1)
+      return Entries.ofCsr(job, yield* adjacentColumns(job, array.data.value.csr, inner));
     let coo = cooOf(job, array);
     for (const axis of cut) coo = yield* entriesInRange(job, coo, axis, ranges[axis]);
     const result = { coords: kept.map((axis) => coo.coords[axis]), values: coo.values };
