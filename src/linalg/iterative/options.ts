@@ -60,10 +60,9 @@ export const MARGIN = Symbol('margin');
 export type Settings = Required<Pick<SolverOptions, 'rtol' | 'atol' | 'maxIterations'>> &
   Pick<SolverOptions, 'signal' | 'onProgress'> & { readonly [MARGIN]?: number };
 
-export function checkOptions(operation: string, options: unknown): void {
-  if (typeof options === 'object' && options !== null && !('shape' in options)) return;
-  throw new ArgumentError(`${operation}: options must be an object of named settings, not ${show(options)}.`);
-}
+export { checkOptions } from '../../core/options.js';
+
+export const SOLVER_OPTIONS = ['x0', 'rtol', 'atol', 'maxIterations', 'preconditioner', 'signal', 'onProgress'];
 
 export function checkNonNegative(operation: string, option: string, value: unknown): number {
   if (typeof value === 'number' && value >= 0 && value < Infinity) return value;

@@ -2,13 +2,14 @@
 import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
 import type { Dense } from '../../arrays/array.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import { sameList, type Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { commonDevice } from '../../ops/checks.js';
 import { Factorization } from '../direct/factorization.js';
 import { assign, isOperator, type LinearOperator, openOperator, type Operator, workingType } from '../operator.js';
 import type { System } from './method.js';
-import { checkOptions, type Settings, settingsOf, type SolverOptions } from './options.js';
+import { type Settings, settingsOf, SOLVER_OPTIONS, type SolverOptions } from './options.js';
 import { recordOf, Workspace } from './workspace.js';
 
 export interface Problem extends System {
@@ -70,7 +71,7 @@ export function openProblem(
   rhs: DenseArray,
   options: SolverOptions,
 ): Problem {
-  checkOptions(operation, options);
+  checkOptions(operation, options, operation === 'gmres' ? [...SOLVER_OPTIONS, 'restart'] : SOLVER_OPTIONS);
   const A = openOperator(operation, matrix);
   if (kind === 'square' && A.shape[0] !== A.shape[1])
     throw new ShapeError(`${operation}: A must be square, not of shape ${show(A.shape)}. For least squares, use lsmr.`);

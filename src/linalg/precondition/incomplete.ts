@@ -6,6 +6,7 @@ import type { AnyArray } from '../../api/arrays.js';
 import type { Entries, Pattern } from '../../arrays/entries.js';
 import { epsilonOf } from '../../core/dtype.js';
 import { SingularError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import { diagonalOf, diagonalPlaces } from '../../kernels/krylov/diagonal.js';
 import { eliminate, substitute } from '../../kernels/krylov/incomplete.js';
 import { type Levels, levelsOf } from '../../kernels/krylov/wavefront.js';
@@ -13,7 +14,7 @@ import { gather, scatter } from '../../kernels/primitives/move.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { notHermitian } from '../dense/decompositions.js';
-import { checkNonNegative, checkOptions } from '../iterative/options.js';
+import { checkNonNegative } from '../iterative/options.js';
 import { findAsymmetricEntry, findIndefiniteEntry } from '../symmetry.js';
 import { checkPivots, reciprocal } from './pivots.js';
 import { type Inverse, precondition, type Preconditioner } from './preconditioner.js';
@@ -122,7 +123,7 @@ function* setUpCholesky(job: Job, matrix: Entries, least: number): Steps<Inverse
 }
 
 function incomplete(method: 'ilu' | 'ichol', A: AnyArray, options: IncompleteOptions): Preconditioner {
-  checkOptions(method, options);
+  checkOptions(method, options, ['shift']);
   const shift = checkNonNegative(method, 'shift', options.shift ?? 0);
   return precondition(
     method,

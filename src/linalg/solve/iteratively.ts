@@ -91,6 +91,7 @@ export async function solveIteratively(
   await made?.ready();
   const result = await solveColumns(method, A, b, {
     ...options,
+    ...{ method: undefined, restart: method === 'gmres' ? options.restart : undefined },
     preconditioner: typeof given === 'string' ? made : given,
   });
   return { ...result, method, ...(made && { preconditioner: made.method }) };

@@ -2,11 +2,11 @@
 import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
 import { realOf } from '../../core/dtype.js';
 import { ArgumentError, LimitError, OutOfMemoryError, ShapeError, SingularError } from '../../core/errors.js';
-import { checkChoice } from '../../core/options.js';
+import { checkChoice, checkOptions } from '../../core/options.js';
 import { sameList } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { commonDevice } from '../../ops/checks.js';
-import { checkOptions, MARGIN, type Settings, settingsOf } from '../iterative/options.js';
+import { MARGIN, type Settings, settingsOf, SOLVER_OPTIONS } from '../iterative/options.js';
 import { isOperator, type LinearOperator, openOperator, type Operator, workingType } from '../operator.js';
 import { solveDirectly } from './directly.js';
 import { solveIteratively } from './iteratively.js';
@@ -101,7 +101,7 @@ export async function solve(
   b: DenseArray,
   options: SolveOptions = {},
 ): Promise<SolveResult> {
-  checkOptions('solve', options);
+  checkOptions('solve', options, [...SOLVER_OPTIONS, 'method', 'restart']);
   const operator = openOperator('solve', A);
   const rhs = new Opener('solve').dense(b, 'b');
   const device = commonDevice('solve', { device: operator.device ?? rhs.device }, rhs);

@@ -4,13 +4,13 @@ import { type Dense, rowMajor } from '../../../arrays/array.js';
 import type { Entries } from '../../../arrays/entries.js';
 import { isComplex } from '../../../core/dtype.js';
 import { ArgumentError, DTypeError, ShapeError } from '../../../core/errors.js';
-import { checkInteger } from '../../../core/options.js';
+import { checkInteger, checkOptions } from '../../../core/options.js';
 import { show } from '../../../core/show.js';
 import { commonDevice } from '../../../ops/checks.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { Matrix } from '../../dense/matrix.js';
 import { complex } from '../../dense/vector.js';
-import { checkNonNegative, checkOptions } from '../../iterative/options.js';
+import { checkNonNegative } from '../../iterative/options.js';
 import { type Inverse, precondition, type Preconditioner } from '../preconditioner.js';
 import type { Unknowns } from './aggregates.js';
 import { hierarchyOf } from './hierarchy.js';
@@ -69,7 +69,7 @@ function checkVectors({ shape, dtype }: Dense, rows: number, allowsComplex: bool
  * @throws SingularError if the diagonal has a zero.
  */
 export function amg(A: AnyArray, options: AmgOptions = {}): Preconditioner {
-  checkOptions('amg', options);
+  checkOptions('amg', options, ['nearNullSpace', 'blockSize', 'threshold', 'sweeps']);
   return precondition('amg', A, (open, matrix) => {
     const [rows] = matrix.shape;
     const blockSize = checkInteger('amg', 'blockSize', options.blockSize ?? 1, 1, MOST_VECTORS);
