@@ -4,7 +4,7 @@ import { DTypeError, IndexError, ShapeError } from '../core/errors.js';
 import { checkEntries, MAX_RANK } from '../core/limits.js';
 import { isScalar, type Scalar, setScalar, toScalar } from '../core/scalar.js';
 import { checkShape, type Shape, sizeOf } from '../core/shape.js';
-import { show } from '../core/show.js';
+import { isDetached, show } from '../core/show.js';
 import { cpu } from '../devices/cpu/device.js';
 import { type Backend, checkDevice } from '../runtime/backend.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
@@ -42,7 +42,7 @@ export function dtypeOf(operation: string, options: CreateOptions | undefined, o
 }
 
 export function isList(value: unknown): value is ArrayLike<unknown> {
-  return Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
+  return Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value && !isDetached(value));
 }
 
 /** A typed array's class by name, which holds for one made in another realm too. */

@@ -2,6 +2,17 @@
 
 const MAX_SHOWN = 40;
 
+/** Whether a typed array's memory has been transferred away, as to a worker. */
+export function isDetached(view: ArrayBufferView): boolean {
+  if (view.buffer.byteLength > 0) return false;
+  try {
+    new Uint8Array(view.buffer);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
 /** A short spelling of anything that a caller may have passed. */
 export function show(value: unknown, depth = 0): string {
   if (typeof value === 'string') {
@@ -15,6 +26,7 @@ export function show(value: unknown, depth = 0): string {
   if (typeof value === 'bigint') return `${value}n`;
   if (typeof value !== 'object' || value === null) return String(value);
   const kind = value.constructor?.name ?? 'Object';
+  if (ArrayBuffer.isView(value) && isDetached(value)) return `a detached ${kind}`;
   return kind === 'Object' ? 'an object' : `${/^[AEIO]/.test(kind) ? 'an' : 'a'} ${kind}`;
 }
 

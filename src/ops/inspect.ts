@@ -144,8 +144,11 @@ function unravel(shape: Shape, index: number): number[] {
 
 /** What `console.log` prints: a line about the array, then its first and last entries. */
 export function summarize(array: Tensor): string {
+  const name = array.kind === 'dense' ? 'DenseArray' : 'SparseArray';
+  // Until then, even its shape may be unknown.
+  if (!array.data.ready) return `${name} ${array.dtype} on ${array.device.name} (await ready() to see more)`;
   const { shape, dtype, device } = array;
-  const title = `${array.kind === 'dense' ? 'DenseArray' : 'SparseArray'} ${show(shape)} ${dtype} on ${device.name}`;
+  const title = `${name} ${show(shape)} ${dtype} on ${device.name}`;
   const storage =
     array.kind === 'dense'
       ? ''

@@ -5,7 +5,10 @@ import { ArgumentError, cpu, dense, DeviceError, DisposedError, ShapeError, spar
 import type { Launch } from '../../src/runtime/backend.js';
 import { simulator } from '../../src/testing.js';
 
-const ROWS = [[1, 0], [2, 3]];
+const ROWS = [
+  [1, 0],
+  [2, 3],
+];
 
 /** A call of each operation that takes a stream, with these options. */
 function calls(device, options) {
@@ -92,13 +95,22 @@ test('arrays made of other arrays take a dtype and a device', () => {
   const options = { dtype: 'f32', device: simulator() } as const;
   const made = [
     sparse.kron(A, A, options),
-    sparse.block([[A, null], [null, A]], options),
+    sparse.block(
+      [
+        [A, null],
+        [null, A],
+      ],
+      options,
+    ),
     sparse.concat([A, A], options),
     sparse.stack([A, A], options),
     dense.concat([A.toDense(), A.toDense()], options),
   ];
   for (const array of made) assert.ok(array.dtype === 'f32' && array.device === options.device);
-  assert.deepEqual(made.map((array) => array.sum().item()), [36, 12, 12, 12, 12]);
+  assert.deepEqual(
+    made.map((array) => array.sum().item()),
+    [36, 12, 12, 12, 12],
+  );
 });
 
 test("JavaScript's operators see the value of an array that has one, and refuse others", () => {
@@ -118,4 +130,18 @@ test('either kind of array gives its dense form, as a copy', () => {
 
 test("one array's levels are a format for another", () => {
   assert.equal(sparse.eye(2).asFormat(sparse.eye(3, { format: 'dcsc' }).levels).format, 'dcsc');
+});
+
+test('a typed array whose memory was transferred is refused', () => {
+  const values = new Float64Array(2);
+  structuredClone(values.buffer, { transfer: [values.buffer] });
+  const refusal = { name: 'DTypeError', message: /a detached Float64Array/ };
+  assert.throws(() => dense.from(values), refusal);
+  assert.throws(() => sparse.fromTriplets({ rows: [], cols: [], values, shape: [1, 1] }), refusal);
+});
+
+test('an array whose shape has yet to arrive can be printed', async () => {
+  const [indices] = lacuna.nonzero(dense.from([0, 1, 1], { device: simulator({ portable: true }) }));
+  assert.match(String(indices), /await ready/);
+  assert.match(String(await indices.ready()), /^DenseArray \[2\] i32/);
 });

@@ -54,7 +54,7 @@ describe('SpMV refuses', () => {
     ['a fractional width', () => A.plan({ width: 1.5 }), 'ArgumentError', /whole number/],
     ['an ELL too narrow', () => A.plan({ layout: 'ell', width: 2 }), 'ArgumentError', /row of 3 entries/],
     ['an ELL past the limit', () => A.toHybrid({ width: 2 ** 30 }), 'LimitError', /3 rows of width/],
-    ['a fill', () => sparse.fromDense(rows, { fill: 1 }).plan(), 'ArgumentError', /fill is 1/],
+    ['a fill of NaN', () => sparse.fromDense(rows, { fill: NaN }).plan(), 'ArgumentError', /fill is NaN/],
     ['a disposed plan', () => disposed.apply(x), 'DisposedError', /the plan/],
   ];
   for (const [what, attempt, name, message] of cases) it(what, () => assert.throws(attempt, { name, message }));

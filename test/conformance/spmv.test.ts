@@ -125,6 +125,28 @@ describeDevices('SpMV', (target) => {
       }
     }));
 
+  it("adds a fill's rank-one term in every plan", () =>
+    withoutLeaks(device, async () => {
+      for (const dtype of ['f16', 'f32', 'i32'] as const) {
+        const A = sparse.fromDense(
+          [
+            [5, 2, 2],
+            [2, 0, -1],
+          ],
+          { fill: 2, dtype, device },
+        );
+        for (const options of PLANS) {
+          const [x, out] = [
+            [1, 10, 100],
+            [1, 2],
+          ].map((values) => dense.from(values, { dtype, device }));
+          A.plan(options).apply(x, { alpha: 2, beta: -1, out });
+          assert.deepEqual((await out.read()).toArray(), [449, -198]);
+        }
+        assert.throws(() => A.plan().apply(dense.ones([3], { dtype: 'c64', device })), { name: 'DTypeError' });
+      }
+    }));
+
   it('chooses slices for a band, with under a byte and a half of index an entry', () =>
     withoutLeaks(device, async () => {
       const rows = Array.from({ length: 640 }, (_, i) => [0, 1, 2, 30, 31, 32].map((offset) => i + offset));

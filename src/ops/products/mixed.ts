@@ -2,26 +2,20 @@
  * Products of a sparse and a dense operand. All come down to Y = A·X with A by rows: D·S is the transpose of Sᵀ·Dᵀ, and
  * the dense operand's other axes, however many, are the columns of X. A's transposed index is kept with its pattern.
  */
-import { type Dense, makeDense, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
+import { type Dense, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
-import { computeOf } from '../../core/dtype.js';
-import { ArgumentError } from '../../core/errors.js';
-import { imaginaryPart, realPart, showScalar, toScalar } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
-import { filled } from '../../kernels/dense/fill.js';
-import type { Term } from '../../kernels/map/term.js';
 import { opposite, PLUS_TIMES } from '../../kernels/semiring.js';
 import type { Matrices } from '../../kernels/spmm/problem.js';
 import { cutIntoSegments } from '../../kernels/spmm/segments.js';
 import { spmm } from '../../kernels/spmm/spmm.js';
 import { type Product, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { map, mapStored } from '../elementwise/map.js';
 import { spmv } from '../spmv/multiply.js';
 import { reshape } from '../structure/reshape.js';
-import { multiplyDense } from './dense.js';
-import { deliver, type MaskedOptions } from './deliver.js';
+import type { MaskedOptions } from './deliver.js';
+import { lessFill, plusFill } from './fill.js';
 import { denseProduct, type Result, type Target } from './output.js';
 import { checkSkippedFill, skipsFill } from './semiring.js';
 
@@ -78,34 +72,6 @@ function multiplyStored(operation: string, operands: MixedOperands, result: Resu
   return denseProduct(operation, result, [dense], options, multiply, order);
 }
 
-/** With a fill f, A = S + f·1·1ᵀ, where S stores each entry less f. Both terms are summed in the compute type. */
-function multiplyFilled(operation: string, operands: MixedOperands, result: Result, options: MaskedOptions): Dense {
-  const { sparse, dense, sparseFirst } = operands;
-  const { device } = result;
-  const inner = { stream: options.stream, ring: PLUS_TIMES };
-  const dtype = result.dtype === 'bool' ? 'i32' : computeOf(result.dtype);
-  const fill = toScalar(operation, sparse.fill, dtype);
-  const shifted = { ...mapStored(operation, [sparse], (value: Term) => value.astype(dtype).sub(fill), inner), fill: 0 };
-  const stored = multiplyStored(
-    operation,
-    { ...operands, sparse: shifted },
-    { ...result, dtype },
-    { ...inner, allowed: options.allowed },
-  );
-
-  const length = sparse.shape[sparseFirst ? sparse.shape.length - 1 : 0];
-  const shape = sparse.shape.length === 1 ? [length] : sparseFirst ? [1, length] : [length, 1];
-  const fills = makeDense(operation, { device, dtype, shape }, (job) => filled(job, dtype, length, fill), inner);
-  const [left, right] = sparseFirst ? [fills, dense] : [dense, fills];
-  const total = map(
-    operation,
-    [stored, multiplyDense(operation, left, right, inner)],
-    (s: Term, r: Term) => s.add(r),
-    inner,
-  );
-  return deliver(operation, total as Dense, result, options);
-}
-
 export function multiplyMixed(
   operation: string,
   operands: MixedOperands,
@@ -115,9 +81,9 @@ export function multiplyMixed(
   const { sparse } = operands;
   if (options.ring !== PLUS_TIMES) checkSkippedFill(operation, sparse, options.ring);
   if (skipsFill(sparse, options.ring)) return multiplyStored(operation, operands, result, options);
-  if (Number.isFinite(realPart(sparse.fill)) && Number.isFinite(imaginaryPart(sparse.fill)))
-    return multiplyFilled(operation, operands, result, options);
-  throw new ArgumentError(
-    `${operation}: needs a finite fill, and this array's fill is ${showScalar(sparse.fill)}. Use toDense().`,
-  );
+  const shifted = lessFill(operation, sparse, result.dtype, options);
+  const { stream, ring, allowed } = options;
+  const working = { ...result, dtype: shifted.dtype };
+  const stored = multiplyStored(operation, { ...operands, sparse: shifted }, working, { stream, ring, allowed });
+  return plusFill(operation, stored, operands, result, options);
 }

@@ -3,13 +3,15 @@ import { type Dense, rowMajor, type Sparse } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
 import { promote } from '../../core/dtype.js';
-import { ShapeError } from '../../core/errors.js';
+import { DTypeError, ShapeError } from '../../core/errors.js';
+import { isZero } from '../../core/scalar.js';
 import { show } from '../../core/show.js';
 import { PLUS_TIMES } from '../../kernels/semiring.js';
 import { productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { andThen } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
+import { plusFill } from '../products/fill.js';
 import { denseProduct, type ProductOptions } from '../products/output.js';
 import { packCsr, type Packed } from './layouts.js';
 import type { Planned } from './plan.js';
@@ -48,5 +50,22 @@ export function spmv(matrix: Sparse, x: Dense, options: ProductOptions = {}): De
 }
 
 export function applyPlan(planned: Planned, x: Dense, options: ProductOptions = {}): Dense {
-  return multiplyVector('apply', planned, x, options, () => planned.data.value.packed);
+  const pack = (): Packed => planned.data.value.packed;
+  if (isZero(planned.fill)) return multiplyVector('apply', planned, x, options, pack);
+  // The fill was subtracted in the matrix's own precision, which a wider product would show.
+  if (promote(planned.dtype, x.dtype) !== planned.dtype) {
+    throw new DTypeError(
+      `apply: a plan with a fill keeps to its dtype, ${planned.dtype}, and x is ${x.dtype}. Convert one with astype().`,
+    );
+  }
+  const stored = multiplyVector(
+    'apply',
+    { ...planned, dtype: planned.packedDType },
+    x,
+    { stream: options.stream },
+    pack,
+  );
+  const result = { device: stored.device, dtype: planned.dtype, shape: stored.shape };
+  const operands = { sparse: planned, dense: x, sparseFirst: true };
+  return plusFill('apply', stored, operands, result, { ...options, ring: PLUS_TIMES });
 }

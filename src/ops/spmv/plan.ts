@@ -7,12 +7,14 @@ import type { DType } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import { checkChoice, checkInteger } from '../../core/options.js';
+import { isZero, type Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { type Later, perform } from '../../runtime/perform.js';
-import { checkMatrix, checkZeroFill } from '../checks.js';
+import { checkMatrix } from '../checks.js';
+import { lessFill } from '../products/fill.js';
 import {
   csrBytes,
   type Layout,
@@ -51,6 +53,9 @@ export interface Planned {
   readonly device: Backend;
   readonly dtype: DType;
   readonly shape: Shape;
+  readonly fill: Scalar;
+  /** The dtype of the packed values, which are the entries less the fill. */
+  readonly packedDType: DType;
   readonly data: Later<{ readonly packed: Packed; readonly description: PlanDescription }>;
 }
 
@@ -100,7 +105,6 @@ export function checkWidth(operation: string, width: unknown): number | undefine
 
 export function plan(matrix: Sparse, options: PlanOptions = {}): Planned {
   checkMatrix('plan', matrix);
-  checkZeroFill('plan', matrix);
   const width = checkWidth('plan', options.width);
   const layout = checkChoice('plan', 'layout', options.layout ?? (width === undefined ? 'auto' : 'hyb'), [
     'auto',
@@ -110,12 +114,13 @@ export function plan(matrix: Sparse, options: PlanOptions = {}): Planned {
   else if (width !== undefined && layout !== 'hyb' && layout !== 'ell') {
     throw new ArgumentError(`plan: layout '${layout}' has no width. It is for 'hyb', 'ell' and 'bsr'.`);
   }
-  const { device, dtype, shape } = matrix;
+  const { device, dtype, shape, fill } = matrix;
+  const stored = isZero(fill) ? matrix : lessFill('plan', matrix, dtype, options);
   const data = perform(
     'plan',
     device,
     function* (job) {
-      const entries = yield* entriesIn(job, matrix, CSR);
+      const entries = yield* entriesIn(job, stored, CSR);
       const [packed, why] =
         layout === 'auto' ? yield* packBest(job, entries) : [yield* packAs(job, entries, layout, width), 'as asked'];
       const description = {
@@ -129,5 +134,5 @@ export function plan(matrix: Sparse, options: PlanOptions = {}): Planned {
     },
     options,
   );
-  return { device, dtype, shape, data };
+  return { device, dtype, shape, fill, packedDType: stored.dtype, data };
 }
