@@ -3,6 +3,7 @@ import { Opener, type SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import { merge as mergeLocally, type MergeOptions } from '../api/tensors.js';
 import type { CreateOptions } from '../arrays/input.js';
+import { checkOptions } from '../core/options.js';
 import { checkShape } from '../core/shape.js';
 import { checkMatrix } from '../ops/checks.js';
 import type { EntriesOptions } from '../ops/structure/create.js';
@@ -48,7 +49,7 @@ export function checkSparse(operation: string, array: SparseArray, name: string)
 export function fromRows(rows: SparseArray): DistributedMatrix {
   const ranks = communicator();
   const lengths = ranks.gatherNumbers('fromRows', () => {
-    checkMatrix('fromRows', openPart('fromRows', checkSparse('fromRows', rows, 'rows'), 'rows'));
+    checkMatrix('fromRows', new Opener('fromRows').sparse(checkSparse('fromRows', rows, 'rows')));
     return { facts: factsOf(rows, 'part'), numbers: [rows.shape[0]] };
   });
   return matrixOf('fromRows', { part: rows, cuts: cutsOfLengths(lengths.map(([length]) => length)) });
@@ -63,7 +64,10 @@ export function fromTriplets(
   const { dtype, device, duplicates = 'sum' } = options ?? {};
   using mine = ranks.together(
     operation,
-    () => checkSparse(operation, sparse.fromTriplets(triplets, { dtype, device, duplicates }), 'the matrix'),
+    () => {
+      checkOptions(operation, options, ['dtype', 'device', 'duplicates']);
+      return checkSparse(operation, sparse.fromTriplets(triplets, { dtype, device, duplicates }), 'the matrix');
+    },
     (array) => ({ facts: `${factsOf(array, 'whole')} and duplicates '${duplicates}'` }),
   );
   const { part, cuts } = distribute(operation, ranks, mine, assembling(duplicates));

@@ -112,6 +112,9 @@ function abiOf(native: Native): Abi {
 const THREAD_FUNNELED = 1;
 const TAG = 0;
 
+/** On a crowded host, a wait of more polls than this is a long one, which can afford to answer a nap late. */
+const [POLLS_AWAKE, NAP_MICROSECONDS] = [30, 500];
+
 /** Loads and initialises the MPI that matches the launcher. */
 export function openLibrary(launch: Launch): Library {
   const native = load(launch);
@@ -123,15 +126,15 @@ export function openLibrary(launch: Launch): Library {
   const waitAll = bind('Waitall', 'int', 'void *', 'intptr_t');
   const testAll = bind('Testall', 'int', 'void *', 'void *', 'intptr_t');
 
-  let giveWay: (() => void) | undefined;
+  let giveWay: ((polls: number) => void) | undefined;
   const done = new Int32Array(1);
   const wait = (requests: Uint8Array): void => {
     const count = requests.length / handleBytes;
     if (!giveWay) return void waitAll(count, requests, noStatuses);
-    for (;;) {
+    for (let polls = 0; ; polls++) {
       testAll(count, requests, done, noStatuses);
       if (done[0]) return;
-      giveWay();
+      giveWay(polls);
     }
   };
   /** The blocking form has the better algorithms, and only the other can be polled. */
@@ -183,7 +186,8 @@ export function openLibrary(launch: Launch): Library {
       };
     },
     yieldWhileWaiting() {
-      giveWay = native.func('int sched_yield()');
+      const [pass, sleep] = [native.func('int sched_yield()'), native.func('int usleep(unsigned)')];
+      giveWay = (polls) => void (polls < POLLS_AWAKE ? pass() : sleep(NAP_MICROSECONDS));
     },
     abort: (status) => void bind('Abort', handle, 'int')(world, status),
     finalize: () => void bind('Finalize')(),

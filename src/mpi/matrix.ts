@@ -5,6 +5,7 @@ import { checkNotDisposed, Handle } from '../api/handle.js';
 import { type Dense, isRowMajor } from '../arrays/array.js';
 import { type DType, isComplex, promote } from '../core/dtype.js';
 import { ArgumentError, DTypeError, ShapeError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { imaginaryPart, isScalar, isZero, realPart, type Scalar, showScalar } from '../core/scalar.js';
 import { sameList, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
@@ -115,7 +116,7 @@ export class DistributedMatrix extends Handle implements LinearOperator {
 
   /** This rank's rows of A·x, from its rows of a dense vector or matrix x. The result is floating. */
   matmul(x: DenseArray, options?: { readonly out?: DenseArray }): DenseArray {
-    return this.#multiply('matmul', false, x, options?.out);
+    return this.#multiply('matmul', false, x, options);
   }
 
   /** The same as `matmul`. */
@@ -125,7 +126,7 @@ export class DistributedMatrix extends Handle implements LinearOperator {
 
   /** Likewise Aᴴ·x, where x is held by `rows` and the result by `cols`. */
   applyAdjoint(x: DenseArray, options?: { readonly out?: DenseArray }): DenseArray {
-    return this.#multiply('applyAdjoint', true, x, options?.out);
+    return this.#multiply('applyAdjoint', true, x, options);
   }
 
   /** Any expression of each element, stored or not. The result has this matrix's pattern and ranges. */
@@ -232,10 +233,12 @@ export class DistributedMatrix extends Handle implements LinearOperator {
     return { inner, outer, isAdjoint };
   }
 
-  #multiply(operation: string, isAdjoint: boolean, x: DenseArray, out: DenseArray | undefined): DenseArray {
+  #multiply(operation: string, isAdjoint: boolean, x: DenseArray, options?: { readonly out?: DenseArray }): DenseArray {
+    const out = options?.out;
     const [ranks, device] = [communicator(), this.device as Backend];
     const pack = (): Product =>
       call(operation, (open) => {
+        checkOptions(operation, options, ['out']);
         const blocks = this.#open(operation);
         const [source, target] = [open.dense(x, 'x'), out === undefined ? out : open.dense(out, 'out')];
         const { shape, dtype } = this.#resultOf(operation, isAdjoint, source, target);

@@ -2,6 +2,7 @@ import type { SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import { type CreateOptions, deviceOf } from '../arrays/input.js';
 import { ArgumentError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { show } from '../core/show.js';
 import { pathOf } from '../io/bytes/file.js';
 import type { Entries } from '../io/entries.js';
@@ -63,6 +64,7 @@ export async function read(path: string | URL, options: CreateOptions = {}): Pro
   const { origin, share, cpu, device } = await ranks.settle(
     OPERATION,
     async () => {
+      checkOptions(OPERATION, options, ['dtype', 'device']);
       if (typeof path !== 'string' && !(path instanceof URL))
         throw new ArgumentError(`${OPERATION}: the ranks need the path of a file, not ${show(path)}.`);
       const [file, cpu, device] = [pathOf(OPERATION, path), deviceOf(OPERATION, {}), deviceOf(OPERATION, options)];

@@ -5,7 +5,7 @@ import { dot as dotLocally } from '../api/elementwise.js';
 import { isComplex, partsOf } from '../core/dtype.js';
 import { DTypeError, ShapeError } from '../core/errors.js';
 import { checkEntries } from '../core/limits.js';
-import { checkChoice, checkInteger } from '../core/options.js';
+import { checkChoice, checkInteger, checkOptions } from '../core/options.js';
 import { imaginaryPart, realPart, type Scalar } from '../core/scalar.js';
 import { sizeOf } from '../core/shape.js';
 import { DistributedMatrix } from './matrix.js';
@@ -79,6 +79,7 @@ export function max(part: Part): number {
 export function norm(part: Part, options?: { readonly ord?: number | 'fro' }): number {
   const ord = options?.ord;
   const local = (array: AnyArray): DenseArray => {
+    checkOptions('norm', options, ['ord']);
     if (ord !== undefined)
       checkChoice<number | string>('norm', 'ord', ord, array.shape.length === 1 ? [1, 2, Infinity] : ['fro']);
     return array.norm({ ord });
@@ -106,6 +107,7 @@ export function gather(part: Part, options?: { readonly to: number }): AnyArray 
   const mine = ranks.together(
     operation,
     () => {
+      checkOptions(operation, options, ['to']);
       if (to !== undefined) checkInteger(operation, 'to', to, 0, ranks.size - 1);
       return withArray(operation, part, (array) => ({
         facts: `${factsOf(array, 'part')} for ${to === undefined ? 'every rank' : `rank ${to}`}`,

@@ -247,6 +247,7 @@ export const CONTRACTS: Checks = {
     const x = dense.ones([6 / size], { device });
     assert.throws(() => A.matmul(rank === 0 ? dense.ones([7], { device }) : x), from(0, 'ShapeError', 'part of x'));
     assert.throws(() => mpi.sum(rank === last ? ([1] as never) : x), from(last, 'ArgumentError', 'Lacuna array'));
+    assert.throws(() => A.matmul(x, { alpha: 2 } as never), /matmul: there is no option ['"]alpha/);
     if (size > 1) {
       const disagree = { name: 'ShapeError', message: /the ranks disagree/ };
       assert.throws(

@@ -10,6 +10,7 @@ const LAUNCHERS = {
     flags: ['--oversubscribe', '--allow-run-as-root'],
     env: {
       OMPI_MCA_mpi_yield_when_idle: '1',
+      OMPI_MCA_hwloc_base_binding_policy: 'none',
       OMPI_MCA_pml: 'ob1',
       OMPI_MCA_btl: 'self,vader',
       OMPI_MCA_btl_vader_single_copy_mechanism: 'none',
