@@ -5,8 +5,7 @@ import { type EinsumPlan, type EinsumStep, explain } from '../ops/einsum/explain
 import { merge as mergeAll, type MergeOptions } from '../ops/merge/merge.js';
 import type { StreamOptions } from '../runtime/device.js';
 import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
-import { call } from './call.js';
-import { Handle } from './handle.js';
+import { call, callWith } from './call.js';
 
 export type { EinsumPlan, EinsumStep, MergeOptions };
 
@@ -15,13 +14,9 @@ export type { EinsumPlan, EinsumStep, MergeOptions };
  * absent entry counts as its array's fill. The result has the first array's format.
  */
 export function merge(arrays: readonly SparseArray[], options: MergeOptions = {}): SparseArray {
-  return call('merge', (open) => {
-    if (!Array.isArray(arrays) || typeof options !== 'object' || options === null || options instanceof Handle) {
-      const given = Array.isArray(arrays) ? options : arrays;
-      throw new ArgumentError(
-        `merge: expected a list and options, as in merge([A, B], { op: 'max' }), not ${show(given)}.`,
-      );
-    }
+  return callWith('merge', options, ['op', 'algorithm', 'stream'], (open) => {
+    if (!Array.isArray(arrays))
+      throw new ArgumentError(`merge: expected a list, as in merge([A, B]), not ${show(arrays)}.`);
     const records = Array.from(arrays, (array, k) => open.sparse(array, `array ${k}`));
     return mergeAll('merge', records, options);
   });
@@ -42,14 +37,10 @@ export function einsum(subscripts: string, ...operands: EinsumArguments<DenseArr
  */
 export function einsum(subscripts: string, ...operands: EinsumArguments<AnyArray>): AnyArray;
 export function einsum(subscripts: string, ...operands: unknown[]): AnyArray {
-  return call('einsum', (open) => {
-    const { stream, ...unknown } = isOptions(operands.at(-1))
-      ? (operands.pop() as StreamOptions)
-      : ({} as StreamOptions);
-    if (Object.keys(unknown).length > 0)
-      throw new ArgumentError(`einsum: its only option is stream, not ${show(Object.keys(unknown))}.`);
+  const options = isOptions(operands.at(-1)) ? (operands.pop() as StreamOptions) : undefined;
+  return callWith('einsum', options, ['stream'], (open) => {
     const arrays = operands.map((operand, k) => open.array(operand, `operand ${k}`));
-    return contract(subscripts, arrays, { stream });
+    return contract(subscripts, arrays);
   });
 }
 

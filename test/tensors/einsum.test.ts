@@ -69,7 +69,7 @@ describe('the subscripts of an einsum', () => {
     refuses(() => einsum('ij'), 'ArgumentError', /was given 0/);
     refuses(() => einsum(A as never, A), 'ArgumentError', /first argument is subscripts/);
     refuses(() => einsum('ij', [[1]] as never), 'ArgumentError', /operand 0 must be a Lacuna array/);
-    refuses(() => einsum('ij', A, { out: A } as never), 'ArgumentError', /only option is stream/);
+    refuses(() => einsum('ij', A, { out: A } as never), 'ArgumentError', /no option "out"/);
     refuses(() => einsum('ij,kj->ik', A.add(1), A), 'ArgumentError', /needs a fill of 0/);
   });
 });
@@ -93,6 +93,11 @@ describe('the plan of an einsum', () => {
       /^1\. ijk,jr,kr->ir: fused product, cost about [\d,]+; dense/,
     );
     assert.match((await profile(() => einsum('ijk,jr,kr->ir', ...operands))).table(), /mttkrp +cpu \w+ +1 /);
+  });
+
+  it('does not form a large Khatri-Rao product, even one with fewer rows than the tensor has entries', () => {
+    const [crowded, factor] = [sparse.random([50, 100, 100], { nnz: 50_000 }), dense.ones([100, 16])];
+    assert.deepEqual(outline('ijk,jr,kr->ir', crowded, factor, factor), ['ijk,jr,kr->ir fused product']);
   });
 
   it('sums what only one operand has before it multiplies', () => {

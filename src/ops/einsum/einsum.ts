@@ -8,7 +8,6 @@ import { type Shape, sizeOf } from '../../core/shape.js';
 import { filled } from '../../kernels/dense/fill.js';
 import { mostFactors } from '../../kernels/einsum/fused.js';
 import type { Term } from '../../kernels/map/term.js';
-import type { StreamOptions } from '../../runtime/device.js';
 import { checkSupported } from '../../runtime/job.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
 import { astype, map, mapStored } from '../elementwise/map.js';
@@ -46,92 +45,81 @@ export function checkEinsum(subscripts: unknown, arrays: readonly Tensor[]): [Eq
   return [equation, arrays.map((array, k) => ({ array, indexes: equation.inputs[k] }))];
 }
 
-function take({ method, result }: Step, inputs: readonly Indexed[], options: StreamOptions): Indexed {
+function take({ method, result }: Step, inputs: readonly Indexed[]): Indexed {
   const [dense, sparse] = [inputs as Indexed<Dense>[], inputs as Indexed<Sparse>[]];
   switch (method) {
     case 'diagonal':
-      return diagonalOf(inputs[0], options);
+      return diagonalOf(inputs[0]);
     case 'sum':
-      return sumTo(inputs[0], result.indexes, options);
+      return sumTo(inputs[0], result.indexes);
     case 'dense product':
-      return contractDense(dense[0], dense[1], result.indexes, options);
+      return contractDense(dense[0], dense[1], result.indexes);
     case 'sparse product':
-      return contractSparse(sparse[0], sparse[1], result.indexes, options);
+      return contractSparse(sparse[0], sparse[1], result.indexes);
     case 'fused product':
-      return contractFused(sparse[0], dense.slice(1), result, options);
+      return contractFused(sparse[0], dense.slice(1), result);
   }
 }
 
 /** For operands of one dtype, in which sums can be taken. Only a lone one may have a fill. */
-function evaluate(equation: Equation, operands: readonly Indexed[], sparse: boolean, options: StreamOptions): Tensor {
+function evaluate(equation: Equation, operands: readonly Indexed[], sparse: boolean): Tensor {
   const terms = [...operands];
   for (const step of planOf(equation, operands)) {
     const inputs = step.inputs.map((number) => terms[number]);
-    terms.push(take(step, inputs, options));
+    terms.push(take(step, inputs));
   }
   const result = arranged(terms[terms.length - 1], equation.output);
   return result.kind === 'sparse' && !sparse ? toDense(result, OPERATION) : result;
 }
 
 /** With a fill f, A = S + f·1, where S stores each entry less f, and 1 is an outer product of vectors of ones. */
-function evaluateFilled(
-  equation: Equation,
-  term: Indexed<Sparse>,
-  others: readonly Indexed[],
-  options: StreamOptions,
-): Tensor {
+function evaluateFilled(equation: Equation, term: Indexed<Sparse>, others: readonly Indexed[]): Tensor {
   const { device, dtype, fill } = term.array;
-  const shifted = { ...mapStored(OPERATION, [term.array], (value: Term) => value.sub(fill), options), fill: 0 };
+  const shifted = { ...mapStored(OPERATION, [term.array], (value: Term) => value.sub(fill)), fill: 0 };
   const ones = distinct(term.indexes).map((index) => {
     const shape = shapeOf(term, [index]);
-    const array = makeDense(OPERATION, { device, dtype, shape }, (job) => filled(job, dtype, shape[0], 1), options);
+    const array = makeDense(OPERATION, { device, dtype, shape }, (job) => filled(job, dtype, shape[0], 1));
     return { array, indexes: [index] };
   });
-  const parts = [[{ ...term, array: shifted }], ones].map((own) =>
-    evaluate(equation, [...own, ...others], false, options),
-  );
-  return map(OPERATION, parts, (stored: Term, implicit: Term) => stored.add(implicit.mul(fill)), options);
+  const parts = [[{ ...term, array: shifted }], ones].map((own) => evaluate(equation, [...own, ...others], false));
+  return map(OPERATION, parts, (stored: Term, implicit: Term) => stored.add(implicit.mul(fill)));
 }
 
 /** A sum of no terms. */
-function zeros({ device }: Tensor, dtype: DType, shape: Shape, sparse: boolean, options: StreamOptions): Tensor {
-  if (!sparse) return makeDense(OPERATION, { device, dtype, shape }, (job) => job.zeros(dtype, sizeOf(shape)), options);
+function zeros({ device }: Tensor, dtype: DType, shape: Shape, sparse: boolean): Tensor {
+  if (!sparse) return makeDense(OPERATION, { device, dtype, shape }, (job) => job.zeros(dtype, sizeOf(shape)));
   const layout = { device, dtype, shape, ...defaultFormat(shape, 0), fill: toScalar(OPERATION, 0, dtype) };
-  return makeSparse(
-    OPERATION,
-    layout,
-    (job) =>
-      entriesOfSorted(job, { coords: shape.map(() => job.alloc('i32', 0)), values: job.alloc(dtype, 0) }, layout),
-    options,
+  return makeSparse(OPERATION, layout, (job) =>
+    entriesOfSorted(job, { coords: shape.map(() => job.alloc('i32', 0)), values: job.alloc(dtype, 0) }, layout),
   );
 }
 
-export function einsum(subscripts: unknown, arrays: readonly Tensor[], options: StreamOptions = {}): Tensor {
+export function einsum(subscripts: unknown, arrays: readonly Tensor[]): Tensor {
   const [equation, given] = checkEinsum(subscripts, arrays);
   const dtype = arrays.map((array) => array.dtype).reduce(promote);
   checkSupported(OPERATION, arrays[0].device, dtype);
   const sparse = givesSparse(given.map(estimateOf), equation.output);
   if ([...equation.sizes.values()].includes(0)) {
     const shape = equation.output.map((index) => equation.sizes.get(index) as number);
-    return zeros(arrays[0], dtype, shape, sparse, options);
+    return zeros(arrays[0], dtype, shape, sparse);
   }
 
   // Among numbers that are never negative, a sum is a disjunction.
   const working = dtype === 'bool' ? 'f32' : computeOf(dtype);
   const converted = <T extends Tensor>(array: T, type: DType): T =>
-    array.dtype === type ? array : astype(OPERATION, array, type, options);
+    array.dtype === type ? array : astype(OPERATION, array, type);
   const terms = given.map(({ array, indexes }) => {
     const isNumber = array.kind === 'sparse' && indexes.length === 0;
     return { array: converted(isNumber ? toDense(array, OPERATION) : array, working), indexes };
   });
   const stored = terms.filter((term): term is typeof term & Indexed<Sparse> => term.array.kind === 'sparse');
-  if (terms.length === 1) return converted(evaluate(equation, terms, sparse, options), dtype);
+  if (terms.length === 1) return converted(evaluate(equation, terms, sparse), dtype);
 
   const fill = stored[0]?.array.fill ?? 0;
   if (stored.length === 1 && !sparse && !isZero(fill) && Number.isFinite(realPart(fill) + imaginaryPart(fill))) {
     const others = terms.filter((term) => term !== stored[0]);
-    return converted(evaluateFilled(equation, stored[0], others, options), dtype);
+    return converted(evaluateFilled(equation, stored[0], others), dtype);
   }
   for (const { array } of stored) checkZeroFill(OPERATION, array);
-  return converted(evaluate(equation, terms, sparse, options), dtype);
+  return converted(evaluate(equation, terms, sparse), dtype);
 }

@@ -15,7 +15,6 @@ import { iota } from '../../kernels/primitives/move.js';
 import { totalSegments } from '../../kernels/reduce/segments.js';
 import { cutIntoSegments } from '../../kernels/spmm/segments.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
-import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { matmul } from '../products/matmul.js';
 import { type Runs, runsOf } from '../reduce/sparse-groups.js';
@@ -102,7 +101,6 @@ export function contractFused(
   term: Indexed<Sparse>,
   factors: readonly Indexed<Dense>[],
   result: { readonly indexes: Indexes; readonly sparse: boolean },
-  options: StreamOptions,
 ): Indexed {
   const [rows, summed] = [within(asStored(term), result.indexes), without(asStored(term), result.indexes)];
   const tensor = { array: arranged(term, [...rows, ...summed]), indexes: [...rows, ...summed] };
@@ -113,14 +111,13 @@ export function contractFused(
 
   const isMatmul = factors.length === 1 && rows.length === 1 && summed.length === 1 && free.length <= 1;
   if (isMatmul && !result.sparse && within(term.indexes, widest.indexes).join() === summed[0])
-    return { array: matmul(tensor.array, arranged(widest, [...summed, ...free]), options, OPERATION), indexes };
+    return { array: matmul(tensor.array, arranged(widest, [...summed, ...free]), {}, OPERATION), indexes };
 
   const problem = { tensor, kept: rows.length, factors, free, keepsFree: columns.length > 0, sparse: result.sparse };
   const [outer, inner] = [layoutAfter(term.array, shapeOf(term, rows)), shapeOf(widest, columns)];
   const layout = { ...outer, shape: [...outer.shape, ...inner], order: sequence(indexes.length) };
-  if (!result.sparse)
-    return { array: makeDense(OPERATION, layout, (job) => denseResult(job, problem), options), indexes };
+  if (!result.sparse) return { array: makeDense(OPERATION, layout, (job) => denseResult(job, problem)), indexes };
   const levels = [...outer.levels, ...inner.map(() => 'dense' as const)];
   const body = (job: Job): Steps<Entries> => sparseResult(job, problem, outer, inner);
-  return { array: makeSparse(OPERATION, { ...layout, levels }, body, options), indexes };
+  return { array: makeSparse(OPERATION, { ...layout, levels }, body), indexes };
 }

@@ -14,7 +14,6 @@ import { sequence, type Shape } from '../../core/shape.js';
 import { packStrided } from '../../kernels/dense/strided.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
 import { compact, selectNonzero } from '../../kernels/primitives/select.js';
-import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { reduce } from '../reduce/reduce.js';
 import type { Statistic } from '../reduce/statistics.js';
@@ -47,7 +46,7 @@ export function layoutAfter(source: Sparse, shape: Shape): Sparse {
   return { ...source, shape, ...defaultFormat(shape, densePositions(source)) };
 }
 
-function denseDiagonal({ array, indexes }: Indexed<Dense>, options: StreamOptions): Indexed {
+function denseDiagonal({ array, indexes }: Indexed<Dense>): Indexed {
   const kept = distinct(indexes);
   const shape = shapeOf({ array, indexes }, kept);
   const body = (job: Job): ReturnType<typeof packStrided> => {
@@ -58,7 +57,7 @@ function denseDiagonal({ array, indexes }: Indexed<Dense>, options: StreamOption
     return packStrided(job, { buffer, shape, strides: joint });
   };
   return {
-    array: makeDense(OPERATION, { ...array, shape, order: sequence(shape.length) }, body, options),
+    array: makeDense(OPERATION, { ...array, shape, order: sequence(shape.length) }, body),
     indexes: kept,
   };
 }
@@ -85,25 +84,25 @@ function* diagonalEntries(
 }
 
 /** The elements whose coordinates agree wherever an index is repeated. */
-export function diagonalOf(term: Indexed, options: StreamOptions): Indexed {
+export function diagonalOf(term: Indexed): Indexed {
   const { array, indexes } = term;
-  if (array.kind === 'dense') return denseDiagonal({ array, indexes }, options);
+  if (array.kind === 'dense') return denseDiagonal({ array, indexes });
   const kept = distinct(asStored(term));
   const layout = layoutAfter(array, shapeOf(term, kept));
   const body = (job: Job): Steps<Entries> => diagonalEntries(job, { array, indexes }, kept, layout);
-  return { array: makeSparse(OPERATION, layout, body, options), indexes: kept };
+  return { array: makeSparse(OPERATION, layout, body), indexes: kept };
 }
 
 /** Unlike `sum`, it keeps the dtype, as a product does. */
 const total: Statistic = ({ dtype }) => ({ dtype, run: (groups) => [groups.totals('sum', [], (x) => [x])] });
 
 /** The sum over every index that is not in `kept`. A sparse array stays so while it has an axis. */
-export function sumTo(term: Indexed, kept: Indexes, { stream }: StreamOptions): Indexed {
+export function sumTo(term: Indexed, kept: Indexes): Indexed {
   const stored = asStored(term);
   const axis = sequence(stored.length).filter((k) => !kept.includes(stored[k]));
   if (axis.length === 0) return term;
   return {
-    array: reduce(OPERATION, arranged(term, stored), total, { axis, stream }, true),
+    array: reduce(OPERATION, arranged(term, stored), total, { axis }, true),
     indexes: within(stored, kept),
   };
 }

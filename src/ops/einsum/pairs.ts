@@ -15,7 +15,6 @@ import { arithmeticOf } from '../../kernels/spgemm/factors.js';
 import { spgemm } from '../../kernels/spgemm/spgemm.js';
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
-import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { map } from '../elementwise/map.js';
 import { matmul } from '../products/matmul.js';
@@ -37,7 +36,7 @@ function rolesOf(a: Indexed, b: Indexed, kept: Indexes): Roles {
   };
 }
 
-export function contractDense(a: Indexed<Dense>, b: Indexed<Dense>, kept: Indexes, options: StreamOptions): Indexed {
+export function contractDense(a: Indexed<Dense>, b: Indexed<Dense>, kept: Indexes): Indexed {
   const { batch, left, inner, right } = rolesOf(a, b, kept);
   const folded = (term: Indexed<Dense>, ...groups: Indexes[]): Dense => {
     const sizes = groups.map((group) => sizeOf(shapeOf(term, group)));
@@ -45,9 +44,7 @@ export function contractDense(a: Indexed<Dense>, b: Indexed<Dense>, kept: Indexe
   };
   const [x, y] = [folded(a, batch, left, inner), folded(b, batch, inner, right)];
   const product =
-    inner.length > 0
-      ? matmul(x, y, options, OPERATION)
-      : map(OPERATION, [x, y], (p: Term, q: Term) => p.mul(q), options);
+    inner.length > 0 ? matmul(x, y, {}, OPERATION) : map(OPERATION, [x, y], (p: Term, q: Term) => p.mul(q));
   const shape = [...shapeOf(a, [...batch, ...left]), ...shapeOf(b, right)];
   return { array: reshape(product, shape, OPERATION), indexes: [...batch, ...left, ...right] };
 }
@@ -116,22 +113,22 @@ function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Role
   return yield* entriesOfSorted(job, { coords, values: values as DeviceBuffer<DType> }, layout);
 }
 
-export function contractSparse(a: Indexed<Sparse>, b: Indexed<Sparse>, kept: Indexes, options: StreamOptions): Indexed {
+export function contractSparse(a: Indexed<Sparse>, b: Indexed<Sparse>, kept: Indexes): Indexed {
   const roles = rolesOf(a, b, kept);
   const { batch, left, inner, right } = roles;
   if (right.length === 0) {
     const indexes = asStored(a);
     const whole = { array: arranged(a, indexes), indexes };
     const layout = layoutAfter(a.array, whole.array.shape);
-    const array = makeSparse(OPERATION, layout, (job) => lookedUp(job, whole, b, layout), options);
-    return sumTo({ array, indexes }, kept, options);
+    const array = makeSparse(OPERATION, layout, (job) => lookedUp(job, whole, b, layout));
+    return sumTo({ array, indexes }, kept);
   }
-  if (left.length === 0) return contractSparse(b, a, kept, options);
+  if (left.length === 0) return contractSparse(b, a, kept);
   const indexes = [...batch, ...left, ...right];
   if (indexes.length === 2 && inner.length === 1) {
     const [x, y] = [arranged(a, [...left, ...inner]), arranged(b, [...inner, ...right])];
-    return { array: matmul(x, y, options, OPERATION), indexes };
+    return { array: matmul(x, y, {}, OPERATION), indexes };
   }
   const layout = layoutAfter(a.array, [...shapeOf(a, [...batch, ...left]), ...shapeOf(b, right)]);
-  return { array: makeSparse(OPERATION, layout, (job) => unfolded(job, a, b, roles, layout), options), indexes };
+  return { array: makeSparse(OPERATION, layout, (job) => unfolded(job, a, b, roles, layout)), indexes };
 }

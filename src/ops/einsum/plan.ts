@@ -29,6 +29,8 @@ interface Term extends Estimate {
 const MOST_SEARCHED = 5;
 /** What an entry costs to put in order, beside a multiplication. */
 const SORTING = 8;
+/** What it costs to pick an element from a dense array that is too large for a core's cache. */
+const UNCACHED = { elements: 2 ** 17, cost: 4 };
 
 /** Whether the result is sparse: if every operand is and it has an axis, or if two of its axes come from sparse operands. */
 export function givesSparse(operands: readonly Estimate[], output: Indexes): boolean {
@@ -139,7 +141,8 @@ class Planner {
       rows.length > 1 || (rows.length === 1 && (this.endsSparse || !isAffordable(this.size(rows), tensor.entries)));
     const entries = Math.min(tensor.entries, this.size(rows)) * this.size(columns);
     const result = this.estimate([...rows, ...columns], staysSparse, entries);
-    const cost = tensor.entries * this.size(free) * factors.length + result.entries;
+    const reads = factors.reduce((sum, factor) => sum + (factor.entries > UNCACHED.elements ? UNCACHED.cost : 1), 0);
+    const cost = tensor.entries * this.size(free) * reads + result.entries;
     return { method: 'fused product', inputs: [tensor, ...factors].map(({ number }) => number), result, cost };
   }
 }

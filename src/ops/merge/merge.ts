@@ -99,9 +99,9 @@ function* mergeEntries(job: Job, arrays: readonly Sparse[], recipe: Recipe): Ste
 }
 
 /** For arrays in one mergeable format. */
-function mergeOnce(operation: string, arrays: readonly Sparse[], recipe: Recipe, options: StreamOptions): Sparse {
+function mergeOnce(operation: string, arrays: readonly Sparse[], recipe: Recipe): Sparse {
   const layout = { ...arrays[0], dtype: recipe.dtype, fill: mergedFill(operation, arrays, recipe) };
-  return makeSparse(operation, layout, (job) => mergeEntries(job, arrays, recipe), options);
+  return makeSparse(operation, layout, (job) => mergeEntries(job, arrays, recipe));
 }
 
 function checkInputs(operation: string, arrays: readonly Sparse[]): void {
@@ -133,8 +133,8 @@ export function merge(operation: string, arrays: readonly Sparse[], options: Mer
 
   let rest = arrays.map((array) => asFormat(array, format, operation));
   while (rest.length > most) {
-    const partial = mergeOnce(operation, rest.slice(0, most), { ...recipe, dtype: working }, options);
+    const partial = mergeOnce(operation, rest.slice(0, most), { ...recipe, dtype: working });
     rest = [partial, ...rest.slice(most)];
   }
-  return asFormat(mergeOnce(operation, rest, recipe, options), arrays[0], operation);
+  return asFormat(mergeOnce(operation, rest, recipe), arrays[0], operation);
 }
