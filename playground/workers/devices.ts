@@ -1,5 +1,5 @@
 import { cpu, type Device, DeviceError } from '../../src/index.js';
-import { webgpu } from '../../src/webgpu.js';
+import { type WebGpu, webgpu } from '../../src/webgpu.js';
 
 /** Each is opened at every use, so that a lost GPU is replaced. */
 const OPENERS = {
@@ -23,6 +23,9 @@ export interface DeviceFacts {
 
 export const openDevice = (name: DeviceName): Promise<Device> => OPENERS[name]();
 
+/** A machine with no GPU may offer WebGPU in software, whose times say nothing of a card's. */
+const isEmulated = (device: Device): boolean => !!(device as Partial<WebGpu>).gpuDevice?.adapterInfo?.isFallbackAdapter;
+
 export function listDevices(): Promise<DeviceFacts[]> {
   const labels: [DeviceName, string][] = [
     ['js', 'JavaScript'],
@@ -33,7 +36,7 @@ export function listDevices(): Promise<DeviceFacts[]> {
   return Promise.all(
     labels.map(([name, label]) =>
       openDevice(name).then(
-        () => ({ name, label }),
+        (device) => ({ name, label: isEmulated(device) ? `${label} on CPU` : label }),
         (error: Error) => ({ name, label, missing: error.message }),
       ),
     ),

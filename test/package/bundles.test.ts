@@ -130,9 +130,9 @@ describe('in a browser, the core, io, linalg, graph and webgpu', needsChromium()
     const warnings: string[] = [];
     const customLogger = { ...vite.createLogger('silent'), warn: (text: string) => warnings.push(text) };
     await vite.build({ root: project, base: './', configFile: false, logLevel: 'warn', customLogger });
-    // All five together pass the size at which Vite suggests splitting.
+    // Its advice on a bundle's size, and on a slow build, is not about correctness.
     assert.deepEqual(
-      warnings.filter((text) => !text.includes('chunks are larger')),
+      warnings.filter((text) => !/chunks are larger|PLUGIN_TIMINGS/.test(text)),
       [],
     );
     await runsAt('/dist/index.html');

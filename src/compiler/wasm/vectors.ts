@@ -41,7 +41,7 @@ const CONVERSIONS = [
 const SPLAT = [17, 17, 19, 20];
 const EXTRACT_LANE = [27, 27, 31, 33];
 const REPLACE_LANE = [28, 28, 32, 34];
-const BIT_SELECT = 82;
+const [AND, BIT_SELECT] = [78, 82];
 const SHUFFLE = 13;
 
 /** A vector of the 32-bit words of `vector` that are named. */
@@ -50,6 +50,9 @@ function shuffleWords(vector: Code, words: readonly number[]): Code {
 }
 
 export class VectorEmitter {
+  /** The vectors so far whose every bit is zero. */
+  private readonly zeros = new Set<number>();
+
   constructor(
     private readonly read: (operand: Operand) => Code,
     private readonly isWide: (operand: Operand) => boolean,
@@ -64,7 +67,9 @@ export class VectorEmitter {
 
   lane(vector: Operand, index: number): Code {
     const extract = [this.read(vector), simd(EXTRACT_LANE[COLUMNS[vector.type]])];
-    return vector.type === 'bool' ? word('and', [extract, this.isWide(vector) ? 2 * index : index], i32(1)) : [extract, index];
+    return vector.type === 'bool'
+      ? word('and', [extract, this.isWide(vector) ? 2 * index : index], i32(1))
+      : [extract, index];
   }
 
   /** A vector of these scalars. Any that is undefined is the same as the first. */
@@ -83,12 +88,15 @@ export class VectorEmitter {
     if (OPCODES[fn]?.[COLUMNS[from]] !== undefined) return apply(fn, a, b ?? []);
     switch (fn) {
       case 'pack': {
+        if (args.every((arg) => arg.kind === 'constant' && Object.is(arg.value, 0))) this.zeros.add(result.id);
         const scalars = args.map((arg, index) => (index > 0 && arg === args[0] ? undefined : this.read(arg)));
         return this.pack(result, scalars);
       }
       case 'lane':
         return this.lane(args[0], (args[1] as Operand & { kind: 'constant' }).value);
       case 'select':
+        // x64 takes three instructions for a select, and one for this.
+        if (args[2].kind === 'register' && this.zeros.has(args[2].id)) return [a, b, simd(AND)];
         return [b, c, a, simd(BIT_SELECT)];
       case 'mulAdd':
         return apply('add', apply('mul', a, b), c);

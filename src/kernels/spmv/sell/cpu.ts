@@ -35,6 +35,8 @@ type Args = BoundOf<ReturnType<typeof multiplyParams>>;
 const perLane = (start: number, value: (lane: number) => number): Expr =>
   pack(sequence(VECTOR).map((lane) => constant('i32', value(start + lane))));
 
+const least = (a: Expr, b: Expr): Expr => a.min(b);
+
 function sumLanes({ halves, words, values, terms }: Args, slice: Slice): Value[] {
   const { steps, columnStart, base, row } = slice;
   const sums = STARTS.map(() => variable(splat(terms.zero, VECTOR)));
@@ -71,7 +73,8 @@ function sumLanes({ halves, words, values, terms }: Args, slice: Slice): Value[]
       return choose(slice.is('RAGGED'), () => halves.vectorAt(slice.lengthStart.add(start), VECTOR), ofRun);
     });
     const lastLane = constant('i32', CPU_LANES - 1);
-    const full = slice.is('RAGGED').select(0, slice.is('RUN').select(slice.runLength(lastLane), steps));
+    const shortest = (): Expr => reduceTree(unpack(reduceTree(lengths, least)), least).min(steps);
+    const full = choose(slice.is('RAGGED'), shortest, slice.is('RUN').select(slice.runLength(lastLane), steps));
     forRange(0, full, (step) => addStep(step, elementsAt(step)));
     forRange(full, steps, (step) => addStep(step, elementsAt(step), (start) => lengths[start / VECTOR].gt(step)));
   }
