@@ -186,7 +186,7 @@ export function openLibrary(launch: Launch): Library {
       };
     },
     yieldWhileWaiting() {
-      const [pass, sleep] = [native.func('int sched_yield()'), native.func('int usleep(unsigned)')];
+      const [pass, sleep] = [native.func('int sched_yield()'), native.func('int usleep(uint32_t)')];
       giveWay = (polls) => void (polls < POLLS_AWAKE ? pass() : sleep(NAP_MICROSECONDS));
     },
     abort: (status) => void bind('Abort', handle, 'int')(world, status),
