@@ -5,6 +5,13 @@ import statistics
 
 from harness import measure
 
+# With a row of 900,000 entries, timing the GPU libraries' two-way sums did not finish in ten seconds.
+LONGEST_GPU_ROW = 10**5
+
+
+def has_long_row(arrays):
+    return any((array.indptr[1:] - array.indptr[:-1]).max() > LONGEST_GPU_ROW for array in arrays)
+
 
 def in_pairs(add, items):
     if len(items) == 1:
@@ -44,6 +51,8 @@ def with_graphblas(arrays):
 
 
 def with_cupy(arrays):
+    if has_long_row(arrays):
+        raise ValueError("it is not timed on rows as long as the skewed set's")
     import cupy
     import cupyx.scipy.sparse
 
@@ -66,10 +75,9 @@ def with_torch(arrays):
     matrices = [upload(array) for array in arrays]
     listed = [matrix.to_sparse_coo() for matrix in matrices]
     indices, values = torch.cat([one.indices() for one in listed], 1), torch.cat([one.values() for one in listed])
-    ways = [
-        lambda: torch.sparse_coo_tensor(indices, values, arrays[0].shape).coalesce(),
-        lambda: in_pairs(operator.add, matrices),
-    ]
+    ways = [lambda: torch.sparse_coo_tensor(indices, values, arrays[0].shape).coalesce()]
+    if not has_long_row(arrays):
+        ways.append(lambda: in_pairs(operator.add, matrices))
     time, total = quickest(ways, torch.cuda.synchronize)
     total = total.to_sparse_coo()
     sums = torch.zeros(total.shape[0], dtype=total.dtype, device="cuda").index_add_(0, total.indices()[0], total.values())

@@ -27,8 +27,8 @@ interface Term extends Estimate {
 
 /** Up to this many operands every order is tried. With more, the cheapest next step is taken. */
 const MOST_SEARCHED = 5;
-/** What an entry costs to put in order, beside a multiplication. */
-const SORTING = 8;
+/** What an entry costs to list and put in order for the next step, beside a multiplication. */
+const SORTING = 32;
 /** What it costs to pick an element from a dense array that is too large for a core's cache. */
 const UNCACHED = { elements: 2 ** 17, cost: 4 };
 
@@ -142,7 +142,7 @@ class Planner {
     const entries = Math.min(tensor.entries, this.size(rows)) * this.size(columns);
     const result = this.estimate([...rows, ...columns], staysSparse, entries);
     const reads = factors.reduce((sum, factor) => sum + (factor.entries > UNCACHED.elements ? UNCACHED.cost : 1), 0);
-    const cost = tensor.entries * this.size(free) * reads + result.entries;
+    const cost = tensor.entries * this.size(free) * reads + result.entries * (staysSparse ? SORTING : 1);
     return { method: 'fused product', inputs: [tensor, ...factors].map(({ number }) => number), result, cost };
   }
 }
