@@ -1,11 +1,15 @@
 /** Reading and writing the arrays that a command names. `-` is standard input or output. */
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type AnyArray, SparseArray } from '../api/arrays.js';
 import { isComplex } from '../core/dtype.js';
+import { FileError } from '../core/errors.js';
 import { checkFormat, extensionOf, type Format, FORMATS, formatOfName } from '../io/format-names.js';
-import { type Labelled, readLabelled, type ReadOptions, write, type WriteOptions } from '../io/index.js';
+import { type Labelled, type ReadOptions, write, type WriteOptions } from '../io/index.js';
 import { printable } from '../io/origin.js';
+import { load } from '../io/read.js';
 import { encodeChunks } from '../io/write.js';
 import { type CommonFlags, deviceFrom, oneOf, wholeNumber } from './options.js';
 import { clearProgress, print, showProgress, toJson } from './terminal.js';
@@ -77,23 +81,30 @@ export function inputName(path: string): string {
 }
 
 /** An array and its labels, on the device and in the dtype that the flags name. */
-export async function readInput(path: string, flags: InputFlags): Promise<Labelled> {
+export async function readInput(path: string, flags: InputFlags, kind?: 'dense'): Promise<Labelled> {
   const { format, member, relabel, indexBase, header, missing, decimal, delimiter, columns, shape, duplicates } = flags;
   const device = await deviceFrom(flags);
   const label = `Reading ${inputName(path)}`;
-  const labelled = await readLabelled(path === '-' ? process.stdin : path, {
+  const options: ReadOptions = {
     ...{ format, member, relabel, indexBase, header, missing, decimal, delimiter, columns, shape, duplicates },
     dtype: flags.dtype,
     device: await deviceFrom({ threads: flags.threads }),
     name: path === '-' ? inputName(path) : undefined,
     onProgress: ({ bytesRead, totalBytes }) => showProgress(label, totalBytes && bytesRead / totalBytes),
-  });
+  };
+  const labelled = await load('read', path === '-' ? process.stdin : path, options, kind);
   clearProgress();
   const { array } = labelled;
   // Text gives f64, which the user did not ask for and this device cannot hold.
   const narrows = !flags.dtype && !device.capabilities.f64 && (array.dtype === 'f64' || array.dtype === 'c128');
   const fitting = narrows ? array.astype(isComplex(array.dtype) ? 'c64' : 'f32') : array;
   return { ...labelled, array: await fitting.to(device).ready() };
+}
+
+/** A mistyped folder must not be found out only when the work is done. */
+export function checkFolderOf(output: string | undefined): void {
+  if (output === undefined || existsSync(dirname(output))) return;
+  throw new FileError(`cannot write ${output}: there is no folder ${dirname(output)}. Make it first.`);
 }
 
 /** Refuses, before any work, paths that cannot be used as they are given. */
@@ -113,6 +124,7 @@ export function checkPaths(
   if (output === '-' && process.stdout.isTTY && (flags.compress || flags.to === 'npz' || flags.to === 'npy')) {
     command.error('error: this output is binary. Send it to a file or a pipe.');
   }
+  checkFolderOf(output);
 }
 
 export async function writeToStandardOutput(chunks: Iterable<Uint8Array>): Promise<void> {

@@ -25,10 +25,18 @@ async function createProgram(firstWord: string): Promise<Command> {
   return program;
 }
 
+/** A message's advice on reading, `{ format: 'edges' }`, as it is typed here: `--format edges`. */
+function withFlags(message: string): string {
+  const advice = /\{ (format|member|relabel|header|columns|decimal|missing|dtype)(?:: ([^}]+))? \}/g;
+  return message.replace(advice, (_, name: string, value: string = 'true') =>
+    value === 'true' ? `--${name}` : `--${name} ${value.replace(/['[\] ]/g, '')}`,
+  );
+}
+
 function exitStatusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
   const { name, message, stack } = error instanceof Error ? error : new Error(String(error));
-  if (error instanceof LacunaError) printError(`${name}: ${message}`);
+  if (error instanceof LacunaError) printError(`${name}: ${withFlags(message)}`);
   else if (process.env.LACUNA_DEBUG) console.error(stack);
   else printError(`${name}: ${message} (Set LACUNA_DEBUG=1 to see where.)`);
   return FAILED;

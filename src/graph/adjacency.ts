@@ -1,7 +1,9 @@
 /** A graph is a square sparse matrix: a stored entry (i, j) is an edge from i to j, and its value is the weight. */
 import { type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
+import { isList } from '../arrays/input.js';
 import { isComplex } from '../core/dtype.js';
 import { DTypeError, IndexError, ShapeError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import type { Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { checkSignal } from '../io/options.js';
@@ -12,6 +14,9 @@ export interface GraphOptions {
   /** Cancels the work, which then rejects with the signal's reason. */
   readonly signal?: AbortSignal;
 }
+
+/** A vertex, or a list of them. */
+export type Sources = number | ArrayLike<number>;
 
 export function checkSquare(operation: string, shape: Shape): number {
   if (shape.length === 2 && shape[0] === shape[1]) return shape[0];
@@ -31,8 +36,8 @@ export function checkRealWeights(operation: string, { dtype }: { dtype?: DenseAr
 }
 
 /** One vertex or several, without repeats. */
-export function checkSources(operation: string, source: number | readonly number[], count: number): number[] {
-  const sources: unknown[] = Array.isArray(source) ? [...new Set(source)] : [source];
+export function checkSources(operation: string, source: Sources, count: number): number[] {
+  const sources: unknown[] = isList(source) ? [...new Set(Array.from(source))] : [source];
   for (const vertex of sources) {
     if (typeof vertex === 'number' && Number.isInteger(vertex) && vertex >= 0 && vertex < count) continue;
     throw new IndexError(
@@ -42,8 +47,16 @@ export function checkSources(operation: string, source: number | readonly number
   return sources as number[];
 }
 
-/** A function to await at each round, which lets the event loop turn, and throws if the work is cancelled. */
-export function pacerFor(operation: string, options: GraphOptions | undefined): () => Promise<void> {
+/**
+ * A function to await at each round, which lets the event loop turn, and throws if the work is cancelled. Options other
+ * than `signal` and `others` are refused.
+ */
+export function pacerFor(
+  operation: string,
+  options: GraphOptions | undefined,
+  others: readonly string[] = [],
+): () => Promise<void> {
+  checkOptions(operation, options, [...others, 'signal']);
   checkSignal(operation, options?.signal);
   return pacer(options?.signal);
 }

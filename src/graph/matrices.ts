@@ -4,6 +4,9 @@ import { map, where } from '../api/elementwise.js';
 import { matmul } from '../api/products.js';
 import * as sparse from '../api/sparse.js';
 import { deviceOf } from '../arrays/input.js';
+import { ArgumentError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
+import { show } from '../core/show.js';
 import { workingType } from '../linalg/operator.js';
 import { checkGraph, checkRealWeights, numberIn, undirected } from './adjacency.js';
 
@@ -25,13 +28,17 @@ export async function countTriangles(A: SparseArray): Promise<number> {
 export function laplacian(A: SparseArray, options?: { readonly normalized?: boolean }): SparseArray {
   checkGraph('laplacian', A);
   checkRealWeights('laplacian', A);
+  checkOptions('laplacian', options, ['normalized']);
+  const { normalized = false } = options ?? {};
+  if (typeof normalized !== 'boolean')
+    throw new ArgumentError(`laplacian: normalized must be true or false, not ${show(normalized)}.`);
   const device = deviceOf('laplacian', { device: A.device });
   return device.scope(() => {
     const weights = A.astype(workingType(device, [A.dtype]));
     const links = weights.tril(-1).add(weights.triu(1));
     const degrees = links.sum({ axis: 1 });
     const plain = sparse.diags(degrees).sub(links);
-    if (!options?.normalized) return plain;
+    if (!normalized) return plain;
     const factors = map([degrees], (degree) => where(degree.eq(0), 1, degree.pow(-0.5)));
     return plain.scale({ rows: factors, cols: factors });
   });

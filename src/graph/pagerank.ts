@@ -39,9 +39,9 @@ export async function pagerank(A: SparseArray | LinearOperator, options: PageRan
   checkRealWeights(OPERATION, operator);
   const device = deviceOf(OPERATION, operator);
   const dtype = workingType(device, [operator.dtype ?? device.defaultDType]);
+  const pause = pacerFor(OPERATION, options, ['damping', 'personalization', 'tolerance']);
   const damping = checkFraction('damping', options.damping ?? 0.85, true);
   const tolerance = checkFraction('tolerance', options.tolerance ?? (dtype === 'f64' ? 1e-10 : 1e-5), false);
-  const pause = pacerFor(OPERATION, options);
 
   /** A sum over all the vertices, wherever they are held. */
   const sumOf = (values: () => DenseArray): Promise<number> =>

@@ -22,6 +22,7 @@ import {
   type GraphOptions,
   numberIn,
   pacerFor,
+  type Sources,
 } from './adjacency.js';
 
 /** A frontier of over one vertex in so many is pulled, by a masked product. So no search has more such rounds than this. */
@@ -51,11 +52,7 @@ function* pushWhileSmall(job: Job, graph: Sparse, levels: Dense, marked: Dense, 
  * The fewest edges from `source`, or from the nearest of several, to each vertex: i32, with −1 where there is no way.
  * Small frontiers push along their edges and large ones are pulled (Beamer et al., 2012), so the work is linear.
  */
-export async function bfs(
-  A: SparseArray,
-  source: number | readonly number[],
-  options?: GraphOptions,
-): Promise<DenseArray> {
+export async function bfs(A: SparseArray, source: Sources, options?: GraphOptions): Promise<DenseArray> {
   const count = checkGraph('bfs', A);
   const sources = checkSources('bfs', source, count);
   const pause = pacerFor('bfs', options);
@@ -89,11 +86,7 @@ export async function bfs(
  * The least total weight from `source`, or from the nearest of several, to each vertex, with Infinity where there is no
  * way. It is Bellman–Ford as min-plus products, so weights may be negative; a cycle that sums below 0 is an error.
  */
-export async function shortestPaths(
-  A: SparseArray,
-  source: number | readonly number[],
-  options?: GraphOptions,
-): Promise<DenseArray> {
+export async function shortestPaths(A: SparseArray, source: Sources, options?: GraphOptions): Promise<DenseArray> {
   const operation = 'shortestPaths';
   const count = checkGraph(operation, A);
   checkRealWeights(operation, A);

@@ -2,9 +2,10 @@ import type { SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import type { CreateOptions } from '../arrays/input.js';
 import { ArgumentError, DTypeError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { sequence, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
-import { checkExportable } from './operand.js';
+import { checkExportable, checkName } from './operand.js';
 
 /** The key of the schema's metadata that keeps the shape. */
 const SHAPE = 'lacuna.shape';
@@ -57,6 +58,9 @@ function recordedShape({ schema }: ArrowTable, rank: number): Shape | undefined 
 export function fromArrow(table: ArrowTable, options: ArrowOptions = {}): SparseArray {
   if (typeof table?.getChild !== 'function')
     throw new ArgumentError(`fromArrow: expected an Arrow table, not ${show(table)}.`);
+  checkOptions('fromArrow', options, ['coords', 'values', 'shape', 'duplicates', 'dtype', 'device']);
+  if (options.coords !== undefined && !Array.isArray(options.coords))
+    throw new ArgumentError(`fromArrow: coords must be a list of names, not ${show(options.coords)}.`);
   const names = table.schema.fields.map((field) => field.name);
   const spare = names.filter((name) => !options.coords?.includes(name));
   const usual = spare.includes('value') ? 'value' : names.length > 2 ? spare.at(-1) : undefined;
@@ -68,7 +72,9 @@ export function fromArrow(table: ArrowTable, options: ArrowOptions = {}): Sparse
   } = options;
   const coords = axes.map((name) => readColumn(table, name));
   const values =
-    typeof valueName === 'string' ? readColumn(table, valueName) : new Float64Array(coords[0]?.length ?? 0).fill(1);
+    valueName === undefined || valueName === null
+      ? new Float64Array(coords[0]?.length ?? 0).fill(1)
+      : readColumn(table, checkName('fromArrow', 'values', valueName));
   const lengthOf = (indices: Iterable<number>): number => {
     let length = 0;
     for (const index of indices) if (index >= length) length = Math.floor(index) + 1;

@@ -2,9 +2,10 @@ import type { SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import type { CreateOptions } from '../arrays/input.js';
 import { ArgumentError, DTypeError, ShapeError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { sequence } from '../core/shape.js';
 import { show } from '../core/show.js';
-import { checkExportable } from './operand.js';
+import { checkExportable, checkName } from './operand.js';
 
 type Attributes = Record<string, unknown>;
 
@@ -40,9 +41,12 @@ function checkGraph(operation: string, graph: GraphologyGraph): void {
  */
 export function fromGraphology(
   graph: GraphologyGraph,
-  { weight = 'weight', ...options }: CreateOptions & { readonly weight?: string } = {},
+  options: CreateOptions & { readonly weight?: string } = {},
 ): { array: SparseArray; labels: string[] } {
   checkGraph('fromGraphology', graph);
+  checkOptions('fromGraphology', options, ['weight', 'dtype', 'device']);
+  const { weight = 'weight', ...creation } = options;
+  checkName('fromGraphology', 'weight', weight);
   const labels = graph.nodes();
   const indexOf = new Map(labels.map((label, index) => [label, index]));
   const [rows, cols, values]: number[][] = [[], [], []];
@@ -61,7 +65,10 @@ export function fromGraphology(
     add(source, target, value);
     if (undirected && source !== target) add(target, source, value);
   });
-  return { array: sparse.fromTriplets({ rows, cols, values, shape: [labels.length, labels.length] }, options), labels };
+  return {
+    array: sparse.fromTriplets({ rows, cols, values, shape: [labels.length, labels.length] }, creation),
+    labels,
+  };
 }
 
 /**
@@ -71,10 +78,13 @@ export function fromGraphology(
 export function toGraphology<Graph extends GraphologyGraph>(
   array: SparseArray,
   graph: Graph,
-  { labels, weight = 'weight' }: { readonly labels?: readonly string[]; readonly weight?: string } = {},
+  options: { readonly labels?: readonly string[]; readonly weight?: string } = {},
 ): Graph {
   checkExportable('toGraphology', array, { complex: false });
   checkGraph('toGraphology', graph);
+  checkOptions('toGraphology', options, ['labels', 'weight']);
+  const { labels, weight = 'weight' } = options;
+  checkName('toGraphology', 'weight', weight);
   const { shape } = array;
   if (shape.length !== 2 || shape[0] !== shape[1])
     throw new ShapeError(`toGraphology: the matrix must be square, not ${show(shape)}.`);

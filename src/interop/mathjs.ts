@@ -4,6 +4,7 @@ import * as sparse from '../api/sparse.js';
 import type { CreateOptions } from '../arrays/input.js';
 import { isComplex } from '../core/dtype.js';
 import { ArgumentError, DTypeError, ShapeError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { imaginaryPart, isScalar, realPart, type Scalar } from '../core/scalar.js';
 import { show } from '../core/show.js';
 import { checkExportable } from './operand.js';
@@ -33,6 +34,7 @@ function scalarOf(value: unknown): Scalar {
 export function fromMathjs(matrix: MathjsMatrix, options: CreateOptions = {}): AnyArray {
   if (typeof matrix?.storage !== 'function')
     throw new ArgumentError(`fromMathjs: expected a mathjs matrix, not ${show(matrix)}.`);
+  checkOptions('fromMathjs', options, ['dtype', 'device']);
   const { size, ptr, index, values, data } = matrix.toJSON() as MatrixJson;
   const isSparse = matrix.storage() === 'sparse';
   const scalars = (isSparse ? (values ?? index.map(() => 1)) : data.flat(Infinity)).map(scalarOf);

@@ -2,6 +2,13 @@ import { Opener, type SparseArray } from '../api/arrays.js';
 import { isComplex } from '../core/dtype.js';
 import { ArgumentError, DTypeError } from '../core/errors.js';
 import { isZero, showScalar } from '../core/scalar.js';
+import { show } from '../core/show.js';
+
+/** The name of a column or an attribute. */
+export function checkName(operation: string, option: string, name: unknown): string {
+  if (typeof name === 'string') return name;
+  throw new ArgumentError(`${operation}: ${option} must be a name, not ${show(name)}.`);
+}
 
 /** Refuses what the other library has no place for. */
 export function checkExportable(operation: string, array: SparseArray, { complex }: { complex: boolean }): void {

@@ -1,7 +1,7 @@
 import { checkDType, type DType } from '../core/dtype.js';
 import { ArgumentError } from '../core/errors.js';
 import { MAX_ENTRIES } from '../core/limits.js';
-import { checkChoice, checkInteger } from '../core/options.js';
+import { checkChoice, checkInteger, checkOptions } from '../core/options.js';
 import { checkShape, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import type { Backend } from '../runtime/backend.js';
@@ -88,10 +88,7 @@ const TYPES = {
   missing: 'number',
 } as const;
 
-export function checkOptionsObject(operation: string, options: unknown): void {
-  if (typeof options === 'object' && options !== null) return;
-  throw new ArgumentError(`${operation}: options must be an object, such as { format: 'mtx' }, not ${show(options)}.`);
-}
+const OTHERS = ['format', 'dtype', 'device', 'limits', 'signal', 'shape', 'columns'];
 
 export function checkSignal(operation: string, signal: AbortSignal | undefined): void {
   if (signal === undefined || typeof signal?.throwIfAborted === 'function') return;
@@ -99,7 +96,7 @@ export function checkSignal(operation: string, signal: AbortSignal | undefined):
 }
 
 export function checkSettings(operation: string, options: ParseOptions): Settings {
-  checkOptionsObject(operation, options);
+  checkOptions(operation, options, [...OTHERS, ...Object.keys(CHOICES), ...Object.keys(TYPES)]);
   const given: Record<string, unknown> = { ...options };
   for (const [option, choices] of Object.entries(CHOICES)) {
     if (given[option] !== undefined) checkChoice<string | number>(operation, option, given[option], choices);

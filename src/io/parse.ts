@@ -12,6 +12,7 @@ import { HDF5_MAGIC, readHdf5 } from './formats/hdf5.js';
 import { BANNER, readMatrixMarket } from './formats/matrix-market.js';
 import { NPY_MAGIC, readNpy } from './formats/npy.js';
 import { readNpz } from './formats/npz.js';
+import { OCTAVE_HEADER, readOctave } from './formats/octave.js';
 import { readSmtx, SMTX_START } from './formats/smtx.js';
 import { readSvmlight, SVMLIGHT_ROW } from './formats/svmlight.js';
 import type { Settings } from './options.js';
@@ -19,6 +20,7 @@ import { Origin } from './origin.js';
 import type { ArrayRecord } from './record.js';
 import { readTable } from './table/read-table.js';
 import { asUtf8 } from './text/encoding.js';
+import { TENSOR_COMMENT } from './text/unstated-shape.js';
 
 /** Layers of gzip and archive around a file: a gzipped matrix in a gzipped tar that a server gzipped again is four. */
 const MAX_WRAPPINGS = 4;
@@ -39,6 +41,7 @@ const NOT_READ: [RegExp, string][] = [
 function formatOfText(head: string, named: Format | undefined): Format | undefined {
   if (BANNER.test(head)) return 'mtx';
   if (BOEING_HEADER.test(head)) return 'hb';
+  if (head.startsWith(TENSOR_COMMENT)) return 'tns';
   if (SMTX_START.test(head)) return 'smtx';
   const lines = head.split(/[\r\n]+/).filter((line) => /^\s*[^\s#%]/.test(line));
   return lines.slice(0, 100).some((line) => SVMLIGHT_ROW.test(line)) && !named ? 'svmlight' : named;
@@ -50,6 +53,7 @@ async function parseText(input: Input): Promise<ArrayRecord> {
   if (head === '') throw origin.error('it is empty.');
   const advice = NOT_READ.find(([pattern]) => pattern.test(head))?.[1];
   if (advice) throw origin.error(advice);
+  if (!origin.settings.format && OCTAVE_HEADER.test(head)) return readOctave(input, head);
   const format = origin.settings.format ?? formatOfText(head, formatOfName(origin.name));
   switch (format) {
     case 'mtx':

@@ -17,7 +17,8 @@ export interface Labelled extends Labels {
   array: AnyArray;
 }
 
-async function load(
+/** `prefer` settles a table that could be of either kind, and is the kind of the result. */
+export async function load(
   operation: string,
   source: Source,
   options: ReadOptions = {},

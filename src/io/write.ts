@@ -57,7 +57,7 @@ function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
 /** `encode`, in pieces: for a stream, or a file larger than one buffer. */
 export function encodeChunks(operation: string, array: AnyArray, options: EncodeOptions): Iterable<Uint8Array> {
   checkEncodeOptions(operation, options);
-  const format = checkFormat(operation, options.format);
+  const format = checkFormat(operation, options?.format);
   const content = contentOf({ ...options, format, operation }, new Opener(operation).array(array, 'the array'));
   return options.compress && format !== 'npz' ? deflate(content, 'gzip') : content;
 }

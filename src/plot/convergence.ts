@@ -1,11 +1,14 @@
 import { ArgumentError } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { show } from '../core/show.js';
-import { checkOptionsObject } from '../io/options.js';
 import { type Chart, chartOf, type ChartOptions } from './chart.js';
 import { checkTitle } from './markup.js';
 
 /** A residual for each iteration, or a solver's result that holds them. */
 export type History = ArrayLike<number> | { readonly history: ArrayLike<number> };
+
+/** On an axis shorter than this, Plot would put ticks between iterations. */
+const SHORT_RUN = 10;
 
 function residualsOf(run: unknown): number[] | undefined {
   const list: unknown = (run as { history?: unknown } | undefined)?.history ?? run;
@@ -22,7 +25,7 @@ export async function convergence(
   runs: History | Readonly<Record<string, History>>,
   options: ChartOptions = {},
 ): Promise<Chart> {
-  checkOptionsObject('convergence', options);
+  checkOptions('convergence', options, ['title']);
   const title = checkTitle('convergence', options.title) ?? 'Convergence';
   const isNamed = !residualsOf(runs) && typeof runs === 'object' && runs !== null && Object.keys(runs).length > 0;
   const named: [string, unknown][] = isNamed ? Object.entries(runs) : [['residual', runs]];
@@ -39,8 +42,9 @@ export async function convergence(
   });
   const place = { x: 'iteration', y: 'residual' };
   const ends = curves.flatMap((curve) => curve.findLast(({ residual }) => residual !== null) ?? []);
+  const last = Math.max(1, ...curves.map((curve) => curve.length - 1));
   const scales = {
-    x: { label: 'iteration' },
+    x: { label: 'iteration', ...(last < SHORT_RUN && { domain: [0, last], ticks: last, tickFormat: 'd' }) },
     y: { type: 'log', label: 'residual', grid: true, tickFormat: '.0e' },
   } as const;
   return chartOf(

@@ -2,7 +2,7 @@
 import type { AnyArray } from '../api/arrays.js';
 import { convertedEntries } from '../arrays/convert.js';
 import { checkFormat, CSR, sameFormat } from '../arrays/format.js';
-import { checkOptionsObject } from '../io/options.js';
+import { checkOptions } from '../core/options.js';
 import type { Level } from '../kernels/levels/level.js';
 import { type Chart, chartOf, type ChartOptions, COLOURS } from './chart.js';
 import { checkTitle } from './markup.js';
@@ -51,7 +51,7 @@ function binsOver(shortest: number, longest: number): [number, number][] {
 /** A histogram of the number of entries in a row. Each bar carries its count, so that a lone long row is seen. */
 export async function rowLengthHistogram(matrix: AnyArray, options: ChartOptions = {}): Promise<Chart> {
   const operation = 'rowLengthHistogram';
-  checkOptionsObject(operation, options);
+  checkOptions(operation, options, ['title']);
   const title = checkTitle(operation, options.title) ?? 'Row lengths';
   const counts = await countRowLengths(operation, matrix);
   const bars = binsOver(counts[0]?.length ?? 0, counts.at(-1)?.length ?? 0).map(([first, last]) => ({

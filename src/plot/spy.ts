@@ -1,9 +1,8 @@
 /** A picture of where a matrix's entries are. Every cell spans as many rows and columns as the next, so it has no moiré. */
 import type { AnyArray } from '../api/arrays.js';
 import { cooOf } from '../arrays/convert.js';
-import { checkInteger } from '../core/options.js';
+import { checkInteger, checkOptions } from '../core/options.js';
 import { sequence, type Shape } from '../core/shape.js';
-import { checkOptionsObject } from '../io/options.js';
 import { showCount } from '../io/origin.js';
 import { binEntries } from '../kernels/levels/bins.js';
 import { checkTitle, escaped, saveAs } from './markup.js';
@@ -148,7 +147,7 @@ export class SpyPlot {
  * device, and every cell that holds one is visible.
  */
 export async function spy(matrix: AnyArray, options: SpyOptions = {}): Promise<SpyPlot> {
-  checkOptionsObject('spy', options);
+  checkOptions('spy', options, ['size', 'title']);
   const size = checkInteger('spy', 'size', options.size ?? USUAL_SIZE, 1, LARGEST_SIZE);
   const title = checkTitle('spy', options.title);
   const { shape, cell, grid, counts } = await fromMatrix('spy', matrix, function* (job, A) {

@@ -46,6 +46,7 @@ describe('graph algorithms', () => {
   it('follow a long path, and can be cancelled', async () => {
     const path = sparse.diags(1, 1, [3000, 3000]);
     assert.equal((await bfs(path, [0, 10])).get(-1), 2989);
+    assert.equal((await bfs(path, Int32Array.of(0, 10))).get(-1), 2989);
     assert.equal((await connectedComponents(path)).max().item(), 0);
     await assert.rejects(shortestPaths(path, 0, { signal: AbortSignal.abort() }), { name: 'AbortError' });
   });

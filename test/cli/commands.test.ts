@@ -17,11 +17,21 @@ const { lacuna, path, text, folder } = workspace({
   'a.mtx': matrixMarket(A),
   'x.csv': '1\n10\n100\n1000\n',
   'broken.mtx': banner('real general\n2 2 1\n0 1 1\n'),
+  'unclear.csv': '1,2,3\n4,5,6\n',
+  'two.mtx': matrixMarket([
+    [4, 0],
+    [0, 4],
+  ]),
   'people.csv': 'from,to,weight\nann,bob,2\nbob,cy,3\n',
   'odd\x1b[31m<b>.mtx': matrixMarket([[1]]),
 });
 
 describe('the command line', () => {
+  it('takes right-hand sides of whole numbers as a table, though they look like an edge list', () => {
+    const run = lacuna('solve two.mtx - -o - --to csv', { input: '4 8\n12 16\n' });
+    assert.equal(run.stdout, '1.0,2.0\n3.0,4.0\n');
+  });
+
   it('exits 2 for bad usage, and 1 for bad input, with no stack trace', () => {
     const cases = {
       frobnicate: [2, /unknown command/],
@@ -35,6 +45,8 @@ describe('the command line', () => {
       'bench --json a.mtx': [2, /\.json/],
       'info absent.mtx': [1, /FileError.*absent\.mtx/],
       'info broken.mtx': [1, /FormatError: broken\.mtx, line 3/],
+      'info unclear.csv': [1, /Pass --format edges or --format dense\./],
+      'multiply a.mtx a.mtx -o absent/c.mtx': [1, /FileError.*no folder absent/],
       'info a.mtx --device cuda:99': [1, /DeviceError/],
       'multiply a.mtx a.mtx -o c.mtx': [1, /ShapeError/],
     } as const;

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { read, readDense, readLabelled, readSparse } from '../../src/io/index.js';
+import { sparse } from '../../src/index.js';
+import { encode, read, readDense, readLabelled, readSparse } from '../../src/io/index.js';
 import { assertRefused, bytes, inPieces, valuesOf } from './support.js';
 
 async function labelled(text: string, options = {}) {
@@ -200,4 +201,46 @@ test('Harwell-Boeing fields are cut by their Fortran widths', async () => {
   ]);
   await assertRefused(file('RUA', '(2D8.2)', '1.25D+01-.50'), 7, /8 characters wide/);
   await assertRefused(file('RUE', '(2F3.1)', '1.52.0'), 3, /unassembled/);
+});
+
+test('complex cells read as MATLAB, NumPy and pandas write them, and are never taken for names', async () => {
+  const forms = [
+    '1+2i,-0.003-40i\n0+5i,6\n',
+    ' (1.0e+00+2.0e+00j)  (-3.0e-03-4.0e+01j)\n (0.0e+00+5.0e+00j)  (6.0e+00+0.0e+00j)\n',
+    ',a,b\n0,(1+2j),(-0.003-40j)\n1,5j,(6+0j)\n',
+    '1 + 2i;-0,003 - 40i\n0 + 5i;6\n',
+  ];
+  for (const form of forms) {
+    assert.deepEqual([...(await readDense(bytes(form))).toTypedArray()], [1, 2, -0.003, -40, 0, 5, 6, 0], form);
+  }
+  await assertRefused('i,j,z\n0,1,1+2i\n', 2, /Complex values/);
+  await assertRefused('TRUE,FALSE\nFALSE,TRUE\n', undefined, /1 and 0/);
+});
+
+test('the column numbers that pandas writes are a header only where the data is spelt apart from them', async () => {
+  assert.deepEqual(await labelled('0,1,2\n1.5,0.0,2.0\n'), [[[1.5, 0, 2]], undefined, ['0', '1', '2']]);
+  assert.deepEqual((await read(bytes('0,1,2,3\n1.5,0,2,1\n'))).shape, [2, 4]);
+});
+
+test('a matrix saved by Octave keeps its kind and shape, and counts from 1', async () => {
+  const saved = (type: string, rest: string) => `# Created by Octave 8\n# name: A\n# type: ${type}\n${rest}\n\n`;
+  const entries = saved('sparse matrix', '# nnz: 2\n# rows: 2\n# columns: 3\n1 1 4\n2 2 7\n');
+  const rows = saved('matrix', '# rows: 2\n# columns: 3\n 4 0 0\n 0 7 0\n');
+  for (const form of [entries, rows]) {
+    assert.equal(JSON.stringify(await valuesOf(form)), '[[4,0,0],[0,7,0]]');
+    await assertRefused(form + form, undefined, /several variables/);
+  }
+  await assertRefused(saved('cell', '# rows: 1\n# columns: 1\n'), undefined, /Octave cell/);
+});
+
+test('triplets with no header keep a length for each axis, where an edge list is square', async () => {
+  const shapeAs = async (format: 'edges' | 'triplets') =>
+    (await read(bytes('1 1 1.5\n2 3 0\n'), { format, indexBase: 1 })).shape.join();
+  assert.deepEqual([await shapeAs('triplets'), await shapeAs('edges')], ['2,3', '3,3']);
+});
+
+test('a vector or a matrix written as a tensor reads back with no name to go by', async () => {
+  for (const values of [[0, 2.5], [[0, 1, 2]]]) {
+    assert.deepEqual((await read(encode(sparse.fromDense(values), { format: 'tns' }))).toArray(), values);
+  }
 });

@@ -86,6 +86,26 @@ describe('eigsh', () => {
     assertValues((await eigsh(operator, { k: 2 })).values, [78, 79], 1e-11);
   });
 
+  it('refuses an operator that neither writes nor returns its product', async () => {
+    const forgetful = { shape: [5, 5], apply: (x: DenseArray) => void x.mul(2) };
+    await assert.rejects(eigsh(forgetful, { k: 1 }), { name: 'ArgumentError', message: /return its product/ });
+  });
+
+  it('finds the smallest values of a stiff matrix, definite or singular, with no shift given', async () => {
+    const graded = Array.from({ length: 300 }, (_, i) => 10 ** (i / 50));
+    for (const diagonal of [graded, [0, ...graded]]) {
+      const { values, converged } = await eigsh(sparse.diags([diagonal], [0]), { k: 3, which: 'smallest' });
+      assert.ok(converged);
+      assertValues(values, diagonal.slice(0, 3), 1e-9);
+    }
+  });
+
+  it('does not take the values nearest 0 for the smallest of a stiff, indefinite matrix', async () => {
+    const diagonal = [-50, ...Array.from({ length: 99 }, (_, i) => 10 ** (i / 20))];
+    const { values } = await eigsh(sparse.diags([diagonal], [0]), { k: 2, which: 'smallest' });
+    assertValues(values, [-50, 1], 1e-8);
+  });
+
   it('gives the same bits for the same seed', async () => {
     const run = async (seed: number) => (await eigsh(gridLaplacian([50]), { k: 2, seed })).vectors.toTypedArray();
     assert.deepEqual(await run(1), await run(1));

@@ -28,7 +28,8 @@ async function measureLayouts(
     const measured = await measure();
     if (!measured) continue;
     report({ ...measured, peers, phases: { ...phases, convert: measured.phases?.plan ?? 0, compile } });
-    if (layout === 'auto') bench.note(`auto chose ${measured.details?.layout}: ${measured.reason}`);
+    if (layout !== 'auto') continue;
+    bench.note(`For ${A.shape.join(' × ')} in ${A.dtype}, auto chose ${measured.details?.layout}: ${measured.reason}`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { type AnyArray, type DenseArray, SparseArray } from '../../api/arrays.js';
+import type { AnyArray, DenseArray } from '../../api/arrays.js';
 import { ones } from '../../api/dense.js';
 import { matmul } from '../../api/products.js';
 import { ShapeError } from '../../core/errors.js';
@@ -16,6 +16,7 @@ import { Opener } from '../../api/call.js';
 import {
   addInputOptions,
   addOutputOptions,
+  checkFolderOf,
   checkPaths,
   type InputFlags,
   inputName,
@@ -60,10 +61,10 @@ function liveResidual(): (progress: SolverProgress) => void {
 async function readColumns(
   path: string,
   length: number,
-  { device, threads, dtype, decimal }: Flags,
+  { device, threads, dtype, decimal, missing }: Flags,
 ): Promise<DenseArray> {
-  const { array } = await readInput(path, { device, threads, dtype, decimal });
-  const columns = array instanceof SparseArray ? array.toDense() : array;
+  const { array } = await readInput(path, { device, threads, dtype, decimal, missing }, 'dense');
+  const columns = array as DenseArray;
   const [rows, cols] = columns.shape;
   return columns.shape.length === 2 && rows === 1 && cols === length ? columns.T : columns;
 }
@@ -147,6 +148,7 @@ async function run(matrixPath: string, rhsPath: string | undefined, flags: Flags
   const { output, plot, mpi } = flags;
   checkPaths(command, [matrixPath, rhsPath ?? '', flags.x0 ?? ''], output, flags);
   if (plot !== undefined && !/\.(svg|html)$/i.test(plot)) command.error('error: the plot is saved as .svg or .html.');
+  checkFolderOf(plot);
   const title = basename(inputName(matrixPath));
   if (!mpi) return solveAndReport(await readSystem(matrixPath, rhsPath, flags), title, rhsPath === undefined, flags);
   if ([matrixPath, rhsPath, flags.x0].includes('-')) command.error('error: the ranks cannot share standard input.');

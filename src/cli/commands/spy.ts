@@ -3,7 +3,14 @@ import { Command } from 'commander';
 import { printable } from '../../io/origin.js';
 import { spy, type SpyPlot } from '../../plot/index.js';
 import { LARGEST_SIZE } from '../../plot/spy.js';
-import { addInputOptions, type InputFlags, inputName, readInput, writeToStandardOutput } from '../files.js';
+import {
+  addInputOptions,
+  checkFolderOf,
+  type InputFlags,
+  inputName,
+  readInput,
+  writeToStandardOutput,
+} from '../files.js';
 import { deviceOption, examples, jsonOption, threadsOption, wholeNumber } from '../options.js';
 import { print, toJson } from '../terminal.js';
 
@@ -32,6 +39,7 @@ async function draw(file: string, flags: Flags): Promise<void> {
     command.error('error: a spy plot is saved as .png or .svg.');
   }
   if (output === '-' && process.stdout.isTTY) command.error('error: a PNG is binary. Send it to a file or a pipe.');
+  checkFolderOf(output);
   const { array } = await readInput(file, flags);
   const size = flags.size ?? (output === undefined ? terminalSize() : undefined);
   const plot = await spy(array, { size, title: flags.title ?? basename(inputName(file)) });

@@ -82,8 +82,11 @@ async function readElements(
   const other = Object.hasOwn(OTHER_INTEGERS, code) ? OTHER_INTEGERS[code as keyof typeof OTHER_INTEGERS] : undefined;
   const own = (Object.keys(CODES) as DType[]).find((dtype) => CODES[dtype] === code);
   const dtype = other && asIndices ? 'i32' : (own ?? other?.[1]);
-  if (!dtype)
-    throw origin.error(`its dtype ${show(code)} is not read. Save it as bool, integers, float64 or complex128.`);
+  if (!dtype) {
+    // NumPy counts bytes, so its f16 is not ours.
+    const name = /^(f1[26]|c24|c32)$/.test(code) ? 'longdouble' : show(code);
+    throw origin.error(`its dtype ${name} is not read. Save it as bool, integers, float64 or complex128.`);
+  }
   const count = sizeOf(shape);
   if (asIndices && dtype !== 'i32' && count > 0) throw origin.error(`it should hold integers, not ${dtype}.`);
   origin.checkLimit('maxEntries', asIndices ? 0 : count);

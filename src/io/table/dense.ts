@@ -2,7 +2,7 @@ import { sequence } from '../../core/shape.js';
 import { Entries } from '../entries.js';
 import type { DenseRecord } from '../record.js';
 import { isCornerName } from './column-names.js';
-import type { Dialect } from './dialect.js';
+import { type Dialect, looksComplex } from './dialect.js';
 import type { Table } from './table.js';
 
 /** The column of row labels: the first, if it is text or its name says so; or else the only named column of text. */
@@ -15,21 +15,23 @@ export function labelColumn({ header, numeric, first, width, rows }: Dialect): n
 
 /** A matrix with one row on each line, perhaps with a header and a column of labels. */
 export async function readDenseTable(table: Table): Promise<DenseRecord> {
-  const { first, width, header } = table.dialect;
+  const { first, width, header, rows } = table.dialect;
   const label = labelColumn(table.dialect);
   const columns = sequence(width).filter((cell) => cell >= first && cell !== label);
   const labels: string[] = [];
-  const entries = new Entries(table.origin, 0);
+  const isComplex = rows.some((row) => columns.some((cell) => looksComplex(row[cell] ?? '')));
+  const entries = new Entries(table.origin, 0, isComplex ? 'c128' : 'f64');
   await table.eachRow(entries, () => {
     if (label !== undefined) labels.push(table.cells.text(label));
     entries.reserve(entries.count + columns.length);
-    for (const cell of columns) table.number(cell, entries.values, entries.count++);
+    if (isComplex) for (const cell of columns) table.complex(cell, entries.values, 2 * entries.count++);
+    else for (const cell of columns) table.number(cell, entries.values, entries.count++);
   });
   const noRows = table.shape?.includes(0) ? table.shape : [0, columns.length];
   return {
     kind: 'dense',
     shape: entries.count === 0 ? noRows : [entries.count / columns.length, columns.length],
-    dtype: 'f64',
+    dtype: entries.dtype,
     values: entries.usedValues(),
     rowLabels: label === undefined ? undefined : labels,
     columnLabels: header && columns.map((cell) => header[cell]),

@@ -1,7 +1,7 @@
 /** Works out from a table's first rows how it is written: delimiter, titles, header, columns and decimal mark. */
 import { show } from '../../core/show.js';
 import { COMMA, isLineEnd, POINT } from '../text/ascii.js';
-import { parseNumber } from '../text/number.js';
+import { parseComplex, parseNumber } from '../text/number.js';
 import type { Scanner } from '../text/scanner.js';
 import { Cells, SPREADSHEET_ERROR } from './cells.js';
 import { idColumns, isCornerName } from './column-names.js';
@@ -50,11 +50,17 @@ export function isMissing(cell: string): boolean {
   return /^(n\/?a|null|none|\?|)$/i.test(cell.trim()) || SPREADSHEET_ERROR.test(cell);
 }
 
+/** A number with both parts. An imaginary part alone, such as `2j`, could be a name. */
+export function looksComplex(cell: string): boolean {
+  return /.[+-]/.test(cell) && /[ij]\)?$/.test(cell) && parseComplex(cell.replaceAll(',', '.')) !== undefined;
+}
+
 /** Generous: a number with a currency or thousands marks is data to be refused, not a label or a title. */
 function looksNumeric(cell: string): boolean {
   if (/^-?\d+(\.\d+)?$/.test(cell)) return true;
   return (
     parseNumber(cell) !== undefined ||
+    looksComplex(cell) ||
     /^\s*[-+−(]?[$€£]?(\d+([.,'’\u00a0\u202f]\d+)*|,\d+)(e[-+]?\d+)?\s?[%€)-]?\s*$/i.test(
       cell.replace(/[．０-９]/g, (wide) => wide.normalize('NFKC')),
     )
@@ -144,11 +150,18 @@ function countsUp(cells: readonly string[]): boolean {
   return [0, 1].some((from) => cells.every((cell, k) => cell === String(from + k)));
 }
 
+/** Column numbers, as pandas writes them: they are bare, where a whole number among the data is `2.0`. */
+function numbersColumns(top: readonly string[], rest: readonly string[][]): boolean {
+  const data = rest.flat();
+  const isSpeltApart = data.every((cell) => !/^-?\d+$/.test(cell)) && data.some((cell) => cell.endsWith('.0'));
+  return top.length > 1 && top[0] === '0' && countsUp(top) && isSpeltApart;
+}
+
 /** Whether a row that could be data names the columns instead: `,0,1,2`, `gene,2019,2020` or `source,target`. */
 function isDisguisedHeader(rows: string[][], numeric: boolean[], first: number): boolean {
   const [top, ...rest] = rows;
   if (!numeric.includes(true)) return idColumns(top, rest) !== undefined;
-  if (top[first] !== '') return isCornerName(top[first]);
+  if (top[first] !== '') return isCornerName(top[first]) || numbersColumns(top, rest);
   return rest.length > 0 && (!numeric[first] || countsUp(rest.map((row) => row[first])));
 }
 

@@ -17,7 +17,7 @@ interface Columns extends IdColumns {
   value: number | undefined;
 }
 
-function chooseColumns({ origin, dialect }: Table): Columns {
+function chooseColumns({ origin, dialect }: Table, isGraph: boolean): Columns {
   const { header, rows, first, width, numeric } = dialect;
   const named = header && idColumns(header, rows);
   const given = origin.settings.columns?.map((column) => {
@@ -27,10 +27,10 @@ function chooseColumns({ origin, dialect }: Table): Columns {
       `it has no column ${show(column)}. It has ${header ? show(header) : `${width}, counted from 0`}.`,
     );
   });
-  if (given) return { row: given[0], column: given[1], value: given.at(2), shared: named?.shared ?? true };
+  if (given) return { row: given[0], column: given[1], value: given.at(2), shared: named?.shared ?? isGraph };
   if (rows.length > 0 && width - first < 2) throw origin.error('an edge list needs two ids on each line.');
 
-  const ids = named ?? { row: first, column: first + 1, shared: true };
+  const ids = named ?? { row: first, column: first + 1, shared: isGraph };
   const next = Math.max(ids.row, ids.column) + 1;
   const value = header?.findIndex((name, cell) => cell !== ids.row && cell !== ids.column && isValueName(name)) ?? -1;
   if (value >= 0) return { ...ids, value };
@@ -74,9 +74,10 @@ function byAppearance(table: Table): Numbering {
   };
 }
 
-export async function readEdges(table: Table): Promise<CoordsRecord> {
+/** Unless the header says otherwise, a graph has one set of ids, and triplets have one for each axis. */
+export async function readEdges(table: Table, isGraph = true): Promise<CoordsRecord> {
   const { origin, shape, dialect } = table;
-  const { row, column, value, shared } = chooseColumns(table);
+  const { row, column, value, shared } = chooseColumns(table, isGraph);
   const numberingOf = (...columns: number[]): Numbering => {
     const named = dialect.rows.length > 0 && columns.some((cell) => !dialect.numeric[cell]);
     return ((origin.settings.relabel ?? named) ? byAppearance : asTheyStand)(table);

@@ -10,7 +10,8 @@ import { readTensor } from './tensor.js';
 
 const READERS = { edges: readEdges, dense: readDenseTable, tns: readTensor };
 
-const NOT_AN_INDEX = /^-\d|\d[.,e]|[.,]\d|inf|nan/i;
+const NOT_AN_INDEX = /^-\d|\d[.,e]|[.,]\d|inf|nan|\d[ij]/i;
+const TRUTH_VALUE = /^(true|false)$/i;
 const EDGE_LIST_NAME = /(?<![a-z])(edges?|edgelist|triplets?|links|coo)(?![a-z])/i;
 
 function kindOf({ origin, dialect, shape }: Table): keyof typeof READERS {
@@ -22,6 +23,14 @@ function kindOf({ origin, dialect, shape }: Table): keyof typeof READERS {
 
   const count = width - first;
   if (count >= 2 && !numeric[first] && !numeric[first + 1]) {
+    if (
+      rows
+        .at(-1)
+        ?.slice(first, width)
+        .every((cell) => TRUTH_VALUE.test(cell))
+    ) {
+      throw origin.error('it holds TRUE and FALSE, not numbers. Save them as 1 and 0.');
+    }
     if (count <= 3) return 'edges';
     throw origin.error('it has two columns of text, then more. Say which to read: { columns: [row, column, value] }.');
   }
@@ -47,6 +56,6 @@ function kindOf({ origin, dialect, shape }: Table): keyof typeof READERS {
 
 export async function readTable(input: Input, format: Format | undefined): Promise<ArrayRecord> {
   const table = await Table.open(input);
-  if (format === 'edges' || format === 'triplets') return readEdges(table);
+  if (format === 'edges' || format === 'triplets') return readEdges(table, format === 'edges');
   return READERS[format === 'dense' || format === 'tns' ? format : kindOf(table)](table);
 }

@@ -7,11 +7,11 @@ import type { Entries } from '../entries.js';
 import type { Origin } from '../origin.js';
 import { COMMA, POINT, QUOTE } from '../text/ascii.js';
 import { type PlainLines, readEntries } from '../text/bulk.js';
-import { parseNumber, scanNumber } from '../text/number.js';
+import { parseComplex, parseNumber, scanNumber } from '../text/number.js';
 import { Scanner } from '../text/scanner.js';
 import { type IndexRange, readShapeComment } from '../text/unstated-shape.js';
 import { Cells, SPREADSHEET_ERROR } from './cells.js';
-import { type Dialect, isMissing, sniffDialect } from './dialect.js';
+import { type Dialect, isMissing, looksComplex, sniffDialect } from './dialect.js';
 
 const OPEN_QUOTE = 'a quote opens here and is never closed.';
 
@@ -117,7 +117,16 @@ export class Table {
     out[slot] = missing;
   }
 
+  /** Reads a cell of the current row into `out[slot]` and `out[slot + 1]`. */
+  complex(cell: number, out: Float64Array, slot: number): void {
+    const parts = parseComplex(this.cells.text(cell), this.point);
+    if (parts) out.set(parts, slot);
+    else this.number(cell, out.fill(0, slot, slot + 2), slot);
+  }
+
   private hintFor(text: string): string {
+    if (looksComplex(text))
+      return ' Complex values are read from dense tables that start with some, and Matrix Market.';
     if (/\d[.,'’\s]\d|%|[$€£]/.test(text)) {
       return ` The decimal mark here is a ${this.point === COMMA ? 'comma' : 'point'}; remove units and thousands marks.`;
     }

@@ -122,6 +122,18 @@ export function parseNumber(word: string, point = POINT): number | undefined {
   return SPELLING.test(plain) ? Number(plain.replace(/inf(inity)?/, 'Infinity')) : undefined;
 }
 
+/** The parts of `1+2i` as MATLAB and R write it, or of `(1+2j)` or `2j` as Python does. A real number has them too. */
+export function parseComplex(word: string, point = POINT): [re: number, im: number] | undefined {
+  const bare = word.replaceAll(' ', '').replace(/^\((.*)\)$/, '$1');
+  const isReal = !/[ij]$/.test(bare);
+  // The imaginary part starts at the last sign that is not an exponent's.
+  const signs = bare.replace(/[ed][+-]/gi, 'ee');
+  const split = isReal ? bare.length : Math.max(signs.lastIndexOf('+'), signs.lastIndexOf('-'), 0);
+  const re = split === 0 && !isReal ? 0 : parseNumber(bare.slice(0, split), point);
+  const im = isReal ? 0 : parseNumber(bare.slice(split, -1), point);
+  return re === undefined || im === undefined ? undefined : [re, im];
+}
+
 /** The shortest text that reads back to the same double. */
 export function formatNumber(value: number): string {
   if (Number.isFinite(value)) return Object.is(value, -0) ? '-0' : String(value);

@@ -10,6 +10,9 @@ import type { Scanner } from './scanner.js';
 /** Room for the longest shape. */
 const LONGEST_COMMENT = 400;
 
+/** Starts a `.tns` file of one or two axes, which by its content alone would be a table, or an edge list from 0. */
+export const TENSOR_COMMENT = '# tns: indices count from 1';
+
 export function shapeComment(shape: Shape): string {
   return `# shape: ${shape.join(' ')}\n`;
 }

@@ -1,10 +1,9 @@
 import { ArgumentError, DTypeError, ShapeError } from '../../core/errors.js';
 import { isComplex } from '../../core/dtype.js';
-import { checkChoice } from '../../core/options.js';
+import { checkChoice, checkOptions } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import type { Format } from '../format-names.js';
 import { SYMMETRIES, type Symmetry } from '../formats/symmetry.js';
-import { checkOptionsObject } from '../options.js';
 import type { ArrayRecord, Labels } from '../record.js';
 
 /** How to write an array. Labels go to tables and, as targets, to svmlight; other formats have no place for them. */
@@ -25,8 +24,10 @@ export interface Request extends EncodeOptions {
   operation: string;
 }
 
-export function checkEncodeOptions(operation: string, options: Partial<EncodeOptions>): void {
-  checkOptionsObject(operation, options);
+const NAMES = ['format', 'compress', 'symmetry', 'pattern', 'delimiter', 'rowLabels', 'columnLabels', 'signal'];
+
+export function checkEncodeOptions(operation: string, options: Partial<EncodeOptions> = {}): void {
+  checkOptions(operation, options, NAMES);
   const choices = { symmetry: SYMMETRIES, delimiter: [',', ';', '\t', '|', ' '] };
   for (const option of ['symmetry', 'delimiter'] as const) {
     if (options[option] !== undefined) checkChoice<string>(operation, option, options[option], choices[option]);

@@ -6,7 +6,7 @@ import { isTarget } from '../formats/svmlight.js';
 import type { CoordsRecord, DenseRecord } from '../record.js';
 import { FORMULA } from '../table/cells.js';
 import { parseNumber } from '../text/number.js';
-import { shapeComment } from '../text/unstated-shape.js';
+import { shapeComment, TENSOR_COMMENT } from '../text/unstated-shape.js';
 import { checkReal, matrixShape, type Request } from './options.js';
 import { extentOf, spellerOf, withPoint } from './text.js';
 
@@ -70,6 +70,7 @@ export function* edgeText(request: Request, record: CoordsRecord): Generator<str
 export function* tensorText(request: Request, record: CoordsRecord): Generator<string> {
   checkReal(request, record);
   const { shape, coords, values } = record;
+  if (shape.length < 3) yield `${TENSOR_COMMENT}\n`;
   if (values.length === 0 || !sameList(extentOf(record), shape)) yield shapeComment(shape);
   const spell = spellerOf(record);
   for (let k = 0; k < values.length; k++) {

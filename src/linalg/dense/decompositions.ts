@@ -2,7 +2,8 @@
 import type { DenseArray } from '../../api/arrays.js';
 import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import { checkNonNegative, checkOptions } from '../iterative/options.js';
+import { checkOptions } from '../../core/options.js';
+import { checkNonNegative } from '../iterative/options.js';
 import { hermitianEigen } from './hermitian-eigen.js';
 import { triangularise } from './householder.js';
 import { Matrix } from './matrix.js';
@@ -54,7 +55,7 @@ export function svd(D: DenseArray): { u: DenseArray; s: DenseArray; vt: DenseArr
  * max(m, n) times the dtype's ε.
  */
 export function pinv(D: DenseArray, options: { readonly rtol?: number } = {}): DenseArray {
-  checkOptions('pinv', options);
+  checkOptions('pinv', options, ['rtol']);
   const A = matrixOf('pinv', D);
   const { rtol = Math.max(A.rows, A.cols) * epsilonOf(inexactOf(D.dtype)) } = options;
   return arrayOf(pseudoInverse(A, checkNonNegative('pinv', 'rtol', rtol)), D);

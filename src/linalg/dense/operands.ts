@@ -15,8 +15,13 @@ export function inexactOf(dtype: DType): 'f32' | 'f64' | 'c64' | 'c128' {
   return dtype === 'i32' || dtype === 'bool' ? 'f64' : dtype;
 }
 
-export function checkOnHost(operation: string, { device }: Tensor, name = 'the matrix'): void {
-  if (device.capabilities.schedule === 'cpu' && !device.capabilities.late) return;
+export function isOnHost({ device }: Tensor): boolean {
+  return device.capabilities.schedule === 'cpu' && !device.capabilities.late;
+}
+
+export function checkOnHost(operation: string, array: Tensor, name = 'the matrix'): void {
+  if (isOnHost(array)) return;
+  const { device } = array;
   const place = device.capabilities.schedule === 'cpu' ? 'a background CPU' : device.name;
   throw new DeviceError(
     `${operation}: runs on the CPU and returns at once, but ${name} is on ${place}. Use (await a.read()).to(cpu()).`,

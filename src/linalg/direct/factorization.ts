@@ -4,6 +4,7 @@ import { from } from '../../api/dense.js';
 import { checkNotDisposed, Handle } from '../../api/handle.js';
 import { type DType, isComplex, promote } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import type { Complex, Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -13,7 +14,6 @@ import { fetchNow, type Later, perform } from '../../runtime/perform.js';
 import { Resource } from '../../runtime/resource.js';
 import { asymmetryAllowed, notHermitian } from '../dense/decompositions.js';
 import { asDoubles, checkOnHost, inexactOf } from '../dense/operands.js';
-import { checkOptions } from '../iterative/options.js';
 import { Analysis } from './analysis.js';
 import { decompose, type Decomposition, type Method } from './decomposition.js';
 import { determinant } from './determinant.js';
@@ -176,7 +176,7 @@ export class Factorization extends Handle {
 
 function factorize(method: Method, A: AnyArray, options: FactorOptions = {}): Factorization {
   return call(method, () => {
-    checkOptions(method, options);
+    checkOptions(method, options, ['ordering']);
     const input = squareMatrixOf(method, A);
     const { ordering = A instanceof SparseArray ? 'auto' : 'natural' } = options;
     const analysis = new Analysis(input.rows, checkOrdering(method, ordering, A.shape[0]));

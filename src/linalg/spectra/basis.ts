@@ -144,7 +144,7 @@ export class Basis implements Disposable {
     const [size] = (await fetchVector(weighted ? vdot(w, weighted) : w.norm())).re;
     if (!Number.isFinite(size)) {
       throw new ArgumentError(
-        `${space.operation}: a product with the matrix gave ${size}. Every entry must be finite.`,
+        `${space.operation}: a product with the matrix gave ${size}. Every entry must be finite, and an operator must write all of out, or return its product.`,
       );
     }
     if (size < 0) throw this.notPositive();

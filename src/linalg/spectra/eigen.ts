@@ -1,24 +1,23 @@
 /** A few eigenvalues and eigenvectors of a large matrix. */
-import type { AnyArray, DenseArray } from '../../api/arrays.js';
+import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
 import { normal, zeros } from '../../api/dense.js';
 import { vdot } from '../../api/elementwise.js';
 import { epsilonOf, isComplex, promote } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
-import { checkChoice } from '../../core/options.js';
+import { checkChoice, checkOptions } from '../../core/options.js';
 import { type Complex, imaginaryPart, isScalar, realPart } from '../../core/scalar.js';
 import { show } from '../../core/show.js';
 import { Matrix, ranked } from '../dense/matrix.js';
-import { arrayOf, checkSquare, realArrayOf } from '../dense/operands.js';
+import { arrayOf, checkSquare, isOnHost, realArrayOf } from '../dense/operands.js';
 import { schur, schurEigenvectors } from '../dense/schur.js';
 import { complex, conjugate, entry, magnitude, minus, over, scale, type Vector } from '../dense/vector.js';
-import { checkOptions } from '../iterative/options.js';
-import type { Apply } from '../operator.js';
+import { type Apply, isOperator } from '../operator.js';
 import { fetchVector, type Space } from './basis.js';
 import { KrylovDecomposition } from './decomposition.js';
 import { findInvariantSubspace } from './krylov-schur.js';
 import { type Operand, Operands } from './operands.js';
-import { checkSettings, type SpectrumOptions } from './options.js';
-import { dividedByMass, factorable, shiftInverted, type Transformed } from './pencil.js';
+import { checkSettings, SPECTRUM_OPTIONS, type SpectrumOptions } from './options.js';
+import { dividedByMass, factorable, shiftBelowSpectrum, shiftInverted, type Transformed } from './pencil.js';
 import { type Rank, ritzOf } from './ritz.js';
 
 export interface EigshOptions extends SpectrumOptions {
@@ -49,6 +48,8 @@ export interface EigenResult {
   /** Products with the operator. */
   readonly iterations: number;
 }
+
+const EIGEN_OPTIONS = [...SPECTRUM_OPTIONS, 'which', 'sigma', 'mass'];
 
 const RANKS = {
   'largest-real': (value) => -value.re,
@@ -131,24 +132,37 @@ async function findEigenpairs(
   });
 }
 
+const ascending: Extraction = (H, { k, rank, eigenvalue, space }) => {
+  const { values, Q } = ritzOf(H, true, rank);
+  const order = ranked(k, (j) => eigenvalue(values[j]).re);
+  const sorted = Float64Array.from(order, (j) => eigenvalue(values[j]).re);
+  return { values: realArrayOf(sorted, space), coefficients: Q.select(order) };
+};
+
+/** Up to this many rows, even a full factor is affordable. A larger matrix is factored only as a last resort. */
+const CHEAP_TO_FACTOR = 10_000;
+const PRODUCTS_BEFORE_FACTORING = 1000;
+
 /**
  * k eigenvalues of a symmetric or Hermitian matrix, ascending and repeated by multiplicity, with orthonormal vectors.
  * With a mass matrix the vectors are orthonormal under it.
  */
 export async function eigsh(A: Operand, options: EigshOptions = {}): Promise<EigenResult> {
-  checkOptions('eigsh', options);
+  checkOptions('eigsh', options, EIGEN_OPTIONS);
   const which = checkChoice('eigsh', 'which', options.which ?? 'largest', ['largest', 'smallest']);
-  return findEigenpairs('eigsh', A, options, `${which}-real`, (H, { k, rank, eigenvalue, space }) => {
-    const { values, Q } = ritzOf(H, true, rank);
-    const order = ranked(k, (j) => eigenvalue(values[j]).re);
-    return {
-      values: realArrayOf(
-        Float64Array.from(order, (j) => eigenvalue(values[j]).re),
-        space,
-      ),
-      coefficients: Q.select(order),
-    };
-  });
+  const search = (more?: EigshOptions): Promise<EigenResult> =>
+    findEigenpairs('eigsh', A, { ...options, ...more }, `${which}-real`, ascending);
+  const mayShift = which === 'smallest' && options.sigma === undefined && options.maxIterations === undefined;
+  if (!mayShift || isOperator(A) || !isOnHost(new Opener('eigsh').array(A, 'the matrix'))) return search();
+
+  // Products alone cannot separate the small values of a stiff matrix. A shift below them all can.
+  const isSmall = A.shape[0] <= CHEAP_TO_FACTOR;
+  const plain = await search(isSmall ? { maxIterations: PRODUCTS_BEFORE_FACTORING } : {});
+  const sigma = plain.converged ? undefined : shiftBelowSpectrum(A, options.mass);
+  if (plain.converged || (sigma === undefined && !isSmall)) return plain;
+  plain.values.dispose();
+  plain.vectors.dispose();
+  return search({ sigma });
 }
 
 /** Turns a vector so that its largest entry is positive. That of a real value of a real matrix becomes real. */
@@ -165,7 +179,7 @@ const UPPER_HALF_FIRST = 1e-11;
 
 /** k eigenvalues of a square matrix, the most wanted first, with unit vectors. Both are complex, even for a real matrix. */
 export async function eigs(A: Operand, options: EigsOptions = {}): Promise<EigenResult> {
-  checkOptions('eigs', options);
+  checkOptions('eigs', options, EIGEN_OPTIONS);
   const which = checkChoice('eigs', 'which', options.which ?? 'largest', Object.keys(RANKS) as (keyof typeof RANKS)[]);
   // The smallest in magnitude are inside the spectrum, where products alone may settle on the wrong values.
   const sigma = options.sigma ?? (which === 'smallest' ? 0 : undefined);

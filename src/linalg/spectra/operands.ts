@@ -1,5 +1,6 @@
 /** The operands of one search, in one dtype on one device. */
 import type { AnyArray } from '../../api/arrays.js';
+import { full } from '../../api/dense.js';
 import { deviceOf } from '../../arrays/input.js';
 import type { DType } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
@@ -28,19 +29,24 @@ export class Operands implements Disposable {
   }
 
   product(operator: Operator): Apply {
-    return this.tidied(operator.product(this.dtype, this.owned));
+    return this.tidied(operator, operator.product(this.dtype, this.owned));
   }
 
   adjoint(operator: Operator): Apply {
-    return this.tidied(operator.adjoint(this.dtype, this.owned));
+    return this.tidied(operator, operator.adjoint(this.dtype, this.owned));
   }
 
   [Symbol.dispose](): void {
     for (const made of this.owned) made[Symbol.dispose]();
   }
 
-  /** Frees what a caller's operator makes in each product. */
-  private tidied(apply: Apply): Apply {
-    return (x, out) => this.device.scope(() => apply(x, out));
+  /** Frees what a caller's operator makes in each product. If it forgets `out`, stale values must not pass for one. */
+  private tidied({ recordable }: Operator, apply: Apply): Apply {
+    const { dtype, device } = this;
+    return (x, out) =>
+      device.scope(() => {
+        if (!recordable) out.copyFrom(full(out.shape, NaN, { dtype, device }));
+        apply(x, out);
+      });
   }
 }

@@ -30,6 +30,8 @@ export interface SpectrumOptions {
   readonly onProgress?: (progress: SpectrumProgress) => void;
 }
 
+export const SPECTRUM_OPTIONS = ['k', 'seed', 'rtol', 'maxIterations', 'basisSize', 'signal', 'onProgress'];
+
 const SMALLEST_BASIS = 32;
 
 export interface Settings extends Omit<Search, 'rank' | 'graded'> {

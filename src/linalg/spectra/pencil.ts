@@ -2,7 +2,7 @@
 import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
 import { eye } from '../../api/sparse.js';
 import { promote } from '../../core/dtype.js';
-import { SingularError } from '../../core/errors.js';
+import { LacunaError, SingularError } from '../../core/errors.js';
 import type { Complex } from '../../core/scalar.js';
 import { checkOnHost } from '../dense/operands.js';
 import { complex, over, plus } from '../dense/vector.js';
@@ -49,6 +49,36 @@ function factorEither(matrix: AnyArray, hermitian: boolean): Factorization {
 /** How far a shift that is an eigenvalue is moved, in turn, in units of ‖A‖ / ‖M‖. A defective one needs the larger. */
 const NUDGES = [1e-10, 1e-7, 1e-4];
 
+/** A and M, ready to be shifted, and ‖A‖ / ‖M‖ by their largest entries. */
+function widened(A: AnyArray, mass: AnyArray | undefined, dtype: 'f64' | 'c128'): [AnyArray, AnyArray, number] {
+  // The factors are in double precision anyway, and a small shift would be lost in single.
+  const [stiffness, M] = [A, mass ?? eye(A.shape[0], { device: A.device })].map((matrix) =>
+    matrix.astype(promote(matrix.dtype, dtype)),
+  );
+  const largest = (matrix: AnyArray): number => matrix.abs().max().item() || 1;
+  return [stiffness, M, largest(stiffness) / largest(M)];
+}
+
+/**
+ * A σ at or just under 0 that is below every eigenvalue, as a Cholesky factorisation of A − σ·M proves. There is none
+ * if A is indefinite, or cannot be factored.
+ */
+export function shiftBelowSpectrum(A: AnyArray, mass: AnyArray | undefined): number | undefined {
+  return A.device.scope(() => {
+    const [stiffness, M, unit] = widened(A, mass, 'f64');
+    for (const shift of [0, ...NUDGES.map((nudge) => -nudge * unit)]) {
+      try {
+        cholesky(stiffness.sub(M.mul(shift))).dispose();
+        return shift;
+      } catch (error) {
+        if (!(error instanceof LacunaError)) throw error;
+        if (!(error instanceof SingularError)) break;
+      }
+    }
+    return undefined;
+  });
+}
+
 /** (A − σ·M)⁻¹·M, with θ = 1 / (λ − σ), so that the λ nearest σ have the largest θ. */
 export function shiftInverted(
   A: AnyArray,
@@ -58,16 +88,13 @@ export function shiftInverted(
 ): Transformed {
   const { device } = A;
   const { F, shift } = device.scope(() => {
-    // The factors are in double precision anyway, and a small shift would be lost in single.
-    const wide = (matrix: AnyArray): AnyArray => matrix.astype(promote(matrix.dtype, sigma.im === 0 ? 'f64' : 'c128'));
-    const [stiffness, M] = [wide(A), wide(mass?.matrix ?? eye(A.shape[0], { device }))];
-    const largest = (matrix: AnyArray): number => matrix.abs().max().item() || 1;
+    const [stiffness, M, unit] = widened(A, mass?.matrix, sigma.im === 0 ? 'f64' : 'c128');
     for (let attempt = 0, shift = sigma; ; attempt++) {
       try {
         return { F: factorEither(stiffness.sub(M.mul(shift.im === 0 ? shift.re : shift)), hermitian), shift };
       } catch (error) {
         if (!(error instanceof SingularError) || attempt === NUDGES.length) throw error;
-        shift = plus(sigma, complex((-NUDGES[attempt] * largest(stiffness)) / largest(M)));
+        shift = plus(sigma, complex(-NUDGES[attempt] * unit));
       }
     }
   });

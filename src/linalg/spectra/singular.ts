@@ -6,18 +6,18 @@ import type { DenseArray } from '../../api/arrays.js';
 import { normal, zeros } from '../../api/dense.js';
 import { isComplex } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import { Matrix } from '../dense/matrix.js';
 import { realArrayOf } from '../dense/operands.js';
 import { singularTriplets } from '../dense/singular-values.js';
 import { entry } from '../dense/vector.js';
-import { checkOptions } from '../iterative/options.js';
 import type { Apply } from '../operator.js';
 import { Basis, fetchVector } from './basis.js';
 import { KrylovDecomposition } from './decomposition.js';
 import { findInvariantSubspace } from './krylov-schur.js';
 import { type Operand, Operands } from './operands.js';
-import { checkSettings, type SpectrumOptions } from './options.js';
+import { checkSettings, SPECTRUM_OPTIONS, type SpectrumOptions } from './options.js';
 
 export interface SvdsOptions extends SpectrumOptions {
   /** Works as if each column's mean had been subtracted from it, as PCA needs. The matrix stays sparse. */
@@ -65,7 +65,7 @@ async function mapBasis(apply: Apply, source: Basis, target: Basis): Promise<Mat
 
 /** The k largest singular values, descending, and their vectors: A ≈ u·diag(s)·vt. */
 export async function svds(A: Operand, options: SvdsOptions = {}): Promise<SvdsResult> {
-  checkOptions('svds', options);
+  checkOptions('svds', options, [...SPECTRUM_OPTIONS, 'center']);
   const { center = false } = options;
   if (typeof center !== 'boolean') throw new ArgumentError(`svds: center must be true or false, not ${show(center)}.`);
   using operands = new Operands('svds', A);
