@@ -5,14 +5,13 @@
 import { call, type DenseArray, type SparseArray } from '../api/arrays.js';
 import { matmul } from '../api/products.js';
 import { type Dense, makeDense, rowMajor } from '../arrays/array.js';
-import { upload } from '../arrays/host.js';
 import { type DType, hostArray, isComplex, partsOf } from '../core/dtype.js';
-import { sequence, sizeOf } from '../core/shape.js';
+import { sizeOf } from '../core/shape.js';
 import { addRows, takeRows } from '../kernels/dense/rows.js';
 import { bufferOf, recordOf } from '../linalg/iterative/workspace.js';
 import { type Apply, openOperator } from '../linalg/operator.js';
 import { fetchNow, perform } from '../runtime/perform.js';
-import { type Blocks, messagesOf, type Stretch } from './blocks.js';
+import { type Blocks, messagesOf } from './blocks.js';
 import type { Communicator } from './communicator.js';
 import type { Range } from './ranges.js';
 
@@ -38,6 +37,7 @@ export function multiplier(block: SparseArray, dtype: DType, isAdjoint: boolean,
 export class Product {
   private readonly record: Dense;
   private readonly width: number;
+  private readonly received: DenseArray;
   private readonly outgoing: Numbers;
   private readonly incoming: Numbers;
 
@@ -53,13 +53,18 @@ export class Product {
     this.record = recordOf(x) as Dense;
     this.width = sizeOf(x.shape.slice(1));
     const sent = by.isAdjoint ? this.timesOuter(this.take(boundary), ghosts.length) : this.take(exported);
-    this.outgoing = fetchNow(operation, this.record.device, (job) => job.read(bufferOf(sent))) as Numbers;
-    this.incoming = hostArray(x.dtype, (by.isAdjoint ? exported.shape[0] : ghosts.length) * this.width) as Numbers;
+    this.received = this.unset(by.isAdjoint ? exported.shape[0] : ghosts.length);
+    // On a CPU, MPI works in the arrays' own memory, which comes from the pool: fresh pages cost more than the copies.
+    const { device } = this.record;
+    const [source, target] = [sent, this.received].map(bufferOf);
+    this.outgoing = (device.view?.(source, 'read') ??
+      fetchNow(operation, device, (job) => job.read(source))) as Numbers;
+    this.incoming = (device.view?.(target, 'write') ?? hostArray(target.type, target.length)) as Numbers;
   }
 
   /** Every rank must have packed. */
   finish(ranks: Communicator): void {
-    const { blocks, by, x, y, incoming, outgoing, width } = this;
+    const { blocks, by, x, y, received, incoming, outgoing, width } = this;
     const [senders, receivers] = by.isAdjoint ? [blocks.readers, blocks.owners] : [blocks.owners, blocks.readers];
     const step = width * partsOf(x.dtype);
     const wait = ranks.start(messagesOf(senders, incoming, step), messagesOf(receivers, outgoing, step));
@@ -69,12 +74,9 @@ export class Product {
       wait();
     }
     if (incoming.length === 0) return;
-    const received = call(this.operation, () => {
-      const shape = this.shapeOf(incoming.length / step);
-      const host = { kind: 'dense', dtype: x.dtype, shape, order: sequence(shape.length), values: incoming } as const;
-      return upload(this.operation, host, this.record.device);
-    });
-    if (by.isAdjoint) senders.forEach(({ range }: Stretch) => this.add(received, blocks.exported, range));
+    const { device } = this.record;
+    if (!device.view) fetchNow(this.operation, device, (job) => job.write(bufferOf(received), incoming));
+    if (by.isAdjoint) senders.forEach(({ range }) => this.add(received, blocks.exported, range));
     else this.add(this.timesOuter(received, blocks.boundary.shape[0]), blocks.boundary);
   }
 
@@ -87,6 +89,10 @@ export class Product {
     return call(this.operation, () => makeDense(this.operation, { device, dtype, shape: this.shapeOf(rows) }, body));
   }
 
+  private unset(rows: number): DenseArray {
+    return this.make(rows, (job) => job.alloc(this.record.dtype, rows * this.width));
+  }
+
   private take(places: DenseArray): DenseArray {
     return this.make(places.shape[0], (job) =>
       takeRows(job, rowMajor(job, this.record), bufferOf(places).as('i32'), this.width),
@@ -94,7 +100,7 @@ export class Product {
   }
 
   private timesOuter(operand: DenseArray, rows: number): DenseArray {
-    const result = this.make(rows, (job) => job.alloc(operand.dtype, rows * this.width));
+    const result = this.unset(rows);
     if (rows > 0) this.by.outer(operand, result);
     return result;
   }

@@ -21,7 +21,7 @@ import { summarise, timeOnce, type Timing } from '../timing.js';
 import { scaled } from '../workloads/generated.js';
 import { matrixFiles, matrixName } from '../workloads/real.js';
 
-const [SIDE, MOST_ITERATIONS] = [256, 30];
+const [SIDE, MOST_ITERATIONS] = [256, 20];
 /** Timed runs, after one that loads or compiles the kernels; and the calls in a run of something short. */
 const [SAMPLES, CALLS] = [3, 100];
 

@@ -6,13 +6,13 @@ import type { Job } from '../../runtime/job.js';
 
 type Rows = DeviceBuffer<DType>;
 
-const rowsKernel = memo((name: 'takeRows' | 'addRows', type: DType) =>
+const rowsKernel = memo((name: 'takeRows' | 'addRows', type: DType, isVector: boolean) =>
   kernel(
     name,
     { source: input(type), places: input('i32'), out: output(type), first: int, width: int },
     ({ source, places, out, first, width }, item) => {
       const listed = first.mul(width).add(item);
-      const chosen = places.at(listed.div(width)).mul(width).add(listed.rem(width));
+      const chosen = isVector ? places.at(listed) : places.at(listed.div(width)).mul(width).add(listed.rem(width));
       if (name === 'takeRows') out.store(listed, source.at(chosen));
       else out.store(chosen, out.at(chosen).add(source.at(listed)));
     },
@@ -22,7 +22,7 @@ const rowsKernel = memo((name: 'takeRows' | 'addRows', type: DType) =>
 /** Row k of the result is row places[k] of `source`. */
 export function takeRows(job: Job, source: Rows, places: Indices, width: number): Rows {
   const out = job.alloc(source.type, places.length * width);
-  job.run(rowsKernel('takeRows', out.type), out.length, { source, places, out, first: 0, width });
+  job.run(rowsKernel('takeRows', out.type, width === 1), out.length, { source, places, out, first: 0, width });
   return out;
 }
 
@@ -35,5 +35,5 @@ export function addRows(
   width: number,
   [first, end]: readonly [number, number] = [0, places.length],
 ): void {
-  job.run(rowsKernel('addRows', out.type), (end - first) * width, { source, places, out, first, width });
+  job.run(rowsKernel('addRows', out.type, width === 1), (end - first) * width, { source, places, out, first, width });
 }
