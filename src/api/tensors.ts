@@ -1,4 +1,5 @@
 import { ArgumentError } from '../core/errors.js';
+import { isPlain } from '../core/options.js';
 import { show } from '../core/show.js';
 import { einsum as contract } from '../ops/einsum/einsum.js';
 import { type EinsumPlan, type EinsumStep, explain } from '../ops/einsum/explain.js';
@@ -25,10 +26,6 @@ export function merge(arrays: readonly SparseArray[], options: MergeOptions = {}
 /** Operands, and perhaps options after them. */
 export type EinsumArguments<T> = T[] | [...operands: T[], options: StreamOptions];
 
-function isOptions(value: unknown): value is StreamOptions {
-  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-}
-
 /** Einstein summation, in NumPy's notation. Of dense operands, the result is dense. */
 export function einsum(subscripts: string, ...operands: EinsumArguments<DenseArray>): DenseArray;
 /**
@@ -37,7 +34,7 @@ export function einsum(subscripts: string, ...operands: EinsumArguments<DenseArr
  */
 export function einsum(subscripts: string, ...operands: EinsumArguments<AnyArray>): AnyArray;
 export function einsum(subscripts: string, ...operands: unknown[]): AnyArray {
-  const options = isOptions(operands.at(-1)) ? (operands.pop() as StreamOptions) : undefined;
+  const options = isPlain(operands.at(-1)) ? (operands.pop() as StreamOptions) : undefined;
   return callWith('einsum', options, ['stream'], (open) => {
     const arrays = operands.map((operand, k) => open.array(operand, `operand ${k}`));
     return contract(subscripts, arrays);

@@ -121,7 +121,8 @@ let standard: Device | undefined;
 
 /**
  * The host's processor: the default device. The same options give the same device, and arrays on any two CPU devices
- * may be used together. Results do not depend on the options.
+ * may be used together. Results do not depend on the options, but for the last bits of a large dense product, which the
+ * native tier alone computes with fused multiply-adds.
  *
  * @throws DeviceError if `tier` names one that this machine does not have.
  */
