@@ -63,7 +63,7 @@ export class RacePanel {
     const report = (lap: Lap): void => {
       this.record(lap);
       if ('failed' in lap) failure ||= lap.failed;
-      progress(`Timing ${++finished} of ${this.cells.size}…`);
+      progress(`${++finished < this.cells.size ? 'Warming up' : 'Timing'}: ${this.nameOf(lap)}…`);
     };
     await this.engine.call('race', request, { signal, report });
     if (failure) throw new Error(failure);
@@ -93,7 +93,7 @@ export class RacePanel {
     if ('failed' in lap)
       return bar.replaceChildren(element('span', { className: 'error', title: lap.failed }, 'failed'));
     bar.replaceChildren(showTime(lap.microseconds));
-    this.timed.push(lap);
+    this.timed = [...this.timed.filter((earlier) => this.barOf(earlier) !== bar), lap];
     const { fastest } = this;
     for (const one of this.timed) {
       this.barOf(one).style.backgroundSize = `${(100 * fastest.microseconds) / one.microseconds}% 100%`;

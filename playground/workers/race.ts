@@ -17,8 +17,8 @@ export type Lap = { readonly device: DeviceName; readonly layout: Layout } & (
   { readonly microseconds: number } | { readonly skipped: string } | { readonly failed: string }
 );
 
-/** Milliseconds a measurement, and before it, for the browser to optimise a new kernel. */
-const [BUDGET, WARM_UP] = [60, 40];
+/** Milliseconds a measurement in each heat. A browser optimises new kernels in the background, so the last one counts. */
+const HEATS = [25, 60];
 
 /** Milliseconds for Wasm's workers to start, which they do only while this thread is idle. */
 const START_UP = 100;
@@ -46,7 +46,7 @@ export async function race(matrix: SparseArray, request: RaceRequest, { signal, 
   const check = await productChecker(hostA, hostX);
   const slots = slotsOf(hostA, request.width);
 
-  for (const name of request.devices) {
+  for (const [name, budget] of HEATS.flatMap((budget) => request.devices.map((name) => [name, budget] as const))) {
     const device = checkDevice('race', await openDevice(name));
     using A = hostA.to(device);
     using x = hostX.to(device);
@@ -63,9 +63,7 @@ export async function race(matrix: SparseArray, request: RaceRequest, { signal, 
       try {
         using plan = A.plan(layout === 'hyb' ? { layout, width: request.width } : { layout });
         using out = dense.full([A.shape[0]], NaN, { dtype: 'f32', device });
-        const multiply = (): unknown => plan.apply(x, { out });
-        await time(device, multiply, { budget: WARM_UP, samples: 1, warmUp: false });
-        const { median } = await time(device, multiply, { budget: BUDGET, warmUp: false });
+        const { median } = await time(device, () => plan.apply(x, { out }), { budget });
         const { passed, message } = await check(out);
         report(passed ? { ...lane, microseconds: median } : { ...lane, failed: `The answer is wrong: ${message}.` });
       } catch (error) {

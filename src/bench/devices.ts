@@ -1,4 +1,5 @@
 /** Devices by the names that the command line gives them. */
+import { closeSync, openSync } from 'node:fs';
 import { DeviceError } from '../core/errors.js';
 import { showBytes } from '../core/show.js';
 import { describeCpu } from '../devices/cpu/describe.js';
@@ -12,7 +13,7 @@ import { webgpu } from '../webgpu.js';
 
 export const DEVICE_NAME = /^(cpu|cuda(:\d+)?|webgpu|simulator)$/;
 
-/** Where Dawn needs the Vulkan loader and there is none, asking Dawn would print warnings that we cannot stop. */
+/** Dawn would only say that it has no adapter. */
 function checkVulkan(): void {
   if (process.platform !== 'linux') return;
   try {
@@ -22,13 +23,30 @@ function checkVulkan(): void {
   }
 }
 
+const STANDARD_ERROR = 2;
+
+/** On Linux, Dawn and Mesa complain of each driver that they pass over, and have no setting that stops them. */
+async function quietly<T>(work: () => Promise<T>): Promise<T> {
+  const libc = process.platform === 'linux' ? foreign()?.load(null) : undefined;
+  if (!libc) return work();
+  const [dup, dup2] = [libc.func('int dup(int)'), libc.func('int dup2(int, int)')];
+  const [nowhere, kept] = [openSync('/dev/null', 'w'), dup(STANDARD_ERROR) as number];
+  dup2(nowhere, STANDARD_ERROR);
+  try {
+    return await work();
+  } finally {
+    dup2(kept, STANDARD_ERROR);
+    [nowhere, kept].forEach((descriptor) => closeSync(descriptor));
+  }
+}
+
 /** `name` must match `DEVICE_NAME`. */
 export async function openDevice(name: string, options: CpuOptions = {}): Promise<Backend> {
   const [kind, index = '0'] = name.split(':');
   if (kind === 'cuda') return cuda({ index: Number(index) }) as Backend;
   if (kind === 'webgpu') {
     checkVulkan();
-    return checkDevice('webgpu', await webgpu());
+    return checkDevice('webgpu', await quietly(webgpu));
   }
   if (kind === 'simulator') return (await import('../testing.js')).simulator() as Backend;
   return cpu(options) as Backend;

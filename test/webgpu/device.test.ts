@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { describe, it } from 'node:test';
+import { fileURLToPath } from 'node:url';
 import { fromGpuBuffer, gpuBufferOf } from '../../src/api/gpu-buffer.js';
 import { forRange, groupKernel, input, int, kernel, output, variable, when } from '../../src/compiler/language.js';
 import { printWgsl } from '../../src/compiler/wgsl/printer.js';
@@ -234,6 +235,14 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
       console.log(String((await dense.full([2], 3, { device }).read()).toArray()));
       dense.ones([1000], { device });`);
     assert.deepEqual([status, stdout], [0, '3,3\n'], stderr);
+  });
+
+  it("keeps its drivers' complaints out of the command line's list of devices", () => {
+    const main = fileURLToPath(new URL('../../src/cli/main.js', import.meta.url));
+    const env = { ...process.env, VK_ICD_FILENAMES: undefined, XDG_RUNTIME_DIR: undefined };
+    const { stdout, stderr } = spawnSync(process.execPath, [main, 'devices'], { encoding: 'utf8', env });
+    assert.match(stdout, /^webgpu /m);
+    assert.equal(stderr, '');
   });
 
   it('says what to do when there is no adapter', { skip: process.platform !== 'linux' }, () => {
