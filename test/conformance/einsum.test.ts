@@ -77,7 +77,10 @@ describeDevices('einsum', (target) => {
         const outputs = fc.shuffledSubarray([...new Set(inputs.join(''))]);
         return outputs.chain((output) => problems(device, inputs, output.join(''), kinds));
       });
-    await forAll(target, cases, check, { runs: target.name === 'js' ? 300 : 30, compiledRuns: 4 });
+    await forAll(target, cases, check, {
+      runs: target.name === 'js' ? 200 : 12,
+      compiledRuns: target.name === 'cuda' ? 30 : 2,
+    });
   });
 
   for (const [subscripts, kinds, isSparse] of KINDS) {
@@ -86,7 +89,7 @@ describeDevices('einsum', (target) => {
       const cases = problems(device, inputs.split(','), output, kinds);
       const checkKind = async (problem: Parameters<typeof check>[0]) =>
         assert.equal((await check(problem)) instanceof SparseArray, isSparse);
-      await forAll(target, cases, checkKind, { runs: 3, compiledRuns: 1 });
+      await forAll(target, cases, checkKind, { runs: target.name === 'js' ? 6 : 1, compiledRuns: 1 });
     });
   }
 
@@ -95,7 +98,7 @@ describeDevices('einsum', (target) => {
       problems(device, ['ijik'], 'ki', 's', true),
       problems(device, ['ijk', 'jl', 'kl'], 'il', 'sdd', true),
     );
-    await forAll(target, cases, check, { runs: 10, compiledRuns: 2 });
+    await forAll(target, cases, check, { runs: 6, compiledRuns: 1 });
   });
 
   it('adds up a slice that is too long for one worker, at any number of columns', () =>

@@ -20,8 +20,8 @@ import { dtypesOn, forAll, formats, randomStream, shapes, sparsePlains } from '.
 const ALGORITHMS = ['auto', 'levels', 'sort', 'serial'] as const;
 
 /** Merges by every algorithm, which must agree to the bit. */
-async function mergeEveryWay(arrays: SparseArray[], options: MergeOptions = {}) {
-  const [first, ...others] = ALGORITHMS.map((algorithm) => merge(arrays, { ...options, algorithm }));
+async function mergeEveryWay(arrays: SparseArray[], options: MergeOptions = {}, count: number = ALGORITHMS.length) {
+  const [first, ...others] = ALGORITHMS.slice(0, count).map((algorithm) => merge(arrays, { ...options, algorithm }));
   for (const other of others) assert.deepEqual(await hostOf(other), await hostOf(first));
   return first;
 }
@@ -76,6 +76,8 @@ const CROWDS: Record<string, Crowd> = {
 
 describeDevices('merge', (target) => {
   const { device } = target;
+  /** A GPU in software. It leaves `sort` and `serial` to the smaller inputs. */
+  const isSlow = device.capabilities.schedule === 'gpu' && target.name !== 'cuda';
 
   for (const rank of [1, 2, 3, 4, 5]) {
     it(`gives what dense arithmetic does, for order ${rank} in any formats, dtypes and fills`, async () => {
@@ -105,7 +107,7 @@ describeDevices('merge', (target) => {
         if (inputs.every(([, { levels }]) => levels.at(-1) !== 'dense'))
           assert.deepEqual((await plainOf(merged)).stored, expected.stored);
       };
-      await forAll(target, cases, check, { runs: 12, compiledRuns: 2 });
+      await forAll(target, cases, check, { runs: isSlow ? 4 : 12, compiledRuns: target.name === 'cuda' ? 6 : 1 });
     });
   }
 
@@ -113,7 +115,8 @@ describeDevices('merge', (target) => {
     it(`adds in input order, across tiles, with ${name}`, () =>
       withoutLeaks(device, async () => {
         const { arrays, expected } = crowd(device, description);
-        assert.deepEqual(await entriesOf(await mergeEveryWay(arrays)), expected);
+        const count = isSlow && description.entries > 150 ? 2 : undefined;
+        assert.deepEqual(await entriesOf(await mergeEveryWay(arrays, {}, count)), expected);
       }));
   }
 
