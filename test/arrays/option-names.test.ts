@@ -7,7 +7,7 @@ import { bfs, connectedComponents, laplacian, pagerank, shortestPaths } from '..
 import { sparse } from '../../src/index.js';
 import { fromArrow, fromGraphology, fromMathjs, toGraphology } from '../../src/interop/index.js';
 import { encode, read, write } from '../../src/io/index.js';
-import { cholesky, eigs, eigsh, pinv, svds } from '../../src/linalg/index.js';
+import { cholesky, eigs, eigsh, jacobi, pinv, svds } from '../../src/linalg/index.js';
 import { convergence, rowLengthHistogram, spy } from '../../src/plot/index.js';
 
 const A = sparse.eye(2);
@@ -30,6 +30,7 @@ const CALLS: Record<string, (options: never) => unknown> = {
   connectedComponents: (options) => connectedComponents(A, options),
   laplacian: (options) => laplacian(A, options),
   cholesky: (options) => cholesky(A, options),
+  jacobi: (options) => jacobi(A).apply(A.diagonal(), options),
   pinv: (options) => pinv(A.toDense(), options),
   eigsh: (options) => eigsh(A, options),
   eigs: (options) => eigs(A, options),

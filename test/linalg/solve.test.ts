@@ -314,3 +314,18 @@ describe('lacuna solve', () => {
     assert.equal(lacuna('solve A.mtx --rtol tight').status, 2);
   });
 });
+
+describe('solve, given a matrix that is not finite', () => {
+  it('gives the reason that an iterative method would, whichever method suits', async () => {
+    for (const bad of [NaN, Infinity]) {
+      const square = sparse.fromDense([
+        [2, 0],
+        [0, bad],
+      ]);
+      for (const A of [square, square.toDense(), sparse.fromDense([[bad], [1]])]) {
+        const { converged, reason } = await solve(A, dense.from([1, 0]));
+        assert.deepEqual([converged, reason], [false, 'not-finite']);
+      }
+    }
+  });
+});

@@ -60,8 +60,6 @@ export const MARGIN = Symbol('margin');
 export type Settings = Required<Pick<SolverOptions, 'rtol' | 'atol' | 'maxIterations'>> &
   Pick<SolverOptions, 'signal' | 'onProgress'> & { readonly [MARGIN]?: number };
 
-export { checkOptions } from '../../core/options.js';
-
 export const SOLVER_OPTIONS = ['x0', 'rtol', 'atol', 'maxIterations', 'preconditioner', 'signal', 'onProgress'];
 
 export function checkNonNegative(operation: string, option: string, value: unknown): number {

@@ -7,6 +7,7 @@ import { Entries } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
 import { type DType, isComplex } from '../../core/dtype.js';
 import { DTypeError, ShapeError } from '../../core/errors.js';
+import { checkOptions } from '../../core/options.js';
 import { sameList, type Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { converted } from '../../kernels/dense/strided.js';
@@ -131,7 +132,9 @@ export class Preconditioner extends Handle {
   }
 
   /** An approximation to A⁻¹·x. */
-  apply(x: DenseArray, { out }: { readonly out?: DenseArray } = {}): DenseArray {
+  apply(x: DenseArray, options: { readonly out?: DenseArray } = {}): DenseArray {
+    checkOptions(this.method, options, ['out']);
+    const { out } = options;
     return call(this.method, (open) => {
       const { method } = this;
       const [state, given] = [this.#open(method), open.dense(x, 'x')];

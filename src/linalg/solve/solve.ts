@@ -121,13 +121,18 @@ export async function solve(
   using x0 = options.x0?.astype(options.x0.dtype);
   const columns = b.shape[1] ?? 1;
   const attempts = await strategyFor(matrix ?? A, operator, columns, options);
-  // Zero needs no factors or preconditioner, whatever the matrix. An iterative method returns it at once.
-  if (matrix && (await isZero(own)))
-    return { ...(await solveIteratively('lsmr', matrix, own, {})), method: attempts[0].method };
+  // A zero b needs no factors or preconditioner, and a matrix with a NaN has none. An iterative method says so at once.
+  if (matrix && ((await isZero(own)) || !(await hasFiniteEntries(matrix))))
+    return { ...(await solveIteratively('lsmr', matrix, own, { x0 })), method: attempts[0].method };
   return await tryInTurn(attempts, matrix ?? A, own, { ...options, x0 }, settings);
 }
 
-async function isZero(array: DenseArray): Promise<boolean> {
+async function hasFiniteEntries(array: AnyArray): Promise<boolean> {
+  using zerosOrNaNs = array.mul(0);
+  return await isZero(zerosOrNaNs);
+}
+
+async function isZero(array: AnyArray): Promise<boolean> {
   using count = array.countNonzero();
   using onHost = await count.read();
   return onHost.item() === 0;
