@@ -1,3 +1,6 @@
+// Every entry point loads this file before any class that can be disposed of.
+import './disposal.js';
+
 /** The stable `code` of each kind of error. */
 export type ErrorCode =
   | 'ERR_ARGUMENT'

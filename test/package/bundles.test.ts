@@ -144,6 +144,16 @@ describe('in a browser, the core, io, linalg, graph and webgpu', needsChromium()
     return runsAt('/plain.html');
   });
 
+  it('work where there is no Symbol.dispose', () => {
+    const hide = `{
+      const real = Symbol;
+      globalThis.Symbol = (name) => real(name);
+      for (const key of Object.getOwnPropertyNames(real)) if (!/dispose/i.test(key)) Symbol[key] = real[key];
+    }`;
+    pages['/older.html'] = `<script>${hide}</script>${pageOf('esbuild.js')}`;
+    return runsAt('/older.html');
+  });
+
   it('say that WebGPU needs a secure page, which a blank one is not', async () => {
     const product = await productFrom(async (page) => {
       await page.addScriptTag({ type: 'module', content: pages['/esbuild.js'] });
