@@ -5,7 +5,7 @@ import statistics
 
 from harness import measure
 
-# With a row of 900,000 entries, timing the GPU libraries' two-way sums did not finish in ten seconds.
+# The GPU libraries' two-way sums are left out past this: with a row of 900,000, a run with them did not finish in 19 s.
 LONGEST_GPU_ROW = 10**5
 
 
