@@ -47,6 +47,8 @@ export class Builder {
 
   /** The array as it is now. The builder can go on being written. */
   build(options?: Pick<SparseOptions, 'format' | 'device' | 'stream'>): SparseArray {
-    return callWith('builder.build', options, ['format', 'device', 'stream'], ({ operation }) => this.#array.build(operation, options));
+    return callWith('builder.build', options, ['format', 'device', 'stream'], ({ operation }) =>
+      this.#array.build(operation, options),
+    );
   }
 }

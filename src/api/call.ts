@@ -26,7 +26,10 @@ export class Opener {
   device = 'cpu';
   private target: { record: Dense; handle: DenseArray } | undefined;
 
-  constructor(readonly operation: string, private readonly stream?: BackendStream) {}
+  constructor(
+    readonly operation: string,
+    private readonly stream?: BackendStream,
+  ) {}
 
   array(value: unknown, name = 'an operand'): Tensor {
     if (!(value instanceof Handle && RECORD in value)) {

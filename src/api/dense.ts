@@ -29,12 +29,16 @@ export function ones(shape: Shape, options?: CreateOptions): DenseArray {
 
 /** Random numbers in [low, high), made on the device. A seed gives the same numbers on every device. */
 export function uniform(shape: Shape, options?: generate.UniformOptions): DenseArray {
-  return callWith('dense.uniform', options, ['low', 'high', ...CREATE], ({ operation }) => generate.uniform(operation, shape, options));
+  return callWith('dense.uniform', options, ['low', 'high', ...CREATE], ({ operation }) =>
+    generate.uniform(operation, shape, options),
+  );
 }
 
 /** Normally distributed random numbers, made on the device. Each part of a complex number is drawn by itself. */
 export function normal(shape: Shape, options?: generate.NormalOptions): DenseArray {
-  return callWith('dense.normal', options, ['mean', 'std', ...CREATE], ({ operation }) => generate.normal(operation, shape, options));
+  return callWith('dense.normal', options, ['mean', 'std', ...CREATE], ({ operation }) =>
+    generate.normal(operation, shape, options),
+  );
 }
 
 /** 0, 1, 2, … below `stop`. */

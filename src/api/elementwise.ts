@@ -167,7 +167,9 @@ export function axpby<X extends AnyArray, Y extends AnyArray>(
 
 /** Σ x·y of two vectors, as an array of no axes. Nothing is conjugated: see `vdot`. */
 export function dot(x: AnyArray, y: AnyArray, options?: StreamOptions): DenseArray {
-  return callWith('dot', options, STREAM, (open) => compare.dot(open.array(x, 'x'), open.array(y, 'y'), { stream: options?.stream }));
+  return callWith('dot', options, STREAM, (open) =>
+    compare.dot(open.array(x, 'x'), open.array(y, 'y'), { stream: options?.stream }),
+  );
 }
 
 /** Σ conj(x)·y over two arrays of one shape, as an array of no axes. */
@@ -179,5 +181,7 @@ export function vdot(x: AnyArray, y: AnyArray, options?: StreamOptions): DenseAr
 
 /** Whether |a − b| ≤ atol + rtol·|b| everywhere. It waits for the answer, so on WebGPU, `read()` the arrays first. */
 export function allclose(a: Operand, b: Operand, options?: compare.CloseOptions): boolean {
-  return callWith('allclose', options, ['rtol', 'atol', 'equalNaN'], (open) => compare.allclose(open.operand(a, 'a'), open.operand(b, 'b'), options));
+  return callWith('allclose', options, ['rtol', 'atol', 'equalNaN'], (open) =>
+    compare.allclose(open.operand(a, 'a'), open.operand(b, 'b'), options),
+  );
 }

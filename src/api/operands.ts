@@ -29,10 +29,20 @@ type Prevailing<Operands extends readonly unknown[], Mark, Winner, Otherwise> = 
     : Winner | Otherwise;
 
 /** The array that most operations give for a list of operands of these types: dense if any is. */
-export type Combined<Operands extends readonly unknown[]> = Prevailing<Operands, { put: unknown }, DenseArray, SparseArray>;
+export type Combined<Operands extends readonly unknown[]> = Prevailing<
+  Operands,
+  { put: unknown },
+  DenseArray,
+  SparseArray
+>;
 
 /** The array that `mul`, `div` and `and` give for a list of operands of these types: sparse if any is. */
-export type Multiplied<Operands extends readonly unknown[]> = Prevailing<Operands, { nnz: unknown }, SparseArray, DenseArray>;
+export type Multiplied<Operands extends readonly unknown[]> = Prevailing<
+  Operands,
+  { nnz: unknown },
+  SparseArray,
+  DenseArray
+>;
 
 export function openOptions(open: Opener, options: ElementwiseOptions | undefined): OutOptions | undefined {
   return options && { stream: options.stream, out: open.out(options.out) };

@@ -48,5 +48,7 @@ export type SddmmOptions = Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'>;
  * `Y` is the transpose of a row-major array, as in `sddmm(S, Q, K.T)`.
  */
 export function sddmm(S: SparseArray, X: DenseArray, Y: DenseArray, options: SddmmOptions = {}): SparseArray {
-  return callWith('sddmm', options, ['alpha', 'semiring', 'stream'], (open) => sample(open.sparse(S, 'S'), open.dense(X, 'X'), open.dense(Y, 'Y'), options));
+  return callWith('sddmm', options, ['alpha', 'semiring', 'stream'], (open) =>
+    sample(open.sparse(S, 'S'), open.dense(X, 'X'), open.dense(Y, 'Y'), options),
+  );
 }

@@ -69,7 +69,12 @@ export function planMatmul(
       dtype: left.dtype,
       shape: productShape(operation, left.shape, right.shape),
     };
-    const mask = checkMask(operation, result, options.mask === undefined ? undefined : open.array(options.mask, 'mask'), options.complement);
+    const mask = checkMask(
+      operation,
+      result,
+      options.mask === undefined ? undefined : open.array(options.mask, 'mask'),
+      options.complement,
+    );
     return new MatmulPlan(
       planProduct(operation, left, right, {
         mask: mask && asPattern(operation, mask, options),

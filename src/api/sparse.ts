@@ -1,11 +1,5 @@
 /** Making sparse arrays. */
-import {
-  type CreateOptions,
-  isList,
-  type Nested,
-  type TypedArray,
-  type Values,
-} from '../arrays/input.js';
+import { type CreateOptions, isList, type Nested, type TypedArray, type Values } from '../arrays/input.js';
 import type { Shape } from '../core/shape.js';
 import { denseFrom } from '../ops/create-dense.js';
 import * as create from '../ops/structure/create.js';
@@ -46,7 +40,9 @@ export function fromTriplets(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return callWith('sparse.fromTriplets', options, ENTRIES, (open) => lists.fromTriplets(open.operation, data, opener(open), options));
+  return callWith('sparse.fromTriplets', options, ENTRIES, (open) =>
+    lists.fromTriplets(open.operation, data, opener(open), options),
+  );
 }
 
 /** An array with values[k] at (coords[0][k], coords[1][k], …). The entries may be in any order. Dense vectors give their device. */
@@ -58,31 +54,42 @@ export function fromCoords(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return callWith('sparse.fromCoords', options, ENTRIES, (open) => lists.fromCoords(open.operation, data, opener(open), options));
+  return callWith('sparse.fromCoords', options, ENTRIES, (open) =>
+    lists.fromCoords(open.operation, data, opener(open), options),
+  );
 }
 
 /** A matrix whose row r has the entries indptr[r] to indptr[r + 1] − 1. Unsorted or repeated indices are put in order. */
 export function fromCsr(data: Compressed, options?: EntriesOptions): SparseArray {
-  return callWith('sparse.fromCsr', options, ENTRIES, (open) => lists.fromCompressed(open.operation, 0, data, opener(open), options));
+  return callWith('sparse.fromCsr', options, ENTRIES, (open) =>
+    lists.fromCompressed(open.operation, 0, data, opener(open), options),
+  );
 }
 
 /** As `fromCsr`, by columns. The result's format is 'csc'. */
 export function fromCsc(data: Compressed, options?: EntriesOptions): SparseArray {
-  return callWith('sparse.fromCsc', options, ENTRIES, (open) => lists.fromCompressed(open.operation, 1, data, opener(open), options));
+  return callWith('sparse.fromCsc', options, ENTRIES, (open) =>
+    lists.fromCompressed(open.operation, 1, data, opener(open), options),
+  );
 }
 
 /** The elements that differ from the fill. A dense array gives its own device and dtype, unless the options differ. */
 export function fromDense(data: DenseArray | Nested, options?: SparseOptions): SparseArray {
   return callWith('sparse.fromDense', options, SPARSE, (open) => {
     const { operation } = open;
-    const source = data instanceof Handle ? placed(operation, open.dense(data, 'the array'), options) : denseFrom(operation, data, options);
+    const source =
+      data instanceof Handle
+        ? placed(operation, open.dense(data, 'the array'), options)
+        : denseFrom(operation, data, options);
     return create.fromDense(operation, source, options);
   });
 }
 
 /** The identity matrix with `rows` rows. */
 export function eye(rows: number, options?: EyeOptions): SparseArray {
-  return callWith('sparse.eye', options, ['cols', 'k', ...FORMAT], ({ operation }) => generate.eye(operation, rows, options));
+  return callWith('sparse.eye', options, ['cols', 'k', ...FORMAT], ({ operation }) =>
+    generate.eye(operation, rows, options),
+  );
 }
 
 type Diagonal = Scalar | Values | AnyArray;
@@ -112,19 +119,24 @@ export function diags(
  * parts are uniform in [0, 1), integers are from 1 to 9, and bools are true.
  */
 export function random(shape: Shape, options: SparseRandomOptions): SparseArray {
-  return callWith('sparse.random', options, ['density', 'nnz', ...SPARSE], ({ operation }) => generate.random(operation, shape, options));
+  return callWith('sparse.random', options, ['density', 'nnz', ...SPARSE], ({ operation }) =>
+    generate.random(operation, shape, options),
+  );
 }
 
 /** The Kronecker product, over any number of axes. Like other products, it skips implicit zeros. */
 export function kron(a: AnyArray, b: AnyArray, options?: CreateOptions & FormatOption): SparseArray {
   return callWith('sparse.kron', options, FORMAT, (open) => {
-const [left, right] = [a, b].map((one) => placed(open.operation, open.array(one), options));
-return join.kron(open.operation, left, right, options);
-});
+    const [left, right] = [a, b].map((one) => placed(open.operation, open.array(one), options));
+    return join.kron(open.operation, left, right, options);
+  });
 }
 
 /** A matrix of matrices, given row by row. `null` is a block of zeros. */
-export function block(blocks: readonly (readonly (AnyArray | null)[])[], options?: CreateOptions & FormatOption): SparseArray {
+export function block(
+  blocks: readonly (readonly (AnyArray | null)[])[],
+  options?: CreateOptions & FormatOption,
+): SparseArray {
   return callWith('sparse.block', options, FORMAT, (open) => {
     const openBlock = (one: unknown): Tensor | undefined =>
       one === null || one === undefined ? undefined : placed(open.operation, open.array(one, 'a block'), options);
@@ -175,5 +187,10 @@ export function assembler(
     | { readonly elements: readonly IndexList[]; readonly shape: Shape },
   options?: CreateOptions & FormatOption,
 ): Assembler {
-  return callWith('sparse.assembler', options, FORMAT, ({ operation }) => new Assembler(planAssembly(operation, data, options)));
+  return callWith(
+    'sparse.assembler',
+    options,
+    FORMAT,
+    ({ operation }) => new Assembler(planAssembly(operation, data, options)),
+  );
 }

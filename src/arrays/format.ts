@@ -23,7 +23,10 @@ interface AxisLevel {
 
 /** A format by name, or by its levels; axes are in their own order unless `order` says otherwise. */
 export type Format =
-  FormatName | readonly LevelKind[] | readonly AxisLevel[] | { readonly levels: readonly LevelKind[]; readonly order?: readonly number[] };
+  | FormatName
+  | readonly LevelKind[]
+  | readonly AxisLevel[]
+  | { readonly levels: readonly LevelKind[]; readonly order?: readonly number[] };
 
 export const CSR: LevelFormat = { levels: ['dense', 'compressed'], order: [0, 1] };
 

@@ -55,6 +55,8 @@ export function findLaunch(): Launch | undefined {
 function load({ files, install }: Launch): Native {
   const koffi = foreign();
   if (!koffi) throw new DeviceError("mpi: koffi's binary is missing. Install Lacuna without --omit=optional.");
+  // UCX, which most MPIs load, patches mmap and brk and moves the break to test them. V8's threads are running by now.
+  process.env.UCX_MEM_EVENTS ??= 'no';
   const named = environment('LACUNA_MPI_LIBRARY');
   let first: Error | undefined;
   for (const file of named ? [named] : files) {

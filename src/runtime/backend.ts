@@ -161,7 +161,11 @@ export function checkDevice(operation: string, device: unknown): Backend {
 }
 
 /** A stream that is open, and is `device`'s if that is known. */
-export function checkStream(operation: string, device: Backend | undefined, stream: unknown): BackendStream | undefined {
+export function checkStream(
+  operation: string,
+  device: Backend | undefined,
+  stream: unknown,
+): BackendStream | undefined {
   if (stream === undefined) return undefined;
   if (!(stream instanceof BackendStream)) {
     throw new DeviceError(`${operation}: ${show(stream)} is not a stream. Make one with device.stream().`);

@@ -117,7 +117,14 @@ export abstract class BaseMethods extends Handle {
    * As `derive`, for an operation that takes the options in `names`.
    * @internal
    */
-  protected deriveWith(operation: string, options: object | undefined, names: readonly string[], body: (self: Tensor, open: Opener) => Tensor): this {
-    return callWith(operation, options, names, (open) => body(open.array(this, 'the array'), open)) as BaseMethods as this;
+  protected deriveWith(
+    operation: string,
+    options: object | undefined,
+    names: readonly string[],
+    body: (self: Tensor, open: Opener) => Tensor,
+  ): this {
+    return callWith(operation, options, names, (open) =>
+      body(open.array(this, 'the array'), open),
+    ) as BaseMethods as this;
   }
 }

@@ -8,7 +8,12 @@ import { ProductMethods } from './products.js';
 export abstract class PlanMethods extends ProductMethods {
   /** Pays once, on this device, for a layout that multiplies vectors faster. */
   plan(options?: PlanOptions): Plan {
-    return callWith('plan', options, ['layout', 'width', 'stream'], (open) => new Plan(plan(open.sparse(this, 'the array'), options)));
+    return callWith(
+      'plan',
+      options,
+      ['layout', 'width', 'stream'],
+      (open) => new Plan(plan(open.sparse(this, 'the array'), options)),
+    );
   }
 
   /** A host copy, split into ELL and COO. By default `width` is the one that a 'hyb' plan would choose. */

@@ -39,8 +39,16 @@ export interface ScaleOptions extends StreamOptions {
 
 const SPREAD = ['ddof', ...REDUCE];
 
-function reduceBy(operation: string, array: unknown, statistic: Statistic, options?: ReduceOptions, names = REDUCE): never {
-  return callWith(operation, options, names, (open) => reduce(operation, open.array(array, 'the array'), statistic, options)) as never;
+function reduceBy(
+  operation: string,
+  array: unknown,
+  statistic: Statistic,
+  options?: ReduceOptions,
+  names = REDUCE,
+): never {
+  return callWith(operation, options, names, (open) =>
+    reduce(operation, open.array(array, 'the array'), statistic, options),
+  ) as never;
 }
 
 /** Reductions and norms. Implicit entries count, and every sum has a fixed order. */
@@ -82,7 +90,13 @@ export abstract class StatisticsMethods extends ElementwiseMethods {
 
   /** The variance. It keeps its digits however far the mean is from 0. */
   variance<R extends Reduced = DenseArray>(options?: VarianceOptions): NoInfer<R> {
-    return reduceBy('variance', this, spread(checkFinite('variance', 'ddof', options?.ddof ?? 0), false), options, SPREAD);
+    return reduceBy(
+      'variance',
+      this,
+      spread(checkFinite('variance', 'ddof', options?.ddof ?? 0), false),
+      options,
+      SPREAD,
+    );
   }
 
   /** The standard deviation. */
@@ -92,7 +106,9 @@ export abstract class StatisticsMethods extends ElementwiseMethods {
 
   /** A vector or matrix norm. No square overflows or underflows on the way. */
   norm<R extends Reduced = DenseArray>(options?: NormOptions): NoInfer<R> {
-    return callWith('norm', options, ['ord', ...REDUCE], (open) => norm('norm', open.array(this, 'the array'), options)) as never;
+    return callWith('norm', options, ['ord', ...REDUCE], (open) =>
+      norm('norm', open.array(this, 'the array'), options),
+    ) as never;
   }
 
   /** The stored entries, each divided by the norm along an axis. Where that is 0, they stay as they are. */

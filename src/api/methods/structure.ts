@@ -37,7 +37,9 @@ export abstract class StructureMethods extends StatisticsMethods {
    * axis, indices count through the array in row-major order.
    */
   take(indices: AnyArray | Nested, options?: SelectOptions): this {
-    return this.deriveWith('take', options, AXIS, (self, open) => take(self, listed(open, indices, 'indices'), options));
+    return this.deriveWith('take', options, AXIS, (self, open) =>
+      take(self, listed(open, indices, 'indices'), options),
+    );
   }
 
   /**
@@ -45,7 +47,9 @@ export abstract class StructureMethods extends StatisticsMethods {
    * order. On WebGPU, if the mask is an array, await `ready()` before using the result.
    */
   compress(mask: AnyArray | Nested, options?: SelectOptions): this {
-    return this.deriveWith('compress', options, AXIS, (self, open) => compress(self, listed(open, mask, 'the mask'), options));
+    return this.deriveWith('compress', options, AXIS, (self, open) =>
+      compress(self, listed(open, mask, 'the mask'), options),
+    );
   }
 
   /** A dense copy of the elements (i, i + k). With more than two axes, the others come first in the result. */

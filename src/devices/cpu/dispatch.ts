@@ -108,7 +108,9 @@ class Forms {
 
   private refusal({ operation }: Launch<HostBlock>, tier: TierName): DeviceError {
     const cause = this.failures[tier];
-    return new DeviceError(`${operation}: the ${tier} tier cannot run ${this.program.name}: ${cause?.message}`, { cause });
+    return new DeviceError(`${operation}: the ${tier} tier cannot run ${this.program.name}: ${cause?.message}`, {
+      cause,
+    });
   }
 }
 

@@ -13,7 +13,7 @@ export function openJs(): Tier {
       return (launch) => {
         const views = launch.args.map((arg) => (typeof arg === 'number' ? arg : arg.block.view(arg.type, arg.length)));
         run(views, 0, launch.count);
- touchOperands(launch);
+        touchOperands(launch);
         return true;
       };
     },

@@ -48,7 +48,9 @@ function resolveTier(tier: unknown): TierName | undefined {
 export function resolveOptions(options: CpuOptions): { threads: number; tier: TierName | undefined } {
   checkOptions('cpu', options, ['threads', 'tier', 'background']);
   if (options.background) {
-    throw new DeviceError('cpu: background: true is not available yet. To keep the event loop free, compute in a worker thread, and pass arrays with share().');
+    throw new DeviceError(
+      'cpu: background: true is not available yet. To keep the event loop free, compute in a worker thread, and pass arrays with share().',
+    );
   }
   return { threads: resolveThreads(options.threads), tier: resolveTier(options.tier) };
 }

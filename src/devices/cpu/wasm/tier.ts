@@ -33,7 +33,8 @@ class WasmTier implements Tier {
       const { exports } = new WebAssembly.Instance(new WebAssembly.Module(code), { env: { memory: this.heap.memory } });
       return { id: this.kernels++, code, run: exports.run as WasmKernel['run'] };
     });
-    return (launch, threads) => this.run(kernel, launch, Math.min(threads, Math.ceil(launch.work / WORK_A_WORKER) || 1));
+    return (launch, threads) =>
+      this.run(kernel, launch, Math.min(threads, Math.ceil(launch.work / WORK_A_WORKER) || 1));
   }
 
   private run(kernel: WasmKernel, { program, args, count }: Launch<HostBlock>, threads: number): boolean {
