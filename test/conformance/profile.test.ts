@@ -14,7 +14,7 @@ describeDevices('profile', ({ device }) => {
         return (await (await full()).read()).get(999);
       });
       const entry = (kind: string, name: string) =>
-        report.entries.find((one) => one.kind === kind && one.name === name)!;
+        report.entries.find((one) => one.kind === kind && one.name === name && one.device.startsWith(device.name))!;
       assert.deepEqual(
         [report.result, entry('operation', 'dense.full').count, entry('kernel', 'fill').count],
         [3, 2, 2],
