@@ -57,3 +57,8 @@ export function checkInteger(
   const range = most === Number.MAX_SAFE_INTEGER ? `${least} or more` : `from ${least} to ${most}`;
   throw new ArgumentError(`${operation}: ${option} must be a whole number, ${range}, not ${show(value)}.`);
 }
+
+export function checkSignal(operation: string, signal: AbortSignal | undefined): void {
+  if (signal === undefined || typeof signal?.throwIfAborted === 'function') return;
+  throw new ArgumentError(`${operation}: signal must be an AbortSignal, not ${show(signal)}.`);
+}

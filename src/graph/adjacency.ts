@@ -3,10 +3,9 @@ import { type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
 import { isList } from '../arrays/input.js';
 import { isComplex } from '../core/dtype.js';
 import { DTypeError, IndexError, ShapeError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkOptions, checkSignal } from '../core/options.js';
 import type { Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
-import { checkSignal } from '../io/options.js';
 import { pacer } from '../linalg/pacer.js';
 import { checkZeroFill } from '../ops/checks.js';
 

@@ -1,7 +1,7 @@
 import { checkDType, type DType } from '../core/dtype.js';
 import { ArgumentError } from '../core/errors.js';
 import { MAX_ENTRIES } from '../core/limits.js';
-import { checkChoice, checkInteger, checkOptions } from '../core/options.js';
+import { checkChoice, checkInteger, checkOptions, checkSignal } from '../core/options.js';
 import { checkShape, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import type { Backend } from '../runtime/backend.js';
@@ -89,11 +89,6 @@ const TYPES = {
 } as const;
 
 const OTHERS = ['format', 'dtype', 'device', 'limits', 'signal', 'shape', 'columns'];
-
-export function checkSignal(operation: string, signal: AbortSignal | undefined): void {
-  if (signal === undefined || typeof signal?.throwIfAborted === 'function') return;
-  throw new ArgumentError(`${operation}: signal must be an AbortSignal, not ${show(signal)}.`);
-}
 
 export function checkSettings(operation: string, options: ParseOptions): Settings {
   checkOptions(operation, options, [...OTHERS, ...Object.keys(CHOICES), ...Object.keys(TYPES)]);

@@ -1,3 +1,4 @@
+import { checkSignal } from '../core/options.js';
 import { type AnyArray, Opener } from '../api/arrays.js';
 import type { Tensor } from '../arrays/array.js';
 import { ArgumentError } from '../core/errors.js';
@@ -8,7 +9,6 @@ import { concatenate } from './bytes/input.js';
 import { checkFormat, extensionOf, type Format, formatOfName } from './format-names.js';
 import { encodeNpy } from './formats/npy.js';
 import { coordsOf, denseOf, savedFormOf } from './from-array.js';
-import { checkSignal } from './options.js';
 import { matrixMarketText } from './writers/matrix-market.js';
 import { encodeNpz } from './writers/npz.js';
 import { checkEncodeOptions, type EncodeOptions, type Request } from './writers/options.js';

@@ -2,9 +2,8 @@
 import type { AnyArray, DenseArray } from '../../api/arrays.js';
 import { type DType, realOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import { checkInteger } from '../../core/options.js';
+import { checkInteger, checkSignal } from '../../core/options.js';
 import { show } from '../../core/show.js';
-import { checkSignal } from '../../io/options.js';
 import type { Factorization } from '../direct/factorization.js';
 import type { LinearOperator } from '../operator.js';
 

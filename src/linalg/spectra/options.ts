@@ -1,9 +1,8 @@
 /** What `eigsh`, `eigs` and `svds` all take. */
 import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import { checkInteger } from '../../core/options.js';
+import { checkInteger, checkSignal } from '../../core/options.js';
 import { show } from '../../core/show.js';
-import { checkSignal } from '../../io/options.js';
 import { checkNonNegative } from '../iterative/options.js';
 import { pacer } from '../pacer.js';
 import type { Search } from './krylov-schur.js';
