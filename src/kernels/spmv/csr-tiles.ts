@@ -3,11 +3,23 @@
  * neither long rows nor runs of empty ones unbalance a tile. A cut that falls near the start of a row moves back to
  * it, so only long rows are split, and most matrices need no second launch.
  */
-import { bisect, input, int, kernel, output, when } from '../../compiler/language.js';
+import {
+  bisect,
+  type BoundOf,
+  type Expr,
+  input,
+  int,
+  kernel,
+  output,
+  unpack,
+  type Value,
+  when,
+} from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { NO_ROW } from './pieces.js';
+import { type Product, vectors } from './product.js';
 
 export interface TileSize {
   /** The most rows and entries, together, in a tile. */
@@ -66,4 +78,52 @@ export function* cutIntoTiles(job: Job, { rows, nnz, ptr }: CsrIndex, { capacity
     count * Math.log2(rows + 2),
   );
   return { count, cuts, pieceRows: count > 1 && (yield* job.readInt(anySplit, 0)) ? pieceRows : undefined };
+}
+
+/** What both schedules' kernels take. */
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type
+export const tileParams = (product: Product) => ({
+  ptr: input('i32'),
+  idx: input('i32'),
+  values: input(product.matrix),
+  rows: int,
+  cuts: input('i32'),
+  terms: vectors(product),
+  pieces: output(product.sum),
+});
+
+interface Tile {
+  readonly firstRow: Expr;
+  /** The row that the next tile starts in. This tile may hold the start of it. */
+  readonly lastRow: Expr;
+  readonly begin: Expr;
+  readonly end: Expr;
+  /** The entries of a row that lie in this tile. */
+  entriesOf(row: Expr): [begin: Expr, end: Expr];
+  /** Takes the sum of those entries. */
+  emit(row: Expr, sum: Value): void;
+}
+
+export function tileAt(
+  { ptr, rows, cuts, terms, pieces }: BoundOf<ReturnType<typeof tileParams>>,
+  tile: Expr,
+  splits: boolean,
+): Tile {
+  const [firstRow, begin] = unpack(cuts.vectorAt(tile.mul(2), 2, { aligned: true }));
+  const [lastRow, end] = unpack(cuts.vectorAt(tile.mul(2).add(2), 2, { aligned: true }));
+  const beganEarlier = splits && begin.gt(ptr.at(firstRow));
+  return {
+    firstRow,
+    lastRow,
+    begin,
+    end,
+    entriesOf: (row) => [ptr.at(row).max(begin), ptr.at(row.min(rows.sub(1)).add(1)).min(end)],
+    emit(row, sum) {
+      if (!beganEarlier) return when(row.lt(lastRow), () => terms.finish(row, sum));
+      const [isHead, isTail] = [beganEarlier.and(row.eq(firstRow)), row.eq(lastRow)];
+      when(isHead, () => pieces.store(tile.mul(2), isTail.select(terms.zero, sum)));
+      when(isTail, () => pieces.store(tile.mul(2).add(1), sum));
+      when(isHead.or(isTail).not(), () => terms.finish(row, sum));
+    },
+  };
 }

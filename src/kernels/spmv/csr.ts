@@ -1,33 +1,12 @@
 /** y = alpha·A·x + beta·y straight from CSR, a balanced tile to each CPU item or GPU workgroup. */
-import {
-  type BoundOf,
-  choose,
-  type Expr,
-  forRange,
-  groupKernel,
-  input,
-  int,
-  kernel,
-  memo,
-  output,
-  reduceTree,
-  splat,
-  unpack,
-  type Value,
-  variable,
-  when,
-} from '../../compiler/language.js';
+import { choose, type Expr, forRange, groupKernel, memo, type Value, variable, when } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
-import type { CsrTiles, TileSize } from './csr-tiles.js';
+import { CPU_TILE, cpuKernel } from './csr-cpu.js';
+import { type CsrTiles, tileAt, tileParams, type TileSize } from './csr-tiles.js';
 import { joinPieces } from './pieces.js';
-import { type Product, type Vectors, vectors } from './product.js';
-
-/** Long enough to hide handing a tile out, and short enough that a mid-sized matrix still feeds every core. */
-const CPU_TILE: TileSize = { capacity: 12288, slack: 4096 };
-/** Rows from twice this length are summed in so many lanes, to hide the latency of addition. */
-const CPU_LANES = 8;
+import type { Product, Vectors } from './product.js';
 
 const GROUP = 128;
 /** Eight entries a thread: enough loads in flight to hide memory's latency, in few enough registers to fill the card. */
@@ -40,90 +19,12 @@ export function tileSizeFor(job: Job): TileSize {
   return job.onGpu ? GPU_TILE : CPU_TILE;
 }
 
-// eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-const paramsOf = (product: Product) => ({
-  ptr: input('i32'),
-  idx: input('i32'),
-  values: input(product.matrix),
-  rows: int,
-  cuts: input('i32'),
-  terms: vectors(product),
-  pieces: output(product.sum),
-});
-
-interface Tile {
-  readonly firstRow: Expr;
-  /** The row that the next tile starts in. This tile may hold the start of it. */
-  readonly lastRow: Expr;
-  readonly begin: Expr;
-  readonly end: Expr;
-  /** The entries of a row that lie in this tile. */
-  entriesOf(row: Expr): [begin: Expr, end: Expr];
-  /** Takes the sum of those entries. */
-  emit(row: Expr, sum: Value): void;
-}
-
-function tileAt(
-  { ptr, rows, cuts, terms, pieces }: BoundOf<ReturnType<typeof paramsOf>>,
-  tile: Expr,
-  splits: boolean,
-): Tile {
-  const [firstRow, begin] = unpack(cuts.vectorAt(tile.mul(2), 2, { aligned: true }));
-  const [lastRow, end] = unpack(cuts.vectorAt(tile.mul(2).add(2), 2, { aligned: true }));
-  const beganEarlier = splits && begin.gt(ptr.at(firstRow));
-  return {
-    firstRow,
-    lastRow,
-    begin,
-    end,
-    entriesOf: (row) => [ptr.at(row).max(begin), ptr.at(row.min(rows.sub(1)).add(1)).min(end)],
-    emit(row, sum) {
-      if (!beganEarlier) return when(row.lt(lastRow), () => terms.finish(row, sum));
-      const [isHead, isTail] = [beganEarlier.and(row.eq(firstRow)), row.eq(lastRow)];
-      when(isHead, () => pieces.store(tile.mul(2), isTail.select(terms.zero, sum)));
-      when(isTail, () => pieces.store(tile.mul(2).add(1), sum));
-      when(isHead.or(isTail).not(), () => terms.finish(row, sum));
-    },
-  };
-}
-
-const cpuKernel = memo((product: Product, splits: boolean) =>
-  kernel('csrSpmv', paramsOf(product), (args, item) => {
-    const { ptr, idx, values, terms } = args;
-    const tile = tileAt(args, item, splits);
-    const next = variable(tile.begin);
-    const sumUpTo = (end: Expr): Value => {
-      const sum = variable(terms.zero);
-      when(end.sub(next).ge(2 * CPU_LANES), () => {
-        const sums = variable(splat(terms.zero, CPU_LANES));
-        const stop = end.sub(end.sub(next).and(CPU_LANES - 1));
-        const addLanes = (at: Expr): void => {
-          const elements = terms.x.gather(sequence(CPU_LANES).map((lane) => idx.at(at.add(lane))));
-          sums.set(terms.add(sums, terms.times(values.vectorAt(at, CPU_LANES), elements)));
-        };
-        forRange(next, stop, addLanes, CPU_LANES);
-        sum.set(reduceTree(unpack(sums.get()), terms.add));
-        next.set(stop);
-      });
-      forRange(next, end, (at) => sum.set(terms.add(sum, terms.times(values.at(at), terms.x.at(idx.at(at))))));
-      next.set(end);
-      return sum;
-    };
-    if (!splits) return forRange(tile.firstRow, tile.lastRow, (row) => terms.finish(row, sumUpTo(ptr.at(row.add(1)))));
-    const sumRow = (offset: Expr): void => {
-      const row = tile.firstRow.add(offset);
-      tile.emit(row, sumUpTo(tile.entriesOf(row)[1]));
-    };
-    forRange(0, tile.lastRow.sub(tile.firstRow).add(1), sumRow);
-  }),
-);
-
 /**
  * The workgroup first multiplies the tile's entries side by side, so that its loads are contiguous whatever the rows,
  * and then sums the rows from workgroup memory: a thread to a row, or several where the tile has few rows.
  */
 const gpuKernel = memo((product: Product, splits: boolean) =>
-  groupKernel('csrSpmv', GROUP, paramsOf(product), (args, group) => {
+  groupKernel('csrSpmv', GROUP, tileParams(product), (args, group) => {
     const { idx, values, terms } = args;
     const { thread } = group;
     const tile = tileAt(args, group.index, splits);
