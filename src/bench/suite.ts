@@ -1,7 +1,7 @@
 /** A suite is one file in `suites/` that exports `suite`. Its name is the file's. */
-import { readdirSync } from 'node:fs';
 import type { Backend } from '../runtime/backend.js';
 import type { Bench } from './bench.js';
+import { loadModule, modulesIn } from './folders.js';
 
 export interface Suite {
   /** One line for `lacuna bench --list`. */
@@ -12,19 +12,11 @@ export interface Suite {
   run(bench: Bench): Promise<void>;
 }
 
-/** The names of the modules in a folder. */
-export function modulesIn(folder: URL): string[] {
-  return readdirSync(folder)
-    .filter((file) => file.endsWith('.js'))
-    .map((file) => file.slice(0, -'.js'.length))
-    .sort();
-}
-
 export function suiteNames(): string[] {
-  return modulesIn(new URL('suites', import.meta.url));
+  return modulesIn('bench/suites');
 }
 
 /** `name` must be one of `suiteNames()`. */
 export async function loadSuite(name: string): Promise<Suite> {
-  return ((await import(`./suites/${name}.js`)) as { suite: Suite }).suite;
+  return (await loadModule<{ suite: Suite }>('bench/suites', name)).suite;
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 /** The command line. A command is one file in `commands/` that exports `command`, and its name is the file's. */
 import { Command, CommanderError } from 'commander';
-import { modulesIn } from '../bench/suite.js';
+import { loadModule, modulesIn } from '../bench/folders.js';
 import { LacunaError } from '../core/errors.js';
 import { requirePackage } from '../core/node.js';
 import { addProfileOptions } from './profiling.js';
@@ -16,10 +16,10 @@ async function createProgram(firstWord: string): Promise<Command> {
     .showHelpAfterError('Add --help for usage.')
     .exitOverride()
     .addHelpText('after', '\nEach command has its own help, with examples: lacuna info --help');
-  const names = modulesIn(new URL('commands', import.meta.url));
+  const names = modulesIn('cli/commands');
   // Loading only the command that is asked for keeps start-up short.
   for (const name of names.includes(firstWord) ? [firstWord] : names) {
-    const { command } = (await import(`./commands/${name}.js`)) as { command: Command };
+    const { command } = await loadModule<{ command: Command }>('cli/commands', name);
     program.addCommand(addProfileOptions(command.copyInheritedSettings(program)));
   }
   return program;

@@ -20,7 +20,7 @@ const ROWS = 380_000;
 
 /** A process of its own, since the most memory that a process has held can only go up. */
 const PEAK_OF_READING = `
-  const { read } = await import(${JSON.stringify(new URL('../../io/index.js', import.meta.url))});
+  const { read } = await import(${JSON.stringify(import.meta.resolve('lacuna/io'))});
   const before = process.memoryUsage.rss();
   await read(process.argv[1]);
   const own = process.platform === 'linux' && /VmHWM:\\s*(\\d+)/.exec(process.getBuiltinModule('fs').readFileSync('/proc/self/status'));
