@@ -1,6 +1,15 @@
 // Steps that the npm scripts share. They use nothing but Node, so that they run in a fresh clone.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -26,10 +35,26 @@ export function install() {
   run('npm', ['ci', '--ignore-scripts'], { stdio: ['ignore', 2, 2], shell: process.platform === 'win32' });
 }
 
-export function build() {
+/** What the package exports: each name that a program imports, with its source and its built types. */
+export function entryPoints() {
+  const { name, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  return Object.entries(exports)
+    .filter(([, { types }]) => types !== undefined)
+    .map(([path, { types }]) => ({
+      name: name + path.slice(1),
+      source: types.replace('./dist/', 'src/').replace('.d.ts', '.ts'),
+      types,
+    }));
+}
+
+/** Makes `dist/`. Its types are the slow part, and only a program that imports the package needs them. */
+export function build({ types }) {
   install();
   rmSync(join(root, 'dist'), { recursive: true, force: true });
-  run(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: ['ignore', 2, 2] });
+  const quietly = { stdio: ['ignore', 2, 2] };
+  if (types) run(process.execPath, ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly'], quietly);
+  run(process.execPath, ['scripts/bundle.js'], quietly);
+  chmodSync(join(root, 'dist/cli/main.js'), 0o755);
 }
 
 export function isBuilt() {
