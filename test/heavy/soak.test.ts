@@ -1,0 +1,41 @@
+// A million mixed operations on the CPU, and 100,000 on a GPU. LACUNA_TEST_SOAK sets another number.
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { type Held, soak } from '../runtime/soak.js';
+import { describeDevices } from '../support/devices.js';
+
+const MiB = 2 ** 20;
+const OPERATIONS: Record<string, number> = { native: 1e6, wasm: 1e6, cuda: 1e5, webgpu: 1e5 };
+const STAGES = 10;
+
+/** How far each figure may rise over the second half, as the engine and the allocators settle. */
+const DRIFT = { pooled: 8 * MiB, heap: MiB, external: 4 * MiB, rss: 48 * MiB };
+
+/** A rare case may meet a kernel for the first time, which is then kept. */
+const NEW_KERNELS = { share: 0.1, heap: MiB / 8, rss: MiB };
+
+function describeHeld({ kernels, ...bytes }: Held) {
+  const sizes = Object.entries(bytes).map(([name, size]) => `${name} ${(size / MiB).toFixed(2)}`);
+  return `${kernels} kernels; MiB: ${sizes.join(', ')}`;
+}
+
+describeDevices('a soak', ({ name, device }) => {
+  if (!(name in OPERATIONS)) return;
+  const operations = Number(process.env.LACUNA_TEST_SOAK ?? OPERATIONS[name]);
+
+  it(`gives right answers for ${operations} operations, and ends with flat memory`, async (test) => {
+    const dtypes = device.capabilities.f64 ? (['f64', 'f32', 'i32', 'c64'] as const) : (['f32', 'i32', 'f16'] as const);
+    const held = await soak(device, { operations, stages: STAGES, dtypes });
+    for (const stage of held) test.diagnostic(describeHeld(stage));
+
+    const [first, middle, last] = [held[0], held[STAGES / 2], held[STAGES]];
+    for (const stage of held) assert.ok(stage.device <= first.device, `${stage.device} bytes were left on the device`);
+    const met = last.kernels - middle.kernels;
+    assert.ok(met <= NEW_KERNELS.share * middle.kernels, `${met} new kernels in the second half`);
+    const allowed = { ...DRIFT, heap: DRIFT.heap + met * NEW_KERNELS.heap, rss: DRIFT.rss + met * NEW_KERNELS.rss };
+    for (const [figure, most] of Object.entries(allowed) as [keyof Held, number][]) {
+      const rise = last[figure] - middle[figure];
+      assert.ok(rise <= most, `${figure} rose by ${rise} bytes in the second half`);
+    }
+  });
+});
