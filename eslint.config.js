@@ -33,7 +33,7 @@ const layerRules = LAYERS.flatMap((row, height) =>
 );
 
 export default defineConfig(
-  { ignores: ['**/dist', '.build', '.carry'] },
+  { ignores: ['**/dist', '.build', '.carry', 'docs/api'] },
   js.configs.recommended,
   ts.configs.strict,
   { files: ['**/*.js'], rules: { 'no-undef': 'off' } },

@@ -1,21 +1,26 @@
 // npm test [-- WORD...]: runs the test files whose paths hold one of the words, or all of them.
 //   --gpu       the conformance suite on CUDA alone; fails if there is no GPU
-//   --heavy     the soaks and the tests with buffers of several GiB, which no other run includes
+//   --heavy     test/heavy instead: soaks, and buffers of several GiB
+//   --install   test/install instead: the package as npm installs it, which needs the registry
 //   --prebuilt  uses .build/ as it is, for a machine without the development tools
 import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { filesIn, run, transpile } from './steps.js';
 
+/** Folders of `test/` that run only when their flag is given. */
+const APART = ['heavy', 'install'];
+
 const { values: flags, positionals } = parseArgs({
-  options: { gpu: { type: 'boolean' }, heavy: { type: 'boolean' }, prebuilt: { type: 'boolean' } },
+  options: Object.fromEntries(['gpu', 'prebuilt', ...APART].map((name) => [name, { type: 'boolean' }])),
   allowPositionals: true,
 });
 if (!flags.prebuilt) await transpile();
 
 const words = positionals.length > 0 ? positionals : flags.gpu ? ['conformance', 'cuda'] : [''];
 const files = filesIn('.build/test')
-  .filter((path) => path.endsWith('.test.js') && path.includes('heavy') === Boolean(flags.heavy))
-  .filter((path) => words.some((word) => path.includes(word)));
+  .filter((path) => APART.every((name) => path.startsWith(join('.build/test', name)) === Boolean(flags[name])))
+  .filter((path) => path.endsWith('.test.js') && words.some((word) => path.includes(word)));
 if (files.length === 0) {
   console.error(`No test file matches ${words.join(' or ')}.`);
   process.exit(2);
