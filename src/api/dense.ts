@@ -4,6 +4,7 @@ import type { Scalar } from '../core/scalar.js';
 import type { Shape } from '../core/shape.js';
 import { denseFrom, denseFull } from '../ops/create-dense.js';
 import * as generate from '../ops/elementwise/generate.js';
+import type { NormalOptions, UniformOptions } from '../ops/elementwise/generate.js';
 import { callWith, type DenseArray } from './arrays.js';
 import { CREATE } from './option-names.js';
 
@@ -28,14 +29,14 @@ export function ones(shape: Shape, options?: CreateOptions): DenseArray {
 }
 
 /** Random numbers in [low, high), made on the device. A seed gives the same numbers on every device. */
-export function uniform(shape: Shape, options?: generate.UniformOptions): DenseArray {
+export function uniform(shape: Shape, options?: UniformOptions): DenseArray {
   return callWith('dense.uniform', options, ['low', 'high', ...CREATE], ({ operation }) =>
     generate.uniform(operation, shape, options),
   );
 }
 
 /** Normally distributed random numbers, made on the device. Each part of a complex number is drawn by itself. */
-export function normal(shape: Shape, options?: generate.NormalOptions): DenseArray {
+export function normal(shape: Shape, options?: NormalOptions): DenseArray {
   return callWith('dense.normal', options, ['mean', 'std', ...CREATE], ({ operation }) =>
     generate.normal(operation, shape, options),
   );

@@ -5,6 +5,7 @@ import { show } from '../core/show.js';
 import { apply, type BinaryName, isTerm, type Piece, type Term, type UnaryName } from '../kernels/map/term.js';
 import * as elementwise from '../ops/elementwise/map.js';
 import * as compare from '../ops/reduce/compare.js';
+import type { CloseOptions } from '../ops/reduce/compare.js';
 import type { StreamOptions } from '../runtime/device.js';
 import { type AnyArray, callWith, type DenseArray } from './arrays.js';
 import {
@@ -180,7 +181,7 @@ export function vdot(x: AnyArray, y: AnyArray, options?: StreamOptions): DenseAr
 }
 
 /** Whether |a − b| ≤ atol + rtol·|b| everywhere. It waits for the answer, so on WebGPU, `read()` the arrays first. */
-export function allclose(a: Operand, b: Operand, options?: compare.CloseOptions): boolean {
+export function allclose(a: Operand, b: Operand, options?: CloseOptions): boolean {
   return callWith('allclose', options, ['rtol', 'atol', 'equalNaN'], (open) =>
     compare.allclose(open.operand(a, 'a'), open.operand(b, 'b'), options),
   );

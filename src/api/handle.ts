@@ -1,9 +1,7 @@
 import { DisposedError } from '../core/errors.js';
 import type { Backend } from '../runtime/backend.js';
 import type { Resource } from '../runtime/resource.js';
-
-/** Frees the device memory of a handle that was dropped without being disposed. */
-const safetyNet = new FinalizationRegistry<Resource>((resource) => resource.release());
+import { unwatch, watch } from './safety-net.js';
 
 /** A user's share in some device memory. On the CPU the garbage collector frees it, so disposing is optional there. */
 export abstract class Handle implements Disposable {
@@ -15,7 +13,7 @@ export abstract class Handle implements Disposable {
     this.#device = device;
     this.#resource = resource.retain();
     device.scopes.add(this);
-    if (!device.pool.collected) safetyNet.register(this, resource, this);
+    if (!device.pool.collected) watch(this, resource);
   }
 
   get disposed(): boolean {
@@ -28,7 +26,7 @@ export abstract class Handle implements Disposable {
     if (!resource) return;
     this.#resource = undefined;
     this.#device.scopes.remove(this);
-    if (!this.#device.pool.collected) safetyNet.unregister(this);
+    if (!this.#device.pool.collected) unwatch(this);
     resource.release();
   }
 

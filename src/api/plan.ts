@@ -19,6 +19,8 @@ export interface ApplyOptions extends StreamOptions {
   readonly out?: DenseArray;
 }
 
+const APPLY = ['alpha', 'beta', ...OUT];
+
 /** A matrix laid out for many products with vectors. It outlives the array that it was made from. */
 export class Plan extends Handle {
   readonly #planned: Planned;
@@ -43,8 +45,13 @@ export class Plan extends Handle {
 
   /** alpha·A·x + beta·out. */
   apply(x: DenseArray, options?: ApplyOptions): DenseArray {
-    return callWith('apply', options, ['alpha', 'beta', ...OUT], (open) =>
-      applyPlan(this.#open('apply'), open.dense(x, 'x'), { ...options, out: open.out(options?.out) }),
+    return callWith('apply', options, APPLY, (open) =>
+      applyPlan(this.#open('apply'), open.dense(x, 'x'), {
+        alpha: options?.alpha,
+        beta: options?.beta,
+        out: open.out(options?.out),
+        stream: options?.stream,
+      }),
     );
   }
 

@@ -35,8 +35,10 @@ export interface ProfileReport<T = unknown> {
   /** By kind, and within a kind longest first. */
   readonly entries: readonly ProfileEntry[];
   readonly totals: Readonly<Record<ProfileEntry['kind'], ProfileTotal>>;
-  /** The entries as a table of text. */
+  /** Prints the entries as a table, and returns its text. */
   table(): string;
+  /** That text, without printing it. */
+  toString(): string;
   /** Each event on a time line, up to the first million. */
   trace(): ChromeTrace;
 }
@@ -144,7 +146,12 @@ export async function profile<T>(fn: () => T): Promise<ProfileReport<Awaited<T>>
     milliseconds,
     entries,
     totals: Object.fromEntries(KINDS.map((kind, k) => [kind, totalOf(byKind[k])])) as ProfileReport['totals'],
-    table: () => tableOf(entries, milliseconds),
+    table() {
+      const text = tableOf(entries, milliseconds);
+      console.log(text);
+      return text;
+    },
+    toString: () => tableOf(entries, milliseconds),
     trace: () => traceOf(recorder.events, start),
   };
 }

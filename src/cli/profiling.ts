@@ -18,7 +18,7 @@ export function addProfileOptions(command: Command): Command {
       finish = async () => {
         stop();
         const report = await recording;
-        if (flags.profile) print(report.table(), process.stderr);
+        if (flags.profile) print(report.toString(), process.stderr);
         if (flags.trace !== undefined)
           await writeAtomically(flags.trace, [Buffer.from(JSON.stringify(report.trace()))]);
       };

@@ -39,8 +39,12 @@ export function partsOf(type: ElementType): 1 | 2 {
   return isComplex(type) ? 2 : 1;
 }
 
+const BYTES = new Map(
+  Object.entries(HOST_ARRAYS).map(([type, Typed]) => [type, Typed.BYTES_PER_ELEMENT * partsOf(type as ElementType)]),
+);
+
 export function bytesOf(type: ElementType): number {
-  return HOST_ARRAYS[type].BYTES_PER_ELEMENT * partsOf(type);
+  return BYTES.get(type) as number;
 }
 
 /** A host array of `length` elements: zeros, or a view of `memory`. */

@@ -17,7 +17,7 @@ export function isScalar(value: unknown): value is Scalar {
 }
 
 export function realPart(value: Scalar): number {
-  return typeof value === 'object' ? value.re : Number(value);
+  return typeof value === 'object' ? value.re : +value;
 }
 
 export function imaginaryPart(value: Scalar): number {
@@ -35,6 +35,7 @@ export function showScalar(value: Scalar): string {
 
 /** `value` as an array of `dtype` holds it. Floats round; anything else that would be lost is refused. */
 export function toScalar(operation: string, value: unknown, dtype: DType): Scalar {
+  if (typeof value === 'number' && dtype === 'f64') return value;
   if (!isScalar(value)) throw new DTypeError(`${operation}: expected a number, not ${show(value)}.`);
   if (dtype === 'bool') return !isZero(value);
   const [re, im] = [realPart(value), imaginaryPart(value)];

@@ -19,17 +19,25 @@ export function checkShape(operation: string, shape: unknown): Shape {
 
 /** The number of positions. It is exact up to 2⁵³. */
 export function sizeOf(shape: Shape): number {
-  return shape.includes(0) ? 0 : shape.reduce((size, length) => size * length, 1);
+  let size = 1;
+  for (const length of shape) {
+    // The product so far may be infinite.
+    if (length === 0) return 0;
+    size *= length;
+  }
+  return size;
 }
 
 export function sameList<T>(a: readonly T[], b: readonly T[]): boolean {
-  return a.length === b.length && a.every((item, k) => item === b[k]);
+  if (a.length !== b.length) return false;
+  for (let k = 0; k < a.length; k++) if (a[k] !== b[k]) return false;
+  return true;
 }
 
 /** 0, 1, … count − 1. */
 export function sequence(count: number): number[] {
-  const items: number[] = [];
-  for (let k = 0; k < count; k++) items.push(k);
+  const items = new Array<number>(Math.max(Math.ceil(count), 0));
+  for (let k = 0; k < count; k++) items[k] = k;
   return items;
 }
 

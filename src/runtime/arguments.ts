@@ -1,23 +1,31 @@
 import type { Kernel } from '../compiler/builder/kernel.js';
+import type { Slot } from '../compiler/builder/params.js';
+import { imaginaryPart, realPart, type Scalar } from '../core/scalar.js';
 import { DeviceBuffer } from './buffer.js';
+
+type Argument = DeviceBuffer | number;
+
+function checkedArgument(kernel: string, { name, param, element, path, part }: Slot, values: unknown): Argument {
+  let arg = values;
+  for (let k = 0; k < path.length; k++) arg = (arg as Record<string | number, unknown>)[path[k]];
+  if (param.kind === 'region') {
+    if (arg instanceof DeviceBuffer && arg.type === element && arg.allocation.alive) return arg;
+    throw new TypeError(`kernel ${kernel}: ${name} must be a live buffer of ${element}`);
+  }
+  const number = part === 0 ? realPart(arg as Scalar) : imaginaryPart(arg as Scalar);
+  const fits = param.type === 'i32' ? (number | 0) === number : param.type !== 'u32' || number >>> 0 === number;
+  if (fits) return number;
+  throw new TypeError(`kernel ${kernel}: ${name} is ${number}, which is no ${param.type}`);
+}
 
 /**
  * A launch's arguments in the program's order. This is the last check before native or GPU code, which has none:
  * each buffer is alive and of the right type, each integer is in range, and nothing written is also passed elsewhere.
  */
-export function bindArguments<Arguments>(kernel: Kernel<Arguments>, values: Arguments): (DeviceBuffer | number)[] {
+export function bindArguments<Arguments>(kernel: Kernel<Arguments>, values: Arguments): Argument[] {
   const { slots } = kernel;
-  const args = slots.map(({ name, param, element, pick }) => {
-    const arg = pick(values);
-    if (param.kind === 'region') {
-      if (arg instanceof DeviceBuffer && arg.type === element && arg.allocation.alive) return arg;
-      throw new TypeError(`kernel ${kernel.name}: ${name} must be a live buffer of ${element}`);
-    }
-    const number = arg as number;
-    const fits = param.type === 'i32' ? (number | 0) === number : param.type !== 'u32' || number >>> 0 === number;
-    if (fits) return number;
-    throw new TypeError(`kernel ${kernel.name}: ${name} is ${number}, which is no ${param.type}`);
-  });
+  const args = new Array<Argument>(slots.length);
+  for (let k = 0; k < slots.length; k++) args[k] = checkedArgument(kernel.name, slots[k], values);
   for (let k = 0; k < args.length; k++) {
     const { name, param } = slots[k];
     if (param.kind !== 'region' || !param.written) continue;

@@ -23,7 +23,7 @@ export function checkSupported(operation: string, device: Backend, type: Element
  * holds on to it; so an algorithm frees by hand only to lower its peak.
  */
 export class Job {
-  private readonly owned: Resource[] = [];
+  private owned: Resource[] = [];
 
   constructor(
     readonly operation: string,
@@ -126,7 +126,8 @@ export class Job {
       throw new TypeError(`${kernel.name}: ${count} items`);
     const args = bindArguments(kernel, values);
     const launch = { operation: this.operation, program: kernel.program, count, args, work };
-    this.command(args, (stream) => this.device.launch(launch, stream));
+    this.device.launch(launch, this.stream);
+    this.device.recording?.add(args, (stream) => this.device.launch(launch, stream));
   }
 
   /** Makes the job an owner of a new resource, in its maker's place. */
@@ -145,7 +146,7 @@ export class Job {
 
   end(): void {
     releaseAll(this.owned);
-    this.owned.length = 0;
+    this.owned = [];
   }
 
   private command(uses: readonly unknown[], command: (stream?: BackendStream) => void): void {

@@ -11,7 +11,7 @@ export type Body<T> = (job: Job) => T | Steps<T>;
 const GENERATOR: object = Object.getPrototypeOf(continued.prototype);
 
 export function isSteps<T>(result: T | Steps<T>): result is Steps<T> {
-  return Object.prototype.isPrototypeOf.call(GENERATOR, result as object);
+  return typeof result === 'object' && Object.prototype.isPrototypeOf.call(GENERATOR, result as object);
 }
 
 function* continued<T, U>(steps: Steps<T>, next: (value: T) => U): Steps<U> {
@@ -31,6 +31,7 @@ const FREED = { error: new TypeError('A result is used after it was freed.') };
 /** A job's result, which owns the buffers in it. A later job on the same device can always read `value`. */
 export class Later<T> extends Resource {
   private outcome: { value: T; held: Resource[] } | { error: unknown } | undefined;
+  private left = false;
 
   constructor(private readonly device: Backend) {
     super();
@@ -54,15 +55,26 @@ export class Later<T> extends Resource {
 
   reject(error: unknown): void {
     this.outcome = { error };
+    if (this.left) this.device.queue.fail(error);
+  }
+
+  /** The caller's last look: it throws an error that is known by now, and leaves a later one to the device. */
+  leave(): this {
+    if (this.outcome && 'error' in this.outcome) throw this.outcome.error;
+    this.left = true;
+    return this;
   }
 
   /** Jobs that are already queued may still need the buffers, so freeing takes its turn too. */
   protected destroy(): void {
-    this.device.queue.add(() => {
-      if (this.outcome && 'held' in this.outcome) releaseAll(this.outcome.held);
-      this.outcome = FREED;
-      return undefined;
-    });
+    const { queue } = this.device;
+    if (queue.busy) queue.add(() => this.free());
+    else this.free();
+  }
+
+  private free(): undefined {
+    if (this.outcome && 'held' in this.outcome) releaseAll(this.outcome.held);
+    this.outcome = FREED;
   }
 }
 
@@ -112,29 +124,19 @@ export function perform<T>(operation: string, device: Backend, body: Body<T>, op
   const job = new Job(operation, device, checkStream(operation, device, stream));
   const result = borrow(new Later<T>(device));
   result.release();
-  let returned = false;
-  const fail = (error: unknown): undefined => {
-    result.reject(error);
-    if (!returned) throw error;
-    device.queue.fail(error);
-  };
-  device.queue.add(() => drive(job, body, (value) => result.resolve(value), fail));
-  returned = true;
-  return result;
+  const run = new Run(job, body, result);
+  device.queue.add(() => run.advance());
+  return result.leave();
 }
 
 /** Runs a job whose result is host data, and waits for it. It throws the error of any earlier work, too. */
 export async function fetchFrom<T>(operation: string, device: Backend, body: Body<T>): Promise<T> {
   const outcome = await new Promise<{ value: T } | { error: unknown }>((settle) => {
-    const job = new Job(operation, device);
-    device.queue.add(() =>
-      drive(
-        job,
-        body,
-        (value) => settle({ value }),
-        (error) => void settle({ error }),
-      ),
-    );
+    const run = new Run(new Job(operation, device), body, {
+      resolve: (value) => settle({ value }),
+      reject: (error) => settle({ error }),
+    });
+    device.queue.add(() => run.advance());
   });
   device.queue.throwFailure();
   if ('error' in outcome) throw outcome.error;
@@ -153,40 +155,45 @@ export function fetchNow<T>(operation: string, device: Backend, body: Body<T>): 
 
 let running = false;
 
-/** Runs a body to its end or its first pause. */
-function drive<T>(
-  job: Job,
-  body: Body<T>,
-  succeed: (value: T) => void,
-  fail: (error: unknown) => undefined,
-): Promise<void> | undefined {
-  let steps: Steps<T>;
+/** A job's body on its way to its end. */
+class Run<T> {
+  private steps: Steps<T> | undefined;
 
-  function advance(step: () => IteratorResult<Promise<unknown>, T>): Promise<void> | undefined {
+  constructor(
+    private readonly job: Job,
+    private readonly body: Body<T>,
+    private readonly outcome: { resolve(value: T): void; reject(error: unknown): void },
+  ) {}
+
+  /** Runs the body to its end or its next pause. A paused body is given what it waited for, or has it thrown. */
+  advance(arrived?: unknown, isError = false): Promise<void> | undefined {
+    const { job } = this;
     const nested = running;
     running = true;
     try {
       if (nested && job.capabilities.late) throw new TypeError(`${job.operation}: an operation is called inside a job`);
-      const { done, value } = step();
-      if (!done) {
-        return value.then(
-          (arrived) => advance(() => steps.next(arrived)),
-          (error: unknown) => advance(() => steps.throw(error)),
-        );
+      let result = this.steps ?? this.body(job);
+      if (isSteps(result)) {
+        const step = isError ? result.throw(arrived) : result.next(arrived);
+        if (!step.done) return this.pause(result, step.value);
+        result = step.value;
       }
-      succeed(value);
+      this.outcome.resolve(result);
       job.end();
-      return undefined;
     } catch (error) {
       job.end();
-      return fail(error);
+      this.outcome.reject(error);
     } finally {
       running = nested;
     }
+    return undefined;
   }
 
-  return advance(() => {
-    const result = body(job);
-    return isSteps(result) ? (steps = result).next() : { done: true, value: result };
-  });
+  private pause(steps: Steps<T>, wait: Promise<unknown>): Promise<void> {
+    this.steps = steps;
+    return wait.then(
+      (arrived) => this.advance(arrived),
+      (error: unknown) => this.advance(error, true),
+    );
+  }
 }

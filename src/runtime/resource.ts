@@ -23,13 +23,12 @@ export abstract class Resource {
 export function retainAll(tree: unknown, held: Resource[] = []): Resource[] {
   if (typeof tree !== 'object' || tree === null) return held;
   if (tree instanceof Resource) held.push(tree.retain());
+  else if (Array.isArray(tree)) for (const branch of tree) retainAll(branch, held);
   else if ('allocation' in tree) retainAll(tree.allocation, held);
-  else if (Array.isArray(tree) || Object.getPrototypeOf(tree) === Object.prototype) {
-    for (const branch of Object.values(tree)) retainAll(branch, held);
-  }
+  else if (Object.getPrototypeOf(tree) === Object.prototype) retainAll(Object.values(tree), held);
   return held;
 }
 
-export function releaseAll(resources: Iterable<Resource>): void {
+export function releaseAll(resources: readonly Resource[]): void {
   for (const resource of resources) resource.release();
 }

@@ -128,7 +128,7 @@ describeDevices('merge', (target) => {
       for (const format of [['dense', 'dense', 'compressed'], 'csf'] as const) {
         const stack = sparse.stack(whole, { axis: 0 }).asFormat(format).transpose([1, 2, 0]);
         const report = await profile(async () => assert.deepEqual(await entriesOf(stack.sum({ axis: 2 })), sums));
-        assert.match(report.table(), /mergeTiles/);
+        assert.match(report.toString(), /mergeTiles/);
       }
     }));
 

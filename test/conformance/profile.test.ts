@@ -20,7 +20,7 @@ describeDevices('profile', ({ device }) => {
         [3, 2, 2],
       );
       assert.ok(entry('transfer', 'to host').bytes >= 4000 && report.totals.kernel.milliseconds >= 0);
-      assert.match(report.table(), /kernel +fill .* 2 /);
+      assert.match(report.toString(), /kernel +fill .* 2 /);
       const spans = report.trace().traceEvents.filter(({ name }) => name === 'fill');
       assert.equal(spans.filter(({ cat, ph }) => cat === 'kernel' && ph === 'X').length, 2);
     }));

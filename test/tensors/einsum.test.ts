@@ -92,7 +92,7 @@ describe('the plan of an einsum', () => {
       String(explainEinsum('ijk,jr,kr->ir', ...operands)),
       /^1\. ijk,jr,kr->ir: fused product, cost about [\d,]+; dense/,
     );
-    assert.match((await profile(() => einsum('ijk,jr,kr->ir', ...operands))).table(), /mttkrp +cpu \w+ +1 /);
+    assert.match((await profile(() => einsum('ijk,jr,kr->ir', ...operands))).toString(), /mttkrp +cpu \w+ +1 /);
   });
 
   it('does not form a large Khatri-Rao product, even one with fewer rows than the tensor has entries', () => {

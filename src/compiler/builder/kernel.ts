@@ -13,30 +13,32 @@ interface GroupShape {
 
 /** A program, and how to find its arguments in an object of type `Arguments`. It is built on first use. */
 export class Kernel<Arguments = never> {
-  private built: { program: Program; slots: Slot<Arguments>[] } | undefined;
+  /** Never set: it carries the type of what a launch passes. */
+  declare readonly takes?: (values: Arguments) => void;
+  private built: { program: Program; slots: Slot[] } | undefined;
 
   constructor(
     readonly name: string,
     private readonly group: GroupShape | undefined,
     /** Emits the body, and returns the slots of the parameters. */
-    private readonly emit: () => Slot<Arguments>[],
+    private readonly emit: () => Slot[],
   ) {}
 
   get program(): Program {
     return this.build().program;
   }
 
-  get slots(): readonly Slot<Arguments>[] {
+  get slots(): readonly Slot[] {
     return this.build().slots;
   }
 
-  private build(): { program: Program; slots: Slot<Arguments>[] } {
+  private build(): { program: Program; slots: Slot[] } {
     if (this.built) return this.built;
     const { name } = this;
     const { size: groupSize, residents } = this.group ?? {};
     const recorder = new Recorder(name, groupSize);
     recorder.require(/^[A-Za-z]\w*$/.test(name), 'its name must be an identifier');
-    let declared: Slot<Arguments>[] = [];
+    let declared: Slot[] = [];
     const body = recording(recorder, () => recorder.block(() => (declared = this.emit())));
     const slots = declared.filter((slot) => recorder.used.has(slot.param.id));
     const params = slots.map((slot) => slot.param);

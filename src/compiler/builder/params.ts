@@ -1,6 +1,6 @@
 /** A kernel's parameters: what its body sees for each, and what a launch passes. */
 import type { ElementType } from '../../core/dtype.js';
-import { imaginaryPart, realPart, type Scalar } from '../../core/scalar.js';
+import type { Scalar } from '../../core/scalar.js';
 import type { Region, Register } from '../ir/program.js';
 import { assemble, partTypeOf } from './complex.js';
 import { Expr } from './expr.js';
@@ -14,17 +14,22 @@ export interface BufferLike {
 }
 
 /** One parameter of the program, and the way to its argument. */
-export interface Slot<Argument = never> {
+export interface Slot {
   readonly name: string;
   readonly param: Region | Register;
   /** For a buffer, the type of its elements. */
   readonly element?: ElementType;
-  readonly pick: (argument: Argument) => unknown;
+  /** The keys that lead from the launch's arguments to this one's. */
+  readonly path: readonly (string | number)[];
+  /** For a scalar, 0 for its real part and 1 for its imaginary part. */
+  readonly part?: number;
 }
 
 export interface Param<Bound = unknown, Argument = never> {
   /** Makes what the body sees, and lists the slots behind it. */
-  bind(name: string): { bound: Bound; slots: Slot<Argument>[] };
+  bind(name: string): { bound: Bound; slots: Slot[] };
+  /** Never set: it carries the type of what a launch passes. */
+  readonly takes?: (argument: Argument) => void;
 }
 
 export type Params = Readonly<Record<string, Param>>;
@@ -37,7 +42,7 @@ function buffer<Bound>(element: ElementType, wrap: (region: Region) => Bound): P
   return {
     bind(name) {
       const param = recorder().region('global', storedOf(element));
-      return { bound: wrap(param), slots: [{ name, param, element, pick: (argument) => argument }] };
+      return { bound: wrap(param), slots: [{ name, param, element, path: [] }] };
     },
   };
 }
@@ -56,10 +61,10 @@ export function output<T extends ElementType>(type: T): Param<Memory<ValueOf<T>>
 export function scalar<T extends ElementType>(type: T): Param<ValueOf<T>, Scalar> {
   return {
     bind(name) {
-      const slots: Slot<Scalar>[] = [];
+      const slots: Slot[] = [];
       const bound = assemble(type, (k) => {
         const param = recorder().register(type === 'bool' ? 'i32' : partTypeOf(type));
-        slots.push({ name, param, pick: k === 0 ? realPart : imaginaryPart });
+        slots.push({ name, param, path: [], part: k });
         return new Expr(param).to(partTypeOf(type));
       });
       return { bound, slots };
@@ -78,10 +83,8 @@ export function struct<P extends Params>(fields: P): Param<BoundOf<P>, Arguments
       const slots = Object.entries(fields).flatMap(([key, field]) => {
         const inner = field.bind(name ? `${name}.${key}` : key);
         bound[key] = inner.bound;
-        return inner.slots.map((slot) => ({
-          ...slot,
-          pick: (argument: ArgumentsOf<P>) => slot.pick(argument[key] as never),
-        }));
+        const step = /^\d+$/.test(key) ? Number(key) : key;
+        return inner.slots.map((slot) => ({ ...slot, path: [step, ...slot.path] }));
       });
       return { bound: bound as BoundOf<P>, slots };
     },

@@ -1,6 +1,6 @@
 /**
  * Formulas: typed expressions over operands and scalars, which one kernel evaluates. Equal formulas are one object,
- * so a formula's id keys its kernel, and a repeated part is computed once. A scalar's value is no part of a formula.
+ * so a formula keys its kernel, and a repeated part is computed once. A scalar's value is no part of a formula.
  */
 import { cast, memo, type Value } from '../../compiler/language.js';
 import { roundToHalf } from '../../compiler/math/float.js';
@@ -9,7 +9,6 @@ import type { Scalar } from '../../core/scalar.js';
 import { type ElementFunction, FUNCTIONS, type FunctionName } from './functions.js';
 
 export interface Formula {
-  readonly id: number;
   readonly kind: FunctionName | 'operand' | 'scalar' | 'cast';
   readonly dtype: DType;
   readonly args: readonly Formula[];
@@ -27,14 +26,12 @@ export interface TypedScalar {
   readonly value: Scalar;
 }
 
-let count = 0;
-
 const intern = memo((kind: Formula['kind'], dtype: DType, slot: number, ...args: Formula[]): Formula => {
   const fn = (FUNCTIONS as Partial<Record<string, ElementFunction>>)[kind];
   const ownBranches = fn?.branches === 'always' || (fn?.branches === 'unless-float' && !isFloat(dtype));
   const branches = ownBranches || args.some((arg) => arg.branches);
   const cost = Math.max(fn?.cost ?? 1, ...args.map((arg) => arg.cost));
-  return { id: count++, kind, dtype, args, slot, branches, cost };
+  return { kind, dtype, args, slot, branches, cost };
 });
 
 export function leaf(kind: 'operand' | 'scalar', slot: number, dtype: DType): Formula {

@@ -184,7 +184,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
 
   const { schedule, subgroups } = job.capabilities;
   const type: ElementType = out?.type ?? 'i32';
-  const program = kernelFor(`sweep ${schedule} ${subgroups} ${lanes} ${monoid} ${type}`, walk, formulas, () => {
+  const program = kernelFor(['sweep', schedule, subgroups, lanes, monoid, type], walk, formulas, () => {
     const walker = walk.param(formulas, job.onGpu);
     const params = { walker, out: output(type), offset: int, length: int, tile: int, tiles: int } as SweepParams;
     const variant = { params, lanes, stores: stores.length, sum: new Accumulator({ monoid, formulas: totalled }) };

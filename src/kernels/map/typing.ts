@@ -7,11 +7,9 @@ import type { ElementFunction } from './functions.js';
 /** The float that stands in where NumPy would use f64: a device's default dtype. */
 export type DefaultFloat = DType;
 
-const KINDS = ['bool', 'integer', 'float', 'complex'] as const;
-
-/** A value of one kind can be held, if perhaps rounded, by any dtype of that kind or a later one. */
+/** Bool, integer, float or complex, from 0. A dtype can hold, if perhaps rounded, any value of its kind or an earlier one. */
 export function kindOf(dtype: DType): number {
-  return KINDS.indexOf(isComplex(dtype) ? 'complex' : isFloat(dtype) ? 'float' : dtype === 'i32' ? 'integer' : 'bool');
+  return isComplex(dtype) ? 3 : isFloat(dtype) ? 2 : dtype === 'i32' ? 1 : 0;
 }
 
 /** The dtype of an array of `dtype` combined with a scalar, which changes it only if it is of a later kind. */
@@ -23,8 +21,10 @@ export function withScalar(dtype: DType, value: Scalar, float: DefaultFloat): DT
 
 /** The dtype that arrays and scalars have in common. With no array, a number is a float. */
 export function commonType(dtypes: readonly DType[], scalars: readonly Scalar[], float: DefaultFloat): DType {
-  const start = dtypes[0] ?? (scalars.every((value) => typeof value === 'boolean') ? 'bool' : float);
-  return scalars.reduce<DType>((dtype, value) => withScalar(dtype, value, float), dtypes.reduce(promote, start));
+  let common = dtypes.length > 0 ? dtypes[0] : scalars.every((value) => typeof value === 'boolean') ? 'bool' : float;
+  for (const dtype of dtypes) common = promote(common, dtype);
+  for (const value of scalars) common = withScalar(common, value, float);
+  return common;
 }
 
 /** The dtype that a function works in, given its arguments' common one. */

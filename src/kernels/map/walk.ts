@@ -16,6 +16,7 @@ import {
   view,
 } from '../../compiler/language.js';
 import { bytesOf, type ElementType } from '../../core/dtype.js';
+import { Trie } from '../../core/memo.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -53,8 +54,6 @@ export type WalkParam = Param<Walker, WalkArguments>;
 /** A domain, prepared for a launch. `targets` are written, and follow the operands in every list. */
 export class Walk {
   readonly args: WalkArguments;
-  /** Walks with one key can share a kernel. */
-  readonly key: string;
   private readonly routes: Route[];
   private readonly written: number;
 
@@ -62,31 +61,29 @@ export class Walk {
     private readonly domain: Domain,
     targets: readonly Operand[] = [],
   ) {
-    const all = [...domain.operands, ...targets];
+    const all = targets.length === 0 ? domain.operands : [...domain.operands, ...targets];
     const { shape, strides } = collapse(domain.shape, all);
     const buffers: DeviceBuffer[] = [];
-    const place = (buffer?: DeviceBuffer): number => {
-      if (!buffer) return -1;
-      const known = buffers.findIndex((other) => other.allocation === buffer.allocation && other.type === buffer.type);
-      if (known < 0) return buffers.push(buffer) - 1;
-      if (buffer.length > buffers[known].length) buffers[known] = buffer;
-      return known;
-    };
-    for (const target of targets) place(target.buffer);
+    for (const target of targets) placeAmong(buffers, target.buffer);
     this.written = buffers.length;
     this.routes = all.map(({ buffer, through, missing }, k) => ({
-      buffer: place(buffer),
-      through: place(through),
+      buffer: placeAmong(buffers, buffer),
+      through: placeAmong(buffers, through),
       pace: paceOf(strides[k]),
       guarded: missing !== undefined,
     }));
     const operands = all.map(({ offset = 0, missing = 0 }, k) => ({ strides: strides[k], offset, missing }));
     this.args = { buffers, shape, operands, scalars: domain.scalars.map(({ value }) => value) };
-    let key = `${shape.length} ${this.written}`;
-    for (const { buffer, through, pace, guarded } of this.routes) key += ` ${buffer},${through},${pace},${guarded}`;
-    for (const { type } of buffers) key += ` ${type}`;
-    for (const { dtype } of domain.scalars) key += `,${dtype}`;
-    this.key = key;
+  }
+
+  /** Goes on from `start` by all that a kernel's code depends on: walks that end at one place can share a kernel. */
+  placeFrom<T>(start: Trie<T>): Trie<T> {
+    const { routes, args } = this;
+    let place = start.at(args.shape.length).at(this.written).at(routes.length);
+    for (const { buffer, through, pace, guarded } of routes) place = place.at(buffer).at(through).at(pace).at(guarded);
+    for (const { type } of args.buffers) place = place.at(type);
+    for (const { dtype } of this.domain.scalars) place = place.at(dtype);
+    return place;
   }
 
   /** The bytes of the widest element. */
@@ -122,13 +119,25 @@ export class Walk {
   }
 }
 
+/** A buffer's place in a launch's list, which it joins if it is new. Of two views, the longer stands for both. */
+function placeAmong(buffers: DeviceBuffer[], buffer: DeviceBuffer | undefined): number {
+  if (!buffer) return -1;
+  for (let k = 0; k < buffers.length; k++) {
+    if (buffers[k].allocation !== buffer.allocation || buffers[k].type !== buffer.type) continue;
+    if (buffer.length > buffers[k].length) buffers[k] = buffer;
+    return k;
+  }
+  return buffers.push(buffer) - 1;
+}
+
 /** Made apart from the walk, so that a kernel holds on to none of its buffers. */
 function walkerFor(routes: readonly Route[], formulas: readonly Formula[], aligned: boolean): (bound: Bound) => Walker {
   return (bound) => new Walker(bound, routes, formulas, aligned);
 }
 
 /** Drops axes of length 1, and joins neighbours that every operand steps through as one. At least one axis is left. */
-function collapse(sizes: Shape, operands: readonly Operand[]): { shape: number[]; strides: number[][] } {
+function collapse(sizes: Shape, operands: readonly Operand[]): { shape: Shape; strides: (readonly number[])[] } {
+  if (sizes.length === 1 && sizes[0] !== 1) return { shape: sizes, strides: operands.map((one) => one.strides) };
   const shape: number[] = [];
   const strides = operands.map((): number[] => []);
   sizes.forEach((size, axis) => {
@@ -147,21 +156,21 @@ function paceOf(strides: readonly number[]): Pace {
   return strides.every((stride) => stride === 0) ? 'fixed' : 'none';
 }
 
-const kernels = new Map<string, Kernel>();
+const kernels = new Trie<Kernel>();
 
 /**
- * The kernel for a walk and its formulas, made on first use. `variant` holds all else that its code depends on.
+ * The kernel for a walk and its formulas, made on first use. `variant` names it, and lists all else that its code depends on.
  * It is kept for good, so its body must not close over the walk or any buffer.
  */
 export function kernelFor<K extends Kernel>(
-  variant: string,
+  variant: readonly (string | number | boolean)[],
   walk: Walk,
   formulas: readonly Formula[],
   make: () => K,
 ): K {
-  let key = `${variant} ${walk.key}`;
-  for (const { id } of formulas) key += ` ${id}`;
-  let found = kernels.get(key);
-  if (!found) kernels.set(key, (found = make()));
-  return found as K;
+  let place = kernels;
+  for (const key of variant) place = place.at(key);
+  place = walk.placeFrom(place);
+  for (const formula of formulas) place = place.at(formula);
+  return (place.value ??= make()) as K;
 }

@@ -139,7 +139,7 @@ export function totalBins(job: Job, domain: Domain, bins: Bins, totals: Totals):
   const [type, blocks] = [typeOfTotals(totals), windows.length / 3];
   const partials = job.alloc(type, total * formulas.length);
   const walk = new Walk(domain);
-  const program = kernelFor(`bins ${monoid}`, walk, formulas, () =>
+  const program = kernelFor(['bins', monoid], walk, formulas, () =>
     binsKernel(walk.param(formulas), new Accumulator({ monoid, formulas })),
   );
   job.run(program, blocks, { ...bins, walker: walk.args, out: partials, length: keys.length }, keys.length + total);

@@ -182,7 +182,7 @@ export function totalSegments(job: Job, domain: Domain, ptr: Indices, totals: To
 
   const walk = walkWithin(job, domain, [], 4);
   const { schedule, subgroups } = job.capabilities;
-  const program = kernelFor(`segments ${schedule} ${subgroups} ${monoid}`, walk, formulas, () => {
+  const program = kernelFor(['segments', schedule, subgroups, monoid], walk, formulas, () => {
     const indices = input('i32');
     const params = {
       walker: walk.param(formulas),

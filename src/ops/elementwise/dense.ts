@@ -41,6 +41,8 @@ interface Placed extends Operand {
   readonly buffer: DeviceBuffer<DType>;
   readonly offset: number;
   readonly size: number;
+  /** What a target is given. */
+  readonly formula: Formula | undefined;
 }
 
 /** Whether writing `target` would change elements of `source` that other positions have yet to read. */
@@ -56,6 +58,8 @@ const CACHE_LINE = 16;
 
 type Target = Pick<Window, 'shape' | 'order' | 'offset'> & { readonly buffer: DeviceBuffer<DType> };
 
+const [ALONG, FIXED] = [[1], [0]];
+
 /** Stores the first formulas in `targets`, going through the axes in `order`. */
 function run(
   job: Job,
@@ -64,19 +68,24 @@ function run(
   targets: readonly Target[],
   totals?: RowTotals,
 ): void {
-  const place = (array: Omit<Target, 'buffer'>, buffer: DeviceBuffer<DType>): Placed => {
+  // Most often every array is one number, or is stored as the result is. Then the axes do not matter.
+  const isPlain = (array: Omit<Target, 'buffer'>): boolean =>
+    array.shape.length === 0 || (sameList(array.shape, shape) && sameList(array.order, order));
+  const isFlat = targets.every(isPlain) && arrays.every((array) => array.kind === 'dense' && isPlain(array));
+  const sizes = isFlat ? [sizeOf(shape)] : order.map((axis) => shape[axis]);
+  const stepsOf = (array: Omit<Target, 'buffer'>): readonly number[] => {
+    if (isFlat) return array.shape.length === 0 ? FIXED : ALONG;
     const strides = broadcastStrides(array, shape.length);
-    return {
-      buffer,
-      strides: order.map((axis) => strides[axis]),
-      offset: array.offset ?? 0,
-      size: sizeOf(array.shape),
-    };
+    return order.map((axis) => strides[axis]);
   };
-  const stores = targets.map((target, k): Placed & Store =>
-    Object.assign(place(target, target.buffer), { formula: formulas[k] }),
-  );
-  const sizes = order.map((axis) => shape[axis]);
+  const place = (array: Omit<Target, 'buffer'>, buffer: DeviceBuffer<DType>, formula?: Formula): Placed => ({
+    buffer,
+    strides: stepsOf(array),
+    offset: array.offset ?? 0,
+    size: sizeOf(array.shape),
+    formula,
+  });
+  const stores = targets.map((target, k) => place(target, target.buffer, formulas[k]) as Placed & Store);
   const operands = arrays.map((array): Operand => {
     if (array.kind === 'sparse')
       return place({ shape: array.shape, order: sequence(array.shape.length) }, elementsOf(job, array));

@@ -32,7 +32,7 @@ export interface Expression<T extends Tensor = Tensor> {
 const MOST_ARRAYS = 32;
 
 export function isArray<T extends Tensor>(input: T | Scalar): input is T {
-  return typeof input === 'object' && 'kind' in input && 'data' in input;
+  return typeof input === 'object' && (input as Partial<Tensor>).data !== undefined;
 }
 
 export function express<T extends Tensor, P extends Piece[]>(
@@ -45,7 +45,8 @@ export function express<T extends Tensor, P extends Piece[]>(
   if (arrays.length > MOST_ARRAYS) {
     throw new LimitError(`${operation}: takes at most ${MOST_ARRAYS} arrays, not ${arrays.length}. Split the call.`);
   }
-  const device = commonDevice(operation, arrays[0], ...arrays);
+  const { device } = arrays[0];
+  for (const array of arrays) if (array.device !== device) commonDevice(operation, arrays[0], array);
   const agree = arrays.every((array) => sameList(array.shape, arrays[0].shape));
   const shape = agree
     ? arrays[0].shape
@@ -58,7 +59,7 @@ export function express<T extends Tensor, P extends Piece[]>(
   const pieces = inputs.map((input) => (isArray(input) ? tracer.operand(slot++, input.dtype) : input));
   const formulas = build(...(pieces as P)).map((piece) => tracer.formulaOf(piece));
   if (!device.capabilities.f64) for (const { dtype } of partsIn(formulas)) checkSupported(operation, device, dtype);
-  return { operation, device, shape, arrays, formulas, scalars: [...tracer.scalars] };
+  return { operation, device, shape, arrays, formulas, scalars: tracer.scalars };
 }
 
 /** The first formula where the arrays have these values. The CPU runs the code that the device does, so the two agree. */

@@ -7,6 +7,7 @@ export function productShape(operation: string, a: Shape, b: Shape): Shape {
   const problem = (why: string): ShapeError =>
     new ShapeError(`${operation}: cannot multiply ${show(a)} by ${show(b)}: ${why}`);
   if (a.length === 0 || b.length === 0) throw problem('an operand has no axes. To scale an array, use mul().');
+  if (a.length === 2 && b.length <= 2 && a[1] === b[0]) return b.length === 1 ? [a[0]] : [a[0], b[1]];
   const [rows, columns] = [a.slice(-2, -1), b.length > 1 ? b.slice(-1) : []];
   const [left, right] = [a[a.length - 1], b[Math.max(b.length - 2, 0)]];
   if (left !== right) {
