@@ -5,7 +5,12 @@ import { build } from 'rolldown';
 import { entryPoints, filesIn, root } from './steps.js';
 
 /** Modules that are found by their paths when the program runs. */
-const FOUND_BY_PATH = ['src/cli/main.ts', ...filesIn('src/cli/commands'), ...filesIn('src/bench/suites')];
+const FOUND_BY_PATH = [
+  'src/worker.ts',
+  'src/cli/main.ts',
+  ...filesIn('src/cli/commands'),
+  ...filesIn('src/bench/suites'),
+];
 
 const sources = [...entryPoints().map(({ source }) => source), ...FOUND_BY_PATH];
 

@@ -1,6 +1,8 @@
 import type { AnyArray, DenseArray, SparseArray } from '../api/arrays.js';
+import { isBackground } from '../api/delegate.js';
 import { deviceOf } from '../arrays/input.js';
 import type { Device } from '../runtime/device.js';
+import { loadInBackground } from './background.js';
 import type { Source } from './bytes/source.js';
 import { checkSettings, type ParseOptions, type Settings } from './options.js';
 import { parseSource } from './parse.js';
@@ -26,6 +28,7 @@ export async function load(
 ): Promise<Labelled> {
   const settings = checkSettings(operation, options);
   const device = deviceOf(operation, options);
+  if (isBackground(device)) return loadInBackground(operation, source, { ...options, device }, { ...settings, prefer });
   const cpu = device.view && !device.capabilities.late ? device : deviceOf(operation, {});
   const { record, origin } = await parseSource(operation, source, { ...settings, prefer, cpu });
   options.signal?.throwIfAborted();

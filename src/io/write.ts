@@ -1,5 +1,6 @@
 import { checkSignal } from '../core/options.js';
 import { type AnyArray, Opener } from '../api/arrays.js';
+import { delegate, isBackground } from '../api/delegate.js';
 import type { Tensor } from '../arrays/array.js';
 import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
@@ -86,6 +87,7 @@ export async function write(path: string | URL, array: AnyArray, options: WriteO
   options.signal?.throwIfAborted();
   const file = pathOf('write', path);
   const { kind, device } = new Opener('write').array(array, 'the array');
+  if (isBackground(device)) return delegate('write', device, ['files', 'write'], [file, array, options]);
   const format = checkFormat('write', options.format ?? formatFor(file, kind === 'dense'));
   const gzipped = /\.gz$/i.test(file);
   const host = device.capabilities.late ? await array.read() : array;

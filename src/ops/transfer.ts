@@ -14,7 +14,12 @@ export function moveTo(array: Tensor, device: Backend, options?: StreamOptions):
   if (source.capabilities.late) {
     throw new DeviceError(`to: ${source.name} cannot hand over data at once. Use (await a.read()).to(device).`);
   }
-  // A device that has work queued copies later, by when the source may have changed.
-  const host = fetchNow('to', source, (job) => download(job, array, device.queue.busy ? 'copy' : 'borrow'));
+  // Another thread of this host works on the very memory that it is given. A sparse array never changes, so it can
+  // share its own, which must then be left to the collector and never reused.
+  const isShared = array.kind === 'sparse' && source.view !== undefined && device.wrap !== undefined;
+  if (isShared) array.data.retain();
+  // Otherwise such a device, or one that has work queued, would read the source after it may have changed.
+  const mayBorrow = isShared || !(device.wrap || device.queue.busy);
+  const host = fetchNow('to', source, (job) => download(job, array, mayBorrow ? 'borrow' : 'copy'));
   return upload('to', host, device, options);
 }

@@ -1,4 +1,4 @@
-import { input, kernel, memo, output } from '../../src/compiler/language.js';
+import { input, kernel, memo, output, whileLoop } from '../../src/compiler/language.js';
 import { hostArray } from '../../src/core/dtype.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import type { Device } from '../../src/runtime/device.js';
@@ -9,6 +9,16 @@ import { type Body, fetchNow } from '../../src/runtime/perform.js';
 export const accumulate = memo((type: 'f32' | 'f64') =>
   kernel('accumulate', { x: input(type), y: output(type) }, ({ x, y }, i) => y.store(i, y.at(i).add(x.at(i)))),
 );
+
+/** Sets flags[0] to 1, waits until another thread sets flags[1], and then sets flags[0] to 2. */
+export const gate = kernel('gate', { flags: output('i32') }, ({ flags }) => {
+  flags.atomic('exchange', 0, 1);
+  whileLoop(
+    () => flags.atomic('or', 1, 0).eq(0),
+    () => {},
+  );
+  flags.atomic('exchange', 0, 2);
+});
 
 export const runOn = <T>(device: Device, body: Body<T>) => fetchNow('test', device as Backend, body);
 

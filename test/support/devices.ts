@@ -11,6 +11,7 @@ const MAKERS = {
   js: async () => cpu({ tier: 'js' }),
   native: async () => cpu({ tier: 'native', threads: 3 }),
   wasm: async () => cpu({ tier: 'wasm' }),
+  background: async () => cpu({ background: true, threads: 3 }),
   simulator: async () => (await load('testing')).simulator(),
   portable: async () => (await load('testing')).simulator({ portable: true }),
   card: async () => (await import('./webgpu.js')).simulatedCard(),
@@ -30,6 +31,9 @@ export interface Target {
 /** LACUNA_TEST_DEVICES names the devices to test, and then each must be there. */
 const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
 const DEFAULTS: DeviceName[] = ['js', 'wasm', 'native', 'simulator', 'portable', 'webgpu'];
+
+/** A background CPU runs the kernels that the other CPUs do, so by default it has only the files that move data most. */
+if (/conformance.(arrays|convert|plot|profile)\./.test(process.argv[1])) DEFAULTS.push('background');
 
 async function open(name: DeviceName) {
   if (name === 'native' && !named) {

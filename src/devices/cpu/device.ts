@@ -4,9 +4,10 @@ import { memo } from '../../core/memo.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
-import { Pool } from '../../runtime/pool.js';
+import { BackgroundDevice } from './background/device.js';
+import { cpuCapabilities } from './capabilities.js';
 import { dispatch } from './dispatch.js';
-import { clearBytes, copyBytes, HostBlock, hostHeap } from './memory.js';
+import { clearBytes, copyBytes, HostBlock, hostPool } from './memory.js';
 import { type CpuOptions, resolveOptions } from './options.js';
 import { TierMissing, type TierName } from './tier.js';
 import { tiers } from './tiers.js';
@@ -25,7 +26,7 @@ function threadsFor(work: number): number {
   return work >= WORK_TO_SHARE ? Math.floor(Math.sqrt(work / WORK_A_HAND_OVER)) : 1;
 }
 
-const pool = new Pool('cpu', hostHeap, { poolLimit: 2 ** 30 });
+const pool = hostPool('cpu');
 
 export class CpuDevice extends Backend<HostBlock> {
   readonly name = 'cpu';
@@ -39,13 +40,7 @@ export class CpuDevice extends Backend<HostBlock> {
   ) {
     super();
     this.capabilities = {
-      schedule: 'cpu',
-      workers: tier === 'js' ? 1 : threads,
-      f64: true,
-      subgroups: false,
-      groupSize: 0,
-      groupBytes: 0,
-      buffers: Infinity,
+      ...cpuCapabilities({ threads, tier }),
       late: false,
       get copiesOperands() {
         return tier ? tier === 'wasm' : !tiers.native.open();
@@ -58,7 +53,7 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   override wrap(data: HostArray): HostBlock {
-    return new HostBlock(data.buffer, data.byteOffset, data.byteLength, 1);
+    return HostBlock.over(data);
   }
 
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {
@@ -67,11 +62,11 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   write(block: HostBlock, data: HostArray): void {
-    this.copy(this.spanOf(data), { block, offset: 0, bytes: data.byteLength });
+    this.copy(HostBlock.over(data).whole, { block, offset: 0, bytes: data.byteLength });
   }
 
   read(source: Span<HostBlock>, target: HostArray): undefined {
-    this.copy(source, this.spanOf(target));
+    this.copy(source, HostBlock.over(target).whole);
   }
 
   copy(source: Span<HostBlock>, target: Span<HostBlock>): void {
@@ -94,10 +89,6 @@ export class CpuDevice extends Backend<HostBlock> {
 
   protected finish(): undefined {}
 
-  private spanOf(data: HostArray): Span<HostBlock> {
-    return { block: this.wrap(data), offset: 0, bytes: data.byteLength };
-  }
-
   /** Copies or clears on the native pool, if that is worth it and the pool is there already. */
   private moveInParallel(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {
     const threads = Math.min(this.threads, Math.floor(target.bytes / BYTES_A_THREAD));
@@ -117,18 +108,27 @@ const devices = memo((threads: number, tier: TierName | undefined) => {
   return new CpuDevice(threads, tier);
 });
 
+const backgrounds = memo<[number, TierName | undefined], { device?: BackgroundDevice }>(() => ({}));
+
+/** One that has failed is replaced. */
+function backgroundDevice(threads: number, tier: TierName | undefined): BackgroundDevice {
+  const known = backgrounds(threads, tier);
+  if (!known.device || known.device.link.failure) known.device = new BackgroundDevice({ threads, tier });
+  return known.device;
+}
+
 let standard: Device | undefined;
 
 /**
  * The host's processor: the default device. The same options give the same device, and arrays on any two CPU devices
- * may be used together. Results do not depend on the options, but for the last bits of a large dense product, which the
+ * may be used together, unless one is in the background. Results do not depend on the options, but for the last bits of a large dense product, which the
  * native tier alone computes with fused multiply-adds.
  *
- * @throws DeviceError if `tier` names one that this machine does not have.
+ * @throws DeviceError if `tier` names one that this machine does not have. In the background, the first `read()` does.
  */
 export function cpu(options?: CpuOptions): Device {
   // Every array that is made without a device comes through here, and reading the environment is slow.
   if (options === undefined) return (standard ??= cpu({}));
-  const { threads, tier } = resolveOptions(options);
-  return devices(threads, tier);
+  const { threads, tier, background } = resolveOptions(options);
+  return background ? backgroundDevice(threads, tier) : devices(threads, tier);
 }

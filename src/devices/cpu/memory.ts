@@ -1,21 +1,38 @@
 import { type ElementType, type HostArray, hostArray, partsOf } from '../../core/dtype.js';
 import { inNode, nodeModule } from '../../core/node.js';
-import type { Block, Heap } from '../../runtime/pool.js';
+import type { Span } from '../../runtime/backend.js';
+import { type Block, type Heap, Pool } from '../../runtime/pool.js';
 import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
+
+/** Bytes allocated since any block was last used. The system counts them as free until they are touched. */
+let unused = 0;
 
 /** Host memory, which the garbage collector owns. */
 export class HostBlock implements Block {
-  private start: bigint | undefined;
+  protected start: bigint | undefined;
   private lastView: HostArray | undefined;
   private lastType: ElementType | undefined;
 
   constructor(
-    readonly memory: ArrayBufferLike,
+    private readonly buffer: ArrayBufferLike,
     readonly offset: number,
     readonly bytes: number,
     /** Goes up at each write, so that a copy held elsewhere can tell that it is stale. At 0, nothing is in it yet. */
     public version = 0,
   ) {}
+
+  /** A block over a typed array's own bytes. */
+  static over(data: HostArray): HostBlock {
+    return new HostBlock(data.buffer, data.byteOffset, data.byteLength, 1);
+  }
+
+  get memory(): ArrayBufferLike {
+    return this.buffer;
+  }
+
+  get whole(): Span<HostBlock> {
+    return { block: this, offset: 0, bytes: this.bytes };
+  }
 
   /** For the native tier. The block must be used again after the call that is given this. */
   get address(): bigint {
@@ -25,6 +42,7 @@ export class HostBlock implements Block {
   /** Records a use. */
   touch(written: boolean): void {
     this.version += Number(written);
+    unused = 0;
   }
 
   view<T extends ElementType>(type: T, length: number): HostArray<T> {
@@ -68,26 +86,56 @@ const BROWSER_MEMORY = 4 * 2 ** 30;
 /** Below this, asking the system how much is free costs more than it can save. */
 const SMALLEST_CHECKED = 2 ** 26;
 
-export const hostHeap: Heap<HostBlock> = {
-  collected: true,
-  reserve(bytes) {
-    // The system promises memory that it does not have, and ends the process when it is touched.
-    if (bytes >= SMALLEST_CHECKED && bytes > this.capacity().free) return undefined;
-    try {
-      return allocate(bytes);
-    } catch {
-      return undefined;
-    }
-  },
-  free() {},
-  capacity() {
-    if (!inNode) return { free: BROWSER_MEMORY, total: BROWSER_MEMORY };
-    const os = nodeModule('os');
-    const total = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
-    // Only Linux counts the file cache as free.
-    return { free: process.platform === 'linux' ? Math.min(os.freemem(), total) : total, total };
-  },
-};
+/** The most freed memory that is kept for reuse. */
+const POOL_LIMIT = 2 ** 30;
+
+export function hostCapacity(): { free: number; total: number } {
+  if (!inNode) return { free: BROWSER_MEMORY, total: BROWSER_MEMORY };
+  const os = nodeModule('os');
+  const total = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
+  // Only Linux counts the file cache as free. It speaks of the whole machine, even in a container.
+  if (process.platform !== 'linux') return { free: total, total };
+  return { free: Math.max(Math.min(os.freemem(), total - process.memoryUsage.rss()), 0), total };
+}
+
+/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
+function collectGarbage(): void {
+  try {
+    new ArrayBuffer(2 ** 52);
+  } catch {
+    // No machine has so much.
+  }
+}
+
+/** `queued` gives the bytes that work which has not run yet will be the first to touch. */
+export function hostPool(device: string, queued = (): number => 0): Pool<HostBlock> {
+  const heap: Heap<HostBlock> = {
+    collected: true,
+    reserve(bytes) {
+      // The system promises memory that it does not have, and ends the process when it is touched.
+      const isChecked = bytes >= SMALLEST_ALIGNED && bytes + unused + queued() >= SMALLEST_CHECKED;
+      if (isChecked && bytes > this.capacity().free) {
+        if (bytes <= this.capacity().total) collectGarbage();
+        if (bytes > this.capacity().free) return undefined;
+      }
+      try {
+        const block = allocate(bytes);
+        unused += bytes;
+        return block;
+      } catch {
+        return undefined;
+      }
+    },
+    free({ bytes, version }) {
+      if (version === 0) unused = Math.max(unused - bytes, 0);
+    },
+    capacity() {
+      const { free, total } = hostCapacity();
+      return { free: Math.max(free - unused - queued(), 0), total };
+    },
+  };
+  return new Pool(device, heap, { poolLimit: POOL_LIMIT });
+}
 
 /** A byte view holds less than the largest buffer, so bytes are moved this many at a time. */
 const PIECE = 2 ** 30;

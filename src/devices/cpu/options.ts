@@ -1,6 +1,7 @@
-import { DeviceError } from '../../core/errors.js';
+import { ArgumentError } from '../../core/errors.js';
 import { environment, inNode, nodeModule } from '../../core/node.js';
 import { checkChoice, checkInteger, checkOptions } from '../../core/options.js';
+import { show } from '../../core/show.js';
 import { MAX_THREADS } from './native/pool-source.js';
 import { TIER_NAMES, type TierName } from './tier.js';
 
@@ -9,8 +10,14 @@ export interface CpuOptions {
   readonly threads?: number;
   /** Runs every kernel this way. The default is LACUNA_CPU_TIER, or else a choice by size and by what the machine has. */
   readonly tier?: 'js' | 'wasm' | 'native';
-  /** Kernels and compiles off the event loop. It is not available yet: `true` throws a `DeviceError`. */
+  /** In Node, keeps kernels and compiles off the event loop. Operations return at once, and `read()` awaits a result. */
   readonly background?: boolean;
+}
+
+export interface Settings {
+  readonly threads: number;
+  /** With none, each launch takes the one that suits it. */
+  readonly tier: TierName | undefined;
 }
 
 /** The cores that a container's quota pays for. Threads past that many are stopped for much of each period. */
@@ -45,12 +52,11 @@ function resolveTier(tier: unknown): TierName | undefined {
   return text === undefined ? undefined : checkChoice('cpu', 'LACUNA_CPU_TIER', text, TIER_NAMES);
 }
 
-export function resolveOptions(options: CpuOptions): { threads: number; tier: TierName | undefined } {
+export function resolveOptions(options: CpuOptions): Settings & { readonly background: boolean } {
   checkOptions('cpu', options, ['threads', 'tier', 'background']);
-  if (options.background) {
-    throw new DeviceError(
-      'cpu: background: true is not available yet. To keep the event loop free, compute in a worker thread, and pass arrays with share().',
-    );
+  const { threads, tier, background = false } = options;
+  if (typeof background !== 'boolean') {
+    throw new ArgumentError(`cpu: background must be true or false, not ${show(background)}.`);
   }
-  return { threads: resolveThreads(options.threads), tier: resolveTier(options.tier) };
+  return { threads: resolveThreads(threads), tier: resolveTier(tier), background };
 }

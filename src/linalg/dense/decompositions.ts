@@ -1,8 +1,10 @@
 /** Factorisations of small dense matrices on the CPU, computed in double precision. */
 import type { DenseArray } from '../../api/arrays.js';
+import { isBackground } from '../../api/delegate.js';
 import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
+import { decomposeInBackground } from '../background/decompositions.js';
 import { checkNonNegative } from '../iterative/options.js';
 import { hermitianEigen } from './hermitian-eigen.js';
 import { triangularise } from './householder.js';
@@ -25,12 +27,14 @@ export function notHermitian(operation: string, [row, column]: readonly number[]
 
 /** D = q·r. For D of shape [m, n] and k = min(m, n), `q` is [m, k] with orthonormal columns and `r` is upper triangular. */
 export function qr(D: DenseArray): { q: DenseArray; r: DenseArray } {
+  if (isBackground(D?.device)) return decomposeInBackground('qr', D);
   const { Q, R } = triangularise(matrixOf('qr', D));
   return { q: arrayOf(Q, D), r: arrayOf(R, D) };
 }
 
 /** The eigenvalues of a symmetric or Hermitian matrix, ascending, and its orthonormal eigenvectors as columns. */
 export function eigh(D: DenseArray): { values: DenseArray; vectors: DenseArray } {
+  if (isBackground(D?.device)) return decomposeInBackground('eigh', D);
   const A = matrixOf('eigh', D);
   const n = checkSquare('eigh', D.shape);
   const allowed =
@@ -46,6 +50,7 @@ export function eigh(D: DenseArray): { values: DenseArray; vectors: DenseArray }
 
 /** D = u·diag(s)·vt, with `s` descending. For D of shape [m, n] and k = min(m, n), `u` is [m, k] and `vt` is [k, n]. */
 export function svd(D: DenseArray): { u: DenseArray; s: DenseArray; vt: DenseArray } {
+  if (isBackground(D?.device)) return decomposeInBackground('svd', D);
   const { U, values, V } = singularTriplets(matrixOf('svd', D));
   return { u: arrayOf(U, D), s: realArrayOf(values, D), vt: arrayOf(V.adjoint(), D) };
 }
@@ -56,6 +61,7 @@ export function svd(D: DenseArray): { u: DenseArray; s: DenseArray; vt: DenseArr
  */
 export function pinv(D: DenseArray, options: { readonly rtol?: number } = {}): DenseArray {
   checkOptions('pinv', options, ['rtol']);
+  if (isBackground(D?.device)) return decomposeInBackground('pinv', D, options).inverse;
   const A = matrixOf('pinv', D);
   const { rtol = Math.max(A.rows, A.cols) * epsilonOf(inexactOf(D.dtype)) } = options;
   return arrayOf(pseudoInverse(A, checkNonNegative('pinv', 'rtol', rtol)), D);

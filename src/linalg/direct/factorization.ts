@@ -1,5 +1,6 @@
 /** Direct solvers: `cholesky`, `ldl` and `lu`, of sparse or dense matrices on the CPU. */
 import { type AnyArray, call, type DenseArray, SparseArray } from '../../api/arrays.js';
+import { isBackground } from '../../api/delegate.js';
 import { from } from '../../api/dense.js';
 import { checkNotDisposed, Handle } from '../../api/handle.js';
 import { type DType, isComplex, promote } from '../../core/dtype.js';
@@ -12,6 +13,7 @@ import type { Backend } from '../../runtime/backend.js';
 import type { Device } from '../../runtime/device.js';
 import { fetchNow, type Later, perform } from '../../runtime/perform.js';
 import { Resource } from '../../runtime/resource.js';
+import { factorizeInBackground } from '../background/factorization.js';
 import { asymmetryAllowed, notHermitian } from '../dense/decompositions.js';
 import { asDoubles, checkOnHost, inexactOf } from '../dense/operands.js';
 import { Analysis } from './analysis.js';
@@ -177,6 +179,7 @@ export class Factorization extends Handle {
 function factorize(method: Method, A: AnyArray, options: FactorOptions = {}): Factorization {
   return call(method, () => {
     checkOptions(method, options, ['ordering']);
+    if (isBackground(A?.device)) return factorizeInBackground(method, A, options);
     const input = squareMatrixOf(method, A);
     const { ordering = A instanceof SparseArray ? 'auto' : 'natural' } = options;
     const analysis = new Analysis(input.rows, checkOrdering(method, ordering, A.shape[0]));

@@ -1,5 +1,6 @@
 /** A·x = b, by whichever method suits. */
 import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
+import { delegate, isBackground } from '../../api/delegate.js';
 import { realOf } from '../../core/dtype.js';
 import { ArgumentError, LimitError, OutOfMemoryError, ShapeError, SingularError } from '../../core/errors.js';
 import { checkChoice, checkOptions } from '../../core/options.js';
@@ -106,6 +107,8 @@ export async function solve(
   const rhs = new Opener('solve').dense(b, 'b');
   const device = commonDevice('solve', { device: operator.device ?? rhs.device }, rhs);
   checkRequest(A, operator, b, options);
+  if (isBackground(device) && !isOperator(A) && typeof options.preconditioner !== 'object')
+    return delegate('solve', device, ['linalg', 'solve'], [A, b, options]);
   const dtype = workingType(device, [operator.dtype, b.dtype]);
   const isDefault = options.rtol === undefined && options.atol === undefined && realOf(dtype) === 'f64';
   const settings = settingsOf(

@@ -2,6 +2,7 @@
 import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
 import { normal, zeros } from '../../api/dense.js';
 import { vdot } from '../../api/elementwise.js';
+import { delegate, isBackground } from '../../api/delegate.js';
 import { epsilonOf, isComplex, promote } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { checkChoice, checkOptions } from '../../core/options.js';
@@ -149,6 +150,7 @@ const PRODUCTS_BEFORE_FACTORING = 1000;
  */
 export async function eigsh(A: Operand, options: EigshOptions = {}): Promise<EigenResult> {
   checkOptions('eigsh', options, EIGEN_OPTIONS);
+  if (!isOperator(A) && isBackground(A?.device)) return delegate('eigsh', A.device, ['linalg', 'eigsh'], [A, options]);
   const which = checkChoice('eigsh', 'which', options.which ?? 'largest', ['largest', 'smallest']);
   const search = (more?: EigshOptions): Promise<EigenResult> =>
     findEigenpairs('eigsh', A, { ...options, ...more }, `${which}-real`, ascending);
@@ -180,6 +182,7 @@ const UPPER_HALF_FIRST = 1e-11;
 /** k eigenvalues of a square matrix, the most wanted first, with unit vectors. Both are complex, even for a real matrix. */
 export async function eigs(A: Operand, options: EigsOptions = {}): Promise<EigenResult> {
   checkOptions('eigs', options, EIGEN_OPTIONS);
+  if (!isOperator(A) && isBackground(A?.device)) return delegate('eigs', A.device, ['linalg', 'eigs'], [A, options]);
   const which = checkChoice('eigs', 'which', options.which ?? 'largest', Object.keys(RANKS) as (keyof typeof RANKS)[]);
   // The smallest in magnitude are inside the spectrum, where products alone may settle on the wrong values.
   const sigma = options.sigma ?? (which === 'smallest' ? 0 : undefined);

@@ -2,6 +2,7 @@
  * Compiled libraries on disk. Loading one runs it, so only a folder that nobody else can write is used. Loading a
  * damaged one can crash, so each file ends with a digest of its key and its content, which the loader ignores.
  */
+import type { Stats } from 'node:fs';
 import { environment, nodeModule } from '../../../core/node.js';
 
 const DIGEST_BYTES = 32;
@@ -9,7 +10,14 @@ const WRITABLE_BY_OTHERS = 0o022;
 
 /** Past this many files, the older half go. A kernel takes about 15 kB. */
 const MOST_FILES = 16_384;
+const ADDITIONS_BETWEEN_COUNTS = 1024;
 const OUR_FILE = /^\w+-[0-9a-f]{32}\.so(\.[0-9a-f]+\.tmp)?$/;
+
+/** A draft this old was left by a process that was killed outright. */
+const ABANDONED_MS = 3_600_000;
+
+/** With less room than this, a disk is full. */
+const LEAST_FREE_BYTES = 2 ** 20;
 
 function digest(...parts: (string | Uint8Array)[]): Buffer {
   const hash = nodeModule('crypto').createHash('sha256');
@@ -48,27 +56,41 @@ function isWritable(folder: string): boolean {
   const fs = nodeModule('fs');
   try {
     fs.accessSync(folder, fs.constants.W_OK);
-    return true;
+    const { bavail, blocks, bsize } = fs.statfsSync(folder);
+    // Some file systems give no size at all.
+    return blocks === 0 || bavail * bsize >= LEAST_FREE_BYTES;
   } catch {
     return false;
   }
 }
 
+/** Deletes abandoned drafts, and if there are too many files, the half that was used longest ago. */
+function prune(folder: string): void {
+  const fs = nodeModule('fs');
+  const paths = fs
+    .readdirSync(folder)
+    .flatMap((file) => (OUR_FILE.test(file) ? nodeModule('path').join(folder, file) : []));
+  const statOf = (path: string): Stats | undefined => fs.statSync(path, { throwIfNoEntry: false });
+  const doomed = paths.filter(
+    (path) => path.endsWith('.tmp') && Date.now() - (statOf(path)?.mtimeMs ?? 0) > ABANDONED_MS,
+  );
+  if (paths.length > MOST_FILES) {
+    const aged = paths.map((path) => ({ path, used: statOf(path)?.atimeMs ?? 0 })).sort((a, b) => a.used - b.used);
+    for (const { path } of aged.slice(0, paths.length / 2)) doomed.push(path);
+  }
+  for (const path of doomed) fs.rmSync(path, { force: true, recursive: true });
+}
+
 export class LibraryCache {
-  /** Where libraries are looked for. New ones go in the last; one before it is read-only. */
-  readonly folders: string[] = [];
+  /** Where libraries are looked for. New ones go in the last; one before it is read-only or full. */
+  folders: string[] = [];
   private readonly salt: Buffer;
-  private pruned = false;
+  private additions = 0;
 
   /** `identity` is all that a library depends on besides its source. */
   constructor(identity: string) {
     this.salt = digest(identity);
-    const tried = candidates();
-    for (const folder of tried) {
-      this.folders.push(...claim(folder));
-      if (this.folders.some(isWritable)) break;
-    }
-    if (this.folders.length === 0) throw new Error(`there is no private folder for kernels at ${tried.join(' or ')}`);
+    this.claimFolders();
   }
 
   /** The path of a sound library built from `source`. */
@@ -88,41 +110,42 @@ export class LibraryCache {
       });
   }
 
-  /** Has `build` write a library, and moves it into place whole. Processes that race write the same thing. */
-  add(name: string, source: string, build: (path: string) => void): string {
+  /**
+   * Keeps the library that `build` gives, whole or not at all. Processes that race write the same thing. `build` is
+   * given a path that it may use meanwhile.
+   */
+  add(name: string, source: string, build: (scratch: string) => Uint8Array): string {
     const fs = nodeModule('fs');
-    const folder = this.folders[this.folders.length - 1];
+    // Since the last time, someone may have emptied their caches, or filled the disk.
+    const folder = this.claimFolders();
+    if (this.additions++ % ADDITIONS_BETWEEN_COUNTS === 0) prune(folder);
     const file = this.fileName(name, source);
     const path = nodeModule('path').join(folder, file);
     const draft = `${path}.${nodeModule('crypto').randomBytes(8).toString('hex')}.tmp`;
-    // Someone may have emptied their caches since this process started.
-    if (claim(folder).length === 0) throw new Error(`${folder} is no longer a private folder`);
-    this.prune(folder);
     try {
-      build(draft);
-      fs.appendFileSync(draft, digest(file, fs.readFileSync(draft)));
-      fs.chmodSync(draft, 0o700);
+      const library = build(draft);
+      fs.writeFileSync(draft, Buffer.concat([library, digest(file, library)]), { flag: 'wx', mode: 0o700 });
       fs.renameSync(draft, path);
     } finally {
-      fs.rmSync(draft, { force: true });
+      fs.rmSync(draft, { force: true, recursive: true });
     }
     return path;
   }
 
-  private fileName(name: string, source: string): string {
-    return `${name}-${digest(this.salt, source).toString('hex', 0, 16)}.so`;
+  /** Returns the folder for new libraries. */
+  private claimFolders(): string {
+    const tried = candidates();
+    const folders: string[] = [];
+    for (const folder of tried) {
+      folders.push(...claim(folder));
+      if (folders.some(isWritable)) break;
+    }
+    if (folders.length === 0) throw new Error(`there is no private folder for kernels at ${tried.join(' or ')}`);
+    this.folders = folders;
+    return folders[folders.length - 1];
   }
 
-  private prune(folder: string): void {
-    if (this.pruned) return;
-    this.pruned = true;
-    const fs = nodeModule('fs');
-    const files = fs.readdirSync(folder).filter((file) => OUR_FILE.test(file));
-    if (files.length <= MOST_FILES) return;
-    const aged = files
-      .map((file) => nodeModule('path').join(folder, file))
-      .map((path) => ({ path, used: fs.statSync(path, { throwIfNoEntry: false })?.atimeMs ?? 0 }))
-      .sort((a, b) => a.used - b.used);
-    for (const { path } of aged.slice(0, files.length / 2)) fs.rmSync(path, { force: true });
+  private fileName(name: string, source: string): string {
+    return `${name}-${digest(this.salt, source).toString('hex', 0, 16)}.so`;
   }
 }

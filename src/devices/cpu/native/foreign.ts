@@ -26,6 +26,14 @@ export function addressOf(memory: ArrayBufferLike): bigint | undefined {
   return foreign()?.address(new Uint8Array(memory, 0, 1));
 }
 
+/** The most bytes that Node 20 lets `memoryAt` show. */
+export const LONGEST_VIEW = 2 ** 32;
+
+/** The bytes at an address. Their owner must keep them alive for as long as they are used. */
+export function memoryAt(address: bigint, bytes: number): ArrayBuffer {
+  return (foreign() as typeof Koffi).view(address, bytes);
+}
+
 /** Asks for huge pages, which take far fewer faults to fill and far fewer TLB misses to gather from. */
 export function adviseHugePages(address: bigint, bytes: number): void {
   if (process.platform !== 'linux') return;

@@ -1,6 +1,6 @@
 /** The native tier: IR → C → the system's compiler → a library that runs on the thread pool, in place. */
 import type Koffi from 'koffi';
-import { inNode } from '../../../core/node.js';
+import { inNode, nodeModule } from '../../../core/node.js';
 import { traced } from '../../../core/trace.js';
 import { printC } from '../../../compiler/c/printer.js';
 import { type Program, STORED_BYTES } from '../../../compiler/ir/program.js';
@@ -32,7 +32,7 @@ export class NativeTier implements Tier {
   }
 
   start(): NativePool {
-    return (this.pool ??= new NativePool(this.koffi, this.library('pool', POOL_SOURCE, 'pool')));
+    return (this.pool ??= this.load('pool', POOL_SOURCE, 'pool', (path) => new NativePool(this.koffi, path)));
   }
 
   isCached(program: Program, fused: boolean): boolean {
@@ -42,7 +42,8 @@ export class NativeTier implements Tier {
   compile(program: Program, fused: boolean): Runner {
     const bytes = program.regions.reduce((sum, { stored, length }) => sum + length * STORED_BYTES[stored], 0);
     if (bytes > MOST_PRIVATE_BYTES) throw new Error(`${program.name} needs ${bytes} bytes of stack`);
-    return this.start().load(program, this.library(program.name, this.print(program, fused), 'kernel'));
+    const pool = this.start();
+    return this.load(program.name, this.print(program, fused), 'kernel', (path) => pool.load(program, path));
   }
 
   private print(program: Program, fused: boolean): string {
@@ -50,9 +51,18 @@ export class NativeTier implements Tier {
     return printC(program, { ...target, fused: fused && target.fused });
   }
 
-  private library(name: string, source: string, kind: 'kernel' | 'pool'): string {
-    const build = (): string => this.cache.add(name, source, (path) => this.toolchain.compile(source, path, kind));
-    return this.cache.find(name, source) ?? traced('compile', name, 'cpu native', build);
+  /** Opens the library of `source`, from the cache if it is there. */
+  private load<T>(name: string, source: string, kind: 'kernel' | 'pool', open: (path: string) => T): T {
+    const { cache, toolchain } = this;
+    const build = (): string => cache.add(name, source, (scratch) => toolchain.compile(source, kind, scratch));
+    const path = cache.find(name, source) ?? traced('compile', name, 'cpu native', build);
+    try {
+      return open(path);
+    } catch (error) {
+      // If it were kept, mending the compiler would not help.
+      nodeModule('fs').rm(path, () => {});
+      throw error;
+    }
   }
 }
 

@@ -2,7 +2,7 @@
 import { traced } from '../../../core/trace.js';
 import { PAGE_BYTES } from '../../../compiler/wasm/encoding.js';
 import { FRAME_BYTES } from '../../../compiler/wasm/printer.js';
-import { copyBytes, type HostBlock, hostHeap } from '../memory.js';
+import { copyBytes, type HostBlock, hostCapacity } from '../memory.js';
 import { addressOf, adviseHugePages } from '../native/foreign.js';
 import { aligned, Arena, type Slot } from './arena.js';
 
@@ -33,7 +33,7 @@ export class WasmHeap {
   private readonly copies = new WeakMap<HostBlock, Copy>();
 
   constructor() {
-    const maximum = Math.floor(Math.min(MOST_BYTES, hostHeap.capacity().total * MOST_OF_MEMORY) / PAGE_BYTES);
+    const maximum = Math.floor(Math.min(MOST_BYTES, hostCapacity().total * MOST_OF_MEMORY) / PAGE_BYTES);
     const initial = FRAME_BYTES / PAGE_BYTES;
     // A browser hides SharedArrayBuffer from pages that are not isolated.
     this.shared = typeof SharedArrayBuffer === 'function' && globalThis.crossOriginIsolated !== false;

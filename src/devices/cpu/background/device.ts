@@ -1,0 +1,109 @@
+/** The CPU as a `late` device: a worker thread compiles and runs its commands, in place, on any of the tiers. */
+import type { HostArray } from '../../../core/dtype.js';
+import { DeviceError } from '../../../core/errors.js';
+import { inNode, nodeModule } from '../../../core/node.js';
+import { trace, type TraceEvent } from '../../../core/trace.js';
+import { Backend, type Capabilities, type Launch, type Span } from '../../../runtime/backend.js';
+import type { Pool } from '../../../runtime/pool.js';
+import { cpuCapabilities } from '../capabilities.js';
+import { HostBlock, hostPool } from '../memory.js';
+import { foreign } from '../native/foreign.js';
+import type { Settings } from '../options.js';
+import { touchOperands } from '../tier.js';
+import { Link } from './link.js';
+import type { Loan } from './protocol.js';
+
+const NAME = 'background cpu';
+
+function findWorker(): string {
+  const refuse = (reason: string, cause?: unknown): DeviceError =>
+    new DeviceError(`cpu: background: true needs ${reason}`, { cause });
+  if (!inNode) throw refuse('Node. In a browser, compute in a Worker, or on await webgpu().');
+  if (!foreign()) throw refuse("koffi's binary, which is missing. Install Lacuna with its optional dependencies.");
+  try {
+    return nodeModule('module')
+      .createRequire(import.meta.url)
+      .resolve('#worker');
+  } catch (cause) {
+    throw refuse("Lacuna's worker.js, which is missing. If you bundle for Node, mark lacuna as external.", cause);
+  }
+}
+
+/** Reports a kernel now, with its time to follow. The function returned takes the worker's events. */
+function announce(name: string, listener: (event: TraceEvent) => void): (events: readonly TraceEvent[]) => void {
+  let settle: (milliseconds: number) => void;
+  const duration = new Promise<number>((resolve) => (settle = resolve));
+  listener({ kind: 'kernel', name, device: NAME, start: performance.now(), duration });
+  return (events) => {
+    for (const event of events) {
+      if (event.kind !== 'kernel') trace.listener?.({ ...event, start: event.start - performance.timeOrigin });
+    }
+    settle(Number(events.find(({ kind }) => kind === 'kernel')?.duration ?? 0));
+  };
+}
+
+const addressOf = ({ block, offset }: Span<HostBlock>): number => Number(block.address) + offset;
+
+export class BackgroundDevice extends Backend<HostBlock> {
+  readonly name = NAME;
+  readonly capabilities: Capabilities;
+  readonly link: Link;
+  /** Its own, since a block that is given back may still be in use by the worker, and so only by later commands. */
+  readonly pool: Pool<HostBlock> = hostPool(NAME, () => this.link.untouched);
+
+  constructor(settings: Settings) {
+    super();
+    this.capabilities = { ...cpuCapabilities(settings), late: true, copiesOperands: settings.tier === 'wasm' };
+    try {
+      this.link = new Link(findWorker(), settings);
+    } catch (cause) {
+      if (cause instanceof DeviceError) throw cause;
+      throw new DeviceError(`cpu: background: true needs a worker thread: ${(cause as Error).message}`, { cause });
+    }
+  }
+
+  override wrap(data: HostArray): HostBlock {
+    return HostBlock.over(data);
+  }
+
+  write(block: HostBlock, data: HostArray): void {
+    this.copy(HostBlock.over(data.slice()).whole, { block, offset: 0, bytes: data.byteLength });
+  }
+
+  read(source: Span<HostBlock>, target: HostArray): Promise<void> {
+    this.copy(source, HostBlock.over(target).whole);
+    return this.link.settled();
+  }
+
+  copy(source: Span<HostBlock>, target: Span<HostBlock>): void {
+    const places = { source: addressOf(source), target: addressOf(target) };
+    this.link.send({ kind: 'move', ...places, bytes: target.bytes }, [source.block, target.block]);
+    target.block.touch(true);
+  }
+
+  clear(block: HostBlock, bytes: number): void {
+    this.link.send({ kind: 'move', source: undefined, target: addressOf(block.whole), bytes }, [block]);
+    block.touch(true);
+  }
+
+  launch(launch: Launch<HostBlock>): void {
+    const { link } = this;
+    const { operation, program, count, work } = launch;
+    const blocks: HostBlock[] = [];
+    const args = launch.args.map((arg): Loan | number => {
+      if (typeof arg === 'number') return arg;
+      const { type, length, block } = arg;
+      const { address, bytes, version } = block;
+      blocks.push(block);
+      return { type, length, id: link.idOf(block), address: Number(address), bytes, version };
+    });
+    const kernel = { program: link.knows(program) ? undefined : program, id: link.idOf(program) };
+    const tracer = trace.listener && announce(program.name, trace.listener);
+    link.send({ kind: 'launch', operation, ...kernel, count, work, args, timed: tracer !== undefined }, blocks, tracer);
+    touchOperands(launch);
+  }
+
+  protected finish(): Promise<void> {
+    return this.link.settled();
+  }
+}
