@@ -5,7 +5,7 @@ import { releaseAll, Resource, retainAll } from '../runtime/resource.js';
 /** Immutable data that several arrays share, with whatever has been worked out from it. */
 export abstract class Shared extends Resource {
   private readonly held: Resource[];
-  private readonly derived = new Map<unknown, unknown>();
+  private derived: Map<unknown, unknown> | undefined;
 
   constructor(contents: unknown) {
     super();
@@ -14,17 +14,18 @@ export abstract class Shared extends Resource {
 
   /** What `make` gave the first time that `key` was asked for. It is freed with this object, so it must not hold it. */
   *derive<T>(job: Job, key: unknown, make: Body<T>): Steps<T> {
-    if (!this.derived.has(key)) {
+    const derived = (this.derived ??= new Map());
+    if (!derived.has(key)) {
       const result = make(job);
       const value = isSteps(result) ? yield* result : result;
       retainAll(value, this.held);
-      this.derived.set(key, value);
+      derived.set(key, value);
     }
-    return this.derived.get(key) as T;
+    return derived.get(key) as T;
   }
 
   protected destroy(): void {
     releaseAll(this.held);
-    this.derived.clear();
+    this.derived = undefined;
   }
 }

@@ -42,28 +42,37 @@ function forEachStored({ levels, shape, order }: HostSparse, visit: (index: numb
   descend(0, 0, 0);
 }
 
+/** Every element, row-major. */
+function* flatValues(job: Job, array: Tensor): Steps<Scalar[]> {
+  const { dtype } = array;
+  const values: Scalar[] = [];
+  const size = sizeOf(array.shape);
+  if (array.kind === 'dense') {
+    const data = yield* job.read(rowMajor(job, array));
+    for (let k = 0; k < size; k++) values.push(scalarAt(data, dtype, k));
+  } else {
+    const host = yield* download(job, array, 'borrow');
+    for (let k = 0; k < size; k++) values.push(array.fill);
+    forEachStored(host, (index, position) => (values[index] = scalarAt(host.values, dtype, position)));
+  }
+  return values;
+}
+
 export function toArray(array: Tensor): NestedList {
-  const { shape, dtype } = array;
+  const { shape } = array;
   if (shape.reduce((items, _, axis) => items + sizeOf(shape.slice(0, axis + 1)), 0) > MAX_NESTED) {
     const remedy = array.kind === 'dense' ? 'toTypedArray()' : 'toCoords() or toCsr()';
     throw new LimitError(
       `toArray: shape ${show(shape)} is too large for nested lists, which hold at most 2²⁵ items. Use ${remedy}.`,
     );
   }
-  const flat = fetchNow('toArray', array.device, function* (job) {
-    if (array.kind === 'dense') {
-      const data = yield* job.read(rowMajor(job, array));
-      return { values: Array.from({ length: sizeOf(shape) }, (_, k) => scalarAt(data, dtype, k)) };
-    }
-    const host = yield* download(job, array, 'borrow');
-    const values = Array<Scalar>(sizeOf(shape)).fill(array.fill);
-    forEachStored(host, (index, position) => (values[index] = scalarAt(host.values, dtype, position)));
-    return { values };
-  }).values;
-  let next = 0;
-  const nest = (axis: number): NestedList =>
-    axis === shape.length ? flat[next++] : Array.from({ length: shape[axis] }, () => nest(axis + 1));
-  return nest(0);
+  const flat = fetchNow('toArray', array.device, (job) => flatValues(job, array));
+  const nest = (axis: number, start: number): NestedList => {
+    if (axis === shape.length - 1) return flat.slice(start, start + shape[axis]);
+    const step = sizeOf(shape.slice(axis + 1));
+    return sequence(shape[axis]).map((k) => nest(axis + 1, start + k * step));
+  };
+  return shape.length === 0 ? flat[0] : nest(0, 0);
 }
 
 /** The first position in [begin, end) of a sorted list that holds `value` or more. */

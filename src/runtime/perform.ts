@@ -14,15 +14,16 @@ export function isSteps<T>(result: T | Steps<T>): result is Steps<T> {
   return typeof result === 'object' && Object.prototype.isPrototypeOf.call(GENERATOR, result as object);
 }
 
-function* continued<T, U>(steps: Steps<T>, next: (value: T) => U): Steps<U> {
-  return next(yield* steps);
+function* continued<T, U>(steps: Steps<T>, next: (value: T) => U | Steps<U>): Steps<U> {
+  const result = next(yield* steps);
+  return isSteps(result) ? yield* result : result;
 }
 
 /**
  * `next` of a result that may still have steps to take. It spares a quick call a generator function of its own: V8
  * gives each one that is evaluated a new prototype, which takes longer than a small kernel.
  */
-export function andThen<T, U>(result: T | Steps<T>, next: (value: T) => U): U | Steps<U> {
+export function andThen<T, U>(result: T | Steps<T>, next: (value: T) => U | Steps<U>): U | Steps<U> {
   return isSteps(result) ? continued(result, next) : next(result);
 }
 
@@ -150,7 +151,10 @@ export function fetchNow<T>(operation: string, device: Backend, body: Body<T>): 
       `${operation}: ${device.name} cannot return data at once. Use (await a.read()).${operation}().`,
     );
   }
-  return withResults(() => perform(operation, device, body).value);
+  // Host data holds no buffers, so it is kept out of the job's result, which is searched for them.
+  let data: T | undefined;
+  withResults(() => perform(operation, device, (job) => andThen(body(job), (value) => void (data = value))).value);
+  return data as T;
 }
 
 let running = false;

@@ -40,14 +40,21 @@ export interface PoolOptions {
   readonly poolLimit?: number;
 }
 
-/** Below this, watching a collected block costs more than making a new one. */
+/** Below this, watching a collected block costs more than making a new one. It is not counted, and few are kept. */
 const SMALLEST_WATCHED = 64 * 1024;
+const MOST_UNWATCHED = 4;
 
 /** Sizes between one power of two and the next. More waste less, and are reused less often. */
 const SIZES_AN_OCTAVE = 32;
 
 /** With this many idle blocks of a size, all busy on other streams, waiting for the oldest beats reserving yet another. */
 const MOST_PASSED_OVER = 8;
+
+/** The idle blocks of one size, oldest first, and when the last of them came. */
+interface Shelf<B> {
+  readonly blocks: B[];
+  stocked: number;
+}
 
 function roundUp(bytes: number): number {
   const step = bytes <= 1024 ? 64 : 2 ** Math.floor(Math.log2(bytes)) / SIZES_AN_OCTAVE;
@@ -59,8 +66,8 @@ export class Pool<B extends Block = Block> {
   private reserved = 0;
   private pooled = 0;
   private peak = 0;
-  /** Idle blocks by size, the size that was freed longest ago first. */
-  private readonly idle = new Map<number, B[]>();
+  private readonly shelves = new Map<number, Shelf<B>>();
+  private returns = 0;
   private readonly watch = new FinalizationRegistry<number>((bytes) => (this.reserved -= bytes));
 
   constructor(
@@ -75,31 +82,35 @@ export class Pool<B extends Block = Block> {
 
   take(operation: string, needed: number, stream?: unknown): B {
     const bytes = this.heap.exact ? Math.max(needed, 1) : roundUp(needed);
-    const block =
-      this.takeIdle(bytes, (idle) => this.heap.suits?.(idle, stream) ?? true) ??
-      traced('allocation', operation, this.device, () => this.reserve(operation, bytes), bytes);
+    const block = this.takeIdle(bytes, stream) ?? this.reserve(operation, bytes);
     this.peak = Math.max(this.peak, this.reserved - this.pooled);
     return block;
   }
 
   give(block: B): void {
-    if (!this.counts(block.bytes)) return;
-    const blocks = this.idle.get(block.bytes) ?? [];
-    blocks.push(block);
-    this.idle.delete(block.bytes);
-    this.idle.set(block.bytes, blocks);
-    this.pooled += block.bytes;
-    this.trim(this.heap.exact ? 0 : (this.options.poolLimit ?? Infinity));
+    const { bytes } = block;
+    let shelf = this.shelves.get(bytes);
+    if (!shelf) this.shelves.set(bytes, (shelf = { blocks: [], stocked: 0 }));
+    if (!this.counts(bytes)) return void (shelf.blocks.length < MOST_UNWATCHED && shelf.blocks.push(block));
+    shelf.blocks.push(block);
+    shelf.stocked = ++this.returns;
+    this.pooled += bytes;
+    const keep = this.heap.exact ? 0 : (this.options.poolLimit ?? Infinity);
+    if (this.pooled > keep) this.trim(keep);
   }
 
-  /** Frees idle blocks, oldest first, until at most `keep` bytes of them are left. */
+  /** Frees idle blocks, of the size that was returned longest ago first, until at most `keep` bytes of them are left. */
   trim(keep = 0): void {
-    while (this.pooled > keep) {
-      const [bytes] = this.idle.keys();
-      const block = this.takeIdle(bytes) as B;
-      this.watch.unregister(block);
-      this.reserved -= bytes;
-      this.heap.free(block);
+    for (const [bytes, { blocks }] of [...this.shelves].sort(([, a], [, b]) => a.stocked - b.stocked)) {
+      while (this.counts(bytes) && blocks.length > 0) {
+        if (this.pooled <= keep) return;
+        const block = blocks.shift() as B;
+        this.watch.unregister(block);
+        this.pooled -= bytes;
+        this.reserved -= bytes;
+        this.heap.free(block);
+      }
+      this.shelves.delete(bytes);
     }
   }
 
@@ -123,16 +134,22 @@ export class Pool<B extends Block = Block> {
     return !this.heap.collected || bytes >= SMALLEST_WATCHED;
   }
 
-  private takeIdle(bytes: number, suits: (block: B) => boolean = () => true): B | undefined {
-    const blocks = this.idle.get(bytes) ?? [];
-    const at = Math.max(blocks.findLastIndex(suits), blocks.length >= MOST_PASSED_OVER ? 0 : -1);
-    if (at < 0) return undefined;
-    if (blocks.length === 1) this.idle.delete(bytes);
-    this.pooled -= bytes;
-    return blocks.splice(at, 1)[0];
+  /** The newest idle block that suits the stream. */
+  private takeIdle(bytes: number, stream: unknown): B | undefined {
+    const blocks = this.shelves.get(bytes)?.blocks;
+    if (!blocks) return undefined;
+    let at = blocks.length - 1;
+    while (at >= 0 && this.heap.suits?.(blocks[at], stream) === false) at--;
+    if (at < 0 && blocks.length < MOST_PASSED_OVER) return undefined;
+    if (this.counts(bytes)) this.pooled -= bytes;
+    return at === blocks.length - 1 ? blocks.pop() : blocks.splice(Math.max(at, 0), 1)[0];
   }
 
   private reserve(operation: string, bytes: number): B {
+    return traced('allocation', operation, this.device, () => this.reserveNew(operation, bytes), bytes);
+  }
+
+  private reserveNew(operation: string, bytes: number): B {
     const attempt = (): B | undefined =>
       this.reserved + bytes > (this.options.memoryLimit ?? Infinity) ? undefined : this.heap.reserve(bytes);
     let block = attempt();

@@ -84,7 +84,14 @@ export function struct<P extends Params>(fields: P): Param<BoundOf<P>, Arguments
         const inner = field.bind(name ? `${name}.${key}` : key);
         bound[key] = inner.bound;
         const step = /^\d+$/.test(key) ? Number(key) : key;
-        return inner.slots.map((slot) => ({ ...slot, path: [step, ...slot.path] }));
+        // Listing every field gives all slots one shape, which a launch reads faster.
+        return inner.slots.map(({ name, param, element, path, part }) => ({
+          name,
+          param,
+          element,
+          path: [step, ...path],
+          part,
+        }));
       });
       return { bound: bound as BoundOf<P>, slots };
     },

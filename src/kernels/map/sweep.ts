@@ -171,7 +171,8 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   if (rows === 0 || (size === 0 && !totals)) return;
   const length = size / rows;
   const { monoid, formulas: totalled } = totals ?? NO_TOTALS;
-  const formulas = [...stores.map(({ formula, buffer }) => castTo(formula, buffer.type)), ...totalled];
+  const formulas = stores.map(({ formula, buffer }) => castTo(formula, buffer.type));
+  for (const formula of totalled) formulas.push(formula);
   const walk = walkWithin(job, domain, stores, totals ? 1 : 0);
   const widest = size === 1 ? 1 : widestLanes(job, walk, formulas);
   const lanes = !job.onGpu || ((rows === 1 || length % widest === 0) && walk.alignsTo(widest)) ? widest : 1;
@@ -196,7 +197,13 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
 
   if (!totals || !partials) return;
   const operands = totalsAsOperands(partials, totalled.length, [1]);
-  sweep(job, { shape: [rows * tiles], operands, scalars: [] }, [], { ...totals, ...ofPartials(totals) });
+  sweep(job, { shape: [rows * tiles], operands, scalars: [] }, [], {
+    monoid,
+    formulas: ofPartials(totals).formulas,
+    rows,
+    out: totals.out,
+    offset: totals.offset,
+  });
   job.free(partials);
 }
 

@@ -1,6 +1,7 @@
 /** Tracing: a function of terms is run once on the host, and leaves a formula and the values of its scalars. */
 import { checkDType, type DType } from '../../core/dtype.js';
 import { ArgumentError, LimitError } from '../../core/errors.js';
+import { Trie } from '../../core/memo.js';
 import { isScalar, type Scalar, toScalar } from '../../core/scalar.js';
 import { show } from '../../core/show.js';
 import { applied, castTo, type Formula, leaf, type TypedScalar } from './formula.js';
@@ -91,6 +92,17 @@ export function where(mask: Term, then: Piece, otherwise: Piece): Term {
 const MOST_STEPS = 1000;
 const MOST_SCALARS = 128;
 
+/** The formula that each step has led to, by its function, its terms' formulas and its scalars' kinds and slots. */
+const steps = new Trie<Formula>();
+
+/** As much of a scalar as a result's dtype depends on. A negative power of an integer is a fraction. */
+function sampleOf(value: Scalar, isExponent: boolean): Scalar {
+  if (typeof value !== 'number') return typeof value === 'boolean' ? true : IMAGINARY;
+  return (value | 0) === value && !(isExponent && value < 0) ? 1 : 0.5;
+}
+
+const IMAGINARY = { re: 0, im: 1 };
+
 export class Tracer {
   readonly scalars: TypedScalar[] = [];
   private steps = 0;
@@ -114,26 +126,45 @@ export class Tracer {
     const own = this.check(piece);
     if (own instanceof TracedTerm) return castTo(own.formula, dtype ?? own.dtype);
     const type = dtype ?? commonType([], [own], this.float);
-    if (this.scalars.length === MOST_SCALARS) throw this.tooLong(`${MOST_SCALARS} numbers`);
-    return leaf('scalar', this.scalars.push({ dtype: type, value: toScalar(this.operation, own, type) }) - 1, type);
+    return leaf('scalar', this.keep(own, type), type);
   }
 
   apply(name: FunctionName, args: readonly unknown[]): Term {
+    let place = steps.at(name).at(this.float).at(this.scalars.length);
+    for (let k = 0; k < args.length; k++) {
+      const arg = this.check(args[k]);
+      place = place.at(arg instanceof TracedTerm ? arg.formula : sampleOf(arg, name === 'pow' && k === 1));
+    }
+    const formula = (place.value ??= this.typed(name, args as (TracedTerm | Scalar)[]));
+    for (let k = 0; k < args.length; k++) {
+      if (!(args[k] instanceof TracedTerm)) this.keep(args[k] as Scalar, formula.args[k].dtype);
+    }
+    return this.term(formula);
+  }
+
+  /** A function of arguments, each cast to the dtype that it works in. Scalars take the slots that are next. */
+  private typed(name: FunctionName, args: readonly (TracedTerm | Scalar)[]): Formula {
     const fn: ElementFunction = FUNCTIONS[name];
     const first = fn.domain === 'choice' ? 1 : 0;
     const dtypes: DType[] = [];
-    const scalars: Scalar[] = [];
-    for (let k = first; k < args.length; k++) {
-      const arg = this.check(args[k]);
+    const samples: Scalar[] = [];
+    args.slice(first).forEach((arg, k) => {
       if (arg instanceof TracedTerm) dtypes.push(arg.dtype);
-      else scalars.push(arg);
-    }
-    // A negative power of an integer is a fraction.
-    if (name === 'pow' && typeof args[1] === 'number' && args[1] < 0) scalars.push(0.5);
-    const common = commonType(dtypes, scalars, this.float);
-    const working = workingType(this.operation, name, fn, common, this.float);
-    const formulas = args.map((arg, k) => this.formulaOf(arg, k < first ? 'bool' : working));
-    return this.term(applied(name, resultType(fn, working), formulas));
+      else samples.push(sampleOf(arg, name === 'pow' && k === 1));
+    });
+    const working = workingType(this.operation, name, fn, commonType(dtypes, samples, this.float), this.float);
+    let slot = this.scalars.length;
+    const formulas = args.map((arg, k) => {
+      const dtype = k < first ? 'bool' : working;
+      return arg instanceof TracedTerm ? castTo(arg.formula, dtype) : leaf('scalar', slot++, dtype);
+    });
+    return applied(name, resultType(fn, working), formulas);
+  }
+
+  /** Gives a scalar the next slot. */
+  private keep(value: Scalar, dtype: DType): number {
+    if (this.scalars.length === MOST_SCALARS) throw this.tooLong(`${MOST_SCALARS} numbers`);
+    return this.scalars.push({ dtype, value: toScalar(this.operation, value, dtype) }) - 1;
   }
 
   private check(piece: unknown): TracedTerm | Scalar {

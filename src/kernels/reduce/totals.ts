@@ -10,6 +10,7 @@ import {
 } from '../../compiler/language.js';
 import { maximum, minimum } from '../../compiler/math/order.js';
 import { computeOf, type DType } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import { type Formula, leaf } from '../map/formula.js';
 import type { Operand } from '../map/walk.js';
@@ -82,7 +83,7 @@ export class Accumulator {
 
 /** Each of `count` interleaved totals as an operand, given the strides of their outputs. */
 export function totalsAsOperands(buffer: DeviceBuffer, count: number, strides: readonly number[]): Operand[] {
-  return Array.from({ length: count }, (_, offset) => ({
+  return sequence(count).map((offset) => ({
     buffer,
     offset,
     strides: strides.map((stride) => stride * count),

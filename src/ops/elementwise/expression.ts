@@ -62,11 +62,23 @@ export function express<T extends Tensor, P extends Piece[]>(
   return { operation, device, shape, arrays, formulas, scalars: tracer.scalars };
 }
 
-/** The first formula where the arrays have these values. The CPU runs the code that the device does, so the two agree. */
-export function valueAt(
-  { operation, arrays, formulas: [formula], scalars }: Expression,
-  values: readonly Scalar[],
-): Scalar {
+/** For each formula, the numbers that it was last evaluated at. In a loop, the fills seldom change. */
+const lastValues = new Map<Formula, { numbers: readonly Scalar[]; value: Scalar }>();
+
+/** The first formula where the arrays have these values. */
+export function valueAt(expression: Expression, values: readonly Scalar[]): Scalar {
+  const [formula] = expression.formulas;
+  const numbers = [values.length, ...values, ...expression.scalars.map(({ value }) => value)];
+  const last = lastValues.get(formula);
+  if (last?.numbers.length === numbers.length && numbers.every((number, k) => Object.is(number, last.numbers[k])))
+    return last.value;
+  const value = computeAt(expression, values);
+  lastValues.set(formula, { numbers, value });
+  return value;
+}
+
+/** The CPU runs the code that the device does, so the two agree. */
+function computeAt({ operation, arrays, formulas: [formula], scalars }: Expression, values: readonly Scalar[]): Scalar {
   const result = hostArray(formula.dtype, 1);
   fetchNow(operation, deviceOf(operation, undefined), (job) => {
     const operands = arrays.map(({ dtype }, k) => {

@@ -70,7 +70,7 @@ export function denseGroups(job: Job, array: Dense, { kept, reduced }: Split): G
         : trace(job, sizesOf(axes), operands, terms);
     const totals = { monoid, formulas };
     const out = job.alloc(typeOfTotals(totals), count * formulas.length);
-    if (along) sweep(job, domain, [], { ...totals, rows: count, out });
+    if (along) sweep(job, domain, [], { monoid, formulas, rows: count, out });
     else totalAcross(job, domain, totals, out);
     return totalsAsOperands(out, formulas.length, [1]);
   }

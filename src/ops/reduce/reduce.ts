@@ -1,17 +1,19 @@
 /** Reductions of any array over any axes. */
 import { makeDense, makeSparse, type Sparse, type Tensor } from '../../arrays/array.js';
-import { type Coo, defaultFormat, entriesOfSorted } from '../../arrays/convert.js';
+import { defaultFormat, entriesOfSorted } from '../../arrays/convert.js';
 import type { Entries } from '../../arrays/entries.js';
 import { deviceOf } from '../../arrays/input.js';
+import type { DType } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
 import { type Scalar, scalarAt } from '../../core/scalar.js';
 import { checkAxis, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
-import type { Job, Steps } from '../../runtime/job.js';
-import { fetchNow } from '../../runtime/perform.js';
+import type { Job } from '../../runtime/job.js';
+import { andThen, type Body, fetchNow } from '../../runtime/perform.js';
 import { denseGroups, type Split } from './groups.js';
-import { groupEntries, SparseGroups } from './sparse-groups.js';
+import { type Grouped, groupEntries, SparseGroups } from './sparse-groups.js';
 import { follow, type Recipe, type Statistic } from './statistics.js';
 
 export interface ReduceOptions extends StreamOptions {
@@ -23,17 +25,19 @@ export interface ReduceOptions extends StreamOptions {
 
 /** The axes that the options name, in the order given. */
 export function axesOf(operation: string, rank: number, options: ReduceOptions | undefined): number[] {
-  const axis = options?.axis ?? sequence(rank);
-  const axes = Array.from(Array.isArray(axis) ? axis : [axis], (one) => checkAxis(operation, one, rank));
+  const axis = options?.axis;
+  if (axis === undefined || axis === null) return sequence(rank);
+  if (!Array.isArray(axis)) return [checkAxis(operation, axis, rank)];
+  const axes = Array.from(axis, (one) => checkAxis(operation, one, rank));
   if (new Set(axes).size === axes.length) return axes;
   throw new ShapeError(`${operation}: ${show(axis)} names an axis twice.`);
 }
 
 /** The statistic of a group with no entries, by the same code, on the CPU. */
 function fillOf(operation: string, { dtype, fill }: Sparse, recipe: Recipe, sizes: Shape): Scalar {
-  return fetchNow(operation, deviceOf(operation, undefined), function* (job) {
+  return fetchNow(operation, deviceOf(operation, undefined), (job) => {
     const groups = new SparseGroups(job, { values: job.alloc(dtype, 0), count: 1 }, fill, sizes);
-    return scalarAt(yield* job.read(follow(job, recipe, groups)), recipe.dtype, 0);
+    return andThen(job.read(follow(job, recipe, groups)), (data) => scalarAt(data, recipe.dtype, 0));
   });
 }
 
@@ -63,29 +67,20 @@ export function reduce(
   }
 
   const onlyStored = split.kept.length >= (staysSparse ? 1 : 2);
-  const arrangement = { ...split, ordered: recipe.ordered ?? false, onlyStored };
-  function* reduced(job: Job, sparse: Sparse): Steps<Coo> {
-    const grouped = yield* groupEntries(job, sparse, arrangement);
-    return {
-      coords: grouped.coords ?? [],
-      values: follow(job, recipe, new SparseGroups(job, grouped, sparse.fill, sizes)),
-    };
-  }
+  const arrangement = { kept: split.kept, reduced: split.reduced, ordered: recipe.ordered ?? false, onlyStored };
+  const valuesOf = (job: Job, grouped: Grouped): DeviceBuffer<DType> =>
+    follow(job, recipe, new SparseGroups(job, grouped, array.fill, sizes));
   if (!onlyStored) {
-    return makeDense(
-      operation,
-      result,
-      function* (job) {
-        return (yield* reduced(job, array)).values;
-      },
-      options,
-    );
+    const body: Body<DeviceBuffer<DType>> = (job) =>
+      andThen(groupEntries(job, array, arrangement), (grouped) => valuesOf(job, grouped));
+    return makeDense(operation, result, body, options);
   }
   const layout = { ...result, ...defaultFormat(shape, 0), fill: fillOf(operation, array, recipe, sizes) };
-  function* entries(job: Job): Steps<Entries> {
-    const { coords, values } = yield* reduced(job, array as Sparse);
-    const lists = axes.map((axis) => coords[split.kept.indexOf(axis)] ?? job.zeros('i32', values.length));
-    return yield* entriesOfSorted(job, { coords: lists, values }, layout);
-  }
+  const entries: Body<Entries> = (job) =>
+    andThen(groupEntries(job, array, arrangement), (grouped) => {
+      const values = valuesOf(job, grouped);
+      const coords = axes.map((axis) => grouped.coords?.[split.kept.indexOf(axis)] ?? job.zeros('i32', values.length));
+      return entriesOfSorted(job, { coords, values }, layout);
+    });
   return makeSparse(operation, layout, entries, options);
 }

@@ -104,7 +104,7 @@ export class SparseGroups implements Groups {
     const totals = { monoid, formulas };
     const inOne = (): DeviceBuffer => {
       const out = job.alloc(typeOfTotals(totals), formulas.length);
-      sweep(job, domain, [], { ...totals, rows: 1, out });
+      sweep(job, domain, [], { monoid, formulas, rows: 1, out });
       return out;
     };
     const out = ptr ? totalSegments(job, domain, ptr, totals) : bins ? totalBins(job, domain, bins, totals) : inOne();
