@@ -1,8 +1,14 @@
+/** Long work in steps, between which it can be cancelled and the event loop can turn. */
+import type { Backend } from '../runtime/backend.js';
+import { Job, type Steps } from '../runtime/job.js';
+
+/** To be awaited at each step of a long loop. It lets the event loop turn now and then, and throws if cancelled. */
+export type Pause = () => Promise<void>;
+
 /** How long the event loop may have to wait. The clock decides nothing else. */
 const PAUSE_EVERY_MS = 20;
 
-/** A function for a long loop to await at each step. It lets the event loop turn now and then, and throws if cancelled. */
-export function pacer(signal: AbortSignal | undefined): () => Promise<void> {
+export function pacer(signal: AbortSignal | undefined): Pause {
   let lastPause = performance.now();
   return async () => {
     if (performance.now() - lastPause > PAUSE_EVERY_MS) {
@@ -11,4 +17,36 @@ export function pacer(signal: AbortSignal | undefined): () => Promise<void> {
     }
     signal?.throwIfAborted();
   };
+}
+
+/**
+ * Work on a CPU that answers at once, as a job outside the device's queue: others may use the device while it pauses.
+ * So it must be done with its operands by its first `BREAK`, and whatever it returns must own its buffers.
+ */
+export function* inJob<T>(operation: string, device: Backend, body: (job: Job) => Steps<T>): Steps<T> {
+  const job = new Job(operation, device);
+  try {
+    return yield* body(job);
+  } finally {
+    job.end();
+  }
+}
+
+/** Runs such work with no pauses. */
+export function atOnce<T>(steps: Steps<T>): T {
+  let step = steps.next();
+  while (!step.done) step = steps.next();
+  return step.value;
+}
+
+/** Runs such work with a pause at each `BREAK`. */
+export async function paced<T>(steps: Steps<T>, pause: Pause): Promise<T> {
+  let step = steps.next();
+  while (!step.done) {
+    step = await pause().then(
+      () => steps.next(),
+      (reason: unknown) => steps.throw(reason),
+    );
+  }
+  return step.value;
 }

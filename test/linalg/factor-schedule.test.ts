@@ -3,8 +3,12 @@ import { it } from 'node:test';
 import { ELIMINATE, GATHER, TASK_SIZE } from '../../src/kernels/factor/left-looking.js';
 import { sparse } from '../../src/index.js';
 import { schedulePanels } from '../../src/linalg/direct/schedule.js';
-import { cutPanels, findSupernodes, listUpdates } from '../../src/linalg/direct/supernodes.js';
-import { eliminationTree } from '../../src/linalg/ordering/elimination-tree.js';
+import { cutPanels, listUpdates, measurePanels } from '../../src/kernels/factor/panel-structure.js';
+import { findSupernodes } from '../../src/kernels/factor/supernodes.js';
+import { eliminationTree } from '../../src/kernels/ordering/elimination-tree.js';
+import { atOnce } from '../../src/linalg/pacer.js';
+import type { Backend } from '../../src/runtime/backend.js';
+import { Job } from '../../src/runtime/job.js';
 import { identityOrder } from '../../src/linalg/ordering/graph.js';
 import { minimumDegree } from '../../src/linalg/ordering/minimum-degree.js';
 import { gridLaplacian } from './plain-matrices.js';
@@ -35,9 +39,11 @@ it('a factorisation’s tasks cover each panel once, and never need another task
   ];
   for (const A of [...unordered, interleaved()]) {
     const { indptr: ptr, indices: idx } = A.toCsr();
-    const order = unordered.includes(A) ? minimumDegree({ ptr, idx }, 'fill') : identityOrder(A.shape[0]);
-    const panels = cutPanels({ ptr, idx }, findSupernodes(eliminationTree({ ptr, idx }, order)));
-    const updates = listUpdates(panels);
+    const [job, graph] = [new Job('analysis', A.device as Backend), { ptr, idx }];
+    const order = unordered.includes(A) ? atOnce(minimumDegree(job, graph, 'fill')) : identityOrder(A.shape[0]);
+    const supernodes = findSupernodes(job, eliminationTree(job, graph, order));
+    const panels = cutPanels(job, graph, supernodes, measurePanels(supernodes));
+    const updates = listUpdates(job, panels);
     for (const threads of [1, 2, 3, 5, 16, 64]) {
       const { tasks, sequence, phases } = schedulePanels(panels, updates, {
         workers: threads,

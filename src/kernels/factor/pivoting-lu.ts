@@ -130,17 +130,18 @@ function search({ A, order, panels, pivotOf, edges, scratch }: Bound, j: Expr): 
   return { panels: reached.get(), candidates: candidates.get() };
 }
 
-/** Solves with each reached panel in turn, which moves column j of U out of the scattered column. */
-function solveColumn(type: FactorType, args: Bound, j: Expr, reach: Reach): void {
+/** Solves with each reached panel in turn, which moves column j of U out of the scattered column. Returns its work. */
+function solveColumn(type: FactorType, args: Bound, j: Expr, reach: Reach): Expr {
   const { upper, scratch } = args;
   const [values, column] = [args.values, scratch.column] as Memory<Value>[];
   const weights = localArray(type, PANEL_WIDTH) as Memory<Value>;
-  const size = variable(upper.ptr.at(j));
+  const [size, work] = [variable(upper.ptr.at(j)), variable(reach.candidates)];
   forRange(0, reach.panels, (turn) => {
     const p = scratch.reached.at(reach.panels.sub(turn).sub(1));
     const panel = panelAt(args.panels, p);
     const { first, width, height } = panel;
     const hit = scratch.firstHit.at(p).sub(first);
+    work.set(work.add(width.sub(hit).mul(height)));
     forRange(hit, width, (k) => {
       weights.store(k, column.at(panel.row(k)));
       column.store(panel.row(k), 0);
@@ -159,6 +160,7 @@ function solveColumn(type: FactorType, args: Bound, j: Expr, reach: Reach): void
     );
   });
   upper.ptr.store(j.add(1), size);
+  return work.get();
 }
 
 /** The panel that column j goes in: the last if their rows are the same, and otherwise a new one. */
@@ -250,22 +252,29 @@ function prune({ panels, pivotOf, edges, scratch }: Bound, reach: Reach, newest:
   });
 }
 
-/** One item, which carries on from `progress` until it ends, finds no pivot, or has less than n room in some buffer. */
+/** Multiplications in one launch, a few hundredths of a second: it can be cancelled between two. */
+const WORK_A_LAUNCH = 2 ** 27;
+
+/**
+ * One item, which carries on from `progress` until it ends, finds no pivot, has done a launch's work, or has less than
+ * n room in some buffer.
+ */
 export const pivotingLu = memo((type: FactorType) =>
   kernel('pivotingLu', parameters(type), (args) => {
     const { n, progress, panels, room } = args;
+    const budget = variable(WORK_A_LAUNCH);
     loop(() => {
       const [j, count] = [progress.at(PROGRESS.columns), progress.at(PROGRESS.panels)];
       const spare = room.rows
         .sub(panels.rowStart.at(count))
         .min(room.values.sub(panels.offset.at(count)))
         .min(room.upper.sub(args.upper.ptr.at(j)));
-      breakIf(j.eq(n).or(spare.lt(n)));
+      breakIf(j.eq(n).or(spare.lt(n)).or(budget.lt(0)));
 
       const reach = search(args, j);
       when(reach.candidates.eq(0), () => progress.store(PROGRESS.singular, 1));
       breakIf(reach.candidates.eq(0));
-      solveColumn(type, args, j, reach);
+      budget.set(budget.sub(solveColumn(type, args, j, reach)));
       const p = placeColumn(args, j, reach);
       const pivotRow = pivotColumn(args, j, p);
       breakIf(progress.at(PROGRESS.singular).ne(0));

@@ -3,16 +3,24 @@ import { bytesOf } from '../../core/dtype.js';
 import { LimitError, OutOfMemoryError } from '../../core/errors.js';
 import { MAX_ENTRIES } from '../../core/limits.js';
 import { showBytes } from '../../core/show.js';
+import {
+  cutPanels,
+  listUpdates,
+  measurePanels,
+  type Panels,
+  type Updates,
+} from '../../kernels/factor/panel-structure.js';
 import { type FactorType, PANEL_PADDING } from '../../kernels/factor/panels.js';
-import type { Job } from '../../runtime/job.js';
+import { findSupernodes } from '../../kernels/factor/supernodes.js';
+import { type EliminationTree, eliminationTree } from '../../kernels/ordering/elimination-tree.js';
+import { BREAK, listCount, type Lists } from '../../kernels/ordering/records.js';
+import type { Job, Steps } from '../../runtime/job.js';
 import { cuthillMcKeeReversed } from '../ordering/cuthill-mckee.js';
-import { type EliminationTree, eliminationTree } from '../ordering/elimination-tree.js';
-import { identityOrder, inverseOrder, type Lists, symmetricGraph, transposed } from '../ordering/graph.js';
+import { identityOrder, symmetricGraph, transposed } from '../ordering/graph.js';
 import { columnMinimumDegree, minimumDegree } from '../ordering/minimum-degree.js';
 import { nestedDissection } from '../ordering/nested-dissection.js';
 import type { Pattern } from './equilibrate.js';
 import { type Schedule, schedulePanels } from './schedule.js';
-import { cutPanels, findSupernodes, listUpdates, measurePanels, type Panels, type Updates } from './supernodes.js';
 
 export const ORDERINGS = ['auto', 'amd', 'amf', 'nested-dissection', 'rcm', 'natural'] as const;
 
@@ -30,6 +38,9 @@ const INSEPARABLE_SHARE = 0.25;
 /** LU counts on the diagonal if this share of it is stored, and this share of the other entries have a mirror image. */
 const DIAGONAL_SHARE = 0.9;
 const MIRRORED_SHARE = 0.5;
+
+/** LU with free pivots fills in up to what the Cholesky factor of AᵀA allows, and seldom under this share of it. */
+const LEAST_SHARE_OF_BOUND = 1 / 8;
 
 /** The structure of a factor whose pivots stay within their panels. */
 export interface PanelStructure {
@@ -64,27 +75,31 @@ function isFullBand({ ptr, idx }: Lists): boolean {
 }
 
 /** Another order that may beat that of minimum fill by enough to repay finding it. */
-function rivalOrder(graph: Lists, { counts, entries, flops }: EliminationTree): Int32Array | undefined {
-  const [n, edges] = [counts.length, graph.idx.length];
-  const fillRatio = (2 * entries - n) / edges;
-  if (fillRatio < THIN_FILL) return fillRatio > 1 ? minimumDegree(graph, 'degree') : undefined;
-  if (flops <= DISSECTION_COST.edge * edges + DISSECTION_COST.vertex * n) return undefined;
-  return counts.some((count) => count > INSEPARABLE_SHARE * n) ? undefined : nestedDissection(graph);
+function* rivalOrder(job: Job, graph: Lists, tree: EliminationTree): Steps<Int32Array | undefined> {
+  const [n, edges] = [listCount(graph), graph.idx.length];
+  const fillRatio = (2 * tree.entries - n) / edges;
+  if (fillRatio < THIN_FILL) return fillRatio > 1 ? yield* minimumDegree(job, graph, 'degree') : undefined;
+  if (tree.flops <= DISSECTION_COST.edge * edges + DISSECTION_COST.vertex * n) return undefined;
+  return tree.longest > INSEPARABLE_SHARE * n ? undefined : yield* nestedDissection(job, graph);
 }
 
 export class Analysis implements Pattern {
   readonly n: number;
+  readonly rows: Lists;
   readonly columns: Pattern['columns'];
   private structure: PanelStructure | undefined;
   private pivotingOrder: Int32Array | undefined;
   private symmetrised: Lists | undefined;
 
+  /** It keeps a copy of the pattern. */
   constructor(
-    readonly rows: Lists,
+    job: Job,
+    { ptr, idx }: Lists,
     private readonly ordering: OrderingName | Int32Array,
   ) {
-    this.n = rows.ptr.length - 1;
-    this.columns = transposed(rows);
+    this.rows = { ptr: ptr.slice(), idx: idx.slice() };
+    this.n = listCount(this.rows);
+    this.columns = transposed(job, this.rows);
   }
 
   /** Whether pivoting near the diagonal, in an order for A + Aᵀ, is likely to work and to fill in less. */
@@ -101,42 +116,53 @@ export class Analysis implements Pattern {
   }
 
   /** The order of columns for LU with rows chosen freely. */
-  get columnOrder(): Int32Array {
+  *columnOrder(job: Job, type: FactorType): Steps<Int32Array> {
     const { rows, columns, ordering } = this;
-    const isGreedy = ordering === 'auto' || ordering === 'amd' || ordering === 'amf';
-    return (this.pivotingOrder ??= isGreedy ? columnMinimumDegree(rows, columns) : this.orderOf(this.graph));
+    if (this.pivotingOrder) return this.pivotingOrder;
+    if (ordering !== 'auto' && ordering !== 'amd' && ordering !== 'amf')
+      return (this.pivotingOrder = yield* this.orderOf(job));
+    const { order, entries } = yield* columnMinimumDegree(job, rows, columns);
+    if (ordering === 'auto') checkFactorSize(job, type, Math.round(LEAST_SHARE_OF_BOUND * 2 * entries), 'estimate');
+    return (this.pivotingOrder = order);
   }
 
   /** Refuses a factor of `triangles` that is too large, before its structure is written out. */
-  panelStructure(job: Job, type: FactorType, triangles: 1 | 2): PanelStructure {
+  *panelStructure(job: Job, type: FactorType, triangles: 1 | 2): Steps<PanelStructure> {
     if (this.structure) return this.structure;
-    const { graph } = this;
-    const tree = this.treeOf(graph);
-    const supernodes = findSupernodes(tree);
-    const stored = measurePanels(supernodes).values;
-    checkFactorSize(job, type, triangles * stored);
-    const { order } = supernodes;
-    const panels = cutPanels(graph, supernodes);
-    const updates = listUpdates(panels);
+    const tree = yield* this.treeOf(job);
+    const supernodes = findSupernodes(job, tree);
+    const size = measurePanels(supernodes);
+    checkFactorSize(job, type, triangles * size.values);
+    yield BREAK;
+    const { order, position } = supernodes;
+    const panels = cutPanels(job, this.graph, supernodes, size);
+    const updates = listUpdates(job, panels);
     const schedule = schedulePanels(panels, updates, job.capabilities);
-    const position = inverseOrder(order);
-    return (this.structure = { order, position, panels, updates, schedule, entries: tree.entries, stored });
+    return (this.structure = {
+      order,
+      position,
+      panels,
+      updates,
+      schedule,
+      entries: tree.entries,
+      stored: size.values,
+    });
   }
 
-  private orderOf(graph: Lists): Int32Array {
-    const { ordering } = this;
+  private *orderOf(job: Job): Steps<Int32Array> {
+    const { ordering, graph } = this;
     if (typeof ordering !== 'string') return ordering;
     if (ordering === 'natural' || (ordering === 'auto' && isFullBand(graph))) return identityOrder(this.n);
     if (ordering === 'rcm') return cuthillMcKeeReversed(graph);
-    return ordering === 'nested-dissection'
-      ? nestedDissection(graph)
-      : minimumDegree(graph, ordering === 'amd' ? 'degree' : 'fill');
+    if (ordering === 'nested-dissection') return yield* nestedDissection(job, graph);
+    return yield* minimumDegree(job, graph, ordering === 'amd' ? 'degree' : 'fill');
   }
 
-  private treeOf(graph: Lists): EliminationTree {
-    const tree = eliminationTree(graph, this.orderOf(graph));
-    const rival = this.ordering === 'auto' ? rivalOrder(graph, tree) : undefined;
-    const other = rival && eliminationTree(graph, rival);
+  private *treeOf(job: Job): Steps<EliminationTree> {
+    const { graph } = this;
+    const tree = eliminationTree(job, graph, yield* this.orderOf(job));
+    const rival = this.ordering === 'auto' ? yield* rivalOrder(job, graph, tree) : undefined;
+    const other = rival && eliminationTree(job, graph, rival);
     return other && other.flops < tree.flops ? other : tree;
   }
 }
@@ -144,12 +170,18 @@ export class Analysis implements Pattern {
 /** Asking the system how much memory is free would be a large part of the time for a smaller factor. */
 const SMALLEST_CHECKED = 2 ** 24;
 
-export function checkFactorSize({ operation, device }: Job, type: FactorType, values: number): void {
+export function checkFactorSize(
+  { operation, device }: Job,
+  type: FactorType,
+  values: number,
+  basis: 'count' | 'estimate' = 'count',
+): void {
   const bytes = values * bytesOf(type);
   const free = bytes < SMALLEST_CHECKED ? Infinity : device.pool.available();
   if (bytes <= free && values + PANEL_PADDING <= MAX_ENTRIES) return;
-  const size = `${operation}: the factor needs ${values.toLocaleString('en-US')} values (${showBytes(bytes)})`;
-  const wayOut = 'Use an iterative method, such as cg or gmres with a preconditioner.';
+  const size = `${operation}: the factor ${basis === 'count' ? 'needs' : 'is likely to need over'} ${values.toLocaleString('en-US')} values (${showBytes(bytes)})`;
+  const anyway = basis === 'count' ? '' : " To try anyway, pass { ordering: 'amd' }.";
+  const wayOut = `Use an iterative method, such as cg or gmres with a preconditioner.${anyway}`;
   if (bytes > free) {
     throw new OutOfMemoryError(`${size}, and ${showBytes(free)} is free. ${wayOut}`, bytes, free);
   }

@@ -2,8 +2,8 @@
 import { SingularError } from '../../core/errors.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Analysis } from './analysis.js';
-import type { Equilibrated } from './equilibrate.js';
 import { factorByPanels, type Factors, factorWithPivoting, type System, systemOf } from './factors.js';
+import type { Values } from './input.js';
 import { type Failure, findFailure } from './trial.js';
 
 export type Method = 'cholesky' | 'ldl' | 'lu';
@@ -34,13 +34,13 @@ export function* decompose(
   job: Job,
   method: Method,
   analysis: Analysis,
-  matrix: Equilibrated,
+  values: Values,
   inPanels: boolean,
 ): Steps<Decomposition> {
-  const A = systemOf(job, analysis, matrix);
-  const subject = { A, rows: analysis.rows, values: matrix.values };
+  const A = systemOf(job, analysis, values);
+  const subject = { A, rows: analysis.rows };
   if (inPanels) {
-    const factors = factorByPanels(job, analysis, A, method !== 'lu');
+    const factors = yield* factorByPanels(job, analysis, A, method !== 'lu');
     const stable = { cholesky: Infinity, ldl: STABLE_UNPIVOTED, lu: STABLE_IN_PANELS }[method];
     const failure = yield* findFailure(job, { ...subject, factors }, { positive: method === 'cholesky', stable });
     if (!failure) return { A, factors };
@@ -50,9 +50,10 @@ export function* decompose(
     job.free(factors.values);
   }
 
-  const factors = yield* factorWithPivoting(job, analysis, A);
-  if (typeof factors === 'number') throw singularError(job, method, analysis.columnOrder[factors], 'zero');
+  const order = yield* analysis.columnOrder(job, values.type);
+  const factors = yield* factorWithPivoting(job, A, order);
+  if (typeof factors === 'number') throw singularError(job, method, order[factors], 'zero');
   const failure = yield* findFailure(job, { ...subject, factors }, { positive: false, stable: Infinity });
-  if (failure) throw singularError(job, method, analysis.columnOrder[failure.step], failure.finding);
+  if (failure) throw singularError(job, method, order[failure.step], failure.finding);
   return { A, factors };
 }

@@ -18,7 +18,7 @@ function exchangesToSort(order: Int32Array): number {
 export function* determinant(
   job: Job,
   factors: Factors,
-  { type, rowScale, columnScale }: Equilibrated,
+  { rowScale, columnScale }: Equilibrated,
 ): Steps<{ log: number; sign: Complex }> {
   let exchanges = exchangesToSort(yield* job.read(factors.rowOrder));
   exchanges += exchangesToSort(yield* job.read(factors.columnOrder));
@@ -28,7 +28,7 @@ export function* determinant(
   let sign = complex(exchanges % 2 === 0 ? 1 : -1);
   let [log, doublings] = [0, 0];
   for (let k = 0; k < rowScale.length; k++) {
-    const pivot = type === 'f64' ? complex(pivots[k]) : complex(pivots[2 * k], pivots[2 * k + 1]);
+    const pivot = factors.pivots.type === 'f64' ? complex(pivots[k]) : complex(pivots[2 * k], pivots[2 * k + 1]);
     log += Math.log(magnitude(pivot));
     doublings += Math.log2(rowScale[k]) + Math.log2(columnScale[k]);
     sign = times(sign, over(pivot, complex(magnitude(pivot))));

@@ -1,10 +1,11 @@
-/**
- * Scales a matrix by powers of two, which round nothing, so that its entries are at most about 1. Pivots and residuals
- * can then be compared with each other, whatever units the rows and columns were in.
- */
+/** Scales a matrix so that pivots and residuals can be compared, whatever units its rows and columns were in. */
+import { partsOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import type { FactorType } from '../../kernels/factor/panels.js';
-import type { Lists } from '../ordering/graph.js';
+import { FAULT, scaleMatrix } from '../../kernels/factor/scaling.js';
+import { adoptAll, type Lists, NONE } from '../../kernels/ordering/records.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { asymmetryAllowed, notHermitian } from '../dense/decompositions.js';
+import type { SquareMatrix, Values } from './input.js';
 
 /** A square pattern by rows and by columns. Entry `q` of the columns is entry `source[q]` of the rows. */
 export interface Pattern {
@@ -15,117 +16,60 @@ export interface Pattern {
 
 /** `values` are those of diag(rowScale)·A·diag(columnScale), in the order of the rows. */
 export interface Equilibrated {
-  readonly type: FactorType;
-  readonly values: Float64Array;
+  readonly values: Values;
   readonly rowScale: Float64Array;
   readonly columnScale: Float64Array;
 }
 
-const bits = new DataView(new ArrayBuffer(8));
-
-/** 2^(1023 − e) for each biased exponent e. */
-const INVERSE_POWERS = Float64Array.from({ length: 2047 }, (_, exponent) => 2 ** (1023 - exponent));
-
-/** Replaces each size by a power of two within a factor of 2 of its inverse, or of the inverse of its square root. */
-function invert(sizes: Float64Array, squareRoot: boolean): Float64Array {
-  for (let i = 0; i < sizes.length; i++) {
-    bits.setFloat64(0, squareRoot ? Math.sqrt(sizes[i]) : sizes[i]);
-    sizes[i] = sizes[i] === 0 ? 1 : INVERSE_POWERS[bits.getUint32(0) >>> 20];
-  }
-  return sizes;
-}
-
-function largestInRows(operation: string, { n, rows }: Pattern, values: Float64Array, parts: number): Float64Array {
-  const largest = new Float64Array(n);
-  for (let i = 0; i < n; i++) {
-    let most = 0;
-    for (let q = rows.ptr[i] * parts, end = rows.ptr[i + 1] * parts; q < end; q++) {
-      const size = Math.abs(values[q]);
-      if (size <= most) continue;
-      most = size;
-      if (size < Infinity) continue;
-      const column = rows.idx[Math.floor(q / parts)];
-      throw new ArgumentError(`${operation}: entry (${i}, ${column}) is ${values[q]}. Every entry must be finite.`);
-    }
-    largest[i] = most;
-  }
-  return largest;
-}
-
-function largestInColumns(
-  { n, rows }: Pattern,
-  values: Float64Array,
-  parts: number,
-  scale: Float64Array,
-): Float64Array {
-  const { ptr, idx } = rows;
-  const largest = new Float64Array(n);
-  for (let i = 0; i < n; i++) {
-    const factor = scale[i];
-    for (let q = ptr[i] * parts, end = ptr[i + 1] * parts; q < end; q++) {
-      const column = idx[q >>> (parts - 1)];
-      const size = Math.abs(values[q]) * factor;
-      if (size > largest[column]) largest[column] = size;
-    }
-  }
-  return largest;
-}
-
-/** Overwrites `values`. A Hermitian matrix has one scale for both sides, and stays Hermitian. */
-export function equilibrate(
-  operation: string,
-  pattern: Pattern,
-  { type, values }: Pick<Equilibrated, 'type' | 'values'>,
-  hermitian: boolean,
-): Equilibrated {
-  const parts = type === 'f64' ? 1 : 2;
-  const largest = largestInRows(operation, pattern, values, parts);
-  const rowScale = invert(largest, hermitian);
-  const columnScale = hermitian ? rowScale : invert(largestInColumns(pattern, values, parts, rowScale), false);
-  const scaled = { type, values, rowScale, columnScale };
-  applyScales(pattern.rows, scaled, parts);
-  return scaled;
-}
-
-function applyScales({ ptr, idx }: Lists, { values, rowScale, columnScale }: Equilibrated, parts: number): void {
-  for (let i = 0; i < rowScale.length; i++) {
-    const scale = rowScale[i];
-    for (let q = ptr[i] * parts, end = ptr[i + 1] * parts; q < end; q++) {
-      values[q] = values[q] * scale * columnScale[idx[q >>> (parts - 1)]];
-    }
-  }
-}
-
-/** An entry that differs from its mirror image's conjugate by more than `tolerance`, if there is one. */
-export function findAsymmetry(
-  { n, rows, columns }: Pattern,
-  { type, values }: Equilibrated,
-  tolerance: number,
-): [row: number, column: number] | undefined {
-  const { ptr, idx } = rows;
-  const parts = type === 'f64' ? 1 : 2;
-  const mirrors = idx === columns.idx ? columns.source : mirrorsOf(rows, columns);
-  for (let i = 0; i < n; i++) {
-    for (let p = ptr[i], end = ptr[i + 1]; p < end; p++) {
-      const mirror = mirrors[p] * parts;
-      if (mirror > p * parts) continue;
-      let gap = Math.abs(values[p * parts] - (mirror < 0 ? 0 : values[mirror]));
-      if (parts === 2) gap += Math.abs(values[2 * p + 1] + (mirror < 0 ? 0 : values[mirror + 1]));
-      if (gap > tolerance) return [i, idx[p]];
-    }
-  }
-  return undefined;
-}
+/** The elements that scaling touches, for each number in the matrix. */
+const TOUCHES = 8;
 
 /** For each entry, its mirror image, or −1 if that is not stored. */
-function mirrorsOf({ ptr, idx }: Lists, columns: Pattern['columns']): Int32Array {
+function mirrorsOf({ rows: { ptr, idx }, columns }: Pattern): Int32Array {
+  if (idx === columns.idx) return columns.source;
   const mirrors = new Int32Array(idx.length);
   for (let i = 0; i + 1 < ptr.length; i++) {
     const end = columns.ptr[i + 1];
     for (let p = ptr[i], q = columns.ptr[i]; p < ptr[i + 1]; p++) {
       while (q < end && columns.idx[q] < idx[p]) q++;
-      mirrors[p] = q < end && columns.idx[q] === idx[p] ? columns.source[q] : -1;
+      mirrors[p] = q < end && columns.idx[q] === idx[p] ? columns.source[q] : NONE;
     }
   }
   return mirrors;
+}
+
+function* notFinite(job: Job, { rows: { ptr, idx }, values }: SquareMatrix, row: number): Steps<ArgumentError> {
+  const numbers = yield* job.read(values, ptr[row], ptr[row + 1] - ptr[row]);
+  const at = numbers.findIndex((number) => !Number.isFinite(number));
+  const column = idx[ptr[row] + Math.floor(at / partsOf(values.type))];
+  return new ArgumentError(
+    `${job.operation}: entry (${row}, ${column}) is ${numbers[at]}. Every entry must be finite.`,
+  );
+}
+
+/** Refuses a matrix that is not finite, or that should be Hermitian and is not. */
+export function* equilibrate(job: Job, pattern: Pattern, A: SquareMatrix, hermitian: boolean): Steps<Equilibrated> {
+  const { n, rows } = pattern;
+  const { type, length } = A.values;
+  const rowScale = new Float64Array(n);
+  const scaled = { values: job.alloc(type, length), rowScale, columnScale: hermitian ? rowScale : new Float64Array(n) };
+  const faults = Int32Array.of(NONE, NONE);
+  const args = {
+    n,
+    rows: adoptAll(job, rows),
+    given: A.values,
+    values: scaled.values,
+    rowScale: job.adopt('f64', rowScale),
+    faults: job.adopt('i32', faults),
+    columnScale: hermitian ? undefined : job.adopt('f64', scaled.columnScale),
+    columnExponent: hermitian ? undefined : job.zeros('i32', n),
+    mirror: hermitian ? job.adopt('i32', mirrorsOf(pattern)) : undefined,
+    tolerance: asymmetryAllowed(A.dtype),
+  };
+  job.run(scaleMatrix(type, hermitian), 1, args, TOUCHES * partsOf(type) * length);
+  if (faults[FAULT.notFinite] !== NONE) throw yield* notFinite(job, A, faults[FAULT.notFinite]);
+  const stray = faults[FAULT.asymmetric];
+  if (stray === NONE) return scaled;
+  const row = rows.ptr.findIndex((start) => start > stray) - 1;
+  throw notHermitian(job.operation, [row, rows.idx[stray]], 'Store both triangles, or use lu.');
 }

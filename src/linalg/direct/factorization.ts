@@ -1,8 +1,9 @@
 /** Direct solvers: `cholesky`, `ldl` and `lu`, of sparse or dense matrices on the CPU. */
-import { type AnyArray, call, type DenseArray, SparseArray } from '../../api/arrays.js';
+import { type AnyArray, call, type DenseArray } from '../../api/arrays.js';
 import { isBackground } from '../../api/delegate.js';
 import { from } from '../../api/dense.js';
 import { checkNotDisposed, Handle } from '../../api/handle.js';
+import type { Tensor } from '../../arrays/array.js';
 import { type DType, isComplex, promote } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
@@ -11,16 +12,24 @@ import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { Device } from '../../runtime/device.js';
-import { fetchNow, type Later, perform } from '../../runtime/perform.js';
-import { Resource } from '../../runtime/resource.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { fetchNow } from '../../runtime/perform.js';
+import { releaseAll, Resource, retainAll } from '../../runtime/resource.js';
 import { factorizeInBackground } from '../background/factorization.js';
-import { asymmetryAllowed, notHermitian } from '../dense/decompositions.js';
 import { asDoubles, checkOnHost, inexactOf } from '../dense/operands.js';
-import { Analysis } from './analysis.js';
+import { atOnce, inJob } from '../pacer.js';
+import { Analysis, type OrderingName } from './analysis.js';
 import { decompose, type Decomposition, type Method } from './decomposition.js';
 import { determinant } from './determinant.js';
-import { equilibrate, type Equilibrated, findAsymmetry } from './equilibrate.js';
-import { checkOrdering, checkSamePattern, type Ordering, type SquareMatrix, squareMatrixOf } from './input.js';
+import { equilibrate, type Equilibrated } from './equilibrate.js';
+import {
+  checkOrdering,
+  checkSamePattern,
+  openSquare,
+  type Ordering,
+  type SquareMatrix,
+  squareMatrixOf,
+} from './input.js';
 import { solveWith } from './refinement.js';
 
 export interface FactorOptions {
@@ -31,36 +40,34 @@ export interface FactorOptions {
 interface Numeric {
   readonly dtype: DType;
   readonly matrix: Equilibrated;
-  readonly decomposition: Later<Decomposition>;
+  readonly decomposition: Decomposition;
 }
 
 /** The part of a factorisation that `refactor` replaces. */
 class Current extends Resource {
+  private held: Resource[];
+
   constructor(public numeric: Numeric) {
     super();
-    numeric.decomposition.retain();
+    this.held = retainAll(numeric.decomposition);
   }
 
   replace(numeric: Numeric): void {
-    numeric.decomposition.retain();
     this.destroy();
     this.numeric = numeric;
+    this.held = retainAll(numeric.decomposition);
   }
 
   protected destroy(): void {
-    this.numeric.decomposition.release();
+    releaseAll(this.held);
   }
 }
 
-function factor(operation: string, method: Method, analysis: Analysis, A: AnyArray, input: SquareMatrix): Numeric {
+function* factor(job: Job, method: Method, analysis: Analysis, A: SquareMatrix): Steps<Numeric> {
   const hermitian = method !== 'lu';
-  const matrix = equilibrate(operation, analysis, input, hermitian);
-  const stray = hermitian && findAsymmetry(analysis, matrix, asymmetryAllowed(A.dtype));
-  if (stray) throw notHermitian(operation, stray, 'Store both triangles, or use lu.');
-  const inPanels = hermitian || (A instanceof SparseArray && analysis.isNearlySymmetric);
-  const decomposition = perform(operation, A.device as Backend, (job) =>
-    decompose(job, method, analysis, matrix, inPanels),
-  );
+  const matrix = yield* equilibrate(job, analysis, A, hermitian);
+  const inPanels = hermitian || (A.isSparse && analysis.isNearlySymmetric);
+  const decomposition = yield* decompose(job, method, analysis, matrix.values, inPanels);
   return { dtype: inexactOf(A.dtype), matrix, decomposition };
 }
 
@@ -110,7 +117,7 @@ export class Factorization extends Handle {
 
   /** The entries of L, and for `lu` of U too, with the diagonal counted once. */
   get nnz(): number {
-    return this.#open('nnz').decomposition.value.factors.entries;
+    return this.#open('nnz').decomposition.factors.entries;
   }
 
   /** The x of A·x = b, for b of shape [n] or [n, k]. */
@@ -125,12 +132,12 @@ export class Factorization extends Handle {
       }
 
       // Real factors take the two parts of a complex column as two columns.
-      const parts = matrix.type === 'f64' ? 1 : 2;
+      const parts = matrix.values.type === 'f64' ? 1 : 2;
       const given = asDoubles(b.toTypedArray());
       const rhs = scaleRows(parts === 2 && !isComplex(b.dtype) ? asComplex(given) : given, matrix.rowScale);
       const problem = { b: rhs, count: rhs.length / (n * parts), refines: this.method !== 'cholesky' };
       const x =
-        rhs.length === 0 ? rhs : fetchNow('solve', this.#device, (job) => solveWith(job, decomposition.value, problem));
+        rhs.length === 0 ? rhs : fetchNow('solve', this.#device, (job) => solveWith(job, decomposition, problem));
       return from(scaleRows(x, matrix.columnScale), { shape, dtype: promote(dtype, b.dtype), device: this.#device });
     });
   }
@@ -142,9 +149,8 @@ export class Factorization extends Handle {
   refactor(A: AnyArray): this {
     call('refactor', () => {
       this.#open('refactor');
-      const input = squareMatrixOf('refactor', A);
-      checkSamePattern('refactor', this.#analysis.rows, input.rows);
-      this.#current.replace(factor('refactor', this.method, this.#analysis, A, input));
+      const record = openSquare('refactor', A);
+      atOnce(inJob('refactor', record.device, (job) => this.#refactor(job, record)));
     });
     return this;
   }
@@ -165,9 +171,15 @@ export class Factorization extends Handle {
     return `Factorization ${this.method} ${show(this.shape)} ${this.dtype}, ${this.nnz.toLocaleString('en-US')} entries`;
   }
 
+  *#refactor(job: Job, record: Tensor): Steps<void> {
+    const A = yield* squareMatrixOf(job, record);
+    checkSamePattern(job.operation, this.#analysis.rows, A.rows);
+    this.#current.replace(yield* factor(job, this.method, this.#analysis, A));
+  }
+
   #determinant(operation: string): { log: number; sign: Complex } {
     const { matrix, decomposition } = this.#open(operation);
-    return fetchNow(operation, this.#device, (job) => determinant(job, decomposition.value.factors, matrix));
+    return fetchNow(operation, this.#device, (job) => determinant(job, decomposition.factors, matrix));
   }
 
   #open(operation: string): Numeric {
@@ -176,15 +188,29 @@ export class Factorization extends Handle {
   }
 }
 
+function* factorIn(
+  job: Job,
+  method: Method,
+  record: Tensor,
+  ordering: OrderingName | Int32Array,
+): Steps<Factorization> {
+  const A = yield* squareMatrixOf(job, record);
+  const analysis = new Analysis(job, A.rows, ordering);
+  return new Factorization(method, job.device, analysis, yield* factor(job, method, analysis, A));
+}
+
+/** A factorisation as work for `atOnce` or `paced`. */
+export function factoring(method: Method, A: AnyArray, options: FactorOptions = {}): Steps<Factorization> {
+  const record = openSquare(method, A);
+  const { ordering = record.kind === 'sparse' ? 'auto' : 'natural' } = options;
+  const checked = checkOrdering(method, ordering, record.shape[0]);
+  return inJob(method, record.device, (job) => factorIn(job, method, record, checked));
+}
+
 function factorize(method: Method, A: AnyArray, options: FactorOptions = {}): Factorization {
-  return call(method, () => {
-    checkOptions(method, options, ['ordering']);
-    if (isBackground(A?.device)) return factorizeInBackground(method, A, options);
-    const input = squareMatrixOf(method, A);
-    const { ordering = A instanceof SparseArray ? 'auto' : 'natural' } = options;
-    const analysis = new Analysis(input.rows, checkOrdering(method, ordering, A.shape[0]));
-    return new Factorization(method, A.device as Backend, analysis, factor(method, method, analysis, A, input));
-  });
+  checkOptions(method, options, ['ordering']);
+  if (isBackground(A?.device)) return factorizeInBackground(method, A, options);
+  return call(method, () => atOnce(factoring(method, A, options)));
 }
 
 /** Factors a symmetric or Hermitian positive definite matrix. Both triangles must be stored. */

@@ -1,16 +1,16 @@
 /** Runs the numeric factorisations. */
 import { factorPanels } from '../../kernels/factor/left-looking.js';
-import { type FactorType, PANEL_PADDING } from '../../kernels/factor/panels.js';
+import type { Panels } from '../../kernels/factor/panel-structure.js';
+import { PANEL_PADDING } from '../../kernels/factor/panels.js';
 import { pivotingLu, PROGRESS } from '../../kernels/factor/pivoting-lu.js';
 import type { UpperForm } from '../../kernels/factor/substitution.js';
+import { adoptAll, BREAK } from '../../kernels/ordering/records.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { gathered, inverseOrder } from '../ordering/graph.js';
 import { type Analysis, checkFactorSize } from './analysis.js';
-import type { Equilibrated } from './equilibrate.js';
-import type { Panels } from './supernodes.js';
+import type { Values } from './input.js';
 
-type Values = DeviceBuffer<FactorType>;
 type OnDevice<T> = { readonly [K in keyof T]: Indices };
 
 /** The equilibrated matrix, as the kernels take it. */
@@ -41,21 +41,16 @@ export interface Factors {
   readonly entries: number;
 }
 
-function adoptAll<K extends string>(job: Job, lists: Readonly<Record<K, Int32Array>>): Record<K, Indices> {
-  const entries = Object.entries<Int32Array>(lists).map(([name, list]) => [name, job.adopt('i32', list)]);
-  return Object.fromEntries(entries) as Record<K, Indices>;
-}
-
-export function systemOf(job: Job, { n, rows, columns }: Analysis, { type, values }: Equilibrated): System {
-  return { n, rows: adoptAll(job, rows), columns: adoptAll(job, columns), values: job.adopt(type, values) };
+export function systemOf(job: Job, { n, rows, columns }: Analysis, values: Values): System {
+  return { n, rows: adoptAll(job, rows), columns: adoptAll(job, columns), values };
 }
 
 /** L·D·Lᴴ, or L·U with pivots chosen within panels. Neither stops at a bad pivot. */
-export function factorByPanels(job: Job, analysis: Analysis, A: System, hermitian: boolean): Factors {
+export function* factorByPanels(job: Job, analysis: Analysis, A: System, hermitian: boolean): Steps<Factors> {
   const { n } = A;
   const { type } = A.values;
   const triangles = hermitian ? 1 : 2;
-  const { order, position, schedule, stored, entries, ...lists } = analysis.panelStructure(job, type, triangles);
+  const { order, position, schedule, stored, entries, ...lists } = yield* analysis.panelStructure(job, type, triangles);
   const factors = {
     panels: adoptAll(job, lists.panels),
     values: job.alloc(type, triangles * stored + PANEL_PADDING),
@@ -74,6 +69,7 @@ export function factorByPanels(job: Job, analysis: Analysis, A: System, hermitia
   };
   for (const { firstTask, count } of schedule.phases) {
     job.run(factorPanels(type, hermitian), count, { ...args, firstTask }, schedule.work);
+    yield BREAK;
   }
   return {
     ...factors,
@@ -93,7 +89,7 @@ const EXPECTED_FILL = 4;
 const EXPECTED_WORK = 100;
 
 /** L·U with partial pivoting over whole columns. If some column has no pivot, the result is its place in the order. */
-export function* factorWithPivoting(job: Job, analysis: Analysis, A: System): Steps<Factors | number> {
+export function* factorWithPivoting(job: Job, A: System, columnOrder: Int32Array): Steps<Factors | number> {
   const { n } = A;
   const { type } = A.values;
   const counters = <K extends string>(...names: K[]): Record<K, Indices> =>
@@ -102,7 +98,7 @@ export function* factorWithPivoting(job: Job, analysis: Analysis, A: System): St
     column: job.zeros(type, n),
     ...counters('edgeEnd', 'panelOf', 'rowSeen', 'panelSeen', 'firstHit', 'cursor', 'stack', 'reached', 'candidates'),
   };
-  const order = job.adopt('i32', analysis.columnOrder);
+  const order = job.adopt('i32', columnOrder);
   const fixed = { A, n, order, scratch, pivots: job.alloc(type, n), pivotOf: job.zeros('i32', n) };
   const progress = job.zeros('i32', Object.keys(PROGRESS).length);
 
@@ -149,6 +145,7 @@ export function* factorWithPivoting(job: Job, analysis: Analysis, A: System): St
         entries: inUpper + trapezoids(yield* job.read(panels.first, 0, panelCount + 1), yield* job.read(panels.height)),
       };
     }
+    yield BREAK;
     panels.rows = withRoom(panels.rows, rows);
     lower.edges = withRoom(lower.edges, rows);
     lower.values = withRoom(lower.values, yield* job.readInt(panels.offset, panelCount));

@@ -1,50 +1,79 @@
 /** Reads a square matrix, sparse or dense, into the lists that orderings and factorisations work on. */
-import { type AnyArray, type DenseArray, Opener, SparseArray } from '../../api/arrays.js';
-import { isComplex } from '../../core/dtype.js';
+import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
+import { rowMajor, type Tensor } from '../../arrays/array.js';
+import { entriesIn } from '../../arrays/convert.js';
+import { CSR } from '../../arrays/format.js';
+import { type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { checkChoice } from '../../core/options.js';
 import { show } from '../../core/show.js';
+import { converted } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/factor/panels.js';
+import type { Lists } from '../../kernels/ordering/records.js';
 import { checkZeroFill } from '../../ops/checks.js';
-import { asDoubles, checkOnHost, checkSquare } from '../dense/operands.js';
-import { identityOrder, type Lists } from '../ordering/graph.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { checkOnHost, checkSquare } from '../dense/operands.js';
+import { identityOrder } from '../ordering/graph.js';
+import { onHost } from '../precondition/vectors.js';
 import { type OrderingName, ORDERINGS } from './analysis.js';
 
+export type Values = DeviceBuffer<FactorType>;
+
+/** A matrix by rows, in memory that may be the array's own. */
 export interface SquareMatrix {
   readonly rows: Lists;
-  readonly type: FactorType;
-  readonly values: Float64Array;
+  readonly values: Values;
+  /** What it came as. */
+  readonly dtype: DType;
+  readonly isSparse: boolean;
 }
 
-/** A copy by rows. A dense matrix has every position in its pattern. */
-export function squareMatrixOf(operation: string, A: AnyArray): SquareMatrix {
+export function openSquare(operation: string, A: AnyArray): Tensor {
   const record = new Opener(operation).array(A, 'the matrix');
-  const n = checkSquare(operation, record.shape);
+  checkSquare(operation, record.shape);
   checkOnHost(operation, record);
   if (record.kind === 'sparse') checkZeroFill(operation, record);
-  const type = isComplex(record.dtype) ? 'c128' : 'f64';
-  if (A instanceof SparseArray) {
-    const { indptr, indices, values } = A.toCsr();
-    return { rows: { ptr: indptr, idx: indices }, type, values: asDoubles(values) };
+  return record;
+}
+
+/** A dense matrix has every position in its pattern. */
+export function* squareMatrixOf(job: Job, A: Tensor): Steps<SquareMatrix> {
+  const { dtype } = A;
+  const inDoubles = (values: DeviceBuffer<DType>): Values =>
+    converted(job, values, isComplex(dtype) ? 'c128' : 'f64') as Values;
+  if (A.kind === 'sparse') {
+    const { ptr, idx, values } = (yield* entriesIn(job, A, CSR)).csr;
+    return {
+      rows: { ptr: yield* onHost(job, ptr), idx: yield* onHost(job, idx) },
+      values: inDoubles(values),
+      dtype,
+      isSparse: true,
+    };
   }
+  const [n] = A.shape;
   const ptr = identityOrder(n + 1).map((row) => row * n);
   const idx = new Int32Array(n * n);
   for (let row = 0, columns = identityOrder(n); row < n; row++) idx.set(columns, row * n);
-  return { rows: { ptr, idx }, type, values: asDoubles(A.toTypedArray()) };
+  return { rows: { ptr, idx }, values: inDoubles(rowMajor(job, A)), dtype, isSparse: false };
+}
+
+function firstDifference(first: Int32Array, second: Int32Array): number {
+  const length = Math.min(first.length, second.length);
+  for (let k = 0; k < length; k++) if (first[k] !== second[k]) return k;
+  return Infinity;
 }
 
 export function checkSamePattern(operation: string, first: Lists, second: Lists): void {
   const [n, m] = [first.ptr.length - 1, second.ptr.length - 1];
   if (n !== m) throw new ShapeError(`${operation}: the matrix has shape [${m}, ${m}], and the first had [${n}, ${n}].`);
-  for (let row = 0; row < n; row++) {
-    let same = first.ptr[row + 1] === second.ptr[row + 1];
-    for (let p = first.ptr[row]; same && p < first.ptr[row + 1]; p++) same = first.idx[p] === second.idx[p];
-    if (same) continue;
-    throw new ShapeError(
-      `${operation}: row ${row} stores other columns than in the first matrix. ` +
-        'Keep one pattern with withValues() or sparse.assembler(), or factor the new matrix afresh.',
-    );
-  }
+  const [start, entry] = [firstDifference(first.ptr, second.ptr), firstDifference(first.idx, second.idx)];
+  if (start === Infinity && entry === Infinity) return;
+  const row = first.ptr.findIndex((end, next) => next >= start || end > entry) - 1;
+  throw new ShapeError(
+    `${operation}: row ${row} stores other columns than in the first matrix. ` +
+      'Keep one pattern with withValues() or sparse.assembler(), or factor the new matrix afresh.',
+  );
 }
 
 /** A named ordering, or the columns in the order in which to eliminate them. */

@@ -3,13 +3,19 @@
  * level, and a large one's updates are split by rows. No sum's order depends on any of this.
  */
 import { ELIMINATE, GATHER, TASK_SIZE } from '../../kernels/factor/left-looking.js';
+import type { Panels, Updates } from '../../kernels/factor/panel-structure.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { groupedBy, identityOrder } from '../ordering/graph.js';
-import type { Panels, Updates } from './supernodes.js';
 
 /** Multiplications that a launch must have before sharing it repays waking the threads. */
 const SMALLEST_SHARED = 400_000;
+
+/** Multiplications for each thread in one launch, a few hundredths of a second: it can be cancelled between two. */
+const LARGEST_SHARE = 2 ** 29;
+
+/** Where launches copy their operands, they may do this many times the copying's work besides. */
+const COPIES_A_LAUNCH = 8;
 
 /** Tasks for each thread among the subtrees. More even out the load, and leave more levels above them. */
 const TASKS_PER_THREAD = 8;
@@ -26,10 +32,13 @@ export interface Schedule {
   readonly work: number;
 }
 
-type Task = [from: number, to: number, begin: number, end: number, steps: number];
+interface Task {
+  readonly fields: [from: number, to: number, begin: number, end: number, steps: number];
+  readonly work: number;
+}
 
-function wholePanels(from: number, to: number, steps = GATHER | ELIMINATE): Task {
-  return [from, to, 0, MAX_AXIS, steps];
+function wholePanels(from: number, to: number, work: number, steps = GATHER | ELIMINATE): Task {
+  return { fields: [from, to, 0, MAX_AXIS, steps], work };
 }
 
 /** Each panel's work, and its parent: the first panel that it updates. */
@@ -69,58 +78,72 @@ export function schedulePanels(
 ): Schedule {
   const threads = device.workers;
   const { work, parent } = measure(panels, updates);
-  const total = work.reduce((sum, part) => sum + part, 0);
+  let total = 0;
+  for (let p = 0; p < work.length; p++) total += work[p];
   const tasks: number[] = [];
   const phases: { firstTask: number; count: number }[] = [];
   const launch = (list: readonly Task[]): void => {
-    if (list.length > 0) phases.push({ firstTask: tasks.length / TASK_SIZE, count: list.length });
-    for (const task of list) tasks.push(...task);
+    let room = 0;
+    for (const task of list) {
+      if (room <= 0) {
+        phases.push({ firstTask: tasks.length / TASK_SIZE, count: 0 });
+        room = threads * largest;
+      }
+      tasks.push(...task.fields);
+      phases[phases.length - 1].count++;
+      room -= task.work;
+    }
   };
-  if (threads === 1 || total < TASKS_PER_THREAD * SMALLEST_SHARED) {
-    launch([wholePanels(0, work.length)]);
+  // Any launch may copy the whole factor, there and back.
+  const copying = device.copiesOperands ? 2 * MOVE_COST * panels.offset[work.length] : 0;
+  const largest = LARGEST_SHARE + COPIES_A_LAUNCH * copying;
+  if (total < (threads === 1 ? 4 * largest : TASKS_PER_THREAD * SMALLEST_SHARED)) {
+    launch([wholePanels(0, work.length, total)]);
     return { tasks: Int32Array.from(tasks), sequence: identityOrder(work.length), phases, work: total };
   }
 
-  const grain = total / (threads * TASKS_PER_THREAD);
+  const grain = Math.min(total / (threads * TASKS_PER_THREAD), largest / 2);
   const level = levelsOf(work, parent, grain);
   const { ptr, idx: sequence } = groupedBy(level, level.reduce((most, value) => Math.max(most, value), 0) + 1);
 
-  const subtrees: { task: Task; work: number }[] = [];
+  const subtrees: Task[] = [];
   for (let k = 0, from = 0, sum = 0, awaited = 0; k < ptr[1]; k++) {
     const p = sequence[k];
     sum += work[p];
     // Subtrees interleave where a supernode has several panels, so a task runs on to the last parent that it feeds.
     if (parent[p] >= 0 && level[parent[p]] === 0) awaited = Math.max(awaited, parent[p]);
     if (awaited > p || (sum < grain / 2 && k + 1 < ptr[1])) continue;
-    subtrees.push({ task: wholePanels(from, k + 1), work: sum });
+    subtrees.push(wholePanels(from, k + 1, sum));
     [from, sum] = [k + 1, 0];
   }
-  launch(subtrees.sort((a, b) => b.work - a.work).map(({ task }) => task));
-
-  // Two more launches may each copy the whole factor.
-  const copying = device.copiesOperands ? 4 * MOVE_COST * panels.offset[work.length] : 0;
+  launch(subtrees.sort((a, b) => b.work - a.work));
 
   // Levels with too little work to share wait here, and run as one task.
   let waiting = ptr[1];
   for (let height = 1; height + 1 < ptr.length; height++) {
     const members = Array.from(sequence.subarray(ptr[height], ptr[height + 1]));
     const levelWork = members.reduce((sum, p) => sum + work[p], 0);
-    if (levelWork < SMALLEST_SHARED + copying) continue;
-    if (waiting < ptr[height]) launch([wholePanels(waiting, ptr[height])]);
+    if (levelWork < SMALLEST_SHARED + 2 * copying) continue;
+    if (waiting < ptr[height]) launch([wholePanels(waiting, ptr[height], 0)]);
     waiting = ptr[height + 1];
 
-    const share = Math.max(levelWork / (2 * threads), SMALLEST_SHARED / 2);
-    launch(members.flatMap((p, k) => splitRows(ptr[height] + k, panels.height[p], Math.round(work[p] / share))));
-    launch(members.map((_, k) => wholePanels(ptr[height] + k, ptr[height] + k + 1, ELIMINATE)));
+    const share = Math.min(Math.max(levelWork / (2 * threads), SMALLEST_SHARED / 2), largest / 2);
+    launch(members.flatMap((p, k) => splitRows(ptr[height] + k, panels.height[p], work[p], share)));
+    launch(members.map((_, k) => wholePanels(ptr[height] + k, ptr[height] + k + 1, 0, ELIMINATE)));
   }
-  if (waiting < sequence.length) launch([wholePanels(waiting, sequence.length)]);
+  if (waiting < sequence.length) launch([wholePanels(waiting, sequence.length, 0)]);
   return { tasks: Int32Array.from(tasks), sequence, phases, work: total };
 }
 
 /** Each piece packs the right operand again, so it needs this many rows to be worth having. */
 const FEWEST_ROWS = 32;
 
-function splitRows(k: number, height: number, pieces: number): Task[] {
-  const rows = FEWEST_ROWS * Math.ceil(height / Math.max(pieces, 1) / FEWEST_ROWS);
-  return Array.from({ length: Math.ceil(height / rows) }, (_, i) => [k, k + 1, i * rows, (i + 1) * rows, GATHER]);
+/** Tasks that gather the rows of one panel, each with about `share` of its `work`. */
+function splitRows(k: number, height: number, work: number, share: number): Task[] {
+  const rows = FEWEST_ROWS * Math.ceil(height / Math.max(Math.round(work / share), 1) / FEWEST_ROWS);
+  const length = Math.ceil(height / rows);
+  return Array.from({ length }, (_, i) => ({
+    fields: [k, k + 1, i * rows, (i + 1) * rows, GATHER],
+    work: work / length,
+  }));
 }

@@ -2,8 +2,8 @@
  * Decides whether factors can be trusted. Rounding seldom leaves a singular matrix with a pivot of exactly zero, and a
  * badly scaled one can have tiny pivots that are correct. So trial solves decide.
  */
+import type { Lists } from '../../kernels/ordering/records.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import type { Lists } from '../ordering/graph.js';
 import type { Factors, System } from './factors.js';
 import { Solution } from './refinement.js';
 
@@ -19,12 +19,11 @@ export interface Failure {
   readonly finding: 'zero' | 'negative' | 'noise';
 }
 
-/** Factors, with their matrix as the kernels see it and as the host does. */
+/** Factors, with their matrix, and its pattern on the host. */
 interface Subject {
   readonly A: System;
   readonly factors: Factors;
   readonly rows: Lists;
-  readonly values: Float64Array;
 }
 
 /** Fixed numbers in [−1, 1), unlikely to lie in any special subspace. */
@@ -56,8 +55,8 @@ function largestOf(x: Float64Array): number {
   return largest;
 }
 
-/** ε·|A|·|x| in the directions `signs`: about what rounding the entries of A does to A·x. */
-function roundingOf({ A, rows, values }: Subject, x: Float64Array, signs: Float64Array): Float64Array {
+/** ε·|A|·|x|: about what rounding the entries of A does to A·x. */
+function roundingOf({ A, rows }: Subject, values: Float64Array, x: Float64Array): Float64Array {
   const { ptr, idx } = rows;
   const parts = x.length / A.n;
   const error = new Float64Array(x.length);
@@ -67,9 +66,15 @@ function roundingOf({ A, rows, values }: Subject, x: Float64Array, signs: Float6
       const at = idx[q >>> (parts - 1)] * parts;
       sum += Math.abs(values[q]) * Math.max(Math.abs(x[at]), Math.abs(x[at + parts - 1]));
     }
-    for (let at = i * parts; at < (i + 1) * parts; at++) error[at] = Number.EPSILON * sum * Math.sign(signs[at]);
+    for (let at = i * parts; at < (i + 1) * parts; at++) error[at] = Number.EPSILON * sum;
   }
   return error;
+}
+
+function withSigns(sizes: Float64Array, signs: Float64Array): Float64Array {
+  const signed = new Float64Array(sizes.length);
+  for (let i = 0; i < sizes.length; i++) signed[i] = sizes[i] * Math.sign(signs[i]);
+  return signed;
 }
 
 /** Whether a solution survives both its own refinement, and changes in the last bits of the matrix. */
@@ -77,11 +82,14 @@ function* hasDigits(job: Job, subject: Subject, trial: Solution): Steps<boolean>
   const x = yield* job.read(trial.x);
   const allowed = NO_DIGITS * largestOf(x);
   trial.correct();
-  if (!(largestOf((yield* job.read(trial.x)).map((value, i) => value - x[i])) <= allowed)) return false;
+  const moved = yield* job.read(trial.x);
+  for (let i = 0; i < x.length; i++) moved[i] -= x[i];
+  if (!(largestOf(moved) <= allowed)) return false;
 
+  const rounding = roundingOf(subject, yield* job.read(subject.A.values), x);
   // Near a singular Hermitian matrix, the signs of x are the worst. For others, any one choice may happen to cancel.
   for (const signs of [x, arbitrary(x.length, 2), arbitrary(x.length, 3)]) {
-    const change = new Solution(job, subject.A, subject.factors, roundingOf(subject, x, signs), 1);
+    const change = new Solution(job, subject.A, subject.factors, withSigns(rounding, signs), 1);
     if (!(largestOf(yield* job.read(change.x)) <= allowed)) return false;
   }
   return true;

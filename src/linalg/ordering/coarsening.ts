@@ -1,5 +1,5 @@
 /** Shrinks a graph by joining the ends of heavy edges, so that a cut of the small graph is a cut of the large one. */
-import { type Lists, listCount } from './graph.js';
+import { listCount, type Lists } from '../../kernels/ordering/records.js';
 
 export interface WeightedGraph extends Lists {
   /** How many vertices of the finest graph each vertex stands for. */

@@ -1,5 +1,6 @@
 /** The reverse Cuthill–McKee order, which gathers a matrix's entries near its diagonal. */
-import { groupedBy, type Lists, listCount } from './graph.js';
+import { listCount, type Lists } from '../../kernels/ordering/records.js';
+import { groupedBy } from './graph.js';
 import { LevelStructure } from './level-structure.js';
 
 /** The same graph, with each list in ascending order of degree. */

@@ -1,54 +1,24 @@
 /** Patterns as lists of indices, which is all that orderings and symbolic analysis look at. */
-
-/** List `i` is `idx[ptr[i] … ptr[i + 1])`. In a graph, it holds the neighbours of vertex `i`, and perhaps `i`. */
-export interface Lists {
-  readonly ptr: Int32Array;
-  readonly idx: Int32Array;
-}
-
-export function listCount({ ptr }: Lists): number {
-  return ptr.length - 1;
-}
-
-/** Turns counts held one place to the right into the offsets at which each list starts. */
-export function accumulateCounts(ptr: Int32Array): void {
-  for (let i = 1; i < ptr.length; i++) ptr[i] += ptr[i - 1];
-}
+import { pairMirrors } from '../../kernels/ordering/mirrors.js';
+import { listCount, type Lists } from '../../kernels/ordering/records.js';
+import type { Job } from '../../runtime/job.js';
 
 /** Where each key's list starts, when the indices of `keys` are grouped by key. */
 function startsOf(keys: Int32Array, count: number): Int32Array {
   const ptr = new Int32Array(count + 1);
-  countKeys(keys, ptr);
-  accumulateCounts(ptr);
+  for (let i = 0; i < keys.length; i++) ptr[keys[i] + 1]++;
+  for (let key = 0; key < count; key++) ptr[key + 1] += ptr[key];
   return ptr;
-}
-
-function countKeys(keys: Int32Array, counts: Int32Array): void {
-  for (let i = 0; i < keys.length; i++) counts[keys[i] + 1]++;
-}
-
-/** Pairs each entry of sorted lists with its mirror image in `mirror`, and says whether every entry has one. */
-function pairMirrors({ ptr, idx }: Lists, mirror: Int32Array): boolean {
-  const unpaired = ptr.slice();
-  for (let i = 0; i + 1 < ptr.length; i++) {
-    for (let p = unpaired[i], end = ptr[i + 1]; p < end; p++) {
-      const q = unpaired[idx[p]]++;
-      if (q >= ptr[idx[p] + 1] || idx[q] !== i) return false;
-      mirror[p] = q;
-      mirror[q] = p;
-    }
-  }
-  return true;
 }
 
 /**
  * The transpose of a square pattern with sorted lists, whose entry `q` is entry `source[q]` of the original. A
  * symmetric pattern shares its lists with it.
  */
-export function transposed(lists: Lists): Lists & { source: Int32Array } {
+export function transposed(job: Job, lists: Lists): Lists & { source: Int32Array } {
   const { ptr, idx } = lists;
   const source = new Int32Array(idx.length);
-  if (pairMirrors(lists, source)) return { ptr, idx, source };
+  if (pairMirrors(job, lists, source)) return { ptr, idx, source };
   const rows = new Int32Array(idx.length);
   const result = { ptr: startsOf(idx, listCount(lists)), idx: rows, source };
   const next = result.ptr.slice();

@@ -1,5 +1,5 @@
 /** Breadth-first searches of one component of a graph at a time. */
-import { type Lists, listCount } from './graph.js';
+import { listCount, type Lists } from '../../kernels/ordering/records.js';
 
 export class LevelStructure {
   /** The vertices of the last search, in the order reached. */

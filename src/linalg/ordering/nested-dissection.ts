@@ -1,5 +1,7 @@
 /** Nested dissection: a separator is eliminated after the two parts that it leaves, so no fill joins them. */
-import { groupedBy, identityOrder, type Lists } from './graph.js';
+import { BREAK, listCount, type Lists } from '../../kernels/ordering/records.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { gathered, groupedBy, identityOrder } from './graph.js';
 import { LevelStructure } from './level-structure.js';
 import { minimumDegree } from './minimum-degree.js';
 import { findSeparator, SEPARATOR } from './separator.js';
@@ -31,38 +33,34 @@ function subgraph(graph: Lists, vertices: Int32Array, local: Int32Array): Lists 
 }
 
 /** Separators fix only the stage at which a vertex goes. Minimum degree orders each stage, seeing the whole graph. */
-export function nestedDissection(graph: Lists): Int32Array {
-  const n = graph.ptr.length - 1;
+export function* nestedDissection(job: Job, graph: Lists): Steps<Int32Array> {
+  const n = listCount(graph);
   const smallest = Math.max(SMALLEST_PART, n * SMALLEST_SHARE);
   const stages = new Int32Array(n);
   const local = new Int32Array(n).fill(-1);
+  const waiting: [vertices: Int32Array, stage: number][] = [];
+  const offer = (vertices: Int32Array, stage: number): void => {
+    if (vertices.length > smallest && stage > 0) waiting.push([vertices, stage]);
+  };
 
-  const dissect = (vertices: Int32Array, stage: number): void => {
-    if (vertices.length <= smallest || stage === 0) return;
+  offer(identityOrder(n), DEEPEST);
+  for (let next = waiting.pop(); next; next = waiting.pop()) {
+    const [vertices, stage] = next;
     const part = subgraph(graph, vertices, local);
     const levels = new LevelStructure(part);
     for (let seed = 0; seed < vertices.length; seed++) {
       if (levels.level[seed] >= 0) continue;
       levels.searchFromPeriphery(seed);
-      if (levels.size === vertices.length) split(vertices, findSeparator(part, levels), stage);
-      else
-        dissect(
-          levels.queue
-            .slice(0, levels.size)
-            .sort()
-            .map((k) => vertices[k]),
-          stage,
-        );
+      if (levels.size < vertices.length) offer(gathered(vertices, levels.queue.slice(0, levels.size).sort()), stage);
     }
-  };
-  const split = (vertices: Int32Array, side: Uint8Array | undefined, stage: number): void => {
-    if (!side) return;
+    const side = levels.size === vertices.length && (yield* findSeparator(part, levels));
+    yield BREAK;
+    if (!side) continue;
     const { ptr, idx } = groupedBy(new Int32Array(side), SEPARATOR + 1);
-    const members = idx.map((k) => vertices[k]);
+    const members = gathered(vertices, idx);
     for (const vertex of members.subarray(ptr[SEPARATOR])) stages[vertex] = stage;
-    dissect(members.subarray(0, ptr[1]), stage - 1);
-    dissect(members.subarray(ptr[1], ptr[SEPARATOR]), stage - 1);
-  };
-  dissect(identityOrder(n), DEEPEST);
-  return minimumDegree(graph, 'degree', stages);
+    offer(members.subarray(0, ptr[1]), stage - 1);
+    offer(members.subarray(ptr[1], ptr[SEPARATOR]), stage - 1);
+  }
+  return yield* minimumDegree(job, graph, 'degree', stages);
 }

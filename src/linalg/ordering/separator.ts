@@ -1,6 +1,7 @@
 /** Small vertex separators, by the multilevel method (Hendrickson and Rothberg, 1998; Karypis and Kumar, 1998). */
+import { BREAK, listCount, type Lists } from '../../kernels/ordering/records.js';
+import type { Steps } from '../../runtime/job.js';
 import { coarsen, unweighted, type WeightedGraph } from './coarsening.js';
-import { type Lists, listCount } from './graph.js';
 import { LevelStructure } from './level-structure.js';
 
 /** The side of a vertex in the separator. The two parts are sides 0 and 1. */
@@ -138,11 +139,12 @@ function cheapest(cuts: readonly Cut[]): Cut {
   return cuts.reduce((best, cut) => (cut.cost < best.cost ? cut : best));
 }
 
-function multilevelCut(graph: WeightedGraph, total: number): Cut {
+function* multilevelCut(graph: WeightedGraph, total: number): Steps<Cut> {
+  yield BREAK;
   const n = listCount(graph);
   const { coarse, image } = coarsen(graph, Math.ceil((3 * total) / COARSEST));
   if (n > COARSEST && listCount(coarse) < 0.9 * n) {
-    const coarseSide = multilevelCut(coarse, total).side;
+    const coarseSide = (yield* multilevelCut(coarse, total)).side;
     const side = new Uint8Array(n);
     for (let i = 0; i < n; i++) side[i] = coarseSide[image[i]];
     return new Cut(graph, side).refined();
@@ -159,9 +161,9 @@ function multilevelCut(graph: WeightedGraph, total: number): Cut {
  * The side of each vertex of a connected graph, or undefined if no cut leaves two parts. `levels` is a search from its
  * periphery: on a regular mesh, its middle level is an oblique plane that coarsening would not find.
  */
-export function findSeparator(graph: Lists, levels: LevelStructure): Uint8Array | undefined {
+export function* findSeparator(graph: Lists, levels: LevelStructure): Steps<Uint8Array | undefined> {
   const weighted = unweighted(graph);
   const n = listCount(graph);
-  const cut = cheapest([middleLevel(weighted, levels, n), multilevelCut(weighted, n)]);
+  const cut = cheapest([middleLevel(weighted, levels, n), yield* multilevelCut(weighted, n)]);
   return cut.cost < Infinity ? cut.side : undefined;
 }

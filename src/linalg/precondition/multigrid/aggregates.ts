@@ -1,5 +1,5 @@
 /** Groups a graph's nodes into aggregates, and fits the near-null space to them. It is sequential, and on the host. */
-import type { Lists } from '../../ordering/graph.js';
+import { type Lists, NONE } from '../../../kernels/ordering/records.js';
 import { Matrix } from '../../dense/matrix.js';
 import { axpy, complex, dot, entry, negate, norm, scale } from '../../dense/vector.js';
 
@@ -18,8 +18,6 @@ export interface Tentative extends Lists {
   readonly values?: Float64Array;
   readonly coarse: Unknowns;
 }
-
-const NONE = -1;
 
 /**
  * Each node's aggregate (Vaněk, Mandel and Brezina, 1996). A node whose neighbours are all free takes them; then each
