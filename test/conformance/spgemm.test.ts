@@ -46,6 +46,24 @@ const PAIRS: Record<string, () => RowLists[]> = {
       cols: 90,
       rows: upTo(90, (i) => i).map((i) => [i - 9, i - 1, i, i + 1, i + 9].filter((j) => j >= 0 && j < 90)),
     })),
+  'rows that repeat, or move one column on, but not all of them': () =>
+    [(i: number) => i - Number(i % 5 === 2), (i: number) => i + Number(i % 37 === 0)].map((middleOf) => ({
+      cols: 1600,
+      rows: upTo(1600, middleOf).map((i) => [i - 1, i, i + 40].filter((j) => j >= 0 && j < 1600 && j !== 700)),
+    })),
+  'columns that come in clusters': () => [
+    random(
+      30,
+      upTo(40, (k) => k % 30),
+    ),
+    {
+      cols: 90_000,
+      rows: random(
+        3000,
+        upTo(30, (k) => k % 9),
+      ).rows.map((row) => row.flatMap((cluster) => upTo(7, (k) => 30 * cluster + 3 * k))),
+    },
+  ],
   'rows that collide in few columns': () => [
     random(200, UNEVEN),
     random(

@@ -1,15 +1,11 @@
 /**
  * A formula of two matrices in compressed rows, whose patterns differ.
  *
- * Merging them is one sequence of steps: take an entry of A, take one of B (after A's, on a tie), or end a row. Step d
- * can be found by bisection (the merge path of Odeh, Green, Mwassi, Shmueli and Birk), so work is split evenly,
- * whatever the rows' lengths. A first pass records each step as a bit in four masks. The second compares nothing:
- * counting bits tells it where any entry comes from and goes, so on a GPU its loads and stores are coalesced.
+ * A first pass records each step of their merge as a bit in four masks. The second compares nothing: counting bits
+ * tells it where any entry comes from and goes, so on a GPU its loads and stores are coalesced.
  */
 import {
-  bisect,
   type BoundOf,
-  choose,
   constant,
   type Expr,
   forRange,
@@ -27,7 +23,6 @@ import {
   struct,
   unpack,
   type Value,
-  type Variable,
   variable,
   when,
   whileLoop,
@@ -41,9 +36,9 @@ import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
 import { scanToTotal } from '../primitives/scan.js';
 import { emit, type Formula, type TypedScalar } from './formula.js';
+import { MergePath, WORD } from './merge-path.js';
 
-/** Steps a record, whose words are the masks `takesA`, `takesB`, `hasB` and `stored`, then the first entry of A and B. */
-const WORD = 32;
+/** A record's words are the masks `takesA`, `takesB`, `hasB` and `stored`, then the first entry of A and B. */
 const RECORD = 8;
 const ALL = 2 ** WORD - 1;
 /** A CPU item takes enough records to hide its search. */
@@ -97,19 +92,6 @@ function entryOf({ values, fill, nnz }: BoundOf<Shared>['A'], at: Expr, has: Exp
 
 const countBelow = (mask: Expr, bit: Expr): Expr => mask.and(bit.sub(1)).popcount().to('i32');
 const bitOf = (step: Expr): Expr => constant('u32', 1).shl(step.and(WORD - 1));
-const mark = (mask: Variable, step: Expr, flag: Expr): void => mask.set(mask.or(flag.to('u32').shl(step)));
-
-/** The row, and the next entry of each matrix, after `step` steps. */
-function seek({ A, B }: BoundOf<Shared>, rows: Expr, step: Expr): [row: Expr, a: Expr, b: Expr] {
-  const row = bisect(1, rows, (r) => A.ptr.at(r).add(B.ptr.at(r)).add(r).gt(step)).sub(1);
-  const taken = step.sub(row);
-  const [least, most] = [
-    A.ptr.at(row).max(taken.sub(B.ptr.at(row.add(1)))),
-    A.ptr.at(row.add(1)).min(taken.sub(B.ptr.at(row))),
-  ];
-  const a = bisect(least, most, (at) => A.idx.at(at).gt(B.idx.at(taken.sub(at).sub(1))));
-  return [row, a, taken.sub(a)];
-}
 
 const recordKernel = memo((formula: Formula | undefined, onGpu: boolean, ...types: DType[]) => {
   const span = recordsAnItem(onGpu);
@@ -121,59 +103,28 @@ const recordKernel = memo((formula: Formula | undefined, onGpu: boolean, ...type
   };
   return kernel('mergeSteps', params, (args, item) => {
     const { A, B, rows, steps, records, counts, fill } = args;
-    const begin = item.mul(span * WORD);
-    const [row, a, b] = seek(args, rows, begin).map((start) => variable(start));
-    const [endA, endB] = [A, B].map(({ ptr }) => variable(ptr.at(row.add(1))));
-    /** 1 if the last step took an entry of A, and B has one there too: the next step takes that, and stores nothing. */
-    const isPair = (): Expr => A.idx.at(a.sub(1)).eq(B.idx.at(b)).to('u32');
-    const owed = variable(choose(a.gt(A.ptr.at(row)).and(b.lt(endB)), isPair, constant('u32', 0)));
+    const path = new MergePath(A, B, rows, item.mul(span * WORD));
+    const owed = variable(path.isWithinPair());
 
     const lastWord = item
       .add(1)
       .mul(span)
       .min(steps.shr(Math.log2(WORD)).add(1));
     forRange(item.mul(span), lastWord, (word) => {
-      const starts = [a.to('u32'), b.to('u32')];
-      const [rowEnds, takesB, pairs, dropped] = [0, 1, 2, 3].map(() => variable(constant('u32', 0)));
-      const take = (step: Expr, fromB: Expr): void => {
-        const fromA = fromB.not();
-        if (formula) {
-          const alone = valueOf(formula, args, [entryOf(A, a, fromA), entryOf(B, b, fromB)]);
-          mark(dropped, step, same(alone, fill));
-        }
-        mark(takesB, step, fromB);
-        a.set(a.add(fromA.to('i32')));
-        b.set(b.add(fromB.to('i32')));
-      };
-      const length = steps.sub(word.mul(WORD)).min(WORD);
-      forRange(0, length, (step) => {
-        const compare = (): void => {
-          const [columnA, columnB] = [A.idx.at(a), B.idx.at(b)];
-          mark(pairs, step, columnA.eq(columnB));
-          const fromB = columnB.lt(columnA);
-          if (onGpu) return take(step, fromB);
-          // A branch lets a CPU load ahead: twice as fast on regular patterns, and half as fast on wholly random ones.
-          when(
-            fromB,
-            () => take(step, constant('bool', 1)),
-            () => take(step, constant('bool', 0)),
-          );
-        };
-        const endRow = (): void => {
-          mark(rowEnds, step, constant('bool', 1));
-          row.set(row.add(1));
-          endA.set(A.ptr.at(row.add(1).min(rows)));
-          endB.set(B.ptr.at(row.add(1).min(rows)));
-        };
-        const [leftA, leftB] = [a.lt(endA), b.lt(endB)];
-        when(leftA.and(leftB), compare, () => when(leftA.or(leftB), () => take(step, leftB), endRow));
-      });
+      const [firstA, firstB, length] = [path.a.get(), path.b.get(), steps.sub(word.mul(WORD)).min(WORD)];
+      const { rowEnds, takesB, pairs } = onGpu ? path.stepByStep(length) : path.runByRun();
       const entries = length.eq(WORD).select(ALL, bitOf(length).sub(1)).and(rowEnds.not());
-      const stored = entries.and(pairs.shl(1).or(owed).not()).and(pairs.or(dropped.not()));
+      const [takesA, stored] = [entries.and(takesB.not()), variable(entries.and(pairs.shl(1).or(owed).not()))];
       owed.set(pairs.shr(WORD - 1));
-      const masks = [entries.and(takesB.not()), takesB, takesB.or(pairs), stored];
-      records.store(word.mul(RECORD), pack<Expr>(masks), { aligned: true });
-      records.store(word.mul(RECORD).add(4), pack(starts), { aligned: true });
+      if (formula) {
+        const lone = stored.and(pairs.not());
+        const dropFill = (bit: Expr, ...operands: Value[]): void =>
+          stored.set(stored.xor(same(valueOf(formula, args, operands), fill).select(bit, 0)));
+        forEachBit(lone.and(takesA), (bit) => dropFill(bit, A.values.at(firstA.add(countBelow(takesA, bit))), B.fill));
+        forEachBit(lone.and(takesB), (bit) => dropFill(bit, A.fill, B.values.at(firstB.add(countBelow(takesB, bit)))));
+      }
+      records.store(word.mul(RECORD), pack<Expr>([takesA, takesB, takesB.or(pairs), stored]), { aligned: true });
+      records.store(word.mul(RECORD).add(4), pack([firstA, firstB]).to('u32'), { aligned: true });
       counts.store(word, stored.popcount().to('i32'));
     });
   });

@@ -29,6 +29,7 @@ import {
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { subgroupReduce } from '../primitives/collective.js';
+import type { Chain } from './chain.js';
 import { stacked, type StackedLevel } from './stack.js';
 
 /** The most inputs: on a GPU each has a thread of a workgroup. */
@@ -106,14 +107,14 @@ function together(group: Workgroup, size: number, subgroups: boolean, inputs: Ex
   };
 }
 
-const paramsOf = memo((mapped: boolean) => {
+const paramsOf = memo((mapped: boolean, links: number) => {
   const sizes = { share: int, cuts: int, stride: int, fibreBits: int, indexBits: int };
-  return { level: stacked(mapped), ...sizes, table: output('i32') };
+  return { level: stacked(mapped, links), ...sizes, table: output('i32') };
 });
 
 function findCut(mapped: boolean, args: BoundOf<ReturnType<typeof paramsOf>>, team: Team, cut: Expr): void {
   const { level, table } = args;
-  const { ptr, idx, bounds, fibreOf, fibres } = level;
+  const { ptr, idx, firstParent, fibreOf, fibres } = level;
   const target = cut.to('u32').mul(args.share.to('u32'));
   /** Each input's place is known to be from `low` to `high`. `probe` is its place for the key that is being tried. */
   const [low, high, probe, firstEntry, parent] = [0, 1, 2, 3, 4].map(() => team.perInput());
@@ -139,9 +140,9 @@ function findCut(mapped: boolean, args: BoundOf<ReturnType<typeof paramsOf>>, te
   }
 
   team.each((source) => {
-    low.store(source, bounds.at(source));
-    high.store(source, bounds.at(source.add(1)));
-    firstEntry.store(source, ptr.at(bounds.at(source)));
+    low.store(source, firstParent(source));
+    high.store(source, firstParent(source.add(1)));
+    firstEntry.store(source, ptr.at(firstParent(source)));
   });
   const fibre = descend(args.fibreBits, (candidate) => {
     const wanted = candidate.min(fibres);
@@ -155,7 +156,7 @@ function findCut(mapped: boolean, args: BoundOf<ReturnType<typeof paramsOf>>, te
 
   team.each((source) => {
     const next = low.at(source);
-    const exists = next.lt(bounds.at(source.add(1)));
+    const exists = next.lt(firstParent(source.add(1)));
     const inFibre = choose(exists, () => level.fibreAt(source, next).eq(fibre).to('i32'), 0);
     parent.store(source, next);
     low.store(source, ptr.at(next));
@@ -178,11 +179,11 @@ function findCut(mapped: boolean, args: BoundOf<ReturnType<typeof paramsOf>>, te
 }
 
 const cpuKernel = memo((mapped: boolean) =>
-  kernel('mergeCuts', paramsOf(mapped), (args, cut) => findCut(mapped, args, alone(args.level.inputs), cut)),
+  kernel('mergeCuts', paramsOf(mapped, 1), (args, cut) => findCut(mapped, args, alone(args.level.inputs), cut)),
 );
 
-const gpuKernel = memo((mapped: boolean, size: number, subgroups: boolean) =>
-  groupKernel('mergeCuts', Math.max(size, LEAST_GROUP), paramsOf(mapped), (args, group) => {
+const gpuKernel = memo((mapped: boolean, links: number, size: number, subgroups: boolean) =>
+  groupKernel('mergeCuts', Math.max(size, LEAST_GROUP), paramsOf(mapped, links), (args, group) => {
     const cut = group.index.mul(group.size / size).add(group.thread.shr(Math.log2(size)));
     findCut(mapped, args, together(group, size, subgroups, args.level.inputs), cut);
   }),
@@ -192,7 +193,7 @@ const gpuKernel = memo((mapped: boolean, size: number, subgroups: boolean) =>
 export const bitsIn = (number: number): number => 32 - Math.clz32(number);
 
 /** Tiles whose entries and fibres together are fewer than `capacity`, which is well above the number of inputs. */
-export function cutIntoTiles(job: Job, stack: StackedLevel, capacity: number): Cuts {
+export function cutIntoTiles(job: Job, stack: StackedLevel<Chain<'i32'>>, capacity: number): Cuts {
   const { inputs, fibres, size, idx, fibreOf } = stack;
   const share = capacity - inputs - 1;
   const tiles = Math.floor((idx.length + fibres) / share) + 1;
@@ -203,7 +204,7 @@ export function cutIntoTiles(job: Job, stack: StackedLevel, capacity: number): C
   if (job.onGpu) {
     const team = TEAM_SIZES.find((threads) => threads >= inputs) as number;
     const groups = Math.ceil((cuts * team) / Math.max(team, LEAST_GROUP));
-    job.run(gpuKernel(mapped, team, job.capabilities.subgroups), groups, args);
+    job.run(gpuKernel(mapped, idx.links.length, team, job.capabilities.subgroups), groups, args);
   } else job.run(cpuKernel(mapped), cuts, args, cuts * inputs * (fibreBits + indexBits) ** 2);
   return { tiles, table, stride };
 }

@@ -7,8 +7,9 @@ import { selectHeads } from '../primitives/runs.js';
 import { parentsOf, pointersOf } from '../primitives/search.js';
 import { selector } from '../primitives/select.js';
 import { sort } from '../primitives/sort.js';
+import { chainOfOne } from './chain.js';
 import { mergeSerially } from './serial.js';
-import type { Interleaving, StackedLevel } from './stack.js';
+import { firstEntries, type Interleaving, type StackedLevel } from './stack.js';
 import { mergeTilesOnCpu } from './tiles-cpu.js';
 import { mergeTilesOnGpu } from './tiles-gpu.js';
 
@@ -18,7 +19,9 @@ const selectMarked = selector('selectMarked', { order: input('i32') }, ({ order 
 
 function* byTiles(job: Job, stack: StackedLevel): Steps<Interleaving> {
   const [order, starts] = [job.alloc('i32', stack.idx.length), job.alloc('i32', stack.fibres + 1)];
-  (job.onGpu ? mergeTilesOnGpu : mergeTilesOnCpu)(job, stack, order, starts);
+  const level = { ...stack, idx: chainOfOne(stack.idx) };
+  if (job.onGpu) job.free(mergeTilesOnGpu(job, level, order, starts).cuts.table);
+  else mergeTilesOnCpu(job, level, order, starts);
   return { order, starts, heads: yield* selectMarked(job, order.length, { order }) };
 }
 
@@ -54,7 +57,7 @@ function bySorting(job: Job, stack: StackedLevel): Steps<Interleaving> {
 
 function byHeap(job: Job, stack: StackedLevel): Steps<Interleaving> {
   const fibres = fibresOfEntries(job, stack);
-  const order = mergeSerially(job, fibres, stack.idx, gather(job, stack.ptr, stack.bounds));
+  const order = mergeSerially(job, fibres, stack.idx, firstEntries(job, stack));
   const keys = [fibres, stack.idx].map((list) => gather(job, list, order));
   job.free(fibres);
   return fromSortedKeys(job, stack, order, keys);

@@ -22,6 +22,7 @@ import {
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
+import type { Chain } from './chain.js';
 import { bitsIn, cutIntoTiles, cutsParam, MOST_INPUTS } from './cuts.js';
 import { stacked, type StackedLevel } from './stack.js';
 
@@ -72,7 +73,7 @@ function mergeRuns(keys: Memory, begin: Expr, middle: Expr, end: Expr, to: Expr)
 
 const tileKernel = memo((mapped: boolean) => {
   const scratch = { keys: output('f64'), words: output('i32'), capacity: int, byWorker: scalar('bool') };
-  const params = { level: stacked(mapped), cuts: cutsParam, ...scratch };
+  const params = { level: stacked(mapped, 1), cuts: cutsParam, ...scratch };
   const results = { order: output('i32'), starts: output('i32') };
   return kernel('mergeTiles', { ...params, ...results }, (args, tile) => {
     const { level, cuts, keys, words, capacity, order, starts } = args;
@@ -147,7 +148,7 @@ const tileKernel = memo((mapped: boolean) => {
 });
 
 /** Fills in an `Interleaving`'s `starts`, and its `order` with the sign bit set at each head. */
-export function mergeTilesOnCpu(job: Job, stack: StackedLevel, order: Indices, starts: Indices): void {
+export function mergeTilesOnCpu(job: Job, stack: StackedLevel<Chain<'i32'>>, order: Indices, starts: Indices): void {
   const [{ fibreOf, ptr, idx }, { workers }] = [stack, job.capabilities];
   // The result is the one sorted order, however it is cut, so tiles may follow the number of threads.
   const wanted = Math.max(bitsIn(idx.length / (TILES_A_WORKER * workers)), TILE_BITS.least);

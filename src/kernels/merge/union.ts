@@ -4,9 +4,9 @@ import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { gather, iota } from '../primitives/move.js';
-import { compact, positionsOf, ranksOf, selected, selector } from '../primitives/select.js';
+import { compact, positionsOf, ranksOf, selected, type Selection, selector } from '../primitives/select.js';
 import { type Algorithm, interleave } from './interleave.js';
-import { type Compressed, ENTRY_BITS, type Interleaving } from './stack.js';
+import { type Compressed, ENTRY_BITS, firstEntries, type Interleaving, type Parents } from './stack.js';
 
 /** Trees end to end. Each has `roots` positions of dense levels, over `depth` compressed levels, at least one. */
 export interface Stack {
@@ -17,11 +17,14 @@ export interface Stack {
   levelAt(depth: number): Compressed;
 }
 
-export interface Union extends Omit<Interleaving, 'starts'> {
-  /** The merged compressed levels. Position r of the last has the entries from the r-th head to the next. */
-  readonly levels: Compressed[];
+interface Interleaved extends Omit<Interleaving, 'starts'> {
   /** Input p has the entries from bounds[p] to bounds[p + 1] − 1. */
   readonly bounds: Indices;
+}
+
+export interface Union extends Interleaved {
+  /** The merged compressed levels. Position r of the last has the entries from the r-th head to the next. */
+  readonly levels: Compressed[];
 }
 
 /** Positions that a CPU item takes: one word of a selection. */
@@ -40,7 +43,7 @@ const indexKernel = memo((onGpu: boolean) => {
 });
 
 /** The index of each distinct key. */
-function distinctOf(job: Job, { order, heads }: Interleaving, stacked: Indices): Indices {
+function distinctOf(job: Job, order: Indices, heads: Selection, stacked: Indices): Indices {
   const [idx, items] = [job.alloc('i32', heads.count), job.onGpu ? order.length : heads.masks.length];
   job.run(indexKernel(job.onGpu), items, { heads, order, stacked, idx }, order.length);
   return idx;
@@ -60,7 +63,7 @@ const placeKernel = kernel(
 );
 
 /** Each entry's position in the merged level. */
-function placesOf(job: Job, { order, heads }: Interleaving): Indices {
+function placesOf(job: Job, order: Indices, heads: Selection): Indices {
   const [{ length }, run] = [order, job.onGpu ? 1 : WORD];
   const places = job.alloc('i32', length);
   job.run(placeKernel, Math.ceil(length / run), { heads, order, length, run, places }, length);
@@ -82,33 +85,59 @@ function* withoutEmptyFibres(job: Job, level: Compressed): Steps<Compressed[]> {
   ];
 }
 
+function* mergeLevel(
+  job: Job,
+  parents: Parents,
+  { kind, size, ptr, idx }: Compressed,
+  algorithm: Algorithm,
+): Steps<Interleaved & { level: Compressed }> {
+  const stack = { ...parents, size, ptr, idx };
+  const { order, heads, starts } = yield* interleave(job, stack, algorithm);
+  const bounds = firstEntries(job, stack);
+  job.free(ptr, parents.fibreOf);
+  const level = { kind, size, ptr: ranksOf(job, heads, starts), idx: distinctOf(job, order, heads, idx) };
+  job.free(idx, starts);
+  return { level, order, heads, bounds };
+}
+
 /**
- * With `denseRoot`, a compressed root that is nearly full is not merged at all: its coordinates number the next level's
- * fibres, and the empty ones are dropped afterwards.
+ * Merges every level, and leaves the last to `mergeLast`. With `denseRoot`, a compressed root that is nearly full is not
+ * merged at all: its coordinates number the next level's fibres, and the empty ones are dropped afterwards.
  */
-export function* unite(job: Job, stack: Stack, algorithm: Algorithm, denseRoot: boolean): Steps<Union> {
+export function* uniteLevels<Last extends { level: Compressed }>(
+  job: Job,
+  stack: Stack,
+  algorithm: Algorithm,
+  denseRoot: boolean,
+  mergeLast: (parents: Parents) => Steps<Last>,
+): Steps<{ levels: Compressed[]; last: Last }> {
   const { inputs, roots } = stack;
   const levels: Compressed[] = [];
-  let [bounds, fibres] = [iota(job, inputs + 1, 0, roots), roots];
-  let fibreOf: Indices | undefined;
-  for (let depth = 0; ; depth++) {
-    const { kind, size, ptr, idx } = stack.levelAt(depth);
-    const isLast = depth === stack.depth - 1;
-    if (denseRoot && depth === 0 && roots === 1 && !isLast && size <= ROOT_SLACK * idx.length) {
-      [bounds, fibres, fibreOf] = [ptr, size, idx];
+  function* append(level: Compressed, depth: number): Steps<void> {
+    levels.push(...(levels.length < depth ? yield* withoutEmptyFibres(job, level) : [level]));
+  }
+  let parents: Parents = { inputs, fibres: roots, fibreOf: undefined, bounds: undefined };
+  for (let depth = 0; depth < stack.depth - 1; depth++) {
+    const stacked = stack.levelAt(depth);
+    if (denseRoot && depth === 0 && roots === 1 && stacked.size <= ROOT_SLACK * stacked.idx.length) {
+      parents = { inputs, fibres: stacked.size, fibreOf: stacked.idx, bounds: stacked.ptr };
       continue;
     }
-    const interleaving = yield* interleave(job, { kind, size, ptr, idx, inputs, bounds, fibres, fibreOf }, algorithm);
-    const { order, heads, starts } = interleaving;
-    bounds = gather(job, ptr, bounds);
-    job.free(ptr, fibreOf);
-    const merged = { kind, size, ptr: ranksOf(job, heads, starts), idx: distinctOf(job, interleaving, idx) };
-    job.free(idx, starts);
-    levels.push(...(levels.length < depth ? yield* withoutEmptyFibres(job, merged) : [merged]));
-    if (isLast) return { levels, order, heads, bounds };
-    [fibres, fibreOf] = [heads.count, placesOf(job, interleaving)];
+    const { level, order, heads, bounds } = yield* mergeLevel(job, parents, stacked, algorithm);
+    yield* append(level, depth);
+    parents = { inputs, fibres: heads.count, fibreOf: placesOf(job, order, heads), bounds };
     job.free(order, heads.masks, heads.before);
   }
+  const last = yield* mergeLast(parents);
+  yield* append(last.level, stack.depth - 1);
+  return { levels, last };
+}
+
+export function* unite(job: Job, stack: Stack, algorithm: Algorithm, denseRoot: boolean): Steps<Union> {
+  const { levels, last } = yield* uniteLevels(job, stack, algorithm, denseRoot, (parents) =>
+    mergeLevel(job, parents, stack.levelAt(stack.depth - 1), algorithm),
+  );
+  return { ...last, levels };
 }
 
 const unmarkKernel = kernel('unmark', { order: output('i32') }, ({ order }, at) =>

@@ -11,15 +11,19 @@ import {
   loop,
   memo,
   output,
+  type Param,
+  struct,
   type Value,
   variable,
+  view,
   when,
 } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { Fold } from '../primitives/runs.js';
 import { selected } from '../primitives/select.js';
+import { type Chain, chained, chainOfOne, joined } from './chain.js';
 import { ENTRY_BITS } from './stack.js';
 import type { Union } from './union.js';
 
@@ -29,14 +33,27 @@ import type { Union } from './union.js';
  */
 export type Absences = 'skipped' | 'once' | 'inTurn';
 
-const valuesKernel = memo((type: DType, result: DType, fold: Fold, absences: Absences, onGpu: boolean) => {
-  const union = { heads: selected, order: input('i32'), bounds: input('i32'), length: int, inputs: int };
-  const params = { ...union, values: input(type), fills: input(type), out: output(result) };
-  return kernel('mergeValues', params, ({ heads, order, bounds, length, inputs, values, fills, out }, item) => {
-    const entryAt = (at: Expr): Expr => order.at(at).and(ENTRY_BITS);
-    const isPast = (at: Expr): Expr => heads.has(at).or(at.eq(length));
+/** The value at the position whose entries begin at place `head` of the merged order, and end where `isPast`. */
+type Combiner = (head: Expr, entryAt: (at: Expr) => Expr, isPast: (at: Expr) => Expr) => Value;
 
-    function ofPresent(head: Expr): Value {
+interface Operands {
+  readonly values: Chain;
+  readonly inputs: number;
+  readonly fills: DeviceBuffer | undefined;
+  /** Each input's first entry, and the end. Only `inTurn` needs them. */
+  readonly bounds: Indices | undefined;
+}
+
+export function combinerParam(
+  type: DType,
+  result: DType,
+  fold: Fold,
+  absences: Absences,
+  links: number,
+): Param<Combiner, Operands> {
+  const fields = struct({ values: chained(type, links), inputs: int, fills: input(type), bounds: input('i32') });
+  return view(fields, ({ values, inputs, fills, bounds }) => {
+    const ofPresent: Combiner = (head, entryAt, isPast) => {
       const [total, at] = [variable<Value>(values.at(entryAt(head))), variable(head.add(1))];
       loop(() => {
         breakIf(isPast(at));
@@ -45,26 +62,34 @@ const valuesKernel = memo((type: DType, result: DType, fold: Fold, absences: Abs
       });
       if (absences === 'once') when(at.sub(head).lt(inputs), () => total.set(fold(total, fills.at(0))));
       return total;
-    }
+    };
 
-    function ofEvery(head: Expr): Value {
+    const ofEvery: Combiner = (head, entryAt, isPast) => {
       const [at, entry] = [variable(head), variable(entryAt(head))];
       const take = (source: Expr | number, end: Expr): Value => {
         const value = variable<Value>(fills.at(source));
         when(entry.lt(end), () => {
           value.set(values.at(entry));
           at.set(at.add(1));
-          entry.set(choose(isPast(at).not(), () => entryAt(at), length));
+          entry.set(choose(isPast(at).not(), () => entryAt(at), ENTRY_BITS));
         });
         return value;
       };
       const total = variable(take(0, bounds.at(1)));
       forRange(1, inputs, (source) => total.set(fold(total, take(source, bounds.at(source.add(1))))));
       return total;
-    }
+    };
+    return (...run) => cast((absences === 'inTurn' ? ofEvery : ofPresent)(...run), result);
+  });
+}
 
-    const write = (head: Expr, rank: Expr): void =>
-      out.store(rank, cast(absences === 'inTurn' ? ofEvery(head) : ofPresent(head), result));
+const valuesKernel = memo((type: DType, result: DType, fold: Fold, absences: Absences, onGpu: boolean) => {
+  const union = { heads: selected, order: input('i32'), length: int };
+  const params = { ...union, combine: combinerParam(type, result, fold, absences, 1), out: output(result) };
+  return kernel('mergeValues', params, ({ heads, order, length, combine, out }, item) => {
+    const entryAt = (at: Expr): Expr => order.at(at).and(ENTRY_BITS);
+    const isPast = (at: Expr): Expr => heads.has(at).or(at.eq(length));
+    const write = (head: Expr, rank: Expr): void => out.store(rank, combine(head, entryAt, isPast));
     if (onGpu) when(heads.has(item), () => write(item, heads.rank(item)));
     else heads.forEachIn(item, write);
   });
@@ -73,23 +98,26 @@ const valuesKernel = memo((type: DType, result: DType, fold: Fold, absences: Abs
 export interface Combination {
   readonly fold: Fold;
   readonly absences: Absences;
-  /** Each input's fill, in the dtype of the values, unless absences are skipped. */
-  readonly fills?: DeviceBuffer<DType>;
+  /** Each input's fill, in the working dtype, unless absences are skipped. */
+  readonly fills: DeviceBuffer<DType> | undefined;
+  /** The dtype that the inputs are converted to, and the result's. */
+  readonly working: DType;
   readonly dtype: DType;
 }
 
-/** `values` are those of the inputs, end to end. */
+/** `sources` are the inputs' values. */
 export function combineValues(
   job: Job,
   { heads, order, bounds }: Union,
-  values: DeviceBuffer<DType>,
-  { fold, absences, fills, dtype }: Combination,
+  sources: readonly DeviceBuffer<DType>[],
+  { fold, absences, fills, working, dtype }: Combination,
 ): DeviceBuffer<DType> {
-  const [{ length }, inputs, out] = [order, bounds.length - 1, job.alloc(dtype, heads.count)];
+  const [{ length }, inputs, values] = [order, sources.length, chainOfOne(joined(job, working, sources))];
+  const out = job.alloc(dtype, heads.count);
   job.run(
-    valuesKernel(values.type, dtype, fold, absences, job.onGpu),
+    valuesKernel(working, dtype, fold, absences, job.onGpu),
     job.onGpu ? length : heads.masks.length,
-    { heads, order, bounds, length, inputs, values, fills, out },
+    { heads, order, length, combine: { values, inputs, fills, bounds }, out },
     absences === 'inTurn' ? heads.count * inputs : 2 * length,
   );
   return out;

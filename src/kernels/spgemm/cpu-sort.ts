@@ -1,86 +1,108 @@
-/** Putting one row's distinct columns in order, within a CPU item. */
+/** Putting a few distinct numbers in order, within a CPU item. */
 import {
-  breakIf,
+  constant,
   type Expr,
   forRange,
+  localArray,
   type Memory,
+  type Source,
+  splat,
   variable,
   when,
   whileLoop,
-  workerIndex,
 } from '../../compiler/language.js';
 import { MAX_AXIS } from '../../core/limits.js';
+import { sequence } from '../../core/shape.js';
 
-/** Rows of C up to this length are sorted by insertion. */
-const MOST_INSERTED = 32;
+/** Up to this many numbers are ranked by comparing every pair, which takes no branch. A list needs `LANES` to spare. */
+const MOST_RANKED = 64;
+export const LANES = 16;
 
-/** Levels of the bitmap that sorts longer rows. Each bit above the first level says that a word below is not 0. */
-export const BITMAP_LEVELS = 3;
+/** Levels of the bitmap that sorts longer lists. Each bit above the first level says that a word below is not 0. */
+const LEVELS = 3;
 
-function insertionSort(list: Memory, begin: Expr, end: Expr): void {
-  forRange(begin.add(1), end, (next) => {
-    const [value, at] = [list.at(next), variable(next)];
-    whileLoop(
-      () => at.gt(begin),
-      () => {
-        const before = list.at(at.sub(1));
-        breakIf(before.lt(value));
-        list.store(at, before);
-        at.set(at.sub(1));
-      },
-    );
-    list.store(at, value);
-  });
+/** Numbers that are stored from `start` on. */
+export interface List {
+  readonly memory: Source;
+  readonly start: Expr;
+  readonly length: Expr;
 }
 
-/** Words that one level of a thread's bitmap is given: the first level's need, and a cache line to keep threads apart. */
-export const wordsFor = (span: number): number => Math.ceil(span / 32) + 16;
+/** All zero between sorts, with `bitmapWords` from `start` on. */
+export interface Bitmap {
+  readonly memory: Memory;
+  readonly start: Expr;
+}
 
-/** Sorts distinct numbers by setting their bits and reading them back, which leaves the bitmap empty again. */
-function bitmapSort(list: Memory, begin: Expr, end: Expr, bitmap: Memory, words: Expr): void {
-  const levelAt = (level: number): Expr => workerIndex().mul(BITMAP_LEVELS).add(level).mul(words);
-  const [least, most] = [variable(MAX_AXIS), variable(0)];
-  forRange(begin, end, (at) => {
-    least.set(least.min(list.at(at)));
-    most.set(most.max(list.at(at)));
+type Emit = (rank: Expr, number: Expr) => void;
+
+/** The words of a bitmap for numbers that differ by less than `span`. */
+export const bitmapWords = (span: number): number =>
+  sequence(LEVELS).reduce((words, level) => words + Math.floor(span / 32 ** (level + 1)) + 1, 0);
+
+/** The place of a word's lowest set bit. */
+export const lowestBit = (word: Expr): Expr => word.sub(1).and(word.not()).popcount();
+
+function byRanks({ memory, start, length }: List, emit: Emit): void {
+  const ranks = localArray('i32', MOST_RANKED);
+  const rankSome = (first: Expr): void => {
+    const [some, below] = [memory.vectorAt(start.add(first), LANES), variable(splat(constant('i32', 0), LANES))];
+    forRange(start, start.add(length), (at) => below.set(below.add(some.gt(memory.at(at)).to('i32'))));
+    ranks.store(first, below);
+  };
+  forRange(0, length, rankSome, LANES);
+  forRange(0, length, (k) => emit(ranks.at(k), memory.at(start.add(k))));
+}
+
+/** Sets each number's bit and reads them back, with no more levels than it takes to skip the empty stretches. */
+function byBits({ memory, start, length }: List, bitmap: Bitmap, emit: Emit): void {
+  const [least, most, rank] = [variable(MAX_AXIS), variable(0), variable(0)];
+  forRange(start, start.add(length), (at) => {
+    least.set(least.min(memory.at(at)));
+    most.set(most.max(memory.at(at)));
   });
-  forRange(begin, end, (at) => {
-    const offset = list.at(at).sub(least);
-    for (let level = 0; level < BITMAP_LEVELS; level++) {
-      const bit = offset.shr(5 * level);
-      bitmap.update(levelAt(level).add(bit.shr(5)), (word) => word.or(bit.like(1).shl(bit.and(31))));
-    }
-  });
-  const next = variable(begin);
-  const drain = (level: number, index: Expr): void => {
-    const word = variable(bitmap.at(levelAt(level).add(index)));
-    bitmap.store(levelAt(level).add(index), 0);
+  const wordsAt = (level: number): Expr =>
+    most
+      .sub(least)
+      .shr(5 * (level + 1))
+      .add(1);
+  const bases = [bitmap.start];
+  for (let level = 1; level < LEVELS; level++) bases.push(bases[level - 1].add(wordsAt(level - 1)));
+
+  function drain(level: number, index: Expr): void {
+    const word = variable(bitmap.memory.at(bases[level].add(index)));
+    bitmap.memory.store(bases[level].add(index), 0);
     whileLoop(
       () => word.ne(0),
       () => {
-        const bit = index.shl(5).add(word.sub(1).and(word.not()).popcount());
+        const bit = index.shl(5).add(lowestBit(word));
         word.set(word.and(word.sub(1)));
         if (level > 0) return drain(level - 1, bit);
-        list.store(next, least.add(bit));
-        next.set(next.add(1));
+        emit(rank.get(), least.add(bit));
+        rank.set(rank.add(1));
       },
     );
-  };
-  forRange(
-    0,
-    most
-      .sub(least)
-      .shr(5 * BITMAP_LEVELS)
-      .add(1),
-    (index) => drain(BITMAP_LEVELS - 1, index),
-  );
+  }
+  function fillFrom(level: number): void {
+    forRange(start, start.add(length), (at) => {
+      const bit = memory
+        .at(at)
+        .sub(least)
+        .shr(5 * level);
+      bitmap.memory.update(bases[level].add(bit.shr(5)), (word) => word.or(bit.like(1).shl(bit.and(31))));
+    });
+    const readBack = (): void => forRange(0, wordsAt(level), (index) => drain(level, index));
+    if (level === LEVELS - 1) readBack();
+    else when(wordsAt(level).le(length), readBack, () => fillFrom(level + 1));
+  }
+  fillFrom(0);
 }
 
-/** Sorts list[begin, end). `bitmap` is all zero, with `words` for each level of each thread. */
-export function sortRow(list: Memory, begin: Expr, end: Expr, bitmap: Memory, words: Expr): void {
+/** Calls `emit` for each number with its rank, in any order. */
+export function sortDistinct(list: List, bitmap: Bitmap, emit: Emit): void {
   when(
-    end.sub(begin).le(MOST_INSERTED),
-    () => insertionSort(list, begin, end),
-    () => bitmapSort(list, begin, end, bitmap, words),
+    list.length.le(MOST_RANKED),
+    () => byRanks(list, emit),
+    () => byBits(list, bitmap, emit),
   );
 }

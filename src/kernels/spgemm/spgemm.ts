@@ -8,7 +8,8 @@ import type { CsrIndex } from '../levels/csr.js';
 import { scan } from '../primitives/scan.js';
 import { parentsOf } from '../primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../primitives/select.js';
-import { countOnCpu, type CpuSchedule, cpuSchedule, fillOnCpu, spanAbove, valuesOnCpu } from './cpu.js';
+import { type CpuSchedule, spanAbove, survey } from './cpu-survey.js';
+import { countOnCpu, fillOnCpu, valuesOnCpu } from './cpu.js';
 import {
   type Arithmetic,
   countProducts,
@@ -89,22 +90,22 @@ export function* spgemm(
   scaled?: Scaled,
 ): Steps<{ symbolic: Symbolic; values?: DeviceBuffer<DType> }> {
   const { a, b } = patterns;
-  const cost = job.onGpu ? countProducts(job, patterns) : yield* cpuSchedule(job, patterns);
+  const cost = job.onGpu ? countProducts(job, patterns) : yield* survey(job, patterns, !mask || mask.complement);
   function* prepare(c: CsrIndex): Steps<Symbolic> {
-    return { a, b, c, schedule: 'span' in cost ? cost : yield* listUnits(job, patterns, cost, c.ptr) };
+    return { a, b, c, schedule: 'schedule' in cost ? cost.schedule : yield* listUnits(job, patterns, cost, c.ptr) };
   }
 
   let c: CsrIndex;
   if (mask && !mask.complement) {
     const trial = yield* prepare(mask.index);
     // A mask's columns may lie anywhere, not only near the products'.
-    const schedule = 'span' in cost ? { ...cost, span: spanAbove(b.cols) } : trial.schedule;
+    const schedule = 'schedule' in cost ? { ...cost.schedule, span: spanAbove(b.cols) } : trial.schedule;
     c = yield* keepFlagged(
       job,
       mask.index,
       productValues(job, { ...trial, schedule }, { arithmetic: REACHED, alpha: true }),
     );
-  } else if ('span' in cost) {
+  } else if ('schedule' in cost) {
     const counts = job.alloc('i32', a.rows + 1);
     countOnCpu(job, patterns, cost, counts);
     c = yield* allocateRows(job, patterns, counts);

@@ -12,8 +12,9 @@ import { sameList, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { MOST_INPUTS } from '../../kernels/merge/cuts.js';
 import type { Algorithm } from '../../kernels/merge/interleave.js';
-import { type Compressed, joined, stackLevels } from '../../kernels/merge/stack.js';
-import { unite } from '../../kernels/merge/union.js';
+import { canMergeLeaves, mergeLeaves } from '../../kernels/merge/leaves-gpu.js';
+import { type Compressed, stackLevels } from '../../kernels/merge/stack.js';
+import { unite, uniteLevels } from '../../kernels/merge/union.js';
 import { type Absences, combineFills, combineValues } from '../../kernels/merge/values.js';
 import { type Fold, SUM } from '../../kernels/primitives/runs.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -78,24 +79,28 @@ function mergeableFormat({ levels, order }: LevelFormat): LevelFormat {
 }
 
 function* mergeEntries(job: Job, arrays: readonly Sparse[], recipe: Recipe): Steps<Entries> {
-  const { op, algorithm, absences, working, dtype } = recipe;
+  const { op, algorithm, denseRoot, absences, working, dtype } = recipe;
   const inputs = arrays.map(({ data }) => data.value);
   const top = inputs[0].pattern.levels.filter(({ kind }) => kind === 'dense');
-  const stack = {
-    inputs: inputs.length,
-    roots: sizeOf(top.map(({ size }) => size)),
-    depth: arrays[0].levels.length - top.length,
-    levelAt: (depth: number): Compressed =>
-      stackLevels(
-        job,
-        inputs.map(({ pattern }) => pattern.levels[top.length + depth] as Compressed),
-      ),
-  };
-  const union = yield* unite(job, stack, algorithm, recipe.denseRoot);
+  const depth = arrays[0].levels.length - top.length;
+  const levelsAt = (at: number): Compressed[] =>
+    inputs.map(({ pattern }) => pattern.levels[top.length + at] as Compressed);
+  const levelAt = (at: number): Compressed => stackLevels(job, levelsAt(at));
+  const stack = { inputs: inputs.length, roots: sizeOf(top.map(({ size }) => size)), depth, levelAt };
   const sources = inputs.map(({ values }) => values);
   const fills = absences === 'skipped' ? undefined : fillsOf(job, arrays, working);
-  const values = combineValues(job, union, joined(job, working, sources), { fold: FOLDS[op], absences, fills, dtype });
-  return Entries.of(job, Pattern.of(job, [...top, ...union.levels]), values);
+  const combination = { fold: FOLDS[op], absences, fills, working, dtype };
+  const entriesOf = (levels: readonly Compressed[], values: DeviceBuffer<DType>): Entries =>
+    Entries.of(job, Pattern.of(job, [...top, ...levels]), values);
+
+  if (algorithm === 'levels' && canMergeLeaves(job, inputs.length)) {
+    const { levels, last } = yield* uniteLevels(job, stack, algorithm, denseRoot, (parents) =>
+      mergeLeaves(job, parents, levelsAt(depth - 1), sources, combination),
+    );
+    return entriesOf(levels, last.values);
+  }
+  const union = yield* unite(job, stack, algorithm, denseRoot);
+  return entriesOf(union.levels, combineValues(job, union, sources, combination));
 }
 
 /** For arrays in one mergeable format. */
