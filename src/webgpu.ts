@@ -1,5 +1,6 @@
 /** `lacuna/webgpu`: any GPU, from a browser or from Node. */
 import { ArgumentError } from './core/errors.js';
+import { checkOptions } from './core/options.js';
 import { show } from './core/show.js';
 import { capabilitiesOf, requestDevice } from './devices/webgpu/adapter.js';
 import { WebGpuDevice } from './devices/webgpu/device.js';
@@ -33,6 +34,7 @@ export async function webgpu(options: WebGpuOptions = {}): Promise<WebGpu> {
   if (typeof options !== 'object' || options === null || 'createBuffer' in options) {
     throw new ArgumentError('webgpu: the argument is an object of options, as in webgpu({ device }).');
   }
+  checkOptions('webgpu', options, ['device']);
   const { device } = options;
   if (device !== undefined) {
     if (typeof device?.createComputePipeline === 'function') return adopt(device);

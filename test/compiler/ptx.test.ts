@@ -53,7 +53,7 @@ describe('the PTX printer', () => {
     const copies = types.flatMap((type) =>
       [1, 2, 4, 8].flatMap((lanes) => accesses.map((access) => copy(type, lanes, access))),
     );
-    assemble(copies.map((kernel) => kernel.program));
+    assemble(copies.map(({ program }) => printKernel(program)));
   });
 
   test('prints what ptxas accepts when every operand is a constant', needsProgram('ptxas'), () => {
@@ -77,6 +77,6 @@ describe('the PTX printer', () => {
       L.when(yes, () => y.prefetch(2 ** 31 - 1));
       [...results, shared.at(1), local.at(1)].forEach((result, k) => y.store(k, result.to('f64')));
     });
-    assemble([constants.program]);
+    assemble([printKernel(constants.program)]);
   });
 });

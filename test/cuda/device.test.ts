@@ -106,6 +106,32 @@ describe('CUDA memory', withCard, () => {
       assert.deepEqual([...now(main.read(y, 5, 1))], [0, 0]);
     }));
 
+  test('short uploads keep their bytes while the card is busy, however many there are', () =>
+    withStreams((main, first) => {
+      increment(first, main.zeros('i32', 1), DELAY);
+      const buffers = Array.from({ length: 80 }, (_, k) => first.upload('i32', new Int32Array(16001).fill(k)));
+      buffers.forEach((buffer, k) => assert.ok(now(main.read(buffer)).every((value) => value === k)));
+    }));
+
+  test('a kernel takes 511 arguments, and no more', () =>
+    withStreams((main) => {
+      function sumOf(count: number) {
+        const names = Array.from({ length: count - 1 }, (_, k) => `x${k}`);
+        const terms = Object.fromEntries(names.map((name) => [name, L.scalar('f64')]));
+        const sum = L.kernel('sum', { y: L.output('f64'), terms: L.struct(terms) }, (args) =>
+          args.y.store(
+            0,
+            Object.values(args.terms).reduce((total, term) => total.add(term)),
+          ),
+        );
+        const y = main.alloc('f64', 1);
+        main.run(sum, 1, { y, terms: Object.fromEntries(names.map((name) => [name, 2])) });
+        return now(main.read(y))[0];
+      }
+      assert.equal(sumOf(511), 1020);
+      assert.throws(() => sumOf(512), { name: 'LimitError' });
+    }));
+
   test('a workgroup can share more than 48 KiB', () =>
     withStreams((main) => {
       const words = 16000;
@@ -141,6 +167,9 @@ describe('CUDA memory', withCard, () => {
     );
     const limited = new Job('test', cuda({ memoryLimit: 2 ** 20 }) as CudaDevice);
     assert.throws(() => limited.alloc('f32', 2 ** 20), { needed: 2 ** 22, free: 2 ** 20 });
+    limited.alloc('u8', 2 ** 20);
+    assert.throws(() => limited.alloc('u8', 1), OutOfMemoryError);
+    limited.end();
     await withStreams((main) => assert.deepEqual([...now(main.read(increment(main, main.zeros('i32', 2))))], [1, 1]));
   });
 });

@@ -204,6 +204,30 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
     assert.deepEqual((await next.read()).toArray(), Array(1000).fill(2));
   });
 
+  it('never returns what a failed upload left in a buffer', async () => {
+    const own = await fresh();
+    const { queue } = own.gpuDevice;
+    const write = queue.writeBuffer.bind(queue);
+    queue.writeBuffer = (buffer, _, data) => ((queue.writeBuffer = write), write(buffer, 1, data));
+    using x = dense.from([1, 2], { device: own });
+    const refusal = { name: 'DeviceError', message: /^to: WebGPU refused/ };
+    await assert.rejects(x.read(), refusal);
+    await assert.rejects(x.read(), refusal);
+  });
+
+  it('fails work that waits for a size, and all behind it, when the device is lost', async () => {
+    const own = await fresh();
+    const kept = start('first', own, function* (job) {
+      const count = job.readInt(job.zeros('i32', 1), 0);
+      queueMicrotask(() => own.gpuDevice.destroy());
+      return job.zeros('i32', 1 + (yield* count));
+    });
+    using behind = dense.zeros([2], { device: own });
+    await assert.rejects(behind.read(), { name: 'DeviceError', message: /device was lost/ });
+    kept.release();
+    assert.equal(own.memory().used, 0);
+  });
+
   it('says that a lost device is lost, at every use', async () => {
     const own = await fresh();
     const x = dense.from([1, 2], { device: own });
@@ -215,7 +239,14 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
     x.dispose();
   });
 
+  it('refuses a device with less than core WebGPU promises', async () => {
+    const limits = { maxComputeInvocationsPerWorkgroup: 128, maxComputeWorkgroupSizeX: 128 };
+    const compatible = { createComputePipeline() {}, limits } as unknown as GPUDevice;
+    await assert.rejects(webgpu({ device: compatible }), { name: 'DeviceError', message: /is 128, and 256 is needed/ });
+  });
+
   it('refuses what is not a GPUDevice', async () => {
+    await assert.rejects(webgpu({ devise: 1 } as never), { name: 'ArgumentError' });
     await assert.rejects(webgpu({ device: {} as GPUDevice }), {
       name: 'ArgumentError',
       message: /must be a GPUDevice/,

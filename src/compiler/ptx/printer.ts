@@ -179,7 +179,8 @@ class Printer {
 }
 
 /** One kernel for a card of the architecture given, to be put in a module by `printModule`. */
-export function printKernel(program: Program, card = AMPERE, symbol = `lacuna_${program.name}`): PtxKernel {
+export function printKernel(program: Program, card = AMPERE): PtxKernel {
+  const symbol = `lacuna_${program.name}`;
   const usesTensorCores = [...instructionsOf(program.body)].some(({ op }) => op === 'tensor');
   const architecture = !usesTensorCores ? OLDEST_ARCHITECTURE : card === HOPPER ? HOPPER : AMPERE;
   const threads = program.groupSize ?? ITEM_THREADS;

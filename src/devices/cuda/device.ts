@@ -87,6 +87,7 @@ export class CudaDevice extends Backend<CudaBlock> {
     this.name = card.context.name;
     this.capabilities = card.capabilities;
     this.pool = new Pool(this.name, new CudaHeap(card.context, card.timeline), options);
+    card.context.pools.push(this.pool);
   }
 
   /** The CUstream of calls that name no stream. Another library's work on it is ordered, and timed, with ours. */
@@ -112,7 +113,7 @@ export class CudaDevice extends Backend<CudaBlock> {
   }
 
   copy(source: Span<CudaBlock>, target: Span<CudaBlock>, stream?: BackendStream): void {
-    const [from, to] = [source, target].map(({ block, offset }) => block.address + offset);
+    const [from, to] = [source.block.address + source.offset, target.block.address + target.offset];
     const uses = [source, target].map((span) => ({ block: span.block, writes: span === target }));
     this.submit(stream, uses, (on) => this.context.api.cuMemcpyDtoDAsync_v2(to, from, source.bytes, on));
   }
@@ -126,17 +127,16 @@ export class CudaDevice extends Backend<CudaBlock> {
   launch(launch: Launch<CudaBlock>, stream?: BackendStream): void {
     const { timeline, launcher, events } = this.card;
     const compiled = launcher.compiled(launch);
-    const lane = laneOf(timeline, stream);
-    const run = (): void => {
-      if (!trace.listener) return launcher.launch(compiled, launch, lane.handle);
+    if (timeline.isPlain && !trace.listener) return launcher.launch(compiled, launch, timeline.main.handle);
+    this.submit(stream, usesOf(launch), (on) => {
       const start = performance.now();
-      const stop = events.stopwatch(lane.handle);
-      launcher.launch(compiled, launch, lane.handle);
+      const stop = trace.listener && events.stopwatch(on);
+      launcher.launch(compiled, launch, on);
+      if (!stop) return;
       // If the card fails, the next call that waits for it says so.
       const duration = stop().catch(() => NaN);
-      trace.listener({ kind: 'kernel', name: launch.program.name, device: this.name, start, duration });
-    };
-    timeline.submit(lane, () => usesOf(launch), run);
+      trace.listener?.({ kind: 'kernel', name: launch.program.name, device: this.name, start, duration });
+    });
   }
 
   override stopwatch(stream?: BackendStream): () => Promise<number> {
@@ -159,12 +159,8 @@ export class CudaDevice extends Backend<CudaBlock> {
   }
 
   private submit(stream: BackendStream | undefined, uses: readonly Use[], command: (on: Handle) => unknown): void {
-    const lane = laneOf(this.card.timeline, stream);
-    this.card.timeline.submit(
-      lane,
-      () => uses,
-      () => command(lane.handle),
-    );
+    const { timeline } = this.card;
+    timeline.submit(laneOf(timeline, stream), uses, command);
   }
 }
 

@@ -1,5 +1,5 @@
 /** NVIDIA's driver API, loaded on first use. Every call's status is checked. */
-import { DeviceError } from '../../core/errors.js';
+import { DeviceError, OutOfMemoryError } from '../../core/errors.js';
 import { inNode, requirePackage } from '../../core/node.js';
 
 type Koffi = typeof import('koffi');
@@ -11,7 +11,7 @@ export type Handle = number;
 const C_TYPES = { int: 'int', u32: 'uint32_t', u8: 'uint8_t', u64: 'uint64_t', ptr: 'void *', str: 'const char *' };
 
 /** A name's `_v2` or `WithFlags` is part of the binary interface: the bare symbols keep their oldest meaning. */
-const SIGNATURES = {
+export const SIGNATURES = {
   cuInit: ['u32'],
   cuDriverGetVersion: ['ptr'],
   cuDeviceGetCount: ['ptr'],
@@ -20,26 +20,32 @@ const SIGNATURES = {
   cuDeviceGetAttribute: ['ptr', 'int', 'int'],
   cuDeviceTotalMem_v2: ['ptr', 'int'],
   cuDevicePrimaryCtxRetain: ['ptr', 'int'],
+  cuDevicePrimaryCtxRelease_v2: ['int'],
+  cuCtxSetCurrent: ['u64'],
   cuCtxPushCurrent_v2: ['u64'],
   cuCtxPopCurrent_v2: ['ptr'],
-  cuCtxSynchronize: [],
   cuMemGetInfo_v2: ['ptr', 'ptr'],
   cuMemAlloc_v2: ['ptr', 'u64'],
   cuMemFree_v2: ['u64'],
   cuMemHostAlloc: ['ptr', 'u64', 'u32'],
-  cuMemcpyHtoDAsync_v2: ['u64', 'ptr', 'u64', 'u64'],
-  cuMemcpyDtoHAsync_v2: ['ptr', 'u64', 'u64', 'u64'],
+  cuMemFreeHost: ['u64'],
+  cuMemcpyHtoDAsync_v2: ['u64', 'u64', 'u64', 'u64'],
+  cuMemcpyDtoHAsync_v2: ['u64', 'u64', 'u64', 'u64'],
   cuMemcpyDtoDAsync_v2: ['u64', 'u64', 'u64', 'u64'],
   cuMemsetD8Async: ['u64', 'u8', 'u64', 'u64'],
   cuModuleLoadDataEx: ['ptr', 'str', 'u32', 'ptr', 'ptr'],
+  cuModuleUnload: ['u64'],
   cuModuleGetFunction: ['ptr', 'u64', 'str'],
   cuFuncSetAttribute: ['u64', 'int', 'int'],
   cuLaunchKernel: ['u64', 'u32', 'u32', 'u32', 'u32', 'u32', 'u32', 'u32', 'u64', 'u64', 'u64'],
   cuStreamCreate: ['ptr', 'u32'],
+  cuStreamDestroy_v2: ['u64'],
+  cuStreamSynchronize: ['u64'],
   cuStreamWaitEvent: ['u64', 'u64', 'u32'],
   cuStreamBeginCapture_v2: ['u64', 'int'],
   cuStreamEndCapture: ['u64', 'ptr'],
   cuEventCreate: ['ptr', 'u32'],
+  cuEventDestroy_v2: ['u64'],
   cuEventRecord: ['u64', 'u64'],
   cuEventQuery: ['u64'],
   cuEventSynchronize: ['u64'],
@@ -50,13 +56,15 @@ const SIGNATURES = {
   cuGraphExecDestroy: ['u64'],
 } as const;
 
-type Name = keyof typeof SIGNATURES;
+export type Name = keyof typeof SIGNATURES;
 type ArgumentOf<C> = C extends 'ptr' ? ArrayBufferView : C extends 'str' ? string : number;
 type ArgumentsOf<List> = { -readonly [K in keyof List]: ArgumentOf<List[K]> } & unknown[];
 
 /** Each function returns true, or false for its ordinary refusal, and otherwise throws. */
 export type Driver = { readonly [N in Name]: (...args: ArgumentsOf<(typeof SIGNATURES)[N]>) => boolean } & {
   readonly koffi: Koffi;
+  /** A function's address, for native code to call. */
+  addressOf(name: Name): bigint;
 };
 
 const [OUT_OF_MEMORY, NO_DEVICE, NOT_READY] = [2, 100, 600];
@@ -67,6 +75,12 @@ const REFUSALS: Partial<Record<Name, number>> = {
   cuMemAlloc_v2: OUT_OF_MEMORY,
   cuEventQuery: NOT_READY,
 };
+
+/** Faults in a kernel, or in the card. After one, the driver refuses every call for the rest of the process. */
+const STICKY = [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719];
+
+/** The driver has no room for something of its own, whose size it does not tell. */
+export class DriverOutOfMemory extends OutOfMemoryError {}
 
 const LIBRARY = globalThis.process?.platform === 'win32' ? 'nvcuda.dll' : 'libcuda.so.1';
 
@@ -100,6 +114,13 @@ function load(): Driver {
     return `${meaning} (${name})`;
   }
 
+  function failure(name: string, status: number): Error {
+    const message = `cuda: ${name} failed: ${explain(status)}.`;
+    if (status === OUT_OF_MEMORY) return new DriverOutOfMemory(`${message} Free some of the card's memory.`, 0, 0);
+    const advice = STICKY.includes(status) ? ' The driver now refuses all work from this process. Restart it.' : '';
+    return new DeviceError(message + advice);
+  }
+
   const functions = Object.entries(SIGNATURES).map(([name, signature]) => {
     const types = signature.map((type) => C_TYPES[type]);
     const native = orExplain(
@@ -110,11 +131,12 @@ function load(): Driver {
       const status = native(...args) as number;
       if (status === 0) return true;
       if (status === REFUSALS[name as Name]) return false;
-      throw new DeviceError(`cuda: ${name} failed: ${explain(status)}.`);
+      throw failure(name, status);
     };
     return [name, checked];
   });
-  const loaded = { ...Object.fromEntries(functions), koffi } as Driver;
+  const addressOf = (name: Name): bigint => library.symbol(name) as bigint;
+  const loaded = { ...Object.fromEntries(functions), koffi, addressOf } as Driver;
   if (loaded.cuInit(0)) return loaded;
   throw new DeviceError('cuda: the NVIDIA driver is installed, but it finds no card. Check CUDA_VISIBLE_DEVICES.');
 }

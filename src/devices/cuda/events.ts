@@ -1,15 +1,19 @@
 /** Waiting for the card without blocking the event loop, and timing it by its own clock. */
 import type { Context } from './context.js';
-import { fetched, type Handle } from './driver.js';
+import type { Handle } from './driver.js';
 
 const [WITH_TIMING, WITHOUT_TIMING] = [0, 2];
 
 /** Milliseconds for which a wait polls at every turn of the event loop, before it sleeps. It trades a core for latency. */
 const EAGER_WAIT = 5;
 
+function newEvent(context: Context, flags: number): Handle {
+  return context.create('cuEventDestroy_v2', (output) => context.api.cuEventCreate(output, flags));
+}
+
 /** An event that only marks a point in a stream, which is cheaper than one that tells the time. */
-export function newMarker({ api }: Context): Handle {
-  return fetched((output) => api.cuEventCreate(output, WITHOUT_TIMING));
+export function newMarker(context: Context): Handle {
+  return newEvent(context, WITHOUT_TIMING);
 }
 
 export class Events {
@@ -50,7 +54,7 @@ export class Events {
   private record(stream: Handle): Handle {
     const { api } = this.context;
     return this.context.within(() => {
-      const event = this.spare.pop() ?? fetched((output) => api.cuEventCreate(output, WITH_TIMING));
+      const event = this.spare.pop() ?? newEvent(this.context, WITH_TIMING);
       api.cuEventRecord(event, stream);
       return event;
     });

@@ -27,7 +27,7 @@ export class Graph {
         } finally {
           graph = fetched((output) => api.cuStreamEndCapture(stream, output));
         }
-        return fetched((output) => api.cuGraphInstantiateWithFlags(output, graph, 0));
+        return context.create('cuGraphExecDestroy', (output) => api.cuGraphInstantiateWithFlags(output, graph, 0));
       } finally {
         if (graph !== 0) api.cuGraphDestroy(graph);
       }
@@ -35,16 +35,14 @@ export class Graph {
   }
 
   run(): void {
-    const { main } = this.timeline;
-    this.timeline.submit(
-      main,
-      () => this.uses,
-      () => this.context.api.cuGraphLaunch(this.executable, main.handle),
+    const { context, timeline, executable } = this;
+    timeline.submit(timeline.main, this.uses, (on) =>
+      context.withRoom(() => context.api.cuGraphLaunch(executable, on)),
     );
   }
 
   /** A launch that is in flight still completes. */
   dispose(): void {
-    this.context.within(() => this.context.api.cuGraphExecDestroy(this.executable));
+    this.context.destroy('cuGraphExecDestroy', this.executable);
   }
 }

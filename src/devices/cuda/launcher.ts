@@ -1,7 +1,8 @@
-import { DeviceError, LimitError } from '../../core/errors.js';
+import { DeviceError, LimitError, OutOfMemoryError } from '../../core/errors.js';
 import { traced } from '../../core/trace.js';
 import type { Program } from '../../compiler/ir/program.js';
 import { printKernel, printModule, type PtxKernel } from '../../compiler/ptx/printer.js';
+import { AMPERE } from '../../compiler/ptx/tensor.js';
 import type { Launch } from '../../runtime/backend.js';
 import { textOf } from './cards.js';
 import type { Context } from './context.js';
@@ -10,6 +11,9 @@ import type { CudaBlock } from './memory.js';
 
 /** A launch carries at most 4 KiB of arguments. Each takes at most 8 bytes, and one may be the number of items. */
 export const MOST_ARGUMENTS = 511;
+
+/** The first CUDA with `sm_90a`. */
+const HOPPER_CUDA = 12;
 
 const [JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES] = [5, 6];
 const LOG_BYTES = 4096;
@@ -46,15 +50,14 @@ export class Launcher {
       throw new LimitError(`${operation}: its kernel takes ${size}. Split it into smaller operations.`);
     }
     return traced('compile', program.name, this.context.name, () => {
-      const kernel = printKernel(program, this.context.card.architecture);
-      const compiled = this.bySource.get(kernel.source) ?? this.context.within(() => this.load(operation, kernel));
+      const kernel = printKernel(program, this.architecture);
+      const compiled = this.bySource.get(kernel.source) ?? this.context.withRoom(() => this.load(operation, kernel));
       this.bySource.set(kernel.source, compiled);
       this.byProgram.set(program, compiled);
       return compiled;
     });
   }
 
-  /** The context must be current. */
   launch(
     { handle, threads, dynamicBytes }: Compiled,
     { program, count, args }: Launch<CudaBlock>,
@@ -74,22 +77,36 @@ export class Launcher {
     }
     slots.setUint32(8 * args.length, count, true);
     const blocks = program.groupSize === undefined ? Math.ceil(count / threads) : count;
-    this.context.api.cuLaunchKernel(handle, blocks, 1, 1, threads, 1, 1, dynamicBytes, stream, this.tableAddress, 0);
+    const { context, tableAddress } = this;
+    // A kernel's first launch may take memory, for its code and its private arrays.
+    context.withRoom(() =>
+      context.api.cuLaunchKernel(handle, blocks, 1, 1, threads, 1, 1, dynamicBytes, stream, tableAddress, 0),
+    );
+  }
+
+  /** A driver that is too old for Hopper's own instructions still compiles Ampere's for it. */
+  private get architecture(): number {
+    const { architecture, cudaVersion } = this.context.card;
+    return parseFloat(cudaVersion) < HOPPER_CUDA ? Math.min(architecture, AMPERE) : architecture;
   }
 
   private load(operation: string, kernel: PtxKernel): Compiled {
-    const { api, name } = this.context;
+    const { context } = this;
+    const { api, name } = context;
     const { symbol, threads, dynamicBytes } = kernel;
     const log = new Uint8Array(LOG_BYTES);
     const options = Int32Array.of(JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES);
     const values = BigUint64Array.of(api.koffi.address(log), BigInt(LOG_BYTES));
     const source = printModule([kernel]);
     try {
-      const module = fetched((output) => api.cuModuleLoadDataEx(output, source, options.length, options, values));
+      const module = context.create('cuModuleUnload', (output) =>
+        api.cuModuleLoadDataEx(output, source, options.length, options, values),
+      );
       const handle = fetched((output) => api.cuModuleGetFunction(output, module, symbol));
       if (dynamicBytes > 0) api.cuFuncSetAttribute(handle, MAX_DYNAMIC_SHARED_BYTES, dynamicBytes);
       return { handle, threads, dynamicBytes };
     } catch (cause) {
+      if (cause instanceof OutOfMemoryError) throw cause;
       const reason = textOf(log) || (cause as Error).message;
       throw new DeviceError(`${operation}: ${name} could not load the kernel ${symbol}: ${reason}`, { cause });
     }

@@ -1,7 +1,7 @@
 import { environment } from '../../core/node.js';
 import type { Block, Heap } from '../../runtime/pool.js';
 import type { Context } from './context.js';
-import { fetched, type Handle } from './driver.js';
+import type { Handle } from './driver.js';
 import { laneOf } from './stream.js';
 import type { History, Timeline } from './timeline.js';
 
@@ -21,16 +21,19 @@ export class CudaHeap implements Heap<CudaBlock> {
 
   reserve(bytes: number): CudaBlock | undefined {
     const { context } = this;
-    const address = context.within(() => fetched((output) => context.api.cuMemAlloc_v2(output, bytes)));
+    const attempt = (): Handle => context.create('cuMemFree_v2', (output) => context.api.cuMemAlloc_v2(output, bytes));
+    let address = attempt();
+    if (address === 0) {
+      // Other devices on the card may be keeping what this one needs.
+      context.emptyPools();
+      address = attempt();
+    }
     return address === 0 ? undefined : { bytes, address, lastWrite: undefined, lastUses: undefined };
   }
 
   free({ address }: CudaBlock): void {
-    const { api } = this.context;
-    this.context.within(() => {
-      api.cuCtxSynchronize();
-      api.cuMemFree_v2(address);
-    });
+    this.context.waitForStreams();
+    this.context.destroy('cuMemFree_v2', address);
   }
 
   /** Two streams that took turns with one scratch block would never overlap. */

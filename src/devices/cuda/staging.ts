@@ -1,26 +1,41 @@
 /**
- * Copies between the host and the card. The card reads only pinned memory at full speed, so data goes in pieces through
- * two pinned buffers: the host fills or empties one while the card works on the other.
+ * Copies between the host and the card, always through pinned memory: the card reads no other at full speed, and the
+ * driver does not say when it has finished with any other. Long copies go in pieces through two buffers, so that the
+ * host fills or empties one while the card works on the other.
  */
 import { cpu, type CpuDevice } from '../cpu/device.js';
 import { tiers } from '../cpu/tiers.js';
 import type { Context } from './context.js';
-import { fetched, type Handle } from './driver.js';
+import type { Handle } from './driver.js';
 import { newMarker } from './events.js';
 
 /** Larger pieces cost fewer calls and occupy more cores; smaller ones start the overlap sooner. */
 const PIECE_BYTES = 2 ** 23;
 
-/** Up to this, the driver puts the data in the stream itself, and the host need not wait for a buffer. */
-const INLINE_BYTES = 2 ** 16;
+/** A copy up to this size, such as a count of entries, is all latency. It goes whole, with the fewest calls. */
+const SHORT_BYTES = 2 ** 16;
+
+/** Short uploads take turns in a ring, and the host waits for the card only when that is full. */
+const RING_BYTES = 2 ** 21;
+const RING_ALIGNMENT = 64;
 
 /** From this size on, a copy repays starting the CPU's threads: one core fills a buffer far slower than a card empties it. */
 const WORTH_THREADS = 2 ** 26;
 
-interface Stage {
+interface Pinned {
+  readonly address: Handle;
   readonly bytes: Uint8Array;
+}
+
+interface Stage extends Pinned {
   /** Passed when the card has finished with the buffer. */
   readonly marker: Handle;
+}
+
+function pin(context: Context, length: number): Pinned {
+  const { api } = context;
+  const address = context.create('cuMemFreeHost', (output) => api.cuMemHostAlloc(output, length, 0));
+  return { address, bytes: new Uint8Array(api.koffi.view(BigInt(address), length)) };
 }
 
 function pieceOf(data: ArrayBufferView, k: number): Uint8Array {
@@ -38,36 +53,38 @@ function hostCopier(totalBytes: number): (source: Uint8Array, target: Uint8Array
 /** Its methods need the context to be current. */
 export class Staging {
   private readonly stages: readonly Stage[];
+  private readonly ring: Pinned;
+  private ringUsed = 0;
+  private readonly inbox: Pinned;
 
+  /** All is pinned now, since arrays must still be readable once the card is full. */
   constructor(private readonly context: Context) {
-    const { api } = context;
-    const pin = (): Stage => {
-      const address = fetched((output) => api.cuMemHostAlloc(output, PIECE_BYTES, 0));
-      return { bytes: new Uint8Array(api.koffi.view(BigInt(address), PIECE_BYTES)), marker: newMarker(context) };
-    };
-    this.stages = context.within(() => [pin(), pin()]);
+    this.stages = [0, 1].map(() => ({ ...pin(context, PIECE_BYTES), marker: newMarker(context) }));
+    this.ring = pin(context, RING_BYTES);
+    this.inbox = pin(context, SHORT_BYTES);
   }
 
   /** Returns once `data` has been read, which may be before it has arrived. */
   upload(address: Handle, data: ArrayBufferView, stream: Handle): void {
+    if (data.byteLength <= SHORT_BYTES) return this.uploadShort(address, data, stream);
     const { api } = this.context;
-    if (data.byteLength <= INLINE_BYTES) return void api.cuMemcpyHtoDAsync_v2(address, data, data.byteLength, stream);
     const copy = hostCopier(data.byteLength);
     for (let k = 0; k * PIECE_BYTES < data.byteLength; k++) {
       const [piece, stage] = [pieceOf(data, k), this.idleStage(k)];
       copy(piece, stage.bytes);
-      api.cuMemcpyHtoDAsync_v2(address + k * PIECE_BYTES, stage.bytes, piece.length, stream);
+      api.cuMemcpyHtoDAsync_v2(address + k * PIECE_BYTES, stage.address, piece.length, stream);
       api.cuEventRecord(stage.marker, stream);
     }
   }
 
   /** Returns once `target` is full. */
   download(address: Handle, target: ArrayBufferView, stream: Handle): void {
+    if (target.byteLength <= SHORT_BYTES) return this.downloadShort(address, target, stream);
     const { api } = this.context;
     const pieces = Math.ceil(target.byteLength / PIECE_BYTES);
     const request = (k: number): void => {
       const stage = this.idleStage(k);
-      api.cuMemcpyDtoHAsync_v2(stage.bytes, address + k * PIECE_BYTES, pieceOf(target, k).length, stream);
+      api.cuMemcpyDtoHAsync_v2(stage.address, address + k * PIECE_BYTES, pieceOf(target, k).length, stream);
       api.cuEventRecord(stage.marker, stream);
     };
     const copy = hostCopier(target.byteLength);
@@ -77,6 +94,26 @@ export class Staging {
       const piece = pieceOf(target, k);
       copy(this.idleStage(k).bytes.subarray(0, piece.length), piece);
     }
+  }
+
+  private uploadShort(address: Handle, data: ArrayBufferView, stream: Handle): void {
+    const { context, ring } = this;
+    if (this.ringUsed + data.byteLength > RING_BYTES) {
+      context.waitForStreams();
+      this.ringUsed = 0;
+    }
+    ring.bytes.set(pieceOf(data, 0), this.ringUsed);
+    context.api.cuMemcpyHtoDAsync_v2(address, ring.address + this.ringUsed, data.byteLength, stream);
+    this.ringUsed += Math.ceil(data.byteLength / RING_ALIGNMENT) * RING_ALIGNMENT;
+  }
+
+  private downloadShort(address: Handle, target: ArrayBufferView, stream: Handle): void {
+    const { context, inbox } = this;
+    context.api.cuMemcpyDtoHAsync_v2(inbox.address, address, target.byteLength, stream);
+    // The host prepares while the card works.
+    const [from, to] = [inbox.bytes.subarray(0, target.byteLength), pieceOf(target, 0)];
+    context.api.cuStreamSynchronize(stream);
+    to.set(from);
   }
 
   /** The buffer for piece `k`, once the card has finished with it. */

@@ -3,13 +3,9 @@
  * those that it conflicts with. So readers overlap, and any block is safe on any stream. While there is only the main
  * stream, nothing is tracked.
  */
-import { sequence } from '../../core/shape.js';
 import type { Context } from './context.js';
-import { fetched, type Handle } from './driver.js';
+import type { Handle } from './driver.js';
 import { newMarker } from './events.js';
-
-/** A stream that does not wait for the legacy default stream, which other libraries may be using. */
-const NON_BLOCKING = 1;
 
 /** How many of a lane's latest commands can be waited for exactly. For an older one, a later one stands in. */
 const MARKERS = 64;
@@ -21,17 +17,18 @@ export class Lane {
   clock = 0;
   /** For each other lane, the latest command that this one has waited for. */
   private readonly seen = new Map<Lane, number>();
-  private readonly markers: Handle[];
+  /** Made on first use. */
+  private readonly markers: Handle[] = [];
 
   constructor(private readonly context: Context) {
-    this.handle = fetched((output) => context.api.cuStreamCreate(output, NON_BLOCKING));
-    this.markers = sequence(MARKERS).map(() => newMarker(context));
+    this.handle = context.createStream();
   }
 
   /** Numbers all that has been given since the last tick as one command. */
   tick(): number {
-    this.context.api.cuEventRecord(this.markers[++this.clock % MARKERS], this.handle);
-    return this.clock;
+    const marker = (this.markers[(this.clock + 1) % MARKERS] ??= newMarker(this.context));
+    this.context.api.cuEventRecord(marker, this.handle);
+    return ++this.clock;
   }
 
   follows(other: Lane, command: number): boolean {
@@ -72,12 +69,17 @@ export class Timeline {
   private captured: Use[] | undefined;
 
   constructor(private readonly context: Context) {
-    this.main = context.within(() => new Lane(context));
+    this.main = new Lane(context);
     this.lanes = [this.main];
   }
 
   private get isTracking(): boolean {
     return this.lanes.length - this.closed.length > 1;
+  }
+
+  /** Whether a command can go straight to the main stream, with no account kept of what it uses. */
+  get isPlain(): boolean {
+    return !this.isTracking && !this.captured;
   }
 
   open(): Lane {
@@ -100,16 +102,15 @@ export class Timeline {
   }
 
   /** Gives a command to a lane, in the context, after whatever it conflicts with. */
-  submit(lane: Lane, listUses: () => readonly Use[], command: () => unknown): void {
+  submit(lane: Lane, uses: readonly Use[], command: (stream: Handle) => unknown): void {
     this.context.within(() => {
-      this.captured?.push(...listUses());
-      if (this.captured || !this.isTracking) return command();
-      const uses = listUses();
+      this.captured?.push(...uses);
+      if (this.captured || !this.isTracking) return command(lane.handle);
       for (const { block, writes } of uses) {
         if (writes) block.lastUses?.forEach((used, other) => lane.waitFor(other, used));
         else if (block.lastWrite) lane.waitFor(...block.lastWrite);
       }
-      command();
+      command(lane.handle);
       const now = lane.tick();
       for (const { block, writes } of uses) {
         if (writes) Object.assign(block, { lastWrite: [lane, now], lastUses: new Map() });

@@ -2,6 +2,7 @@
 import { DeviceError } from '../../core/errors.js';
 import { inNode } from '../../core/node.js';
 import { SUBGROUP } from '../../compiler/builder/workgroup.js';
+import { ITEMS_A_GROUP } from '../../compiler/wgsl/printer.js';
 import type { Capabilities } from '../../runtime/backend.js';
 
 /** Dawn's instance. It must outlive every device that came from it. */
@@ -80,8 +81,17 @@ async function hasFullSubgroups(device: GPUDevice): Promise<boolean> {
 /** WebGPU does not tell how many multiprocessors there are. Too many costs a little, and too few a lot. */
 const ASSUMED_WORKERS = { software: 2, hardware: 128 };
 
+/** Core WebGPU promises these, and its compatibility mode does not. */
+const LEAST_LIMITS = { maxComputeInvocationsPerWorkgroup: ITEMS_A_GROUP, maxComputeWorkgroupSizeX: ITEMS_A_GROUP };
+
 export async function capabilitiesOf(device: GPUDevice): Promise<Capabilities> {
   const { limits } = device;
+  for (const [limit, least] of Object.entries(LEAST_LIMITS) as [keyof typeof LEAST_LIMITS, number][]) {
+    if (limits[limit] >= least) continue;
+    throw new DeviceError(
+      `webgpu: the device's ${limit} is ${limits[limit]}, and ${least} is needed. Ask for more in requiredLimits, or use cpu().`,
+    );
+  }
   return {
     schedule: 'gpu',
     workers: ASSUMED_WORKERS[device.adapterInfo?.isFallbackAdapter ? 'software' : 'hardware'],

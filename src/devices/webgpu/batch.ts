@@ -1,6 +1,6 @@
 /** Commands wait here, and go to the GPU together: a submission costs as much as dozens of dispatches. */
 import type { Launch } from '../../runtime/backend.js';
-import type { Dependency, Faults } from './faults.js';
+import type { Dependency, Fallible, Faults } from './faults.js';
 import { type GpuBlock, type Pending, USAGE } from './memory.js';
 import type { Pipeline } from './pipeline.js';
 
@@ -75,6 +75,20 @@ export class Batch implements Pending {
     this.add(blocks, (encoder) => encode(encoder.outside()));
   }
 
+  /** Overwrites the start of a block with whole words. */
+  write(block: GpuBlock, data: Uint8Array<ArrayBuffer>): void {
+    // The queue writes at once, ahead of whatever is still in the batch. A failure reaches the block in its turn.
+    this.flushIfUsed(block);
+    const upload: Fallible = {};
+    this.faults.watch(
+      () => this.device.queue.writeBuffer(block.buffer, 0, data),
+      (failure) =>
+        failure && this.faults.propagate([{ operation: 'to', sources: [block], targets: [upload] }], failure),
+    );
+    this.dependencies.push({ sources: [block, upload], targets: [block] });
+    this.flushSoon();
+  }
+
   /** A pass that does nothing but take the time. */
   mark(timestamps: GPUComputePassTimestampWrites): void {
     this.add([], (encoder) => encoder.inPass(() => {}, timestamps));
@@ -107,7 +121,7 @@ export class Batch implements Pending {
         if (scalarBytes > 0) device.queue.writeBuffer(this.uniforms, 0, this.scalars.buffer, 0, scalarBytes);
         device.queue.submit([encoder.outside().finish()]);
       },
-      (error) => this.faults.propagate(dependencies, error),
+      (failure) => this.faults.propagate(dependencies, failure),
     );
     submitted?.();
   }

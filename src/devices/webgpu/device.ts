@@ -3,6 +3,7 @@ import { ArgumentError } from '../../core/errors.js';
 import { trace, traced } from '../../core/trace.js';
 import type { Program } from '../../compiler/ir/program.js';
 import { input, int, type Kernel, kernel, output, scalar } from '../../compiler/language.js';
+import { printWgsl } from '../../compiler/wgsl/printer.js';
 import { bindArguments } from '../../runtime/arguments.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import { Allocation, DeviceBuffer } from '../../runtime/buffer.js';
@@ -49,7 +50,9 @@ export class WebGpuDevice extends Backend<GpuBlock> {
   private readonly batch: Batch;
   private readonly readback: Readback;
   private readonly timestamps: Timestamps | undefined;
-  private readonly pipelines = new Map<Program, Pipeline>();
+  private readonly byProgram = new WeakMap<Program, Pipeline>();
+  /** A fused expression may be built again and again. */
+  private readonly bySource = new Map<string, Pipeline>();
   /** The buffers that the caller has too. Arrays over one buffer share an allocation, so that overlap can be seen. */
   private readonly lent = new WeakMap<GPUBuffer, Allocation<GpuBlock>>();
 
@@ -75,14 +78,8 @@ export class WebGpuDevice extends Backend<GpuBlock> {
   }
 
   write(block: GpuBlock, data: HostArray): void {
-    const { faults } = this;
     const whole = wholeWords(data.byteLength);
-    // The queue writes at once, ahead of whatever is still in the batch.
-    this.batch.flushIfUsed(block);
-    faults.watch(
-      () => this.gpuDevice.queue.writeBuffer(block.buffer, 0, unshared(data), 0, whole),
-      (error) => error && faults.propagate([{ operation: 'to', sources: [block], targets: [block] }], error),
-    );
+    this.batch.write(block, unshared(data).subarray(0, whole));
     const rest = new Uint8Array(data.buffer, data.byteOffset + whole, data.byteLength - whole);
     const word = rest.reduceRight((bits, byte) => (bits << 8) | byte, 0);
     this.runOwn(writeBytes, rest.length, { word, target: bytesOfBlock(block), to: whole });
@@ -134,7 +131,7 @@ export class WebGpuDevice extends Backend<GpuBlock> {
     const { operation, program } = launch;
     this.faults.checkAlive(operation);
     const pipeline =
-      this.pipelines.get(program) ?? traced('compile', program.name, this.name, () => this.compile(launch));
+      this.byProgram.get(program) ?? traced('compile', program.name, this.name, () => this.compile(launch));
     if (!trace.listener || !timestamps) {
       return traced('kernel', program.name, this.name, () => this.batch.dispatch(pipeline, launch));
     }
@@ -202,8 +199,11 @@ export class WebGpuDevice extends Backend<GpuBlock> {
 
   private compile(launch: Launch): Pipeline {
     checkRequirements(launch, this);
-    const pipeline = new Pipeline(this.gpuDevice, this.faults, launch.operation, launch.program);
-    this.pipelines.set(launch.program, pipeline);
+    const { operation, program } = launch;
+    const code = printWgsl(program);
+    const pipeline = this.bySource.get(code) ?? new Pipeline(this.gpuDevice, this.faults, operation, program, code);
+    this.bySource.set(code, pipeline);
+    this.byProgram.set(program, pipeline);
     return pipeline;
   }
 

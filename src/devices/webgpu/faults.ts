@@ -2,7 +2,8 @@
  * WebGPU reports an error some time after the call that caused it, and drops the whole batch that the call was in.
  * So each error is traced to every block that was to be computed from it, and reading such a block throws.
  */
-import { DeviceError, type LacunaError } from '../../core/errors.js';
+import { DeviceError, type LacunaError, OutOfMemoryError } from '../../core/errors.js';
+import { showBytes } from '../../core/show.js';
 
 /** Something of the device's that may turn out to be unusable. */
 export interface Fallible {
@@ -17,6 +18,12 @@ export interface Dependency {
   readonly operation?: string;
   readonly sources: readonly Fallible[];
   readonly targets: readonly Fallible[];
+}
+
+/** What an error scope caught. */
+export interface Failure {
+  readonly message: string;
+  readonly isOutOfMemory: boolean;
 }
 
 const FILTERS: readonly GPUErrorFilter[] = ['out-of-memory', 'validation', 'internal'];
@@ -44,7 +51,7 @@ export class Faults {
   }
 
   /** Makes calls to WebGPU. Later, and in order, `judge` is given their first error, if they had one. */
-  watch<T>(calls: () => T, judge: (error: GPUError | undefined, filter?: GPUErrorFilter) => void): T {
+  watch<T>(calls: () => T, judge: (failure: Failure | undefined) => void): T {
     // No scope stays open, since the device may be a renderer's too.
     for (const filter of FILTERS.toReversed()) this.device.pushErrorScope(filter);
     try {
@@ -53,7 +60,8 @@ export class Faults {
       const caught = FILTERS.map(() => this.device.popErrorScope().catch(() => null));
       this.settled = Promise.all([this.settled, ...caught]).then(([, ...errors]) => {
         const first = errors.findIndex((error) => error !== null);
-        judge(errors[first] ?? undefined, FILTERS[first]);
+        const error = errors[first];
+        judge(error ? { message: error.message, isOutOfMemory: FILTERS[first] === 'out-of-memory' } : undefined);
       });
     }
   }
@@ -65,9 +73,9 @@ export class Faults {
     return error;
   }
 
-  /** Follows faults through a batch of commands, which WebGPU dropped if there is an `error`. */
-  propagate(batch: readonly Dependency[], error: GPUError | undefined): void {
-    const dropped = error && this.report(causeOf(batch, error));
+  /** Follows faults through a batch of commands, which WebGPU dropped if there is a `failure`. */
+  propagate(batch: readonly Dependency[], failure: Failure | undefined): void {
+    const dropped = failure && this.report(causeOf(batch, failure));
     for (const { sources, targets } of batch) {
       const fault = dropped ?? sources.find((source) => source.fault)?.fault;
       for (const target of targets) target.fault = fault;
@@ -75,8 +83,18 @@ export class Faults {
   }
 }
 
-function causeOf(batch: readonly Dependency[], error: GPUError): LacunaError {
+/** `needed` is 0 if WebGPU does not tell. It never tells what is free. */
+export function outOfMemory(operation: string, needed = 0): OutOfMemoryError {
+  const size = needed > 0 ? `: it needs ${showBytes(needed)}` : '';
+  const message = `${operation}: out of memory on webgpu${size}. Dispose of some arrays, and try again.`;
+  return new OutOfMemoryError(message, needed, 0);
+}
+
+function causeOf(batch: readonly Dependency[], { message, isOutOfMemory }: Failure): LacunaError {
   const culprit = batch.flatMap(({ sources }) => sources).find((source) => source.broken);
-  const operations = [...new Set(batch.flatMap(({ operation }) => operation ?? []))].join(', ');
-  return culprit?.broken ?? new DeviceError(`${operations || 'copy'}: WebGPU refused the work: ${error.message}`);
+  const operations = [...new Set(batch.flatMap(({ operation }) => operation ?? []))].join(', ') || 'copy';
+  if (culprit?.broken) return culprit.broken;
+  return isOutOfMemory
+    ? outOfMemory(operations)
+    : new DeviceError(`${operations}: WebGPU refused the work: ${message}`);
 }

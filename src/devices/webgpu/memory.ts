@@ -1,7 +1,7 @@
-import { DeviceError, LimitError, OutOfMemoryError } from '../../core/errors.js';
+import { DeviceError, LimitError } from '../../core/errors.js';
 import { showBytes } from '../../core/show.js';
 import { type Block, type Heap, Pool } from '../../runtime/pool.js';
-import type { Fallible, Faults } from './faults.js';
+import { type Fallible, type Faults, outOfMemory } from './faults.js';
 
 /** `GPUBufferUsage`, which Node has no global for. */
 export const USAGE = {
@@ -57,13 +57,10 @@ export function createBlock(
 ): GpuBlock {
   const block: GpuBlock = faults.watch(
     () => new GpuBlock(device.createBuffer({ size, usage }), bytes),
-    (error, filter) => {
-      if (!error) return;
-      const need = `${operation}: out of memory on webgpu: it needs ${showBytes(size)}. Dispose of some arrays, and try again.`;
+    (failure) => {
+      if (!failure) return;
       block.broken = faults.report(
-        filter === 'out-of-memory'
-          ? new OutOfMemoryError(need, size, 0)
-          : new DeviceError(`${operation}: ${error.message}`),
+        failure.isOutOfMemory ? outOfMemory(operation, size) : new DeviceError(`${operation}: ${failure.message}`),
       );
     },
   );

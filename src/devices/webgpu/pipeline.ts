@@ -1,6 +1,6 @@
 import { DeviceError } from '../../core/errors.js';
 import type { Program, Region, Register } from '../../compiler/ir/program.js';
-import { HEADER_WORDS, ITEMS_A_GROUP, printWgsl } from '../../compiler/wgsl/printer.js';
+import { HEADER_WORDS, ITEMS_A_GROUP } from '../../compiler/wgsl/printer.js';
 import type { Launch } from '../../runtime/backend.js';
 import type { Fallible, Faults } from './faults.js';
 import type { GpuBlock } from './memory.js';
@@ -17,6 +17,7 @@ export class Pipeline implements Fallible {
   readonly buffers: readonly Region[];
   readonly uniformBytes: number;
   private readonly scalars: readonly Register[];
+  private readonly itemsAGroup: number;
   private readonly layout: GPUBindGroupLayout;
   private readonly compiled: GPUComputePipeline;
   private readonly bindGroups = new Map<string, GPUBindGroup>();
@@ -25,8 +26,10 @@ export class Pipeline implements Fallible {
     private readonly device: GPUDevice,
     faults: Faults,
     operation: string,
-    private readonly program: Program,
+    program: Program,
+    code: string,
   ) {
+    this.itemsAGroup = program.groupSize ? 1 : ITEMS_A_GROUP;
     this.buffers = program.params.filter((param) => param.kind === 'region');
     this.scalars = program.params.filter((param) => param.kind === 'register');
     this.uniformBytes = Math.ceil((HEADER_WORDS + this.scalars.length) / 4) * 16;
@@ -36,7 +39,6 @@ export class Pipeline implements Fallible {
         type: written ? 'storage' : 'read-only-storage',
       })),
     ];
-    const code = printWgsl(program);
     [this.layout, this.compiled] = faults.watch(
       () => {
         const entries = bindings.map((buffer, binding) => ({ binding, visibility: COMPUTE, buffer }));
@@ -72,7 +74,7 @@ export class Pipeline implements Fallible {
     uniform: { buffer: GPUBuffer; offset: number },
     widest: number,
   ): void {
-    const groups = this.program.groupSize ? count : Math.ceil(count / ITEMS_A_GROUP);
+    const groups = Math.ceil(count / this.itemsAGroup);
     const rows = Math.ceil(groups / widest);
     pass.setPipeline(this.compiled);
     pass.setBindGroup(0, this.bindGroup(blocks, uniform.buffer), [uniform.offset]);

@@ -1,0 +1,89 @@
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { after, before, describe, it } from 'node:test';
+import { needsProgram } from '../support/needs.js';
+import { buildStubDriver } from './stub.js';
+
+const [index, entry] = ['index', 'cuda'].map((name) => new URL(`../../src/${name}.js`, import.meta.url));
+
+describe('CUDA, on a stand-in driver', process.platform === 'linux' ? needsProgram('cc') : { skip: true }, () => {
+  const folder = mkdtempSync(join(tmpdir(), 'lacuna-driver-'));
+  before(() => buildStubDriver(folder));
+  after(() => rmSync(folder, { recursive: true }));
+
+  /** Runs a program, in which `attempt` prints a function's result or its error. */
+  function run(source: string, env: object = {}) {
+    const path = join(folder, 'program.mjs');
+    writeFileSync(
+      path,
+      `import { dense } from '${index}';
+      import { cuda } from '${entry}';
+      function attempt(work) {
+        try { console.log(String(work())); } catch (error) { console.log(error.name, error.message); }
+      }
+      ${source}`,
+    );
+    const options = { encoding: 'utf8', env: { LD_LIBRARY_PATH: folder, ...env }, timeout: 60_000 } as const;
+    const { status, stdout, stderr } = spawnSync(process.execPath, [path], options);
+    assert.equal(status, 0, stderr);
+    return { lines: stdout.trimEnd().split('\n'), stderr };
+  }
+
+  it('takes compute capability 7.0, and refuses the one before', () => {
+    const { lines } = run(`for (process.env.STUB_CARD of ['62', '70']) attempt(cuda);`);
+    assert.match(lines[0], /^DeviceError .*capability 6\.2, and 7\.0 is needed/);
+    assert.equal(lines[1], 'cuda:0');
+  });
+
+  it('asks for a newer driver if a function is missing', () => {
+    const older = join(folder, 'older');
+    mkdirSync(older);
+    buildStubDriver(older, 'cuGraphInstantiateWithFlags');
+    assert.match(run('attempt(cuda);', { LD_LIBRARY_PATH: older }).lines[0], /^DeviceError .*version 470 or later/);
+  });
+
+  it("gives a driver that is older than Hopper's tensor instructions none of them", () => {
+    const source = `
+      const a = dense.zeros([256, 256], { dtype: 'f16', device: cuda() });
+      attempt(() => a.matmul(a).shape);`;
+    assert.deepEqual(run(source, { STUB_VERSION: 11080 }).lines, ['256,256']);
+  });
+
+  it('empties every pool to make room for a kernel, and says what a fault in one means', () => {
+    const { lines } = run(`
+      const [device, other] = [cuda(), cuda({ poolLimit: 2 ** 20 })];
+      const x = dense.from([1, 2], { device });
+      dense.from([1], { device: other }).dispose();
+      process.env.STUB_ROOM_FOR_CODE_BESIDE = 0;
+      attempt(() => x.neg().shape);
+      dense.from([1], { device: other }).dispose();
+      process.env.STUB_ROOM_FOR_CODE_BESIDE = 2;
+      attempt(() => x.neg().shape);
+      process.env.STUB_FAULT = 700;
+      attempt(() => x.toArray());
+      x.dispose();`);
+    assert.match(lines[0], /^OutOfMemoryError /);
+    assert.equal(lines[1], '2');
+    assert.match(lines[2], /^DeviceError .*Restart/);
+  });
+
+  it('leaves nothing on the card when a worker is terminated', () => {
+    const { stderr } = run(`
+      import { isMainThread, parentPort, Worker } from 'node:worker_threads';
+      if (isMainThread) {
+        const worker = new Worker(new URL(import.meta.url));
+        worker.on('message', () => worker.terminate());
+      } else {
+        const device = cuda();
+        const [x, stream] = [dense.from([1, 2], { device }), device.stream()];
+        x.neg().dispose();
+        device.trim();
+        parentPort.postMessage('working');
+        for (;;) x.neg().toArray();
+      }`);
+    assert.equal(stderr, '0 objects left\n');
+  });
+});
