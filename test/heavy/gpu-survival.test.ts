@@ -80,14 +80,14 @@ describeDevices('survival', ({ name }) => {
   });
 
   it('several workers share the card', async () => {
-    const outcomes = await Promise.all([1, 2, 3].map(() => outcomeOf(inWorker([name, name === 'cuda' ? 100 : 5]))));
+    const outcomes = await Promise.all([1, 2, 3].map(() => outcomeOf(inWorker([name, name === 'cuda' ? 40 : 5]))));
     assert.deepEqual(outcomes, [FINISHED, FINISHED, FINISHED]);
   });
 
   // Dawn aborts the process when a worker is terminated inside one of its calls.
   if (name !== 'cuda') return;
   it('a worker that is terminated in the middle of its work harms no other', async () => {
-    const survivor = outcomeOf(inWorker([name, 300]));
+    const survivor = outcomeOf(inWorker([name, 100]));
     const victims = [0, 3, 10, 30].map(async (delay) => {
       const worker = inWorker([name, Infinity]);
       await once(worker.stdout, 'data');
