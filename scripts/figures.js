@@ -1,0 +1,57 @@
+// npm run figures -- MATRICES: runs every benchmark that this machine can, and rewrites its pages in docs/performance/.
+//   --only PAGE[/RUN],...  just these, such as cuda or wasm/spmv
+//   --save FOLDER          only measures, with dist/ as it is: for a machine without the development tools
+//   --from FOLDER          only writes the pages, from what --save left
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { parseArgs } from 'node:util';
+import { RUNS } from './figures/runs.js';
+import { build, root, transpile } from './steps.js';
+
+const { values: flags, positionals } = parseArgs({
+  options: { only: { type: 'string' }, save: { type: 'string' }, from: { type: 'string' } },
+  allowPositionals: true,
+});
+const fromUser = (path) => path && resolve(process.env.INIT_CWD ?? '', path);
+const LACUNA = [process.execPath, join(root, 'dist/cli/main.js')];
+
+function execute(command, matrices, stdio) {
+  const words = { lacuna: LACUNA, MATRICES: matrices };
+  const [program, ...args] = command.split(' ').flatMap((word) => words[word] ?? word);
+  return spawnSync(program, args, { encoding: 'utf8', maxBuffer: Infinity, stdio });
+}
+
+/** Saves each run that succeeds as PAGE.RUN.json. A wrong answer is never published. */
+function measure(matrices, folder) {
+  const devices = JSON.parse(execute('lacuna devices --json').stdout).filter(({ available }) => available);
+  const isPresent = ({ needs }) => devices.some(({ name }) => name.startsWith(needs));
+  const isChosen = ({ page, name }) => flags.only?.split(',').some((word) => [page, `${page}/${name}`].includes(word));
+  mkdirSync(folder, { recursive: true });
+  for (const run of RUNS.filter(isPresent).filter((run) => isChosen(run) ?? true)) {
+    const [path, started] = [join(folder, `${run.page}.${run.name}.json`), Date.now()];
+    const { status, stdout } = execute(`${run.command} --json`, matrices, ['ignore', 'pipe', 'inherit']);
+    if (status === 0) writeFileSync(path, JSON.stringify({ ...run, ...JSON.parse(stdout) }));
+    else process.exitCode = 1;
+    console.error(
+      `${run.command}: ${status === 0 ? 'done' : 'FAILED'} in ${Math.round((Date.now() - started) / 1000)} s\n`,
+    );
+  }
+}
+
+if (positionals.length !== (flags.from ? 0 : 1)) {
+  console.error(
+    readFileSync(new URL(import.meta.url), 'utf8')
+      .match(/^(\/\/ .*\n)+/)[0]
+      .replaceAll('// ', ''),
+  );
+  process.exit(2);
+}
+const folder = fromUser(flags.save ?? flags.from) ?? mkdtempSync(join(tmpdir(), 'lacuna-figures-'));
+if (!flags.save && !flags.from) build({ types: false });
+if (!flags.from) measure(fromUser(positionals[0]), folder);
+if (!flags.save) {
+  await transpile();
+  (await import('./figures/publish.js')).publish(folder);
+}

@@ -1,0 +1,61 @@
+// The README's chart, drawn from the summaries of the published pages, so that it cannot disagree with them.
+import * as Plot from '@observablehq/plot';
+import { parseHTML } from 'linkedom';
+
+const HEADLINES = [
+  'Planned matrix × vector, f64',
+  'Planned matrix × vector, f32',
+  'Sparse × dense',
+  'Sparse × sparse',
+  'Merge of eight',
+  'Triplets → CSR',
+  'Transpose',
+  'A + B, two patterns',
+];
+
+function barsOf(page) {
+  const machine = page.match(/^# (.*)/)[1];
+  const lines = page.split('\n').map((line) => line.split('|').map((cell) => cell.trim()));
+  return lines
+    .filter(([, work]) => HEADLINES.includes(work))
+    .map(([, work, , measured]) => ({ machine, work, ratio: parseFloat(measured) }));
+}
+
+/** `pages` is the text of each machine's page. */
+export function chart(pages) {
+  const bars = pages.flatMap(barsOf);
+  const place = { fx: 'machine', y: 'work' };
+  const svg = Plot.plot({
+    document: parseHTML('<html></html>').document,
+    width: 880,
+    height: 300,
+    marginLeft: 180,
+    marginTop: 34,
+    marginBottom: 46,
+    style: { background: 'white', color: '#222', fontSize: '12px' },
+    fx: { domain: [...new Set(bars.map(({ machine }) => machine))], label: null },
+    x: {
+      type: 'log',
+      domain: [0.5, 24],
+      ticks: [0.5, 1, 2, 4, 8, 16],
+      tickFormat: (tick) => `${tick}×`,
+      label: "The fastest peer's time ÷ Lacuna's",
+      labelAnchor: 'center',
+      labelArrow: false,
+    },
+    y: { domain: HEADLINES, label: null, tickSize: 0 },
+    marks: [
+      Plot.barX(bars, { ...place, x1: () => 1, x2: 'ratio', fill: ({ ratio }) => (ratio < 1 ? '#d9603b' : '#2a6fbb') }),
+      Plot.text(bars, {
+        ...place,
+        x: ({ ratio }) => Math.max(ratio, 1),
+        text: ({ ratio }) => `${ratio.toFixed(2)}×`,
+        dx: 4,
+        textAnchor: 'start',
+      }),
+      Plot.ruleX([1]),
+    ],
+  });
+  svg.setAttribute('xmlns', 'http://www.w3.org/2000/svg');
+  return `${svg.outerHTML}\n`;
+}

@@ -1,0 +1,99 @@
+// What Lacuna aims for, which each page's summary is held to. A goal is the mean ratio of the rows that it picks,
+// unless it has a `most`: then it is the greatest of `measure`. `each` is a floor under every row.
+const isStandard = ({ group = 'generated' }) => group === 'generated' || group === 'real';
+
+/** Picks a suite's rows by any of their fields: equal to a string, or matching an expression. */
+function rows(suite, fields) {
+  const fits = (row) => Object.entries(fields).every(([key, want]) => want.test?.(row[key]) ?? row[key] === want);
+  return { suite, picks: (row) => fits(row) && ('group' in fields || 'workload' in fields || isStandard(row)) };
+}
+
+const planned = (dtype) => rows('spmv', { variant: 'auto', dtype });
+const merged = rows('merge', { variant: /^(auto|levels csr)/, workload: /^\w+$/ });
+const multiplied = rows('spgemm', { variant: 'A·A' });
+const wide = rows('spmm', { variant: 'S·D' });
+const micros = ({ time }) => time.median;
+
+function spmvGoals(target) {
+  return [
+    ...['f64', 'f32'].map((dtype) => ({
+      work: `Planned matrix × vector, ${dtype}`,
+      ...planned(dtype),
+      target,
+      each: 0.95,
+    })),
+    {
+      work: 'Planning it',
+      ...planned(/./),
+      measure: ({ details }) => Number(details['plan/peer']),
+      most: 20,
+      unit: " of the peer's products",
+    },
+  ];
+}
+
+function structureGoals(target) {
+  return [
+    { work: 'Triplets → CSR', ...rows('build', { variant: 'triplets' }), target },
+    { work: 'Transpose', ...rows('build', { variant: 'transpose' }), target },
+    { work: 'A + B, two patterns', ...rows('elementwise', { variant: 'A + B' }), target: 1.5 },
+    { work: 'Row sums', ...rows('elementwise', { variant: 'row sums' }), target: 1.5 },
+    { work: 'Column sums', ...rows('elementwise', { variant: 'column sums' }), target: 1.5 },
+    {
+      work: '`axpy`, and arithmetic on one pattern',
+      ...rows('elementwise', { variant: /axpy|same pattern|scalar/ }),
+      target: 0.9,
+    },
+  ];
+}
+
+function firstUse(work, workload, measure, most) {
+  return { work, ...rows('startup', { workload }), measure: (row) => measure(row) / 1000, most, unit: ' ms' };
+}
+
+export const TARGETS = {
+  cuda: [
+    ...spmvGoals(1.25),
+    { work: 'Unplanned matrix × vector', ...rows('spmv', { variant: 'unplanned' }), target: 1 },
+    { work: 'Sparse × dense', ...wide, target: 1.3 },
+    { work: 'Dense × sparse', ...rows('spmm', { variant: /^D/ }), target: 1.2 },
+    { work: '`sddmm`', ...rows('sddmm', {}), target: 2 },
+    { work: 'Sparse × sparse', ...multiplied, target: 2.5 },
+    { work: 'Dense 4096³, f32', ...rows('gemm', { workload: 'square', dtype: 'f32' }), target: 0.8 },
+    { work: 'Dense 4096³, f16', ...rows('gemm', { workload: 'square', dtype: 'f16' }), target: 0.6 },
+    { work: 'Merge of eight', ...merged, target: 5 },
+    ...structureGoals(2),
+    { work: 'CG iteration, 300²', ...rows('solve', { variant: 'cg iteration', workload: /300/ }), target: 15 },
+    { work: 'CG iteration, 2048²', ...rows('solve', { variant: 'cg iteration', workload: /2048/ }), target: 2 },
+    { work: 'A small call', ...rows('startup', { workload: 'call' }), measure: micros, most: 12, unit: ' µs' },
+  ],
+  webgpu: [{ work: 'Planned matrix × vector, f32', ...planned('f32'), target: 0.8 }],
+  cpu: [
+    ...spmvGoals(1.2),
+    { work: 'Unplanned matrix × vector, one thread', ...rows('spmv', { variant: 'one thread' }), target: 0.9 },
+    { work: 'Sparse × dense', ...wide, target: 1.1 },
+    { work: 'Sparse × sparse', ...multiplied, target: 1.2 },
+    { work: 'Merge of eight', ...merged, target: 2 },
+    ...structureGoals(2.5),
+    { work: 'Poisson 1024², whole solve', ...rows('solve', { variant: 'cg + amg' }), target: 8 },
+    { work: 'Cholesky', ...rows('factor', { variant: 'cholesky', group: /./ }), target: 4 },
+    { work: 'LU', ...rows('factor', { variant: 'lu', group: /./ }), target: 1 },
+    { work: 'Reading Matrix Market', ...rows('read', {}), target: 1.1 },
+    firstUse('`import`', /small/, ({ phases }) => phases.import, 50),
+    firstUse('A small product, from a cold start', /small/, micros, 150),
+    firstUse('A large one, with no kernels cached', /large/, micros, 1500),
+    {
+      work: 'A small call, beyond its kernels',
+      ...rows('startup', { workload: 'call' }),
+      measure: ({ details }) => details['beyond µs'],
+      most: 3,
+      unit: ' µs',
+    },
+  ],
+  wasm: ['f64', 'f32'].map((dtype) => ({
+    work: `Planned matrix × vector, ${dtype}`,
+    ...planned(dtype),
+    peer: 'SciPy',
+    target: 1.2,
+  })),
+};
