@@ -9,6 +9,9 @@ import { DEFAULT_LIMITS, type Limits, type Settings } from './options.js';
 /** Allocations below this are not worth a question to the operating system. */
 const LARGE_ALLOCATION = 2 ** 28;
 
+/** From here on, the CPU's own memory is quicker to fill. */
+const HUGE_PAGES = 2 ** 23;
+
 /** Text from a file or its name, with nothing left in it that a terminal would obey. */
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
@@ -68,7 +71,8 @@ export class Origin {
   allocate<T extends ElementType>(type: T, length: number): HostArray<T> {
     const bytes = length * bytesOf(type);
     try {
-      if (bytes < LARGE_ALLOCATION || bytes < machineMemory()) return hostArray(type, length);
+      if (bytes < LARGE_ALLOCATION || bytes < machineMemory())
+        return (bytes >= HUGE_PAGES && this.settings.cpu?.blank?.(type, length)) || hostArray(type, length);
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
     }

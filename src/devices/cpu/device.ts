@@ -1,4 +1,4 @@
-import type { ElementType, HostArray } from '../../core/dtype.js';
+import { bytesOf, type ElementType, type HostArray } from '../../core/dtype.js';
 import { DeviceError } from '../../core/errors.js';
 import { memo } from '../../core/memo.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
@@ -54,6 +54,10 @@ export class CpuDevice extends Backend<HostBlock> {
 
   override wrap(data: HostArray): HostBlock {
     return HostBlock.over(data);
+  }
+
+  override blank<T extends ElementType>(type: T, length: number): HostArray<T> | undefined {
+    return hostHeap.reserve(length * bytesOf(type))?.view(type, length);
   }
 
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {

@@ -2,7 +2,8 @@
 import { FileError } from '../../core/errors.js';
 import { inNode, nodeModule } from '../../core/node.js';
 import { printable } from '../origin.js';
-import { CHUNK_BYTES, type Chunks, newChunk } from './input.js';
+import { CHUNK_BYTES, chunkBytesFor, type Chunks } from './input.js';
+import { Lender } from './lender.js';
 
 const REASONS: Record<string, string> = {
   ENOENT: 'there is no such file or folder',
@@ -49,12 +50,17 @@ export function listFolder(path: string): Promise<string[]> {
   return attempt('read', path, files('read').readdir(path));
 }
 
-/** Chunks that other threads fetch while the caller parses: about one batch of the parser's. */
-const CHUNKS_AHEAD = 8;
+/** Chunks that other threads fetch while the caller parses: one for each thread that Node has for files. */
+const CHUNKS_AHEAD = 4;
 
-/** Reads `length` bytes, or as many as there are. A pipe has no positions. */
-async function readChunk(path: string, file: FileHandle, position: number | null, length: number): Promise<Uint8Array> {
-  const chunk = newChunk(length);
+/** Fills `chunk`, or as much of it as there are bytes for. A pipe has no positions. */
+async function readChunk(
+  path: string,
+  file: FileHandle,
+  position: number | null,
+  chunk: Uint8Array,
+): Promise<Uint8Array> {
+  const { length } = chunk;
   let filled = 0;
   while (filled < length) {
     const reading = file.read(chunk, filled, length - filled, position === null ? null : position + filled);
@@ -69,7 +75,7 @@ async function readChunk(path: string, file: FileHandle, position: number | null
 export async function* pipeChunks(path: string): Chunks {
   const file = await attempt('read', path, files('read').open(path));
   try {
-    for (let chunk; (chunk = await readChunk(path, file, null, PIPE_BYTES)).length > 0;) yield chunk;
+    for (let chunk; (chunk = await readChunk(path, file, null, new Uint8Array(PIPE_BYTES))).length > 0;) yield chunk;
   } finally {
     await file.close();
   }
@@ -77,14 +83,17 @@ export async function* pipeChunks(path: string): Chunks {
 
 export async function* fileChunks(path: string, start: number, end: number): Chunks {
   const file = await attempt('read', path, files('read').open(path));
+  const lender = new Lender(chunkBytesFor(end - start));
   const pending: Promise<Uint8Array>[] = [];
   try {
     for (let at = start; ;) {
       // The first chunk may be all that is wanted, to tell the format by.
-      for (const depth = at === start ? 1 : CHUNKS_AHEAD; at < end && pending.length < depth; at += CHUNK_BYTES) {
-        const chunk = readChunk(path, file, at, Math.min(CHUNK_BYTES, end - at));
+      for (const depth = at === start ? 1 : CHUNKS_AHEAD; at < end && pending.length < depth;) {
+        const length = Math.min(at === start ? CHUNK_BYTES : lender.chunkBytes, end - at);
+        const chunk = readChunk(path, file, at, length === lender.chunkBytes ? lender.lend() : new Uint8Array(length));
         chunk.catch(() => undefined);
         pending.push(chunk);
+        at += length;
       }
       const next = pending.shift();
       if (!next) return;

@@ -11,20 +11,15 @@ export interface Seekable {
 /** Large enough that the cost of a chunk vanishes, small enough to stay in the cache while it is parsed. */
 export const CHUNK_BYTES = 2 ** 19;
 
-const lent = new WeakSet<ArrayBufferLike>();
-const spare: Uint8Array[] = [];
-const MOST_SPARE = 8;
+/** A large file's chunks, each of which is parsed on every core. Larger ones leave the caches. */
+export const LARGEST_CHUNK = 2 ** 21;
 
-/** Room for a chunk. Used again after `recycle`, it saves the page faults of new memory, and a heap of garbage. */
-export function newChunk(length: number): Uint8Array {
-  const chunk = (length === CHUNK_BYTES && spare.pop()) || new Uint8Array(length);
-  if (length === CHUNK_BYTES) lent.add(chunk.buffer);
-  return chunk;
-}
+/** The few chunks in memory at once stay a small part of a file that is cut into this many. */
+const CHUNKS_A_FILE = 64;
 
-/** Says that a chunk has been copied, and will not be looked at again. Only a whole one of ours is taken back. */
-export function recycle(chunk: Uint8Array): void {
-  if (chunk.length === CHUNK_BYTES && lent.delete(chunk.buffer) && spare.length < MOST_SPARE) spare.push(chunk);
+export function chunkBytesFor(fileBytes: number): number {
+  const multiple = Math.floor(fileBytes / CHUNKS_A_FILE / CHUNK_BYTES);
+  return Math.min(Math.max(multiple, 1) * CHUNK_BYTES, LARGEST_CHUNK);
 }
 
 export function concatenate(chunks: readonly Uint8Array[], origin?: Origin): Uint8Array {
@@ -84,7 +79,7 @@ export class Input {
   }
 
   /** The next chunk, of at most `most` bytes and never empty; undefined at the end. */
-  async next(most = CHUNK_BYTES): Promise<Uint8Array | undefined> {
+  async next(most = LARGEST_CHUNK): Promise<Uint8Array | undefined> {
     let chunk = this.held;
     while (!chunk?.length) {
       this.origin.settings.signal?.throwIfAborted();

@@ -48,7 +48,8 @@ export function countSides({ coords: [rows, cols], count }: Entries): { below: n
 function refuseMirroredPairs(origin: Origin, entries: Entries, symmetry: Symmetry, above: number): void {
   const [rows, cols] = entries.coords;
   const keyOf = (high: number, low: number): bigint => (BigInt(high) << 32n) | BigInt(low);
-  const upper = new BigInt64Array(origin.allocate('f64', above).buffer);
+  const { buffer, byteOffset } = origin.allocate('f64', above);
+  const upper = new BigInt64Array(buffer, byteOffset, above);
   for (let k = 0, next = 0; k < entries.count; k++) if (rows[k] < cols[k]) upper[next++] = keyOf(cols[k], rows[k]);
   upper.sort();
   for (let k = 0; k < entries.count; k++) {

@@ -17,6 +17,8 @@ export const LETTER_D = 100;
 export const LETTER_E = 101;
 /** The bit that makes a letter lower case. */
 export const LOWER_CASE = 0x20;
+/** Times a byte, it gives a word of four of them. */
+export const EACH_BYTE = 0x01010101;
 
 const FORM_FEED = 12;
 /** Control-Z, with which DOS programs end a file. */

@@ -2,6 +2,7 @@
 import { partsOf } from '../../core/dtype.js';
 import type { Backend } from '../../runtime/backend.js';
 import { fetchNow } from '../../runtime/perform.js';
+import { chunkBytesFor } from '../bytes/input.js';
 import type { Entries } from '../entries.js';
 import { CR, isLineEnd, LF } from './ascii.js';
 import { countLines, parseLines } from './line-kernel.js';
@@ -9,12 +10,10 @@ import { LOOKAHEAD } from './number.js';
 import { powersOfTen } from './powers.js';
 import type { Scanner } from './scanner.js';
 
-/** Text for one launch: enough to pay for waking the threads, and little enough to stay in the cache. */
-const BATCH_BYTES = 2 ** 22;
 /** Text for one item. The rest of a segment goes the slow way after one odd line. */
 const SEGMENT_BYTES = 2 ** 14;
-/** Below this, building the kernel takes longer than it saves. */
-const SMALLEST_BATCH = 2 ** 20;
+/** Below this much text, building the kernel takes longer than it saves. */
+const SMALLEST_FOR_KERNEL = 2 ** 20;
 
 /** What a plain line holds. */
 export interface PlainLines {
@@ -52,12 +51,18 @@ function parseSegments(text: Scanner, entries: Entries, plain: PlainLines, start
   const [base, segments, parts] = [entries.count, starts.length - 1, partsOf(entries.dtype)];
   const room = Math.min(plain.most ?? Infinity, text.origin.settings.limits.maxEntries) - base;
   return fetchNow<Parsed>('read', cpu, function* (job) {
+    const { buffer, byteOffset } = text.bytes;
+    const skipped = byteOffset % 4;
+    const words = job.adopt(
+      'i32',
+      new Int32Array(buffer, byteOffset - skipped, (skipped + text.end + LOOKAHEAD) >>> 2),
+    );
     const source = {
       text: job.adopt('u8', text.bytes.subarray(0, text.end + LOOKAHEAD)),
       starts: job.adopt('i32', starts),
     };
     const counts = job.alloc('i32', segments);
-    job.run(countLines, segments, { ...source, counts }, text.end);
+    job.run(countLines, segments, { ...source, words, skipped, counts }, text.end);
     const slots = new Int32Array(segments + 1);
     (yield* job.read(counts)).forEach(
       (count, segment) => (slots[segment + 1] = Math.min(slots[segment] + count, room)),
@@ -73,7 +78,7 @@ function parseSegments(text: Scanner, entries: Entries, plain: PlainLines, start
       outcomes: job.alloc('i32', 2 * segments),
     };
     job.run(
-      parseLines(plain.sizes.length, plain.hasValue ? parts : 0),
+      parseLines(plain.sizes.length, plain.hasValue ? parts : 0, plain.delimiter),
       segments,
       { ...plain, ...source, ...buffers },
       text.end,
@@ -117,9 +122,11 @@ export async function readEntries(
 ): Promise<void> {
   const { cpu } = text.origin.settings;
   do {
-    if (plain && cpu) {
-      while (text.end - text.at < BATCH_BYTES && (await text.extend()));
-      if (text.end - text.at >= SMALLEST_BATCH) readBatch(text, entries, plain, cpu, readOne);
+    const likelySize = Math.max(text.input.roomFor(1), text.offset);
+    if (plain && cpu && likelySize >= SMALLEST_FOR_KERNEL) {
+      // A file's chunk is a batch as it stands, and a stream's are gathered.
+      while (text.end - text.at < chunkBytesFor(likelySize) / 2 && (await text.extend()));
+      readBatch(text, entries, plain, cpu, readOne);
     }
     while (readOne());
   } while (await extendRow(text));

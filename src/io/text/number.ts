@@ -8,8 +8,8 @@
 import { isDigit, LETTER_D, LETTER_E, LOWER_CASE, MINUS, PLUS, POINT, ZERO } from './ascii.js';
 import { GREATEST_POWER, LEAST_POWER, MARGIN, powersOfTen, SPLITTER } from './powers.js';
 
-/** Bytes that must follow a number in its buffer, since digits are read four at a time. */
-export const LOOKAHEAD = 8;
+/** Bytes that must follow a number in its buffer, since digits are read several at a time. */
+export const LOOKAHEAD = 12;
 
 const EXACT_POWERS = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 const [LETTER_I, LETTER_N] = [105, 110];

@@ -1,6 +1,7 @@
 import type { FormatError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
-import { type Input, recycle, viewOf } from '../bytes/input.js';
+import { type Input, viewOf } from '../bytes/input.js';
+import { Lender, MARGIN_BYTES } from '../bytes/lender.js';
 import type { Origin } from '../origin.js';
 import { CR, decodeText, HASH, isBlank, isDigit, isLineEnd, LF, PERCENT, SPACE, ZERO } from './ascii.js';
 import { LOOKAHEAD, parseNumber, scanNumber } from './number.js';
@@ -71,17 +72,25 @@ export class Scanner {
     }
   }
 
+  /** A lent chunk becomes the block, with what is left of the old one in front of it. Any other is copied. */
   private append(chunk: Uint8Array): void {
-    const needed = this.filled + chunk.length + LOOKAHEAD;
-    if (needed > this.bytes.length) {
-      const grown = this.origin.allocate('u8', 2 * needed);
-      grown.set(this.bytes.subarray(0, this.filled));
-      this.bytes = grown;
-      this.view = viewOf(grown);
+    const { filled } = this;
+    const isLent = Lender.isLent(chunk);
+    if (isLent && filled <= MARGIN_BYTES) this.moveTo(new Uint8Array(chunk.buffer, chunk.byteOffset - filled));
+    else {
+      const needed = filled + chunk.length + LOOKAHEAD;
+      if (needed > this.bytes.length) this.moveTo(this.origin.allocate('u8', 2 * needed));
+      this.bytes.set(chunk, filled);
+      if (isLent) Lender.giveBack(chunk);
     }
-    this.bytes.set(chunk, this.filled);
     this.filled += chunk.length;
-    recycle(chunk);
+  }
+
+  private moveTo(bytes: Uint8Array): void {
+    bytes.set(this.bytes.subarray(0, this.filled));
+    Lender.giveBack(this.bytes);
+    this.bytes = bytes;
+    this.view = viewOf(bytes);
   }
 
   /** Whether there is a line at the cursor, reading on if need be. */
