@@ -1,7 +1,7 @@
 /** Callers' numbers, checked and copied into host arrays. */
-import { checkDType, type DType, type HostArray, hostArray, isComplex, partsOf, realOf } from '../core/dtype.js';
-import { DTypeError, IndexError, ShapeError } from '../core/errors.js';
-import { checkEntries, MAX_RANK } from '../core/limits.js';
+import { checkDType, type DType, type HostArray, isComplex, partsOf, realOf, roomFor } from '../core/dtype.js';
+import { DTypeError, IndexError, LimitError, ShapeError } from '../core/errors.js';
+import { checkEntries, MAX_NESTED, MAX_RANK } from '../core/limits.js';
 import { isScalar, type Scalar, setScalar, toScalar } from '../core/scalar.js';
 import { checkShape, type Shape, sizeOf } from '../core/shape.js';
 import { isDetached, show } from '../core/show.js';
@@ -80,7 +80,7 @@ export function hostValues(operation: string, values: unknown, dtype: DType, cou
       `${operation}: expected ${count ?? 'an even number of'} values, and got ${list.length}.${hint}`,
     );
   }
-  const data = hostArray(dtype, length);
+  const data = roomFor(operation, dtype, length);
   const part = interleaved ? realOf(dtype) : dtype;
   const isTyped = !Array.isArray(list) && typeof list[0] !== 'bigint';
   if (isTyped && (part === 'f32' || part === 'f64' || (part === 'i32' && classOf(list) === 'Int32Array'))) {
@@ -98,7 +98,7 @@ export function hostValues(operation: string, values: unknown, dtype: DType, cou
 /** A checked copy of indices, each from 0 to `size` − 1. */
 export function hostIndices(operation: string, name: string, indices: unknown, size: number): Int32Array {
   const list = checkList(operation, name, indices);
-  const data = new Int32Array(list.length);
+  const data = roomFor(operation, 'i32', list.length);
   for (let k = 0; k < data.length; k++) {
     const index = list[k];
     if (typeof index !== 'number' || (index | 0) !== index || index < 0 || index >= size) {
@@ -123,7 +123,7 @@ export function flatten(
   const shape = checkShape(operation, lengths);
   if (shape.length <= 1) return { shape, values: innermost, sample: innermost };
   checkEntries(operation, sizeOf(shape), 'elements');
-  const values: unknown[] = [];
+  const rows: ArrayLike<unknown>[] = [];
   const collect = (list: unknown, path: number[]): void => {
     if (!isList(list) || list.length !== shape[path.length]) {
       const found = isList(list) ? `has ${list.length} items` : `is ${show(list)}`;
@@ -131,11 +131,29 @@ export function flatten(
         `${operation}: the lists are ragged: the one at ${show(path)} ${found}, and the first has ${shape[path.length]}.`,
       );
     }
-    for (let k = 0; k < list.length; k++) {
-      if (path.length === shape.length - 1) values.push(list[k]);
-      else collect(list[k], [...path, k]);
-    }
+    if (path.length === shape.length - 1) rows.push(list);
+    else for (let k = 0; k < list.length; k++) collect(list[k], [...path, k]);
   };
   collect(nested, []);
-  return { shape, values, sample: Array.isArray(innermost) ? values : innermost };
+  const values = joined(operation, rows, innermost.length);
+  return { shape, values, sample: Array.isArray(innermost) && Array.isArray(values) ? values : innermost };
+}
+
+function holdsNumbers(row: ArrayLike<unknown>): row is ArrayLike<number> {
+  for (let k = 0; k < row.length; k++) if (typeof row[k] !== 'number') return false;
+  return true;
+}
+
+/** Rows of `width` values, end to end. */
+function joined(operation: string, rows: readonly ArrayLike<unknown>[], width: number): ArrayLike<unknown> {
+  const size = rows.length * width;
+  if (rows.every(holdsNumbers)) {
+    const numbers = roomFor(operation, 'f64', size);
+    rows.forEach((row, k) => numbers.set(row, k * width));
+    return numbers;
+  }
+  if (size <= MAX_NESTED) return rows.flatMap((row) => Array.from(row));
+  throw new LimitError(
+    `${operation}: nested lists hold at most 2²⁵ values that are not numbers. Pass a typed array and a shape.`,
+  );
 }

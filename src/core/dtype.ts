@@ -1,5 +1,5 @@
-import { DTypeError } from './errors.js';
-import { show } from './show.js';
+import { DTypeError, OutOfMemoryError } from './errors.js';
+import { show, showBytes } from './show.js';
 
 export const DTYPES = ['bool', 'i32', 'f16', 'f32', 'f64', 'c64', 'c128'] as const;
 
@@ -59,6 +59,16 @@ export function hostArray<T extends ElementType>(
   ] as never;
   const count = length * partsOf(type);
   return memory ? new Typed(memory, byteOffset, count) : new Typed(count);
+}
+
+/** Zeros for a caller's data, or an `OutOfMemoryError`. */
+export function roomFor<T extends ElementType>(operation: string, type: T, length: number): HostArray<T> {
+  try {
+    return hostArray(type, length);
+  } catch {
+    const bytes = length * bytesOf(type);
+    throw new OutOfMemoryError(`${operation}: the host has no room for ${showBytes(bytes)}.`, bytes, 0);
+  }
 }
 
 /** The type of a real part or a magnitude. */

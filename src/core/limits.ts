@@ -12,6 +12,9 @@ export const MAX_ENTRIES = 2 ** 31 - 2 ** 20;
 /** The most axes of an array. */
 export const MAX_RANK = 32;
 
+/** The most values and lists in plain JavaScript lists. Many more would end the process, not throw, when V8's heap fills. */
+export const MAX_NESTED = 2 ** 25;
+
 /** Returns `count`, or refuses it if an array cannot hold so many. */
 export function checkEntries(operation: string, count: number, what = 'entries'): number {
   if (count <= MAX_ENTRIES) return count;

@@ -4,6 +4,7 @@ import { showFormat } from '../arrays/format.js';
 import { download, type HostSparse } from '../arrays/host.js';
 import type { HostArray } from '../core/dtype.js';
 import { IndexError, LimitError, ShapeError } from '../core/errors.js';
+import { MAX_NESTED } from '../core/limits.js';
 import { isZero, type Scalar, scalarAt, showScalar } from '../core/scalar.js';
 import { sequence, type Shape, sizeOf, stridesOf } from '../core/shape.js';
 import { show } from '../core/show.js';
@@ -12,9 +13,6 @@ import type { Job, Steps } from '../runtime/job.js';
 import { fetchNow } from '../runtime/perform.js';
 
 export type NestedList = Scalar | NestedList[];
-
-/** The most values and lists that `toArray` makes. Much more would end the process, not throw, when V8's heap fills. */
-const MAX_NESTED = 2 ** 25;
 
 /** Entries that a summary shows at each end. */
 const SHOWN_AT_EACH_END = 3;

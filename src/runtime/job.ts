@@ -1,7 +1,6 @@
-import { bytesOf, type ElementType, type HostArray, hostArray, partsOf, realOf, type DType } from '../core/dtype.js';
-import { DTypeError, OutOfMemoryError } from '../core/errors.js';
+import { bytesOf, type ElementType, type HostArray, partsOf, realOf, roomFor, type DType } from '../core/dtype.js';
+import { DTypeError } from '../core/errors.js';
 import { checkEntries, MAX_AXIS } from '../core/limits.js';
-import { showBytes } from '../core/show.js';
 import { traced } from '../core/trace.js';
 import type { Kernel } from '../compiler/builder/kernel.js';
 import type { Backend, BackendStream, Capabilities, Span } from './backend.js';
@@ -82,7 +81,7 @@ export class Job {
     length = buffer.length - start,
   ): Steps<HostArray<T>> {
     const source = this.span(buffer, start, length);
-    const data = this.hostArray(buffer.type, length);
+    const data = roomFor(this.operation, buffer.type, length);
     const arrival = this.transfer('to host', source.bytes, () => this.device.read(source, data, this.stream));
     if (arrival) yield arrival;
     return data;
@@ -168,14 +167,5 @@ export class Job {
     }
     const size = bytesOf(buffer.type);
     return { block: buffer.block, offset: start * size, bytes: length * size };
-  }
-
-  private hostArray<T extends ElementType>(type: T, length: number): HostArray<T> {
-    try {
-      return hostArray(type, length);
-    } catch {
-      const bytes = length * bytesOf(type);
-      throw new OutOfMemoryError(`${this.operation}: the host has no room for ${showBytes(bytes)}.`, bytes, 0);
-    }
   }
 }

@@ -23,7 +23,7 @@ import {
   when,
   whileLoop,
 } from '../../compiler/language.js';
-import type { DType, ElementType } from '../../core/dtype.js';
+import { bytesOf, type DType, type ElementType } from '../../core/dtype.js';
 import { sequence, sizeOf, stridesOf } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -51,6 +51,9 @@ export interface RowTotals extends Totals {
 /** Positions a CPU item: enough to hide the cost of handing it out, and few enough to keep a sum's rounding small. */
 const CPU_TILE = 4096;
 const CPU_LANES = 8;
+
+/** A result of this many bytes will not stay in a CPU's caches. Storing past them spares reading each line first. */
+const LEAST_STREAMED = 2 ** 26;
 
 const GROUP = 256;
 /** Bytes a GPU thread loads at once. */
@@ -183,10 +186,14 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
     totals && (tiles > 1 || isRead) ? job.alloc(typeOfTotals(totals), rows * tiles * totalled.length) : undefined;
   const out = partials ?? totals?.out;
 
+  const isLarge = stores.length > 0 && size * bytesOf(stores[0].buffer.type) >= LEAST_STREAMED;
+  const streaming =
+    isLarge && !job.onGpu && !totals && walk.args.shape.length === 1 && !walk.updates && walk.alignsTo(lanes);
+
   const { schedule, subgroups } = job.capabilities;
   const type: ElementType = out?.type ?? 'i32';
-  const program = kernelFor(['sweep', schedule, subgroups, lanes, monoid, type], walk, formulas, () => {
-    const walker = walk.param(formulas, job.onGpu);
+  const program = kernelFor(['sweep', schedule, subgroups, lanes, streaming, monoid, type], walk, formulas, () => {
+    const walker = walk.param(formulas, { aligned: job.onGpu || streaming, streaming });
     const params = { walker, out: output(type), offset: int, length: int, tile: int, tiles: int } as SweepParams;
     const variant = { params, lanes, stores: stores.length, sum: new Accumulator({ monoid, formulas: totalled }) };
     return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);

@@ -118,7 +118,7 @@ export class Tracer {
   }
 
   operand(slot: number, dtype: DType): Term {
-    return this.term(leaf('operand', slot, dtype));
+    return new TracedTerm(this, leaf('operand', slot, dtype)) as unknown as Term;
   }
 
   /** A piece as a formula: in `dtype`, or by default its own. */

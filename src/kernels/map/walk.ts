@@ -21,7 +21,7 @@ import type { Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Formula, TypedScalar } from './formula.js';
-import { type Bound, type Pace, type Route, Walker } from './walker.js';
+import { type Bound, type Manner, type Pace, type Route, Walker } from './walker.js';
 
 /** Position (i, j, …) has the index offset + i·strides[0] + j·strides[1] + …. */
 export interface Operand {
@@ -101,8 +101,13 @@ export class Walk {
     );
   }
 
-  /** The kernel parameter that `args` is for. With `aligned`, each vector starts at a multiple of its length. */
-  param(formulas: readonly Formula[], aligned = false): WalkParam {
+  /** Whether some target's buffer is an operand's too. */
+  get updates(): boolean {
+    return this.domain.operands.some((_, k) => this.routes[k].buffer >= 0 && this.routes[k].buffer < this.written);
+  }
+
+  /** The kernel parameter that `args` is for. */
+  param(formulas: readonly Formula[], manner: Manner = {}): WalkParam {
     const { routes, written } = this;
     const types = this.args.buffers.map((buffer) => buffer.type);
     const perAxis = list(this.args.shape.map(() => int));
@@ -115,7 +120,7 @@ export class Walk {
       operands: list(routes.map((route) => struct({ strides: perAxis, offset: int, missing: scalar(missing(route)) }))),
       scalars: list<Value, Scalar>(this.domain.scalars.map(({ dtype }) => scalar(dtype))),
     });
-    return view(fields, walkerFor(routes, formulas, aligned)) as WalkParam;
+    return view(fields, walkerFor(routes, formulas, manner)) as WalkParam;
   }
 }
 
@@ -131,8 +136,8 @@ function placeAmong(buffers: DeviceBuffer[], buffer: DeviceBuffer | undefined): 
 }
 
 /** Made apart from the walk, so that a kernel holds on to none of its buffers. */
-function walkerFor(routes: readonly Route[], formulas: readonly Formula[], aligned: boolean): (bound: Bound) => Walker {
-  return (bound) => new Walker(bound, routes, formulas, aligned);
+function walkerFor(routes: readonly Route[], formulas: readonly Formula[], manner: Manner): (bound: Bound) => Walker {
+  return (bound) => new Walker(bound, routes, formulas, manner);
 }
 
 /** Drops axes of length 1, and joins neighbours that every operand steps through as one. At least one axis is left. */

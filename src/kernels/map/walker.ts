@@ -21,6 +21,13 @@ export interface Bound {
   readonly scalars: readonly Value[];
 }
 
+export interface Manner {
+  /** Whether each vector starts at a multiple of its length. */
+  readonly aligned?: boolean;
+  /** Whether results go past the caches. */
+  readonly streaming?: boolean;
+}
+
 /** Each operand's index at some position, and how many positions are left along the last axis. */
 export interface Cursor {
   readonly indices: readonly Expr[];
@@ -35,7 +42,7 @@ export class Walker {
     private readonly bound: Bound,
     private readonly routes: readonly Route[],
     private readonly formulas: readonly Formula[],
-    private readonly aligned: boolean,
+    private readonly manner: Manner,
   ) {
     const { uniform } = this;
     for (const part of partsIn(formulas)) {
@@ -80,13 +87,14 @@ export class Walker {
     values.forEach((value, target) => {
       const k = this.routes.length - values.length + target;
       const memory = this.bound.buffers[this.routes[k].buffer];
-      if (this.routes[k].pace === 'unit') memory.store(indices[k], value, this.access(value.lanes));
+      if (this.routes[k].pace === 'unit')
+        memory.store(indices[k], value, { ...this.access(value.lanes), streaming: this.manner.streaming });
       else unpack(value).forEach((one, lane) => memory.store(this.step(k, indices[k], constant('i32', lane)), one));
     });
   }
 
   private access(lanes: number): { aligned: boolean } {
-    return { aligned: this.aligned || lanes === 1 };
+    return { aligned: this.manner.aligned || lanes === 1 };
   }
 
   private step(k: number, index: Expr, steps: Expr): Expr {
