@@ -1,13 +1,19 @@
 /** A graph is a square sparse matrix: a stored entry (i, j) is an edge from i to j, and its value is the weight. */
 import { type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
+import type { Sparse } from '../arrays/array.js';
+import { entriesIn } from '../arrays/convert.js';
+import { CSR } from '../arrays/format.js';
 import { isList } from '../arrays/input.js';
 import { isComplex } from '../core/dtype.js';
-import { DTypeError, IndexError, ShapeError } from '../core/errors.js';
+import { DTypeError, IndexError } from '../core/errors.js';
 import { checkOptions, checkSignal } from '../core/options.js';
-import type { Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
-import { pacer } from '../linalg/pacer.js';
+import type { Csr } from '../kernels/levels/csr.js';
+import { checkSquare } from '../linalg/dense/operands.js';
+import { pacer, type Pause } from '../linalg/pacer.js';
 import { checkZeroFill } from '../ops/checks.js';
+import type { Job, Steps } from '../runtime/job.js';
+import { fetchFrom } from '../runtime/perform.js';
 
 export interface GraphOptions {
   /** Cancels the work, which then rejects with the signal's reason. */
@@ -16,11 +22,6 @@ export interface GraphOptions {
 
 /** A vertex, or a list of them. */
 export type Sources = number | ArrayLike<number>;
-
-export function checkSquare(operation: string, shape: Shape): number {
-  if (shape.length === 2 && shape[0] === shape[1]) return shape[0];
-  throw new ShapeError(`${operation}: a graph's matrix is square, not of shape ${show(shape)}.`);
-}
 
 /** The number of vertices. */
 export function checkGraph(operation: string, A: SparseArray): number {
@@ -50,13 +51,10 @@ export function checkSources(operation: string, source: Sources, count: number):
  * A function to await at each round, which lets the event loop turn, and throws if the work is cancelled. Options other
  * than `signal` and `others` are refused.
  */
-export function pacerFor(
-  operation: string,
-  options: GraphOptions | undefined,
-  others: readonly string[] = [],
-): () => Promise<void> {
+export function pacerFor(operation: string, options: GraphOptions | undefined, others: readonly string[] = []): Pause {
   checkOptions(operation, options, [...others, 'signal']);
   checkSignal(operation, options?.signal);
+  options?.signal?.throwIfAborted();
   return pacer(options?.signal);
 }
 
@@ -71,6 +69,16 @@ export function undirected(A: SparseArray): SparseArray {
     const edges = edgesOf(A);
     return edges.or(edges.T);
   });
+}
+
+function* onRows<T>(job: Job, A: Sparse, body: (job: Job, rows: Csr) => Steps<T>): Steps<T> {
+  return yield* body(job, (yield* entriesIn(job, A, CSR)).csr);
+}
+
+/** Runs a job on a matrix by rows, and waits for what it reads back. */
+export function withRows<T>(operation: string, A: SparseArray, body: (job: Job, rows: Csr) => Steps<T>): Promise<T> {
+  const record = new Opener(operation).sparse(A);
+  return fetchFrom(operation, record.device, (job) => onRows(job, record, body));
 }
 
 /** The number in an array of no axes, from any device. The array is used up. */

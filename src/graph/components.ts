@@ -3,7 +3,7 @@ import * as dense from '../api/dense.js';
 import { type CustomSemiring, matmul } from '../api/products.js';
 import { type Dense, makeDense } from '../arrays/array.js';
 import { MAX_AXIS } from '../core/limits.js';
-import { hookTrees } from '../kernels/graph/frontier.js';
+import { hookTrees } from '../kernels/graph/components.js';
 import { gather } from '../kernels/primitives/move.js';
 import { ranksOf, selectNonzero } from '../kernels/primitives/select.js';
 import type { Indices } from '../runtime/buffer.js';

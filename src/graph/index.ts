@@ -1,5 +1,6 @@
 export type { GraphOptions } from './adjacency.js';
+export { bfs } from './bfs.js';
 export { connectedComponents } from './components.js';
 export { countTriangles, laplacian } from './matrices.js';
 export { pagerank, type PageRankOptions } from './pagerank.js';
-export { bfs, shortestPaths } from './search.js';
+export { shortestPaths } from './shortest-paths.js';

@@ -8,17 +8,30 @@ import { ArgumentError } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { show } from '../core/show.js';
 import { workingType } from '../linalg/operator.js';
-import { checkGraph, checkRealWeights, numberIn, undirected } from './adjacency.js';
+import { checkGraph, checkRealWeights, type GraphOptions, numberIn, pacerFor, undirected } from './adjacency.js';
+
+/** Triangles are counted in blocks of rows with about this many entries, and at most so many. It can be cancelled between two. */
+const BLOCK_ENTRIES = { cpu: 2 ** 18, gpu: 2 ** 24 };
+const MOST_BLOCKS = 64;
 
 /** The number of triangles, ignoring weights, directions and loops: the sum of L·L on L's pattern, for the lower triangle L. */
-export async function countTriangles(A: SparseArray): Promise<number> {
-  checkGraph('countTriangles', A);
-  return numberIn(
-    A.device.scope(() => {
-      const lower = undirected(A).tril(-1).astype('i32');
-      return matmul(lower, lower, { mask: lower }).sum();
-    }),
-  );
+export async function countTriangles(A: SparseArray, options?: GraphOptions): Promise<number> {
+  const count = checkGraph('countTriangles', A);
+  const pause = pacerFor('countTriangles', options);
+  const device = deviceOf('countTriangles', { device: A.device });
+  using lower = device.scope(() => undirected(A).tril(-1).astype('i32'));
+  const { nnz } = await lower.ready();
+  const rows = Math.ceil(count / Math.min(Math.ceil(nnz / BLOCK_ENTRIES[device.capabilities.schedule]), MOST_BLOCKS));
+  let triangles = 0;
+  for (let first = 0; first < count; first += rows) {
+    await pause();
+    const sum = device.scope(() => {
+      const block = rows < count ? lower.slice([first, Math.min(first + rows, count)], null) : lower;
+      return matmul(block, lower, { mask: block }).sum();
+    });
+    triangles += await numberIn(sum);
+  }
+  return triangles;
 }
 
 /**

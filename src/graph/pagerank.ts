@@ -6,8 +6,9 @@ import { epsilonOf } from '../core/dtype.js';
 import { ArgumentError, ShapeError } from '../core/errors.js';
 import { sameList } from '../core/shape.js';
 import { show } from '../core/show.js';
+import { checkSquare } from '../linalg/dense/operands.js';
 import { isOperator, type LinearOperator, openOperator, workingType } from '../linalg/operator.js';
-import { checkGraph, checkRealWeights, checkSquare, type GraphOptions, numberIn, pacerFor } from './adjacency.js';
+import { checkGraph, checkRealWeights, type GraphOptions, numberIn, pacerFor } from './adjacency.js';
 
 export interface PageRankOptions extends GraphOptions {
   /** The chance of following an edge, from 0 up to but not including 1. By default 0.85. */

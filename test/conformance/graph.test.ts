@@ -5,7 +5,7 @@ import { bfs, connectedComponents, countTriangles, laplacian, pagerank, shortest
 import { type DenseArray, sparse } from '../../src/index.js';
 import { assertMatches } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
-import { forAll } from '../support/generate.js';
+import { forAll, randomStream } from '../support/generate.js';
 
 type Edge = [from: number, to: number, weight: number];
 
@@ -70,6 +70,51 @@ describeDevices('graphs', (target) => {
       },
       few,
     ));
+
+  // A ladder with rungs of random weight, whose far end leads to a crowd: frontiers are small, then large, then small.
+  const [rungs, crowd] = [45, 30];
+  const ladder = (shift: (vertex: number) => number) => {
+    const random = randomStream(1);
+    const [hub, last] = [2 * rungs - 1, 2 * rungs + crowd];
+    const links = [
+      ...upTo(hub - 1).flatMap((i) => [
+        [i, i + 2],
+        [i, i ^ 1],
+        [i + 2, i],
+      ]),
+      ...upTo(crowd).flatMap((k) => [
+        [hub, hub + 1 + k],
+        [hub + 1 + k, last],
+      ]),
+      ...upTo(3).map((k) => [last + k, last + k + 1]),
+    ];
+    const edges = links.map(([i, j]): Edge => [i, j, Math.floor(9 * random()) + shift(i) - shift(j)]);
+    return { count: last + 200, edges };
+  };
+
+  it('are searched along long paths, with weights of either sign', () =>
+    withoutLeaks(device, async () => {
+      for (const shift of [() => 0, (vertex: number) => (7 * vertex) % 20]) {
+        const { count, edges } = ladder(shift);
+        const fromFirst = () => upTo(count).map((k) => (k === 0 ? 0 : Infinity));
+        const hops = relax(
+          fromFirst(),
+          edges.map(([i, j]) => [i, j, 1]),
+        );
+        const A = matrixOf(count, edges);
+        assert.deepEqual(await listOf(shortestPaths(A, 0)), relax(fromFirst(), edges));
+        assert.deepEqual(
+          await listOf(bfs(A, 0)),
+          hops.map((level) => (level === Infinity ? -1 : level)),
+        );
+      }
+    }));
+
+  it('name a vertex of a negative cycle, and not one that merely follows it', () =>
+    withoutLeaks(device, async () => {
+      const path = upTo(199).map((i): Edge => [i, i + 1, 1]);
+      await assert.rejects(shortestPaths(matrixOf(200, [...path, [4, 2, -3]]), 0), /cycle on the way to vertex [234],/);
+    }));
 
   it('rank vertices by the fixed point of the walk, with dangling vertices and personalisation', () =>
     withoutLeaks(device, async () => {
