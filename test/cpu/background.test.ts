@@ -84,12 +84,12 @@ describe('a background CPU', () => {
 
   const PROGRAMS: Record<string, (on: Device) => Promise<DenseArray[]>> = {
     async products(on) {
-      const A = sparse.random([3000, 3000], { nnz: 40_000, seed: 1, device: on });
-      const x = dense.normal([3000], { seed: 2, device: on });
+      const A = sparse.random([500, 500], { nnz: 5000, seed: 1, device: on });
+      const x = dense.normal([500], { seed: 2, device: on });
       return [A.matmul(x), A.plan().apply(x), A.matmul(A.T).sum({ axis: 0 }) as DenseArray];
     },
     async solvers(on) {
-      const [A, b] = [grid(20, on), dense.normal([400], { seed: 3, device: on })];
+      const [A, b] = [grid(9, on), dense.normal([81], { seed: 3, device: on })];
       const { values } = await eigsh(A, { k: 2, sigma: 1, seed: 1 });
       return [(await solve(A, b)).x, (await cg(A, b, { preconditioner: amg(A) })).x, values];
     },

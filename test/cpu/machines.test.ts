@@ -1,51 +1,11 @@
-/** The CPU on machines of every kind, each played by a process with its own environment and folders. */
+/** The CPU on machines of every kind. */
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { after, describe, it } from 'node:test';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
+import { describe, it } from 'node:test';
 import type { CpuDescription } from '../../src/devices/cpu/describe.js';
 import { needsProgram } from '../support/needs.js';
-import type { Report, Scenario } from './scenarios.js';
-
-const SCRIPT = fileURLToPath(new URL('scenarios.js', import.meta.url));
-const scratch = fs.mkdtempSync(join(tmpdir(), 'lacuna-test-'));
-after(() => fs.rmSync(scratch, { recursive: true }));
-
-function machine(settings: Record<string, string> = {}) {
-  const home = fs.mkdtempSync(join(scratch, 'home-'));
-  const cache = join(home, '.cache/lacuna');
-  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, LACUNA_CACHE_DIR: cache, ...settings };
-  return {
-    cache,
-    libraries: () => fs.readdirSync(cache).map((file) => join(cache, file)),
-    async run(scenario: Scenario, ...flags: string[]): Promise<Report> {
-      const { stdout } = await promisify(execFile)(process.execPath, [...flags, SCRIPT, scenario], {
-        env,
-        timeout: 60_000,
-      });
-      return JSON.parse(stdout);
-    },
-  };
-}
-
-/** A compiler that is a shell script. */
-function compiler(script: string) {
-  const path = join(fs.mkdtempSync(join(scratch, 'bin-')), 'cc');
-  fs.writeFileSync(path, `#!/bin/sh\n${script}\n`, { mode: 0o700 });
-  return path;
-}
-
-const ranOn = (tier: string, compiled: string[] = []) => ({
-  result: true,
-  tiers: [`cpu ${tier}`],
-  compiled,
-  warnings: [],
-});
-const BOTH = ['pool', 'accumulate'];
+import { BOTH, compiler, machine, ranOn, scratch } from './machine.js';
 
 describe('a machine with no compiler', () => {
   const bare = machine({ PATH: scratch });
@@ -80,27 +40,23 @@ describe('a machine with no compiler', () => {
     assert.match(error.message, /'wasm-unsafe-eval'/);
   });
 
+  it('runs large operands in the background too, and ends when they are done', async () => {
+    assert.deepEqual(await bare.run('background'), { ...ranOn('wasm'), tiers: ['background cpu'] });
+  });
+
+  it('tells a background device at its first read that the native tier is missing', async () => {
+    const { error } = await machine({ PATH: scratch, LACUNA_CPU_TIER: 'native' }).run('background');
+    assert.equal(error?.name, 'DeviceError');
+    assert.match(error.message, /no C compiler\. Install/);
+  });
+
+  it('ends when asked while a background device is busy', async () => {
+    await assert.rejects(bare.run('exitInBackground'), { code: 7 });
+  });
+
   it('ends when asked while its workers are running', async () => {
     await assert.rejects(machine({ PATH: scratch, LACUNA_THREADS: '3' }).run('exit'), { code: 7 });
   });
-});
-
-describe('a broken compiler', needsProgram('cc'), () => {
-  const forKernels = (action: string) => `case "$*" in *accumulate*) ${action};; *) exec cc "$@";; esac`;
-  const SCRIPTS = {
-    'always fails': 'echo "error: out of order" >&2; exit 1',
-    'prints nothing': 'exit 0',
-    'crashes on kernels': forKernels('kill -KILL $$'),
-    'writes something that cannot be loaded': forKernels('while [ "$1" != -o ]; do shift; done; echo text > "$2"'),
-  };
-  for (const [fault, script] of Object.entries(SCRIPTS)) {
-    it(`that ${fault} costs one warning, and the next tier gives the answer`, async () => {
-      const { result, tiers, warnings } = await machine({ LACUNA_CC: compiler(script) }).run('twoKernels');
-      assert.deepEqual({ result, tiers }, { result: true, tiers: ['cpu wasm'] });
-      assert.equal(warnings.length, 1);
-      assert.match(warnings[0], /native tier failed/);
-    });
-  }
 });
 
 describe('the choice of tier', needsProgram('cc'), () => {
@@ -122,62 +78,6 @@ describe('the choice of tier', needsProgram('cc'), () => {
   });
 });
 
-describe('the kernel cache', needsProgram('cc'), () => {
-  const native = (settings = {}) => machine({ LACUNA_CPU_TIER: 'native', ...settings });
-
-  it('is private, and holds only whole libraries after processes race to fill it', async () => {
-    const host = native();
-    for (const { result, warnings } of await Promise.all([0, 1, 2].map(() => host.run('small')))) {
-      assert.deepEqual({ result, warnings }, { result: true, warnings: [] });
-    }
-    assert.equal(host.libraries().length, 2);
-    for (const path of [host.cache, ...host.libraries()]) assert.equal(fs.statSync(path).mode & 0o077, 0);
-    assert.deepEqual(await host.run('small'), ranOn('native'));
-  });
-
-  it('builds again a library that is cut short, altered or swapped', async () => {
-    const host = native();
-    await host.run('small');
-    const [kernel, pool] = host.libraries().sort();
-    fs.truncateSync(pool, 5000);
-    fs.writeFileSync(kernel, fs.readFileSync(kernel).fill(0xcc, 4096, 4400));
-    assert.deepEqual(await host.run('small'), ranOn('native', BOTH));
-    fs.copyFileSync(pool, kernel);
-    assert.deepEqual(await host.run('small'), ranOn('native', ['accumulate']));
-  });
-
-  it('keeps the libraries of different compilers apart', async () => {
-    const host = native();
-    await host.run('small');
-    const other = native({ LACUNA_CACHE_DIR: host.cache, LACUNA_CC: compiler('exec cc -DOTHER "$@"') });
-    assert.deepEqual(await other.run('small'), ranOn('native', BOTH));
-  });
-
-  it('loads nothing from a folder that others can write', async () => {
-    const host = native();
-    await host.run('small');
-    fs.chmodSync(host.cache, 0o777);
-    assert.deepEqual(await host.run('small'), ranOn('native', BOTH));
-  });
-
-  it('moves to the temporary folder if its own cannot be made', async () => {
-    assert.deepEqual(await native({ LACUNA_CACHE_DIR: join(SCRIPT, 'cache') }).run('small'), ranOn('native', BOTH));
-  });
-
-  // Nothing is read-only to root, so this is no cause to fail where every tool is required.
-  it(
-    'reads a read-only folder, and writes elsewhere',
-    { skip: process.getuid?.() === 0 && 'run as root' },
-    async () => {
-      const host = native();
-      await host.run('small');
-      fs.chmodSync(host.cache, 0o500);
-      const report = await host.run('twoKernels').finally(() => fs.chmodSync(host.cache, 0o700));
-      assert.deepEqual(report, ranOn('native', ['accumulate']));
-    },
-  );
-});
-
 describe('the native thread pool', needsProgram('cc'), () => {
   const host = machine({ LACUNA_CPU_TIER: 'native', LACUNA_THREADS: '4' });
 
@@ -185,8 +85,25 @@ describe('the native thread pool', needsProgram('cc'), () => {
     assert.deepEqual((await host.run('workers')).result, Array(6).fill(true));
   });
 
+  it('serves the rest after workers are terminated in the middle of kernels', async () => {
+    assert.equal((await host.run('terminated')).result, true);
+  });
+
   it('lets the process end while its threads spin', async () => {
     await assert.rejects(host.run('exit'), { code: 7 });
+  });
+});
+
+describe('a machine that runs out of memory', () => {
+  const bare = machine({ PATH: scratch });
+
+  it('collects its garbage first, then refuses by name, and carries on', async () => {
+    const outcomes = { garbage: true, tooLarge: 'OutOfMemoryError', together: 'OutOfMemoryError', afterwards: true };
+    assert.deepEqual((await bare.run('littleMemory')).result, outcomes);
+  });
+
+  it('runs as JavaScript what the Wasm heap cannot grow to hold', async () => {
+    assert.deepEqual(await bare.run('moderate', '--wasm-max-mem-pages=100'), ranOn('js'));
   });
 });
 

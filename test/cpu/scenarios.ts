@@ -1,19 +1,49 @@
 /** Programs that the tests run in processes of their own: `node scenarios.js NAME` prints a JSON report. */
+import childProcess from 'node:child_process';
 import { once } from 'node:events';
-import { isMainThread, parentPort, Worker } from 'node:worker_threads';
+import fs from 'node:fs';
+import os from 'node:os';
+import { setImmediate as turn } from 'node:timers/promises';
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
 import { trace } from '../../src/core/trace.js';
 import { describeCpu } from '../../src/devices/cpu/describe.js';
 import { cpu } from '../../src/devices/cpu/device.js';
-import { sumsAreRight } from './sums.js';
+import type { Backend } from '../../src/runtime/backend.js';
+import { fetchFrom } from '../../src/runtime/perform.js';
+import { accumulate, checkSums, gate, runOn, sumsAreRight } from './sums.js';
 
-const LARGE = 2 ** 22;
+/** Work that is worth a compiler. */
+const LARGE = { work: 2 ** 22 };
+
+const background = () => cpu({ background: true }) as Backend;
+const twoKernels = () => sumsAreRight(cpu(), 1000, 1, LARGE) && sumsAreRight(cpu(), 1000, 1, { ...LARGE, type: 'f32' });
+const isInCache = (path: unknown) => String(path).startsWith(process.env.LACUNA_CACHE_DIR!);
+const systemError = (code: string) => Object.assign(new Error(code), { code });
+
+const outcomeOf = async (work: () => unknown) => {
+  try {
+    return await work();
+  } catch (error) {
+    return (error as Error).name;
+  }
+};
+
+/** Prints a line once a kernel that never ends has begun. Another thread has to see that. */
+function endless(device: Backend) {
+  const flags = new Int32Array(new SharedArrayBuffer(8));
+  const watch = `const flags = require('worker_threads').workerData;
+    while (Atomics.wait(flags, 0, 0, 5) === 'timed-out');
+    require('fs').writeSync(1, 'begun');`;
+  new Worker(watch, { eval: true, workerData: flags });
+  return fetchFrom('test', device, (job) => job.run(gate, 1, { flags: job.adopt('i32', flags) }));
+}
 
 const SCENARIOS = {
   small: () => sumsAreRight(cpu(), 100, 10),
   repeated: () => sumsAreRight(cpu(), 1000, 4000),
   moderate: () => sumsAreRight(cpu(), 2 ** 20, 1),
-  large: () => sumsAreRight(cpu(), LARGE, 2),
-  twoKernels: () => sumsAreRight(cpu(), LARGE, 1) && sumsAreRight(cpu(), LARGE, 1, 'f32'),
+  large: () => sumsAreRight(cpu(), 1000, 2, LARGE),
+  twoKernels,
   describe: () => describeCpu(),
   threads: () => describeCpu().threads,
   /** The threads of the first round outlive the workers that started them, and serve the second. */
@@ -22,8 +52,86 @@ const SCENARIOS = {
       Promise.all([0, 1, 2].map(async () => (await once(new Worker(new URL(import.meta.url)), 'message'))[0]));
     return [...(await round()), ...(await round())];
   },
+  /** Each worker is stopped in a loop of launches, its own or its background device's. */
+  async terminated() {
+    for (const workerData of ['foreground', 'background']) {
+      const worker = new Worker(new URL(import.meta.url), { workerData });
+      await once(worker, 'message');
+      await turn();
+      await worker.terminate();
+    }
+    return sumsAreRight(cpu(), 2 ** 18, 20);
+  },
+  background: () => fetchFrom('test', background(), (job) => checkSums(job, 1000, 1, LARGE)),
+  /** The JS tier views each new buffer through `koffi`, which cannot bear to be stopped. */
+  async exitInBackground() {
+    const device = cpu({ background: true, tier: 'js' }) as Backend;
+    await fetchFrom('test', device, (job) => checkSums(job, 1, 1));
+    await fetchFrom('test', device, (job) => {
+      for (let k = 0; k < 5000; k++) job.run(accumulate('f64'), 1, { x: job.zeros('f64', 1), y: job.zeros('f64', 1) });
+    });
+    process.exit(7);
+  },
+  async lost() {
+    const device = background();
+    const sums = (on: Backend, type: 'f32' | 'f64') =>
+      outcomeOf(() => fetchFrom('test', on, (job) => checkSums(job, 9, 2, { type })));
+    return {
+      failed: await sums(device, 'f32'),
+      afterwards: await sums(device, 'f64'),
+      replaced: await sums(background(), 'f64'),
+    };
+  },
+  endless: () => endless(cpu() as Backend),
+  endlessInBackground: () => endless(background()),
+  /** Waits a second for a build. */
+  impatient() {
+    const { spawnSync } = childProcess;
+    childProcess.spawnSync = ((program, args, options) =>
+      spawnSync(program, args, args.includes('-E') ? options : { ...options, timeout: 1000 })) as never;
+    return twoKernels();
+  },
+  /** As a read-only mount answers, even to root. */
+  readOnlyCache() {
+    const { accessSync } = fs;
+    fs.accessSync = (path, mode) => {
+      if (isInCache(path)) throw systemError('EROFS');
+      accessSync(path, mode);
+    };
+    return twoKernels();
+  },
+  fullCache() {
+    const { statfsSync } = fs;
+    fs.statfsSync = ((path: string) => ({
+      ...statfsSync(path),
+      ...(isInCache(path) && { blocks: 9, bavail: 0 }),
+    })) as never;
+    return twoKernels();
+  },
+  diskFills() {
+    const { writeFileSync } = fs;
+    fs.writeFileSync = (path, data) => {
+      writeFileSync(path, (data as Buffer).subarray(0, 5000));
+      throw systemError('ENOSPC');
+    };
+    return sumsAreRight(cpu(), 1000, 1, LARGE);
+  },
+  /** A machine with 150 MB to spare. */
+  async littleMemory() {
+    const most = process.memoryUsage.rss() + 150e6;
+    os.freemem = () => most - process.memoryUsage.rss();
+    const reserve = (...sizes: number[]) =>
+      outcomeOf(() => runOn(cpu(), (job) => sizes.every((bytes) => job.alloc('u8', bytes))));
+    void (() => new Uint8Array(100e6).fill(1).length)();
+    return {
+      garbage: await reserve(100e6),
+      tooLarge: await reserve(200e6),
+      together: await reserve(90e6, 90e6),
+      afterwards: await reserve(90e6),
+    };
+  },
   exit() {
-    sumsAreRight(cpu(), LARGE, 2);
+    sumsAreRight(cpu(), 1000, 2, LARGE);
     process.exit(7);
   },
 };
@@ -56,4 +164,8 @@ async function report(scenario: Scenario) {
 }
 
 if (isMainThread) await report(process.argv[2] as Scenario);
-else parentPort!.postMessage(sumsAreRight(cpu(), 2 ** 17, 300));
+else if (!workerData) parentPort!.postMessage(sumsAreRight(cpu(), 2 ** 16, 200));
+else {
+  const device = cpu({ background: workerData === 'background' }) as Backend;
+  for (;;) parentPort!.postMessage(await fetchFrom('test', device, (job) => checkSums(job, 2 ** 18, 100)));
+}

@@ -28,11 +28,21 @@ export function ramp<T extends 'f32' | 'f64'>(job: Job, type: T, length: number)
   return job.upload(type, values);
 }
 
+interface SumOptions {
+  type?: 'f32' | 'f64';
+  /** The work that each launch claims, which chooses its tier and its threads. */
+  work?: number;
+}
+
 /** Adds a ramp to zeros `times` over. An item that is run twice, or not at all, spoils the sum. */
-export function sumsAreRight(device: Device, length: number, times: number, type: 'f32' | 'f64' = 'f64') {
-  return runOn(device, function* (job) {
-    const [x, y] = [ramp(job, type, length), job.zeros(type, length)];
-    for (let k = 0; k < times; k++) job.run(accumulate(type), length, { x, y });
-    return (yield* job.read(y)).every((sum, i) => sum === times * (i % 1000));
-  });
+export function* checkSums(job: Job, length: number, times: number, { type = 'f64', work = length }: SumOptions = {}) {
+  const [x, y] = [ramp(job, type, length), job.zeros(type, length)];
+  for (let k = 0; k < times; k++) job.run(accumulate(type), length, { x, y }, work);
+  const sums = yield* job.read(y);
+  for (let i = 0; i < length; i++) if (sums[i] !== times * (i % 1000)) return false;
+  return true;
+}
+
+export function sumsAreRight(device: Device, length: number, times: number, options?: SumOptions) {
+  return runOn(device, (job) => checkSums(job, length, times, options));
 }

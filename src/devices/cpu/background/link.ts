@@ -4,8 +4,9 @@ import { DeviceError } from '../../../core/errors.js';
 import { nodeModule } from '../../../core/node.js';
 import type { TraceEvent } from '../../../core/trace.js';
 import type { HostBlock } from '../memory.js';
+import { exitLatch } from '../native/latch.js';
 import type { Settings } from '../options.js';
-import type { Command, Reply, Request } from './protocol.js';
+import type { Command, Reply, Request, WorkerData } from './protocol.js';
 
 /** A longer batch costs fewer messages, and keeps an idle worker waiting while it fills. */
 const COMMANDS_A_BATCH = 32;
@@ -31,7 +32,8 @@ export class Link {
   private readonly forgotten: number[] = [];
   private readonly watch = new FinalizationRegistry<number>((id) => this.forgotten.push(id));
 
-  constructor(script: string, workerData: Settings) {
+  constructor(script: string, settings: Settings) {
+    const workerData: WorkerData = { settings, latch: exitLatch() };
     // The worker passes its warnings on, so that they reach this thread's listeners.
     this.worker = new (nodeModule('worker_threads').Worker)(script, { workerData, execArgv: ['--no-warnings'] });
     let cause = new Error('it was stopped');

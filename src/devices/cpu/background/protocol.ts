@@ -6,6 +6,12 @@ import type { MessagePort } from 'node:worker_threads';
 import type { ElementType } from '../../../core/dtype.js';
 import type { TraceEvent } from '../../../core/trace.js';
 import type { Program } from '../../../compiler/ir/program.js';
+import type { Settings } from '../options.js';
+
+export interface WorkerData {
+  readonly settings: Settings;
+  readonly latch: Int32Array;
+}
 
 /** A buffer, and the block that it starts. */
 export interface Loan {

@@ -8,9 +8,9 @@ import { Allocation, DeviceBuffer } from '../../../runtime/buffer.js';
 import { cpu, type CpuDevice } from '../device.js';
 import { HostBlock } from '../memory.js';
 import { LONGEST_VIEW, memoryAt } from '../native/foreign.js';
-import type { Settings } from '../options.js';
+import { heedLatch } from '../native/latch.js';
 import { tiers } from '../tiers.js';
-import type { LaunchCommand, Loan, MoveCommand, Reply, Request } from './protocol.js';
+import type { LaunchCommand, Loan, MoveCommand, Reply, Request, WorkerData } from './protocol.js';
 
 const NO_MEMORY = new ArrayBuffer(0);
 
@@ -85,9 +85,10 @@ class Server {
 /** Runs the commands that arrive at `parent`, and hands each call to `answer`, with the device to run it on. */
 export function serve(
   parent: MessagePort,
-  settings: Settings,
+  { settings, latch }: WorkerData,
   answer: (port: MessagePort, device: CpuDevice) => void,
 ): void {
+  heedLatch(latch);
   const reply = (message: Reply): void => parent.postMessage(message);
   process.on('warning', ({ message, code }: NodeJS.ErrnoException) => reply({ kind: 'warning', message, code }));
   const server = new Server(cpu(settings) as CpuDevice);

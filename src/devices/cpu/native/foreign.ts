@@ -1,6 +1,7 @@
 /** Calls into native code through `koffi`, whose binary is optional and is loaded on first need. */
 import type Koffi from 'koffi';
 import { inNode, requirePackage } from '../../../core/node.js';
+import { uninterrupted } from './latch.js';
 
 /** Linux's `MADV_HUGEPAGE`. */
 const USE_HUGE_PAGES = 14;
@@ -13,7 +14,7 @@ let advise: ((address: number, bytes: number, advice: number) => number) | undef
 export function foreign(): typeof Koffi | undefined {
   if (loaded === undefined) {
     try {
-      loaded = inNode ? requirePackage<typeof Koffi>('koffi') : null;
+      loaded = inNode ? uninterrupted(() => requirePackage<typeof Koffi>('koffi')) : null;
     } catch {
       loaded = null;
     }
@@ -31,13 +32,15 @@ export const LONGEST_VIEW = 2 ** 32;
 
 /** The bytes at an address. Their owner must keep them alive for as long as they are used. */
 export function memoryAt(address: bigint, bytes: number): ArrayBuffer {
-  return (foreign() as typeof Koffi).view(address, bytes);
+  const koffi = foreign() as typeof Koffi;
+  return uninterrupted(() => koffi.view(address, bytes));
 }
 
 /** Asks for huge pages, which take far fewer faults to fill and far fewer TLB misses to gather from. */
 export function adviseHugePages(address: bigint, bytes: number): void {
   if (process.platform !== 'linux') return;
-  advise ??= foreign()?.load(null).func('int madvise(uintptr_t, size_t, int)');
+  const koffi = foreign();
+  advise ??= uninterrupted(() => koffi?.load(null).func('int madvise(uintptr_t, size_t, int)'));
   const first = Math.ceil(Number(address) / HUGE_PAGE) * HUGE_PAGE;
   const end = Math.floor((Number(address) + bytes) / HUGE_PAGE) * HUGE_PAGE;
   if (end > first) advise?.(first, end - first, USE_HUGE_PAGES);

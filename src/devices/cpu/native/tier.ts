@@ -7,6 +7,7 @@ import { type Program, STORED_BYTES } from '../../../compiler/ir/program.js';
 import { type Runner, type Tier, TierMissing } from '../tier.js';
 import { LibraryCache } from './cache.js';
 import { foreign } from './foreign.js';
+import { uninterrupted } from './latch.js';
 import { NativePool } from './pool.js';
 import { POOL_SOURCE } from './pool-source.js';
 import { findToolchain, type Toolchain } from './toolchain.js';
@@ -32,7 +33,9 @@ export class NativeTier implements Tier {
   }
 
   start(): NativePool {
-    return (this.pool ??= this.load('pool', POOL_SOURCE, 'pool', (path) => new NativePool(this.koffi, path)));
+    return (this.pool ??= this.load('pool', POOL_SOURCE, 'pool', (path) =>
+      uninterrupted(() => new NativePool(this.koffi, path)),
+    ));
   }
 
   isCached(program: Program, fused: boolean): boolean {

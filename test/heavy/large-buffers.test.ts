@@ -1,0 +1,137 @@
+// Buffers whose byte offsets pass 2³¹ and 2³². A device needs about 24 GB for the larger size.
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import { type AnyArray, axpy, dense, type DenseArray, map, sparse } from '../../src/index.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+
+/** Element k of each array is 1 + k mod PERIOD. That is odd, so an offset that wraps lands on another value. */
+const PERIOD = 1009;
+const valueAt = (k: number) => 1 + (k % PERIOD);
+const WIDTH = 64;
+
+function sumOfFirst(count: number) {
+  const [periods, rest] = [Math.floor(count / PERIOD), count % PERIOD];
+  return (periods * PERIOD * (PERIOD + 1) + rest * (rest + 1)) / 2;
+}
+
+async function valuesOf(array: AnyArray) {
+  using onHost = await (array as DenseArray).read();
+  return onHost.toTypedArray();
+}
+
+async function assertEach(array: AnyArray, expected: (k: number) => number) {
+  const values = await valuesOf(array);
+  assert.ok(values.length > 0);
+  for (let k = 0; k < values.length; k++) {
+    if (values[k] !== expected(k)) assert.fail(`element ${k} is ${values[k]}, not ${expected(k)}`);
+  }
+}
+
+describeDevices('large buffers', ({ name, device }) => {
+  // WebGPU binds 2 GiB at most, and the simulator shadows every element.
+  if (!['js', 'wasm', 'native', 'background', 'cuda'].includes(name)) return;
+
+  // The larger size passes both marks. The smaller is all that fits WebAssembly's heap; past it, JavaScript stands in.
+  for (const gibibytes of name === 'wasm' ? [2, 4] : [4]) {
+    const rows = (gibibytes * 2 ** 30) / 8 / WIDTH + 1001;
+    const length = rows * WIDTH;
+    /** The ends, and the places on either side of each power of two. */
+    const probes = [0, length - 1, ...[27, 28, 29].flatMap((bit) => [2 ** bit - 1, 2 ** bit])].filter(
+      (k) => k < length,
+    );
+
+    const test = (behaviour: string, check: () => Promise<void>) =>
+      it(`${behaviour} past ${gibibytes} GiB`, () => withoutLeaks(device, check).finally(() => device.trim()));
+
+    const vector = () =>
+      device.scope(() =>
+        map([dense.arange(length, { device, dtype: 'i32' })], (k) => k.mod(PERIOD).add(1)).astype('f64'),
+      );
+    const table = () => device.scope(() => vector().reshape([rows, WIDTH]));
+    const matrix = () => device.scope(() => sparse.fromDense(table()));
+    const weights = () => dense.arange(WIDTH, { device });
+
+    /** The table's rows repeat with the same period as its elements. */
+    const rowProducts = Array.from({ length: PERIOD }, (_, row) =>
+      Array.from({ length: WIDTH }, (_, j) => j * valueAt(row * WIDTH + j)).reduce((sum, term) => sum + term),
+    );
+    const assertProduct = (y: AnyArray) => assertEach(y, (row) => rowProducts[row % PERIOD]);
+
+    async function assertProbes(array: DenseArray, expected: (k: number) => number) {
+      assert.deepEqual([...(await valuesOf(array.take(probes)))], probes.map(expected));
+    }
+
+    describe(`of ${gibibytes} GiB`, () => {
+      test('elementwise arithmetic is right', async () => {
+        const x = vector();
+        const y = x.mul(x);
+        axpy(3, x, y);
+        await assertProbes(y, (k) => valueAt(k) * (valueAt(k) + 3));
+        y.dispose();
+        await assertEach(x.neg().sum(), () => -sumOfFirst(length));
+      });
+
+      test('reductions are right', async () => {
+        const x = vector();
+        await assertEach(x.sum(), () => sumOfFirst(length));
+        const rowSums = x.reshape([rows, WIDTH]).sum({ axis: 1 });
+        await assertEach(rowSums, (row) => sumOfFirst((row + 1) * WIDTH) - sumOfFirst(row * WIDTH));
+        await assertEach(x.reshape([rows, WIDTH]).sum({ axis: 0 }).sum(), () => sumOfFirst(length));
+        x.put([length - 2], [2 * PERIOD]);
+        await assertEach(x.argmax(), () => length - 2);
+      });
+
+      test('copies to and from the host are right', async () => {
+        const x = dense.from(new Float64Array(length).fill(7, length - 2), { device });
+        await assertEach(x.slice([length - 4, length]), (k) => (k < 2 ? 0 : 7));
+        device.scope(() => void x.copyFrom(vector()));
+        await assertEach(x, valueAt);
+        x.dispose();
+        await assertProbes(dense.zeros([length], { device }), () => 0);
+      });
+
+      test('a dense transpose is right', async () => {
+        const packed = device.scope(() => table().T.reshape([length]));
+        await assertProbes(packed, (k) => valueAt((k % rows) * WIDTH + Math.floor(k / rows)));
+      });
+
+      test('an unplanned product is right', async () => {
+        const A = matrix();
+        await assertProduct(A.matmul(weights()));
+        await assertEach(A.T.matmul(dense.ones([rows], { device })).sum(), () => sumOfFirst(length));
+      });
+
+      test('a planned product is right', async () => {
+        const A = matrix();
+        for (const layout of ['auto', 'sell', 'ell'] as const) {
+          using plan = A.plan({ layout });
+          await assertProduct(plan.apply(weights()));
+        }
+      });
+
+      test('a product with many columns is right', async () => {
+        const forwards = Int32Array.from({ length: rows }, (_, row) => row);
+        const entries = { rows: forwards, cols: forwards.toReversed(), values: new Float64Array(rows).fill(2) };
+        const reversed = sparse.fromTriplets({ ...entries, shape: [rows, rows] }, { device }).matmul(table());
+        const mirror = (k: number) => (rows - 1 - Math.floor(k / WIDTH)) * WIDTH + (k % WIDTH);
+        await assertProbes(reversed.reshape([length]), (k) => 2 * valueAt(mirror(k)));
+        await assertEach(reversed.sum(), () => 2 * sumOfFirst(length));
+      });
+
+      test('a sparse transpose is right', async () => {
+        const byColumns = device.scope(() => matrix().asFormat('csc'));
+        await assertProduct(byColumns.matmul(weights()));
+      });
+
+      test('conversions are right', async () => {
+        const coo = device.scope(() => matrix().asFormat('coo'));
+        assert.equal((await coo.ready()).nnz, length);
+        await assertEach(
+          device.scope(() => coo.astype('f32').max()),
+          () => PERIOD,
+        );
+        await assertProbes(coo.toDense().reshape([length]), valueAt);
+      });
+    });
+  }
+});
