@@ -1,10 +1,13 @@
 import type { DType } from '../core/dtype.js';
 import type { Scalar } from '../core/scalar.js';
 import type { Shape } from '../core/shape.js';
-import { applyPlan } from '../ops/spmv/multiply.js';
+import type { MatmulOptions } from '../ops/products/matmul.js';
+import type { CustomSemiring, SemiringName } from '../ops/products/semiring.js';
+import { applyPlan } from '../ops/spmv/apply.js';
 import type { PlanDescription, Planned } from '../ops/spmv/plan.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
 import { fetchFrom } from '../runtime/perform.js';
+import type { AnyArray, Opener } from './arrays.js';
 import { callWith } from './call.js';
 import type { DenseArray } from './dense-array.js';
 import { checkNotDisposed, Handle } from './handle.js';
@@ -17,9 +20,26 @@ export interface ApplyOptions extends StreamOptions {
   readonly beta?: Scalar;
   /** Where the result goes, so that a loop allocates nothing. It may be an operand too. */
   readonly out?: DenseArray;
+  /** What stands for sum and times. By default `'plus-times'`, the only one with a use for `alpha` and `beta`. */
+  readonly semiring?: SemiringName | CustomSemiring;
+  /**
+   * The positions to compute, in an array of the result's shape: those that a sparse one stores (bar a stored `false`),
+   * or where a dense one is not 0. A sparse result stores no others, and a dense one has the semiring's zero there.
+   */
+  readonly mask?: AnyArray;
+  /** Computes the positions that `mask` does not mark, in place of those that it does. */
+  readonly complement?: boolean;
 }
 
-const APPLY = ['alpha', 'beta', ...OUT];
+/** @internal */
+export const PRODUCT = ['alpha', 'beta', 'semiring', 'mask', 'complement', ...OUT];
+
+/** @internal */
+export function openProduct(open: Opener, options: ApplyOptions): MatmulOptions {
+  const { alpha, beta, stream, semiring, complement } = options;
+  const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
+  return { alpha, beta, out: open.out(options.out), stream, semiring, mask, complement };
+}
 
 /** A matrix laid out for many products with vectors. It outlives the array that it was made from. */
 export class Plan extends Handle {
@@ -44,14 +64,9 @@ export class Plan extends Handle {
   }
 
   /** alpha·A·x + beta·out. */
-  apply(x: DenseArray, options?: ApplyOptions): DenseArray {
-    return callWith('apply', options, APPLY, (open) =>
-      applyPlan(this.#open('apply'), open.dense(x, 'x'), {
-        alpha: options?.alpha,
-        beta: options?.beta,
-        out: open.out(options?.out),
-        stream: options?.stream,
-      }),
+  apply(x: DenseArray, options: ApplyOptions = {}): DenseArray {
+    return callWith('apply', options, PRODUCT, (open) =>
+      applyPlan(this.#open('apply'), open.dense(x, 'x'), openProduct(open, options)),
     );
   }
 

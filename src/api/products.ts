@@ -3,26 +3,15 @@ import { sddmm as sample } from '../ops/products/sddmm.js';
 import type { CustomSemiring, SemiringName } from '../ops/products/semiring.js';
 import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
 import { callWith } from './call.js';
-import type { ApplyOptions } from './plan.js';
+import { type ApplyOptions, openProduct, PRODUCT } from './plan.js';
 
 export type { CustomSemiring, SemiringName };
 
-export interface MatmulOptions extends ApplyOptions {
-  /** What stands for sum and times. By default `'plus-times'`, the only one with a use for `alpha` and `beta`. */
-  readonly semiring?: SemiringName | CustomSemiring;
-  /**
-   * The positions to compute, in an array of the result's shape: those that a sparse one stores (bar a stored `false`),
-   * or where a dense one is not 0. A sparse result stores no others, and a dense one has the semiring's zero there.
-   */
-  readonly mask?: AnyArray;
-  /** Computes the positions that `mask` does not mark, in place of those that it does. */
-  readonly complement?: boolean;
-}
+/** `matmul` and a plan's `apply` take the same options. */
+export type MatmulOptions = ApplyOptions;
 
 /** A sparse result has no `out` to write to, and so no `beta`. */
 export type SparseMatmulOptions = Omit<MatmulOptions, 'out' | 'beta'>;
-
-const MATMUL = ['alpha', 'beta', 'out', 'semiring', 'mask', 'complement', 'stream'];
 
 /** alpha·a·b. The product of two sparse arrays is sparse. */
 export function matmul(a: SparseArray, b: SparseArray, options?: SparseMatmulOptions): SparseArray;
@@ -33,12 +22,9 @@ export function matmul(a: DenseArray, b: AnyArray, options?: MatmulOptions): Den
 /** alpha·a·b + beta·out: sparse if both operands are, and otherwise dense. */
 export function matmul(a: AnyArray, b: AnyArray, options?: MatmulOptions): AnyArray;
 export function matmul(a: AnyArray, b: AnyArray, options: MatmulOptions = {}): AnyArray {
-  return callWith('matmul', options, MATMUL, (open) => {
-    const { alpha, beta, stream, semiring, complement } = options;
-    const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
-    const out = open.out(options.out);
-    return multiply(open.array(a), open.array(b), { alpha, beta, out, stream, semiring, mask, complement });
-  });
+  return callWith('matmul', options, PRODUCT, (open) =>
+    multiply(open.array(a), open.array(b), openProduct(open, options)),
+  );
 }
 
 export type SddmmOptions = Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'>;

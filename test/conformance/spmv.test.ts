@@ -147,6 +147,31 @@ describeDevices('SpMV', (target) => {
       }
     }));
 
+  it('applies a plan in a semiring, and under a mask', () =>
+    withoutLeaks(device, async () => {
+      const rows = [
+        [0, 2, 7],
+        [0, 0, 0],
+        [4, 0, 1],
+      ];
+      const [A, x] = [sparse.fromDense(rows, { device }), dense.from([1, 10, 0], { device })];
+      const mask = dense.from([0, 0, 1], { device });
+      const read = async (y: typeof x) => (await y.read()).toArray();
+      for (const options of PLANS) {
+        const plan = A.plan(options);
+        assert.deepEqual(await read(plan.apply(x, { semiring: 'min-plus' })), [7, Infinity, 1]);
+        const out = dense.ones([3], { device });
+        assert.deepEqual(await read(plan.apply(x, { mask, alpha: 2, beta: 3, out })), [3, 3, 11]);
+      }
+      const unmarked = { mask, complement: true };
+      assert.deepEqual(await read(A.plan().apply(x, { semiring: 'min-plus', ...unmarked })), [7, Infinity, Infinity]);
+      assert.deepEqual(await read(A.astype('bool').plan().apply(x, { semiring: 'or-and' })), [true, false, true]);
+      assert.throws(() => A.plan().apply(x, { semiring: 'or-and' }), { name: 'DTypeError' });
+      const filled = sparse.fromDense(rows, { fill: 7, device }).plan();
+      assert.deepEqual(await read(filled.apply(x, unmarked)), [20, 0, 0]);
+      assert.throws(() => filled.apply(x, { semiring: 'min-plus' }), /fill/);
+    }));
+
   it('chooses slices for a band, with under a byte and a half of index an entry', () =>
     withoutLeaks(device, async () => {
       const rows = Array.from({ length: 640 }, (_, i) => [0, 1, 2, 30, 31, 32].map((offset) => i + offset));
