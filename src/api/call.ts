@@ -77,7 +77,7 @@ export class Opener {
   }
 }
 
-function isRecord(value: unknown): value is Tensor {
+export function isRecord(value: unknown): value is Tensor {
   const { kind, data } = (value ?? {}) as Partial<Tensor>;
   return (kind === 'dense' || kind === 'sparse') && data !== undefined;
 }

@@ -112,7 +112,7 @@ export function hostIndices(operation: string, name: string, indices: unknown, s
   return data;
 }
 
-/** The shape of nested lists, and their values in row-major order. */
+/** The shape of nested lists, their values in row-major order, and a list that has their natural dtype. */
 export function flatten(
   operation: string,
   nested: unknown,
@@ -136,7 +136,9 @@ export function flatten(
   };
   collect(nested, []);
   const values = joined(operation, rows, innermost.length);
-  return { shape, values, sample: Array.isArray(innermost) && Array.isArray(values) ? values : innermost };
+  if (Array.isArray(values)) return { shape, values, sample: values };
+  // Rows of different classes count as plain numbers.
+  return { shape, values, sample: rows.every((row) => classOf(row) === classOf(innermost)) ? innermost : [] };
 }
 
 function holdsNumbers(row: ArrayLike<unknown>): row is ArrayLike<number> {

@@ -24,7 +24,8 @@ export class Scopes {
     this.open.push(scope);
     return (result) => {
       this.open.splice(this.open.indexOf(scope), 1);
-      const kept = reachable(result, new Set());
+      if (scope.size === 0) return;
+      const kept = reachable(result);
       for (const made of scope) {
         if (kept.has(made)) this.add(made);
         else made.dispose();
@@ -49,10 +50,14 @@ export class Scopes {
 }
 
 /** The objects in a returned value, however it nests them. */
-function reachable(value: unknown, found: Set<unknown>): Set<unknown> {
-  if (typeof value !== 'object' || value === null || found.has(value) || ArrayBuffer.isView(value)) return found;
-  found.add(value);
-  const members = value instanceof Map || value instanceof Set ? [...value] : Object.values(value);
-  for (const member of members) reachable(member, found);
+function reachable(root: unknown): Set<unknown> {
+  // A set's iterator also visits what is added on the way.
+  const found = new Set([root]);
+  for (const value of found) {
+    if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) continue;
+    for (const member of value instanceof Map || value instanceof Set ? value : Object.values(value)) {
+      if (typeof member === 'object') found.add(member);
+    }
+  }
   return found;
 }

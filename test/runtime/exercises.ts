@@ -99,7 +99,7 @@ export const EXERCISES: Record<string, Exercise> = {
   lu: solver(async ({ S, b }) => linalg.lu(await S.read()).solve(await b.read())),
   bfs: exercise(({ S }) => bfs(S, 0), ({ n }) => vector(n, (i) => i), 'floats'),
   components: exercise(({ S }) => connectedComponents(S), ({ n }) => vector(n, () => 0), 'floats'),
-  pagerank: exercise(async ({ S }) => (await pagerank(S.abs())).sum(), () => 1, 'floats'),
+  pagerank: exercise(async ({ S }) => (await pagerank(S.abs(), { damping: 0.2 })).sum(), () => 1, 'floats'),
 };
 
 export function suits({ needs }: Exercise, dtype: lacuna.DType) {

@@ -1,4 +1,4 @@
-// Both sides of each limit in docs/arrays.md that costs little to reach. test/heavy/limits.test.ts has the others.
+// Both sides of each limit in docs/semantics.md that costs little to reach. test/heavy/limits.test.ts has the others.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { type AnyArray, dense, map, profile, sparse, type Term } from '../../src/index.js';

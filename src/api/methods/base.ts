@@ -2,7 +2,7 @@ import { type Tensor, transposed } from '../../arrays/array.js';
 import { download, upload } from '../../arrays/host.js';
 import { deviceOf } from '../../arrays/input.js';
 import type { DType } from '../../core/dtype.js';
-import { DTypeError } from '../../core/errors.js';
+import { ArgumentError, DTypeError } from '../../core/errors.js';
 import type { Scalar } from '../../core/scalar.js';
 import { checkPermutation, type Shape } from '../../core/shape.js';
 import { get, item, type NestedList, summarize, toArray } from '../../ops/inspect.js';
@@ -10,7 +10,7 @@ import { moveTo } from '../../ops/transfer.js';
 import { checkDevice } from '../../runtime/backend.js';
 import type { Device, StreamOptions } from '../../runtime/device.js';
 import { fetchFrom } from '../../runtime/perform.js';
-import { call, callWith, Opener, RECORD } from '../call.js';
+import { call, callWith, isRecord, Opener, RECORD } from '../call.js';
 import { Handle } from '../handle.js';
 
 /**
@@ -23,6 +23,8 @@ export abstract class BaseMethods extends Handle {
 
   /** @internal */
   constructor(record: Tensor) {
+    if (!isRecord(record))
+      throw new ArgumentError('An array is made by a function, such as dense.from() or sparse.fromTriplets().');
     super(record.device, record.data);
     this[RECORD] = record;
   }

@@ -1,0 +1,32 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { cpu, dense, DenseArray, sparse, SparseArray } from '../../src/index.js';
+
+it('rows of different classes lose no digits to the first', () => {
+  const mixed = dense.from([new Float32Array([1]), new Float64Array([1 + 1e-12])]);
+  assert.deepEqual([mixed.dtype, mixed.toArray()], ['f64', [[1], [1 + 1e-12]]]);
+  assert.deepEqual(dense.from([new Int32Array([1]), [1.5]]).toArray(), [[1], [1.5]]);
+  assert.equal(dense.from([new Float32Array(1), new Float32Array(1)]).dtype, 'f32');
+});
+
+it('a scope keeps an array that is returned at the end of a long chain', () => {
+  let link = cpu().scope(() => {
+    let chain: object = dense.ones([1]);
+    for (let k = 0; k < 20_000; k++) chain = { next: chain };
+    return chain;
+  });
+  while ('next' in link) link = link.next as object;
+  assert.equal((link as DenseArray).item(), 1);
+});
+
+it('`new` on an array class points to the functions that make one', () => {
+  for (const Class of [DenseArray, SparseArray]) {
+    assert.throws(() => new Class([[1]] as never), { name: 'ArgumentError', message: /dense\.from/ });
+  }
+});
+
+it("a result's fill follows the operand's fill and the scalar from call to call", () => {
+  const A = sparse.eye(2);
+  const fills = [A.add(1).div(0), A.add(1).div(-0), A.add(2).div(4), A.add(1).div(4)].map(({ fill }) => fill);
+  assert.deepEqual(fills, [Infinity, -Infinity, 0.5, 0.25]);
+});
