@@ -35,15 +35,16 @@ export function install() {
   run('npm', ['ci', '--ignore-scripts'], { stdio: ['ignore', 2, 2], shell: process.platform === 'win32' });
 }
 
-/** What the package exports: each name that a program imports, with its source and its built types. */
+/** What the package exports: each name that a program imports, with its source, its types, and any build for browsers. */
 export function entryPoints() {
   const { name, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
   return Object.entries(exports)
     .filter(([, { types }]) => types !== undefined)
-    .map(([path, { types }]) => ({
+    .map(([path, { types, browser }]) => ({
       name: name + path.slice(1),
       source: types.replace('./dist/', 'src/').replace('.d.ts', '.ts'),
       types,
+      browser,
     }));
 }
 
@@ -81,6 +82,6 @@ export async function transpile() {
   });
   // `.build/` is a package of its own, so that `import 'lacuna'` in an example finds the sources beside it.
   const manifest = readFileSync(join(root, 'package.json'), 'utf8');
-  writeFileSync(join(root, '.build/package.json'), manifest.replaceAll('dist/', 'src/'));
+  writeFileSync(join(root, '.build/package.json'), manifest.replace(/dist\/(browser\/)?/g, 'src/'));
   symlinkSync(join('..', 'peers'), join(root, '.build/peers'), 'junction');
 }

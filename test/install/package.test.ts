@@ -49,6 +49,21 @@ const TYPED_PROGRAM = `
   // @ts-expect-error
   await cg(A, y, { tolerance: 1 });`;
 
+/** A server's project has Node's types and no DOM, and a page's the reverse. */
+const TYPE_CHECKS = {
+  nodenext: [
+    '--module',
+    'nodenext',
+    '--lib',
+    'es2022',
+    '--types',
+    'node',
+    '--typeRoots',
+    join(root, 'node_modules/@types'),
+  ],
+  bundler: ['--module', 'esnext', '--lib', 'es2022,dom'],
+};
+
 const scratch = mkdtempSync(join(tmpdir(), 'lacuna-'));
 after(() => rmSync(scratch, { recursive: true }));
 
@@ -111,13 +126,10 @@ function behavesAsInstalled(install: () => Promise<string>) {
     }
   });
 
-  for (const [module, resolution] of [
-    ['nodenext', 'nodenext'],
-    ['esnext', 'bundler'],
-  ]) {
-    it(`has right types under ${resolution} resolution, with no other package's`, async () => {
-      const flags = ['--noEmit', '--strict', '--target', 'esnext', '--module', module, '--skipDefaultLibCheck'];
-      assert.equal(await tool(project, 'tsc', ...flags, '--moduleResolution', resolution, 'typed.ts'), '');
+  for (const [resolution, flags] of Object.entries(TYPE_CHECKS)) {
+    it(`has right types under ${resolution} resolution`, async () => {
+      const strictly = ['--noEmit', '--strict', '--target', 'es2022', '--skipDefaultLibCheck'];
+      assert.equal(await tool(project, 'tsc', ...strictly, '--moduleResolution', resolution, ...flags, 'typed.ts'), '');
     });
   }
 }

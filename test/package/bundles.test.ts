@@ -1,5 +1,6 @@
 // The entry points for browsers, in a project that has installed Lacuna and none of its optional peers.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -34,11 +35,11 @@ const PROGRAM = `
   globalThis.result = run().catch(explain);`;
 
 const IMPORTS = {
-  lacuna: './node_modules/lacuna/src/index.js',
-  'lacuna/graph': './node_modules/lacuna/src/graph/index.js',
-  'lacuna/io': './node_modules/lacuna/src/io/index.js',
-  'lacuna/linalg': './node_modules/lacuna/src/linalg/index.js',
-  'lacuna/webgpu': './node_modules/lacuna/src/webgpu.js',
+  lacuna: './node_modules/lacuna/dist/browser/index.js',
+  'lacuna/graph': './node_modules/lacuna/dist/browser/graph/index.js',
+  'lacuna/io': './node_modules/lacuna/dist/browser/io/index.js',
+  'lacuna/linalg': './node_modules/lacuna/dist/browser/linalg/index.js',
+  'lacuna/webgpu': './node_modules/lacuna/dist/browser/webgpu.js',
   fflate: './node_modules/fflate/esm/browser.js',
 };
 
@@ -48,15 +49,10 @@ let project: string;
 
 before(() => {
   project = mkdtempSync(join(tmpdir(), 'lacuna-'));
-  const install = (from: string, to: string) =>
-    cpSync(join(root, from), join(project, 'node_modules', to), {
-      recursive: true,
-      dereference: true,
-      filter: (path) => !path.endsWith('.map'),
-    });
-  install('.build/src', 'lacuna/src');
-  install('.build/package.json', 'lacuna/package.json');
-  install('node_modules/fflate', 'fflate');
+  const installed = (path: string) => join(project, 'node_modules', path);
+  execFileSync(process.execPath, [join(root, 'scripts/bundle.js'), installed('lacuna/dist')]);
+  cpSync(join(root, 'package.json'), installed('lacuna/package.json'));
+  cpSync(join(root, 'node_modules/fflate'), installed('fflate'), { recursive: true, dereference: true });
   writeFileSync(join(project, 'main.js'), PROGRAM);
   writeFileSync(join(project, 'index.html'), pageOf('main.js'));
 });
