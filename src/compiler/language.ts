@@ -31,6 +31,6 @@ export {
 } from './builder/params.js';
 export { PanelStore, TeamSums } from './builder/tensor.js';
 export type { Value, ValueOf } from './builder/value.js';
-export { lane, pack, reduceTree, splat, unpack } from './builder/vector.js';
+export { foldLanes, lane, pack, reduceTree, splat, unpack } from './builder/vector.js';
 export { SUBGROUP, type Workgroup } from './builder/workgroup.js';
 export { PANEL, PANEL_RUN, PANEL_SIDE, TEAM } from './ir/tensor.js';

@@ -293,6 +293,38 @@ describeDevices('the kernel language', ({ name, device }) => {
     );
   });
 
+  it('gathers whole vectors through lists of each width, in order and out of it', async () => {
+    const [type, places] = [f64 ? 'f64' : 'f32', sequence(33).map((k) => (7 * k + 3) % 40)] as const;
+    const lists = { halves: input('u16'), words: input('i32') };
+    const params = { ...lists, x: input(type), singles: input('f32'), y: output(type) };
+    const gathers = kernel('listedGathers', params, ({ halves, words, x, singles, y }, item) => {
+      const narrow = (lane: number) => item.add(halves.at(item.add(lane)));
+      const vectors = [
+        x.gather(sequence(16).map(narrow)),
+        singles.gather(sequence(16).map(narrow)),
+        singles.gather(sequence(16).map((lane) => words.at(item.add(lane + 1)))),
+        x.gather(sequence(16).map((lane) => words.at(item.add(2 * lane)))),
+      ];
+      vectors.forEach((vector, k) => y.store(item.mul(64).add(16 * k), vector.to(type)));
+    });
+    const [got] = await compute((job) => {
+      const [x, singles, y] = [job.alloc(type, 41), job.alloc('f32', 41), job.alloc(type, 128)];
+      const [halves, words] = [job.alloc('u16', 33), job.alloc('i32', 33)];
+      job.write(x, (f64 ? Float64Array : Float32Array).from(sequence(41)));
+      job.write(singles, Float32Array.from(sequence(41)));
+      job.write(halves, Uint16Array.from(places));
+      job.write(words, Int32Array.from(places));
+      job.run(gathers, 2, { halves, words, x, singles, y });
+      return [y];
+    });
+    const expected = [0, 1].flatMap((item) => {
+      const narrow = sequence(16).map((lane) => item + places[item + lane]);
+      const wide = (offset: number, step: number) => sequence(16).map((lane) => places[item + offset + step * lane]);
+      return [...narrow, ...narrow, ...wide(1, 1), ...wide(0, 2)];
+    });
+    assert.deepEqual([...got], expected);
+  });
+
   it('follows branches, nested loops, variables and lanes', async () => {
     const control = kernel('control', { y: output('i32') }, ({ y }, item) => {
       const [value, steps] = [variable(item.add(1)), variable(0)];

@@ -26,6 +26,13 @@ export function unpack<V extends Value>(vector: V): V[] {
   return sequence(vector.lanes).map((index) => lane(vector, index));
 }
 
+/** Combines a vector's lanes in the order of `reduceTree`, a half of them at a time. */
+export function foldLanes<V extends Value>(vector: V, combine: (a: V, b: V) => V): V {
+  if (vector.lanes === 1) return vector;
+  const [lanes, half] = [unpack(vector), vector.lanes / 2];
+  return foldLanes(combine(pack(lanes.slice(0, half)), pack(lanes.slice(half))), combine);
+}
+
 /** Combines values in a fixed tree, halves first, so that the result does not depend on the machine's vector width. */
 export function reduceTree<V>(values: readonly V[], combine: (a: V, b: V) => V): V {
   if (values.length === 1) return values[0];

@@ -15,7 +15,9 @@ const TYPES = {
 
 const DEFINITIONS = `
 typedef union { void *address; i32 i32; u32 u32; f32 f32; f64 f64; } argument;
-#define BITS(from, to, value) (((union { from a; to b; }){ .a = (value) }).b)`;
+#define BITS(from, to, value) (((union { from a; to b; }){ .a = (value) }).b)
+/* An address that the compiler keeps whole, where it would add its terms again to each offset. */
+#define BASE(address) ({ __auto_type base = address; __asm__("" : "+r"(base)); base; })`;
 
 /** Both are exact and have no branches, so that loops over them vectorise. */
 const HALVES = `

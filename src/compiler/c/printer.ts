@@ -4,6 +4,7 @@
  *     void lacuna_kernel(const argument *args, int begin, int end, int worker)
  */
 import {
+  assignedIn,
   type AtomicFn,
   type Block,
   type Instruction,
@@ -14,6 +15,7 @@ import {
   type Register,
 } from '../ir/program.js';
 import { findWide, isReallyScalar, splitVectors } from '../ir/split-vectors.js';
+import { Indirections } from './gathers.js';
 import { prelude } from './prelude.js';
 import { isFloating, printOperand, printScalar } from './scalars.js';
 import type { CTarget } from './target.js';
@@ -50,7 +52,8 @@ class Printer {
   /** Whether any store bypasses the caches. Other threads see those only after a fence. */
   streams = false;
   private readonly vectors: VectorPrinter;
-  private readonly assigned = new Set<number>();
+  private readonly indirections: Indirections;
+  private readonly assigned: Set<number>;
   /** Registers that are used as an index, themselves or through a copy. */
   private readonly indices = new Set<number>();
   /** Indices that have a 64-bit twin, named `w` and the id. */
@@ -61,8 +64,9 @@ class Printer {
     private readonly target: CTarget,
   ) {
     this.vectors = new VectorPrinter(target, findWide(program));
+    this.indirections = new Indirections(program);
+    this.assigned = assignedIn(program.body);
     for (const one of [...instructionsOf(program.body)].reverse()) {
-      if (one.op === 'assign') this.assigned.add(one.variable.id);
       if (one.op === 'declare' && one.value.kind === 'register' && this.indices.has(one.variable.id)) {
         this.indices.add(one.value.id);
       }
@@ -119,7 +123,16 @@ class Printer {
     if (result.lanes === 1 && fn !== 'lane') {
       return this.define(result, printScalar(this.target, fn, result.type, args[0].type, args.map(printOperand)));
     }
-    return this.define(result, this.vectors.compute(fn, result, args));
+    return this.define(result, (fn === 'pack' && this.gather(result, args)) || this.vectors.compute(fn, result, args));
+  }
+
+  /** The scalar loads that this replaces are printed all the same, and the compiler drops them. */
+  private gather(result: Register, lanes: readonly Operand[]): string | undefined {
+    const found = this.indirections.gatherOf(lanes);
+    if (found?.region.stored !== result.type || !isFloating(result.type)) return undefined;
+    const { region, base, indices } = found;
+    const from = `BASE(m${region.id} + ${base ? printOperand(base) : 0})`;
+    return this.vectors.gather(result, from, indices.region.stored, this.address(indices));
   }
 
   /**
@@ -143,8 +156,10 @@ class Printer {
   }
 
   private address({ region, index }: Place, offset = 0): string {
+    const terms = this.indirections.baseAndOffset(index)?.map(printOperand);
     const position = index.kind === 'register' && this.twinned.has(index.id) ? `w${index.id}` : printOperand(index);
-    return `m${region.id} + ${position}${offset > 0 ? ` + ${offset}` : ''}`;
+    const first = terms ? `BASE(m${region.id} + ${terms[0]}) + ${terms[1]}` : `m${region.id} + ${position}`;
+    return offset > 0 ? `${first} + ${offset}` : first;
   }
 
   private load(load: Of<'load'>): string {

@@ -10,6 +10,8 @@ export interface CTarget {
   readonly fusesUnasked: boolean;
   /** Whether x86's conversions of f16 vectors are there. */
   readonly f16c: boolean;
+  /** Whether AVX-512's gathers beat scalar loads: from Sapphire Rapids on. AMD's do not, nor earlier Intel's since Downfall. */
+  readonly gathers: boolean;
 }
 
 /** The target that a compiler's predefined macros describe, as printed by `cc -dM -E`. */
@@ -21,6 +23,7 @@ export function targetOf(macros: string): CTarget {
     vectorBytes: has('__AVX512VL__') ? 64 : has('__AVX2__') ? 32 : 16,
     fused: has('__FMA__') || has('__aarch64__'),
     fusesUnasked: macros.includes('#define __GNUC__ 12\n'),
+    gathers: has('__AVX512FP16__') || has('__AMX_TILE__'),
     f16c: has('__F16C__'),
   };
 }

@@ -85,6 +85,29 @@ export class VectorPrinter {
     return `__builtin_convertvector(${memory}, ${type})`;
   }
 
+  /** The floats past `from` that the indices at `address` name, or undefined if the compiler would do as well. */
+  gather(result: Register, from: string, stored: Stored, address: string): string | undefined {
+    const { architecture, gathers } = this.target;
+    const [type, { lanes }] = [this.typeOf(result), result];
+    const [letter, bytes] = result.type === 'f32' ? ['s', 4] : ['d', 8];
+    if (gathers && lanes >= 8) {
+      const indices = this.load({ ...result, type: 'i32' }, stored, address);
+      const code = `kxnorw %%k0, %%k0, %%k1; vgatherdp${letter} (%1,%2,${bytes}), %0%{%%k1%}`;
+      return `({ ${type} all = {0}; __asm__ volatile("${code}" : "+&v"(all) : "r"(${from}), "v"(${indices}) : "k1"); all; })`;
+    }
+    if (architecture !== 'x86' || lanes * bytes !== 32) return undefined;
+    // Loads are what run out, so two narrow indices share one. A broadcast and a blend spare the shuffle units.
+    const indexOf = (lane: number): string =>
+      stored === 'u16' ? `(u16)(((u32 *)(${address}))[${lane >> 1}] >> ${16 * (lane & 1)})` : `(${address})[${lane}]`;
+    const steps = sequence(lanes).map((lane) => {
+      const load = `__asm__("vbroadcasts${letter} %1, %0" : "=x"(one) : "m"(from[${indexOf(lane)}]));`;
+      return (
+        load + (lane ? `__asm__("vblendp${letter} $${1 << lane}, %1, %0, %0" : "+x"(all) : "x"(one));` : 'all = one;')
+      );
+    });
+    return `({ const ${result.type} *from = ${from}; ${type} all, one;\n${steps.join('\n')} all; })`;
+  }
+
   store(value: Operand, stored: Stored, address: string): string {
     const [text, type] = [printOperand(value), `${stored}x${value.lanes}`];
     const memory = `*(${type} *)(${address})`;

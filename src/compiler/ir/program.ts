@@ -167,6 +167,11 @@ export function* instructionsOf(block: Block): Generator<Instruction> {
   }
 }
 
+/** The ids of the registers that are assigned after they are declared. Every other one keeps its value. */
+export function assignedIn(block: Block): Set<number> {
+  return new Set([...instructionsOf(block)].flatMap((one) => (one.op === 'assign' ? [one.variable.id] : [])));
+}
+
 export function workgroupBytes(program: Program): number {
   return program.regions
     .filter((region) => region.space === 'workgroup')

@@ -1,5 +1,6 @@
 import { sequence } from '../../core/shape.js';
 import {
+  assignedIn,
   type Block,
   type Fn,
   type Instruction,
@@ -85,6 +86,9 @@ export function isReallyScalar({ lanes, types, uses }: Family): boolean {
 export function splitVectors(program: Program, mostLanes: (family: Family) => number): Program {
   const familyOf = families(program);
   const split = new Map<number, Register[]>();
+  const assigned = assignedIn(program.body);
+  /** The piece and the lane that a scalar was taken from, if that piece never changes. */
+  const origins = new Map<Operand, [piece: Operand, lane: number]>();
   let ids = program.ids;
 
   function cut(register: Register): Register[] {
@@ -98,18 +102,29 @@ export function splitVectors(program: Program, mostLanes: (family: Family) => nu
     register.lanes === 1 ? [register] : (split.get(register.id) ?? cut(register));
   const piecesOf = (operand: Operand): Operand[] => (operand.kind === 'constant' ? [operand] : registersOf(operand));
 
+  /** The piece that packing these scalars would only put together again. */
+  function wholePiece(scalars: readonly Operand[]): Operand | undefined {
+    const [piece] = origins.get(scalars[0]) ?? [];
+    const isInPlace = (scalar: Operand, k: number): boolean =>
+      origins.get(scalar)?.[0] === piece && origins.get(scalar)?.[1] === k;
+    return piece?.lanes === scalars.length && scalars.every(isInPlace) ? piece : undefined;
+  }
+
   function lowerCompute({ fn, result, args }: Instruction & { op: 'compute' }): Instruction[] {
     if (fn === 'lane' && args[1].kind === 'constant') {
       const pieces = piecesOf(args[0]);
       const { lanes } = pieces[0];
       const piece = pieces[Math.floor(args[1].value / lanes)];
       if (lanes === 1) return [{ op: 'declare', variable: result, value: piece }];
+      if (args[0].kind === 'register' && !assigned.has(args[0].id)) origins.set(result, [piece, args[1].value % lanes]);
       return [{ op: 'compute', fn, result, args: [piece, { ...args[1], value: args[1].value % lanes }] }];
     }
     return registersOf(result).map((piece, k): Instruction => {
       if (fn !== 'pack') return { op: 'compute', fn, result: piece, args: args.map((arg) => piecesOf(arg)[k]) };
       if (piece.lanes === 1) return { op: 'declare', variable: piece, value: args[k] };
-      return { op: 'compute', fn, result: piece, args: args.slice(k * piece.lanes, (k + 1) * piece.lanes) };
+      const scalars = args.slice(k * piece.lanes, (k + 1) * piece.lanes);
+      const value = wholePiece(scalars);
+      return value ? { op: 'declare', variable: piece, value } : { op: 'compute', fn, result: piece, args: scalars };
     });
   }
 

@@ -6,6 +6,7 @@
  */
 import { sequence } from '../../core/shape.js';
 import {
+  assignedIn,
   type Block,
   type Instruction,
   instructionsOf,
@@ -66,10 +67,9 @@ const LONGEST_STEP = FRAME_BYTES / STORED_BYTES.f64;
 
 /** The registers that are a fixed one plus a small constant, which an access can take as its offset for nothing. */
 function findSteps({ body }: Program): Map<number, Step> {
-  const all = [...instructionsOf(body)];
-  const assigned = new Set(all.flatMap((one) => (one.op === 'assign' ? [one.variable.id] : [])));
+  const assigned = assignedIn(body);
   const steps = new Map<number, Step>();
-  for (const one of all) {
+  for (const one of instructionsOf(body)) {
     if (one.op !== 'compute' || one.fn !== 'add' || one.result.type !== 'i32') continue;
     const [from, by] = one.args;
     if (by.kind !== 'constant' || by.value < 0 || by.value > LONGEST_STEP) continue;

@@ -10,6 +10,7 @@ import {
   scalar,
   type Source,
   struct,
+  unpack,
   type Value,
   variable,
   view,
@@ -49,12 +50,16 @@ export interface Vectors {
 /** The vectors as a kernel sees them. Every method takes scalars or short vectors alike. */
 export interface Terms {
   readonly x: Source<Value>;
+  /** Only for prefetching. */
+  readonly y: Source<Value>;
   readonly zero: Value;
   add(a: Value, b: Value): Value;
   /** A stored value times an element of x. */
   times(value: Value, element: Value): Value;
   /** Writes the result for a row whose sum is complete, or for as many rows from there as `sum` has lanes. */
   finish(row: Expr, sum: Value): void;
+  /** As `finish`, for lanes whose rows lie anywhere. */
+  finishEach(rowOf: (lane: number) => Expr, sums: Value): void;
 }
 
 export function vectors(product: Product): Param<Terms, Vectors> {
@@ -62,9 +67,18 @@ export function vectors(product: Product): Param<Terms, Vectors> {
   const fields = struct({ x: input(product.x), y: output(product.y), alpha: scalar(type), beta: scalar(type) });
   return view(fields, ({ x, y, alpha, beta }) => ({
     x,
+    y,
     zero: constant(type, ring.zero(type)),
     add: ring.add,
     times: (value, element) => ring.mul(cast(value, type), cast(element, type)),
+    finishEach(rowOf, sums) {
+      const results = unpack(scaled(alpha, sums));
+      when(
+        beta.ne(0),
+        () => results.forEach((result, lane) => y.update(rowOf(lane), (old) => result.add(scaled(beta, old)))),
+        () => results.forEach((result, lane) => y.store(rowOf(lane), result)),
+      );
+    },
     finish(row, sum) {
       const result = variable(scaled(alpha, sum));
       when(beta.ne(0), () => result.set(result.add(scaled(beta, y.vectorAt(row, sum.lanes)))));

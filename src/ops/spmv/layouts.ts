@@ -4,6 +4,8 @@ import { bytesOf } from '../../core/dtype.js';
 import { LimitError } from '../../core/errors.js';
 import { csrSpmv, tileSizeFor } from '../../kernels/spmv/csr.js';
 import { cutIntoTiles } from '../../kernels/spmv/csr-tiles.js';
+import { bandSpmv } from '../../kernels/spmv/bands/multiply.js';
+import { toBands } from '../../kernels/spmv/bands/pack.js';
 import { blockSpmv, toBlocks } from '../../kernels/spmv/blocks.js';
 import { diagonalSpmv, toDiagonals } from '../../kernels/spmv/diagonals.js';
 import { hybridSpmv } from '../../kernels/spmv/hybrid.js';
@@ -96,6 +98,17 @@ export function* packSell(job: Job, entries: Entries): Steps<Packed> {
     slots,
     summary: `slices of ${lanes} rows, with ${indexBytes.toFixed(1)} bytes of index an entry, take ${percent(sellBytes(entries, outline), csrBytes(entries))} of CSR's bytes`,
     multiply: (later, product, terms) => sellSpmv(later, product, sliced, terms),
+  };
+}
+
+export function packBands(job: Job, { csr }: Entries): Packed {
+  const bands = toBands(job, csr);
+  return {
+    layout: 'coo',
+    buffers: [bands.cuts, bands.ends, bands.index, bands.values],
+    slots: csr.nnz,
+    summary: 'bands of rows, each sorted by column, with 4 bytes of index an entry',
+    multiply: (later, product, terms) => bandSpmv(later, product, bands, terms),
   };
 }
 

@@ -9,6 +9,7 @@ import { MAX_AXIS } from '../../core/limits.js';
 import { checkChoice, checkInteger } from '../../core/options.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
+import { suitsBands } from '../../kernels/spmv/bands/suits.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -20,6 +21,7 @@ import {
   type Layout,
   LAYOUTS,
   outlineOf,
+  packBands,
   packBlocks,
   packCsr,
   packDiagonals,
@@ -70,6 +72,7 @@ const [USUAL_BLOCK, LARGEST_BLOCK] = [2, 64];
 
 export function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   if (entries.pattern.nnz < WORTH_PACKING) return [yield* packCsr(job, entries), 'too few entries for packing to pay'];
+  if (yield* suitsBands(job, entries.csr)) return [packBands(job, entries), 'the columns are scattered past the cache'];
   const outline = yield* outlineOf(job, entries);
   if (outline && sellBytes(entries, outline) <= MAX_GROWTH * csrBytes(entries)) {
     return [yield* packSell(job, entries), 'the rows pack with little padding'];

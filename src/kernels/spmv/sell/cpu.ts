@@ -1,100 +1,121 @@
-/** Sliced ELL on the CPU: a slice is a few vectors of sums. */
+/** Sliced ELL on the CPU: a slice is a vector of sums, or two if they are complex. */
 import {
   type BoundOf,
   choose,
   constant,
   type Expr,
+  foldLanes,
   forRange,
   kernel,
   localArray,
   memo,
   pack,
-  reduceTree,
+  scalar,
+  type Source,
   splat,
-  unpack,
   type Value,
   variable,
   when,
 } from '../../../compiler/language.js';
+import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
+import { PLUS_TIMES } from '../../semiring.js';
+import { AHEAD, CACHE_LINE } from '../prefetch.js';
 import type { Product } from '../product.js';
-import { HOLE, multiplyParams, Slice } from './slices.js';
+import { HOLE, multiplyParams, Slice, WINDOW } from './slices.js';
 
-/** Lanes a vector, and a slice. Two vectors halve the headers and offsets that are read for each row. */
-const VECTOR = 8;
-export const CPU_LANES = 2 * VECTOR;
+export const CPU_LANES = 16;
 
-/** Each vector's first lane. */
-const STARTS = sequence(CPU_LANES / VECTOR).map((part) => part * VECTOR);
+/** Rows ahead that x and y are asked for. A sorted window visits both in an order that no hardware can foresee. */
+const ROWS_AHEAD = 3 * WINDOW;
 
-/** Values asked for ahead of use: the hardware's own prefetching stops at each page, and falls behind the gathers. */
-const AHEAD = 384;
+/** Elements ahead that x is asked for, on each diagonal of a shared slice. */
+const ALONG_A_DIAGONAL = 128;
+
+/** The most columns a row for which all of x is asked for. */
+const STEEPEST = 4;
 
 type Args = BoundOf<ReturnType<typeof multiplyParams>>;
 
-const perLane = (start: number, value: (lane: number) => number): Expr =>
-  pack(sequence(VECTOR).map((lane) => constant('i32', value(start + lane))));
+/** Something for each of a slice's vectors, given its first lane. */
+type ByVector<V> = (start: number) => V;
 
-const least = (a: Expr, b: Expr): Expr => a.min(b);
+/** Asks for as many elements as a slice has lanes. */
+function prefetchLanes(list: Source<Value>, first: Expr): void {
+  for (let lane = 0; lane < CPU_LANES; lane += CACHE_LINE / bytesOf(list.type)) list.prefetch(first.add(lane));
+}
 
-function sumLanes({ halves, words, values, terms }: Args, slice: Slice): Value[] {
+/** With `masked`, padding is left out. Without, it adds 0·x. */
+function sumLanes({ halves, words, values, terms }: Args, slice: Slice, masked: boolean): Value[] {
   const { steps, columnStart, base, row } = slice;
-  const sums = STARTS.map(() => variable(splat(terms.zero, VECTOR)));
+  const width = CPU_LANES / terms.zero.parts.length;
+  const sums = sequence(CPU_LANES / width).map(() => variable(splat(terms.zero, width)));
+  const perLane = (start: number, value: (lane: number) => number): Expr =>
+    pack(sequence(width).map((lane) => constant('i32', value(start + lane))));
 
-  /** Adds one step. `elements` gives x for the lanes from a start, and `stored` says which of them count. */
-  function addStep(step: Expr, elements: (start: number) => Value, stored?: (start: number) => Expr): void {
+  function addStep(step: Expr, elements: ByVector<Value>, stored: ByVector<Expr>): void {
     const first = slice.valueStart.add(step.mul(CPU_LANES));
-    STARTS.forEach((start, part) => {
-      values.prefetch(first.add(start + AHEAD));
-      const term = terms.times(values.vectorAt(first.add(start), VECTOR), elements(start));
-      sums[part].set(terms.add(sums[part], stored ? stored(start).select(term, terms.zero) : term));
+    prefetchLanes(values, first.add(AHEAD));
+    sums.forEach((sum, part) => {
+      const start = part * width;
+      const term = terms.times(values.vectorAt(first.add(start), width), elements(start));
+      sum.set(terms.add(sum, masked ? stored(start).select(term, terms.zero) : term));
     });
   }
 
   function addShared(step: Expr): void {
-    const [offset, mask] = [0, 1].map((word) => words.at(columnStart.shr(1).add(step.mul(2)).add(word)));
-    const elements = (start: number): Value => terms.x.vectorAt(row.add(offset).add(start), VECTOR);
-    const stored = (start: number): Expr =>
-      perLane(start, (lane) => 1 << lane)
-        .and(mask)
-        .ne(0);
-    when(
-      mask.eq(-1),
-      () => addStep(step, elements),
-      () => addStep(step, elements, stored),
+    const pair = columnStart.shr(1).add(step.mul(2));
+    const column = row.add(words.at(pair));
+    prefetchLanes(terms.x, column.add(ALONG_A_DIAGONAL));
+    addStep(
+      step,
+      (start) => terms.x.vectorAt(column.add(start), width),
+      (start) =>
+        perLane(start, (lane) => 1 << lane)
+          .and(words.at(pair.add(1)))
+          .ne(0),
     );
   }
 
-  function addGathered(columnAt: (slot: Expr, lane: number) => Expr): void {
-    const elementsAt = (step: Expr) => (start: number) =>
-      terms.x.gather(sequence(VECTOR).map((lane) => columnAt(step.mul(CPU_LANES), start + lane)));
-    const lengths = STARTS.map((start) => {
-      const ofRun = slice.runLength(perLane(start, (lane) => lane));
-      return choose(slice.is('RAGGED'), () => halves.vectorAt(slice.lengthStart.add(start), VECTOR), ofRun);
-    });
-    const lastLane = constant('i32', CPU_LANES - 1);
-    const shortest = (): Expr => reduceTree(unpack(reduceTree(lengths, least)), least).min(steps);
-    const full = choose(slice.is('RAGGED'), shortest, slice.is('RUN').select(slice.runLength(lastLane), steps));
-    forRange(0, full, (step) => addStep(step, elementsAt(step)));
-    forRange(full, steps, (step) => addStep(step, elementsAt(step), (start) => lengths[start / VECTOR].gt(step)));
+  function lengthsOf(start: number): Expr {
+    const even = slice.is('RUN').select(slice.runLength(perLane(start, (lane) => lane)), steps);
+    return choose(slice.is('RAGGED'), () => halves.vectorAt(slice.lengthStart.add(start), width), even);
   }
 
-  const addNarrow = (): void => addGathered((slot, lane) => base.add(halves.at(columnStart.add(slot).add(lane))));
-  const addWide = (): void => addGathered((slot, lane) => words.at(columnStart.shr(1).add(slot).add(lane)));
+  function addGathered(indices: Source, from: Expr, columnOf: (index: Expr) => Expr): void {
+    const lengths = masked ? sums.map((_, part) => lengthsOf(part * width)) : [];
+    forRange(0, steps, (step) => {
+      const first = from.add(step.mul(CPU_LANES));
+      indices.prefetch(first.add(AHEAD));
+      addStep(
+        step,
+        (start) => terms.x.gather(sequence(width).map((lane) => columnOf(indices.at(first.add(start + lane))))),
+        (start) => lengths[start / width].gt(step),
+      );
+    });
+  }
+
+  const addNarrow = (): void => addGathered(halves, columnStart, (index) => base.add(index));
+  const addWide = (): void => addGathered(words, columnStart.shr(1), (index) => index);
   when(
     slice.is('SHARED'),
     () => forRange(0, steps, addShared),
     () => when(slice.is('NARROW'), addNarrow, addWide),
   );
-  return sums;
+  return sums.map((sum) => sum.get());
 }
 
-function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: readonly Value[]): void {
+function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: readonly Value[], total: Value): void {
   const { row } = slice;
-  const finishInOrder = (): void => STARTS.forEach((start, part) => terms.finish(row.add(start), sums[part]));
+  const eachVector = (visit: (start: number, sum: Value) => void) => (): void =>
+    sums.forEach((sum, part) => visit(part * sum.lanes, sum));
+  // The index starts with rows or with lengths, and either marks the holes.
+  const listed = (lane: Expr | number): Expr => halves.at(slice.indexStart.add(lane));
+
+  const finishInOrder = eachVector((start, sum) => terms.finish(row.add(start), sum));
+  const finishSorted = eachVector((start, sum) => terms.finishEach((lane) => row.add(listed(start + lane)), sum));
 
   function finishRun(): void {
-    const total = reduceTree(unpack(reduceTree(sums, terms.add)), terms.add);
     when(
       slice.is('PIECE'),
       () => pieces.store(row, total),
@@ -102,24 +123,48 @@ function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: readon
     );
   }
 
-  function finishScattered(): void {
+  function finishWithHoles(): void {
     const byLane = localArray(terms.zero.type, CPU_LANES);
-    STARTS.forEach((start, part) => byLane.store(start, sums[part]));
-    // The index starts with rows or with lengths, and either marks the holes.
+    eachVector((start, sum) => byLane.store(start, sum))();
     forRange(0, CPU_LANES, (lane) => {
-      const listed = halves.at(slice.indexStart.add(lane));
-      when(listed.ne(HOLE), () => terms.finish(row.add(slice.is('SORTED').select(listed, lane)), byLane.at(lane)));
+      const offset = listed(lane);
+      when(offset.ne(HOLE), () => terms.finish(row.add(slice.is('SORTED').select(offset, lane)), byLane.at(lane)));
     });
   }
 
-  when(slice.is('RUN'), finishRun, () => when(slice.is('SORTED', 'HOLES'), finishScattered, finishInOrder));
+  const finishRows = (): void => when(slice.is('SORTED'), finishSorted, finishInOrder);
+  when(slice.is('RUN'), finishRun, () => when(slice.is('HOLES'), finishWithHoles, finishRows));
 }
 
+/** Asks for a later part of y, and of x where the diagonal will be by then. A window's slices take turns to cover one. */
+function lookAhead({ terms }: Args, slice: Slice, index: Expr, slope: Expr): void {
+  const row = slice.row.add(slice.is('SORTED').select(index.mul(CPU_LANES).and(WINDOW - 1), 0)).add(ROWS_AHEAD);
+  prefetchLanes(terms.y, row);
+  const column = row.to('f32').mul(slope).to('i32');
+  forRange(0, slope.to('i32').max(1).min(STEEPEST), (k) => prefetchLanes(terms.x, column.add(k.mul(CPU_LANES))));
+}
+
+/**
+ * `slope` is columns a row. In an ordinary product, padding adds 0·x, which changes no bit of a sum unless it makes it
+ * NaN. So masks are needed only to do such a slice again.
+ */
 export const cpuKernel = memo((product: Product) =>
-  kernel('sellSpmv', multiplyParams(product), (args, share) =>
+  kernel('sellSpmv', { ...multiplyParams(product), slope: scalar('f32') }, (args, share) =>
     forRange(args.shares.at(share), args.shares.at(share.add(1)), (index) => {
       const slice = new Slice(args.headers, index, CPU_LANES);
-      finishSlice(args, slice, sumLanes(args, slice));
+      const totalOf = (sums: readonly Value[]): Value => foldLanes(sums.reduce(args.terms.add), args.terms.add);
+      lookAhead(args, slice, index, args.slope);
+      const isOrdinary = product.ring === PLUS_TIMES;
+      const first = sumLanes(args, slice, !isOrdinary);
+      const [sums, total] = [first.map((sum) => variable(sum)), variable(totalOf(first))];
+      if (isOrdinary && total.parts[0].isFloat) {
+        when(total.isNaN(), () => {
+          const again = sumLanes(args, slice, true);
+          sums.forEach((sum, part) => sum.set(again[part]));
+          total.set(totalOf(again));
+        });
+      }
+      finishSlice(args, slice, sums, total);
     }),
   ),
 );

@@ -47,7 +47,6 @@ export function sellSpmv(job: Job, product: Product, sliced: Sliced, terms: Vect
   // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
   const alone = 2 * reach * bytesOf(product.x) > CACHED_BYTES || bytesOf(product.sum) > bytesOf('f64');
   const sharesEach = job.onGpu && alone && shareCount > capabilities.workers ? 2 : 1;
-  const chosen = job.onGpu ? gpuKernel(product, capabilities, alone ? 1 : 2) : cpuKernel(product);
   const args = {
     shares,
     sharesEach,
@@ -58,7 +57,10 @@ export function sellSpmv(job: Job, product: Product, sliced: Sliced, terms: Vect
     values,
     terms,
     pieces,
+    slope: terms.x.length / terms.y.length,
   };
-  job.run(chosen, Math.ceil(shareCount / sharesEach), args, slots + terms.y.length);
+  const [count, work] = [Math.ceil(shareCount / sharesEach), slots + terms.y.length];
+  if (job.onGpu) job.run(gpuKernel(product, capabilities, alone ? 1 : 2), count, args, work);
+  else job.run(cpuKernel(product), count, args, work);
   joinPieces(job, product, pieceRows, pieces, terms);
 }
