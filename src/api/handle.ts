@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 import { DisposedError } from '../core/errors.js';
 import type { Backend } from '../runtime/backend.js';
 import type { Resource } from '../runtime/resource.js';
