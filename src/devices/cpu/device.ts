@@ -7,7 +7,7 @@ import type { Device } from '../../runtime/device.js';
 import { BackgroundDevice } from './background/device.js';
 import { cpuCapabilities } from './capabilities.js';
 import { dispatch } from './dispatch.js';
-import { clearBytes, copyBytes, HostBlock, hostPool } from './memory.js';
+import { clearBytes, copyBytes, HostBlock, hostPool, reserve } from './memory.js';
 import { type CpuOptions, resolveOptions } from './options.js';
 import { TierMissing, type TierName } from './tier.js';
 import { tiers } from './tiers.js';
@@ -57,7 +57,9 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   override blank<T extends ElementType>(type: T, length: number): HostArray<T> | undefined {
-    return hostHeap.reserve(length * bytesOf(type))?.view(type, length);
+    const block = reserve(length * bytesOf(type));
+    block?.touch(true);
+    return block?.view(type, length);
   }
 
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {

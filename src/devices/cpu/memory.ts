@@ -107,32 +107,37 @@ function collectGarbage(): void {
   }
 }
 
-/** `queued` gives the bytes that work which has not run yet will be the first to touch. */
+/** `queued` is the bytes that work which has not run yet will be the first to touch. */
+function capacityBeside(queued: number): { free: number; total: number } {
+  const { free, total } = hostCapacity();
+  return { free: Math.max(free - unused - queued, 0), total };
+}
+
+/** A new block of zeros, or undefined if there is no room. */
+export function reserve(bytes: number, queued = 0): HostBlock | undefined {
+  // The system promises memory that it does not have, and ends the process when it is touched.
+  const isChecked = bytes >= SMALLEST_ALIGNED && bytes + unused + queued >= SMALLEST_CHECKED;
+  if (isChecked && bytes > capacityBeside(queued).free) {
+    if (bytes <= hostCapacity().total) collectGarbage();
+    if (bytes > capacityBeside(queued).free) return undefined;
+  }
+  try {
+    const block = allocate(bytes);
+    unused += bytes;
+    return block;
+  } catch {
+    return undefined;
+  }
+}
+
 export function hostPool(device: string, queued = (): number => 0): Pool<HostBlock> {
   const heap: Heap<HostBlock> = {
     collected: true,
-    reserve(bytes) {
-      // The system promises memory that it does not have, and ends the process when it is touched.
-      const isChecked = bytes >= SMALLEST_ALIGNED && bytes + unused + queued() >= SMALLEST_CHECKED;
-      if (isChecked && bytes > this.capacity().free) {
-        if (bytes <= this.capacity().total) collectGarbage();
-        if (bytes > this.capacity().free) return undefined;
-      }
-      try {
-        const block = allocate(bytes);
-        unused += bytes;
-        return block;
-      } catch {
-        return undefined;
-      }
-    },
+    reserve: (bytes) => reserve(bytes, queued()),
     free({ bytes, version }) {
       if (version === 0) unused = Math.max(unused - bytes, 0);
     },
-    capacity() {
-      const { free, total } = hostCapacity();
-      return { free: Math.max(free - unused - queued(), 0), total };
-    },
+    capacity: () => capacityBeside(queued()),
   };
   return new Pool(device, heap, { poolLimit: POOL_LIMIT });
 }
