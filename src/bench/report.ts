@@ -1,5 +1,5 @@
 /** Results as one page of HTML that needs no network. */
-import { type Figure, figureOf, Renderer } from '../plot/chart.js';
+import { type Figure, figureOf, Renderer } from '../plot/figure.js';
 import { escaped } from '../plot/markup.js';
 import { cellsOf, meanLines, titleOf } from './columns.js';
 import { groupBy, type Results, type Row, type Section } from './results.js';

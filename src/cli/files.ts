@@ -132,24 +132,14 @@ export async function writeToStandardOutput(chunks: Iterable<Uint8Array>): Promi
   for (const chunk of chunks) if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
 }
 
-/** Writes an array. An interrupt removes the unfinished file, and leaves the old one. */
 export async function writeOutput(path: string, { array, ...labels }: Labelled, flags: OutputFlags): Promise<void> {
   const { to: format, compress, symmetry, pattern } = flags;
   const options = { ...labels, format, compress, symmetry, pattern };
   if (path === '-') {
     return writeToStandardOutput(encodeChunks('write', await array.read(), { ...options, format: format ?? 'mtx' }));
   }
-  const interrupt = new AbortController();
-  const abort = (): void => interrupt.abort();
-  process.once('SIGINT', abort);
   showProgress(`Writing ${path}`);
-  try {
-    await write(path, array, { ...options, signal: interrupt.signal });
-  } finally {
-    process.off('SIGINT', abort);
-    clearProgress();
-    if (interrupt.signal.aborted) process.kill(process.pid, 'SIGINT');
-  }
+  await write(path, array, options).finally(clearProgress);
 }
 
 /** Says what was written, with any further `facts` for `--json`. It keeps out of the way of an array on standard output. */

@@ -1,7 +1,7 @@
 /** `--profile` and `--trace`, which every command has. */
 import type { Command } from 'commander';
 import { profile } from '../api/profile.js';
-import { writeAtomically } from '../io/bytes/file.js';
+import { writeAtomically } from '../io/bytes/draft.js';
 import { print } from './terminal.js';
 
 export function addProfileOptions(command: Command): Command {

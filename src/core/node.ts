@@ -5,6 +5,7 @@ interface Builtins {
   crypto: typeof import('node:crypto');
   fs: typeof import('node:fs');
   module: typeof import('node:module');
+  net: typeof import('node:net');
   os: typeof import('node:os');
   path: typeof import('node:path');
   stream: typeof import('node:stream');

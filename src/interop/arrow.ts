@@ -49,6 +49,9 @@ function readColumn(table: ArrowTable, name: string): Int32Array | Float32Array 
   });
 }
 
+/** The column in which pandas saves an index that has no name. */
+const PANDAS_INDEX = /^__index_level_\d+__$/;
+
 function recordedShape({ schema }: ArrowTable, rank: number): Shape | undefined {
   const sizes = schema.metadata.get(SHAPE)?.split(',');
   return sizes?.length === rank ? sizes.map(Number) : undefined;
@@ -61,7 +64,7 @@ export function fromArrow(table: ArrowTable, options: ArrowOptions = {}): Sparse
   checkOptions('fromArrow', options, ['coords', 'values', 'shape', 'duplicates', 'dtype', 'device']);
   if (options.coords !== undefined && !Array.isArray(options.coords))
     throw new ArgumentError(`fromArrow: coords must be a list of names, not ${show(options.coords)}.`);
-  const names = table.schema.fields.map((field) => field.name);
+  const names = table.schema.fields.map((field) => field.name).filter((name) => !PANDAS_INDEX.test(name));
   const spare = names.filter((name) => !options.coords?.includes(name));
   const usual = spare.includes('value') ? 'value' : names.length > 2 ? spare.at(-1) : undefined;
   const {

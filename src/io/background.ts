@@ -6,6 +6,8 @@ import { openSource, type Source } from './bytes/source.js';
 import type { Settings } from './options.js';
 import { type Labelled, load, type ReadOptions } from './read.js';
 
+export { writeArray } from './write.js';
+
 type Pull = () => Promise<Uint8Array | undefined>;
 
 /** The worker opens a path for itself. Any other source stays on this thread, and is pulled a chunk at a time. */

@@ -3,9 +3,10 @@ import { readArchive } from './archive.js';
 import { gunzipped } from './bytes/compression.js';
 import { inspectPath, listFolder, pathOf } from './bytes/file.js';
 import { holds, type Input } from './bytes/input.js';
+import { withMember } from './bytes/member.js';
 import { openFile, openSource, type Source } from './bytes/source.js';
 import { isTar, TAR_BLOCK, tarMembers } from './bytes/tar.js';
-import { LOCAL_HEADER, zipMembers } from './bytes/zip.js';
+import { isZip, zipMembers } from './bytes/zip.js';
 import { type Format, formatOfName } from './format-names.js';
 import { BOEING_HEADER, readHarwellBoeing } from './formats/harwell-boeing.js';
 import { HDF5_MAGIC, readHdf5 } from './formats/hdf5.js';
@@ -25,12 +26,17 @@ import { TENSOR_COMMENT } from './text/unstated-shape.js';
 /** Layers of gzip and archive around a file: a gzipped matrix in a gzipped tar that a server gzipped again is four. */
 const MAX_WRAPPINGS = 4;
 const SNIFF_BYTES = 2 ** 14;
+const LARGEST_USER_BLOCK = 2 ** 20;
 
 /** What people may take for a matrix file, and what to do about it. */
 const NOT_READ: [RegExp, string][] = [
   [
     /^MATLAB \d/,
     'it is a MATLAB .mat file. Save the matrix as Matrix Market, or through scipy.io.loadmat and save_npz.',
+  ],
+  [
+    /^(PAR1[^ -~]|ARROW1\0)/,
+    "it is a Parquet or Arrow file. Load its table, and pass that to fromArrow, of 'lacuna/interop'.",
   ],
   [/^\s*<(!doctype|html|\?xml)/i, 'it is a web page or XML, not a matrix. A download may have failed.'],
   [/^version https:\/\/git-lfs/, 'it is a Git LFS pointer. Run: git lfs pull'],
@@ -76,6 +82,26 @@ async function parseText(input: Input): Promise<ArrayRecord> {
   }
 }
 
+/** HDF5 may start after a block of the user's own, of 512 bytes or a greater power of two. So does a MATLAB file. */
+async function followsUserBlock(input: Input): Promise<boolean> {
+  if ((input.origin.settings.format ?? formatOfName(input.origin.name)) !== 'h5') return false;
+  const head = await input.peek(LARGEST_USER_BLOCK + HDF5_MAGIC.length);
+  for (let at = 512; at < head.length; at *= 2) if (holds(head, HDF5_MAGIC, at)) return !holds(head, 'MATLAB');
+  return false;
+}
+
+async function parseZip(input: Input, parseInner: (inner: Input) => Promise<ArrayRecord>): Promise<ArrayRecord> {
+  const { origin } = input;
+  const members = await zipMembers(input);
+  if (members.length === 0) throw origin.error('it is an empty archive.');
+  if (members.some(({ name }) => name === 'xl/workbook.xml' || name === 'content.xml')) {
+    throw origin.error('it is a spreadsheet. Save the sheet as CSV.');
+  }
+  if (members.every(({ name }) => name.endsWith('.npy'))) return readNpz(origin, members);
+  if (members.length === 1 && origin.settings.member === undefined) return withMember(members[0], parseInner);
+  return readArchive(origin, members, parseInner);
+}
+
 async function parseInput(input: Input, wrappings: number): Promise<ArrayRecord> {
   const { origin } = input;
   if (wrappings > MAX_WRAPPINGS) throw origin.error('it is compressed or archived too many times over.');
@@ -85,16 +111,8 @@ async function parseInput(input: Input, wrappings: number): Promise<ArrayRecord>
 
   const head = await input.peek(TAR_BLOCK);
   if (holds(head, NPY_MAGIC)) return readNpy(input);
-  if (holds(head, HDF5_MAGIC)) return readHdf5(input);
-  if (holds(head, LOCAL_HEADER)) {
-    const members = await zipMembers(input);
-    if (members.some(({ name }) => name === 'xl/workbook.xml' || name === 'content.xml')) {
-      throw origin.error('it is a spreadsheet. Save the sheet as CSV.');
-    }
-    return members.every(({ name }) => name.endsWith('.npy'))
-      ? readNpz(origin, members)
-      : readArchive(origin, members, parseInner);
-  }
+  if (holds(head, HDF5_MAGIC) || (await followsUserBlock(input))) return readHdf5(input);
+  if (isZip(head)) return parseZip(input, parseInner);
   const record = isTar(head)
     ? await readArchive(origin, tarMembers(input), parseInner)
     : await parseText(await asUtf8(input));

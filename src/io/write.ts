@@ -1,11 +1,12 @@
-import { checkSignal } from '../core/options.js';
 import { type AnyArray, Opener } from '../api/arrays.js';
 import { delegate, isBackground } from '../api/delegate.js';
 import type { Tensor } from '../arrays/array.js';
 import { ArgumentError } from '../core/errors.js';
+import { checkSignal } from '../core/options.js';
 import { show } from '../core/show.js';
 import { deflate } from './bytes/compression.js';
-import { pathOf, writeAtomically } from './bytes/file.js';
+import { type Draft, withDraft, writeDraft } from './bytes/draft.js';
+import { pathOf } from './bytes/file.js';
 import { concatenate } from './bytes/input.js';
 import { checkFormat, extensionOf, type Format, formatOfName } from './format-names.js';
 import { encodeNpy } from './formats/npy.js';
@@ -87,10 +88,20 @@ export async function write(path: string | URL, array: AnyArray, options: WriteO
   options.signal?.throwIfAborted();
   const file = pathOf('write', path);
   const { kind, device } = new Opener('write').array(array, 'the array');
-  if (isBackground(device)) return delegate('write', device, ['files', 'write'], [file, array, options]);
-  const format = checkFormat('write', options.format ?? formatFor(file, kind === 'dense'));
-  const gzipped = /\.gz$/i.test(file);
-  const host = device.capabilities.late ? await array.read() : array;
-  const content = encodeChunks('write', host, { ...options, format, ...(gzipped && { compress: false }) });
-  await writeAtomically(file, gzipped ? deflate(content, 'gzip') : content, options.signal);
+  const settled = { ...options, format: checkFormat('write', options.format ?? formatFor(file, kind === 'dense')) };
+  return withDraft(file, (draft) =>
+    isBackground(device)
+      ? delegate('write', device, ['files', 'writeArray'], [draft, array, settled])
+      : writeArray(draft, array, settled),
+  );
+}
+
+export async function writeArray(draft: Draft, array: AnyArray, options: WriteOptions & EncodeOptions): Promise<void> {
+  const gzipped = /\.gz$/i.test(draft.path);
+  const { late } = new Opener('write').array(array, 'the array').device.capabilities;
+  const content = encodeChunks('write', late ? await array.read() : array, {
+    ...options,
+    ...(gzipped && { compress: false }),
+  });
+  await writeDraft(draft, gzipped ? deflate(content, 'gzip') : content, options.signal);
 }

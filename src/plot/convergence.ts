@@ -1,7 +1,8 @@
 import { ArgumentError } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { show } from '../core/show.js';
-import { type Chart, chartOf, type ChartOptions } from './chart.js';
+import type { Chart, ChartOptions } from './chart.js';
+import { chartOf } from './figure.js';
 import { checkTitle } from './markup.js';
 
 /** A residual for each iteration, or a solver's result that holds them. */

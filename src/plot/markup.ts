@@ -1,7 +1,8 @@
 /** Text and files of HTML and SVG. */
 import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
-import { pathOf, writeAtomically } from '../io/bytes/file.js';
+import { writeAtomically } from '../io/bytes/draft.js';
+import { pathOf } from '../io/bytes/file.js';
 import { printable } from '../io/origin.js';
 
 /** Text with none of the characters that XML forbids or a terminal obeys. */

@@ -4,7 +4,8 @@ import { convertedEntries } from '../arrays/convert.js';
 import { checkFormat, CSR, sameFormat } from '../arrays/format.js';
 import { checkOptions } from '../core/options.js';
 import type { Level } from '../kernels/levels/level.js';
-import { type Chart, chartOf, type ChartOptions, COLOURS } from './chart.js';
+import type { Chart, ChartOptions } from './chart.js';
+import { chartOf, COLOURS } from './figure.js';
 import { checkTitle } from './markup.js';
 import { fromMatrix } from './matrix.js';
 

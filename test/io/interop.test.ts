@@ -85,3 +85,13 @@ test('an Arrow table from elsewhere may have 64-bit ids and several batches, but
   assert.throws(() => fromArrow(tableFromArrays({ row: [0, 1], col: [0, 0], value: [1, null] })), /nulls/);
   assert.throws(() => fromArrow(batch, { values: 'rating' }), /no column "rating"/);
 });
+
+test('the index that pandas saves in an Arrow table is not an axis', () => {
+  const columns = {
+    i: Int32Array.of(1),
+    j: Int32Array.of(0),
+    w: Float64Array.of(5),
+    __index_level_0__: Int32Array.of(7),
+  };
+  assert.deepEqual(fromArrow(tableFromArrays(columns)).toArray(), [[0], [5]]);
+});

@@ -26,7 +26,7 @@ test('what SciPy, NumPy and tar write is read', scipy, async () => {
   runPython('make', folder);
   const open = (name: string, options = {}) => read(join(folder, name), options);
   const same = readdirSync(folder).filter((name) => name.startsWith('same-'));
-  assert.equal(same.length, 31);
+  assert.equal(same.length, 35);
   for (const name of same) assert.deepEqual((await open(name, { dtype: 'f64' })).toArray(), M, name);
 
   const dtypes = { f2: 'f16', f4: 'f32', i2: 'i32', i8: 'f64', c8: 'c64' };
@@ -60,6 +60,12 @@ test(
       const { array, rowLabels, columnLabels } = await readLabelled(join(folder, name));
       assert.deepEqual([array.toArray(), rowLabels, columnLabels], [M, ['r0', 'r1'], ['c0', 'c1', 'c2', 'c3']], name);
     }
+    const part = (member: string) => readLabelled(join(folder, 'dense.h5ad'), { member });
+    const [pca, loadings] = [await part('obsm/pca'), await part('varm/loadings')];
+    assert.deepEqual([pca.rowLabels, pca.columnLabels], [['r0', 'r1'], undefined]);
+    assert.deepEqual([loadings.rowLabels, loadings.columnLabels], [['c0', 'c1', 'c2', 'c3'], undefined]);
+    assert.deepEqual((await part('layers/complex')).array.get(0, 3), { re: 0, im: 2 });
+    assert.deepEqual((await read(join(folder, 'block.h5'))).toArray(), M);
     await assert.rejects(read(readFileSync(join(folder, 'v3.h5')).subarray(0, 2000)), { name: 'FormatError' });
     await assert.rejects(read(join(folder, 'csr.h5ad'), { member: 'layers/counts' }), /no matrix at "layers\/counts"/);
   },

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import tarfile
+import zipfile
 
 import numpy as np
 import scipy.io
@@ -23,6 +24,10 @@ def make():
     sp.save_npz("same-bsr.npz", A.tobsr(blocksize=(2, 2)), compressed=False)
     unsorted = (np.array([1, 1, 1, -3], "i1"), np.array([3, 0, 3, 2], "i8"), np.array([0, 3, 4], "i8"))
     sp.save_npz("same-unsorted.npz", sp.csr_array(unsorted, shape=M.shape))
+    roomy = A.copy()
+    roomy.data, roomy.indices = np.append(A.data, 9), np.append(A.indices, 0)
+    sp.save_npz("same-roomy.npz", roomy)
+    np.savez("same-named-format.npz", format=M)
     sp.save_npz("tensor.npz", sp.coo_array(M.reshape(2, 2, 2)))
     np.savez_compressed("same-dense.npz", M)
     np.savez("two.npz", a=M, b=[7.0])
@@ -37,6 +42,15 @@ def make():
     scipy.io.hb_write("same-hb.rua", A.tocsc())
     scipy.io.mmwrite("same-market.mtx", A)
     scipy.io.mmwrite("other.mtx", np.ones((2, 1)))
+    with zipfile.ZipFile("same-comment.zip", "w") as archive:
+        archive.write("same-market.mtx")
+        archive.comment = b"PK\x05\x06 is how the end record starts"
+    with open("same-market.mtx", "rb") as file, open("same-v7.tar", "wb") as archive:
+        text, member = file.read(), tarfile.TarInfo("A.mtx")
+        member.size = len(text)
+        header = bytearray(member.tobuf()[:257].ljust(512, b"\0"))
+        header[148:156] = b"%06o\0 " % tarfile.calc_chksums(header)[0]
+        archive.write(header + text.ljust(1536, b"\0"))
     name = "n" * 70
     for flavour in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
         with tarfile.open(f"same-{flavour}.tar.gz", "w:gz", format=flavour) as archive:
@@ -69,6 +83,12 @@ def make_hdf5():
             for frame, labels in (("obs", rows), ("var", columns)):
                 file.create_dataset(f"{frame}/names", data=labels.astype(object), dtype=h5py.string_dtype())
                 file[frame].attrs["_index"] = "names"
+    with h5py.File("dense.h5ad", "a") as file:
+        file["obsm/pca"], file["varm/loadings"], file["layers/complex"] = M, M.T, M * 1j
+        del file["var/names"]
+        file["var/names/categories"], file["var/names/codes"] = columns[::-1], np.array([3, 2, 1, 0], "i1")
+    with h5py.File("block.h5", "w", userblock_size=2048) as file:
+        file["M"] = M
 
 
 def load_one(name):

@@ -6,7 +6,8 @@ import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
-import { read, type ReadProgress } from '../../src/io/index.js';
+import { dense } from '../../src/index.js';
+import { encode, read, readDense, type ReadProgress } from '../../src/io/index.js';
 import { assertRefused, bytes, inPieces, market, scratchFolder } from './support.js';
 
 const folder = scratchFolder();
@@ -19,6 +20,7 @@ test('every kind of source reads the same, plain, gzipped or zipped', async () =
     bytes(text),
     gzipSync(text),
     inParts,
+    zipSync({ '-': bytes(text) }),
     zipSync({ 'README.md': bytes('x'), 'a.mtx': bytes(text) }),
   ]) {
     const data = new Uint8Array(content);
@@ -63,14 +65,40 @@ test('a truncated or altered gzip file is refused', async () => {
     await assert.rejects(read(data), { name: 'FormatError', message: /corrupt/ });
 });
 
-test('limits hold after decompression', async () => {
-  const limited = (source: Uint8Array, limits: object) =>
-    assert.rejects(read(source, { limits }), { name: 'LimitError' });
-  await limited(gzipSync(long), { maxBytes: 100_000 });
-  await limited(zipSync({ 'a.mtx': long }), { maxBytes: 100_000 });
-  await limited(long, { maxEntries: 599_999 });
-  await limited(bytes(`${text}%${'x'.repeat(100)}\n`), { maxLineBytes: 100 });
-  await limited(bytes('0 1\n1 2\n2 3\n'), { maxEntries: 2 });
+test('each limit admits just as much as it says, after decompression', async () => {
+  const comment = bytes(`${text}%${'x'.repeat(100)}\n`);
+  for (const [source, limit, most] of [
+    [gzipSync(long), 'maxBytes', long.length],
+    [zipSync({ 'a.mtx': long }, { level: 1 }), 'maxBytes', long.length],
+    [long, 'maxEntries', 600_000],
+    [bytes('0 1\n1 2\n2 3\n'), 'maxEntries', 3],
+    [bytes(market('coordinate real symmetric', '2 2 2', '1 1 1', '2 1 1')), 'maxEntries', 3],
+    [encode(dense.ones([5]), { format: 'npz' }), 'maxEntries', 5],
+    [comment, 'maxLineBytes', 101],
+  ] as const) {
+    await read(source, { limits: { [limit]: most } });
+    await assert.rejects(read(source, { limits: { [limit]: most - 1 } }), {
+      name: 'LimitError',
+      message: RegExp(limit),
+    });
+  }
+});
+
+test('an axis may be 2³¹ − 1 long, and no longer', async () => {
+  const tall = (rows: number) => bytes(market('coordinate real general', `${rows} 1 1`, `${rows} 1 5`));
+  assert.equal((await read(tall(2 ** 31 - 1))).get(2 ** 31 - 2, 0), 5);
+  await assert.rejects(read(tall(2 ** 31)), { name: 'LimitError' });
+});
+
+test('a file gives the same entries wherever its chunks end, with lines shorter and longer than their margins', async () => {
+  const path = join(folder, 'chunked.mtx');
+  const lines = Array.from({ length: 150_000 }, (_, k) => `${k + 1} 1 ${k}.5${' '.repeat(k % 500 ? 0 : 9000)}\r`);
+  writeFileSync(path, market('coordinate real general', '150000 1 150000', lines.join('\n')));
+  const values = (await readDense(path)).toTypedArray();
+  assert.deepEqual(
+    values,
+    Float64Array.from(lines, (_, k) => k + 0.5),
+  );
 });
 
 test('progress rises to the size of the source', async () => {

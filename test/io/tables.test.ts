@@ -175,6 +175,11 @@ test('svmlight counts from 1 unless it holds a 0, and its targets are labels', a
   await assertRefused('1 1:4\n1 2:4 7\n', 2, /column:value/);
 });
 
+test("svmlight counts as scikit-learn's comment says, and a query id may be negative", async () => {
+  assert.deepEqual(await valuesOf('# Column indices are zero-based\n1 qid:-1 1:5\n'), [[0, 5]]);
+  await assertRefused('# Column indices are one-based\n1 0:5\n', 2, /out of range/);
+});
+
 test('a DLMC pattern is ones in compressed rows', async () => {
   assert.deepEqual(await valuesOf('2, 3, 3\n0 2 3 \n0 2 1 \n'), [
     [1, 0, 1],

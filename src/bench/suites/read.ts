@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { SparseArray } from '../../api/arrays.js';
-import { writeAtomically } from '../../io/bytes/file.js';
+import { writeAtomically } from '../../io/bytes/draft.js';
 import { readSparse } from '../../io/index.js';
 import { matrixMarketText } from '../../io/writers/matrix-market.js';
 import { encodeText } from '../../io/writers/text.js';

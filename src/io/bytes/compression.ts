@@ -47,7 +47,8 @@ export async function* inflate(origin: Origin, chunks: Chunks, wrapping: Wrappin
   try {
     yield* (inNode ? inflateInNode : inflateInBrowser)(source(), wrapping);
   } catch (cause) {
-    const problem = `the compressed data is truncated or corrupt (${(cause as Error).message}).`;
+    const hint = inNode || wrapping !== 'gzip' ? '' : ' Or it is gzipped in parts, as by bgzip, which only Node reads.';
+    const problem = `the compressed data is truncated or corrupt (${(cause as Error).message}).${hint}`;
     if (!upstream) throw origin.error(problem, undefined, cause);
   }
   if (upstream) throw upstream.failure;

@@ -11,6 +11,10 @@ const REASONS: Record<string, string> = {
   EISDIR: 'it is a folder',
   ENOTDIR: 'part of the path is not a folder',
   ENOSPC: 'the disk is full',
+  EDQUOT: 'the disk quota is used up',
+  EFBIG: 'the file would be larger than the system allows',
+  EROFS: 'the disk is read-only',
+  EPIPE: 'its reader has closed the pipe',
 };
 
 /** All that a pipe holds at once, on Linux. */
@@ -20,7 +24,7 @@ type FileHandle = import('node:fs/promises').FileHandle;
 type Action = 'read' | 'write';
 
 /** Waits for a call to the file system, and gives its failure a type. */
-async function attempt<T>(action: Action, path: string, call: Promise<T>): Promise<T> {
+export async function attempt<T>(action: Action, path: string, call: Promise<T>): Promise<T> {
   try {
     return await call;
   } catch (cause) {
@@ -29,7 +33,7 @@ async function attempt<T>(action: Action, path: string, call: Promise<T>): Promi
   }
 }
 
-function files(action: Action): typeof import('node:fs').promises {
+export function files(action: Action): typeof import('node:fs').promises {
   if (inNode) return nodeModule('fs').promises;
   const instead = action === 'read' ? 'Pass a File, or the result of fetch(url)' : 'Use encode(array, { format })';
   throw new FileError(`${action}: paths work only in Node. ${instead}.`);
@@ -81,6 +85,13 @@ export async function* pipeChunks(path: string): Chunks {
   }
 }
 
+/** A named pipe as a stream that no thread waits on, so that one that has stalled can be given up. */
+export async function openNamedPipe(path: string): Promise<AsyncIterable<Uint8Array>> {
+  const { open, constants } = nodeModule('fs');
+  const opening = nodeModule('util').promisify(open)(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  return new (nodeModule('net').Socket)({ fd: await attempt('read', path, opening), writable: false });
+}
+
 export async function* fileChunks(path: string, start: number, end: number): Chunks {
   const file = await attempt('read', path, files('read').open(path));
   const lender = new Lender(chunkBytesFor(end - start));
@@ -102,32 +113,5 @@ export async function* fileChunks(path: string, start: number, end: number): Chu
   } finally {
     await Promise.allSettled(pending);
     await file.close();
-  }
-}
-
-/** Writes beside `path` and renames, so that a failure at any point leaves the old file whole. */
-export async function writeAtomically(path: string, chunks: Iterable<Uint8Array>, signal?: AbortSignal): Promise<void> {
-  const fs = files('write');
-  const { dirname, join } = nodeModule('path');
-  const target = await fs.realpath(path).catch(() => path);
-  const old = await fs.stat(target).catch(() => undefined);
-  // A pipe or a device has no content to keep, and must not be replaced.
-  const direct = old !== undefined && !old.isFile();
-  const draft = direct ? target : join(dirname(target), `.lacuna-${nodeModule('crypto').randomUUID()}.tmp`);
-  if (old) await attempt('write', path, fs.access(target, fs.constants.W_OK));
-  const file = await attempt('write', path, fs.open(draft, direct ? 'w' : 'wx'));
-  try {
-    if (old && !direct) await attempt('write', path, file.chmod(old.mode));
-    for (const chunk of chunks) {
-      signal?.throwIfAborted();
-      await attempt('write', path, file.writeFile(chunk));
-    }
-    if (!direct) await attempt('write', path, file.sync());
-    await attempt('write', path, file.close());
-    signal?.throwIfAborted();
-    if (!direct) await attempt('write', path, fs.rename(draft, target));
-  } catch (error) {
-    await Promise.allSettled([file.close(), direct || fs.rm(draft, { force: true })]);
-    throw error;
   }
 }

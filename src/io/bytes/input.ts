@@ -12,7 +12,7 @@ export interface Seekable {
 export const CHUNK_BYTES = 2 ** 19;
 
 /** A large file's chunks, each of which is parsed on every core. Larger ones leave the caches. */
-export const LARGEST_CHUNK = 2 ** 21;
+export const LARGEST_CHUNK = 2 ** 22;
 
 /** The few chunks in memory at once stay a small part of a file that is cut into this many. */
 const CHUNKS_A_FILE = 64;

@@ -3,7 +3,7 @@ import { ArgumentError, FileError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import type { Settings } from '../options.js';
 import { Origin } from '../origin.js';
-import { fileChunks, inspectPath, pipeChunks } from './file.js';
+import { fileChunks, inspectPath, openNamedPipe, pipeChunks } from './file.js';
 import { type Chunks, Input, type Seekable, seekableBytes } from './input.js';
 
 /** A path, bytes, a `Blob` or `File`, a `Response`, or a web or Node stream. */
@@ -23,6 +23,13 @@ const PAUSE_EVERY_MS = 50;
 export async function openFile(path: string, settings: Settings): Promise<Input> {
   const origin = new Origin(settings.name ?? path, settings);
   const stats = await inspectPath(path);
+  // Only Linux is known to wait for a writer when a pipe is opened this way.
+  if (stats.isFIFO() && process.platform === 'linux') {
+    const opened = async function* (): Chunks {
+      yield* streamChunks(origin, await openNamedPipe(path));
+    };
+    return sequential(origin, opened());
+  }
   if (!stats.isFile() || stats.size === 0) return sequential(origin, pipeChunks(path));
   return seekable(origin, { size: stats.size, range: (start, end) => fileChunks(path, start, end) });
 }

@@ -1,4 +1,4 @@
-/** Tar archives (ustar, GNU and pax), read in one pass. Nothing is extracted to disk. */
+/** Tar archives (V7, ustar, GNU and pax), read in one pass. Nothing is extracted to disk. */
 import { decodeText, SPACE } from '../text/ascii.js';
 import { type Chunks, holds, Input } from './input.js';
 import type { Member } from './member.js';
@@ -6,8 +6,9 @@ import type { Member } from './member.js';
 export const TAR_BLOCK = 512;
 const MAX_EXTENDED_HEADER = 2 ** 20;
 
+/** The oldest form has no signature, and is known by its checksum. */
 export function isTar(head: Uint8Array): boolean {
-  return holds(head, 'ustar\0', 257) || holds(head, 'ustar  \0', 257);
+  return holds(head, 'ustar\0', 257) || holds(head, 'ustar  \0', 257) || (head[257] === 0 && checksumHolds(head));
 }
 
 function textAt(header: Uint8Array, start: number, length: number): string {
@@ -57,7 +58,7 @@ export async function* tarMembers(input: Input): AsyncGenerator<Member> {
         type === 'L'
           ? { name: text }
           : { name: /^\d+ path=(.*)$/m.exec(text)?.[1], size: /^\d+ size=(\d+)$/m.exec(text)?.[1] };
-    } else if (type === '0') {
+    } else if (type === '0' || type === '7') {
       yield { name, open: async () => new Input(origin, content(), { likelySize: Math.min(size, input.roomFor(1)) }) };
     }
     left += -size & (TAR_BLOCK - 1);

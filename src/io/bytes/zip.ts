@@ -6,7 +6,7 @@ import { crc32 } from './crc32.js';
 import { type Chunks, concatenate, holds, Input, type Seekable, seekableBytes, viewOf } from './input.js';
 import type { Member } from './member.js';
 
-export const LOCAL_HEADER = 'PK\x03\x04';
+const LOCAL_HEADER = 'PK\x03\x04';
 const CENTRAL_HEADER = 'PK\x01\x02';
 const END = 'PK\x05\x06';
 const END_64 = 'PK\x06\x06';
@@ -34,6 +34,10 @@ interface Listing {
   offset: number;
 }
 
+export function isZip(head: Uint8Array): boolean {
+  return holds(head, LOCAL_HEADER) || holds(head, END);
+}
+
 function corrupt(origin: Origin, part: string): Error {
   return origin.error(`the zip archive is truncated or corrupt: ${part}.`);
 }
@@ -47,10 +51,12 @@ async function bytesAt(origin: Origin, file: Seekable, start: number, length: nu
 
 async function readDirectory(origin: Origin, file: Seekable): Promise<Uint8Array> {
   const tail = await bytesAt(origin, file, Math.max(file.size - TAIL_BYTES, 0), Math.min(file.size, TAIL_BYTES));
-  let end = tail.length - 22;
-  while (end >= 0 && !holds(tail, END, end)) end--;
-  if (end < 0) throw corrupt(origin, 'its directory is missing');
   const view = viewOf(tail);
+  // The comment that follows the end record may hold its signature too.
+  const isEnd = (at: number): boolean => holds(tail, END, at) && at + 22 + view.getUint16(at + 20, true) <= tail.length;
+  let end = tail.length - 22;
+  while (end >= 0 && !isEnd(end)) end--;
+  if (end < 0) throw corrupt(origin, 'its directory is missing');
   if (end < 20 || !holds(tail, LOCATOR_64, end - 20)) {
     return bytesAt(origin, file, view.getUint32(end + 16, true), view.getUint32(end + 12, true));
   }

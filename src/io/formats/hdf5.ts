@@ -1,6 +1,6 @@
 /** Matrices in 10x Genomics' `.h5` and AnnData's `.h5ad`, through the optional package h5wasm. */
 import type { Dataset, Group } from 'h5wasm';
-import type { DType, HostArray } from '../../core/dtype.js';
+import { type DType, type HostArray, isComplex } from '../../core/dtype.js';
 import { FileError, LacunaError } from '../../core/errors.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -16,7 +16,7 @@ export const HDF5_MAGIC = '\x89HDF\r\n\x1a\n';
 const SLAB = 2 ** 20;
 
 /** HDF5's classes of element. */
-const [INTEGER, FLOAT, ENUM] = [0, 1, 8];
+const [INTEGER, FLOAT, COMPOUND, ENUM] = [0, 1, 6, 8];
 /** Deflate, shuffle, Fletcher-32, szip, n-bit and scale-offset come with the library. */
 const LAST_BUILT_IN_FILTER = 6;
 
@@ -38,6 +38,16 @@ function child(group: Group, path: string): unknown {
   return entity;
 }
 
+/** Undefined if the elements are not numbers that h5wasm reads. */
+function dtypeOf({ type, size, signed, compound_type: record }: Dataset['metadata']): DType | undefined {
+  if (type === INTEGER || type === ENUM) return size < 4 || (size === 4 && signed) ? 'i32' : 'f64';
+  if (type === FLOAT) return size === 4 ? 'f32' : size === 8 ? 'f64' : undefined;
+  // h5py keeps a complex number as a record of two floats.
+  const fields = type === COMPOUND ? record?.members.map((field) => field.type === FLOAT && field.name) : undefined;
+  if (String(fields) !== 'r,i') return undefined;
+  return size === 8 ? 'c64' : size === 16 ? 'c128' : undefined;
+}
+
 function readNumbers(
   origin: Origin,
   group: Group,
@@ -46,15 +56,15 @@ function readNumbers(
 ): { dtype: DType; values: HostArray; shape: Shape } {
   const dataset = child(group, name);
   if (!isDataset(dataset) || !dataset.shape?.length) throw origin.error(`${group.path} has no array ${show(name)}.`);
-  const { type, size, signed } = dataset.metadata;
+  const { type, size } = dataset.metadata;
   const isInteger = type === INTEGER || type === ENUM;
-  if (!isInteger && (asIndices || type !== FLOAT || size < 4)) {
-    throw origin.error(`${dataset.path} should hold ${asIndices ? 'integers' : 'integers, float32 or float64'}.`);
+  const dtype = asIndices ? (isInteger ? 'i32' : undefined) : dtypeOf(dataset.metadata);
+  if (!dtype) {
+    const wanted = asIndices ? 'integers' : 'integers, float32, float64, complex64 or complex128';
+    throw origin.error(`${dataset.path} should hold ${wanted}.`);
   }
   const plugin = dataset.filters.find((filter) => filter.id > LAST_BUILT_IN_FILTER);
   if (plugin) throw origin.error(`${dataset.path} is compressed with ${show(plugin.name)}. Save it with gzip.`);
-  const fitsI32 = asIndices || size < 4 || (size === 4 && signed);
-  const dtype = isInteger ? (fitsI32 ? 'i32' : 'f64') : size === 4 ? 'f32' : 'f64';
 
   const shape = origin.checkShape(dataset.shape);
   const count = sizeOf(shape);
@@ -64,9 +74,10 @@ function readNumbers(
   const perRow = count / shape[0];
   const step = Math.ceil(SLAB / perRow);
   for (let row = 0; row * perRow < count; row += step) {
-    const slab = dataset.slice([[row, Math.min(row + step, shape[0])]]) as Float64Array;
-    if (isInteger) copyIntegers(origin, slab, values.subarray(row * perRow));
-    else values.set(slab, row * perRow);
+    const slab = dataset.slice([[row, Math.min(row + step, shape[0])]]);
+    if (isInteger) copyIntegers(origin, slab as Int32Array, values.subarray(row * perRow));
+    else if (isComplex(dtype)) values.set((slab as number[][]).flat(), 2 * row * perRow);
+    else values.set(slab as Float64Array, row * perRow);
   }
   return { dtype, values, shape };
 }
@@ -82,10 +93,17 @@ function readCompressed(origin: Origin, group: Group, kind: 'csr' | 'csc', sizes
 
 /** Labels, if they are there and there are `count` of them. */
 function readLabels(entity: unknown, count: number): string[] | undefined {
-  const dataset = isGroup(entity) ? child(entity, 'values') : entity;
+  // AnnData keeps strings that may be missing, and categories, in groups.
+  const dataset = isGroup(entity) ? (child(entity, 'values') ?? child(entity, 'codes')) : entity;
   if (!isDataset(dataset) || dataset.shape?.[0] !== count) return undefined;
-  // Early AnnData files keep a table of records, whose first field is the index.
-  return Array.from(dataset.value as ArrayLike<unknown>, (label) => String(Array.isArray(label) ? label[0] : label));
+  const categories = isGroup(entity) ? child(entity, 'categories') : undefined;
+  const listed = isGroup(categories) ? child(categories, 'values') : categories;
+  const names = isDataset(listed) ? (listed.value as ArrayLike<unknown>) : undefined;
+  return Array.from(dataset.value as ArrayLike<unknown>, (label) => {
+    // Early AnnData files keep a table of records, whose first field is the index.
+    if (Array.isArray(label)) return String(label[0]);
+    return String(names ? (names[Number(label)] ?? '') : label);
+  });
 }
 
 function readTenX(origin: Origin, group: Group): ArrayRecord {
@@ -99,16 +117,28 @@ function readTenX(origin: Origin, group: Group): ArrayRecord {
   };
 }
 
+/** The data frames that name the rows and the columns of each part of an AnnData file. */
+const ANN_DATA_AXES: [part: RegExp, rows: string, columns?: string][] = [
+  [/^(X$|layers\/)/, 'obs', 'var'],
+  [/^obsm\//, 'obs'],
+  [/^varm\//, 'var'],
+  [/^obsp\//, 'obs', 'obs'],
+  [/^varp\//, 'var', 'var'],
+  [/^raw\/X$/, 'obs', 'raw/var'],
+  [/^raw\.X$/, 'obs', 'raw.var'],
+  [/^raw\/varm\//, 'raw/var'],
+];
+
 function annDataLabels(root: Group, path: string, shape: Shape): Labels {
-  const indexOf = (name: string): unknown => {
+  const [, ...frames] = ANN_DATA_AXES.find(([part]) => part.test(path)) ?? [];
+  const [rowLabels, columnLabels] = frames.map((name = '', axis) => {
     const frame = child(root, name);
-    return isGroup(frame) ? child(frame, String(frame.attrs._index?.value ?? '_index')) : frame;
-  };
-  const [rows, columns] = /^varp/.test(path) ? ['var', 'var'] : /^obsp/.test(path) ? ['obs', 'obs'] : ['obs', 'var'];
-  return {
-    rowLabels: readLabels(indexOf(rows), shape[0]),
-    columnLabels: readLabels(indexOf(path.startsWith('raw/') ? 'raw/var' : columns), shape[1]),
-  };
+    return readLabels(
+      isGroup(frame) ? child(frame, String(frame.attrs._index?.value ?? '_index')) : frame,
+      shape[axis],
+    );
+  });
+  return { rowLabels, columnLabels };
 }
 
 function readMatrix(origin: Origin, root: Group): ArrayRecord {

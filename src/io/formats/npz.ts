@@ -71,8 +71,12 @@ function copyValue(source: HostArray, from: number, target: HostArray, to: numbe
 }
 
 async function readCompressed(arrays: Arrays, shape: Shape, kind: 'csr' | 'csc'): Promise<ArrayRecord> {
-  const { dtype, values } = await arrays.values('data', 1);
-  const [indptr, indices] = [await arrays.indices('indptr'), await arrays.indices('indices')];
+  const { dtype, values: data } = await arrays.values('data', 1);
+  const [indptr, listed] = [await arrays.indices('indptr'), await arrays.indices('indices')];
+  // SciPy's lists may have unused room after the last pointer.
+  const hasRoom = data.length === listed.length * partsOf(dtype);
+  const count = hasRoom ? Math.max(indptr.at(-1) ?? 0, 0) : Infinity;
+  const [indices, values] = [listed.subarray(0, count), data.subarray(0, count * partsOf(dtype))];
   const isVector = kind === 'csr' && shape.length === 1;
   const record = checkCompressed(arrays.origin, {
     kind,
@@ -177,7 +181,7 @@ export async function readNpz(origin: Origin, members: readonly Member[]): Promi
   const chosen = origin.settings.member?.replace(/\.npy$/, '');
   if (chosen !== undefined) return arrays.read(chosen, readNpy);
   const marker = arrays.has(MARKER) ? parseMarker(origin, await arrays.read(MARKER, readNpyText)) : undefined;
-  if (!arrays.has('format')) {
+  if (!arrays.has('format') || arrays.keys().length === 1) {
     const keys = arrays.keys().filter((key) => key !== MARKER);
     if (keys.length === 1) return arrays.read(keys[0], readNpy);
     throw origin.error(`it holds the arrays ${show(keys)}. Choose one with { member }.`);

@@ -9,7 +9,10 @@ import { Scanner } from '../text/scanner.js';
 import { baseOf, checkRank, IndexRange, readShapeComment } from '../text/unstated-shape.js';
 
 /** The start of a row that has at least one feature. */
-export const SVMLIGHT_ROW = /^[ \t]*([-+.,\de]+[ \t]+)?(qid:\d+[ \t]+)?\d+:[-+.\din][-+.\w]*(\s|$)/i;
+export const SVMLIGHT_ROW = /^[ \t]*([-+.,\de]+[ \t]+)?(qid:-?\d+[ \t]+)?\d+:[-+.\din][-+.\w]*(\s|$)/i;
+
+/** What scikit-learn writes above a comment of the user's. */
+const BASE_COMMENT = /^# Column indices are (zero|one)-based/;
 
 /** A number, or several with commas between them. */
 export function isTarget(word: string): boolean {
@@ -38,14 +41,19 @@ function readColumn(text: Scanner): number | undefined {
     return column;
   }
   const word = text.word('a feature');
-  if (/^qid:\d+$/.test(word)) return undefined;
+  if (/^qid:-?\d+$/.test(word)) return undefined;
   throw text.error(`expected column:value, not ${show(word)}.`);
 }
 
 export async function readSvmlight(input: Input): Promise<CoordsRecord> {
   const text = new Scanner(input);
   const { origin } = text;
-  const shape = await readShapeComment(text);
+  let statedBase: number | undefined;
+  const shape = await readShapeComment(text, (comment) => {
+    const base = BASE_COMMENT.exec(comment)?.[1];
+    if (base) statedBase = base === 'zero' ? 0 : 1;
+    return true;
+  });
   checkRank(origin, shape, 2);
   const entries = new Entries(origin, 2);
   const range = new IndexRange(origin);
@@ -66,6 +74,10 @@ export async function readSvmlight(input: Input): Promise<CoordsRecord> {
   if (!shape && targets.length === 0) throw origin.error('it holds no rows of data.');
   if (shape && shape[0] !== targets.length)
     throw origin.error(`it has ${targets.length} rows, but the shape is ${show(shape)}.`);
-  const cols = range.settle(entries.usedCoords()[1], baseOf(origin, [range]), shape?.[1]);
+  const cols = range.settle(
+    entries.usedCoords()[1],
+    origin.settings.indexBase ?? statedBase ?? baseOf(origin, [range]),
+    shape?.[1],
+  );
   return { ...entries.toRecord([targets.length, cols]), rowLabels: targets };
 }

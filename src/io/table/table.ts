@@ -127,6 +127,7 @@ export class Table {
   private hintFor(text: string): string {
     if (looksComplex(text))
       return ' Complex values are read from dense tables that start with some, and Matrix Market.';
+    if (text.startsWith('{')) return ' From NetworkX, save with write_weighted_edgelist, or with data=False.';
     if (/\d[.,'’\s]\d|%|[$€£]/.test(text)) {
       return ` The decimal mark here is a ${this.point === COMMA ? 'comma' : 'point'}; remove units and thousands marks.`;
     }
