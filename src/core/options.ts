@@ -58,6 +58,12 @@ export function checkInteger(
   throw new ArgumentError(`${operation}: ${option} must be a whole number, ${range}, not ${show(value)}.`);
 }
 
+export function checkFinite(operation: string, name: string, value: unknown, least = -Infinity): number {
+  if (typeof value === 'number' && Number.isFinite(value) && value >= least) return value;
+  const range = least === -Infinity ? '' : `, ${least} or more`;
+  throw new ArgumentError(`${operation}: ${name} must be a finite number${range}, not ${show(value)}.`);
+}
+
 export function checkSignal(operation: string, signal: AbortSignal | undefined): void {
   if (signal === undefined || typeof signal?.throwIfAborted === 'function') return;
   throw new ArgumentError(`${operation}: signal must be an AbortSignal, not ${show(signal)}.`);

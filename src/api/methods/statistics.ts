@@ -2,8 +2,8 @@ import type { Dense } from '../../arrays/array.js';
 import { isList, type Values } from '../../arrays/input.js';
 import { isFloat, realOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
+import { checkFinite } from '../../core/options.js';
 import { denseFrom } from '../../ops/create-dense.js';
-import { checkFinite } from '../../ops/elementwise/generate.js';
 import { norm, normalize, type NormalizeOptions, type NormOptions, scale } from '../../ops/reduce/norms.js';
 import { reduce, type ReduceOptions } from '../../ops/reduce/reduce.js';
 import {
@@ -37,6 +37,7 @@ export interface ScaleOptions extends StreamOptions {
   readonly cols?: DenseArray | Values;
 }
 
+const NORM = ['ord', ...REDUCE];
 const SPREAD = ['ddof', ...REDUCE];
 
 function reduceBy(
@@ -106,9 +107,7 @@ export abstract class StatisticsMethods extends ElementwiseMethods {
 
   /** A vector or matrix norm. No square overflows or underflows on the way. */
   norm<R extends Reduced = DenseArray>(options?: NormOptions): NoInfer<R> {
-    return callWith('norm', options, ['ord', ...REDUCE], (open) =>
-      norm('norm', open.array(this, 'the array'), options),
-    ) as never;
+    return callWith('norm', options, NORM, (open) => norm('norm', open.array(this, 'the array'), options)) as never;
   }
 
   /** The stored entries, each divided by the norm along an axis. Where that is 0, they stay as they are. */

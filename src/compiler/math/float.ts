@@ -22,11 +22,11 @@ export function byPrecision<T>(x: Expr, single: T, double: T): T {
 }
 
 /** The u32 with the sign, the exponent and the first bits of the fraction. */
-export function topWord(x: Expr): Expr {
+function topWord(x: Expr): Expr {
   return x.type === 'f32' ? x.bitcast('u32') : x.highWord();
 }
 
-export function withTopWord(x: Expr, word: Expr): Expr {
+function withTopWord(x: Expr, word: Expr): Expr {
   return x.type === 'f32' ? word.bitcast('f32') : fromWords(word, x.lowWord());
 }
 
@@ -67,7 +67,7 @@ export function decompose(x: Expr, least = 1): { fraction: Expr; exponent: Expr 
 }
 
 /** `x` with only the first half of its digits, so that the product of two such numbers is exact. */
-export function upperHalf(x: Expr): Expr {
+function upperHalf(x: Expr): Expr {
   if (x.type === 'f32') return x.bitcast('u32').and(0xfffff000).bitcast('f32');
   return fromWords(x.highWord(), x.lowWord().and(0xf8000000));
 }

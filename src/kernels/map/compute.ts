@@ -1,9 +1,10 @@
 /** Formulas written in place, for algorithms: `compute(job, [n], [x, y], (a, b) => a.mul(b))`. */
 import type { DType } from '../../core/dtype.js';
+import { Trie } from '../../core/memo.js';
 import type { Shape } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Formula } from './formula.js';
+import type { Formula, TypedScalar } from './formula.js';
 import { tabulate } from './sweep.js';
 import { type Piece, type Term, Tracer } from './term.js';
 import type { Domain, Operand } from './walk.js';
@@ -13,16 +14,42 @@ export function inOrder(buffer?: DeviceBuffer): Operand {
   return { buffer, strides: [1] };
 }
 
+type Build = (...terms: Term[]) => Piece | readonly Piece[];
+
+interface Traced {
+  readonly formulas: Formula[];
+  readonly scalars: readonly TypedScalar[];
+}
+
+const kept = new WeakMap<Build, Trie<Traced>>();
+
+/** Marks a long function that depends on nothing but its terms, so that it is traced only once for their dtypes. */
+export function tracedOnce<B extends Build>(build: B): B {
+  kept.set(build, new Trie());
+  return build;
+}
+
+const dtypeOf = ({ buffer }: Operand): DType => (buffer?.type ?? 'i32') as DType;
+
+function traceAfresh(job: Job, operands: readonly Operand[], build: Build): Traced {
+  const tracer = new Tracer(job.operation, job.device.defaultDType);
+  const built = build(...operands.map((operand, slot) => tracer.operand(slot, dtypeOf(operand))));
+  const formulas = (Array.isArray(built) ? built : [built]).map((piece) => tracer.formulaOf(piece));
+  return { formulas, scalars: tracer.scalars };
+}
+
 export function trace(
   job: Job,
   shape: Shape,
   operands: readonly Operand[],
-  build: (...terms: Term[]) => readonly Piece[],
+  build: Build,
 ): { domain: Domain; formulas: Formula[] } {
-  const tracer = new Tracer(job.operation, job.device.defaultDType);
-  const terms = operands.map(({ buffer }, slot) => tracer.operand(slot, (buffer?.type ?? 'i32') as DType));
-  const formulas = build(...terms).map((piece) => tracer.formulaOf(piece));
-  return { domain: { shape, operands, scalars: tracer.scalars }, formulas };
+  let place = kept.get(build)?.at(job.device.defaultDType);
+  for (const operand of operands) place = place?.at(dtypeOf(operand));
+  const { formulas, scalars } = place
+    ? (place.value ??= traceAfresh(job, operands, build))
+    : traceAfresh(job, operands, build);
+  return { domain: { shape, operands, scalars }, formulas };
 }
 
 /** The values of a function of the operands, row-major. `T` is the dtype that the caller knows it to have. */
@@ -32,6 +59,6 @@ export function compute<T extends DType = DType>(
   operands: readonly Operand[],
   build: (...terms: Term[]) => Piece,
 ): DeviceBuffer<T> {
-  const { domain, formulas } = trace(job, shape, operands, (...terms) => [build(...terms)]);
+  const { domain, formulas } = trace(job, shape, operands, build);
   return tabulate(job, domain, formulas[0]) as DeviceBuffer<T>;
 }

@@ -170,7 +170,8 @@ function gpuTile(lanes: number, rows: number, length: number): number {
 const NO_TOTALS: Totals = { monoid: 'sum', formulas: [] };
 
 export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals?: RowTotals): void {
-  const [size, rows] = [sizeOf(domain.shape), totals?.rows ?? 1];
+  const size = sizeOf(domain.shape);
+  const rows = totals?.rows ?? 1;
   if (rows === 0 || (size === 0 && !totals)) return;
   const length = size / rows;
   const { monoid, formulas: totalled } = totals ?? NO_TOTALS;

@@ -140,7 +140,8 @@ export function evaluateDense(expression: Expression, options?: OutOptions): Den
     perform(operation, device, (job) => run(job, fitted, out.order, [targetOf(out)]), options);
     return out;
   }
-  const [{ dtype }, order] = [formulas[0], orderOf(arrays, shape)];
+  const { dtype } = formulas[0];
+  const order = orderOf(arrays, shape);
   const body = (job: Job): DeviceBuffer<DType> => {
     const buffer = job.alloc(dtype, sizeOf(shape));
     run(job, expression, order, [{ shape, order, buffer }]);

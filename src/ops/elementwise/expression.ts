@@ -35,6 +35,8 @@ export function isArray<T extends Tensor>(input: T | Scalar): input is T {
   return typeof input === 'object' && (input as Partial<Tensor>).data !== undefined;
 }
 
+const shapeOf = (array: Tensor): Shape => array.shape;
+
 export function express<T extends Tensor, P extends Piece[]>(
   operation: string,
   inputs: readonly (T | Scalar)[],
@@ -48,12 +50,7 @@ export function express<T extends Tensor, P extends Piece[]>(
   const { device } = arrays[0];
   for (const array of arrays) if (array.device !== device) commonDevice(operation, arrays[0], array);
   const agree = arrays.every((array) => sameList(array.shape, arrays[0].shape));
-  const shape = agree
-    ? arrays[0].shape
-    : broadcastShapes(
-        operation,
-        arrays.map((array) => array.shape),
-      );
+  const shape = agree ? arrays[0].shape : broadcastShapes(operation, arrays.map(shapeOf));
   const tracer = new Tracer(operation, device.defaultDType);
   let slot = 0;
   const pieces = inputs.map((input) => (isArray(input) ? tracer.operand(slot++, input.dtype) : input));
@@ -92,7 +89,7 @@ function computeAt({ operation, arrays, formulas: [formula], scalars }: Expressi
 }
 
 /** An implicit zero has no sign, so that a negated matrix does not read as full of −0. */
-export function asFill(value: Scalar): Scalar {
+function asFill(value: Scalar): Scalar {
   if (typeof value === 'object') return { re: value.re + 0, im: value.im + 0 };
   return typeof value === 'number' ? value + 0 : value;
 }

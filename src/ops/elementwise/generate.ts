@@ -4,10 +4,9 @@ import { type CreateOptions, deviceOf, dtypeOf } from '../../arrays/input.js';
 import { computeOf, type DType, epsilonOf, partsOf, realOf } from '../../core/dtype.js';
 import { ArgumentError, DTypeError } from '../../core/errors.js';
 import { checkEntries } from '../../core/limits.js';
-import { checkInteger } from '../../core/options.js';
+import { checkFinite, checkInteger } from '../../core/options.js';
 import { toScalar } from '../../core/scalar.js';
 import { checkShape, sizeOf } from '../../core/shape.js';
-import { show } from '../../core/show.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
 import { type Distribution, generate } from '../../kernels/random/generate.js';
 import { keyOf } from '../../kernels/random/philox.js';
@@ -29,12 +28,6 @@ export interface NormalOptions extends RandomOptions {
   readonly mean?: number;
   /** The standard deviation: by default 1. */
   readonly std?: number;
-}
-
-export function checkFinite(operation: string, name: string, value: unknown, least = -Infinity): number {
-  if (typeof value === 'number' && Number.isFinite(value) && value >= least) return value;
-  const range = least === -Infinity ? '' : `, ${least} or more`;
-  throw new ArgumentError(`${operation}: ${name} must be a finite number${range}, not ${show(value)}.`);
 }
 
 function random(

@@ -27,7 +27,7 @@ export function pointsOf(job: Job, array: Sparse): Points {
   return { shape: array.shape, coords, count: values.length };
 }
 
-export function pointsOfPattern(job: Job, { levels, nnz }: Pattern, { shape, order }: Omit<Layout, 'fill'>): Points {
+function pointsOfPattern(job: Job, { levels, nnz }: Pattern, { shape, order }: Omit<Layout, 'fill'>): Points {
   const lists = levelCoordinates(job, levels);
   return { shape, coords: shape.map((_, axis) => lists[order.indexOf(axis)]), count: nnz };
 }

@@ -2,6 +2,7 @@
 import type { Dense, Tensor } from '../../arrays/array.js';
 import { computeOf, type DType, isComplex, isFloat, promote } from '../../core/dtype.js';
 import { DeviceError, ShapeError } from '../../core/errors.js';
+import { checkFinite } from '../../core/options.js';
 import { isZero } from '../../core/scalar.js';
 import { sameList } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -10,7 +11,6 @@ import type { StreamOptions } from '../../runtime/device.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
 import { sumDense } from '../elementwise/dense.js';
 import { express, type Input, isArray } from '../elementwise/expression.js';
-import { checkFinite } from '../elementwise/generate.js';
 import { astype, map, mapStored } from '../elementwise/map.js';
 import { item } from '../inspect.js';
 import { reduce } from './reduce.js';

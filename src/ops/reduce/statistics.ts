@@ -2,8 +2,11 @@
 import { computeOf, type DType, isComplex, realOf } from '../../core/dtype.js';
 import { LimitError, ShapeError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
+import { memo } from '../../core/memo.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
-import { compute } from '../../kernels/map/compute.js';
+import { trace, tracedOnce } from '../../kernels/map/compute.js';
+import { castTo } from '../../kernels/map/formula.js';
+import { tabulate } from '../../kernels/map/sweep.js';
 import { apply, type Term, where } from '../../kernels/map/term.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
@@ -37,7 +40,8 @@ export function follow(job: Job, recipe: Recipe, groups: Groups): DeviceBuffer<D
   const [values, finish] = recipe.run(groups, job);
   const [{ buffer, strides }] = values;
   if (!finish && buffer?.type === recipe.dtype && strides[0] === 1) return buffer as DeviceBuffer<DType>;
-  return compute(job, [groups.count], values, (...terms) => (finish?.(...terms) ?? terms[0]).astype(recipe.dtype));
+  const { domain, formulas } = trace(job, [groups.count], values, finish ?? ((first) => first));
+  return tabulate(job, domain, castTo(formulas[0], recipe.dtype));
 }
 
 const isExact = (dtype: DType): boolean => dtype === 'bool' || dtype === 'i32';
@@ -155,8 +159,8 @@ const RANGES = {
 };
 
 /** Blue's method: one pass, with a sum of squares for each of three ranges of size. */
-export const euclidean: Statistic = (subject) => {
-  const working = computeOf(floatType(subject));
+const blueRecipe = memo((float: DType): Recipe => {
+  const working = computeOf(float);
   const { small, up, large, down } = RANGES[realOf(working) as 'f32' | 'f64'];
   function squares(part: Term): Term[] {
     const [isSmall, isLarge] = [part.abs().lt(small), part.abs().gt(large)];
@@ -167,16 +171,15 @@ export const euclidean: Statistic = (subject) => {
     ];
     return scaled.map((value) => value.mul(value));
   }
-  return {
-    dtype: realOf(floatType(subject)),
-    run: (groups) => [
-      groups.totals('sum', [], (x) =>
-        partsOf(x.astype(working))
-          .map(squares)
-          .reduce((re, im) => re.map((sum, k) => sum.add(im[k]))),
-      ),
-      (low, middle, high) =>
-        where(middle.isNaN(), middle, high.sqrt().div(down).hypot(middle.sqrt()).hypot(low.sqrt().div(up))),
-    ],
-  };
-};
+  const terms = tracedOnce((x: Term) =>
+    partsOf(x.astype(working))
+      .map(squares)
+      .reduce((re, im) => re.map((sum, k) => sum.add(im[k]))),
+  );
+  const finish = tracedOnce((low: Term, middle: Term, high: Term) =>
+    where(middle.isNaN(), middle, high.sqrt().div(down).hypot(middle.sqrt()).hypot(low.sqrt().div(up))),
+  );
+  return { dtype: realOf(float), run: (groups) => [groups.totals('sum', [], terms), finish] };
+});
+
+export const euclidean: Statistic = (subject) => blueRecipe(floatType(subject));
