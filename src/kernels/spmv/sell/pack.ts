@@ -1,4 +1,4 @@
-/** The last step to sliced ELL: writing the index and the values. An item is one lane of one slice. */
+/** The last step to sliced ELL: writing the index and the values. */
 import {
   bisect,
   type BoundOf,
@@ -39,9 +39,9 @@ interface Lane {
   forEachStep(visit: (step: Expr, stored: Expr, entry: Expr) => void): void;
 }
 
-function laneAt({ ptr, idx, headers, sources, order }: BoundOf<typeof outlined>, item: Expr, lanes: number): Lane {
-  const [index, lane] = [item.shr(Math.log2(lanes)), item.and(lanes - 1)];
-  const [slice, source] = [new Slice(headers, index, lanes), sources.at(index)];
+type Outlined = BoundOf<typeof outlined>;
+
+function laneOf({ ptr, idx, order }: Outlined, slice: Slice, source: Expr, lane: Expr, onGpu: boolean): Lane {
   const offset = choose(slice.is('RUN').not(), () => order.at(source.add(lane)), HOLE);
   const row = source.and(-WINDOW).add(offset);
   const begin = choose(offset.ne(HOLE), () => ptr.at(row), source.add(lane));
@@ -50,99 +50,121 @@ function laneAt({ ptr, idx, headers, sources, order }: BoundOf<typeof outlined>,
     () => ptr.at(row.add(1)).sub(begin),
     slice.is('RUN').select(slice.runLength(lane), 0),
   );
-  return {
-    slice,
-    lane,
-    offset,
-    length,
-    forEachStep(visit) {
-      const { steps } = slice;
-      const [stride, hasGaps] = [slice.is('RUN').select(lanes, 1), slice.is('SHARED').and(length.lt(steps))];
+  const forEachStep: Lane['forEachStep'] = (visit) => {
+    const { steps } = slice;
+    const [stride, hasGaps] = [slice.is('RUN').select(slice.lanes, 1), slice.is('SHARED').and(length.lt(steps))];
+    const offsetAt = (step: Expr): Expr => idx.at(ptr.at(slice.base).add(step)).sub(slice.base);
+    function testingEach(): void {
       const taken = variable(0);
       forRange(0, steps, (step) => {
         const [entry, stored] = [begin.add(taken.mul(stride)), variable(taken.lt(length))];
-        when(hasGaps.and(stored), () =>
-          stored.set(
-            idx
-              .at(entry)
-              .sub(row)
-              .eq(idx.at(ptr.at(slice.base).add(step)).sub(slice.base)),
-          ),
-        );
+        when(hasGaps.and(stored), () => stored.set(idx.at(entry).sub(row).eq(offsetAt(step))));
         visit(step, stored, entry);
         taken.set(taken.add(stored.to('i32')));
       });
-    },
+    }
+    function paddingLast(): void {
+      forRange(0, length, (step) => visit(step, constant('bool', true), begin.add(step.mul(stride))));
+      forRange(length, steps, (step) => visit(step, constant('bool', false), begin));
+    }
+    // A subgroup's stores lie side by side only while its threads keep in step.
+    if (onGpu) testingEach();
+    else when(hasGaps, testingEach, paddingLast);
   };
+  return { slice, lane, offset, length, forEachStep };
 }
 
-const indexKernel = memo((lanes: number) =>
-  kernel('packSliceIndex', { ...outlined, index: output('u16') }, (args, item) => {
-    const { ptr, idx, index } = args;
-    const { slice, lane, offset, length, forEachStep } = laneAt(args, item, lanes);
-    const { columnStart, base } = slice;
-    const storeWord = (word: Expr, value: Expr): void => {
-      index.store(columnStart.add(word.mul(2)), value);
-      index.store(columnStart.add(word.mul(2)).add(1), value.shr(16));
-    };
-    when(slice.is('SORTED'), () => index.store(slice.indexStart.add(lane), offset));
-    when(slice.is('RAGGED'), () => index.store(slice.lengthStart.add(lane), offset.eq(HOLE).select(HOLE, length)));
-    const storeOffset = (step: Expr): void => {
-      storeWord(step.mul(2), idx.at(ptr.at(base).add(step)).sub(base));
-      storeWord(step.mul(2).add(1), constant('i32', -1));
-    };
-    const storeColumn = (step: Expr, stored: Expr, entry: Expr): void => {
-      const [slot, column] = [step.mul(lanes).add(lane), choose(stored, () => idx.at(entry).sub(base), 0)];
+/** Visits an item's lanes: its one on a GPU, and all of a slice's on the CPU. Slices that `wanted` refuses are skipped. */
+function forEachLane(
+  args: Outlined,
+  item: Expr,
+  lanes: number,
+  onGpu: boolean,
+  visit: (lane: Lane) => void,
+  wanted = (_: Slice): Expr => constant('bool', true),
+): void {
+  const index = onGpu ? item.shr(Math.log2(lanes)) : item;
+  const [slice, source] = [new Slice(args.headers, index, lanes), args.sources.at(index)];
+  const visitLane = (lane: Expr): void => visit(laneOf(args, slice, source, lane, onGpu));
+  when(wanted(slice), () => (onGpu ? visitLane(item.and(lanes - 1)) : forRange(0, lanes, visitLane)));
+}
+
+const indexKernel = memo((lanes: number, onGpu: boolean) =>
+  kernel('packSliceIndex', { ...outlined, index: output('u16') }, (args, item) =>
+    forEachLane(args, item, lanes, onGpu, ({ slice, lane, offset, length, forEachStep }) => {
+      const { ptr, idx, index } = args;
+      const { columnStart, base } = slice;
+      const storeHalf = (half: Expr, value: Expr): void => index.store(columnStart.add(half), value);
+      const storeWord = (word: Expr, value: Expr): void => {
+        storeHalf(word.mul(2), value);
+        storeHalf(word.mul(2).add(1), value.shr(16));
+      };
+      when(slice.is('SORTED'), () => index.store(slice.indexStart.add(lane), offset));
+      when(slice.is('RAGGED'), () => index.store(slice.lengthStart.add(lane), offset.eq(HOLE).select(HOLE, length)));
+      const storeOffset = (step: Expr): void => {
+        storeWord(step.mul(2), idx.at(ptr.at(base).add(step)).sub(base));
+        storeWord(step.mul(2).add(1), constant('i32', -1));
+      };
+      const storeColumns = (store: typeof storeHalf) => (): void =>
+        forEachStep((step, stored, entry) =>
+          store(
+            step.mul(lanes).add(lane),
+            choose(stored, () => idx.at(entry).sub(base), 0),
+          ),
+        );
       when(
-        slice.is('NARROW'),
-        () => index.store(columnStart.add(slot), column),
-        () => storeWord(slot, column),
+        slice.is('SHARED'),
+        () => forRange(lane, slice.steps, storeOffset, lanes),
+        () => when(slice.is('NARROW'), storeColumns(storeHalf), storeColumns(storeWord)),
       );
-    };
-    when(
-      slice.is('SHARED'),
-      () => forRange(lane, slice.steps, storeOffset, lanes),
-      () => forEachStep(storeColumn),
-    );
-  }),
+    }),
+  ),
 );
 
 /** Shared slices start with full masks. The few lanes that lack an entry take themselves out. */
-const maskKernel = memo((lanes: number) =>
+const maskKernel = memo((lanes: number, onGpu: boolean) =>
   kernel('maskSlices', { ...outlined, words: output('i32') }, (args, item) => {
-    when(new Slice(args.headers, item.shr(Math.log2(lanes)), lanes).is('SHARED'), () => {
-      const { slice, lane, length, forEachStep } = laneAt(args, item, lanes);
-      const clearBit = (step: Expr): void =>
-        void args.words.atomic('and', slice.columnStart.shr(1).add(step.mul(2)).add(1), lane.like(1).shl(lane).not());
+    function clearBits({ slice, lane, length, forEachStep }: Lane): void {
+      const others = lane.like(1).shl(lane).not();
+      const clearBit = (step: Expr): void => {
+        const place = slice.columnStart.shr(1).add(step.mul(2)).add(1);
+        if (onGpu) args.words.atomic('and', place, others);
+        else args.words.update(place, (mask) => mask.and(others));
+      };
       when(length.lt(slice.steps), () => forEachStep((step, stored) => when(stored.not(), () => clearBit(step))));
-    });
+    }
+    forEachLane(args, item, lanes, onGpu, clearBits, (slice) => slice.is('SHARED'));
   }),
 );
 
-const valuesKernel = memo((type: DType, lanes: number) =>
-  kernel('packSliceValues', { ...outlined, values: input(type), packed: output(type) }, (args, item) => {
-    const { slice, lane, forEachStep } = laneAt(args, item, lanes);
-    forEachStep((step, stored, entry) =>
-      args.packed.store(
-        slice.valueStart.add(step.mul(lanes)).add(lane),
-        choose(stored, () => args.values.at(entry), constant(type, 0)),
+const valuesKernel = memo((type: DType, lanes: number, onGpu: boolean) =>
+  kernel('packSliceValues', { ...outlined, values: input(type), packed: output(type) }, (args, item) =>
+    forEachLane(args, item, lanes, onGpu, ({ slice, lane, forEachStep }) =>
+      forEachStep((step, stored, entry) =>
+        args.packed.store(
+          slice.valueStart.add(step.mul(lanes)).add(lane),
+          choose(stored, () => args.values.at(entry), constant(type, 0)),
+        ),
       ),
-    );
-  }),
+    ),
+  ),
 );
+
+const itemsOf = (job: Job, { lanes, count }: SliceOutline): number => (job.onGpu ? count * lanes : count);
 
 export function packIndex(job: Job, matrix: CsrIndex, outline: SliceOutline): DeviceBuffer<'u16'> {
   const { lanes, count, slots, halves } = outline;
-  const index = job.alloc('u16', halves);
-  job.run(indexKernel(lanes), count * lanes, { ...matrix, ...outline, index }, slots + count * lanes);
-  job.run(maskKernel(lanes), count * lanes, { ...matrix, ...outline, words: index.as('i32') });
+  const [index, items] = [job.alloc('u16', halves), itemsOf(job, outline)];
+  job.run(indexKernel(lanes, job.onGpu), items, { ...matrix, ...outline, index }, slots + count * lanes);
+  job.run(maskKernel(lanes, job.onGpu), items, { ...matrix, ...outline, words: index.as('i32') }, count * lanes);
   return index;
 }
 
 export function packValues(job: Job, matrix: Csr, outline: SliceOutline): DeviceBuffer<DType> {
   const { lanes, count, slots } = outline;
   const packed = job.alloc(matrix.values.type, slots);
-  job.run(valuesKernel(packed.type, lanes), count * lanes, { ...matrix, ...outline, packed }, slots + count * lanes);
+  const args = { ...matrix, ...outline, packed };
+  job.run(valuesKernel(packed.type, lanes, job.onGpu), itemsOf(job, outline), args, slots + count * lanes);
   return packed;
 }
 
