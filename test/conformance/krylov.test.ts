@@ -221,7 +221,7 @@ describeDevices('iterative solvers', (target) => {
       (last = iteration) === 5 && controller.abort(new Error('enough'));
     await assert.rejects(cg(A, b, { signal: controller.signal, onProgress }), /enough/);
     await device.sync();
-    assert.ok(last < 10 && device.memory().used <= before);
+    assert.ok(last === 5 && device.memory().used <= before);
   });
 
   test('iterations are replayed, not issued one by one', async () => {

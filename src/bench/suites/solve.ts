@@ -24,6 +24,9 @@ const RTOL = 1e-8;
 /** Whole solves that are timed, after a first one, which loads or compiles the kernels. */
 const SAMPLES = 3;
 
+/** On a GPU, a short solve's time is much the host's, whose JavaScript is optimised only after many calls. */
+const WARM_UP_MICROSECONDS = 1_500_000;
+
 function poisson(bench: Bench, side: number, dtype: DType): Poisson {
   const place = { device: bench.device, dtype };
   const [line, identity] = [diags([-1, 2, -1], [-1, 0, 1], [side, side], place), eye(side, place)];
@@ -42,7 +45,10 @@ async function perIteration(bench: Bench, { side, A, b }: Poisson): Promise<Meas
   const iterations = Math.min(Math.ceil(side / 2), bench.pick(500, 50));
   const each = (time: Timing): Timing => ({ ...time, median: time.median / iterations });
   const run = (): ReturnType<typeof cg> => cg(A, b, { rtol: 0, maxIterations: iterations });
-  const time = await bench.time(run);
+  const early = await bench.time(run);
+  const repeats = bench.onCpu ? 0 : Math.floor((WARM_UP_MICROSECONDS * bench.options.scale) / early.median);
+  for (let k = 0; k < repeats; k++) (await run()).x.dispose();
+  const time = repeats > 0 ? await bench.time(run) : early;
   const { x, history } = await run();
   const [best, last] = [await normOf(b.sub(A.matmul(x))), history[iterations]];
   const agree = (found: number, expected: number): boolean => Math.abs(found / expected - 1) < 0.01;
@@ -64,7 +70,7 @@ async function perIteration(bench: Bench, { side, A, b }: Poisson): Promise<Meas
       CuPy: bench.onCuda && peer('iterations_with_cupy'),
       SciPy: bench.onCpu && peer('iterations_with_scipy'),
     }),
-    details: { iterations },
+    details: { iterations, 'early µs': Math.round(each(early).median) },
   };
 }
 

@@ -13,6 +13,8 @@ import {
   output,
   type Param,
   type Value,
+  type Variable,
+  variable,
   view,
   when,
 } from '../../compiler/language.js';
@@ -54,20 +56,27 @@ export const MOST_COUNTED = 2 ** 24;
 /** A pivot of the small problem that is within this many roundings of its largest entry shows that A is singular. */
 export const SINGULAR_ROUNDINGS = 10;
 
-/** A monitor as a kernel of one item sees it. */
-export class Monitor {
-  constructor(private readonly slots: Memory) {}
+const SCALARS = ['status', 'count', 'limit', 'target', 'least', 'lastIsBest', 'live', 'worsens'] as const;
 
-  /** Runs a step of the solver, unless it has stopped. */
+/** A monitor as one thread sees it. It loads every slot at once and stores them at the end, since a GPU waits long for each. */
+export class Monitor {
+  private readonly now: Readonly<Record<(typeof SCALARS)[number], Variable>>;
+
+  constructor(private readonly slots: Memory) {
+    this.now = Object.fromEntries(SCALARS.map((name) => [name, variable(slots.at(SLOT[name]))])) as Monitor['now'];
+  }
+
+  /** Runs a step of the solver, unless it has stopped. The other methods are for its body. */
   step(body: () => void): void {
-    this.slots.store(SLOT.live, 0);
-    this.slots.store(SLOT.worsens, 0);
+    this.now.live.set(0);
+    this.now.worsens.set(0);
     this.whileRunning(body);
+    for (const name of SCALARS) this.slots.store(SLOT[name], this.now[name]);
   }
 
   /** The first reason to stop is the one that stays. */
   stopIf(condition: Expr, status: Status): void {
-    this.whileRunning(() => when(condition, () => this.slots.store(SLOT.status, STATUSES.indexOf(status))));
+    this.whileRunning(() => when(condition, () => this.now.status.set(STATUSES.indexOf(status))));
   }
 
   /** Stops unless `divisor` is finite and, as far as `vanishes` can tell, not zero. */
@@ -78,25 +87,23 @@ export class Monitor {
 
   /** Completes an iteration. The caller updates the iterate next, where `live` is set. */
   record(residual: Expr): void {
-    const { slots } = this;
+    const { count, limit, target, least, lastIsBest, live, worsens } = this.now;
     this.stopIf(isFinite(residual).not(), 'not-finite');
     this.whileRunning(() => {
-      const [count, least] = [slots.at(SLOT.count), slots.at(SLOT.least)];
       const improves = residual.le(least);
-      const place = count.to('i32').rem(HISTORY);
-      slots.store(place.add(SLOT.history), residual);
-      slots.store(SLOT.count, count.add(1));
-      slots.store(SLOT.live, 1);
-      slots.store(SLOT.worsens, improves.select(0, slots.at(SLOT.lastIsBest)));
-      slots.store(SLOT.lastIsBest, improves.to(residual.type));
-      slots.store(SLOT.least, least.min(residual));
-      this.stopIf(residual.le(slots.at(SLOT.target)), 'reached');
-      this.stopIf(count.add(1).ge(slots.at(SLOT.limit)), 'limit');
+      this.slots.store(count.to('i32').rem(HISTORY).add(SLOT.history), residual);
+      count.set(count.add(1));
+      live.set(1);
+      worsens.set(improves.select(0, lastIsBest.get()));
+      lastIsBest.set(improves.to(residual.type));
+      least.set(least.min(residual));
+      this.stopIf(residual.le(target), 'reached');
+      this.stopIf(count.ge(limit), 'limit');
     });
   }
 
   private whileRunning(body: () => void): void {
-    when(this.slots.at(SLOT.status).eq(STATUSES.indexOf('running')), body);
+    when(this.now.status.eq(STATUSES.indexOf('running')), body);
   }
 }
 

@@ -46,6 +46,8 @@ export interface RowTotals extends Totals {
   readonly rows: number;
   readonly out: DeviceBuffer<DType>;
   readonly offset?: number;
+  /** Takes the `count` totals of each tile, in place of their being added up into `out`. */
+  readonly finish?: (job: Job, partials: DeviceBuffer<DType>, tiles: number, count: number) => void;
 }
 
 /** Positions a CPU item: enough to hide the cost of handing it out, and few enough to keep a sum's rounding small. */
@@ -203,6 +205,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const work = size * formulas.reduce((most, { cost }) => Math.max(most, cost), 1);
   job.run(program, rows * tiles, { walker: walk.args, out, offset, length, tile, tiles }, work);
 
+  if (totals?.finish) return totals.finish(job, partials ?? totals.out, tiles, totalled.length);
   if (!totals || !partials) return;
   const operands = totalsAsOperands(partials, totalled.length, [1]);
   sweep(job, { shape: [rows * tiles], operands, scalars: [] }, [], {

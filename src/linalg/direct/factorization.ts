@@ -17,7 +17,7 @@ import { fetchNow } from '../../runtime/perform.js';
 import { releaseAll, Resource, retainAll } from '../../runtime/resource.js';
 import { factorizeInBackground } from '../background/factorization.js';
 import { asDoubles, checkOnHost, inexactOf } from '../dense/operands.js';
-import { atOnce, inJob } from '../pacer.js';
+import { atOnce, inJob, paced, type Pause } from '../pacer.js';
 import { Analysis, type OrderingName } from './analysis.js';
 import { decompose, type Decomposition, type Method } from './decomposition.js';
 import { determinant } from './determinant.js';
@@ -199,8 +199,7 @@ function* factorIn(
   return new Factorization(method, job.device, analysis, yield* factor(job, method, analysis, A));
 }
 
-/** A factorisation as work for `atOnce` or `paced`. */
-export function factoring(method: Method, A: AnyArray, options: FactorOptions = {}): Steps<Factorization> {
+function factoring(method: Method, A: AnyArray, options: FactorOptions = {}): Steps<Factorization> {
   const record = openSquare(method, A);
   const { ordering = record.kind === 'sparse' ? 'auto' : 'natural' } = options;
   const checked = checkOrdering(method, ordering, record.shape[0]);
@@ -211,6 +210,11 @@ function factorize(method: Method, A: AnyArray, options: FactorOptions = {}): Fa
   checkOptions(method, options, ['ordering']);
   if (isBackground(A?.device)) return factorizeInBackground(method, A, options);
   return call(method, () => atOnce(factoring(method, A, options)));
+}
+
+/** For the asynchronous solvers: a factorisation that lets the event loop turn, and can be cancelled. */
+export function factorPaced(method: Method, A: AnyArray, pause: Pause): Promise<Factorization> {
+  return paced(factoring(method, A), pause);
 }
 
 /** Factors a symmetric or Hermitian positive definite matrix. Both triangles must be stored. */

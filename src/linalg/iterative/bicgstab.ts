@@ -60,8 +60,8 @@ export function stabilisedBiconjugateGradients({ space, cols, A, M, r }: System)
         },
         direction,
       );
-      space.saveBest(d, best);
-      space.update(
+      space.advance(
+        { d, best },
         [d, p],
         [d, y, z, p, r, v, alpha, omega, beta, space.live],
         (d, y, z, p, r, v, alpha, omega, beta, live) => [

@@ -51,8 +51,7 @@ export function conjugateGradients({ space, cols, A, M, r }: System): Method {
         const withNorm = (next: Term): Term[] => [next, square(next), square(next)];
         reduce([r], [r, q, alpha], (r, q, alpha) => withNorm(descend(r, q, alpha)), direction);
       }
-      space.saveBest(d, best);
-      space.update([d, p], [d, p, z, alpha, beta, space.live], (d, p, z, alpha, beta, live) => [
+      space.advance({ d, best }, [d, p], [d, p, z, alpha, beta, space.live], (d, p, z, alpha, beta, live) => [
         stepped(live, d, p.mul(alpha)),
         z.add(p.mul(beta)),
       ]);

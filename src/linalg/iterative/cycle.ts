@@ -2,8 +2,10 @@
 import { hostArray } from '../../core/dtype.js';
 import { HISTORY, MOST_COUNTED, SLOT, STATUSES } from '../../kernels/krylov/monitor.js';
 import { Recording } from '../../runtime/recording.js';
+import type { Pause } from '../pacer.js';
 import type { Method, Outcome } from './method.js';
-import { bufferOf, type Workspace } from './workspace.js';
+import type { Problem } from './problem.js';
+import { bufferOf } from './workspace.js';
 
 export interface Goal {
   /** The residual at the start, and the one to reach. */
@@ -23,39 +25,43 @@ function batchSize({ initial, target }: Goal, count: number, least: number): num
   return Math.max(1, Math.floor(Math.min(predicted / 2, count, HISTORY)) || 1);
 }
 
+/** The fewest in a batch where an iteration is a few short launches, and takes much less time than a look. */
+const QUICK_BATCH = 16;
+
 export class Cycles {
   /** One for each kind of step. A step runs once before it is recorded, so that whatever it caches is made. */
   private readonly recordings = new Map<number, Recording | undefined>();
 
   constructor(
-    private readonly space: Workspace,
+    private readonly problem: Problem,
     private readonly method: Method,
-    private readonly recordable: boolean,
-    private readonly breathe: () => Promise<void>,
+    private readonly pause: Pause,
   ) {}
 
   async run(goal: Goal): Promise<Outcome> {
-    const { space, method } = this;
+    const { method } = this;
+    const { space, recordable, rows, cols, M } = this.problem;
     const { schedule, late } = space.device.capabilities;
     // A look costs a CPU nothing; and an operator that is not ours should see no vectors from past the end.
-    const inBatches = this.recordable && (schedule === 'gpu' || late);
+    const inBatches = recordable && (schedule === 'gpu' || late);
+    const fewest = !M && space.isLatencyBound(Math.max(rows, cols)) ? QUICK_BATCH : 1;
     const limit = Math.min(goal.limit, method.length ?? MOST_COUNTED);
     this.reset(goal, limit);
     method.start();
     for (let count = 0, least = goal.initial; ;) {
-      const batch = inBatches ? Math.min(batchSize(goal, count, least), limit - count) : 1;
+      const batch = inBatches ? Math.min(Math.max(batchSize(goal, count, least), fewest), limit - count) : 1;
       for (let k = count; k < count + batch; k++) this.step(k);
       const slots = await space.read(space.monitor);
       for (; count < slots[SLOT.count]; count++) goal.report(slots[SLOT.history + (count % HISTORY)]);
       least = slots[SLOT.least];
-      await this.breathe();
+      await this.pause();
       const status = STATUSES[slots[SLOT.status]];
       if (status !== 'running') return { status, count, least, lastIsBest: slots[SLOT.lastIsBest] !== 0 };
     }
   }
 
   private reset({ initial, target }: Goal, limit: number): void {
-    const { space } = this;
+    const { space } = this.problem;
     const slots = hostArray(space.real, SLOT.history);
     slots[SLOT.limit] = limit;
     slots[SLOT.target] = target;
@@ -67,11 +73,12 @@ export class Cycles {
 
   /** Iteration k. A recording of several would be no quicker on a GPU, and would take longer to make. */
   private step(k: number): void {
-    const { recordings, space, method } = this;
+    const { recordings, method } = this;
+    const { space, recordable } = this.problem;
     const kind = method.length === undefined ? 0 : k;
     const known = recordings.get(kind);
     if (known) return known.replay();
-    if (this.recordable && recordings.has(kind) && !space.device.queue.busy) {
+    if (recordable && recordings.has(kind) && !space.device.queue.busy) {
       const recording = new Recording(space.device, () => method.step(k));
       space.owned.push(recording);
       recordings.set(kind, recording);

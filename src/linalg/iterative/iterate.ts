@@ -41,14 +41,11 @@ function verdict({ status, share }: Trial, epsilon: number): StopReason | undefi
 function measurer({ space, A, adjoint, b, r, cols }: Problem): (x?: DenseArray) => Promise<Measure> {
   const gradient = adjoint && space.zeros([cols]);
   return async (x) => {
-    if (x) {
-      A(x, r);
-      space.update([r], [b, r], (b, product) => [b.sub(product)]);
-    } else space.copy(r, b);
-    const residual = await space.norm(r);
+    if (x) A(x, r);
+    const residual = await (x ? space.norm([b, r], (b, product) => b.sub(product), r) : space.norm([b], (b) => b, r));
     if (!gradient) return { residual, tested: residual };
     adjoint(r, gradient);
-    return { residual, tested: await space.norm(gradient) };
+    return { residual, tested: await space.norm([gradient]) };
   };
 }
 
@@ -78,7 +75,7 @@ export async function iterate(problem: Problem, makeMethod: (system: System) => 
   if (settings.maxIterations === 0) return result('max-iterations');
 
   const method = makeMethod(problem);
-  const cycles = new Cycles(space, method, problem.recordable, pacer(settings.signal));
+  const cycles = new Cycles(problem, method, pacer(settings.signal));
   let trial = space.zeros([cols]);
   const goal = tolerance * (settings[MARGIN] ?? 1);
   let aim = goal;
@@ -115,6 +112,7 @@ export async function iterate(problem: Problem, makeMethod: (system: System) => 
 
   for (;;) {
     const last = await tryCycle(settings.maxIterations - (history.length - 1), (residual) => {
+      settings.signal?.throwIfAborted();
       history.push(residual);
       settings.onProgress?.({ iteration: history.length - 1, residual, tolerance });
     });

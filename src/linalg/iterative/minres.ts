@@ -75,8 +75,8 @@ export function minimumResidual({ space, cols, A, M, r }: System): Method {
         },
         record,
       );
-      space.saveBest(d, best);
-      space.update(
+      space.advance(
+        { d, best },
         [wBefore, w, d, v],
         [wBefore, w, d, v, z, beta, gamma, delta, epsilon, phi, space.live],
         (wBefore, w, d, v, z, beta, gamma, delta, epsilon, phi, live) => {

@@ -8,7 +8,7 @@ import { type DType, realOf } from '../../core/dtype.js';
 import { HISTORY, type Real, saveBest, SLOT } from '../../kernels/krylov/monitor.js';
 import type { Recurrence, Recurrences } from '../../kernels/krylov/recurrence.js';
 import { apply, type Piece, type Term, where } from '../../kernels/map/term.js';
-import { fuse, type Window, windowOf } from '../../ops/elementwise/dense.js';
+import { fuse, type Fusion, type Window, windowOf } from '../../ops/elementwise/dense.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
@@ -47,6 +47,9 @@ export const stepped = (live: Term, iterate: Term, step: Term): Term => where(li
 /** The most inner products in one pass. */
 const MOST_SUMS = 3;
 
+/** Vectors up to this long stay in a GPU's cache, where reading and writing one more costs less than a launch. */
+const LONGEST_LATENCY_BOUND = 2 ** 18;
+
 /** Scaling by this, or its inverse, brings the sum of squares of any finite vector into range. */
 const RESCALE = { f32: 2 ** 84, f64: 2 ** 600 };
 
@@ -60,6 +63,7 @@ export class Workspace implements Disposable {
   /** Freed with the workspace. */
   readonly owned: Disposable[] = [];
   readonly real: Real;
+  private readonly onGpu: boolean;
   private slots: DenseArray | undefined;
   private squares: DenseArray | undefined;
 
@@ -70,6 +74,7 @@ export class Workspace implements Disposable {
     private readonly partition: Partition | undefined,
   ) {
     this.real = realOf(dtype) as Real;
+    this.onGpu = device.capabilities.schedule === 'gpu';
   }
 
   /** The buffer of a `Monitor`. */
@@ -98,18 +103,45 @@ export class Workspace implements Disposable {
     const { monitor } = this;
     const windows = Object.fromEntries(names.map((name, k) => [name, windowOf(recordOf(state), k)]));
     const reduce: Scalars<never>['reduce'] = (outs, inputs, formulas, step) => {
+      const buffers = (): Parameters<Recurrence['run']>[1] => buffersOf({ state, sums, monitor });
+      if (this.onGpu && !this.partition) {
+        return this.pass(outs, inputs, formulas, sums, (job, partials, tiles, count) =>
+          step.runOnTiles(job, { ...buffers(), sums: partials }, tiles, count),
+        );
+      }
       this.update(outs, inputs, formulas, sums);
-      this.run((job) => job.run(step(type), 1, buffersOf({ state, sums, monitor })));
+      this.run((job) => step.run(job, buffers()));
     };
     return { ...(windows as Record<Name, Window>), reduce };
   }
 
   /** One pass, which stores the first formulas in `outs`, and sums any others into `sums`. */
   update(outs: readonly Place[], inputs: readonly (Place | number)[], formulas: Formulas, sums?: DenseArray): void {
-    const operands = inputs.map((input) => (typeof input === 'number' ? input : recordOf(input)));
-    const places = { outs: outs.map(recordOf), sums: sums && recordOf(sums) };
-    withResults(() => fuse(this.operation, operands, formulas, places));
+    this.pass(outs, inputs, formulas, sums);
     if (sums) this.combine(sums);
+  }
+
+  /** As `update`, for the pass that changes the iterate. First, it saves the iterate if that is about to get worse. */
+  advance(
+    { d, best }: Record<'d' | 'best', DenseArray>,
+    outs: readonly Place[],
+    inputs: readonly Place[],
+    formulas: Formulas,
+  ): void {
+    if (!this.isLatencyBound(d.shape[0])) {
+      this.run((job) => saveBest(job, bufferOf(this.monitor), bufferOf(d), bufferOf(best)));
+      return this.update(outs, inputs, formulas);
+    }
+    const worsens = windowOf(recordOf(this.monitor), SLOT.worsens);
+    this.update([best, ...outs], [worsens, d, best, ...inputs], (worsens, d, best, ...terms) => [
+      where(worsens.ne(0), d, best),
+      ...formulas(...terms),
+    ]);
+  }
+
+  /** Whether a pass over vectors this long takes about as long as a launch with nothing to do. */
+  isLatencyBound(length: number): boolean {
+    return this.onGpu && length <= LONGEST_LATENCY_BOUND;
   }
 
   /** Completes sums over this process's part of a vector. Every inner product passes through here. */
@@ -125,11 +157,6 @@ export class Workspace implements Disposable {
     this.run((job) => vectors.forEach((vector) => job.clear(bufferOf(vector))));
   }
 
-  /** Call between recording an iteration and updating the iterate. */
-  saveBest(iterate: DenseArray, best: DenseArray): void {
-    this.run((job) => saveBest(job, bufferOf(this.monitor), bufferOf(iterate), bufferOf(best)));
-  }
-
   run(body: (job: Job) => void): void {
     withResults(() => void perform(this.operation, this.device, body));
   }
@@ -138,11 +165,18 @@ export class Workspace implements Disposable {
     return fetchFrom(this.operation, this.device, (job) => job.read(bufferOf(array)));
   }
 
-  /** ‖v‖₂, from sums at three scales, of which one neither overflows nor underflows (after Blue, 1978). */
-  async norm(vector: DenseArray): Promise<number> {
+  /**
+   * Stores a formula in `out`, and gives its norm. With no `out`, nothing is stored. It is from sums at three scales, of
+   * which one neither overflows nor underflows (after Blue, 1978).
+   */
+  async norm(inputs: readonly Place[], formula: (...terms: Term[]) => Term = (v) => v, out?: Place): Promise<number> {
     const scale = RESCALE[this.real];
     const squares = (this.squares ??= this.zeros([MOST_SUMS], this.real));
-    this.update([], [vector], (v) => [square(v), square(v.mul(scale)), square(v.mul(1 / scale))], squares);
+    const formulas: Formulas = (...terms) => {
+      const v = formula(...terms);
+      return [...(out ? [v] : []), square(v), square(v.mul(scale)), square(v.mul(1 / scale))];
+    };
+    this.update(out ? [out] : [], inputs, formulas, squares);
     const [plain, raised, lowered] = Array.from(await this.read(squares));
     if (plain < 1 / scale) return Math.sqrt(raised) / scale;
     return plain < Infinity ? Math.sqrt(plain) : Math.sqrt(lowered) * scale;
@@ -150,5 +184,17 @@ export class Workspace implements Disposable {
 
   [Symbol.dispose](): void {
     for (const made of this.owned.splice(0)) made[Symbol.dispose]();
+  }
+
+  private pass(
+    outs: readonly Place[],
+    inputs: readonly (Place | number)[],
+    formulas: Formulas,
+    sums?: DenseArray,
+    finish?: Fusion['finish'],
+  ): void {
+    const operands = inputs.map((input) => (typeof input === 'number' ? input : recordOf(input)));
+    const places = { outs: outs.map(recordOf), sums: sums && recordOf(sums), finish };
+    withResults(() => fuse(this.operation, operands, formulas, places));
   }
 }

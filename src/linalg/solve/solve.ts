@@ -67,7 +67,7 @@ async function tryInTurn(
       let result: SolveResult;
       try {
         result = isDirect(method)
-          ? solveDirectly(method, A as AnyArray, b, settings)
+          ? await solveDirectly(method, A as AnyArray, b, settings)
           : await solveIteratively(method, A, b, {
               ...options,
               ...settings,

@@ -8,6 +8,7 @@ import { isComplex } from '../../core/dtype.js';
 import { Matrix } from '../dense/matrix.js';
 import { complex, conjugate, entry, norm } from '../dense/vector.js';
 import type { Apply } from '../operator.js';
+import type { Pause } from '../pacer.js';
 import { Basis, fetchVector, type Space } from './basis.js';
 
 export interface Eigenproblem extends Space {
@@ -55,7 +56,7 @@ export class KrylovDecomposition implements Disposable {
   }
 
   /** Fills the basis, from a random vector if it holds only locked ones. `pause` is awaited between steps. */
-  async extend(pause: () => Promise<void>): Promise<void> {
+  async extend(pause: Pause): Promise<void> {
     const { basis, image, operator } = this;
     let current = (this.next ??= await basis.append(image, 0));
     while (this.size < this.capacity) {
@@ -115,13 +116,14 @@ export class KrylovDecomposition implements Disposable {
   }
 
   /** For each locked vector, the length of its image and how much of that lies outside the locked ones' span. */
-  async trueResiduals(): Promise<{ image: number; outside: number }[]> {
+  async trueResiduals(pause: Pause): Promise<{ image: number; outside: number }[]> {
     const results = [];
     for (let j = 0; j < this.locked; j++) {
       using x = this.basis.row(j);
       this.operator.apply(x, this.image);
       const { components, length } = await this.basis.orthogonalise(this.image);
       results.push({ image: norm(components), outside: length });
+      await pause();
     }
     return results;
   }

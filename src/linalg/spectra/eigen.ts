@@ -1,8 +1,8 @@
 /** A few eigenvalues and eigenvectors of a large matrix. */
 import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
 import { normal, zeros } from '../../api/dense.js';
-import { vdot } from '../../api/elementwise.js';
 import { delegate, isBackground } from '../../api/delegate.js';
+import { vdot } from '../../api/elementwise.js';
 import { epsilonOf, isComplex, promote } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { checkChoice, checkOptions } from '../../core/options.js';
@@ -13,6 +13,7 @@ import { arrayOf, checkSquare, isOnHost, realArrayOf } from '../dense/operands.j
 import { schur, schurEigenvectors } from '../dense/schur.js';
 import { complex, conjugate, entry, magnitude, minus, over, scale, type Vector } from '../dense/vector.js';
 import { type Apply, isOperator } from '../operator.js';
+import { pacer } from '../pacer.js';
 import { fetchVector, type Space } from './basis.js';
 import { KrylovDecomposition } from './decomposition.js';
 import { findInvariantSubspace } from './krylov-schur.js';
@@ -114,9 +115,10 @@ async function findEigenpairs(
   if (hermitian) await checkHermitian(apply, 'the matrix', space);
   if (hermitian && mass) await checkHermitian(mass.apply, 'the mass matrix', space);
 
-  using transformed = sigma
-    ? shiftInverted(factorable(operation, A, 'a matrix to shift by sigma'), mass, sigma, hermitian)
-    : dividedByMass(apply, M, hermitian);
+  const how = { hermitian, pause: settings.pause };
+  using transformed = await (sigma
+    ? shiftInverted(factorable(operation, A, 'a matrix to shift by sigma'), mass, sigma, how)
+    : dividedByMass(apply, M, how));
   const operator = { ...space, hermitian, apply: transformed.apply };
   const search = { ...settings, rank: RANKS[sigma ? 'largest' : which], graded: sigma !== undefined };
   using krylov = new KrylovDecomposition(operator, settings.capacity);
@@ -160,10 +162,11 @@ export async function eigsh(A: Operand, options: EigshOptions = {}): Promise<Eig
   // Products alone cannot separate the small values of a stiff matrix. A shift below them all can.
   const isSmall = A.shape[0] <= CHEAP_TO_FACTOR;
   const plain = await search(isSmall ? { maxIterations: PRODUCTS_BEFORE_FACTORING } : {});
-  const sigma = plain.converged ? undefined : shiftBelowSpectrum(A, options.mass);
-  if (plain.converged || (sigma === undefined && !isSmall)) return plain;
-  plain.values.dispose();
-  plain.vectors.dispose();
+  if (plain.converged) return plain;
+  using values = plain.values;
+  using vectors = plain.vectors;
+  const sigma = await shiftBelowSpectrum(A, options.mass, pacer(options.signal));
+  if (sigma === undefined && !isSmall) return { ...plain, values: values.to(A.device), vectors: vectors.to(A.device) };
   return search({ sigma });
 }
 

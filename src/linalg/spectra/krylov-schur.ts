@@ -7,6 +7,7 @@
  */
 import { epsilonOf, isComplex } from '../../core/dtype.js';
 import { magnitude } from '../dense/vector.js';
+import type { Pause } from '../pacer.js';
 import type { Eigenproblem, KrylovDecomposition } from './decomposition.js';
 import { leadingSpan, type Rank, type Ritz, ritzOf } from './ritz.js';
 
@@ -21,7 +22,7 @@ export interface Search {
   readonly rtol: number;
   readonly maxIterations: number;
   /** Awaited between products. */
-  readonly pause: () => Promise<void>;
+  readonly pause: Pause;
   /** Called at each restart. */
   readonly report: (progress: { iterations: number; found: number }) => void;
 }
@@ -134,7 +135,7 @@ export async function findInvariantSubspace(
   search: Search,
 ): Promise<boolean> {
   if (!(await new Rounds(krylov, operator, search).run())) return false;
-  const residuals = await krylov.trueResiduals();
+  const residuals = await krylov.trueResiduals(search.pause);
   const largest = residuals.reduce((most, { image }) => Math.max(most, image), 0);
   const allowed = TIE * search.rtol * largest + ROUNDING * epsilonOf(operator.dtype) * krylov.reach;
   return residuals.every(({ outside }) => outside <= allowed);

@@ -25,7 +25,9 @@ export interface SpectrumOptions {
   readonly maxIterations?: number;
   /** Vectors kept between restarts, at least 2·k + 8. More take more memory, and fewer products. */
   readonly basisSize?: number;
+  /** Cancels the search, which then rejects with the signal's reason. */
   readonly signal?: AbortSignal;
+  /** Called at each restart. */
   readonly onProgress?: (progress: SpectrumProgress) => void;
 }
 

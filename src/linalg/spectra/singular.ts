@@ -13,6 +13,7 @@ import { realArrayOf } from '../dense/operands.js';
 import { singularTriplets } from '../dense/singular-values.js';
 import { entry } from '../dense/vector.js';
 import type { Apply } from '../operator.js';
+import type { Pause } from '../pacer.js';
 import { Basis, fetchVector } from './basis.js';
 import { KrylovDecomposition } from './decomposition.js';
 import { findInvariantSubspace } from './krylov-schur.js';
@@ -49,7 +50,7 @@ function centred(apply: Apply, applyAdjoint: Apply): [Apply, Apply] {
 }
 
 /** Fills the empty basis `target`, and returns R, so that apply(source) = target·R. */
-async function mapBasis(apply: Apply, source: Basis, target: Basis): Promise<Matrix> {
+async function mapBasis(apply: Apply, source: Basis, target: Basis, pause: Pause): Promise<Matrix> {
   const R = Matrix.zeros(source.size, source.size, isComplex(source.space.dtype));
   using image = target.vector();
   for (let j = 0; j < source.size; j++) {
@@ -59,6 +60,7 @@ async function mapBasis(apply: Apply, source: Basis, target: Basis): Promise<Mat
     for (let i = 0; i < j; i++) R.set(i, j, entry(components, i));
     R.columns[j].re[j] = length;
     (await target.append(image, length)).dispose();
+    await pause();
   }
   return R;
 }
@@ -95,7 +97,7 @@ export async function svds(A: Operand, options: SvdsOptions = {}): Promise<SvdsR
   const converged = await findInvariantSubspace(krylov, operator, { ...settings, rank: ({ re }) => -re, graded: true });
 
   using images = new Basis({ ...space, n: longer }, settings.k);
-  const { U, values, V } = singularTriplets(await mapBasis(outward, krylov.basis, images));
+  const { U, values, V } = singularTriplets(await mapBasis(outward, krylov.basis, images, settings.pause));
   return device.scope(() => {
     const sides = [images.combinations(U), krylov.basis.combinations(V)];
     const [left, right] = isTall ? sides : sides.reverse();

@@ -170,6 +170,7 @@ export interface Fusion extends StreamOptions {
   readonly outs?: readonly Window[];
   /** Where the sums of the other results go, one after another. It may be an operand too. */
   readonly sums?: Window;
+  readonly finish?: RowTotals['finish'];
 }
 
 /**
@@ -199,6 +200,7 @@ export function fuse<P extends Piece[]>(
       rows: 1,
       out: sums.data.value,
       offset: sums.offset,
+      finish: options.finish,
     };
     if (totals && (totals.offset ?? 0) + summed.length > totals.out.length)
       throw new TypeError(`${operation}: too many sums`);
