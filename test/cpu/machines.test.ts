@@ -14,6 +14,10 @@ describe('a machine with no compiler', () => {
     assert.deepEqual(await bare.run('large'), ranOn('wasm'));
   });
 
+  it('leaves bulky operands out of the Wasm heap until their kernel runs again', async () => {
+    assert.deepEqual(await bare.run('bulky'), { ...ranOn('js'), tiers: ['cpu js', 'cpu wasm'] });
+  });
+
   it('says that a compiler would make it faster', async () => {
     const { tier, advice } = (await bare.run('describe')).result as CpuDescription;
     assert.equal(tier, 'wasm');

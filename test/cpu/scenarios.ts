@@ -41,9 +41,10 @@ function endless(device: Backend) {
 const SCENARIOS = {
   small: () => sumsAreRight(cpu(), 100, 10),
   repeated: () => sumsAreRight(cpu(), 1000, 4000),
-  moderate: () => sumsAreRight(cpu(), 2 ** 20, 1),
+  moderate: () => sumsAreRight(cpu(), 2 ** 19, 1),
   large: () => sumsAreRight(cpu(), 1000, 2, LARGE),
   twoKernels,
+  bulky: () => sumsAreRight(cpu(), 2 ** 20, 2),
   describe: () => describeCpu(),
   threads: () => describeCpu().threads,
   /** The threads of the first round outlive the workers that started them, and serve the second. */

@@ -6,6 +6,8 @@ import { cpu, type CpuDevice } from '../../src/devices/cpu/device.js';
 import { HostBlock } from '../../src/devices/cpu/memory.js';
 import { aligned, Arena, type Slot } from '../../src/devices/cpu/wasm/arena.js';
 import { WasmHeap } from '../../src/devices/cpu/wasm/heap.js';
+import type { DeviceBuffer } from '../../src/runtime/buffer.js';
+import type { Job } from '../../src/runtime/job.js';
 import { accumulate, ramp, runOn } from './sums.js';
 
 const MIB = 2 ** 20;
@@ -29,7 +31,7 @@ const copiedIn = (work: () => void) =>
     .map(({ bytes }) => bytes);
 
 const filled = (bytes: number, value: number) => ({
-  block: new HostBlock(new Uint8Array(bytes).fill(value).buffer, 0, bytes, 1),
+  block: HostBlock.over(new Uint8Array(bytes).fill(value)),
   bytes,
 });
 
@@ -64,11 +66,50 @@ describe('the Wasm heap', () => {
     });
   });
 
+  it('keeps a large result until something else needs it, whatever that is', () => {
+    const length = 5000;
+    const LOOKS: Record<string, (job: Job, y: DeviceBuffer<'f64'>) => unknown> = {
+      'another tier': (_, y) =>
+        runOn(cpu({ tier: 'js' }), (other) => other.run(add, 1, { x: other.zeros('f64', 1), y })),
+      'a write to its start': (job, y) => job.write(y, new Float64Array(1)),
+      'a clear of its start': (job, y) => job.clear(y.first(1)),
+      'a view': (job, y) => assert.equal(job.device.view!(y, 'read')[999], 2 * 999),
+      'the need for room': (job) => {
+        const [x, y] = [0, 1].map(() => new Float64Array(MIB));
+        for (let k = 0; k < 4; k++) job.run(add, 1, { x: job.adopt('f64', x), y: job.adopt('f64', y) });
+      },
+    };
+    for (const [name, look] of Object.entries(LOOKS)) {
+      runOn(wasm, function* (job) {
+        const [x, y] = [ramp(job, 'f64', length), job.zeros('f64', length)];
+        const launch = () => job.run(add, length, { x, y });
+        assert.ok(eventsOf(() => [launch(), launch()]).every((event) => event.name !== 'from the heap'));
+        assert.deepEqual([...(yield* job.read(y, 998, 3))], [1996, 1998, 0]);
+        look(job, y);
+        assert.equal((y.block as HostBlock).keeper, undefined, name);
+        launch();
+        assert.ok(
+          (yield* job.read(y)).every((sum, i) => sum === 3 * (i % 1000)),
+          name,
+        );
+      });
+    }
+  });
+
+  it('writes at once to memory that someone is looking at', () => {
+    runOn(wasm, (job) => {
+      const [x, y] = [ramp(job, 'f64', 5000), job.zeros('f64', 5000)];
+      const seen = job.device.view!(y, 'read');
+      job.run(add, 5000, { x, y });
+      assert.equal(seen[4999], 999);
+    });
+  });
+
   it('stays small through a long loop of garbage, and keeps the operand that is in use', () => {
     const heap = new WasmHeap();
     const matrix = filled(24 * MIB, 7);
-    const vector = new ArrayBuffer(MIB);
-    const fresh = () => ({ block: new HostBlock(vector, 0, MIB, 1), bytes: MIB });
+    const vector = new Uint8Array(MIB);
+    const fresh = () => ({ block: HostBlock.over(vector), bytes: MIB });
     const copies = copiedIn(() => {
       for (let step = 0; step < 300; step++) {
         heap.admit([matrix, fresh(), fresh()]);

@@ -4,10 +4,11 @@ import { memo } from '../../core/memo.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
+import { HostPool, reserve } from './allocation.js';
 import { BackgroundDevice } from './background/device.js';
 import { cpuCapabilities } from './capabilities.js';
 import { dispatch } from './dispatch.js';
-import { clearBytes, copyBytes, HostBlock, hostPool, reserve } from './memory.js';
+import { clearBytes, copyBytes, HostBlock } from './memory.js';
 import { type CpuOptions, resolveOptions } from './options.js';
 import { TierMissing, type TierName } from './tier.js';
 import { tiers } from './tiers.js';
@@ -26,7 +27,7 @@ function threadsFor(work: number): number {
   return work >= WORK_TO_SHARE ? Math.floor(Math.sqrt(work / WORK_A_HAND_OVER)) : 1;
 }
 
-const pool = hostPool('cpu');
+const pool = new HostPool('cpu');
 
 export class CpuDevice extends Backend<HostBlock> {
   readonly name = 'cpu';
@@ -63,6 +64,7 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {
+    buffer.block.isExposed = true;
     buffer.block.touch(access === 'write');
     return buffer.block.view(buffer.type, buffer.length);
   }
@@ -76,8 +78,10 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   copy(source: Span<HostBlock>, target: Span<HostBlock>): void {
-    if (this.moveInParallel(source, target)) return;
-    const [from, to] = [source.block, target.block];
+    const { keeper } = source.block;
+    const isKept = keeper && source.offset + source.bytes <= keeper.bytes;
+    if (!isKept && this.moveInParallel(source, target)) return;
+    const [from, to] = [isKept ? keeper : source.block, target.block];
     copyBytes(from.memory, from.offset + source.offset, to.memory, to.offset + target.offset, source.bytes);
     to.touch(true);
   }

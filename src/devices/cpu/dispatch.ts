@@ -24,6 +24,13 @@ const LEAST_WASM_WORK = 2 ** 11;
 const MOST_WASM_BYTES_AN_ELEMENT = 32;
 
 /**
+ * Bringing this many bytes into the Wasm heap, for a kernel that does little with each, takes about as long as
+ * JavaScript does in place, and the heap never shrinks. So a kernel's first such launch, often its only one, stays out.
+ */
+const BULKY_BYTES = 2 ** 24;
+const BULKY_BYTES_AN_ELEMENT = 2;
+
+/**
  * `mulAdd` is fused in launches of this much work, which always compile, and in no others. Its rounding then depends
  * on the launch alone, and not on what was run or cached before.
  */
@@ -39,11 +46,17 @@ function isWorthCopying({ program, args, work }: Launch<HostBlock>): boolean {
   return written <= work * MOST_WASM_BYTES_AN_ELEMENT;
 }
 
+function isBulky({ args, work }: Launch<HostBlock>): boolean {
+  const bytes = tiers.wasm.open()?.heap.missing(args.filter((arg) => typeof arg !== 'number')) ?? 0;
+  return bytes >= Math.max(BULKY_BYTES, work * BULKY_BYTES_AN_ELEMENT);
+}
+
 /** One kernel's compiled forms. */
 class Forms {
   private readonly runners: Partial<Record<TierName, Runner>> = {};
   private readonly failures: Partial<Record<TierName, Error>> = {};
   private work = 0;
+  private wasBulky = false;
   private cached: boolean | undefined;
 
   constructor(
@@ -54,16 +67,14 @@ class Forms {
   /** Runs on the tier that suits the work so far, or failing that, on any. */
   runBest(launch: Launch<HostBlock>, threads: number): void {
     const { native, wasm, js } = tiers;
-    const tryOn = (slot: TierSlot): boolean => {
-      if (this.run(slot, launch, threads)) return true;
-      const failure = this.failures[slot.name];
-      if (failure && slot !== js) slot.warn(failure);
-      return false;
-    };
     this.work += launch.work + WORK_A_CALL;
-    if (this.suitsNative() && tryOn(native)) return;
-    if (this.failures.native && isWorthCopying(launch) && tryOn(wasm)) return;
-    if (!tryOn(js) && !tryOn(wasm) && !tryOn(native)) throw this.refusal(launch, 'js');
+    const hasRun =
+      (this.suitsNative() && this.tryOn(native, launch, threads)) ||
+      (this.suitsWasm(launch) && this.tryOn(wasm, launch, threads)) ||
+      this.tryOn(js, launch, threads) ||
+      this.tryOn(wasm, launch, threads) ||
+      this.tryOn(native, launch, threads);
+    if (!hasRun) throw this.refusal(launch, 'js');
   }
 
   /** Only operands that do not fit move off a pinned tier. If it fails, whoever pinned it wants to know. */
@@ -81,6 +92,18 @@ class Forms {
     if (this.work < (isKnown ? WORK_TO_LOAD : WORK_TO_SEARCH)) return false;
     const tier = native.open();
     return !tier || (this.cached ??= tier.isCached(this.program, this.fused));
+  }
+
+  private suitsWasm(launch: Launch<HostBlock>): boolean {
+    if (!this.failures.native || !isWorthCopying(launch)) return false;
+    return this.wasBulky || !(this.wasBulky = isBulky(launch));
+  }
+
+  private tryOn(slot: TierSlot, launch: Launch<HostBlock>, threads: number): boolean {
+    if (this.run(slot, launch, threads)) return true;
+    const failure = this.failures[slot.name];
+    if (failure && slot !== tiers.js) slot.warn(failure);
+    return false;
   }
 
   private run(slot: TierSlot, launch: Launch<HostBlock>, threads: number): boolean {

@@ -1,15 +1,29 @@
 import { type ElementType, type HostArray, hostArray, partsOf } from '../../core/dtype.js';
-import { inNode, nodeModule } from '../../core/node.js';
 import type { Span } from '../../runtime/backend.js';
-import { type Block, type Heap, Pool } from '../../runtime/pool.js';
-import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
+import type { Block } from '../../runtime/pool.js';
+import { addressOf } from './native/foreign.js';
 
-/** Bytes allocated since any block was last used. The system counts them as free until they are touched. */
-let unused = 0;
+/** Another memory, which has the latest of a block's first `bytes`. */
+export interface Keeper {
+  readonly memory: ArrayBufferLike;
+  readonly offset: number;
+  readonly bytes: number;
+  /** Copies them to the block, which no longer names a keeper. */
+  giveBack(block: HostBlock): void;
+}
 
 /** Host memory, which the garbage collector owns. */
 export class HostBlock implements Block {
+  /** Bytes allocated since any block was last used. The system counts them as free until they are touched. */
+  static unused = 0;
+
+  /** Goes up at each write, so that a copy held elsewhere can tell that it is stale. */
+  version = 0;
+  /** Whether someone looks at the memory without asking, so that it may never have a keeper. */
+  isExposed = false;
+  keeper: Keeper | undefined;
   protected start: bigint | undefined;
+  private blankAt = 0;
   private lastView: HostArray | undefined;
   private lastType: ElementType | undefined;
 
@@ -17,16 +31,23 @@ export class HostBlock implements Block {
     private readonly buffer: ArrayBufferLike,
     readonly offset: number,
     readonly bytes: number,
-    /** Goes up at each write, so that a copy held elsewhere can tell that it is stale. At 0, nothing is in it yet. */
-    public version = 0,
   ) {}
 
   /** A block over a typed array's own bytes. */
   static over(data: HostArray): HostBlock {
-    return new HostBlock(data.buffer, data.byteOffset, data.byteLength, 1);
+    const block = new HostBlock(data.buffer, data.byteOffset, data.byteLength);
+    block.version = 1;
+    block.isExposed = true;
+    return block;
+  }
+
+  /** Whether nothing in it matters. */
+  get isBlank(): boolean {
+    return this.version === this.blankAt;
   }
 
   get memory(): ArrayBufferLike {
+    this.recall();
     return this.buffer;
   }
 
@@ -36,110 +57,39 @@ export class HostBlock implements Block {
 
   /** For the native tier. The block must be used again after the call that is given this. */
   get address(): bigint {
+    this.recall();
     return (this.start ??= (addressOf(this.memory) as bigint) + BigInt(this.offset));
   }
 
-  /** Records a use. */
-  touch(written: boolean): void {
-    this.version += Number(written);
-    unused = 0;
-  }
-
   view<T extends ElementType>(type: T, length: number): HostArray<T> {
+    this.recall();
     if (this.lastType !== type || this.lastView?.length !== length * partsOf(type)) {
       this.lastView = hostArray(type, length, this.memory, this.offset);
       this.lastType = type;
     }
     return this.lastView as HostArray<T>;
   }
-}
 
-const CACHE_LINE = 64;
-
-/** From here on, a block is worth loading `koffi` for, to learn its address and start it on a cache line. */
-const SMALLEST_ALIGNED = 2 ** 17;
-
-/** From here on, a block starts on a huge page. The bytes skipped are never touched, so they cost no memory. */
-const SMALLEST_HUGE = 2 * HUGE_PAGE;
-
-/** Blocks that all began on a huge page would compete, element for element, for the same sets of every cache. */
-const STAGGER = 69 * CACHE_LINE;
-const STAGGERS = 16;
-let staggered = 0;
-
-function allocate(bytes: number): HostBlock {
-  if (bytes < SMALLEST_ALIGNED || !inNode) return new HostBlock(new ArrayBuffer(bytes), 0, bytes);
-  const isHuge = bytes >= SMALLEST_HUGE;
-  const alignment = isHuge ? HUGE_PAGE : CACHE_LINE;
-  const memory = new ArrayBuffer(bytes + alignment + (isHuge ? STAGGER * STAGGERS : 0));
-  const address = addressOf(memory);
-  if (address === undefined) return new HostBlock(memory, 0, bytes);
-  const offset = Number(-address & BigInt(alignment - 1));
-  if (!isHuge) return new HostBlock(memory, offset, bytes);
-  adviseHugePages(address, memory.byteLength);
-  return new HostBlock(memory, offset + STAGGER * (staggered++ % STAGGERS), bytes);
-}
-
-/** What is assumed where the platform does not tell. */
-const BROWSER_MEMORY = 4 * 2 ** 30;
-
-/** Below this, asking the system how much is free costs more than it can save. */
-const SMALLEST_CHECKED = 2 ** 26;
-
-/** The most freed memory that is kept for reuse. */
-const POOL_LIMIT = 2 ** 30;
-
-export function hostCapacity(): { free: number; total: number } {
-  if (!inNode) return { free: BROWSER_MEMORY, total: BROWSER_MEMORY };
-  const os = nodeModule('os');
-  const total = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
-  // Only Linux counts the file cache as free. It speaks of the whole machine, even in a container.
-  if (process.platform !== 'linux') return { free: total, total };
-  return { free: Math.max(Math.min(os.freemem(), total - process.memoryUsage.rss()), 0), total };
-}
-
-/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
-function collectGarbage(): void {
-  try {
-    new ArrayBuffer(2 ** 52);
-  } catch {
-    // No machine has so much.
+  /** Records a use. */
+  touch(written: boolean): void {
+    if (written) this.version++;
+    HostBlock.unused = 0;
   }
-}
 
-/** `queued` is the bytes that work which has not run yet will be the first to touch. */
-function capacityBeside(queued: number): { free: number; total: number } {
-  const { free, total } = hostCapacity();
-  return { free: Math.max(free - unused - queued, 0), total };
-}
-
-/** A new block of zeros, or undefined if there is no room. */
-export function reserve(bytes: number, queued = 0): HostBlock | undefined {
-  // The system promises memory that it does not have, and ends the process when it is touched.
-  const isChecked = bytes >= SMALLEST_ALIGNED && bytes + unused + queued >= SMALLEST_CHECKED;
-  if (isChecked && bytes > capacityBeside(queued).free) {
-    if (bytes <= hostCapacity().total) collectGarbage();
-    if (bytes > capacityBeside(queued).free) return undefined;
+  /** Brings the block's own memory up to date. */
+  recall(): void {
+    const { keeper } = this;
+    if (!keeper) return;
+    this.keeper = undefined;
+    keeper.giveBack(this);
   }
-  try {
-    const block = allocate(bytes);
-    unused += bytes;
-    return block;
-  } catch {
-    return undefined;
-  }
-}
 
-export function hostPool(device: string, queued = (): number => 0): Pool<HostBlock> {
-  const heap: Heap<HostBlock> = {
-    collected: true,
-    reserve: (bytes) => reserve(bytes, queued()),
-    free({ bytes, version }) {
-      if (version === 0) unused = Math.max(unused - bytes, 0);
-    },
-    capacity: () => capacityBeside(queued()),
-  };
-  return new Pool(device, heap, { poolLimit: POOL_LIMIT });
+  /** Forgets its content, and whoever was looking at it. */
+  discard(): void {
+    if (!this.isBlank) this.blankAt = ++this.version;
+    this.keeper = undefined;
+    this.isExposed = false;
+  }
 }
 
 /** A byte view holds less than the largest buffer, so bytes are moved this many at a time. */

@@ -4,9 +4,9 @@ import { DeviceError } from '../../../core/errors.js';
 import { inNode, nodeModule } from '../../../core/node.js';
 import { trace, type TraceEvent } from '../../../core/trace.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../../runtime/backend.js';
-import type { Pool } from '../../../runtime/pool.js';
+import { HostPool } from '../allocation.js';
 import { cpuCapabilities } from '../capabilities.js';
-import { HostBlock, hostPool } from '../memory.js';
+import { HostBlock } from '../memory.js';
 import { foreign } from '../native/foreign.js';
 import type { Settings } from '../options.js';
 import { touchOperands } from '../tier.js';
@@ -49,7 +49,7 @@ export class BackgroundDevice extends Backend<HostBlock> {
   readonly capabilities: Capabilities;
   readonly link: Link;
   /** Its own, since a block that is given back may still be in use by the worker, and so only by later commands. */
-  readonly pool: Pool<HostBlock> = hostPool(NAME, () => this.link.untouched);
+  readonly pool: HostPool = new HostPool(NAME, () => this.link.untouched);
 
   constructor(settings: Settings) {
     super();

@@ -21,10 +21,11 @@ class LentBlock extends HostBlock {
   constructor(address: number, bytes: number) {
     super(NO_MEMORY, 0, bytes);
     this.start = BigInt(address);
+    this.isExposed = true;
   }
 
   override get memory(): ArrayBufferLike {
-    return (this.window ??= memoryAt(this.address, this.bytes));
+    return (this.window ??= memoryAt(this.start as bigint, this.bytes));
   }
 }
 

@@ -1,5 +1,5 @@
 /**
- * Decides where things lie in the Wasm heap, which holds nothing but copies and scratch: any of it may be dropped.
+ * Decides where things lie in the Wasm heap, any of which may be dropped.
  *
  * A hand goes round the heap, placing each new slot after the last. It steps over slots that were used lately and drops
  * the others, so the least recently used go first and nothing is ever moved. The heap grows only when what is in use
@@ -12,6 +12,13 @@ export interface Slot {
   /** The arena's clock at its last use. */
   usedAt: number;
   dropped: boolean;
+  /** Saves what is in it and nowhere else. */
+  rescue?: () => void;
+}
+
+export function drop(slot: Slot): void {
+  slot.dropped = true;
+  slot.rescue?.();
 }
 
 const ALIGNMENT = 64;
@@ -87,7 +94,7 @@ export class Arena {
 
   /** Drops every slot. */
   clear(): void {
-    for (const slot of [...this.behind, ...this.ahead]) slot.dropped = true;
+    for (const slot of [...this.behind, ...this.ahead]) drop(slot);
     this.behind = [];
     this.ahead = [];
     this.hand = this.start;
@@ -104,7 +111,7 @@ export class Arena {
         this.behind = [];
         this.hand = this.start;
       } else if (slot.dropped || slot.usedAt < oldest) {
-        slot.dropped = true;
+        drop(slot);
       } else {
         this.behind.push(slot);
         this.hand = slot.start + slot.bytes;

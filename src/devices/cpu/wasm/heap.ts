@@ -1,10 +1,14 @@
-/** Copies of host blocks in WebAssembly's memory. The block is always the truth: results are copied back at once. */
+/**
+ * Copies of host blocks in WebAssembly's memory. A large result stays there until something else needs it or its room,
+ * so one that only feeds the next kernel is never copied at all.
+ */
 import { traced } from '../../../core/trace.js';
 import { PAGE_BYTES } from '../../../compiler/wasm/encoding.js';
 import { FRAME_BYTES } from '../../../compiler/wasm/printer.js';
-import { copyBytes, type HostBlock, hostCapacity } from '../memory.js';
+import { hostCapacity } from '../allocation.js';
+import { copyBytes, type HostBlock, type Keeper } from '../memory.js';
 import { addressOf, adviseHugePages } from '../native/foreign.js';
-import { aligned, Arena, type Slot } from './arena.js';
+import { aligned, Arena, drop, type Slot } from './arena.js';
 
 /** The first `bytes` of a block. */
 export interface Operand {
@@ -12,12 +16,42 @@ export interface Operand {
   readonly bytes: number;
 }
 
-interface Copy {
-  readonly slot: Slot;
-  /** The block's version when it was copied, and how many of its bytes were. */
-  version: number;
-  bytes: number;
+class Copy implements Keeper {
+  /** The block's version that it agrees with, and over how many bytes. */
+  version = -1;
+  bytes = 0;
+
+  constructor(
+    readonly slot: Slot,
+    private readonly heap: WebAssembly.Memory,
+  ) {}
+
+  get memory(): ArrayBufferLike {
+    return this.heap.buffer;
+  }
+
+  get offset(): number {
+    return this.slot.start;
+  }
+
+  /** An output is copied in too, since a kernel may write only part of it. */
+  refresh(block: HostBlock, bytes: number): void {
+    if (block.isBlank || (this.version === block.version && this.bytes >= bytes)) return;
+    const move = (): void => copyBytes(block.memory, block.offset, this.memory, this.offset, bytes);
+    traced('transfer', 'to the heap', 'cpu wasm', move, bytes);
+    this.version = block.version;
+    this.bytes = bytes;
+  }
+
+  giveBack(block: HostBlock, bytes = this.bytes): void {
+    this.slot.rescue = undefined;
+    const move = (): void => copyBytes(this.memory, this.offset, block.memory, block.offset, bytes);
+    traced('transfer', 'from the heap', 'cpu wasm', move, bytes);
+  }
 }
+
+/** A smaller result is copied back at once. Keeping one keeps its block from the collector. */
+const LEAST_KEPT = 2 ** 14;
 
 /** Addresses are 32 bits. */
 const MOST_BYTES = 2 ** 32 - PAGE_BYTES;
@@ -53,19 +87,29 @@ export class WasmHeap {
       this.arena.clear();
       this.findRoom(lengths);
     }
-    for (const [block, bytes] of lengths) this.refresh(block, bytes);
+    for (const [block, bytes] of lengths) this.copyOf(block).refresh(block, bytes);
     return operands.map(({ block }) => this.copyOf(block).slot.start);
   }
 
-  /** Copies back an operand of the last `admit` that a kernel has written. */
-  writeBack({ block, bytes }: Operand): void {
+  /** Records that a kernel has written an operand of the last `admit`. */
+  written({ block, bytes }: Operand): void {
     const copy = this.copyOf(block);
-    const move = (): void => copyBytes(this.memory.buffer, copy.slot.start, block.memory, block.offset, bytes);
-    traced('transfer', 'from the heap', 'cpu wasm', move, bytes);
-    // A block that was empty was never copied in, so only what has just been copied out is known to agree.
-    if (block.version === 0) copy.bytes = bytes;
+    // A block that was blank was never copied in, so only what has just been written is known.
+    if (block.isBlank) copy.bytes = bytes;
     block.touch(true);
     copy.version = block.version;
+    if (block.keeper) return;
+    if (block.isExposed || bytes < LEAST_KEPT) return copy.giveBack(block, bytes);
+    block.keeper = copy;
+    copy.slot.rescue ??= (): void => void (block.keeper === copy && block.recall());
+  }
+
+  /** The bytes of `operands` that are not here. */
+  missing(operands: readonly Operand[]): number {
+    return operands.reduce(
+      (sum, { block, bytes }) => sum + (this.copies.get(block)?.slot.dropped === false ? 0 : bytes),
+      0,
+    );
   }
 
   private copyOf(block: HostBlock): Copy {
@@ -83,24 +127,14 @@ export class WasmHeap {
       }
       // A copy that was dropped while it was still good shows that the heap is too small for this work.
       if (copy?.slot.dropped && copy.version === block.version) arena.growTo(arena.size + bytes);
-      if (copy) copy.slot.dropped = true;
+      if (copy) drop(copy.slot);
       missing.push([block, bytes]);
     }
     return missing.every(([block, bytes]) => {
       const slot = arena.place(aligned(bytes));
-      if (slot) this.copies.set(block, { slot, version: -1, bytes: 0 });
+      if (slot) this.copies.set(block, new Copy(slot, this.memory));
       return slot !== undefined;
     });
-  }
-
-  /** An output is copied in too, since a kernel may write only part of it. */
-  private refresh(block: HostBlock, bytes: number): void {
-    const copy = this.copyOf(block);
-    if (block.version === 0 || (copy.version === block.version && copy.bytes >= bytes)) return;
-    const move = (): void => copyBytes(block.memory, block.offset, this.memory.buffer, copy.slot.start, bytes);
-    traced('transfer', 'to the heap', 'cpu wasm', move, bytes);
-    copy.version = block.version;
-    copy.bytes = bytes;
   }
 
   private extend(end: number): boolean {

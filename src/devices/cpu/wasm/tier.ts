@@ -16,10 +16,10 @@ const WORK_A_WORKER = 2 ** 16;
 
 const ISOLATION = 'Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp';
 
-class WasmTier implements Tier {
-  private readonly heap = new WasmHeap();
+export class WasmTier implements Tier {
+  readonly heap = new WasmHeap();
   private readonly crew = this.heap.shared ? new Crew(this.heap.memory) : undefined;
-  /** Stands for the private arrays of every kernel. It stays at version 0, so it is never copied. */
+  /** Stands for the private arrays of every kernel. It stays blank, so it is never copied. */
   private readonly scratch = new HostBlock(new ArrayBuffer(0), 0, 0);
   private frame = new Frame(this.heap.memory.buffer, FRAME_BYTES);
   private kernels = 0;
@@ -55,12 +55,12 @@ class WasmTier implements Tier {
     });
     if (crew && threads > 1) crew.run(kernel, count, threads);
     else runAlone(kernel, count);
-    for (const output of outputs) heap.writeBack(output);
+    for (const output of outputs) heap.written(output);
     return true;
   }
 }
 
-export function openWasm(): Tier {
+export function openWasm(): WasmTier {
   const probe = encodeModule([{ params: [], results: [], locals: [VECTOR_TYPE], body: [] }], false);
   if (typeof WebAssembly !== 'object' || !WebAssembly.validate(probe)) {
     throw new TierMissing('there is no WebAssembly with SIMD', 'Use a newer browser, with its JIT compiler turned on.');

@@ -1,0 +1,100 @@
+/** Getting host memory, and knowing when there is none. */
+import { inNode, nodeModule } from '../../core/node.js';
+import { type Heap, Pool } from '../../runtime/pool.js';
+import { HostBlock } from './memory.js';
+import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
+
+const CACHE_LINE = 64;
+
+/** From here on, a block is worth loading `koffi` for, to learn its address and start it on a cache line. */
+const SMALLEST_ALIGNED = 2 ** 17;
+
+/** From here on, a block starts on a huge page. The bytes skipped are never touched, so they cost no memory. */
+const SMALLEST_HUGE = 2 * HUGE_PAGE;
+
+/** Blocks that all began on a huge page would compete, element for element, for the same sets of every cache. */
+const STAGGER = 69 * CACHE_LINE;
+const STAGGERS = 16;
+let staggered = 0;
+
+function allocate(bytes: number): HostBlock {
+  if (bytes < SMALLEST_ALIGNED || !inNode) return new HostBlock(new ArrayBuffer(bytes), 0, bytes);
+  const isHuge = bytes >= SMALLEST_HUGE;
+  const alignment = isHuge ? HUGE_PAGE : CACHE_LINE;
+  const memory = new ArrayBuffer(bytes + alignment + (isHuge ? STAGGER * STAGGERS : 0));
+  const address = addressOf(memory);
+  if (address === undefined) return new HostBlock(memory, 0, bytes);
+  const offset = Number(-address & BigInt(alignment - 1));
+  if (!isHuge) return new HostBlock(memory, offset, bytes);
+  adviseHugePages(address, memory.byteLength);
+  return new HostBlock(memory, offset + STAGGER * (staggered++ % STAGGERS), bytes);
+}
+
+/** What is assumed where the platform does not tell. */
+const BROWSER_MEMORY = 4 * 2 ** 30;
+
+/** Below this, asking the system how much is free costs more than it can save. */
+const SMALLEST_CHECKED = 2 ** 26;
+
+/** The most freed memory that is kept for reuse. */
+const POOL_LIMIT = 2 ** 30;
+
+export function hostCapacity(): { free: number; total: number } {
+  if (!inNode) return { free: BROWSER_MEMORY, total: BROWSER_MEMORY };
+  const os = nodeModule('os');
+  const total = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
+  // Only Linux counts the file cache as free. It speaks of the whole machine, even in a container.
+  if (process.platform !== 'linux') return { free: total, total };
+  return { free: Math.max(Math.min(os.freemem(), total - process.memoryUsage.rss()), 0), total };
+}
+
+/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
+function collectGarbage(): void {
+  try {
+    new ArrayBuffer(2 ** 52);
+  } catch {
+    // No machine has so much.
+  }
+}
+
+/** `queued` is the bytes that work which has not run yet will be the first to touch. */
+function capacityBeside(queued: number): { free: number; total: number } {
+  const { free, total } = hostCapacity();
+  return { free: Math.max(free - HostBlock.unused - queued, 0), total };
+}
+
+/** A new block of zeros, or undefined if there is no room. */
+export function reserve(bytes: number, queued = 0): HostBlock | undefined {
+  // The system promises memory that it does not have, and ends the process when it is touched.
+  const isChecked = bytes >= SMALLEST_ALIGNED && bytes + HostBlock.unused + queued >= SMALLEST_CHECKED;
+  if (isChecked && bytes > capacityBeside(queued).free) {
+    if (bytes <= hostCapacity().total) collectGarbage();
+    if (bytes > capacityBeside(queued).free) return undefined;
+  }
+  try {
+    const block = allocate(bytes);
+    HostBlock.unused += bytes;
+    return block;
+  } catch {
+    return undefined;
+  }
+}
+
+export class HostPool extends Pool<HostBlock> {
+  constructor(device: string, queued = (): number => 0) {
+    const heap: Heap<HostBlock> = {
+      collected: true,
+      reserve: (bytes) => reserve(bytes, queued()),
+      free({ bytes, version }) {
+        if (version === 0) HostBlock.unused = Math.max(HostBlock.unused - bytes, 0);
+      },
+      capacity: () => capacityBeside(queued()),
+    };
+    super(device, heap, { poolLimit: POOL_LIMIT });
+  }
+
+  override give(block: HostBlock): void {
+    block.discard();
+    super.give(block);
+  }
+}
