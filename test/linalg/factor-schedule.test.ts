@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { ELIMINATE, GATHER, TASK_SIZE } from '../../src/kernels/factor/left-looking.js';
+import { GATHER, PIVOT, SOLVE, TASK_SIZE } from '../../src/kernels/factor/left-looking.js';
 import { sparse } from '../../src/index.js';
 import { schedulePanels } from '../../src/linalg/direct/schedule.js';
 import { cutPanels, listUpdates, measurePanels } from '../../src/kernels/factor/panel-structure.js';
@@ -49,28 +49,38 @@ it('a factorisation’s tasks cover each panel once, and never need another task
         workers: threads,
         copiesOperands: threads === 5,
       });
-      const rowsGathered = new Int32Array(sequence.length);
-      const finished = new Set<number>();
+      // For each panel, the rows that have had each step, as of the last launch.
+      let known = Array.from(sequence, () => ({ gathered: 0, pivoted: 0, solved: 0 }));
       for (const { firstTask, count } of phases) {
-        const finishing: number[] = [];
+        const next = [...known];
         for (let task = firstTask; task < firstTask + count; task++) {
           const [from, to, begin, end, steps] = tasks.subarray(task * TASK_SIZE, (task + 1) * TASK_SIZE);
           const own = new Set<number>();
           for (const p of sequence.subarray(from, to)) {
+            const [width, last] = [panels.first[p + 1] - panels.first[p], Math.min(end, panels.height[p])];
+            const isFinished = (s: number) => own.has(s) || known[s].pivoted + known[s].solved === panels.height[s];
+            const now = (next[p] = { ...next[p] });
             if (steps & GATHER) {
-              const sources = updates.source.subarray(updates.ptr[p], updates.ptr[p + 1]);
-              assert.ok(sources.every((source) => finished.has(source) || own.has(source)));
-              rowsGathered[p] += Math.min(end, panels.height[p]) - begin;
+              assert.ok(updates.source.subarray(updates.ptr[p], updates.ptr[p + 1]).every(isFinished));
+              now.gathered += last - begin;
             }
-            if (!(steps & ELIMINATE)) continue;
-            assert.equal(rowsGathered[p], panels.height[p]);
-            own.add(p);
-            finishing.push(p);
+            if (steps & PIVOT) {
+              assert.ok(steps & GATHER && begin === 0 && last >= width);
+              now.pivoted += width;
+            }
+            if (!(steps & SOLVE)) continue;
+            if (steps & PIVOT && last === panels.height[p]) own.add(p);
+            else assert.deepEqual([known[p].gathered, known[p].pivoted], [panels.height[p], width]);
+            now.solved += last - Math.max(begin, width);
           }
         }
-        for (const p of finishing) finished.add(p);
+        known = next;
       }
-      assert.equal(finished.size, sequence.length);
+      assert.ok(
+        known.every(({ gathered, pivoted, solved }, p) =>
+          [gathered, pivoted + solved].every((rows) => rows === panels.height[p]),
+        ),
+      );
     }
   }
 });

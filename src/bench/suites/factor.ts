@@ -13,6 +13,9 @@ import { matrixFiles, matrixName, readMatrix } from '../workloads/real.js';
 
 const MOST_BACKWARD_ERROR = 1e-10;
 
+/** A kernel is compiled once it has done enough work. For a small matrix, that must not fall among the samples. */
+const WARM_UP = { entries: 2 ** 20, calls: 64 };
+
 /** ‖b − A·x‖ / (‖A‖·‖x‖ + ‖b‖), in the ∞-norm. */
 function checkSolution(A: SparseArray, x: DenseArray, b: DenseArray): Check {
   const largest = (vector: DenseArray): number => vector.abs().max().item();
@@ -53,6 +56,8 @@ async function measure(bench: Bench, workload: string, group: Group, A: SparseAr
   for (const factor of [cholesky, lu]) {
     using F = tryFactoring(factor, A);
     if (!F) continue;
+    for (let k = 0; k < Math.min((WARM_UP.entries * bench.options.scale) / A.nnz, WARM_UP.calls) - 1; k++)
+      factor(A).dispose();
     const time = await bench.time(() => factor(A));
     const phases = {
       refactor: (await bench.time(() => F.refactor(A))).median,

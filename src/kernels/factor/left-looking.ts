@@ -21,13 +21,15 @@ import {
   when,
   workerIndex,
 } from '../../compiler/language.js';
-import { eliminateGeneral, eliminateHermitian } from './panel-elimination.js';
+import { exchangeBeyond, pivotGeneral, pivotHermitian, solveRows } from './panel-elimination.js';
 import { updatePanel } from './panel-update.js';
-import { type FactorType, forStrips, indices, LANES, panelAt, panelLayout } from './panels.js';
+import { type FactorType, forStrips, indices, LANES, panelAt, type Panel, panelLayout } from './panels.js';
+import type { Rows } from './tiles.js';
 
-/** What a task does to each of its panels. */
+/** What a task does to each of its panels: takes updates, factors the diagonal block, and solves for the rows below. */
 export const GATHER = 1;
-export const ELIMINATE = 2;
+export const PIVOT = 2;
+export const SOLVE = 4;
 
 /** A task is five integers: a range of `sequence`, which lists panels; a range of places in each; and its steps. */
 export const TASK_SIZE = 5;
@@ -60,6 +62,19 @@ const parameters = memo((type: FactorType) => ({
 }));
 
 type Bound = BoundOf<ReturnType<typeof parameters>>;
+
+function plainRows({ values }: Bound, panel: Panel): Rows {
+  return (j, k, lanes) => values.vectorAt(panel.at(j, k), lanes);
+}
+
+/** The columns of D·Lᴴ, as rows. */
+function adjointRows({ values, pivots }: Bound, panel: Panel): Rows {
+  return (j, k, lanes) =>
+    values
+      .vectorAt(panel.at(j, k), lanes)
+      .conj()
+      .mul(pivots.at(panel.first.add(k)).parts[0]);
+}
 
 /** Brings the places from `begin` up to `end` of panel `p` to their values before elimination. */
 function gather(type: FactorType, hermitian: boolean, args: Bound, p: Expr, [begin, end]: readonly Expr[]): void {
@@ -97,7 +112,7 @@ function gather(type: FactorType, hermitian: boolean, args: Bound, p: Expr, [beg
     const rowEnd = bisect(end.eq(lower.height).select(source.height, from), source.height, (i) =>
       source.row(i).gt(lastRow),
     );
-    const updateHalf = (base: Expr | number, first: Expr, right: (j: Expr, k: Expr, lanes: number) => Value): void => {
+    const updateHalf = (base: Expr | number, first: Expr, right: Rows): void => {
       const [target, left] = [panelAt(panels, p, base), panelAt(panels, s, base)];
       when(first.lt(rowEnd), () =>
         updatePanel(type, {
@@ -113,16 +128,35 @@ function gather(type: FactorType, hermitian: boolean, args: Bound, p: Expr, [beg
       );
     };
     if (hermitian) {
-      const pivotOf = (k: Expr): Expr => args.pivots.at(source.first.add(k)).parts[0];
-      updateHalf(0, rowBegin, (j, k, lanes) => values.vectorAt(source.at(j, k), lanes).conj().mul(pivotOf(k)));
+      updateHalf(0, rowBegin, adjointRows(args, source));
       return;
     }
     // L's rows meet U's columns, and then the other way round, below the diagonal block.
     forRange(0, 2, (half) => {
       const other = panelAt(panels, s, upperBase.sub(upperBase.mul(half)));
       const first = half.eq(0).select(rowBegin, rowBegin.max(to));
-      updateHalf(upperBase.mul(half), first, (j, k, lanes) => values.vectorAt(other.at(j, k), lanes));
+      updateHalf(upperBase.mul(half), first, plainRows(args, other));
     });
+  });
+}
+
+/** Finishes these places of panel `p`, which are below its diagonal block. */
+function solveBelow(type: FactorType, hermitian: boolean, args: Bound, p: Expr, rows: readonly Expr[]): void {
+  const { panels, upperBase, exchanges } = args;
+  const values = args.values as Memory<Value>;
+  const lower = panelAt(panels, p);
+  const inverse = (j: Expr): Value => {
+    const stored: Value = args.pivots.at(lower.first.add(j));
+    const pivot = hermitian ? stored.parts[0] : stored;
+    return pivot.like(1).div(pivot);
+  };
+  if (hermitian)
+    return solveRows(type, { values, panel: lower, rows, weights: adjointRows(args, lower), scale: inverse });
+  exchangeBeyond(values, { lower, upper: panelAt(panels, p, upperBase), exchanges }, rows);
+  forRange(0, 2, (half) => {
+    const [panel, other] = [half, half.xor(1)].map((which) => panelAt(panels, p, upperBase.mul(which)));
+    const scale = (j: Expr): Value => half.eq(0).select(inverse(j), 1);
+    solveRows(type, { values, panel, rows, weights: plainRows(args, other), scale });
   });
 }
 
@@ -136,11 +170,13 @@ export const factorPanels = memo((type: FactorType, hermitian: boolean) =>
     forRange(from, to, (k) => {
       const p = schedule.sequence.at(k);
       const lower = panelAt(panels, p);
-      when(steps.and(GATHER).ne(0), () => gather(type, hermitian, args, p, [begin, end.min(lower.height)]));
-      when(steps.and(ELIMINATE).ne(0), () => {
-        if (hermitian) eliminateHermitian(type, values, pivots, lower);
-        else eliminateGeneral(type, values, pivots, { lower, upper: panelAt(panels, p, args.upperBase), exchanges });
+      const [below, last] = [begin.max(lower.width), end.min(lower.height)];
+      when(steps.and(GATHER).ne(0), () => gather(type, hermitian, args, p, [begin, last]));
+      when(steps.and(PIVOT).ne(0), () => {
+        if (hermitian) pivotHermitian(type, values, pivots, lower);
+        else pivotGeneral(type, values, pivots, { lower, upper: panelAt(panels, p, args.upperBase), exchanges });
       });
+      when(steps.and(SOLVE).ne(0).and(below.lt(last)), () => solveBelow(type, hermitian, args, p, [below, last]));
     });
   }),
 );

@@ -1,23 +1,8 @@
-/** target −= left·rightᵀ between two panels, by tiles held in registers: nearly all of a factorisation's arithmetic. */
-import {
-  choose,
-  constant,
-  type Expr,
-  forRange,
-  localArray,
-  type Memory,
-  type Source,
-  splat,
-  type Value,
-  variable,
-  when,
-} from '../../compiler/language.js';
+/** target −= left·rightᵀ, between two panels. */
+import { type Expr, forRange, localArray, type Memory, type Value, when } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
-import { type FactorType, type Panel, PANEL_WIDTH } from './panels.js';
-
-/** A tile's column is one cache line, and the whole tile takes half of sixteen 256-bit registers. */
-const TILE_ROWS = { f64: 8, c128: 4 };
-const TILE_COLUMNS = 4;
+import type { FactorType, Panel } from './panels.js';
+import { type Rows, TILE_COLUMNS, Tiles } from './tiles.js';
 
 /** How far ahead operands are fetched, in tiles. */
 const PREFETCH_TILES = 2;
@@ -33,72 +18,63 @@ export interface PanelUpdate {
   readonly columns: readonly [Expr, Expr];
   /** Whether tiles above the diagonal may be skipped. */
   readonly lowerOnly: boolean;
-  /** The right operand's column `k`, from place `j` on. */
-  readonly right: (j: Expr, k: Expr, lanes: number) => Value;
+  readonly right: Rows;
 }
 
-/**
- * Each entry loses one sum, taken in the order of `left`'s columns, so it does not matter how rows are shared among
- * threads. A tile at an edge computes lanes from whatever is stored next, and drops them.
- */
+/** Each entry loses one sum, taken in the order of `left`'s columns, so it does not matter how threads share the rows. */
 export function updatePanel(type: FactorType, update: PanelUpdate): void {
-  const { values, target, placeOf, left, right } = update;
+  const { values, target, placeOf, left } = update;
   const [[rowBegin, rowEnd], [from, to]] = [update.rows, update.columns];
-  const tileRows = TILE_ROWS[type];
-  const tile = localArray(type, tileRows * TILE_COLUMNS) as Memory<Value>;
-  const packed = localArray(type, PANEL_WIDTH * PANEL_WIDTH) as Memory<Value>;
-  const places = localArray('i32', tileRows);
-  const stripOf = (j: Expr): Expr => j.sub(from).mul(left.width);
-  const forColumnTiles = (end: Expr, body: (j: Expr) => void): void => forRange(from, end, body, TILE_COLUMNS);
-
-  forRange(0, left.width, (k) =>
-    forColumnTiles(to, (j) => packed.store(stripOf(j).add(k.mul(TILE_COLUMNS)), right(j, k, TILE_COLUMNS))),
-  );
+  const tiles = new Tiles(type, left.width);
+  const [ahead, columns] = [PREFETCH_TILES * tiles.rows, to.sub(from)];
+  const spilled = localArray(type, tiles.rows * TILE_COLUMNS) as Memory<Value>;
+  const places = localArray('i32', tiles.rows);
+  const columnAt = (j: Expr): Expr => target.at(0, left.row(from.add(j)).sub(target.first));
+  tiles.packRight(from, columns, update.right);
 
   const updateRows = (i: Expr): void => {
-    const count = rowEnd.sub(i).min(tileRows);
-    forRange(0, count, (r) => places.store(r, placeOf(left.row(i.add(r)))));
-    const span = choose(count.eq(tileRows), () => places.at(tileRows - 1).sub(places.at(0)), 0);
+    const count = rowEnd.sub(i).min(tiles.rows);
+    for (let r = 0; r < tiles.rows; r++) places.store(r, placeOf(left.row(i.add(count.sub(1).min(r)))));
+    const first = places.at(0);
+    const isRun = places
+      .at(tiles.rows - 1)
+      .sub(first)
+      .eq(tiles.rows - 1)
+      .and(count.eq(tiles.rows));
+    forRange(0, left.width, (k) => {
+      // A panel's columns are more streams than the hardware follows.
+      values.prefetch(left.at(i.add(ahead), k));
+      tiles.setLeft(k, values.vectorAt(left.at(i, k), tiles.rows));
+    });
 
-    // A panel's columns are more streams than the hardware follows.
-    forRange(0, left.width, (k) => values.prefetch(left.at(i.add(PREFETCH_TILES * tileRows), k)));
-    forColumnTiles(update.lowerOnly ? to.min(i.add(tileRows)) : to, (j) => {
-      multiplyTile(type, { values, left, i, packed, strip: stripOf(j) }, tile);
-      forRange(0, to.sub(j).min(TILE_COLUMNS), (c) => {
-        const column = target.at(0, left.row(j.add(c)).sub(target.first));
-        values.prefetch(column.add(places.at(0)).add(PREFETCH_TILES * tileRows));
-        const subtract = (r: Expr | number, lanes: number): void => {
-          const at = column.add(places.at(r));
-          values.store(at, values.vectorAt(at, lanes).sub(tile.vectorAt(c.mul(tileRows).add(r), lanes)));
-        };
+    const subtractRuns = (j: Expr, tile: readonly Value[]): void =>
+      tile.forEach((sums, c) => {
+        const at = columnAt(j.add(c)).add(first);
+        values.prefetch(at.add(ahead));
+        values.store(at, values.vectorAt(at, tiles.rows).sub(sums));
+      });
+    const scatter = (j: Expr, tile: readonly Value[]): void => {
+      tile.forEach((sums, c) => spilled.store(c * tiles.rows, sums));
+      forRange(0, columns.sub(j).min(TILE_COLUMNS), (c) => {
+        const column = columnAt(j.add(c));
+        const subtract = (r: Expr | number): void =>
+          values.update(column.add(places.at(r)), (old) => old.sub(spilled.at(c.mul(tiles.rows).add(r))));
         when(
-          span.eq(tileRows - 1),
-          () => subtract(0, tileRows),
-          () => forRange(0, count, (r) => subtract(r, 1)),
+          count.eq(tiles.rows),
+          () => sequence(tiles.rows).forEach((r) => subtract(r)),
+          () => forRange(0, count, subtract),
         );
       });
-    });
+    };
+    const updateTile = (j: Expr): void => {
+      const tile = tiles.multiply(j);
+      when(
+        isRun.and(j.add(TILE_COLUMNS).le(columns)),
+        () => subtractRuns(j, tile),
+        () => scatter(j, tile),
+      );
+    };
+    forRange(0, update.lowerOnly ? columns.min(i.add(tiles.rows).sub(from)) : columns, updateTile, TILE_COLUMNS);
   };
-  forRange(rowBegin, rowEnd, updateRows, tileRows);
-}
-
-interface TileOperands {
-  readonly values: Source<Value>;
-  readonly left: Panel;
-  readonly i: Expr;
-  readonly packed: Source<Value>;
-  readonly strip: Expr;
-}
-
-/** tile = the rows of `left` from place `i`, times one packed strip of the right operand. */
-function multiplyTile(type: FactorType, operands: TileOperands, tile: Memory<Value>): void {
-  const { values, left, i, packed, strip } = operands;
-  const rows = TILE_ROWS[type];
-  const sums = sequence(TILE_COLUMNS).map(() => variable(splat<Value>(constant(type, 0), rows)));
-  forRange(0, left.width, (k) => {
-    const column = values.vectorAt(left.at(i, k), rows);
-    const weights = strip.add(k.mul(TILE_COLUMNS));
-    sums.forEach((sum, c) => sum.set(sum.add(column.mul(packed.at(weights.add(c))))));
-  });
-  sums.forEach((sum, c) => tile.store(c * rows, sum));
+  forRange(rowBegin, rowEnd, updateRows, tiles.rows);
 }

@@ -224,7 +224,7 @@ function pivotColumn(args: Bound, j: Expr, p: Expr): Expr {
   args.pivots.store(j, pivot);
   args.pivotOf.store(panel.row(k), j.add(1));
   when(pivot.eq(0), () => args.progress.store(PROGRESS.singular, 1));
-  scaleBelow(values, panel, k, pivot.like(1).div(pivot));
+  scaleBelow(values, panel, k, panel.height, pivot.like(1).div(pivot));
   return panel.row(k);
 }
 

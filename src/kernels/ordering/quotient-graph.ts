@@ -150,11 +150,13 @@ export class QuotientGraph {
     const collect = (i: Expr): void =>
       when(weight.at(i).gt(0).and(metBy.at(i).ne(pivot)), () => {
         metBy.store(i, pivot);
+        this.memory.pool.prefetch(start.at(i));
         this.memory.pool.store(advance(poolEnd), i);
         advance(total, weight.at(i));
         when(stage.at(i).eq(now), () => this.queue.remove(i));
       });
     const [begin, elements] = [start.at(pivot), elementCount.at(pivot)];
+    this.forMembers(pivot, (member) => start.prefetch(member));
     this.forRun(begin, begin.add(elements), (element) => {
       this.forMembers(element, collect);
       length.store(element, 0);

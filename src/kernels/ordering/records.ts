@@ -63,6 +63,10 @@ export class Field {
     this.table.store(record.mul(this.size).add(this.place), value);
   }
 
+  prefetch(record: Expr): void {
+    this.table.prefetch(record.mul(this.size).add(this.place));
+  }
+
   /** Adds `amount`, and returns what was there. */
   advance(record: Expr, amount: Expr | number = 1): Expr {
     const old = this.at(record);

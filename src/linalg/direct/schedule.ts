@@ -1,8 +1,8 @@
 /**
  * Shares a factorisation among threads. Small subtrees of panels are independent tasks. Above them, panels go level by
- * level, and a large one's updates are split by rows. No sum's order depends on any of this.
+ * level, and a large one is split by rows. No sum's order depends on any of this.
  */
-import { ELIMINATE, GATHER, TASK_SIZE } from '../../kernels/factor/left-looking.js';
+import { GATHER, PIVOT, SOLVE, TASK_SIZE } from '../../kernels/factor/left-looking.js';
 import type { Panels, Updates } from '../../kernels/factor/panel-structure.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import type { Capabilities } from '../../runtime/backend.js';
@@ -37,8 +37,8 @@ interface Task {
   readonly work: number;
 }
 
-function wholePanels(from: number, to: number, work: number, steps = GATHER | ELIMINATE): Task {
-  return { fields: [from, to, 0, MAX_AXIS, steps], work };
+function wholePanels(from: number, to: number, work: number): Task {
+  return { fields: [from, to, 0, MAX_AXIS, GATHER | PIVOT | SOLVE], work };
 }
 
 /** Each panel's work, and its parent: the first panel that it updates. */
@@ -128,8 +128,11 @@ export function schedulePanels(
     waiting = ptr[height + 1];
 
     const share = Math.min(Math.max(levelWork / (2 * threads), SMALLEST_SHARED / 2), largest / 2);
-    launch(members.flatMap((p, k) => splitRows(ptr[height] + k, panels.height[p], work[p], share)));
-    launch(members.map((_, k) => wholePanels(ptr[height] + k, ptr[height] + k + 1, 0, ELIMINATE)));
+    const split = members.map((p, k) =>
+      splitPanel(ptr[height] + k, panels.first[p + 1] - panels.first[p], panels.height[p], work[p], share),
+    );
+    launch(split.flatMap(({ gathering }) => gathering));
+    launch(split.flatMap(({ solving }) => solving));
   }
   if (waiting < sequence.length) launch([wholePanels(waiting, sequence.length, 0)]);
   return { tasks: Int32Array.from(tasks), sequence, phases, work: total };
@@ -138,12 +141,22 @@ export function schedulePanels(
 /** Each piece packs the right operand again, so it needs this many rows to be worth having. */
 const FEWEST_ROWS = 32;
 
-/** Tasks that gather the rows of one panel, each with about `share` of its `work`. */
-function splitRows(k: number, height: number, work: number, share: number): Task[] {
-  const rows = FEWEST_ROWS * Math.ceil(height / Math.max(Math.round(work / share), 1) / FEWEST_ROWS);
-  const length = Math.ceil(height / rows);
-  return Array.from({ length }, (_, i) => ({
-    fields: [k, k + 1, i * rows, (i + 1) * rows, GATHER],
-    work: work / length,
-  }));
+/** The tasks of two launches for the panel at place `k` of the sequence, each with about `share` of its `work`. */
+function splitPanel(
+  k: number,
+  width: number,
+  height: number,
+  work: number,
+  share: number,
+): Record<'gathering' | 'solving', Task[]> {
+  const pieces = Math.round(work / share);
+  if (pieces <= 1) return { gathering: [wholePanels(k, k + 1, work)], solving: [] };
+  const task = (begin: number, rows: number, steps: number): Task => ({
+    fields: [k, k + 1, begin, begin + rows, steps],
+    work: steps === SOLVE ? width * width * rows : (work * rows) / height,
+  });
+  const rows = FEWEST_ROWS * Math.ceil(height / pieces / FEWEST_ROWS);
+  const below = (steps: number): Task[] =>
+    Array.from({ length: Math.ceil((height - width) / rows) }, (_, i) => task(width + i * rows, rows, steps));
+  return { gathering: [task(0, width, GATHER | PIVOT), ...below(GATHER)], solving: below(SOLVE) };
 }
