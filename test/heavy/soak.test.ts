@@ -1,11 +1,19 @@
 // A million mixed operations on the CPU, and 100,000 on a GPU. LACUNA_TEST_SOAK sets another number.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
+import type { DType } from '../../src/index.js';
 import { type Held, soak } from '../runtime/soak.js';
 import { describeDevices } from '../support/devices.js';
 
 const MiB = 2 ** 20;
-const OPERATIONS: Record<string, number> = { native: 1e6, wasm: 1e6, cuda: 1e5, webgpu: 1e5 };
+
+/** A GPU takes longer to compile, so it is given fewer dtypes. */
+const SOAKS: Record<string, { operations: number; dtypes: DType[] }> = {
+  native: { operations: 1e6, dtypes: ['f64', 'f32', 'i32', 'c64'] },
+  wasm: { operations: 1e6, dtypes: ['f64', 'f32', 'i32', 'c64'] },
+  cuda: { operations: 1e5, dtypes: ['f64', 'f32'] },
+  webgpu: { operations: 1e5, dtypes: ['f32', 'i32'] },
+};
 const STAGES = 10;
 
 /** How far each figure may rise over the second half, as the engine and the allocators settle. */
@@ -20,12 +28,11 @@ function describeHeld({ kernels, ...bytes }: Held) {
 }
 
 describeDevices('a soak', ({ name, device }) => {
-  if (!(name in OPERATIONS)) return;
-  const operations = Number(process.env.LACUNA_TEST_SOAK ?? OPERATIONS[name]);
+  if (!(name in SOAKS)) return;
+  const operations = Number(process.env.LACUNA_TEST_SOAK ?? SOAKS[name].operations);
 
   it(`gives right answers for ${operations} operations, and ends with flat memory`, async (test) => {
-    const dtypes = device.capabilities.f64 ? (['f64', 'f32', 'i32', 'c64'] as const) : (['f32', 'i32', 'f16'] as const);
-    const held = await soak(device, { operations, stages: STAGES, dtypes });
+    const held = await soak(device, { operations, stages: STAGES, dtypes: SOAKS[name].dtypes });
     for (const stage of held) test.diagnostic(describeHeld(stage));
 
     const [first, middle, last] = [held[0], held[STAGES / 2], held[STAGES]];

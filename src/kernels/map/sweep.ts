@@ -169,6 +169,13 @@ function gpuTile(lanes: number, rows: number, length: number): number {
   return Math.max(each, 1) * GROUP * lanes;
 }
 
+/** Whether a large result is written straight through, in aligned vectors, and is not read on the way. */
+function suitsStreaming(walk: Walk, lanes: number): boolean {
+  const { shape, buffers } = walk.args;
+  const isLarge = shape.length === 1 && shape[0] * bytesOf(buffers[0].type) >= LEAST_STREAMED;
+  return isLarge && !walk.updates && walk.alignsTo(lanes);
+}
+
 const NO_TOTALS: Totals = { monoid: 'sum', formulas: [] };
 
 export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals?: RowTotals): void {
@@ -189,9 +196,8 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
     totals && (tiles > 1 || isRead) ? job.alloc(typeOfTotals(totals), rows * tiles * totalled.length) : undefined;
   const out = partials ?? totals?.out;
 
-  const isLarge = stores.length > 0 && size * bytesOf(stores[0].buffer.type) >= LEAST_STREAMED;
-  const streaming =
-    isLarge && !job.onGpu && !totals && walk.args.shape.length === 1 && !walk.updates && walk.alignsTo(lanes);
+  const cost = formulas.reduce((most, formula) => Math.max(most, formula.cost), 1);
+  const streaming = !job.onGpu && !totals && cost === 1 && suitsStreaming(walk, lanes);
 
   const { schedule, subgroups } = job.capabilities;
   const type: ElementType = out?.type ?? 'i32';
@@ -202,8 +208,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
     return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
   });
   const offset = partials ? 0 : (totals?.offset ?? 0);
-  const work = size * formulas.reduce((most, { cost }) => Math.max(most, cost), 1);
-  job.run(program, rows * tiles, { walker: walk.args, out, offset, length, tile, tiles }, work);
+  job.run(program, rows * tiles, { walker: walk.args, out, offset, length, tile, tiles }, size * cost);
 
   if (totals?.finish) return totals.finish(job, partials ?? totals.out, tiles, totalled.length);
   if (!totals || !partials) return;
