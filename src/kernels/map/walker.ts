@@ -82,6 +82,13 @@ export class Walker {
     });
   }
 
+  /** Starts to bring in the operands that lie side by side. The cursor may be past the end. */
+  prefetch({ indices }: Cursor): void {
+    this.routes.forEach(({ buffer, through, pace }, k) => {
+      if (pace === 'unit' && buffer >= 0) this.bound.buffers[through < 0 ? buffer : through].prefetch(indices[k]);
+    });
+  }
+
   /** Writes a value to each target. */
   store({ indices }: Cursor, values: readonly Value[]): void {
     values.forEach((value, target) => {

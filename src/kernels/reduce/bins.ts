@@ -22,17 +22,23 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Formula } from '../map/formula.js';
 import { type Domain, kernelFor, Walk, type WalkArguments, type WalkParam } from '../map/walk.js';
+import { AHEAD } from '../prefetch.js';
 import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
 
 /** More blocks use more cores, and keep a long sum's rounding small; each costs the clearing and adding of its bins. */
 const LEAST_BLOCK = 2 ** 14;
 const MOST_BLOCKS = 2 ** 10;
+/** Once there are plenty of blocks for the cores, they grow to this size before there are more. */
+const PLENTY = 2 ** 6;
+const USUAL_BLOCK = 2 ** 17;
 /** All blocks' bins may number a quarter more than the keys; or one for four entries, while they fit the cache. */
 const OVERLAP = 1.25;
 const ENTRIES_A_BIN = 4;
 const BINS_IN_CACHE = 2 ** 18;
 /** Past the cache, blocks are only for cores. */
 const BLOCKS_FOR_CORES = 16;
+/** Entries that share a turn of the loop, and its prefetches. */
+const BATCH = 8;
 /** Keys whose bins one item adds up. */
 const KEYS_AN_ITEM = 2048;
 
@@ -81,7 +87,8 @@ const binsIn = (ranges: readonly Range[]): number => ranges.reduce((sum, [begin,
 /** As many blocks as their bins allow: a power of two, which shares out evenly among most counts of cores. */
 export function* planBins(job: Job, keys: Indices, count: number): Steps<Bins> {
   const { length } = keys;
-  const blocks = 2 ** Math.floor(Math.log2(Math.min(Math.max(length / LEAST_BLOCK, 1), MOST_BLOCKS)));
+  const wanted = Math.max(Math.min(length / LEAST_BLOCK, PLENTY), length / USUAL_BLOCK, 1);
+  const blocks = 2 ** Math.floor(Math.log2(Math.min(wanted, MOST_BLOCKS)));
   let block = Math.ceil(length / blocks);
   let ranges: Range[] = [[0, count]];
   if (blocks > 1) {
@@ -110,9 +117,26 @@ function binsKernel(walker: WalkParam, sum: Accumulator): BinsKernel {
   return kernel('totalBins', params, ({ walker, keys, windows, out, length, block }, item) => {
     const [first, last, shift] = windowOf(windows, item);
     forRange(first.add(shift), last.add(shift), (bin) => sum.store(out as Memory<Value>, bin, sum.identity));
-    forRange(...entriesOf(item, block, length), (at) =>
-      sum.addTo(out as Memory<Value>, keys.at(at).add(shift), walker.evaluate(walker.seek(at))),
+    const addEntries =
+      (count: number) =>
+      (at: Expr): void => {
+        const cursor = walker.seek(at);
+        keys.prefetch(at.add(AHEAD));
+        walker.prefetch(walker.advance(cursor, at.like(AHEAD)));
+        for (const k of sequence(count)) {
+          const terms = walker.evaluate(walker.advance(cursor, at.like(k)));
+          sum.addTo(out as Memory<Value>, keys.at(at.add(k)).add(shift), terms);
+        }
+      };
+    const [begin, end] = entriesOf(item, block, length);
+    const stop = end.sub(
+      end
+        .sub(begin)
+        .max(0)
+        .and(BATCH - 1),
     );
+    forRange(begin, stop, addEntries(BATCH), BATCH);
+    forRange(stop, end, addEntries(1));
   });
 }
 

@@ -9,18 +9,18 @@ import {
   type BoundOf,
   constant,
   type Expr,
+  foldLanes,
   forRange,
   groupKernel,
   input,
   int,
   type Kernel,
   kernel,
-  lane,
   memo,
   type Memory,
   output,
   type Param,
-  reduceTree,
+  pack,
   type Source,
   splat,
   type Value,
@@ -35,13 +35,13 @@ import type { Job } from '../../runtime/job.js';
 import { walkWithin } from '../map/crowding.js';
 import type { Formula } from '../map/formula.js';
 import { type Domain, kernelFor, type WalkParam } from '../map/walk.js';
+import { AHEAD } from '../prefetch.js';
 import { groupScan } from '../primitives/collective.js';
 import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
 
 const CPU_TILE = 4096;
-/** A CPU sums a run in vectors from this length on. Below it, adding up the lanes costs more than they save. */
-const CPU_LONG_RUN = 16;
-const CPU_LANES = 4;
+/** Halved for wide types. More lanes spare more rows a branch that cannot be foreseen, and take longer to add up. */
+const CPU_LANES = 8;
 
 const GROUP = 128;
 /** Bytes a GPU thread stages. Its steps are odd in number, so that threads read different banks. */
@@ -80,24 +80,31 @@ function cpuKernel(params: SegmentParams, sum: Accumulator, lanes: number): Segm
     const { walker, ptr, out, carries } = args;
     const { first, last, begin, end } = boundsOf(args, index, CPU_TILE);
     const next = variable(begin);
+    const [nothing, ranks] = [
+      sum.identity.map((none) => splat(none, lanes)),
+      pack(sequence(lanes).map((k) => constant('i32', k))),
+    ];
+    const termsAt = (at: Expr): Value[] => {
+      walker.prefetch(walker.seek(at.add(AHEAD)));
+      return walker.evaluate(walker.seek(at), lanes);
+    };
     const totalUpTo = (stop: Expr): Value[] => {
-      const running = sum.start();
-      when(stop.sub(next).ge(CPU_LONG_RUN), () => {
-        const wide = sum.start(sum.identity.map((none) => splat(none, lanes)));
-        const whole = next.add(stop.sub(next).and(-lanes));
-        forRange(next, whole, (at) => sum.add(wide, walker.evaluate(walker.seek(at), lanes)), lanes);
-        sum.set(
-          running,
-          reduceTree(
-            sequence(lanes).map((k) => wide.map((total): Value => lane(total, k))),
-            sum.combine,
-          ),
+      const [wide, rest] = [sum.start(nothing), stop.sub(next).and(lanes - 1)];
+      const whole = stop.sub(rest);
+      const addFirst = (count: Expr | number, terms: readonly Value[]): void =>
+        sum.add(
+          wide,
+          terms.map((term, k) => ranks.lt(count).select(term, nothing[k])),
         );
-        next.set(whole);
-      });
-      forRange(next, stop, (at) => sum.add(running, walker.evaluate(walker.seek(at))));
+      forRange(next, whole, (at) => sum.add(wide, termsAt(at)), lanes);
+      // The rest is one more vector, less the lanes that belong to later segments: short rows then take no branch.
+      when(
+        end.sub(whole).ge(lanes),
+        () => addFirst(rest, termsAt(whole)),
+        () => forRange(whole, stop, (at) => addFirst(1, walker.evaluate(walker.seek(at)))),
+      );
       next.set(stop);
-      return running;
+      return wide.map((total) => foldLanes(total.get(), (a, b) => sum.combine([a], [b])[0]));
     };
     forRange(first, last, (segment) => sum.store(out, segment, totalUpTo(ptr.at(segment.add(1)))));
     sum.store(carries, index, totalUpTo(end));
@@ -193,7 +200,7 @@ export function totalSegments(job: Job, domain: Domain, ptr: Indices, totals: To
       carries: output(type),
     } as SegmentParams;
     const sum = new Accumulator({ monoid, formulas });
-    const lanes = formulas.some((formula) => formula.branches) ? 1 : CPU_LANES;
+    const lanes = formulas.some((formula) => formula.branches) ? 1 : bytesOf(type) > 4 ? CPU_LANES / 2 : CPU_LANES;
     return job.onGpu ? gpuKernel(params, sum, each, subgroups) : cpuKernel(params, sum, lanes);
   });
   job.run(startsKernel, tiles + 1, { ptr, segments, tile, starts }, tiles * Math.log2(segments + 1));

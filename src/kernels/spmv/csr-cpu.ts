@@ -12,7 +12,7 @@ import {
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import { tileAt, tileParams, type TileSize } from './csr-tiles.js';
-import { AHEAD } from './prefetch.js';
+import { AHEAD } from '../prefetch.js';
 import type { Product } from './product.js';
 
 /** Long enough to hide handing a tile out, and short enough that a mid-sized matrix still feeds every core. */

@@ -12,7 +12,7 @@ import {
 } from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
 import type { Job } from '../../../runtime/job.js';
-import { AHEAD } from '../prefetch.js';
+import { AHEAD } from '../../prefetch.js';
 import { type Product, type Vectors, vectors } from '../product.js';
 import { type Bands, HEIGHT, STRETCH_BITS } from './pack.js';
 

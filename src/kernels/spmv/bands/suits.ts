@@ -3,7 +3,7 @@ import { type Expr, forRange, input, int, kernel, localArray, output, variable }
 import { bytesOf } from '../../../core/dtype.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import type { Csr } from '../../levels/csr.js';
-import { CACHE_LINE } from '../prefetch.js';
+import { CACHE_LINE } from '../../prefetch.js';
 import { MEAN_HEIGHT, STRETCH } from './pack.js';
 
 /** Half a megabyte, mapped directly. */

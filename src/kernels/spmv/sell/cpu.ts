@@ -20,7 +20,7 @@ import {
 import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import { PLUS_TIMES } from '../../semiring.js';
-import { AHEAD, CACHE_LINE } from '../prefetch.js';
+import { AHEAD, CACHE_LINE } from '../../prefetch.js';
 import type { Product } from '../product.js';
 import { HOLE, multiplyParams, Slice, WINDOW } from './slices.js';
 
@@ -153,7 +153,7 @@ export const cpuKernel = memo((product: Product) =>
     forRange(args.shares.at(share), args.shares.at(share.add(1)), (index) => {
       const slice = new Slice(args.headers, index, CPU_LANES);
       const totalOf = (sums: readonly Value[]): Value => foldLanes(sums.reduce(args.terms.add), args.terms.add);
-      lookAhead(args, slice, index, args.slope);
+      when(slice.is('SHARED', 'RUN').not(), () => lookAhead(args, slice, index, args.slope));
       const isOrdinary = product.ring === PLUS_TIMES;
       const first = sumLanes(args, slice, !isOrdinary);
       const [sums, total] = [first.map((sum) => variable(sum)), variable(totalOf(first))];

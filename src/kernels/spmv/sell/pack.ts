@@ -81,7 +81,7 @@ function forEachLane(
   lanes: number,
   onGpu: boolean,
   visit: (lane: Lane) => void,
-  wanted = (_: Slice): Expr => constant('bool', true),
+  wanted: (slice: Slice) => Expr = () => constant('bool', true),
 ): void {
   const index = onGpu ? item.shr(Math.log2(lanes)) : item;
   const [slice, source] = [new Slice(args.headers, index, lanes), args.sources.at(index)];
