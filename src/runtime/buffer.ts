@@ -11,6 +11,10 @@ export class Allocation<B extends Block = Block> extends Resource {
     super();
   }
 
+  override get spoilt(): boolean {
+    return this.block.fault !== undefined;
+  }
+
   protected destroy(): void {
     this.pool?.give(this.block);
   }

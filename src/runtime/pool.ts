@@ -5,6 +5,8 @@ import { traced } from '../core/trace.js';
 /** A piece of a device's memory. Each device adds what it needs to find it. */
 export interface Block {
   readonly bytes: number;
+  /** Why its content is wrong, on a device that learns of failures late. */
+  readonly fault?: Error;
 }
 
 /** Where a pool gets its memory. */

@@ -6,6 +6,11 @@ export abstract class Resource {
     return this.owners > 0;
   }
 
+  /** Whether the work that made it has turned out to have failed, as a `late` device may learn. */
+  get spoilt(): boolean {
+    return false;
+  }
+
   retain(): this {
     if (this.owners === 0) throw new TypeError(`A ${this.constructor.name} is used after it was freed.`);
     this.owners++;

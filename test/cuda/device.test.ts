@@ -146,6 +146,21 @@ describe('CUDA memory', withCard, () => {
       assert.deepEqual([...now(main.read(y, 0, 2))], [15999, 15998]);
     }));
 
+  test('kernels that differ only in how much they share each get their own amount', () =>
+    withStreams((main) => {
+      for (const words of [12500, 16000]) {
+        const far = L.groupKernel('far', 32, { y: L.output('i32'), last: L.int }, ({ y, last }, group) => {
+          const shared = group.shared('i32', words);
+          shared.store(last.sub(group.thread), last);
+          group.barrier();
+          y.store(group.thread, shared.at(last));
+        });
+        const y = main.alloc('i32', 32);
+        main.run(far, 1, { y, last: words - 1 });
+        assert.equal(now(main.readInt(y, 31)), words - 1);
+      }
+    }));
+
   test('a freed block is reused, and trim gives it back', { skip: !!process.env.LACUNA_CUDA_EXACT }, () => {
     const gpu = cuda({ poolLimit: 2 ** 24 }) as CudaDevice;
     const job = new Job('test', gpu);

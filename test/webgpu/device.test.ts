@@ -10,12 +10,13 @@ import { trace, type TraceEvent } from '../../src/core/trace.js';
 import { requestDevice } from '../../src/devices/webgpu/adapter.js';
 import type { WebGpuDevice } from '../../src/devices/webgpu/device.js';
 import { ARRAY_USAGE, USAGE } from '../../src/devices/webgpu/memory.js';
-import { dense } from '../../src/index.js';
+import { dense, sparse } from '../../src/index.js';
 import type { DeviceBuffer } from '../../src/runtime/buffer.js';
 import type { Job } from '../../src/runtime/job.js';
 import { type Body, fetchFrom, perform, withResults } from '../../src/runtime/perform.js';
 import { webgpu } from '../../src/webgpu.js';
 import { needs } from '../support/needs.js';
+import { starve } from './starve.js';
 import { testAdapter } from '../support/webgpu.js';
 
 const device = await testAdapter().catch(() => undefined!);
@@ -37,7 +38,7 @@ const fresh = async () => (await webgpu({ device: await requestDevice() })) as W
 function runScript(source: string, env: object = {}) {
   const support = new URL('../support/webgpu.js', import.meta.url);
   const [index, entry] = ['index', 'webgpu'].map((name) => new URL(`../../src/${name}.js`, import.meta.url));
-  const imports = `import { testAdapter } from '${support}'; import { dense } from '${index}'; import { webgpu } from '${entry}';`;
+  const imports = `import { testAdapter } from '${support}'; import { dense, sparse } from '${index}'; import { webgpu } from '${entry}';`;
   return spawnSync(process.execPath, ['--input-type=module', '-e', imports + source], {
     encoding: 'utf8',
     timeout: 60_000,
@@ -188,20 +189,21 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
 
   it('reports running out of memory, and stays usable', async () => {
     const own = await fresh();
-    const { gpuDevice } = own;
-    // One buffer is given no memory, and its error is reported as a driver's would be.
-    const [create, pop] = [gpuDevice.createBuffer.bind(gpuDevice), gpuDevice.popErrorScope.bind(gpuDevice)];
-    gpuDevice.createBuffer = ({ size }) => {
-      gpuDevice.createBuffer = create;
-      gpuDevice.popErrorScope = async () => ((gpuDevice.popErrorScope = pop), await pop(), { message: 'no memory' });
-      return create({ size, usage: 0 });
-    };
+    starve(own.gpuDevice, 1);
     const lost = dense.zeros([1000], { device: own });
     await assert.rejects(lost.read(), { name: 'OutOfMemoryError', message: /^dense.zeros: out of memory on webgpu/ });
     await assert.rejects(lost.read(), { name: 'OutOfMemoryError' });
     lost.dispose();
     using next = dense.full([1000], 2, { device: own });
     assert.deepEqual((await next.read()).toArray(), Array(1000).fill(2));
+  });
+
+  it('works out again what a matrix keeps, if there was no memory for it the first time', async () => {
+    const own = await fresh();
+    const [A, x] = [sparse.fromDense([[1, 2]], { dtype: 'f32' }).to(own), dense.from([3], { device: own })];
+    starve(own.gpuDevice, 2);
+    await assert.rejects(A.T.asFormat('csr').read(), { name: 'OutOfMemoryError' });
+    assert.deepEqual((await A.T.asFormat('csr').matmul(x).read()).toArray(), [3, 6]);
   });
 
   it('never returns what a failed upload left in a buffer', async () => {

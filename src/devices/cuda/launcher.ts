@@ -51,8 +51,10 @@ export class Launcher {
     }
     return traced('compile', program.name, this.context.name, () => {
       const kernel = printKernel(program, this.architecture);
-      const compiled = this.bySource.get(kernel.source) ?? this.context.withRoom(() => this.load(operation, kernel));
-      this.bySource.set(kernel.source, compiled);
+      // The size of dynamic shared memory is not in the source.
+      const key = `${kernel.dynamicBytes} ${kernel.source}`;
+      const compiled = this.bySource.get(key) ?? this.context.withRoom(() => this.load(operation, kernel));
+      this.bySource.set(key, compiled);
       this.byProgram.set(program, compiled);
       return compiled;
     });

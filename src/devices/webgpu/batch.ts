@@ -85,7 +85,7 @@ export class Batch implements Pending {
       (failure) =>
         failure && this.faults.propagate([{ operation: 'to', sources: [block], targets: [upload] }], failure),
     );
-    this.dependencies.push({ sources: [block, upload], targets: [block] });
+    this.dependencies.push({ sources: [block, upload], targets: [block], apart: true });
     this.flushSoon();
   }
 
@@ -95,7 +95,9 @@ export class Batch implements Pending {
   }
 
   renew(block: GpuBlock): void {
-    this.dependencies.push({ sources: [], targets: [block] });
+    // Now, and again after the news of earlier batches.
+    block.fault = undefined;
+    this.dependencies.push({ sources: [], targets: [block], apart: true });
     this.flushSoon();
   }
 

@@ -18,6 +18,8 @@ export interface Dependency {
   readonly operation?: string;
   readonly sources: readonly Fallible[];
   readonly targets: readonly Fallible[];
+  /** Whether it only takes its turn among a batch's commands, and happens even if they are dropped. */
+  readonly apart?: boolean;
 }
 
 /** What an error scope caught. */
@@ -76,8 +78,8 @@ export class Faults {
   /** Follows faults through a batch of commands, which WebGPU dropped if there is a `failure`. */
   propagate(batch: readonly Dependency[], failure: Failure | undefined): void {
     const dropped = failure && this.report(causeOf(batch, failure));
-    for (const { sources, targets } of batch) {
-      const fault = dropped ?? sources.find((source) => source.fault)?.fault;
+    for (const { sources, targets, apart } of batch) {
+      const fault = (apart ? undefined : dropped) ?? sources.find((source) => source.fault)?.fault;
       for (const target of targets) target.fault = fault;
     }
   }
