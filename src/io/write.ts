@@ -1,13 +1,13 @@
 import { type AnyArray, Opener } from '../api/arrays.js';
 import { delegate, isBackground } from '../api/delegate.js';
 import type { Tensor } from '../arrays/array.js';
-import { ArgumentError } from '../core/errors.js';
+import { ArgumentError, LimitError } from '../core/errors.js';
 import { checkSignal } from '../core/options.js';
-import { show } from '../core/show.js';
+import { show, showBytes } from '../core/show.js';
 import { deflate } from './bytes/compression.js';
 import { type Draft, withDraft, writeDraft } from './bytes/draft.js';
 import { pathOf } from './bytes/file.js';
-import { concatenate } from './bytes/input.js';
+import { concatenate, lengthOf } from './bytes/input.js';
 import { checkFormat, extensionOf, type Format, formatOfName } from './format-names.js';
 import { encodeNpy } from './formats/npy.js';
 import { coordsOf, denseOf, savedFormOf } from './from-array.js';
@@ -66,7 +66,13 @@ export function encodeChunks(operation: string, array: AnyArray, options: Encode
 
 /** The bytes of a file that holds `array`. On WebGPU, pass `await array.read()`. */
 export function encode(array: AnyArray, options: EncodeOptions): Uint8Array<ArrayBuffer> {
-  return concatenate([...encodeChunks('encode', array, options)]) as Uint8Array<ArrayBuffer>;
+  const chunks = [...encodeChunks('encode', array, options)];
+  try {
+    return concatenate(chunks) as Uint8Array<ArrayBuffer>;
+  } catch (cause) {
+    const size = showBytes(lengthOf(chunks));
+    throw new LimitError(`encode: ${size} cannot be held in one buffer here. Use write(path, array).`, { cause });
+  }
 }
 
 function formatFor(path: string, isDense: boolean): Format {

@@ -1,5 +1,5 @@
 import { isMainThread } from 'node:worker_threads';
-import { findLaunch } from './library.js';
+import { findLaunch } from './native.js';
 import { world } from './world.js';
 
 export { fromRows, fromTriplets, merge, type Merged, type TripletOptions } from './create.js';

@@ -12,7 +12,8 @@ import { cuda } from '../devices/cuda/device.js';
 import type { Device } from '../runtime/device.js';
 import { Communicator } from './communicator.js';
 import { culpritOf } from './failure.js';
-import { ALONE, findLaunch, openLibrary } from './library.js';
+import { ALONE, openLibrary } from './library.js';
+import { findLaunch } from './native.js';
 import { evenCuts, type Range, rangeOf } from './ranges.js';
 
 /** The processes of a job, as one of them sees it. */

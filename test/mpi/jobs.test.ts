@@ -66,6 +66,15 @@ for (const { name, needs, run } of launchers) {
       assert.match(stderr, /rank 0 has reached sum, and rank 1 has reached the end of its program/);
     });
 
+    it('ends the job when a signal ends one rank', () => {
+      assert.notEqual(run(2, [scriptPath('fault'), name === 'MPICH' ? 'hangUp' : 'interrupt']).status, 0);
+    });
+
+    it('lets a rank catch a trap in WebAssembly, and a call made after it has left the job', () => {
+      const { status, stdout, stderr } = run(2, [scriptPath('fault'), 'recover']);
+      assert.deepEqual([status, stdout.trim().split(/\s+/)], [0, ['RuntimeError', 'DeviceError']], stderr);
+    });
+
     it('solves from the command line, and reports once', async () => {
       const { status, stdout, stderr } = lacuna(
         'solve A.mtx b.mtx -o x.npy --mpi --method cg --preconditioner jacobi --json',

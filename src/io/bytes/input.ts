@@ -22,8 +22,12 @@ export function chunkBytesFor(fileBytes: number): number {
   return Math.min(Math.max(multiple, 1) * CHUNK_BYTES, LARGEST_CHUNK);
 }
 
+export function lengthOf(chunks: readonly Uint8Array[]): number {
+  return chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+}
+
 export function concatenate(chunks: readonly Uint8Array[], origin?: Origin): Uint8Array {
-  const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  const length = lengthOf(chunks);
   const whole = origin ? origin.allocate('u8', length) : new Uint8Array(length);
   let at = 0;
   for (const chunk of chunks) {

@@ -3,7 +3,7 @@ import type { Origin } from '../origin.js';
 import { decodeText } from '../text/ascii.js';
 import { deflate, inflate } from './compression.js';
 import { crc32 } from './crc32.js';
-import { type Chunks, concatenate, holds, Input, type Seekable, seekableBytes, viewOf } from './input.js';
+import { type Chunks, concatenate, holds, Input, lengthOf, type Seekable, seekableBytes, viewOf } from './input.js';
 import type { Member } from './member.js';
 
 const LOCAL_HEADER = 'PK\x03\x04';
@@ -151,7 +151,6 @@ function pack(...fields: (string | Field)[]): Uint8Array {
 /** An archive of `files`. Like NumPy's, it always has 64-bit sizes, so that large ones take no other path. */
 export function* encodeZip(files: Iterable<[string, Iterable<Uint8Array>]>, compress: boolean): Generator<Uint8Array> {
   const directory: Uint8Array[] = [];
-  const lengthOf = (chunks: Uint8Array[]): number => chunks.reduce((sum, chunk) => sum + chunk.length, 0);
   let offset = 0;
   for (const [name, content] of files) {
     const chunks = [...content];

@@ -105,7 +105,7 @@ async function readElements(
     if (bytes.length < step * width) throw truncated();
     if ((done + step) * parts > values.length) {
       const grown = origin.allocate(dtype, Math.min(count, 4 * (done + step)));
-      bytesIn(grown).set(bytesIn(values));
+      grown.set(values);
       values = grown;
     }
     const block = other ? new Uint8Array(bytes.length) : bytesIn(values.subarray(done * parts, (done + step) * parts));
