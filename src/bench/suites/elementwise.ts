@@ -55,6 +55,8 @@ async function measureStreams(bench: Bench, dtype: DType): Promise<void> {
     bench.report({ workload: 'streams', dtype, entries: length }, { variant, time, check, bytes, details });
   }
 
+  // A GPU has idled while the host read, and its clocks take a while to rise.
+  await bench.time(() => x.add(y), { budget: 100 });
   const sum = y.astype(dtype);
   await measure('axpy', 3, () => axpy(0.5, x, sum), await checkEach(axpy(0.5, x, sum), (k) => ys[k] + 0.5 * xs[k]));
   await measure(

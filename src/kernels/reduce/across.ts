@@ -61,7 +61,7 @@ export function totalAcross(job: Job, domain: Domain, totals: Totals, out: Devic
   const lanes = columns % widest === 0 && walk.alignsTo(widest) ? widest : 1;
   const partials = chunks > 1 ? job.alloc(typeOfTotals(totals), chunks * out.length) : out;
   const program = kernelFor(['across', job.onGpu, lanes, monoid, partials.type], walk, formulas, () =>
-    acrossKernel(walk.param(formulas, job.onGpu), { monoid, formulas }, partials.type, lanes, job.onGpu),
+    acrossKernel(walk.param(formulas, { aligned: job.onGpu }), { monoid, formulas }, partials.type, lanes, job.onGpu),
   );
   job.run(program, (chunks * columns) / lanes, { walker: walk.args, out: partials, rows, columns, chunks }, size);
   if (partials === out) return;

@@ -1,18 +1,20 @@
 /** y = alpha·A·x + beta·y straight from CSR, on the CPU: an item is a tile. */
 import {
+  breakIf,
   type Expr,
+  foldLanes,
   forRange,
   kernel,
+  loop,
   memo,
-  foldLanes,
   splat,
   type Value,
   variable,
   when,
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
-import { tileAt, tileParams, type TileSize } from './csr-tiles.js';
 import { AHEAD } from '../prefetch.js';
+import { tileAt, tileParams, type TileSize } from './csr-tiles.js';
 import type { Product } from './product.js';
 
 /** Long enough to hide handing a tile out, and short enough that a mid-sized matrix still feeds every core. */
@@ -20,6 +22,9 @@ export const CPU_TILE: TileSize = { capacity: 12288, slack: 4096 };
 
 /** Rows from twice this length are summed in so many lanes, to hide the latency of addition. */
 const LANES = 8;
+
+/** Entries to a turn of a short row's loop. Jumping back costs about as much as an entry. */
+const UNROLL = 4;
 
 export const cpuKernel = memo((product: Product, splits: boolean) =>
   kernel('csrSpmv', tileParams(product), (args, item) => {
@@ -43,7 +48,15 @@ export const cpuKernel = memo((product: Product, splits: boolean) =>
         sum.set(foldLanes(sums.get(), terms.add));
         next.set(stop);
       });
-      forRange(next, end, (at) => sum.set(terms.add(sum, terms.times(values.at(at), terms.x.at(idx.at(at))))));
+      loop(() => {
+        const first = next.get();
+        const left = end.sub(first);
+        for (const k of sequence(UNROLL)) {
+          breakIf(left.le(k));
+          sum.set(terms.add(sum, terms.times(values.at(first.add(k)), terms.x.at(idx.at(first.add(k))))));
+        }
+        next.set(first.add(UNROLL));
+      });
       next.set(end);
       return sum;
     }
@@ -55,7 +68,7 @@ export const cpuKernel = memo((product: Product, splits: boolean) =>
         row.set(row.add(1));
       });
     }
-    forRange(row, tile.lastRow, (whole) => terms.finish(whole, sumUpTo(ptr.at(whole.add(1)))));
+    terms.finishRange(row, tile.lastRow, (whole) => sumUpTo(ptr.at(whole.add(1))));
     if (splits) tile.emit(tile.lastRow, sumUpTo(tile.end));
   }),
 );

@@ -3,6 +3,7 @@ import {
   cast,
   constant,
   type Expr,
+  forRange,
   input,
   memo,
   output,
@@ -60,6 +61,8 @@ export interface Terms {
   finish(row: Expr, sum: Value): void;
   /** As `finish`, for lanes whose rows lie anywhere. */
   finishEach(rowOf: (lane: number) => Expr, sums: Value): void;
+  /** As `finish`, for each row of a range, with one test of beta for them all. */
+  finishRange(begin: Expr, end: Expr, sumOf: (row: Expr) => Value): void;
 }
 
 export function vectors(product: Product): Param<Terms, Vectors> {
@@ -77,6 +80,14 @@ export function vectors(product: Product): Param<Terms, Vectors> {
         beta.ne(0),
         () => results.forEach((result, lane) => y.update(rowOf(lane), (old) => result.add(scaled(beta, old)))),
         () => results.forEach((result, lane) => y.store(rowOf(lane), result)),
+      );
+    },
+    finishRange(begin, end, sumOf) {
+      const resultOf = (row: Expr): Value => scaled(alpha, sumOf(row));
+      when(
+        beta.ne(0),
+        () => forRange(begin, end, (row) => y.store(row, resultOf(row).add(scaled(beta, y.at(row))))),
+        () => forRange(begin, end, (row) => y.store(row, resultOf(row))),
       );
     },
     finish(row, sum) {

@@ -51,7 +51,7 @@ const multiplyKernel = memo((product: Product) => {
       forRange(stop, end, (at) => addEntries(left, at, 1));
       next.set(end);
     });
-    forRange(0, rows, (row) => terms.finish(top.add(row), sums.at(row)));
+    terms.finishRange(top, top.add(rows), (row) => sums.at(row.sub(top)));
   });
 });
 

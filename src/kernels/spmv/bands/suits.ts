@@ -1,6 +1,7 @@
 /** Whether a matrix suits bands, from a model of a core's cache. The model is the same on every machine, and so is the answer. */
 import { type Expr, forRange, input, int, kernel, localArray, output, variable } from '../../../compiler/language.js';
 import { bytesOf } from '../../../core/dtype.js';
+import { MAX_ENTRIES } from '../../../core/limits.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import type { Csr } from '../../levels/csr.js';
 import { CACHE_LINE } from '../../prefetch.js';
@@ -52,7 +53,7 @@ export function* suitsBands(job: Job, { rows, cols, nnz, ptr, idx, values }: Csr
   const perLine = CACHE_LINE / bytesOf(values.type);
   const stretches = Math.ceil(rows / MEAN_HEIGHT) * Math.ceil(cols / STRETCH);
   const fewest = Math.max(SAMPLES * 2 * SAMPLE, LEAST_IN_A_STRETCH * stretches);
-  if (job.onGpu || cols <= LINES * perLine || nnz < fewest) return false;
+  if (job.onGpu || cols <= LINES * perLine || nnz < fewest || 2 * nnz > MAX_ENTRIES) return false;
   const found = job.alloc('i32', 2 * SAMPLES);
   const args = { ptr, idx, rows, stride: Math.floor(nnz / SAMPLES), lineBits: Math.log2(perLine), found };
   job.run(sampleKernel, SAMPLES, args, rows + SAMPLES * 2 * SAMPLE);

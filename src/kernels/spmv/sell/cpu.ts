@@ -32,9 +32,6 @@ const ROWS_AHEAD = 3 * WINDOW;
 /** Elements ahead that x is asked for, on each diagonal of a shared slice. */
 const ALONG_A_DIAGONAL = 128;
 
-/** The most columns a row for which all of x is asked for. */
-const STEEPEST = 4;
-
 type Args = BoundOf<ReturnType<typeof multiplyParams>>;
 
 /** Something for each of a slice's vectors, given its first lane. */
@@ -140,8 +137,8 @@ function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: readon
 function lookAhead({ terms }: Args, slice: Slice, index: Expr, slope: Expr): void {
   const row = slice.row.add(slice.is('SORTED').select(index.mul(CPU_LANES).and(WINDOW - 1), 0)).add(ROWS_AHEAD);
   prefetchLanes(terms.y, row);
-  const column = row.to('f32').mul(slope).to('i32');
-  forRange(0, slope.to('i32').max(1).min(STEEPEST), (k) => prefetchLanes(terms.x, column.add(k.mul(CPU_LANES))));
+  // Two places cover all of x for up to two columns a row.
+  for (const lane of [0, CPU_LANES / 2]) prefetchLanes(terms.x, row.add(lane).to('f32').mul(slope).to('i32'));
 }
 
 /**
