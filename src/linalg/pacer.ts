@@ -1,4 +1,5 @@
 /** Long work in steps, between which it can be cancelled and the event loop can turn. */
+import { BREAK } from '../kernels/ordering/records.js';
 import type { Backend } from '../runtime/backend.js';
 import { Job, type Steps } from '../runtime/job.js';
 
@@ -20,8 +21,8 @@ export function pacer(signal: AbortSignal | undefined): Pause {
 }
 
 /**
- * Work on a CPU that answers at once, as a job outside the device's queue: others may use the device while it pauses.
- * So it must be done with its operands by its first `BREAK`, and whatever it returns must own its buffers.
+ * Work on a device that answers at once, as a job outside the device's queue: others may use the device while it pauses.
+ * So it must be done by its first `BREAK` with any operand that they may free, and its result must own its buffers.
  */
 export function* inJob<T>(operation: string, device: Backend, body: (job: Job) => Steps<T>): Steps<T> {
   const job = new Job(operation, device);
@@ -32,14 +33,30 @@ export function* inJob<T>(operation: string, device: Backend, body: (job: Job) =
   }
 }
 
-/** Runs such work with no pauses. */
+/** Runs the work of `inJob` with no pauses. */
 export function atOnce<T>(steps: Steps<T>): T {
   let step = steps.next();
   while (!step.done) step = steps.next();
   return step.value;
 }
 
-/** Runs such work with a pause at each `BREAK`. */
+/** Steps for an ordinary job, which pauses only to wait for the device. */
+export function* withoutBreaks<T>(steps: Steps<T>): Steps<T> {
+  let step = steps.next();
+  while (!step.done) {
+    let arrived: unknown;
+    try {
+      if (step.value !== BREAK) arrived = yield step.value;
+    } catch (error) {
+      step = steps.throw(error);
+      continue;
+    }
+    step = steps.next(arrived);
+  }
+  return step.value;
+}
+
+/** Runs the work of `inJob` with a pause at each `BREAK`. */
 export async function paced<T>(steps: Steps<T>, pause: Pause): Promise<T> {
   let step = steps.next();
   while (!step.done) {

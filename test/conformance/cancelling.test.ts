@@ -69,7 +69,7 @@ describeDevices('cancelling', ({ name, device }) => {
     }));
 });
 
-describe('cancelling a factorisation', () => {
+describe('cancelling a factorisation or a set-up', () => {
   const device = cpu();
 
   it('ends solve and a shifted search between the steps of ordering, analysis and elimination', async () => {
@@ -78,6 +78,7 @@ describe('cancelling a factorisation', () => {
     await assertCancels(device, (options) => solve(A, b, options), [2, 3, 4]);
     await assertCancels(device, (options) => solve(unsymmetric, b, options), [2, 3]);
     await assertCancels(device, (options) => eigsh(A, { ...options, sigma: 0 }), [2, 3, 4]);
+    await assertCancels(device, (options) => solve(A, b, { ...options, preconditioner: 'amg' }), [2, 4, 6]);
     assert.equal((await solve(A, b)).converged, true);
   });
 

@@ -14,10 +14,10 @@ import type { Backend } from '../../runtime/backend.js';
 import type { Device } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { fetchNow } from '../../runtime/perform.js';
-import { releaseAll, Resource, retainAll } from '../../runtime/resource.js';
 import { factorizeInBackground } from '../background/factorization.js';
 import { asDoubles, checkOnHost, inexactOf } from '../dense/operands.js';
 import { atOnce, inJob, paced, type Pause } from '../pacer.js';
+import { Replaceable } from '../replaceable.js';
 import { Analysis, type OrderingName } from './analysis.js';
 import { decompose, type Decomposition, type Method } from './decomposition.js';
 import { determinant } from './determinant.js';
@@ -41,26 +41,6 @@ interface Numeric {
   readonly dtype: DType;
   readonly matrix: Equilibrated;
   readonly decomposition: Decomposition;
-}
-
-/** The part of a factorisation that `refactor` replaces. */
-class Current extends Resource {
-  private held: Resource[];
-
-  constructor(public numeric: Numeric) {
-    super();
-    this.held = retainAll(numeric.decomposition);
-  }
-
-  replace(numeric: Numeric): void {
-    this.destroy();
-    this.numeric = numeric;
-    this.held = retainAll(numeric.decomposition);
-  }
-
-  protected destroy(): void {
-    releaseAll(this.held);
-  }
 }
 
 function* factor(job: Job, method: Method, analysis: Analysis, A: SquareMatrix): Steps<Numeric> {
@@ -89,11 +69,11 @@ export class Factorization extends Handle {
   readonly method: 'cholesky' | 'ldl' | 'lu';
   readonly #device: Backend;
   readonly #analysis: Analysis;
-  readonly #current: Current;
+  readonly #current: Replaceable<Numeric>;
 
   /** @internal */
   constructor(method: Method, device: Backend, analysis: Analysis, numeric: Numeric) {
-    const current = new Current(numeric);
+    const current = new Replaceable(numeric);
     super(device, current);
     current.release();
     this.method = method;
@@ -108,7 +88,7 @@ export class Factorization extends Handle {
 
   /** The dtype of solutions, unless the right-hand side's is wider. */
   get dtype(): DType {
-    return this.#current.numeric.dtype;
+    return this.#current.value.dtype;
   }
 
   get device(): Device {
@@ -184,7 +164,7 @@ export class Factorization extends Handle {
 
   #open(operation: string): Numeric {
     checkNotDisposed(operation, this, 'the factorisation');
-    return this.#current.numeric;
+    return this.#current.value;
   }
 }
 

@@ -1,5 +1,5 @@
 /** What the preconditioners share: their public face, their dtypes, and how new values replace the old. */
-import { type AnyArray, call, type DenseArray, type Opener } from '../../api/arrays.js';
+import { type AnyArray, call, type DenseArray, Opener, type SparseArray } from '../../api/arrays.js';
 import { checkNotDisposed, Handle } from '../../api/handle.js';
 import { rowMajor, type Sparse } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
@@ -19,9 +19,10 @@ import type { Backend } from '../../runtime/backend.js';
 import type { Device } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { fetchFrom, type Later, perform } from '../../runtime/perform.js';
-import { Resource } from '../../runtime/resource.js';
 import { checkSquare } from '../dense/operands.js';
 import { workingType } from '../operator.js';
+import { inJob, paced, type Pause, withoutBreaks } from '../pacer.js';
+import { Replaceable } from '../replaceable.js';
 import type { Vector } from './vectors.js';
 
 /** An approximate inverse, for a job's body. */
@@ -41,24 +42,6 @@ interface State {
   readonly inverse: Later<Inverse>;
 }
 
-/** The part of a preconditioner that `update` replaces. */
-class Current extends Resource {
-  constructor(public state: State) {
-    super();
-    state.inverse.retain();
-  }
-
-  replace(state: State): void {
-    state.inverse.retain();
-    this.destroy();
-    this.state = state;
-  }
-
-  protected destroy(): void {
-    this.state.inverse.release();
-  }
-}
-
 function openMatrix(open: Opener, A: AnyArray): Sparse {
   const record = open.array(A, 'the matrix');
   checkSquare(open.operation, record.shape);
@@ -67,12 +50,16 @@ function openMatrix(open: Opener, A: AnyArray): Sparse {
   return record;
 }
 
+function* inverseOf(job: Job, matrix: Sparse, dtype: DType, setup: Setup): Steps<Inverse> {
+  const { pattern, values } = yield* entriesIn(job, matrix, CSR);
+  return yield* setup(job, Entries.of(job, pattern, converted(job, values, dtype)));
+}
+
 function setUp(operation: string, matrix: Sparse, dtype: DType, setup: Setup): State {
-  const inverse = perform(operation, matrix.device, function* (job) {
-    const { pattern, values } = yield* entriesIn(job, matrix, CSR);
-    return yield* setup(job, Entries.of(job, pattern, converted(job, values, dtype)));
-  });
-  return { dtype, inverse };
+  return {
+    dtype,
+    inverse: perform(operation, matrix.device, (job) => withoutBreaks(inverseOf(job, matrix, dtype, setup))),
+  };
 }
 
 /** On a device that answers late, `update` has returned before it can fail. The error then waits for the next `await`. */
@@ -106,11 +93,11 @@ export class Preconditioner extends Handle {
   readonly recordable = true;
   readonly #device: Backend;
   readonly #size: number;
-  readonly #current: Current;
+  readonly #current: Replaceable<State>;
 
   /** @internal */
   constructor(method: Preconditioner['method'], { device, shape }: Sparse, state: State) {
-    const current = new Current(state);
+    const current = new Replaceable(state);
     super(device, current);
     current.release();
     this.method = method;
@@ -124,7 +111,7 @@ export class Preconditioner extends Handle {
   }
 
   get dtype(): DType {
-    return this.#current.state.dtype;
+    return this.#current.value.dtype;
   }
 
   get device(): Device {
@@ -173,7 +160,7 @@ export class Preconditioner extends Handle {
     return this;
   }
 
-  /** Waits until it has been set up, and throws if that failed. Only WebGPU ever has to wait. */
+  /** Waits until it has been set up, and throws if that failed. Only WebGPU and a background CPU ever have to wait. */
   async ready(): Promise<this> {
     const { inverse } = this.#open('ready');
     await fetchFrom('ready', this.#device, () => void inverse.value);
@@ -188,19 +175,38 @@ export class Preconditioner extends Handle {
 
   #open(operation: string): State {
     checkNotDisposed(operation, this, 'the preconditioner');
-    return this.#current.state;
+    return this.#current.value;
   }
 }
 
-/** `prepare` checks the options, and says how to set up. */
-export function precondition(
-  method: Preconditioner['method'],
-  A: AnyArray,
-  prepare: (open: Opener, matrix: Sparse, dtype: DType) => Setup,
-): Preconditioner {
+/** Checks the options, and says how to set up. */
+export type Prepare = (open: Opener, matrix: Sparse) => Setup;
+
+export function precondition(method: Preconditioner['method'], A: AnyArray, prepare: Prepare): Preconditioner {
   return call(method, (open) => {
     const matrix = openMatrix(open, A);
     const dtype = workingType(matrix.device, [matrix.dtype]);
-    return new Preconditioner(method, matrix, setUp(method, matrix, dtype, prepare(open, matrix, dtype)));
+    return new Preconditioner(method, matrix, setUp(method, matrix, dtype, prepare(open, matrix)));
   });
+}
+
+/** As `precondition`, with a pause at each `BREAK`. The device must answer at once, and A must outlive the set-up. */
+export function preconditionPaced(
+  method: Preconditioner['method'],
+  A: SparseArray,
+  prepare: Prepare,
+  pause: Pause,
+): Promise<Preconditioner> {
+  const open = new Opener(method);
+  const matrix = openMatrix(open, A);
+  const { device } = matrix;
+  const dtype = workingType(device, [matrix.dtype]);
+  const steps = inJob(method, device, function* (job) {
+    const inverse = yield* inverseOf(job, matrix, dtype, prepare(open, matrix));
+    return call(
+      method,
+      () => new Preconditioner(method, matrix, { dtype, inverse: perform(method, device, () => inverse) }),
+    );
+  });
+  return paced(steps, pause);
 }

@@ -7,20 +7,25 @@ import { ArgumentError } from '../../core/errors.js';
 import type { SolverResult } from '../iterative/options.js';
 import { bicgstab, cg, gmres, type GmresOptions, lsmr, lsqr, minres } from '../iterative/solvers.js';
 import { isOperator, type LinearOperator } from '../operator.js';
+import { pacer, type Pause } from '../pacer.js';
 import { ichol, ilu } from '../precondition/incomplete.js';
 import { jacobi } from '../precondition/jacobi.js';
-import { amg } from '../precondition/multigrid/amg.js';
+import { amgPaced } from '../precondition/multigrid/amg.js';
 import type { Preconditioner } from '../precondition/preconditioner.js';
 import type { IterativeMethod, PreconditionerName, SolveOptions, SolveResult } from './options.js';
 
 const SOLVERS = { cg, minres, gmres, bicgstab, lsqr, lsmr };
-const MAKERS = { jacobi, ilu, ichol, amg };
+const MAKERS = { jacobi, ilu, ichol };
 
-function make(name: PreconditionerName, A: AnyArray | LinearOperator): Preconditioner | undefined {
+async function make(
+  name: PreconditionerName,
+  A: AnyArray | LinearOperator,
+  pause: Pause,
+): Promise<Preconditioner | undefined> {
   if (name === 'none') return undefined;
-  if (!isOperator(A)) return MAKERS[name](A);
-  using block = A.partition?.block?.();
-  if (block) return MAKERS[name](block);
+  using block = isOperator(A) ? A.partition?.block?.() : undefined;
+  const matrix = isOperator(A) ? block : A;
+  if (matrix) return name === 'amg' ? await amgPaced(matrix, pause) : MAKERS[name](matrix);
   throw new ArgumentError(
     `solve: ${name} needs a matrix's entries, and A is an operator. Pass a preconditioner of your own.`,
   );
@@ -87,7 +92,7 @@ export async function solveIteratively(
   const { preconditioner: given } = options;
   const isOfNormal = (method === 'lsqr' || method === 'lsmr') && typeof given === 'string' && given !== 'none';
   using normal = isOfNormal && !isOperator(A) ? normalMatrix(A, given === 'jacobi') : undefined;
-  using made = typeof given === 'string' ? make(given, normal ?? A) : undefined;
+  using made = typeof given === 'string' ? await make(given, normal ?? A, pacer(options.signal)) : undefined;
   await made?.ready();
   const result = await solveColumns(method, A, b, {
     ...options,

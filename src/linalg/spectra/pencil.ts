@@ -65,13 +65,19 @@ function unitOf(A: AnyArray, mass: AnyArray | undefined): number {
   return A.device.scope(() => largest(A) / largest(mass));
 }
 
-/** A − σ·M. The factors are in double precision anyway, and a small shift would be lost in single. */
-function shifted(A: AnyArray, mass: AnyArray | undefined, sigma: Complex): AnyArray {
+/** The factors of A − σ·M. They are in double precision anyway, and a small shift would be lost in single. */
+async function factorShifted(
+  A: AnyArray,
+  mass: AnyArray | undefined,
+  sigma: Complex,
+  factor: (matrix: AnyArray) => Promise<Factorization>,
+): Promise<Factorization> {
   const widen = (matrix: AnyArray): AnyArray => matrix.astype(promote(matrix.dtype, sigma.im === 0 ? 'f64' : 'c128'));
-  return A.device.scope(() => {
+  using shifted = A.device.scope(() => {
     const M = widen(mass ?? eye(A.shape[0], { device: A.device }));
     return widen(A).sub(M.mul(sigma.im === 0 ? sigma.re : sigma));
   });
+  return await factor(shifted);
 }
 
 /**
@@ -86,8 +92,7 @@ export async function shiftBelowSpectrum(
   const unit = unitOf(A, mass);
   for (const shift of [0, ...NUDGES.map((nudge) => -nudge * unit)]) {
     try {
-      using matrix = shifted(A, mass, complex(shift));
-      (await factorPaced('cholesky', matrix, pause)).dispose();
+      (await factorShifted(A, mass, complex(shift), (matrix) => factorPaced('cholesky', matrix, pause))).dispose();
       return shift;
     } catch (error) {
       if (!(error instanceof LacunaError)) throw error;
@@ -106,8 +111,8 @@ export async function shiftInverted(
 ): Promise<Transformed> {
   for (let attempt = 0, shift = sigma; ; attempt++) {
     try {
-      using matrix = shifted(A, mass?.matrix, shift);
-      return solving(await factorEither(matrix, how), mass?.apply, (theta) => plus(shift, over(complex(1), theta)));
+      const F = await factorShifted(A, mass?.matrix, shift, (matrix) => factorEither(matrix, how));
+      return solving(F, mass?.apply, (theta) => plus(shift, over(complex(1), theta)));
     } catch (error) {
       if (!(error instanceof SingularError) || attempt === NUDGES.length) throw error;
       shift = plus(sigma, complex(-NUDGES[attempt] * unitOf(A, mass?.matrix)));

@@ -1,5 +1,5 @@
 /** Algebraic multigrid by smoothed aggregation (Vaněk, Mandel and Brezina, 1996). */
-import type { AnyArray, DenseArray } from '../../../api/arrays.js';
+import { type AnyArray, type DenseArray, SparseArray } from '../../../api/arrays.js';
 import { type Dense, rowMajor } from '../../../arrays/array.js';
 import type { Entries } from '../../../arrays/entries.js';
 import { isComplex } from '../../../core/dtype.js';
@@ -7,11 +7,13 @@ import { ArgumentError, DTypeError, ShapeError } from '../../../core/errors.js';
 import { checkInteger, checkOptions } from '../../../core/options.js';
 import { show } from '../../../core/show.js';
 import { commonDevice } from '../../../ops/checks.js';
+import type { Backend } from '../../../runtime/backend.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { Matrix } from '../../dense/matrix.js';
 import { complex } from '../../dense/vector.js';
 import { checkNonNegative } from '../../iterative/options.js';
-import { type Inverse, precondition, type Preconditioner } from '../preconditioner.js';
+import type { Pause } from '../../pacer.js';
+import { type Inverse, precondition, type Preconditioner, preconditionPaced, type Prepare } from '../preconditioner.js';
 import type { Unknowns } from './aggregates.js';
 import { hierarchyOf } from './hierarchy.js';
 import { smoothedAggregation } from './transfer.js';
@@ -22,14 +24,14 @@ export interface AmgOptions {
    * By default, a constant for each unknown of a node.
    */
   readonly nearNullSpace?: DenseArray;
-  /** Unknowns at each node, numbered one after another, which are to stay together. By default 1. */
+  /** Unknowns at each node, numbered one after another, which are to stay together: up to 32. By default 1. */
   readonly blockSize?: number;
   /**
    * Couplings under this share of their rows' strongest are ignored in coarsening, from 0 up to 1. By default 0.25, or
    * with `nearNullSpace` or `blockSize`, 0.
    */
   readonly threshold?: number;
-  /** Smoothing sweeps on each level, on the way down and again on the way up. By default 2. */
+  /** Smoothing sweeps on each level, on the way down and again on the way up: from 1 to 8. By default 2. */
   readonly sweeps?: number;
 }
 
@@ -62,15 +64,8 @@ function checkVectors({ shape, dtype }: Dense, rows: number, allowsComplex: bool
     );
 }
 
-/**
- * One V-cycle of algebraic multigrid. On problems like diffusion and elasticity, `cg` then needs about as many
- * iterations at every size. `update` keeps the coarse spaces, and recomputes only their matrices.
- *
- * @throws SingularError if the diagonal has a zero.
- */
-export function amg(A: AnyArray, options: AmgOptions = {}): Preconditioner {
-  checkOptions('amg', options, ['nearNullSpace', 'blockSize', 'threshold', 'sweeps']);
-  return precondition('amg', A, (open, matrix) => {
+function preparing(options: AmgOptions): Prepare {
+  return (open, matrix) => {
     const [rows] = matrix.shape;
     const blockSize = checkInteger('amg', 'blockSize', options.blockSize ?? 1, 1, MOST_VECTORS);
     if (rows % blockSize !== 0) throw new ShapeError(`amg: blockSize ${blockSize} does not divide the ${rows} rows.`);
@@ -86,5 +81,22 @@ export function amg(A: AnyArray, options: AmgOptions = {}): Preconditioner {
       const unknowns = yield* unknownsOf(job, entries, blockSize, vectors);
       return yield* hierarchyOf(job, entries, smoothedAggregation(unknowns, threshold), sweeps);
     };
-  });
+  };
+}
+
+/**
+ * One V-cycle of algebraic multigrid. On problems like diffusion and elasticity, `cg` then needs about as many
+ * iterations at every size. `update` keeps the coarse spaces, and recomputes only their matrices.
+ *
+ * @throws SingularError if the diagonal has a zero.
+ */
+export function amg(A: AnyArray, options: AmgOptions = {}): Preconditioner {
+  checkOptions('amg', options, ['nearNullSpace', 'blockSize', 'threshold', 'sweeps']);
+  return precondition('amg', A, preparing(options));
+}
+
+/** For `solve`: `amg` with its defaults, which lets the event loop turn and can be cancelled where the device allows. */
+export async function amgPaced(A: AnyArray, pause: Pause): Promise<Preconditioner> {
+  const canPause = A instanceof SparseArray && !(A.device as Backend).capabilities.late;
+  return canPause ? preconditionPaced('amg', A, preparing({}), pause) : amg(A);
 }

@@ -3,6 +3,7 @@ import { Entries } from '../../../arrays/entries.js';
 import { epsilonOf } from '../../../core/dtype.js';
 import { ArgumentError } from '../../../core/errors.js';
 import { diagonalOf } from '../../../kernels/krylov/diagonal.js';
+import { BREAK } from '../../../kernels/ordering/records.js';
 import { packCsr } from '../../../ops/spmv/layouts.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { square } from '../../iterative/workspace.js';
@@ -39,13 +40,8 @@ const COARSEST = 48;
 const ROUNDINGS = 4;
 
 function* checkFinite(job: Job, values: Vector): Steps<void> {
-  if (
-    (yield* firstSet(
-      job,
-      computed(job, [values], (value) => value.isFinite().not()),
-    )) < 0
-  )
-    return;
+  const isBad = computed(job, [values], (value) => value.isFinite().not());
+  if ((yield* firstSet(job, isBad)) < 0) return;
   throw new ArgumentError(
     `${job.operation}: the matrix has an entry that is not finite, or so large that sums overflow.`,
   );
@@ -56,11 +52,14 @@ function* levelOf(job: Job, matrix: Entries, noise: Vector, source: Source): Ste
   const smoother = yield* smootherOf(job, matrix, noise);
   if (matrix.csr.rows <= COARSEST)
     return { smoother, inverse: yield* denseInverse(job, matrix, rootsOf(job, smoother)) };
+  yield BREAK;
   const kept = typeof source === 'function' ? undefined : source.below;
   const transfer = typeof source === 'function' ? yield* source(job, matrix, smoother) : kept?.transfer;
   if (!transfer) return { smoother };
   const { P, R } = transfer;
+  yield BREAK;
   const [coarse, products] = yield* galerkin(job, R, matrix, P, kept?.products);
+  yield BREAK;
 
   const coarseNoise = job.alloc(noise.type, P.csr.cols);
   const squares = Entries.of(job, R.pattern, computed(job, [R.values], square));

@@ -61,12 +61,9 @@ function* spectralRadius(job: Job, { A, weights, scratch }: Omit<Smoother, 'radi
     store(job, before, [before, v], (next, v) => next.sub(v.mul(alpha)));
     [v, before] = [before, v];
     T.set(k, k, complex(Number.isFinite(alpha) ? alpha : 0));
-    if (k > 0)
-      for (const [i, j] of [
-        [k, k - 1],
-        [k - 1, k],
-      ])
-        T.set(i, j, complex(beta));
+    if (k === 0) continue;
+    T.set(k, k - 1, complex(beta));
+    T.set(k - 1, k, complex(beta));
   }
   job.free(random, metric, v, before);
   // The eigenvalues of D⁻¹·A have a mean of 1.

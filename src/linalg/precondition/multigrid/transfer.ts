@@ -5,6 +5,7 @@ import { CSR } from '../../../arrays/format.js';
 import { hostArray } from '../../../core/dtype.js';
 import { filled } from '../../../kernels/dense/fill.js';
 import { filteredSmoother } from '../../../kernels/krylov/strength.js';
+import { BREAK } from '../../../kernels/ordering/records.js';
 import { parentsOf } from '../../../kernels/primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../../../kernels/primitives/select.js';
 import type { Packed } from '../../../ops/spmv/layouts.js';
@@ -84,7 +85,9 @@ export function smoothedAggregation(finest: Unknowns, threshold: number): Coarse
     const tentative = tentativeProlongator(graph, unknowns);
     if (tentative.cols === 0 || tentative.cols > MOST_KEPT * S.csr.rows) return undefined;
     unknowns = tentative.coarse;
+    yield BREAK;
     const [P] = yield* multiplyMatrices(job, S, uploaded(job, tentative, S.values.type));
+    yield BREAK;
     const R = yield* adjoint(job, P);
     const [[prolong], [restrict]] = [yield* packBest(job, P), yield* packBest(job, R)];
     return { P, R, prolong, restrict };
