@@ -6,7 +6,6 @@
 import type { DType, HostArray } from '../core/dtype.js';
 import { sortEntries } from '../kernels/levels/canonical.js';
 import type { Backend } from '../runtime/backend.js';
-
 import { fetchNow } from '../runtime/perform.js';
 import type { CoordsRecord } from './record.js';
 
@@ -23,8 +22,9 @@ export function presort(operation: string, { coords, shape, dtype, values }: Coo
   const [rows, cols] = coords;
   // A triangle's mirror image follows it, and is at most half of the entries.
   const length = Math.min(rows.length >>> 1, SAMPLE);
-  const startsInOrder = neverFalls(cols.subarray(0, length)) || neverFalls(rows.subarray(0, length));
-  if (!startsInOrder || neverFalls(rows.subarray(-SAMPLE))) return;
+  const startsByRow = neverFalls(rows.subarray(0, length));
+  const isLikely = startsByRow ? !neverFalls(rows.subarray(-SAMPLE)) : neverFalls(cols.subarray(0, length));
+  if (!isLikely) return;
   fetchNow(operation, cpu, (job) => {
     const own = {
       coords: coords.map((axis) => job.adopt('i32', axis)),

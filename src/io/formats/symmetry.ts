@@ -22,14 +22,19 @@ export function mirrorEntries(origin: Origin, entries: Entries, symmetry: Symmet
   entries.reserve(stored + below + above);
   const [rows, cols] = entries.coords;
   const { values } = entries;
-  const parts = partsOf(entries.dtype);
-  const signs = mirrorSigns(symmetry);
+  const isComplex = entries.dtype === 'c128';
+  const [real, imaginary] = mirrorSigns(symmetry);
   let next = stored;
   for (let k = 0; k < stored; k++) {
-    if (rows[k] === cols[k]) continue;
-    rows[next] = cols[k];
-    cols[next] = rows[k];
-    for (let part = 0; part < parts; part++) values[next * parts + part] = signs[part] * values[k * parts + part];
+    const row = rows[k];
+    const col = cols[k];
+    if (row === col) continue;
+    rows[next] = col;
+    cols[next] = row;
+    if (isComplex) {
+      values[2 * next] = real * values[2 * k];
+      values[2 * next + 1] = imaginary * values[2 * k + 1];
+    } else values[next] = real * values[k];
     next++;
   }
   entries.count = next;

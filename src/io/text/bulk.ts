@@ -1,6 +1,7 @@
 /** Reads the rest of a file of entries: by kernel where its lines are plain, and one by one elsewhere. */
 import { partsOf } from '../../core/dtype.js';
 import type { Backend } from '../../runtime/backend.js';
+import type { Job, Steps } from '../../runtime/job.js';
 import { fetchNow } from '../../runtime/perform.js';
 import { chunkBytesFor } from '../bytes/input.js';
 import type { Entries } from '../entries.js';
@@ -39,7 +40,7 @@ function cutSegments({ bytes, at, end }: Scanner): Int32Array {
   return Int32Array.from([...starts, end]);
 }
 
-/** Each segment's entries are at `slots` from `base` on; `outcomes` has how many there are, and where they end. */
+/** Each segment's entries are at `slots` from `base` on; `outcomes` has how many there are, and their bytes. */
 interface Parsed {
   base: number;
   slots: Int32Array;
@@ -47,57 +48,55 @@ interface Parsed {
 }
 
 /** Parses every segment at once, straight into `entries`, on the guess that each line will be one entry. */
-function parseSegments(text: Scanner, entries: Entries, plain: PlainLines, starts: Int32Array, cpu: Backend): Parsed {
+function* parseSegments(
+  job: Job,
+  text: Scanner,
+  entries: Entries,
+  plain: PlainLines,
+  starts: Int32Array,
+): Steps<Parsed> {
   const [base, segments, parts] = [entries.count, starts.length - 1, partsOf(entries.dtype)];
   const room = Math.min(plain.most ?? Infinity, text.origin.settings.limits.maxEntries) - base;
-  return fetchNow<Parsed>('read', cpu, function* (job) {
-    const { buffer, byteOffset } = text.bytes;
-    const skipped = byteOffset % 4;
-    const words = job.adopt(
+  // The text is searched as words too, so it is taken from the start of one.
+  const { buffer, byteOffset } = text.bytes;
+  const early = byteOffset % 4;
+  const source = {
+    text: job.adopt('u8', new Uint8Array(buffer, byteOffset - early, early + text.end + LOOKAHEAD)),
+    starts: job.adopt(
       'i32',
-      new Int32Array(buffer, byteOffset - skipped, (skipped + text.end + LOOKAHEAD) >>> 2),
-    );
-    const source = {
-      text: job.adopt('u8', text.bytes.subarray(0, text.end + LOOKAHEAD)),
-      starts: job.adopt('i32', starts),
-    };
-    const counts = job.alloc('i32', segments);
-    job.run(countLines, segments, { ...source, words, skipped, counts }, text.end);
-    const slots = new Int32Array(segments + 1);
-    (yield* job.read(counts)).forEach(
-      (count, segment) => (slots[segment + 1] = Math.min(slots[segment] + count, room)),
-    );
+      starts.map((start) => start + early),
+    ),
+  };
+  const counts = job.alloc('i32', segments);
+  job.run(countLines, segments, { ...source, words: source.text.as('i32'), counts }, text.end);
+  const slots = new Int32Array(segments + 1);
+  (yield* job.read(counts)).forEach((count, segment) => (slots[segment + 1] = Math.min(slots[segment] + count, room)));
 
-    const end = base + slots[segments];
-    entries.reserve(end);
-    const buffers = {
-      slots: job.adopt('i32', slots),
-      powers: job.adopt('f64', powersOfTen()),
-      coords: entries.coords.map((axis) => job.adopt('i32', axis.subarray(base, end))),
-      values: job.adopt('f64', entries.values.subarray(base * parts, end * parts)),
-      outcomes: job.alloc('i32', 2 * segments),
-    };
-    job.run(
-      parseLines(plain.sizes.length, plain.hasValue ? parts : 0, plain.delimiter),
-      segments,
-      { ...plain, ...source, ...buffers },
-      text.end,
-    );
-    return { base, slots, outcomes: yield* job.read(buffers.outcomes) };
-  });
+  const end = base + slots[segments];
+  entries.reserve(end);
+  const buffers = {
+    slots: job.adopt('i32', slots),
+    powers: job.adopt('f64', powersOfTen()),
+    coords: entries.coords.map((axis) => job.adopt('i32', axis.subarray(base, end))),
+    values: job.adopt('f64', entries.values.subarray(base * parts, end * parts)),
+    outcomes: job.alloc('i32', 2 * segments),
+  };
+  const parse = parseLines(plain.sizes.length, plain.hasValue ? parts : 0, plain.delimiter);
+  job.run(parse, segments, { ...plain, ...source, ...buffers }, text.end);
+  return { base, slots, outcomes: yield* job.read(buffers.outcomes) };
 }
 
 /** Reads the scanner's block. */
 function readBatch(text: Scanner, entries: Entries, plain: PlainLines, cpu: Backend, readOne: () => boolean): void {
   const starts = cutSegments(text);
-  const { base, slots, outcomes } = parseSegments(text, entries, plain, starts, cpu);
+  const { base, slots, outcomes } = fetchNow('read', cpu, (job) => parseSegments(job, text, entries, plain, starts));
   for (let segment = 0; segment + 1 < starts.length; segment++) {
     const [from, first] = [base + slots[segment], entries.count];
     // The slow way may have run on into this segment's text, or over its slots.
     if (text.at === starts[segment] && first <= from) {
       entries.keep(from, outcomes[2 * segment]);
       plain.onRun?.(first, text.line);
-      text.at = outcomes[2 * segment + 1];
+      text.at += outcomes[2 * segment + 1];
       text.line += entries.count - first;
     }
     while (text.at < starts[segment + 1]) if (!readOne()) return;

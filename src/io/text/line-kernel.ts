@@ -31,18 +31,18 @@ const [LANES, STRIDE] = [8, 32];
 
 /**
  * The line feeds in each segment: the most entries that it can hold, unless its lines end otherwise. `words` is the
- * same memory as `text`, from `skipped` bytes before it.
+ * same memory as `text`.
  */
 export const countLines = kernel(
   'countLines',
-  { text: input('u8'), words: input('i32'), skipped: int, starts: input('i32'), counts: output('i32') },
-  ({ text, words, skipped, starts, counts }, segment) => {
+  { text: input('u8'), words: input('i32'), starts: input('i32'), counts: output('i32') },
+  ({ text, words, starts, counts }, segment) => {
     const [start, end] = [starts.at(segment), starts.at(segment.add(1))];
-    const head = start.add(start.add(skipped).neg().and(3)).min(end);
+    const head = start.add(3).and(-4).min(end);
     const tail = end.sub(end.sub(head).rem(STRIDE));
     const lanes = variable(splat(constant('i32', 0), LANES));
     const countWords = (at: Expr): void => {
-      const others = words.vectorAt(at.add(skipped).shr(2), LANES).xor(LF * EACH_BYTE);
+      const others = words.vectorAt(at.shr(2), LANES).xor(LF * EACH_BYTE);
       // 1 in each byte that is 0 in `others`, and then their sum.
       const feeds = others
         .and(0x7f * EACH_BYTE)
@@ -82,7 +82,7 @@ function skipSeparator(cursor: Cursor, delimiter: number, isFirst: boolean): voi
 
 /**
  * One item a segment of whole lines, each `rank` indices in [least, least + size) and then `parts` numbers, with blanks
- * or `delimiter` between them. Entries go to the segment's own slots. It gives how many it took, and where it stopped.
+ * or `delimiter` between them. Entries go to the segment's own slots. It gives how many it took, and their bytes.
  */
 export const parseLines = memo((rank: number, parts: number, delimiter: number) =>
   kernel(
@@ -154,7 +154,7 @@ export const parseLines = memo((rank: number, parts: number, delimiter: number) 
         breakIf(taken.lt(BLOCK));
       });
       outcomes.store(segment.mul(2), slot.sub(firstSlot));
-      outcomes.store(segment.mul(2).add(1), next);
+      outcomes.store(segment.mul(2).add(1), next.sub(starts.at(segment)));
     },
   ),
 );
