@@ -76,6 +76,13 @@ describe('a broken compiler', needsProgram('cc'), () => {
     assert.deepEqual([fs.readFileSync(calls, 'utf8'), kernelsIn(host)], ['\n', []]);
   });
 
+  it('leaves JavaScript to finish a launch that it has begun', async () => {
+    const { result, tiers, warnings } = await (
+      await withPool({ LACUNA_CC: building('sleep 0.2; exit 1') })
+    ).run('overtaken');
+    assert.deepEqual({ result, tiers, warnings: warnings.length }, { result: true, tiers: ['cpu js'], warnings: 1 });
+  });
+
   it('warns the thread that has a background device', async () => {
     const { result, warnings } = await machine({ LACUNA_CC: compiler('exit 1') }).run('background');
     assert.deepEqual({ result, warnings: warnings.length }, { result: true, warnings: 1 });

@@ -74,6 +74,16 @@ describe('the choice of tier', needsProgram('cc'), () => {
     assert.deepEqual(await machine().run('repeated'), { ...ranOn('js', BOTH), tiers: ['cpu js', 'cpu native'] });
   });
 
+  it('does not wait for the compiler to run a first launch, and still fills the cache', async () => {
+    const host = machine({ LACUNA_CC: compiler('case "$*" in *-E*) ;; *) sleep 1;; esac; exec cc "$@"') });
+    assert.deepEqual((await host.run('brief')).tiers, ['cpu js']);
+    assert.deepEqual(await host.run('brief'), ranOn('native'));
+  });
+
+  it('hands the rest of a launch to the kernel once it is compiled', async () => {
+    assert.deepEqual(await machine().run('overtaken'), { ...ranOn('js', BOTH), tiers: ['cpu js', 'cpu native'] });
+  });
+
   it('uses a cached kernel for work that would not pay for a compile', async () => {
     const host = machine();
     assert.deepEqual(await host.run('moderate'), ranOn('js'));

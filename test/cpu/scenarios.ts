@@ -1,5 +1,4 @@
 /** Programs that the tests run in processes of their own: `node scenarios.js NAME` prints a JSON report. */
-import childProcess from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import os from 'node:os';
@@ -12,8 +11,8 @@ import type { Backend } from '../../src/runtime/backend.js';
 import { fetchFrom } from '../../src/runtime/perform.js';
 import { accumulate, checkSums, gate, runOn, sumsAreRight } from './sums.js';
 
-/** Work that is worth a compiler. */
-const LARGE = { work: 2 ** 22 };
+/** Work that is worth a compiler, in items too long to begin without it. */
+const LARGE = { work: 2 ** 31 };
 
 const background = () => cpu({ background: true }) as Backend;
 const twoKernels = () => sumsAreRight(cpu(), 1000, 1, LARGE) && sumsAreRight(cpu(), 1000, 1, { ...LARGE, type: 'f32' });
@@ -85,13 +84,16 @@ const SCENARIOS = {
   },
   endless: () => endless(cpu() as Backend),
   endlessInBackground: () => endless(background()),
-  /** Waits a second for a build. */
+  /** A minute passes in a second. */
   impatient() {
-    const { spawnSync } = childProcess;
-    childProcess.spawnSync = ((program, args, options) =>
-      spawnSync(program, args, args.includes('-E') ? options : { ...options, timeout: 1000 })) as never;
+    const { now } = Date;
+    Date.now = () => 60 * now();
     return twoKernels();
   },
+  /** One launch, which is over long before a compiler could be. */
+  brief: () => sumsAreRight(cpu(), 1000, 1, { work: 2 ** 22 }),
+  /** One launch, of more steps than JavaScript can take in the time of a compile. */
+  overtaken: () => sumsAreRight(cpu(), 2 ** 21, 1, { work: 2 ** 38 }),
   /** As a read-only mount answers, even to root. */
   readOnlyCache() {
     const { accessSync } = fs;

@@ -68,7 +68,7 @@ export abstract class BaseMethods extends Handle {
     ) as BaseMethods as this;
   }
 
-  /** Waits until the array has been made, so that `nnz` is known. Only WebGPU ever has to wait. */
+  /** Waits until the array has been made, so that `nnz` is known. Only WebGPU and a background CPU ever have to. */
   async ready(): Promise<this> {
     const self = new Opener('ready').array(this, 'the array');
     await fetchFrom('ready', self.device, () => void self.data.value);

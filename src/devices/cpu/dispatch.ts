@@ -1,7 +1,7 @@
 /** Choosing the tier for a launch. A kernel moves up when the work that it has done would have paid for the move. */
 import { DeviceError } from '../../core/errors.js';
 import { inNode } from '../../core/node.js';
-import { trace } from '../../core/trace.js';
+import { trace, traced } from '../../core/trace.js';
 import { instructionsOf, type Program } from '../../compiler/ir/program.js';
 import type { Launch } from '../../runtime/backend.js';
 import type { HostBlock } from './memory.js';
@@ -15,6 +15,14 @@ import { tiers, type TierSlot } from './tiers.js';
 const WORK_TO_LOAD = 2 ** 16;
 const WORK_TO_SEARCH = 2 ** 19;
 const WORK_TO_COMPILE = 2 ** 22;
+
+/**
+ * So many launches start in JavaScript while the compiler runs, in steps of about this much work. Later ones wait, so
+ * that a kernel which has been warmed up is native. So does one with items so long that a step could outlast the compiler.
+ */
+const HEAD_STARTS = 2;
+const WORK_A_STEP = 2 ** 17;
+const MOST_WORK_A_STEP = 2 ** 20;
 
 /** What a call counts for, however small. */
 const WORK_A_CALL = 256;
@@ -56,6 +64,7 @@ class Forms {
   private readonly runners: Partial<Record<TierName, Runner>> = {};
   private readonly failures: Partial<Record<TierName, Error>> = {};
   private work = 0;
+  private headStarts = 0;
   private wasBulky = false;
   private cached: boolean | undefined;
 
@@ -69,7 +78,7 @@ class Forms {
     const { native, wasm, js } = tiers;
     this.work += launch.work + WORK_A_CALL;
     const hasRun =
-      (this.suitsNative() && this.tryOn(native, launch, threads)) ||
+      (this.suitsNative() && (this.startAhead(launch, threads) || this.tryOn(native, launch, threads))) ||
       (this.suitsWasm(launch) && this.tryOn(wasm, launch, threads)) ||
       this.tryOn(js, launch, threads) ||
       this.tryOn(wasm, launch, threads) ||
@@ -94,24 +103,47 @@ class Forms {
     return !tier || (this.cached ??= tier.isCached(this.program, this.fused));
   }
 
+  /** Runs items in JavaScript until the kernel has been compiled, and the rest natively. False if it has run none. */
+  private startAhead(launch: Launch<HostBlock>, threads: number): boolean {
+    const { native, js } = tiers;
+    const { count, work } = launch;
+    if (this.runners.native || this.failures.native || this.cached) return false;
+    if (this.fused || this.headStarts === HEAD_STARTS || work / count > MOST_WORK_A_STEP) return false;
+    const isCompiled = native.open()?.prepare(this.program);
+    if (!isCompiled || isCompiled()) return false;
+    const runner = this.runners.js ?? this.compile(js);
+    if (!runner) return false;
+    this.headStarts++;
+    const step = Math.ceil((count * WORK_A_STEP) / work);
+    let done = 0;
+    traced('kernel', this.program.name, js.label, () => {
+      do {
+        const first = done;
+        done = Math.min(first + step, count);
+        runner({ ...launch, count: done }, 1, first);
+      } while (done < count && !isCompiled());
+    });
+    return done === count || this.tryOn(native, launch, threads, done) || this.run(js, launch, 1, done);
+  }
+
   private suitsWasm(launch: Launch<HostBlock>): boolean {
     if (!this.failures.native || !isWorthCopying(launch)) return false;
     return this.wasBulky || !(this.wasBulky = isBulky(launch));
   }
 
-  private tryOn(slot: TierSlot, launch: Launch<HostBlock>, threads: number): boolean {
-    if (this.run(slot, launch, threads)) return true;
+  private tryOn(slot: TierSlot, launch: Launch<HostBlock>, threads: number, first = 0): boolean {
+    if (this.run(slot, launch, threads, first)) return true;
     const failure = this.failures[slot.name];
     if (failure && slot !== tiers.js) slot.warn(failure);
     return false;
   }
 
-  private run(slot: TierSlot, launch: Launch<HostBlock>, threads: number): boolean {
+  private run(slot: TierSlot, launch: Launch<HostBlock>, threads: number, first = 0): boolean {
     const runner = this.runners[slot.name] ?? this.compile(slot);
     if (!runner) return false;
-    if (!trace.listener) return runner(launch, threads);
+    if (!trace.listener) return runner(launch, threads, first);
     const start = performance.now();
-    if (!runner(launch, threads)) return false;
+    if (!runner(launch, threads, first)) return false;
     const duration = performance.now() - start;
     trace.listener?.({ kind: 'kernel', name: this.program.name, device: slot.label, start, duration });
     return true;

@@ -10,9 +10,9 @@ export function openJs(): Tier {
     detail: 'one thread',
     compile(program) {
       const run = traced('compile', program.name, 'cpu js', () => compileJs(program));
-      return (launch) => {
+      return (launch, _threads, first = 0) => {
         const views = launch.args.map((arg) => (typeof arg === 'number' ? arg : arg.block.view(arg.type, arg.length)));
-        run(views, 0, launch.count);
+        run(views, first, launch.count);
         touchOperands(launch);
         return true;
       };

@@ -7,8 +7,11 @@ import type { HostBlock } from './memory.js';
 export const TIER_NAMES = ['native', 'wasm', 'js'] as const;
 export type TierName = (typeof TIER_NAMES)[number];
 
-/** Runs a launch on at most `threads`. It returns false, having done nothing, if the operands do not fit its tier. */
-export type Runner = (launch: Launch<HostBlock>, threads: number) => boolean;
+/**
+ * Runs a launch on at most `threads`. It returns false, having done nothing, if the operands do not fit its tier. The
+ * tiers that work in place can leave out the items before `first`.
+ */
+export type Runner = (launch: Launch<HostBlock>, threads: number, first?: number) => boolean;
 
 /** Records a launch's use of its operands. After a native call, this is also what has kept them from the collector. */
 export function touchOperands({ program, args }: Launch<HostBlock>): void {

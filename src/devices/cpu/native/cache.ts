@@ -110,24 +110,24 @@ export class LibraryCache {
       });
   }
 
-  /**
-   * Keeps the library that `build` gives, whole or not at all. Processes that race write the same thing. `build` is
-   * given a path that it may use meanwhile.
-   */
-  add(name: string, source: string, build: (scratch: string) => Uint8Array): string {
-    const fs = nodeModule('fs');
+  /** A path for work on a library, which nobody else has. */
+  draft(name: string, source: string): string {
     // Since the last time, someone may have emptied their caches, or filled the disk.
-    const folder = this.claimFolders();
-    if (this.additions++ % ADDITIONS_BETWEEN_COUNTS === 0) prune(folder);
-    const file = this.fileName(name, source);
-    const path = nodeModule('path').join(folder, file);
-    const draft = `${path}.${nodeModule('crypto').randomBytes(8).toString('hex')}.tmp`;
+    const path = nodeModule('path').join(this.claimFolders(), this.fileName(name, source));
+    return `${path}.${nodeModule('crypto').randomBytes(8).toString('hex')}.tmp`;
+  }
+
+  /** Keeps a library, whole or not at all, and returns its path. Processes that race write the same thing. */
+  add(name: string, source: string, library: Uint8Array): string {
+    const [fs, { dirname, join }] = [nodeModule('fs'), nodeModule('path')];
+    const [file, draft] = [this.fileName(name, source), this.draft(name, source)];
+    const path = join(dirname(draft), file);
+    if (this.additions++ % ADDITIONS_BETWEEN_COUNTS === 0) prune(dirname(draft));
     try {
-      const library = build(draft);
       fs.writeFileSync(draft, Buffer.concat([library, digest(file, library)]), { flag: 'wx', mode: 0o700 });
       fs.renameSync(draft, path);
     } finally {
-      fs.rmSync(draft, { force: true, recursive: true });
+      fs.rmSync(draft, { force: true });
     }
     return path;
   }

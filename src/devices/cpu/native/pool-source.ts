@@ -36,7 +36,8 @@ enum {
 
 typedef union { char *address; double number; } argument;
 typedef void kernel(const argument *args, int begin, int end, int worker);
-typedef struct { kernel *run; int count, threads; argument args[]; } launch;
+/* Runs count items, from first on. */
+typedef struct { kernel *run; int first, count, threads; argument args[]; } launch;
 
 enum { IDLE, POSTED, RUNNING };
 
@@ -104,7 +105,7 @@ static void await_state(seat *self, atomic_int *state, int wanted) {
 }
 
 static void take_part(const launch *work, int grain, int worker) {
-  const int threads = work->threads, count = work->count;
+  const int threads = work->threads, first = work->first, end = first + work->count;
   for (int k = 1; k <= WAKES_A_THREAD && worker * WAKES_A_THREAD + k < threads; k++) {
     wake(&seats[worker * WAKES_A_THREAD + k]);
   }
@@ -113,8 +114,8 @@ static void take_part(const launch *work, int grain, int worker) {
     while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
       int chunk = atomic_fetch_add_explicit(&share->next, 1, memory_order_relaxed);
       if (chunk >= share->end) break;
-      int begin = chunk * grain;
-      work->run(work->args, begin, count - begin < grain ? count : begin + grain, worker);
+      int begin = first + chunk * grain;
+      work->run(work->args, begin, end - begin < grain ? end : begin + grain, worker);
     }
   }
 }
@@ -153,7 +154,7 @@ static void grow(int threads) {
 void lacuna_launch(launch *work) {
   /* While another JavaScript thread has the pool, the cores are taken anyway. */
   if (work->threads < 2 || atomic_flag_test_and_set(&busy)) {
-    work->run(work->args, 0, work->count, 0);
+    work->run(work->args, work->first, work->first + work->count, 0);
     return;
   }
   if (seated < work->threads) grow(work->threads);

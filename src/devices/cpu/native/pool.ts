@@ -6,8 +6,8 @@ import { Frame } from '../frame.js';
 import type { HostBlock } from '../memory.js';
 import { type Runner, touchOperands } from '../tier.js';
 
-/** The pool's `launch` struct: a slot for the kernel, one for the count and the threads, and then the arguments. */
-const [COUNT_WORD, THREADS_WORD, FIRST_ARGUMENT] = [2, 3, 2];
+/** The pool's `launch` struct: a slot for the kernel, two for the items and the threads, and then the arguments. */
+const [FIRST_WORD, COUNT_WORD, THREADS_WORD, FIRST_ARGUMENT] = [2, 3, 4, 3];
 
 const frameFor = (args: number): Frame => new Frame(new ArrayBuffer(8 * (FIRST_ARGUMENT + args)));
 
@@ -31,9 +31,10 @@ export class NativePool {
     const failure = this.open(path, frame.addresses);
     if (failure !== null) throw new Error(failure);
     const types = params.map((param) => (param.kind === 'region' ? 'u32' : param.type));
-    return (launch, threads) => {
+    return (launch, threads, first = 0) => {
       const { args } = launch;
-      frame.words[COUNT_WORD] = launch.count;
+      frame.words[FIRST_WORD] = first;
+      frame.words[COUNT_WORD] = launch.count - first;
       frame.words[THREADS_WORD] = threads;
       for (let k = 0; k < args.length; k++) {
         const arg = args[k];

@@ -5,6 +5,7 @@ import { traced } from '../../../core/trace.js';
 import { printC } from '../../../compiler/c/printer.js';
 import { type Program, STORED_BYTES } from '../../../compiler/ir/program.js';
 import { type Runner, type Tier, TierMissing } from '../tier.js';
+import { Build, Hang } from './build.js';
 import { LibraryCache } from './cache.js';
 import { foreign } from './foreign.js';
 import { uninterrupted } from './latch.js';
@@ -15,10 +16,23 @@ import { findToolchain, type Toolchain } from './toolchain.js';
 /** A kernel's private arrays live on the stack, of which `koffi` gives a call 2 MiB. */
 const MOST_PRIVATE_BYTES = 2 ** 20;
 
+interface Recipe {
+  readonly name: string;
+  readonly source: string;
+  readonly kind: 'kernel' | 'pool';
+}
+
+const POOL: Recipe = { name: 'pool', source: POOL_SOURCE, kind: 'pool' };
+
 export class NativeTier implements Tier {
   /** There once the tier has started. */
   pool: NativePool | undefined;
   private readonly cache: LibraryCache;
+  /** By source: the builds that have begun, and why those that are not in the cache failed. */
+  private readonly builds = new Map<string, Build>();
+  private readonly failures = new Map<string, Error>();
+  /** A compiler that has hung is not waited for twice. */
+  private hang: Hang | undefined;
 
   constructor(
     private readonly koffi: typeof Koffi,
@@ -33,32 +47,64 @@ export class NativeTier implements Tier {
   }
 
   start(): NativePool {
-    return (this.pool ??= this.load('pool', POOL_SOURCE, 'pool', (path) =>
-      uninterrupted(() => new NativePool(this.koffi, path)),
-    ));
+    return (this.pool ??= this.load(POOL, (path) => uninterrupted(() => new NativePool(this.koffi, path))));
   }
 
   isCached(program: Program, fused: boolean): boolean {
-    return this.cache.find(program.name, this.print(program, fused)) !== undefined;
+    return this.cache.find(program.name, this.recipeOf(program, fused).source) !== undefined;
+  }
+
+  /** Starts whatever an unfused `compile` would wait for. The function returned says whether that has ended, well or badly. */
+  prepare(program: Program): () => boolean {
+    const recipes = [...(this.pool ? [] : [POOL]), this.recipeOf(program, false)];
+    for (const recipe of recipes) if (!this.cache.find(recipe.name, recipe.source)) this.begin(recipe);
+    return () => recipes.every(({ source }) => this.builds.get(source)?.hasEnded ?? true);
   }
 
   compile(program: Program, fused: boolean): Runner {
     const bytes = program.regions.reduce((sum, { stored, length }) => sum + length * STORED_BYTES[stored], 0);
     if (bytes > MOST_PRIVATE_BYTES) throw new Error(`${program.name} needs ${bytes} bytes of stack`);
     const pool = this.start();
-    return this.load(program.name, this.print(program, fused), 'kernel', (path) => pool.load(program, path));
+    return this.load(this.recipeOf(program, fused), (path) => pool.load(program, path));
   }
 
-  private print(program: Program, fused: boolean): string {
+  private recipeOf(program: Program, fused: boolean): Recipe {
     const { target } = this.toolchain;
-    return printC(program, { ...target, fused: fused && target.fused });
+    return { name: program.name, source: printC(program, { ...target, fused: fused && target.fused }), kind: 'kernel' };
   }
 
-  /** Opens the library of `source`, from the cache if it is there. */
-  private load<T>(name: string, source: string, kind: 'kernel' | 'pool', open: (path: string) => T): T {
-    const { cache, toolchain } = this;
-    const build = (): string => cache.add(name, source, (scratch) => toolchain.compile(source, kind, scratch));
-    const path = cache.find(name, source) ?? traced('compile', name, 'cpu native', build);
+  /** A build that nobody waits for still goes into the cache, for the next process. */
+  private begin(recipe: Recipe): void {
+    const { name, source, kind } = recipe;
+    if (this.builds.has(source) || this.failures.has(source) || this.hang) return;
+    try {
+      const build = new Build(this.toolchain.commandFor(kind), source, this.cache.draft(name, source));
+      this.builds.set(source, build);
+      build.whenEnded(() => this.builds.get(source) === build && this.finish(recipe));
+    } catch (error) {
+      this.failures.set(source, error as Error);
+    }
+  }
+
+  /** Waits for a build, if there is one. Returns its library's path, if it gave one. */
+  private finish({ name, source }: Recipe): string | undefined {
+    const build = this.builds.get(source);
+    this.builds.delete(source);
+    try {
+      return build && traced('compile', name, 'cpu native', () => this.cache.add(name, source, build.library()));
+    } catch (error) {
+      if (error instanceof Hang) this.hang = error;
+      this.failures.set(source, error as Error);
+      return undefined;
+    }
+  }
+
+  /** Opens a library, from the cache if it is there. */
+  private load<T>(recipe: Recipe, open: (path: string) => T): T {
+    let path = this.cache.find(recipe.name, recipe.source);
+    if (!path) this.begin(recipe);
+    path ??= this.finish(recipe);
+    if (!path) throw this.failures.get(recipe.source) ?? this.hang;
     try {
       return open(path);
     } catch (error) {
