@@ -155,6 +155,17 @@ describe('direct solvers', () => {
     }
   });
 
+  it('outlive their matrix, whose memory is used again', () => {
+    const make = () => gridLaplacian([70, 70], { shift: 1 }).prune();
+    const [first, b] = [cpu().scope(make), dense.ones([4900])];
+    const F = lu(first);
+    const { nnz } = first;
+    first.dispose();
+    const overwriting = Array.from({ length: 8 }, () => dense.full([nnz], 0, { dtype: 'i32' }));
+    assert.ok(worstResidual(make(), F.refactor(make()).solve(b), b) < 1e-14);
+    for (const array of overwriting) array.dispose();
+  });
+
   it('take any dtype of right-hand side, and promote', () => {
     const F = cholesky(
       sparse.fromDense(

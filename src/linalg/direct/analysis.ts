@@ -20,6 +20,7 @@ import { identityOrder, symmetricGraph, transposed } from '../ordering/graph.js'
 import { columnMinimumDegree, minimumDegree } from '../ordering/minimum-degree.js';
 import { nestedDissection } from '../ordering/nested-dissection.js';
 import type { Pattern } from './equilibrate.js';
+import type { SquareMatrix } from './input.js';
 import { type Schedule, schedulePanels } from './schedule.js';
 
 export const ORDERINGS = ['auto', 'amd', 'amf', 'nested-dissection', 'rcm', 'natural'] as const;
@@ -86,20 +87,22 @@ function* rivalOrder(job: Job, graph: Lists, tree: EliminationTree): Steps<Int32
 export class Analysis implements Pattern {
   readonly n: number;
   readonly rows: Lists;
+  /** Whoever keeps this must hold them: `rows` is their memory. */
+  readonly buffers: SquareMatrix['buffers'];
   readonly columns: Pattern['columns'];
   private structure: PanelStructure | undefined;
   private pivotingOrder: Int32Array | undefined;
   private symmetrised: Lists | undefined;
 
-  /** It keeps a copy of the pattern. */
   constructor(
     job: Job,
-    { ptr, idx }: Lists,
+    { rows, buffers }: SquareMatrix,
     private readonly ordering: OrderingName | Int32Array,
   ) {
-    this.rows = { ptr: ptr.slice(), idx: idx.slice() };
-    this.n = listCount(this.rows);
-    this.columns = transposed(job, this.rows);
+    this.rows = rows;
+    this.buffers = buffers;
+    this.n = listCount(rows);
+    this.columns = transposed(job, rows);
   }
 
   /** Whether pivoting near the diagonal, in an order for A + Aᵀ, is likely to work and to fill in less. */

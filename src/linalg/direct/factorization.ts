@@ -41,6 +41,7 @@ interface Numeric {
   readonly dtype: DType;
   readonly matrix: Equilibrated;
   readonly decomposition: Decomposition;
+  readonly pattern: Analysis['buffers'];
 }
 
 function* factor(job: Job, method: Method, analysis: Analysis, A: SquareMatrix): Steps<Numeric> {
@@ -48,7 +49,7 @@ function* factor(job: Job, method: Method, analysis: Analysis, A: SquareMatrix):
   const matrix = yield* equilibrate(job, analysis, A, hermitian);
   const inPanels = hermitian || (A.isSparse && analysis.isNearlySymmetric);
   const decomposition = yield* decompose(job, method, analysis, matrix.values, inPanels);
-  return { dtype: inexactOf(A.dtype), matrix, decomposition };
+  return { dtype: inexactOf(A.dtype), matrix, decomposition, pattern: analysis.buffers };
 }
 
 /** Multiplies each row of a row-major matrix by its scale, in place. */
@@ -175,7 +176,7 @@ function* factorIn(
   ordering: OrderingName | Int32Array,
 ): Steps<Factorization> {
   const A = yield* squareMatrixOf(job, record);
-  const analysis = new Analysis(job, A.rows, ordering);
+  const analysis = new Analysis(job, A, ordering);
   return new Factorization(method, job.device, analysis, yield* factor(job, method, analysis, A));
 }
 

@@ -11,7 +11,7 @@ import { converted } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/factor/panels.js';
 import type { Lists } from '../../kernels/ordering/records.js';
 import { checkZeroFill } from '../../ops/checks.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkOnHost, checkSquare } from '../dense/operands.js';
 import { identityOrder } from '../ordering/graph.js';
@@ -20,9 +20,10 @@ import { type OrderingName, ORDERINGS } from './analysis.js';
 
 export type Values = DeviceBuffer<FactorType>;
 
-/** A matrix by rows, in memory that may be the array's own. */
+/** A matrix by rows, in memory that may be the array's own. The job keeps `rows` alive, and so does holding `buffers`. */
 export interface SquareMatrix {
   readonly rows: Lists;
+  readonly buffers: readonly Indices[];
   readonly values: Values;
   /** What it came as. */
   readonly dtype: DType;
@@ -44,7 +45,9 @@ export function* squareMatrixOf(job: Job, A: Tensor): Steps<SquareMatrix> {
     converted(job, values, isComplex(dtype) ? 'c128' : 'f64') as Values;
   if (A.kind === 'sparse') {
     const { ptr, idx, values } = (yield* entriesIn(job, A, CSR)).csr;
+    for (const { allocation } of [ptr, idx]) job.own(allocation.retain());
     return {
+      buffers: [ptr, idx],
       rows: { ptr: yield* onHost(job, ptr), idx: yield* onHost(job, idx) },
       values: inDoubles(values),
       dtype,
@@ -55,10 +58,11 @@ export function* squareMatrixOf(job: Job, A: Tensor): Steps<SquareMatrix> {
   const ptr = identityOrder(n + 1).map((row) => row * n);
   const idx = new Int32Array(n * n);
   for (let row = 0, columns = identityOrder(n); row < n; row++) idx.set(columns, row * n);
-  return { rows: { ptr, idx }, values: inDoubles(rowMajor(job, A)), dtype, isSparse: false };
+  return { rows: { ptr, idx }, buffers: [], values: inDoubles(rowMajor(job, A)), dtype, isSparse: false };
 }
 
 function firstDifference(first: Int32Array, second: Int32Array): number {
+  if (first.buffer === second.buffer && first.byteOffset === second.byteOffset) return Infinity;
   const length = Math.min(first.length, second.length);
   for (let k = 0; k < length; k++) if (first[k] !== second[k]) return k;
   return Infinity;
