@@ -39,6 +39,10 @@ const BINS_IN_CACHE = 2 ** 18;
 const BLOCKS_FOR_CORES = 16;
 /** Entries that share a turn of the loop, and its prefetches. */
 const BATCH = 8;
+/** Fewer keys than this fit a core's cache already, and cutting them into parts would gain nothing. */
+const LEAST_PART = 2 ** 16;
+/** An item's spare bins are this far from the next one's, so that they share no cache line. */
+const SPARE_BINS = 64;
 /** Keys whose bins one item adds up. */
 const KEYS_AN_ITEM = 2048;
 
@@ -109,14 +113,32 @@ export function* planBins(job: Job, keys: Indices, count: number): Steps<Bins> {
 }
 
 type BinsKernel = Kernel<
-  Pick<Bins, 'keys' | 'block' | 'windows'> & { walker: WalkArguments; out: DeviceBuffer; length: number }
+  Pick<Bins, 'keys' | 'block' | 'windows' | 'total'> & {
+    walker: WalkArguments;
+    out: DeviceBuffer;
+    length: number;
+    parts: number;
+  }
 >;
 
-function binsKernel(walker: WalkParam, sum: Accumulator): BinsKernel {
-  const params = { walker, keys: input('i32'), windows: input('i32'), out: output(sum.type), length: int, block: int };
-  return kernel('totalBins', params, ({ walker, keys, windows, out, length, block }, item) => {
-    const [first, last, shift] = windowOf(windows, item);
-    forRange(first.add(shift), last.add(shift), (bin) => sum.store(out as Memory<Value>, bin, sum.identity));
+/**
+ * Where there are more cores than blocks, several items read each block, and each adds up one part of its keys. To
+ * spare a branch, an item adds the other keys' terms into spare bins, which follow all the real ones.
+ */
+function binsKernel(walker: WalkParam, sum: Accumulator, isParted: boolean): BinsKernel {
+  const sizes = { length: int, block: int, total: int, parts: int };
+  const params = { walker, keys: input('i32'), windows: input('i32'), out: output(sum.type), ...sizes };
+  return kernel('totalBins', params, ({ walker, keys, windows, out, length, block, total, parts }, item) => {
+    const bins = out as Memory<Value>;
+    const clear = (first: Expr, count: Expr | number): void =>
+      forRange(first, first.add(count), (bin) => sum.store(bins, bin, sum.identity));
+    const [first, last, shift] = windowOf(windows, item.div(parts));
+    const share = last.sub(first).ceilDiv(parts);
+    const least = first.add(item.rem(parts).mul(share)).min(last);
+    const spare = total.add(item.mul(SPARE_BINS));
+    clear(least.add(shift), last.sub(least).min(share));
+    if (isParted) clear(spare, BATCH);
+
     const addEntries =
       (count: number) =>
       (at: Expr): void => {
@@ -124,11 +146,12 @@ function binsKernel(walker: WalkParam, sum: Accumulator): BinsKernel {
         keys.prefetch(at.add(AHEAD));
         walker.prefetch(walker.advance(cursor, at.like(AHEAD)));
         for (const k of sequence(count)) {
-          const terms = walker.evaluate(walker.advance(cursor, at.like(k)));
-          sum.addTo(out as Memory<Value>, keys.at(at.add(k)).add(shift), terms);
+          const [key, terms] = [keys.at(at.add(k)), walker.evaluate(walker.advance(cursor, at.like(k)))];
+          const isOwn = (): Expr => key.sub(least).to('u32').lt(share.to('u32'));
+          sum.addTo(bins, isParted ? isOwn().select(key.add(shift), spare.add(k)) : key.add(shift), terms);
         }
       };
-    const [begin, end] = entriesOf(item, block, length);
+    const [begin, end] = entriesOf(item.div(parts), block, length);
     const stop = end.sub(
       end
         .sub(begin)
@@ -159,15 +182,18 @@ const joinKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
 /** The totals of a domain of one axis, by key. */
 export function totalBins(job: Job, domain: Domain, bins: Bins, totals: Totals): DeviceBuffer<DType> {
   const { monoid, formulas } = totals;
-  const { keys, count, windows, total } = bins;
+  const { keys, count, block, windows, total } = bins;
   const [type, blocks] = [typeOfTotals(totals), windows.length / 3];
-  const partials = job.alloc(type, total * formulas.length);
+  const parts = Math.max(1, Math.floor(Math.min(job.capabilities.workers, total / LEAST_PART) / blocks));
+  const [items, isParted] = [blocks * parts, parts > 1];
+  const partials = job.alloc(type, (total + (isParted ? items * SPARE_BINS : 0)) * formulas.length);
   const walk = new Walk(domain);
-  const program = kernelFor(['bins', monoid], walk, formulas, () =>
-    binsKernel(walk.param(formulas), new Accumulator({ monoid, formulas })),
+  const program = kernelFor(['bins', monoid, isParted], walk, formulas, () =>
+    binsKernel(walk.param(formulas), new Accumulator({ monoid, formulas }), isParted),
   );
-  job.run(program, blocks, { ...bins, walker: walk.args, out: partials, length: keys.length }, keys.length + total);
-  if (blocks === 1) return partials;
+  const args = { keys, block, windows, total, parts, walker: walk.args, out: partials, length: keys.length };
+  job.run(program, items, args, keys.length + total);
+  if (blocks === 1) return partials.first(count * formulas.length);
   const out = job.alloc(type, count * formulas.length);
   const join = joinKernel(monoid, ...ofPartials(totals).formulas);
   job.run(join, Math.ceil(count / KEYS_AN_ITEM), { windows, blocks, count, partials, out }, total + count);

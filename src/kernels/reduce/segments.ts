@@ -39,7 +39,8 @@ import { AHEAD } from '../prefetch.js';
 import { groupScan } from '../primitives/collective.js';
 import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
 
-const CPU_TILE = 4096;
+/** Each tile costs a search and a carry. Longer ones would leave cores idle on a mid-sized matrix. */
+const CPU_TILE = 16384;
 /** Halved for wide types. More lanes spare more rows a branch that cannot be foreseen, and take longer to add up. */
 const CPU_LANES = 8;
 

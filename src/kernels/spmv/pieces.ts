@@ -32,5 +32,5 @@ const joinKernel = memo((product: Product) => {
 /** Finishes the rows that were split. `rows` names each piece's row, a row's pieces side by side; a piece may have several sums. */
 export function joinPieces(job: Job, product: Product, rows: Indices, sums: DeviceBuffer<DType>, terms: Vectors): void {
   const count = rows.length;
-  job.run(joinKernel(product), count, { rows, count, sums, sumsEach: sums.length / count, terms });
+  job.run(joinKernel(product), count, { rows, count, sums, sumsEach: sums.length / count, terms }, FEW_PIECES * count);
 }
