@@ -1,6 +1,7 @@
 // What only the CPU's products do: bands, and slices that leave their masks out.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { sequence } from '../../src/core/shape.js';
 import { cpu, dense, type Device, sparse } from '../../src/index.js';
 import { CATALOGUE, matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
@@ -9,8 +10,8 @@ import { scattered } from './scattered.js';
 const reasonFor = (csr: ReturnType<typeof scattered>, device: Device) =>
   sparse.fromCsr(csr, { device }).plan().describe().reason;
 
-describeDevices('Products on the CPU', ({ device }) => {
-  if (device.capabilities.schedule !== 'cpu') return;
+describeDevices('Products on the CPU', ({ name, device }) => {
+  if (device.capabilities.schedule !== 'cpu' || device.capabilities.late) return;
 
   it('sums scattered rows from left to right in bands, whatever the threads', () =>
     withoutLeaks(device, () => {
@@ -35,6 +36,30 @@ describeDevices('Products on the CPU', ({ device }) => {
         assert.deepEqual(plan.apply(x, { alpha: 2, beta: -3, out }).toTypedArray(), expected);
       }
     }));
+
+  if (name !== 'js') {
+    it('rounds as JavaScript does, whatever the width of its vectors', () =>
+      withoutLeaks(device, () => {
+        for (const [kind, dtype] of [
+          ['a power law', 'f32'],
+          ['long rows only', 'f32'],
+          ['a power law', 'f64'],
+          ['a grid', 'f64'],
+        ] as const) {
+          const pattern = CATALOGUE[kind]();
+          const resultsOn = (on: Device) => {
+            using A = matrixOn(on, pattern, dtype, Math.sin);
+            using x = dense.from(sequence(pattern.cols).map(Math.cos), { dtype, device: on });
+            using plan = A.plan({ layout: 'sell' });
+            return [plan.apply(x), A.matmul(x), A.sum({ axis: 1 })].map((y) => {
+              using held = y;
+              return held.toTypedArray().slice();
+            });
+          };
+          assert.deepEqual(resultsOn(device), resultsOn(cpu({ tier: 'js' })), `${kind} in ${dtype}`);
+        }
+      }));
+  }
 
   it('keeps a complex infinity from the rows of a slice that do not store its column', () =>
     withoutLeaks(device, () => {
