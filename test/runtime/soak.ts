@@ -19,9 +19,12 @@ const BATCH = 10;
 /** Solvers and searches take dozens of launches, so most of their turns go to something else. */
 const TURNS_A_LONG_EXERCISE = 8;
 
+/** As in a real program, most calls are of a few quick kinds. */
+const COMMON = ['A·x', 'a kept plan', 'A·D', 'axpy', 'dot', 'a scalar sum', 'row sums', 'full'];
+
 /** Mostly small. A tall problem has buffers that a CPU pools, and launches that it shares among threads. */
 function drawSizes(draw: Draw): Sizes {
-  const isTall = draw(100) === 0;
+  const isTall = draw(200) === 0;
   return { m: isTall ? 8000 + draw(8000) : 1 + draw(40), n: 2 + draw(isTall ? 4 : 24), k: 2 + draw(7) };
 }
 
@@ -39,11 +42,12 @@ async function owning<T>(device: Backend, tidy: boolean, work: () => T | Promise
 
 async function runRound(device: Backend, draw: Draw, problem: Problem) {
   const exercises = Object.entries(EXERCISES).filter(([, exercise]) => suits(exercise, problem.options.dtype));
+  const common = exercises.filter(([name]) => COMMON.includes(name));
   const answers = new Map<string, number[]>();
   for (let done = 0; done < ROUND; done += BATCH) {
     const checks: (() => Promise<void>)[] = [];
     while (checks.length < BATCH) {
-      const [name, exercise] = oneOf(draw, exercises);
+      const [name, exercise] = oneOf(draw, draw(3) === 0 ? exercises : common);
       if (exercise.needs === 'floats' && draw(TURNS_A_LONG_EXERCISE) > 0) continue;
       if (!answers.has(name)) answers.set(name, answerOf(exercise, problem.plain));
       const tidy = draw(4) > 0;
