@@ -13,6 +13,9 @@ import { matrixFiles, matrixName, readMatrix } from '../workloads/real.js';
 
 const MOST_BACKWARD_ERROR = 1e-10;
 
+/** A setting whose first call takes this many times another's median cannot be the best. */
+const CLEARLY_SLOWER = 1.5;
+
 /** A kernel is compiled once it has done enough work. For a small matrix, that must not fall among the samples. */
 const WARM_UP = { entries: 2 ** 20, calls: 64 };
 
@@ -37,8 +40,15 @@ function tryFactoring(factor: typeof lu, A: SparseArray): Factorization | undefi
 /** SuperLU in each setting that suits the matrix, and the least fill of any. */
 async function superlu(bench: Bench, A: SparseArray, b: DenseArray): Promise<{ peers: PeerResult[]; fill: number }> {
   let fill = Infinity;
+  let seconds: number | undefined;
   const trial = (setting: string) => async () => {
-    const reply = await bench.python.call<PythonTrial & { fill: number }>('factor', 'with_superlu', { A, b, setting });
+    const reply = await bench.python.call<PythonTrial & { fill: number }>('factor', 'with_superlu', {
+      A,
+      b,
+      setting,
+      seconds,
+    });
+    seconds ??= (CLEARLY_SLOWER * reply.time.median) / 1e6;
     fill = Math.min(fill, reply.fill);
     return { time: reply.time, check: checkSolution(A, reply.result, b) };
   };

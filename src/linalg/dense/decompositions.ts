@@ -10,7 +10,7 @@ import { hermitianEigen } from './hermitian-eigen.js';
 import { triangularise } from './householder.js';
 import { Matrix } from './matrix.js';
 import { arrayOf, checkSquare, inexactOf, matrixOf, realArrayOf } from './operands.js';
-import { pseudoInverse, singularTriplets } from './singular-values.js';
+import { pseudoInverseTransposed, singularTriplets } from './singular-values.js';
 import { complex, conjugate, largestPart, magnitude, minus } from './vector.js';
 
 /** How far a matrix with entries near 1 may be from Hermitian: what rounding leaves in one that was computed. */
@@ -51,8 +51,9 @@ export function eigh(D: DenseArray): { values: DenseArray; vectors: DenseArray }
 /** D = u·diag(s)·vt, with `s` descending. For D of shape [m, n] and k = min(m, n), `u` is [m, k] and `vt` is [k, n]. */
 export function svd(D: DenseArray): { u: DenseArray; s: DenseArray; vt: DenseArray } {
   if (isBackground(D?.device)) return decomposeInBackground('svd', D);
-  const { U, values, V } = singularTriplets(matrixOf('svd', D));
-  return { u: arrayOf(U, D), s: realArrayOf(values, D), vt: arrayOf(V.adjoint(), D) };
+  const { U, values, V } = singularTriplets(matrixOf('svd', D, { upright: true }));
+  const [left, right] = D.shape[0] < D.shape[1] ? [V.conjugate(), U] : [U, V.conjugate()];
+  return { u: arrayOf(left, D), s: realArrayOf(values, D), vt: arrayOf(right, D, true) };
 }
 
 /**
@@ -62,7 +63,7 @@ export function svd(D: DenseArray): { u: DenseArray; s: DenseArray; vt: DenseArr
 export function pinv(D: DenseArray, options: { readonly rtol?: number } = {}): DenseArray {
   checkOptions('pinv', options, ['rtol']);
   if (isBackground(D?.device)) return decomposeInBackground('pinv', D, options).inverse;
-  const A = matrixOf('pinv', D);
+  const A = matrixOf('pinv', D, { upright: true });
   const { rtol = Math.max(A.rows, A.cols) * epsilonOf(inexactOf(D.dtype)) } = options;
-  return arrayOf(pseudoInverse(A, checkNonNegative('pinv', 'rtol', rtol)), D);
+  return arrayOf(pseudoInverseTransposed(A, checkNonNegative('pinv', 'rtol', rtol)), D, D.shape[0] >= D.shape[1]);
 }

@@ -27,12 +27,17 @@ export class Matrix {
     return matrix;
   }
 
-  /** From row-major data, with complex numbers interleaved. */
-  static fromRowMajor(data: ArrayLike<number>, rows: number, cols: number, isComplex: boolean): Matrix {
-    return Matrix.of(rows, cols, isComplex, (i, j) => {
-      const at = i * cols + j;
-      return isComplex ? complex(data[2 * at], data[2 * at + 1]) : complex(data[at]);
-    });
+  /** From row-major data, with complex numbers interleaved. With `isTurned`, it is the transpose of that matrix. */
+  static fromRowMajor(
+    data: ArrayLike<number>,
+    rows: number,
+    cols: number,
+    isComplex: boolean,
+    isTurned = false,
+  ): Matrix {
+    const entryAt = (at: number): Complex => (isComplex ? complex(data[2 * at], data[2 * at + 1]) : complex(data[at]));
+    if (isTurned) return Matrix.of(cols, rows, isComplex, (i, j) => entryAt(j * cols + i));
+    return Matrix.of(rows, cols, isComplex, (i, j) => entryAt(i * cols + j));
   }
 
   get cols(): number {
@@ -47,12 +52,13 @@ export class Matrix {
     setEntry(this.columns[j], i, value);
   }
 
-  toRowMajor(): Float64Array {
+  /** The elements by rows, or with `isTurned`, those of the transpose. */
+  toRowMajor(isTurned = false): Float64Array {
     const parts = this.isComplex ? 2 : 1;
     const data = new Float64Array(this.rows * this.cols * parts);
     this.columns.forEach(({ re, im }, j) => {
       for (let i = 0; i < this.rows; i++) {
-        const at = (i * this.cols + j) * parts;
+        const at = (isTurned ? j * this.rows + i : i * this.cols + j) * parts;
         data[at] = re[i];
         if (im) data[at + 1] = im[i];
       }
@@ -68,6 +74,11 @@ export class Matrix {
   /** The chosen columns, shared and not copied. */
   select(indices: readonly number[]): Matrix {
     const columns = indices.map((j) => this.columns[j]);
+    return new Matrix(this.rows, columns, this.isComplex);
+  }
+
+  conjugate(): Matrix {
+    const columns = this.columns.map(({ re, im }) => ({ re, im: im?.map((part) => -part) }));
     return new Matrix(this.rows, columns, this.isComplex);
   }
 

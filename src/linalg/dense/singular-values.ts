@@ -70,9 +70,9 @@ export function singularTriplets(A: Matrix): SingularTriplets {
   return { U: U.select(order), values, V: V.select(order) };
 }
 
-/** The Moore–Penrose inverse, taking singular values up to `rtol` times the largest as zero. */
-export function pseudoInverse(A: Matrix, rtol: number): Matrix {
+/** The transpose of the Moore–Penrose inverse, which has A's shape, taking singular values up to `rtol` times the largest as zero. */
+export function pseudoInverseTransposed(A: Matrix, rtol: number): Matrix {
   const { U, values, V } = singularTriplets(A);
   V.columns.forEach((column, j) => scale(complex(values[j] > rtol * values[0] ? 1 / values[j] : 0), column));
-  return V.times(U.adjoint());
+  return U.times(V.adjoint()).conjugate();
 }

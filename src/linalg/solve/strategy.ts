@@ -34,6 +34,8 @@ const MOST_FACTORED_ROWS = 50_000;
 const FEWEST_COLUMNS_TO_FACTOR = 8;
 /** The most rows × columns × the lesser of them, for least squares by a dense SVD: about a second's work. */
 const MOST_SVD_WORK = 2 ** 25;
+/** However thin the matrix, each entry costs as much as this many more columns would. */
+const SVD_OVERHEAD = 16;
 const HUB_LENGTH = 1000;
 const PATIENCE = 500;
 
@@ -86,7 +88,7 @@ export async function strategyFor(
     device?.capabilities.schedule === 'cpu' &&
     !device.capabilities.late;
   if (rows !== cols) {
-    const isSmall = rows * cols * Math.min(rows, cols) <= MOST_SVD_WORK;
+    const isSmall = rows * cols * Math.max(Math.min(rows, cols), SVD_OVERHEAD) <= MOST_SVD_WORK;
     return [{ method: mayFactor && isSmall ? 'svd' : 'lsmr', preconditioner }];
   }
 
