@@ -1,6 +1,7 @@
 // Buffers whose byte offsets pass 2³¹ and 2³². A device needs about 24 GB for the larger size.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type AnyArray, axpy, dense, type DenseArray, map, sparse } from '../../src/index.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
 
@@ -41,7 +42,11 @@ describeDevices('large buffers', ({ name, device }) => {
     );
 
     const test = (behaviour: string, check: () => Promise<void>) =>
-      it(`${behaviour} past ${gibibytes} GiB`, () => withoutLeaks(device, check).finally(() => device.trim()));
+      it(behaviour, async () => {
+        // The reporter prints only when the event loop turns.
+        await sleep(10);
+        await withoutLeaks(device, check).finally(() => device.trim());
+      });
 
     const vector = () =>
       device.scope(() =>
@@ -61,7 +66,7 @@ describeDevices('large buffers', ({ name, device }) => {
       assert.deepEqual([...(await valuesOf(array.take(probes)))], probes.map(expected));
     }
 
-    describe(`of ${gibibytes} GiB`, () => {
+    describe(`past ${gibibytes} GiB`, () => {
       test('elementwise arithmetic is right', async () => {
         const x = vector();
         const y = x.mul(x);
