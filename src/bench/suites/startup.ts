@@ -37,7 +37,7 @@ const FIRST_USE = `
   console.log(JSON.stringify({ phases, passed: y.length === order && y.every((sum) => sum === width) }));`;
 
 const PROGRAMS = [
-  { workload: 'small, cold', order: 100, width: 5, runs: 7 },
+  { workload: 'small, cold', order: 100, width: 5, runs: 5 },
   { workload: 'large, no cache', order: 2 ** 20, width: 8, runs: 3 },
 ];
 
@@ -81,9 +81,11 @@ function measureFirstUse(bench: Bench): void {
 /** The small matrix has 3 ones in each of its 16 rows. */
 const [ORDER, WIDTH] = [16, 3];
 
-/** Calls to a sample, so that the clock's own cost is lost among them; and batches that JavaScript needs to warm up. */
+/** Calls to a sample, so that the clock's own cost is lost among them. */
 const BATCH = 100;
-const WARM_UP = 60;
+
+/** Milliseconds that the engine takes to optimise all of the calls' JavaScript. */
+const WARM_UP = 2500;
 
 interface SmallCall {
   readonly call: () => AnyArray;
@@ -140,8 +142,8 @@ async function timeKernels(bench: Bench, { call }: SmallCall): Promise<number> {
 async function measureSmallCalls(bench: Bench): Promise<void> {
   const calls = Object.entries(smallCalls(bench));
   // All are warmed before any is timed, as in a program that does more than one thing.
-  for (let round = 0; round < WARM_UP * Math.min(bench.options.scale, 1); round++)
-    for (const [, small] of calls) batchOf(small)();
+  const warmAt = performance.now() + WARM_UP * Math.min(bench.options.scale, 1);
+  while (performance.now() < warmAt) bench.device.scope(() => calls.forEach(([, small]) => batchOf(small)()));
   for (const [variant, small] of calls) {
     const time = await timeEach(bench, batchOf(small));
     const kernels = bench.onCpu ? await timeKernels(bench, small) : undefined;
