@@ -72,7 +72,9 @@ describe('SpMV', () => {
     const x = dense.from(Float32Array.from({ length: 70_000 }, random));
     const answers = (device: Device) => {
       const B = sparse.fromCsr(A.toCsr(), { device });
-      return (['csr', 'sell', 'hyb'] as const).map((layout) => B.plan({ layout }).apply(x.to(device)).toTypedArray());
+      const products = (['csr', 'sell', 'hyb'] as const).map((layout) => B.plan({ layout }).apply(x.to(device)));
+      const wide = B.astype('f64').plan({ layout: 'sell' }).apply(x.to(device).astype('f64'));
+      return [...products, wide, B.sum({ axis: 1 })].map((y) => y.toTypedArray());
     };
     const expected = answers(cpu({ tier: 'js' }));
     for (const threads of [1, 2, 2, 7]) assert.deepEqual(answers(cpu({ tier: 'native', threads })), expected);

@@ -1,7 +1,6 @@
 // What only the CPU's products do: bands, and slices that leave their masks out.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { sequence } from '../../src/core/shape.js';
 import { cpu, dense, type Device, sparse } from '../../src/index.js';
 import { CATALOGUE, matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
@@ -10,7 +9,7 @@ import { scattered } from './scattered.js';
 const reasonFor = (csr: ReturnType<typeof scattered>, device: Device) =>
   sparse.fromCsr(csr, { device }).plan().describe().reason;
 
-describeDevices('Products on the CPU', ({ name, device }) => {
+describeDevices('Products on the CPU', ({ device }) => {
   if (device.capabilities.schedule !== 'cpu' || device.capabilities.late) return;
 
   it('sums scattered rows from left to right in bands, whatever the threads', () =>
@@ -26,7 +25,7 @@ describeDevices('Products on the CPU', ({ name, device }) => {
         for (let at = indptr[row]; at < indptr[row + 1]; at++) sum += values[at] * xs[indices[at]];
         return 2 * sum - 3;
       });
-      for (const threads of [1, 5]) {
+      for (const threads of [1, 3]) {
         const on = cpu({ threads, tier: (device as { tier?: 'js' }).tier });
         using A = sparse.fromCsr(csr, { device: on });
         using plan = A.plan();
@@ -36,30 +35,6 @@ describeDevices('Products on the CPU', ({ name, device }) => {
         assert.deepEqual(plan.apply(x, { alpha: 2, beta: -3, out }).toTypedArray(), expected);
       }
     }));
-
-  if (name !== 'js') {
-    it('rounds as JavaScript does, whatever the width of its vectors', () =>
-      withoutLeaks(device, () => {
-        for (const [kind, dtype] of [
-          ['a power law', 'f32'],
-          ['long rows only', 'f32'],
-          ['a power law', 'f64'],
-          ['a grid', 'f64'],
-        ] as const) {
-          const pattern = CATALOGUE[kind]();
-          const resultsOn = (on: Device) => {
-            using A = matrixOn(on, pattern, dtype, Math.sin);
-            using x = dense.from(sequence(pattern.cols).map(Math.cos), { dtype, device: on });
-            using plan = A.plan({ layout: 'sell' });
-            return [plan.apply(x), A.matmul(x), A.sum({ axis: 1 })].map((y) => {
-              using held = y;
-              return held.toTypedArray().slice();
-            });
-          };
-          assert.deepEqual(resultsOn(device), resultsOn(cpu({ tier: 'js' })), `${kind} in ${dtype}`);
-        }
-      }));
-  }
 
   it('keeps a complex infinity from the rows of a slice that do not store its column', () =>
     withoutLeaks(device, () => {

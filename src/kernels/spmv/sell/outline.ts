@@ -1,6 +1,7 @@
 /** The second step to sliced ELL: each slice's width, its narrowest index, and its place. */
 import {
   breakIf,
+  choose,
   constant,
   type Expr,
   forRange,
@@ -49,8 +50,14 @@ function sharesOffsets(ptr: Source, idx: Source, cols: Expr, first: Expr, lanes:
       .ge(first.neg())
       .and(offsetAt(modelEnd.sub(1)).le(cols.sub(lanes).sub(first))),
   );
+  // Inside a grid, each row is the one before, moved along by a column. One flat loop can tell that.
+  const [begin, end, length] = [ptr.at(first), ptr.at(first.add(lanes)), modelEnd.sub(modelBegin)];
+  const strayAt = (entry: Expr): Expr => idx.at(entry.add(length)).sub(idx.at(entry)).sub(1);
+  const strays = variable(choose(end.sub(begin).eq(length.mul(lanes)), () => strayAt(begin), 1));
+  when(strays.eq(0), () => forRange(begin, end.sub(length), (entry) => strays.set(strays.or(strayAt(entry)))));
+
   forRange(first, first.add(lanes), (row) => {
-    breakIf(shares.not());
+    breakIf(shares.not().or(strays.eq(0)));
     const at = variable(modelBegin);
     forRange(ptr.at(row), ptr.at(row.add(1)), (entry) => {
       const offset = idx.at(entry).sub(row);

@@ -30,7 +30,6 @@ const outlined = {
 };
 
 interface Lane {
-  readonly slice: Slice;
   readonly lane: Expr;
   /** Its row within the window, or HOLE. Nothing for a run. */
   readonly offset: Expr;
@@ -71,60 +70,69 @@ function laneOf({ ptr, idx, order }: Outlined, slice: Slice, source: Expr, lane:
     if (onGpu) testingEach();
     else when(hasGaps, testingEach, paddingLast);
   };
-  return { slice, lane, offset, length, forEachStep };
+  return { lane, offset, length, forEachStep };
 }
 
-/** Visits an item's lanes: its one on a GPU, and all of a slice's on the CPU. Slices that `wanted` refuses are skipped. */
-function forEachLane(
-  args: Outlined,
-  item: Expr,
-  lanes: number,
-  onGpu: boolean,
-  visit: (lane: Lane) => void,
-  wanted: (slice: Slice) => Expr = () => constant('bool', true),
-): void {
-  const index = onGpu ? item.shr(Math.log2(lanes)) : item;
+/** What an item packs: one lane of a slice on a GPU, and all of them on the CPU. */
+interface Part {
+  readonly slice: Slice;
+  forEachLane(visit: (lane: Lane) => void): void;
+  /** Visits this item's share of the slice's steps. */
+  shareSteps(visit: (step: Expr) => void): void;
+}
+
+function partAt(args: Outlined, item: Expr, lanes: number, onGpu: boolean): Part {
+  const [index, ownLane] = [onGpu ? item.shr(Math.log2(lanes)) : item, item.and(lanes - 1)];
   const [slice, source] = [new Slice(args.headers, index, lanes), args.sources.at(index)];
-  const visitLane = (lane: Expr): void => visit(laneOf(args, slice, source, lane, onGpu));
-  when(wanted(slice), () => (onGpu ? visitLane(item.and(lanes - 1)) : forRange(0, lanes, visitLane)));
+  return {
+    slice,
+    forEachLane(visit) {
+      const visitLane = (lane: Expr): void => visit(laneOf(args, slice, source, lane, onGpu));
+      if (onGpu) visitLane(ownLane);
+      else forRange(0, lanes, visitLane);
+    },
+    shareSteps: (visit) => forRange(onGpu ? ownLane : 0, slice.steps, visit, onGpu ? lanes : 1),
+  };
 }
 
 const indexKernel = memo((lanes: number, onGpu: boolean) =>
-  kernel('packSliceIndex', { ...outlined, index: output('u16') }, (args, item) =>
-    forEachLane(args, item, lanes, onGpu, ({ slice, lane, offset, length, forEachStep }) => {
-      const { ptr, idx, index } = args;
-      const { columnStart, base } = slice;
-      const storeHalf = (half: Expr, value: Expr): void => index.store(columnStart.add(half), value);
-      const storeWord = (word: Expr, value: Expr): void => {
-        storeHalf(word.mul(2), value);
-        storeHalf(word.mul(2).add(1), value.shr(16));
-      };
+  kernel('packSliceIndex', { ...outlined, index: output('u16') }, (args, item) => {
+    const { ptr, idx, index } = args;
+    const { slice, forEachLane, shareSteps } = partAt(args, item, lanes, onGpu);
+    const { columnStart, base } = slice;
+    const storeHalf = (half: Expr, value: Expr): void => index.store(columnStart.add(half), value);
+    const storeWord = (word: Expr, value: Expr): void => {
+      storeHalf(word.mul(2), value);
+      storeHalf(word.mul(2).add(1), value.shr(16));
+    };
+
+    function storeOffset(step: Expr): void {
+      storeWord(step.mul(2), idx.at(ptr.at(base).add(step)).sub(base));
+      storeWord(step.mul(2).add(1), constant('i32', -1));
+    }
+
+    function storeLane({ lane, offset, length, forEachStep }: Lane): void {
       when(slice.is('SORTED'), () => index.store(slice.indexStart.add(lane), offset));
       when(slice.is('RAGGED'), () => index.store(slice.lengthStart.add(lane), offset.eq(HOLE).select(HOLE, length)));
-      const storeOffset = (step: Expr): void => {
-        storeWord(step.mul(2), idx.at(ptr.at(base).add(step)).sub(base));
-        storeWord(step.mul(2).add(1), constant('i32', -1));
-      };
+      const columnOf = (stored: Expr, entry: Expr): Expr => choose(stored, () => idx.at(entry).sub(base), 0);
       const storeColumns = (store: typeof storeHalf) => (): void =>
-        forEachStep((step, stored, entry) =>
-          store(
-            step.mul(lanes).add(lane),
-            choose(stored, () => idx.at(entry).sub(base), 0),
-          ),
-        );
-      when(
-        slice.is('SHARED'),
-        () => forRange(lane, slice.steps, storeOffset, lanes),
-        () => when(slice.is('NARROW'), storeColumns(storeHalf), storeColumns(storeWord)),
-      );
-    }),
-  ),
+        forEachStep((step, stored, entry) => store(step.mul(lanes).add(lane), columnOf(stored, entry)));
+      when(slice.is('NARROW'), storeColumns(storeHalf), storeColumns(storeWord));
+    }
+
+    when(
+      slice.is('SHARED'),
+      () => shareSteps(storeOffset),
+      () => forEachLane(storeLane),
+    );
+  }),
 );
 
 /** Shared slices start with full masks. The few lanes that lack an entry take themselves out. */
 const maskKernel = memo((lanes: number, onGpu: boolean) =>
   kernel('maskSlices', { ...outlined, words: output('i32') }, (args, item) => {
-    function clearBits({ slice, lane, length, forEachStep }: Lane): void {
+    const { slice, forEachLane } = partAt(args, item, lanes, onGpu);
+    function clearBits({ lane, length, forEachStep }: Lane): void {
       const others = lane.like(1).shl(lane).not();
       const clearBit = (step: Expr): void => {
         const place = slice.columnStart.shr(1).add(step.mul(2)).add(1);
@@ -133,21 +141,22 @@ const maskKernel = memo((lanes: number, onGpu: boolean) =>
       };
       when(length.lt(slice.steps), () => forEachStep((step, stored) => when(stored.not(), () => clearBit(step))));
     }
-    forEachLane(args, item, lanes, onGpu, clearBits, (slice) => slice.is('SHARED'));
+    when(slice.is('SHARED'), () => forEachLane(clearBits));
   }),
 );
 
 const valuesKernel = memo((type: DType, lanes: number, onGpu: boolean) =>
-  kernel('packSliceValues', { ...outlined, values: input(type), packed: output(type) }, (args, item) =>
-    forEachLane(args, item, lanes, onGpu, ({ slice, lane, forEachStep }) =>
+  kernel('packSliceValues', { ...outlined, values: input(type), packed: output(type) }, (args, item) => {
+    const { slice, forEachLane } = partAt(args, item, lanes, onGpu);
+    forEachLane(({ lane, forEachStep }) =>
       forEachStep((step, stored, entry) =>
         args.packed.store(
           slice.valueStart.add(step.mul(lanes)).add(lane),
           choose(stored, () => args.values.at(entry), constant(type, 0)),
         ),
       ),
-    ),
-  ),
+    );
+  }),
 );
 
 const itemsOf = (job: Job, { lanes, count }: SliceOutline): number => (job.onGpu ? count * lanes : count);
