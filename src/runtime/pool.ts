@@ -52,6 +52,9 @@ const SIZES_AN_OCTAVE = 32;
 /** With this many idle blocks of a size, all busy on other streams, waiting for the oldest beats reserving yet another. */
 const MOST_PASSED_OVER = 8;
 
+/** A size that is not among this many returns has gone out of use, and its blocks are freed. Fewer would free some in vain. */
+const SHELF_LIFE = 2 ** 16;
+
 /** The idle blocks of one size, oldest first, and when the last of them came. */
 interface Shelf<B> {
   readonly blocks: B[];
@@ -93,27 +96,18 @@ export class Pool<B extends Block = Block> {
     const { bytes } = block;
     let shelf = this.shelves.get(bytes);
     if (!shelf) this.shelves.set(bytes, (shelf = { blocks: [], stocked: 0 }));
+    shelf.stocked = ++this.returns;
+    if (this.returns % SHELF_LIFE === 0) this.clearShelves(0, this.returns - SHELF_LIFE);
     if (!this.counts(bytes)) return void (shelf.blocks.length < MOST_UNWATCHED && shelf.blocks.push(block));
     shelf.blocks.push(block);
-    shelf.stocked = ++this.returns;
     this.pooled += bytes;
     const keep = this.heap.exact ? 0 : (this.options.poolLimit ?? Infinity);
     if (this.pooled > keep) this.trim(keep);
   }
 
-  /** Frees idle blocks, of the size that was returned longest ago first, until at most `keep` bytes of them are left. */
+  /** Frees idle blocks until at most `keep` bytes of them are left. */
   trim(keep = 0): void {
-    for (const [bytes, { blocks }] of [...this.shelves].sort(([, a], [, b]) => a.stocked - b.stocked)) {
-      while (this.counts(bytes) && blocks.length > 0) {
-        if (this.pooled <= keep) return;
-        const block = blocks.shift() as B;
-        this.watch.unregister(block);
-        this.pooled -= bytes;
-        this.reserved -= bytes;
-        this.heap.free(block);
-      }
-      this.shelves.delete(bytes);
-    }
+    this.clearShelves(keep, Infinity);
   }
 
   usage(): MemoryUsage {
@@ -134,6 +128,22 @@ export class Pool<B extends Block = Block> {
 
   private counts(bytes: number): boolean {
     return !this.heap.collected || bytes >= SMALLEST_WATCHED;
+  }
+
+  /** Frees the shelves that were last stocked by return number `latest`, stalest first, down to `keep` bytes in all. */
+  private clearShelves(keep: number, latest: number): void {
+    for (const [bytes, { blocks, stocked }] of [...this.shelves].sort(([, a], [, b]) => a.stocked - b.stocked)) {
+      if (stocked > latest) return;
+      while (this.counts(bytes) && blocks.length > 0) {
+        if (this.pooled <= keep) return;
+        const block = blocks.shift() as B;
+        this.watch.unregister(block);
+        this.pooled -= bytes;
+        this.reserved -= bytes;
+        this.heap.free(block);
+      }
+      this.shelves.delete(bytes);
+    }
   }
 
   /** The newest idle block that suits the stream. */

@@ -17,7 +17,7 @@ const SOAKS: Record<string, { operations: number; dtypes: DType[] }> = {
 const STAGES = 10;
 
 /** How far each figure may rise over the second half, as the engine and the allocators settle. */
-const DRIFT = { pooled: 8 * MiB, heap: MiB, external: 4 * MiB, rss: 48 * MiB };
+const DRIFT = { pooled: 4 * MiB, heap: MiB, external: 4 * MiB, rss: 48 * MiB };
 
 /** A rare case may meet a kernel for the first time, which is then kept. */
 const NEW_KERNELS = { share: 0.1, heap: MiB / 8, rss: MiB };
@@ -26,6 +26,9 @@ function describeHeld({ kernels, ...bytes }: Held) {
   const sizes = Object.entries(bytes).map(([name, size]) => `${name} ${(size / MiB).toFixed(2)}`);
   return `${kernels} kernels; MiB: ${sizes.join(', ')}`;
 }
+
+/** The least of the last three stages: a large problem leaves a peak that passes. */
+const floorOf = (held: Held[], figure: keyof Held) => Math.min(...held.slice(-3).map((stage) => stage[figure]));
 
 describeDevices('a soak', ({ name, device }) => {
   if (!(name in SOAKS)) return;
@@ -41,7 +44,7 @@ describeDevices('a soak', ({ name, device }) => {
     assert.ok(met <= NEW_KERNELS.share * middle.kernels, `${met} new kernels in the second half`);
     const allowed = { ...DRIFT, heap: DRIFT.heap + met * NEW_KERNELS.heap, rss: DRIFT.rss + met * NEW_KERNELS.rss };
     for (const [figure, most] of Object.entries(allowed) as [keyof Held, number][]) {
-      const rise = last[figure] - middle[figure];
+      const rise = floorOf(held, figure) - floorOf(held.slice(0, STAGES / 2 + 1), figure);
       assert.ok(rise <= most, `${figure} rose by ${rise} bytes in the second half`);
     }
   });
