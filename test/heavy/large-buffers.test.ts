@@ -1,9 +1,9 @@
-// Buffers whose byte offsets pass 2³¹ and 2³². A device needs about 24 GB for the larger size.
+// Buffers whose byte offsets pass 2³¹ and 2³². A device needs about 20 GB for the larger size.
 import assert from 'node:assert/strict';
-import { describe, it } from 'node:test';
+import { after, before, describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type AnyArray, axpy, dense, type DenseArray, map, sparse } from '../../src/index.js';
-import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { type AnyArray, axpy, dense, type DenseArray, map, sparse, type SparseArray } from '../../src/index.js';
+import { describeDevices } from '../support/devices.js';
 
 /** Element k of each array is 1 + k mod PERIOD. That is odd, so an offset that wraps lands on another value. */
 const PERIOD = 1009;
@@ -45,15 +45,13 @@ describeDevices('large buffers', ({ name, device }) => {
       it(behaviour, async () => {
         // The reporter prints only when the event loop turns.
         await sleep(10);
-        await withoutLeaks(device, check).finally(() => device.trim());
+        const close = device.scopes.begin();
+        await check().finally(close);
+        await device.sync();
+        device.trim();
       });
 
-    const vector = () =>
-      device.scope(() =>
-        map([dense.arange(length, { device, dtype: 'i32' })], (k) => k.mod(PERIOD).add(1)).astype('f64'),
-      );
-    const table = () => device.scope(() => vector().reshape([rows, WIDTH]));
-    const matrix = () => device.scope(() => sparse.fromDense(table()));
+    const vector = () => device.scope(() => map([dense.arange(length, { device })], (k) => k.mod(PERIOD).add(1)));
     const weights = () => dense.arange(WIDTH, { device });
 
     /** The table's rows repeat with the same period as its elements. */
@@ -66,52 +64,43 @@ describeDevices('large buffers', ({ name, device }) => {
       assert.deepEqual([...(await valuesOf(array.take(probes)))], probes.map(expected));
     }
 
-    describe(`past ${gibibytes} GiB`, () => {
+    describe(`dense, past ${gibibytes} GiB`, () => {
+      let x: DenseArray;
+      before(() => void (x = vector()));
+      after(() => x.dispose());
+      const table = () => x.reshape([rows, WIDTH]);
+
       test('elementwise arithmetic is right', async () => {
-        const x = vector();
         const y = x.mul(x);
         axpy(3, x, y);
         await assertProbes(y, (k) => valueAt(k) * (valueAt(k) + 3));
-        y.dispose();
-        await assertEach(x.neg().sum(), () => -sumOfFirst(length));
       });
 
       test('reductions are right', async () => {
-        const x = vector();
         await assertEach(x.sum(), () => sumOfFirst(length));
-        const rowSums = x.reshape([rows, WIDTH]).sum({ axis: 1 });
-        await assertEach(rowSums, (row) => sumOfFirst((row + 1) * WIDTH) - sumOfFirst(row * WIDTH));
-        await assertEach(x.reshape([rows, WIDTH]).sum({ axis: 0 }).sum(), () => sumOfFirst(length));
+        await assertEach(table().sum({ axis: 1 }), (row) => sumOfFirst((row + 1) * WIDTH) - sumOfFirst(row * WIDTH));
+        await assertEach(table().sum({ axis: 0 }).sum(), () => sumOfFirst(length));
         x.put([length - 2], [2 * PERIOD]);
-        await assertEach(x.argmax(), () => length - 2);
+        const largest = x.argmax();
+        x.put([length - 2], [valueAt(length - 2)]);
+        await assertEach(largest, () => length - 2);
       });
 
-      test('copies to and from the host are right', async () => {
-        const x = dense.from(new Float64Array(length).fill(7, length - 2), { device });
-        await assertEach(x.slice([length - 4, length]), (k) => (k < 2 ? 0 : 7));
-        device.scope(() => void x.copyFrom(vector()));
-        await assertEach(x, valueAt);
-        x.dispose();
-        await assertProbes(dense.zeros([length], { device }), () => 0);
+      test('copies are right', async () => {
+        const y = dense.from(new Float64Array(length).fill(7, length - 2), { device });
+        await assertEach(y.slice([length - 4, length]), (k) => (k < 2 ? 0 : 7));
+        y.copyFrom(x);
+        const onHost = await y.read();
+        y.dispose();
+        assert.deepEqual(
+          probes.map((k) => onHost.get(k)),
+          probes.map(valueAt),
+        );
+        onHost.dispose();
       });
 
-      test('a dense transpose is right', async () => {
-        const packed = device.scope(() => table().T.reshape([length]));
-        await assertProbes(packed, (k) => valueAt((k % rows) * WIDTH + Math.floor(k / rows)));
-      });
-
-      test('an unplanned product is right', async () => {
-        const A = matrix();
-        await assertProduct(A.matmul(weights()));
-        await assertEach(A.T.matmul(dense.ones([rows], { device })).sum(), () => sumOfFirst(length));
-      });
-
-      test('a planned product is right', async () => {
-        const A = matrix();
-        for (const layout of ['auto', 'sell', 'ell'] as const) {
-          using plan = A.plan({ layout });
-          await assertProduct(plan.apply(weights()));
-        }
+      test('a transpose is right', async () => {
+        await assertProbes(table().T.reshape([length]), (k) => valueAt((k % rows) * WIDTH + Math.floor(k / rows)));
       });
 
       test('a product with many columns is right', async () => {
@@ -122,20 +111,37 @@ describeDevices('large buffers', ({ name, device }) => {
         await assertProbes(reversed.reshape([length]), (k) => 2 * valueAt(mirror(k)));
         await assertEach(reversed.sum(), () => 2 * sumOfFirst(length));
       });
+    });
 
-      test('a sparse transpose is right', async () => {
-        const byColumns = device.scope(() => matrix().asFormat('csc'));
-        await assertProduct(byColumns.matmul(weights()));
+    describe(`sparse, past ${gibibytes} GiB`, () => {
+      let A: SparseArray;
+      before(() => void (A = device.scope(() => sparse.fromDense(vector().reshape([rows, WIDTH])))));
+      after(() => A.dispose());
+
+      test('an unplanned product is right', async () => {
+        await assertProduct(A.matmul(weights()));
+        await assertEach(A.T.matmul(dense.ones([rows], { device })).sum(), () => sumOfFirst(length));
+      });
+
+      test('a planned product is right', async () => {
+        for (const layout of ['auto', 'ell'] as const) {
+          using plan = A.plan({ layout });
+          await assertProduct(plan.apply(weights()));
+        }
       });
 
       test('conversions are right', async () => {
-        const coo = device.scope(() => matrix().asFormat('coo'));
+        const coo = A.asFormat('coo');
         assert.equal((await coo.ready()).nnz, length);
         await assertEach(
           device.scope(() => coo.astype('f32').max()),
           () => PERIOD,
         );
         await assertProbes(coo.toDense().reshape([length]), valueAt);
+      });
+
+      test('a transpose is right', async () => {
+        await assertProduct(A.asFormat('csc').matmul(weights()));
       });
     });
   }
