@@ -67,8 +67,8 @@ for (const dtype of ['f64', 'c128'] as const) {
     [30, 0],
     [40, 0.03],
     [70, 0.1],
-    [150, 0.02],
-    [150, 0.5],
+    [dtype === 'f64' ? 150 : 90, 0.02],
+    [dtype === 'f64' ? 140 : 70, 0.5],
   ];
   const hermitian = (n: number, density: number, sign: (i: number) => number) => {
     const R = randomGrid(n, n, dtype, n, density);

@@ -2,6 +2,8 @@ import type { DenseArray, SparseArray } from '../../api/arrays.js';
 import { diags } from '../../api/sparse.js';
 import { isComplex } from '../../core/dtype.js';
 import { ArgumentError, SingularError } from '../../core/errors.js';
+import { describeCpu } from '../../devices/cpu/describe.js';
+import { cpu } from '../../devices/cpu/device.js';
 import { cholesky, type Factorization, lu } from '../../linalg/factorisations.js';
 import type { Bench } from '../bench.js';
 import { type Check, checkThat } from '../check.js';
@@ -16,7 +18,7 @@ const MOST_BACKWARD_ERROR = 1e-10;
 /** A setting whose first call takes this many times another's median cannot be the best. */
 const CLEARLY_SLOWER = 1.5;
 
-/** A kernel is compiled once it has done enough work. For a small matrix, that must not fall among the samples. */
+/** Calls before the samples, so that the JavaScript around a small matrix's kernels has been optimised. */
 const WARM_UP = { entries: 2 ** 20, calls: 64 };
 
 /** ‖b − A·x‖ / (‖A‖·‖x‖ + ‖b‖), in the ∞-norm. */
@@ -35,6 +37,11 @@ function tryFactoring(factor: typeof lu, A: SparseArray): Factorization | undefi
     if (error instanceof SingularError || error instanceof ArgumentError) return undefined;
     throw error;
   }
+}
+
+function isRegular(A: SparseArray): boolean {
+  using F = tryFactoring(lu, A);
+  return F !== undefined;
 }
 
 /** SuperLU in each setting that suits the matrix, and the least fill of any. */
@@ -58,9 +65,12 @@ async function superlu(bench: Bench, A: SparseArray, b: DenseArray): Promise<{ p
   return { peers, fill };
 }
 
-async function measure(bench: Bench, workload: string, group: Group, A: SparseArray): Promise<void> {
+async function measure(bench: Bench, workload: string, group: Group, given: SparseArray): Promise<void> {
+  // A small matrix's kernels would otherwise move up a tier among the samples, and one of those would be a compile.
+  const { threads, tier } = describeCpu(bench.device);
+  using A = given.to(cpu({ threads, tier }));
   const n = A.shape[0];
-  if (A.shape[1] !== n || !tryFactoring(lu, A)) return bench.note(`${workload} is rectangular or singular.`);
+  if (A.shape[1] !== n || !isRegular(A)) return bench.note(`${workload} is rectangular or singular.`);
   const b = bench.random([n], 'f64').astype(A.dtype);
   const { peers, fill } = await superlu(bench, A, b);
   for (const factor of [cholesky, lu]) {
@@ -68,10 +78,10 @@ async function measure(bench: Bench, workload: string, group: Group, A: SparseAr
     if (!F) continue;
     for (let k = 0; k < Math.min((WARM_UP.entries * bench.options.scale) / A.nnz, WARM_UP.calls) - 1; k++)
       factor(A).dispose();
-    const time = await bench.time(() => factor(A));
+    const time = await bench.time(() => factor(A).dispose());
     const phases = {
       refactor: (await bench.time(() => F.refactor(A))).median,
-      solve: (await bench.time(() => F.solve(b))).median,
+      solve: (await bench.time(() => F.solve(b).dispose())).median,
     };
     const entries = F.method === 'lu' ? F.nnz : 2 * F.nnz - n;
     const details = { 'L+U': entries, 'fill/peer': peers.length > 0 ? (entries / fill).toFixed(2) : undefined };

@@ -21,6 +21,7 @@ import {
   when,
   workerIndex,
 } from '../../compiler/language.js';
+import { prefetchList } from '../ordering/records.js';
 import { exchangeBeyond, pivotGeneral, pivotHermitian, solveRows } from './panel-elimination.js';
 import { updatePanel } from './panel-update.js';
 import { type FactorType, forStrips, indices, LANES, panelAt, type Panel, panelLayout } from './panels.js';
@@ -92,6 +93,7 @@ function gather(type: FactorType, hermitian: boolean, args: Bound, p: Expr, [beg
       forStrips(panel.at(begin, j), panel.at(end, j), [LANES, 1], (at, lanes) =>
         values.store(at, splat<Value>(constant(type, 0), lanes)),
       );
+      entries.prefetch(prefetchList({ ptr, idx }, args.order, panel.first.add(j), args.n));
       const line = args.order.at(panel.first.add(j));
       forRange(ptr.at(line), ptr.at(line.add(1)), (q) => {
         const row = args.position.at(idx.at(q));

@@ -20,6 +20,7 @@ import {
   type Lists,
   lists,
   NONE,
+  prefetchList,
   records,
 } from '../ordering/records.js';
 import { indices, PANEL_WIDTH, panelAt, panelLayout } from './panels.js';
@@ -106,6 +107,7 @@ const cutKernel = kernel(
       const own = owner.at(order.at(row));
       panels.rows.store(cursor.next.advance(own), row);
       cursor.lastRow.store(own, row);
+      prefetchList(graph, order, row, first.at(count));
       forList(graph, order.at(row), (neighbour) => {
         const s = variable(owner.at(neighbour).min(own));
         whileLoop(

@@ -64,7 +64,6 @@ type State = Readonly<Record<(typeof STATE)[number], Variable>>;
 function load({ graph, node, nodes, variables, stages, pool, ...tables }: Bound, state: State): void {
   const { poolEnd } = state;
   const stageOf = (i: Expr): Expr => i.lt(variables).select(stages.at(i.min(variables.sub(1))), 0);
-  forRange(0, variables.mul(FILL_RESOLUTION).add(1), (score) => tables.firstOfScore.store(score, NONE));
   forRange(0, tables.buckets, (bucket) => tables.firstOfHash.store(bucket, NONE));
   forRange(0, nodes, (i) => {
     const [first, stage] = [poolEnd.get(), stageOf(i)];
@@ -148,7 +147,10 @@ const eliminateSome = kernel('minimumDegree', PARAMS, (args) => {
       when(node.stage.at(i).eq(state.stage).and(node.weight.at(i).gt(0)), () => graph.queue.add(i, node.degree.at(i))),
     );
   };
-  when(args.isFirst.ne(0), () => load(args, state));
+  when(args.isFirst.ne(0), () => {
+    graph.queue.clear(variables.mul(FILL_RESOLUTION));
+    load(args, state);
+  });
   const limit = state.visits.add(VISITS_A_LAUNCH);
   loop(() => {
     breakIf(state.remaining.eq(0).or(state.visits.gt(limit)));
@@ -182,9 +184,8 @@ export function* eliminationOrder(
   const poolSize = Math.ceil(POOL_GROWTH * size);
   const buckets = 2 ** Math.min(32 - Math.clz32(variables), MOST_HASH_BITS);
   const scratch = {
-    node: NODES.alloc(job, nodes),
+    node: job.alloc('i32', NODES.size * nodes + FILL_RESOLUTION * variables),
     pool: job.alloc('i32', poolSize),
-    firstOfScore: job.alloc('i32', FILL_RESOLUTION * variables + 1),
     firstOfHash: job.alloc('i32', buckets),
   };
   const state = new Float64Array(STATE.length);

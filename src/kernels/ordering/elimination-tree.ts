@@ -12,7 +12,18 @@ import {
   whileLoop,
 } from '../../compiler/language.js';
 import type { Job } from '../../runtime/job.js';
-import { adoptAll, advance, field, forBackwards, forList, type Lists, lists, NONE, records } from './records.js';
+import {
+  adoptAll,
+  advance,
+  field,
+  forBackwards,
+  forList,
+  type Lists,
+  lists,
+  NONE,
+  prefetchList,
+  records,
+} from './records.js';
 
 /** Columns are numbered by their place in `order`, which is a postorder: each subtree is a run ending at its root. */
 export interface EliminationTree {
@@ -55,6 +66,7 @@ function findParents({ graph, n, firstOrder, position, shortcut, first }: Bound)
     shortcut.store(row, row);
     first.parent.store(row, n);
     const size = variable(1);
+    prefetchList(graph, firstOrder, row, n);
     forList(graph, firstOrder.at(row), (neighbour) => {
       const column = variable(position.at(neighbour).min(row));
       whileLoop(
@@ -102,6 +114,7 @@ function countColumns({ graph, n, position, shortcut, lastEntry, order, parent, 
   });
   forRange(0, n, (j) => {
     const count = variable(lastEntry.at(j).eq(NONE).to('i32'));
+    prefetchList(graph, order, j, n);
     forList(graph, order.at(j), (neighbour) => {
       const row = position.at(neighbour);
       when(row.gt(j), () => {

@@ -37,25 +37,26 @@ export const NODES = records(
   'outside',
   'mergedInto',
   'stage',
-  'score',
   /** Links in the queue; or out of it, in a chain of the hash table. */
   'next',
-  'previous',
+  'link',
   'hash',
   /** The last comparison of lists that met this node. */
   'seenIn',
   /** Where a pivot's variables start in the order. */
   'place',
-  'padding',
+  // These make a record one cache line.
+  'spare',
+  'alsoSpare',
 );
 
 export const GRAPH_PARAMS = {
+  /** A record for each node, and then the queue's heads. */
   node: NODES,
   nodes: int,
   /** Holds the lists, with gaps that are never negative. */
   pool: output('i32'),
   poolSize: int,
-  firstOfScore: output('i32'),
   /** Candidates for merging meet in a hash table of their lists, whose size is a power of two. */
   firstOfHash: output('i32'),
   buckets: int,
@@ -88,16 +89,17 @@ export class QuotientGraph {
     private readonly counters: Readonly<Record<(typeof COUNTERS)[number], Variable>>,
   ) {
     this.node = memory.node;
-    this.queue = new ScoreQueue(memory.firstOfScore, memory.node, counters);
+    this.queue = new ScoreQueue(memory.node, memory.nodes.mul(NODES.size), counters);
   }
 
   /** Eliminates a variable that has left the queue and given up its weight. Returns the total length of the lists that it updated. */
   eliminate(pivot: Expr): Expr {
     const { poolEnd, remaining } = this.counters;
-    when(remaining.gt(this.memory.poolSize.sub(poolEnd)), () => this.compact());
+    when(remaining.ge(this.memory.poolSize.sub(poolEnd)), () => this.compact());
     this.formElement(pivot);
     const visits = variable(0);
     this.forMembers(pivot, (i) => {
+      when(this.node.stage.at(i).eq(this.node.stage.at(pivot)), () => this.queue.remove(i));
       advance(visits, this.node.length.at(i));
       this.measureOverlaps(i, pivot);
     });
@@ -144,17 +146,16 @@ export class QuotientGraph {
 
   /** The pivot becomes the element that holds its neighbours and absorbs its elements. */
   private formElement(pivot: Expr): void {
-    const { start, length, elementCount, weight, degree, metBy, stage } = this.node;
+    const { start, length, elementCount, weight, degree, metBy } = this.node;
     const { poolEnd } = this.counters;
-    const [first, total, now] = [poolEnd.get(), variable(0), stage.at(pivot)];
-    const collect = (i: Expr): void =>
-      when(weight.at(i).gt(0).and(metBy.at(i).ne(pivot)), () => {
-        metBy.store(i, pivot);
-        this.memory.pool.prefetch(start.at(i));
-        this.memory.pool.store(advance(poolEnd), i);
-        advance(total, weight.at(i));
-        when(stage.at(i).eq(now), () => this.queue.remove(i));
-      });
+    const [first, total] = [poolEnd.get(), variable(0)];
+    const collect = (i: Expr): void => {
+      const size = metBy.at(i).eq(pivot).select(0, weight.at(i));
+      metBy.store(i, size.gt(0).select(pivot, metBy.at(i)));
+      this.memory.pool.store(advance(poolEnd, size.min(1)), i);
+      this.memory.pool.prefetch(start.at(i));
+      advance(total, size);
+    };
     const [begin, elements] = [start.at(pivot), elementCount.at(pivot)];
     this.forMembers(pivot, (member) => start.prefetch(member));
     this.forRun(begin, begin.add(elements), (element) => {
@@ -279,7 +280,9 @@ export class QuotientGraph {
    * its degree, which is low beside a score for fill: so the first pivots spread over the whole graph.
    */
   private scoreOf(degree: Expr, clique: Expr, weight: Expr): Expr {
-    const fill = degree.sub(clique).to('f64').mul(degree.add(clique).to('f64')).div(weight.to('f64'));
-    return this.memory.byFill.ne(0).select(fill.sqrt().mul(FILL_RESOLUTION).to('i32'), degree);
+    const fill = degree.sub(clique).to('f32').mul(degree.add(clique).to('f32')).div(weight.to('f32'));
+    return this.memory.byFill
+      .ne(0)
+      .select(fill.sqrt().mul(FILL_RESOLUTION).to('i32').min(degree.mul(FILL_RESOLUTION)), degree);
   }
 }

@@ -35,6 +35,22 @@ export function forList({ ptr, idx }: Record<'ptr' | 'idx', Source>, i: Expr, bo
   forRange(ptr.at(i), ptr.at(i.add(1)), (p) => body(idx.at(p)));
 }
 
+/** Lists that are visited in a given order are fetched this many turns ahead, and where they start, twice as many. */
+const PREFETCH_TURNS = 4;
+
+/** For turn `k` of `count` through the lists in `order`. Returns where the list that it fetches starts. */
+export function prefetchList(
+  { ptr, idx }: Record<'ptr' | 'idx', Source>,
+  order: Pick<Field, 'at'>,
+  k: Expr,
+  count: Expr,
+): Expr {
+  const [near, far] = [1, 2].map((times) => order.at(k.add(times * PREFETCH_TURNS).min(count.sub(1))));
+  ptr.prefetch(far);
+  idx.prefetch(ptr.at(near));
+  return ptr.at(near);
+}
+
 /** for (i = end − 1; i ≥ 0; i−−) body(i). */
 export function forBackwards(end: Expr, body: (i: Expr) => void): void {
   forRange(0, end, (done) => body(end.sub(done).sub(1)));
@@ -50,21 +66,25 @@ export function advance(counter: Variable, amount: Expr | number = 1): Expr {
 /** One integer of each record in a table. */
 export class Field {
   constructor(
-    private readonly table: Memory,
+    readonly table: Memory,
     private readonly size = 1,
     private readonly place = 0,
   ) {}
 
+  placeOf(record: Expr): Expr {
+    return record.mul(this.size).add(this.place);
+  }
+
   at(record: Expr): Expr {
-    return this.table.at(record.mul(this.size).add(this.place));
+    return this.table.at(this.placeOf(record));
   }
 
   store(record: Expr, value: Expr | number): void {
-    this.table.store(record.mul(this.size).add(this.place), value);
+    this.table.store(this.placeOf(record), value);
   }
 
   prefetch(record: Expr): void {
-    this.table.prefetch(record.mul(this.size).add(this.place));
+    this.table.prefetch(this.placeOf(record));
   }
 
   /** Adds `amount`, and returns what was there. */
@@ -79,6 +99,8 @@ export class Field {
 export const field = view(output('i32'), (table) => new Field(table));
 
 export interface Records<Name extends string> extends Param<Record<Name, Field>, Indices> {
+  /** Integers in a record. */
+  readonly size: number;
   alloc(job: Job, count: number): Indices;
 }
 
@@ -86,7 +108,11 @@ export interface Records<Name extends string> extends Param<Record<Name, Field>,
 export function records<Name extends string>(...names: Name[]): Records<Name> {
   const fieldsOf = (table: Memory): Record<Name, Field> =>
     Object.fromEntries(names.map((name, k) => [name, new Field(table, names.length, k)])) as Record<Name, Field>;
-  return { ...view(output('i32'), fieldsOf), alloc: (job, count) => job.alloc('i32', count * names.length) };
+  return {
+    ...view(output('i32'), fieldsOf),
+    size: names.length,
+    alloc: (job, count) => job.alloc('i32', count * names.length),
+  };
 }
 
 /** Host arrays as a kernel's arguments. Whatever it writes to them is there when it returns. */
