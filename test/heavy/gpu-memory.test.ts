@@ -7,6 +7,7 @@ import { cuda } from '../../src/cuda.js';
 import type { WebGpuDevice } from '../../src/devices/webgpu/device.js';
 import { dense, type DenseArray, type Device, OutOfMemoryError, sparse } from '../../src/index.js';
 import { cg } from '../../src/linalg/index.js';
+import { hasCard } from '../cuda/card.js';
 import { describeDevices } from '../support/devices.js';
 
 const MIB = 2 ** 20;
@@ -60,7 +61,9 @@ describeDevices('a full card', ({ name, device }) => {
     await device.sync();
     const before = device.memory().used;
     const spare = Array.from({ length: 32 }, () => dense.zeros([4 * MIB], { dtype: 'f32', device }));
-    const held = await fill(device, [...(name === 'cuda' ? [7168 * MIB] : []), 1024 * MIB, 64 * MIB, 4 * MIB]);
+    // CUDA fills a large card far sooner than WebGPU does.
+    const bulk = hasCard() ? await fill(cuda(), [7168 * MIB, 1024 * MIB]) : [];
+    const held = [...bulk, ...(await fill(device, [1024 * MIB, 64 * MIB, 4 * MIB]))];
     let refusals = 0;
     for (; ; refusals++) {
       try {
@@ -82,7 +85,7 @@ describeDevices('a full card', ({ name, device }) => {
       dense.zeros([2 ** 30], { dtype: 'f32', device: cuda({ poolLimit: 0 }) }).dispose();
       assert.equal(device.memory().pooled, 0);
     }
-    device.trim();
+    for (const filled of [device, ...bulk.map((array) => array.device)]) filled.trim();
   });
 
   if (name !== 'cuda') return;
