@@ -75,7 +75,7 @@ export class Plan extends Handle {
     return { ...this.#open('describe').data.value.description };
   }
 
-  /** Waits until the plan has been made. Only WebGPU ever has to wait. */
+  /** Waits until the plan has been made. Only WebGPU and a background CPU ever have to wait. */
   async ready(): Promise<this> {
     const { device, data } = this.#open('ready');
     await fetchFrom('ready', device, () => void data.value);

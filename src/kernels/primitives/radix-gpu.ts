@@ -42,7 +42,7 @@ const LARGE: Tiling = { subgroups: true, bits: 8, size: 512, perThread: 12, resi
 const PORTABLE: Tiling = { subgroups: false, bits: 7, size: 128, perThread: 8 };
 
 /** The threads of the team whose digit is this one's, as a mask. */
-function ballotPeers(group: Workgroup, bits: number, digit: Expr): Expr {
+export function ballotPeers(group: Workgroup, bits: number, digit: Expr): Expr {
   return sequence(bits)
     .map((bit) => {
       const isSet = digit.and(1 << bit).ne(0);

@@ -63,7 +63,7 @@ const cutKernel = kernel(
   },
 );
 
-export function* cutIntoTiles(job: Job, { rows, nnz, ptr }: CsrIndex, { capacity, slack }: TileSize): Steps<CsrTiles> {
+export function* cutIntoTiles(job: Job, { rows, nnz, ptr }: Pick<CsrIndex, 'rows' | 'nnz' | 'ptr'>, { capacity, slack }: TileSize): Steps<CsrTiles> {
   const stride = capacity - slack;
   const count = Math.ceil((rows + nnz) / stride);
   const [cuts, pieceRows, anySplit] = [
@@ -92,10 +92,12 @@ export const tileParams = (product: Product) => ({
   pieces: output(product.sum),
 });
 
-interface Tile {
+export interface Tile {
   readonly firstRow: Expr;
   /** The row that the next tile starts in. This tile may hold the start of it. */
   readonly lastRow: Expr;
+  /** The rows from the first that may have a sum to emit. */
+  readonly rowCount: Expr;
   readonly begin: Expr;
   readonly end: Expr;
   /** The entries of a row that lie in this tile. */
@@ -115,6 +117,7 @@ export function tileAt(
   return {
     firstRow,
     lastRow,
+    rowCount: lastRow.sub(firstRow).add(splits ? 1 : 0),
     begin,
     end,
     entriesOf: (row) => [ptr.at(row).max(begin), ptr.at(row.min(rows.sub(1)).add(1)).min(end)],

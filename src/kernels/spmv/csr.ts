@@ -1,97 +1,109 @@
-/** y = alpha·A·x + beta·y straight from CSR, a balanced tile to each CPU item or GPU workgroup. */
-import { choose, type Expr, forRange, groupKernel, memo, type Value, variable, when } from '../../compiler/language.js';
+/** y = alpha·A·x + beta·y straight from CSR, a balanced tile to each CPU item or team of GPU threads. */
+import { type Expr, forRange, groupKernel, int, memo, SUBGROUP, when } from '../../compiler/language.js';
+import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
-import type { Job } from '../../runtime/job.js';
-import type { Csr } from '../levels/csr.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { Csr, CsrIndex } from '../levels/csr.js';
+import { powerBelow } from '../spmm/widths.js';
 import { CPU_TILE, cpuKernel } from './csr-cpu.js';
-import { type CsrTiles, tileAt, tileParams, type TileSize } from './csr-tiles.js';
+import { type CsrTiles, cutIntoTiles, tileAt, tileParams, type TileSize } from './csr-tiles.js';
+import { isRoomy, isScattered, linesAnEntry } from './locality.js';
 import { joinPieces } from './pieces.js';
 import type { Product, Vectors } from './product.js';
+import { RowSums } from './row-sums.js';
 
-const GROUP = 128;
+interface Schedule extends TileSize {
+  /** Threads a tile. */
+  readonly team: number;
+}
+
 /** Eight entries a thread: enough loads in flight to hide memory's latency, in few enough registers to fill the card. */
-const GPU_TILE: TileSize = { capacity: 8 * GROUP, slack: 64 };
+const USUAL: Schedule = { team: 128, capacity: 1024, slack: 64 };
+/** For a matrix that cannot fill the card. Tiles are mostly empty, so that rows stay whole and one launch will do. */
+const SMALL: Schedule = { team: 256, capacity: 2048, slack: 1536 };
+/** A multiprocessor takes one long range of tiles, so that its cache keeps the part of x that they share. */
+const RANGES: Schedule = { team: SUBGROUP, capacity: 384, slack: 32 };
 
-/** The most threads that share a row of a tile. */
-const MAX_SHARERS = 32;
+/** A matrix is small up to this many rows and entries a multiprocessor. */
+const SMALL_SHARE = 4096;
+/** Ranges pay where a usual tile reads more than this many lines of x an entry. */
+const POOR_REUSE = 0.1;
+const RESIDENT_THREADS = 2048;
 
-export function tileSizeFor(job: Job): TileSize {
-  return job.onGpu ? GPU_TILE : CPU_TILE;
+export interface ScheduledTiles extends CsrTiles {
+  /** On a GPU. */
+  readonly schedule?: Schedule;
+}
+
+export function isSmall({ capabilities }: Job, { rows, nnz }: CsrIndex): boolean {
+  return isRoomy(capabilities) && rows + nnz <= SMALL_SHARE * capabilities.workers;
+}
+
+function* scheduleFor(job: Job, matrix: CsrIndex): Steps<Schedule> {
+  if (isSmall(job, matrix)) return SMALL;
+  if (!isRoomy(job.capabilities) || matrix.nnz < USUAL.capacity) return USUAL;
+  const reusesLittle = (yield* linesAnEntry(job, matrix, USUAL.capacity)) > POOR_REUSE;
+  return reusesLittle && !(yield* isScattered(job, matrix)) ? RANGES : USUAL;
+}
+
+export function* scheduleTiles(job: Job, matrix: CsrIndex): Steps<ScheduledTiles> {
+  const schedule = job.onGpu ? yield* scheduleFor(job, matrix) : undefined;
+  return { ...(yield* cutIntoTiles(job, matrix, schedule ?? CPU_TILE)), schedule };
 }
 
 /**
- * The workgroup first multiplies the tile's entries side by side, so that its loads are contiguous whatever the rows,
- * and then sums the rows from workgroup memory: a thread to a row, or several where the tile has few rows.
+ * A team first multiplies its tile's entries side by side, so that its loads are contiguous whatever the rows, and then
+ * sums the rows from workgroup memory. Where a workgroup has several teams, they take its `tilesEach` tiles by turns.
  */
-const gpuKernel = memo((product: Product, splits: boolean) =>
-  groupKernel('csrSpmv', GROUP, tileParams(product), (args, group) => {
-    const { idx, values, terms } = args;
-    const { thread } = group;
-    const tile = tileAt(args, group.index, splits);
-    const [products, shares] = [group.shared(product.sum, GPU_TILE.capacity), group.shared(product.sum, GROUP)];
+const gpuKernel = memo((product: Product, splits: boolean, schedule: Schedule, size: number, subgroups: boolean) => {
+  const { team, capacity } = schedule;
+  const residents = schedule === USUAL && bytesOf(product.sum) <= bytesOf('f64') ? RESIDENT_THREADS / size : 1;
+  const params = { ...tileParams(product), count: int, tilesEach: int };
+  return groupKernel('csrSpmv', { size, residents }, params, (args, group) => {
+    const { idx, values, terms, count, tilesEach } = args;
+    const [member, ownTeam] = [group.thread.and(team - 1), group.thread.shr(Math.log2(team))];
+    const products = group.shared(product.sum, (capacity * size) / team);
+    const held = (place: Expr): Expr => (size > team ? ownTeam.mul(capacity).add(place) : place);
+    const barrier = (): void => (team === SUBGROUP ? group.subgroupBarrier() : group.barrier());
 
-    const rowCount = tile.lastRow.sub(tile.firstRow).add(splits ? 1 : 0);
-    const sharersLog = rowCount
-      .sub(1)
-      .max(0)
-      .clz()
-      .sub(32 - Math.log2(GROUP))
-      .max(0)
-      .min(Math.log2(MAX_SHARERS));
-    const sharers = sharersLog.like(1).shl(sharersLog);
-    const [ownRow, share] = [thread.shr(sharersLog), thread.and(sharers.sub(1))];
-    // Asked for now, these arrive while the entries do.
-    const ownEntries = tile.entriesOf(tile.firstRow.add(ownRow.min(tile.lastRow.sub(tile.firstRow))));
-
-    when(tile.end.gt(tile.begin), () => {
-      // Threads past the end repeat the last entry: with no branch between them, all the loads are in flight at once.
-      const slots = sequence(GPU_TILE.capacity / GROUP).map((k) => thread.add(k * GROUP));
-      const entries = slots.map((slot) => tile.begin.add(slot).min(tile.end.sub(1)));
-      const columns = entries.map((at) => idx.at(at, { streaming: true }));
-      const stored = entries.map((at) => values.at(at, { streaming: true }));
-      const elements = columns.map((column) => terms.x.at(column));
-      slots.forEach((slot, k) => products.store(slot, terms.times(stored[k], elements[k])));
-    });
-    group.barrier();
-
-    const sumOf = ([begin, end]: readonly Expr[], skip: Expr | number, step: Expr | number): Value => {
-      const sum = variable(terms.zero);
-      forRange(
-        begin.sub(tile.begin).add(skip),
-        end.sub(tile.begin),
-        (at) => sum.set(terms.add(sum, products.at(at))),
-        step,
-      );
-      return sum;
+    const takeTile = (number: Expr): void => {
+      const tile = tileAt(args, number, splits);
+      const rows = new RowSums({ group, size: team, subgroups }, tile, terms);
+      when(tile.end.gt(tile.begin), () => {
+        // Threads past the end repeat the last entry: with no branch between them, all the loads are in flight at once.
+        const places = sequence(capacity / team).map((k) => member.add(k * team));
+        const entries = places.map((place) => tile.begin.add(place).min(tile.end.sub(1)));
+        const columns = entries.map((at) => idx.at(at, { streaming: true }));
+        const stored = entries.map((at) => values.at(at, { streaming: true }));
+        const elements = columns.map((column) => terms.x.at(column));
+        places.forEach((place, k) => products.store(held(place), terms.times(stored[k], elements[k])));
+      });
+      barrier();
+      rows.emit((place) => products.at(held(place)));
     };
-    const total = variable(choose(ownRow.lt(rowCount), () => sumOf(ownEntries, share, sharers), terms.zero));
-    when(sharers.gt(1), () => {
-      shares.store(thread, total);
-      group.barrier();
-      when(share.eq(0), () =>
-        forRange(1, sharers, (other) => total.set(terms.add(total, shares.at(thread.add(other))))),
-      );
-    });
-    when(share.eq(0).and(ownRow.lt(rowCount)), () => tile.emit(tile.firstRow.add(ownRow), total));
-    const sumLaterRow = (offset: Expr): void => {
-      const row = tile.firstRow.add(offset);
-      tile.emit(row, sumOf(tile.entriesOf(row), 0, 1));
+    if (schedule !== RANGES) return takeTile(group.index);
+    const first = group.index.mul(tilesEach);
+    const takeTurn = (number: Expr): void => {
+      takeTile(number);
+      barrier();
     };
-    forRange(thread.add(GROUP), rowCount, sumLaterRow, GROUP);
-  }),
-);
+    forRange(first.add(ownTeam), first.add(tilesEach).min(count), takeTurn, size / team);
+  });
+});
 
-export function csrSpmv(
-  job: Job,
-  product: Product,
-  { rows, nnz, ptr, idx, values }: Csr,
-  tiles: CsrTiles,
-  terms: Vectors,
-): void {
-  const { count, cuts, pieceRows } = tiles;
+export function csrSpmv(job: Job, product: Product, matrix: Csr, tiles: ScheduledTiles, terms: Vectors): void {
+  const { rows, nnz, ptr, idx, values } = matrix;
+  const { count, cuts, pieceRows, schedule } = tiles;
+  const { workers, groupSize, groupBytes, subgroups } = job.capabilities;
   const pieces = pieceRows && job.alloc(product.sum, pieceRows.length);
   const splits = pieces !== undefined;
-  const chosen = job.onGpu ? gpuKernel(product, splits) : cpuKernel(product, splits);
-  job.run(chosen, count, { ptr, idx, values, rows, cuts, terms, pieces }, rows + nnz);
+  const tilesEach = schedule === RANGES ? Math.ceil(count / workers) : 1;
+  const args = { ptr, idx, values, rows, cuts, terms, pieces, count, tilesEach };
+  if (schedule) {
+    const { team, capacity } = schedule;
+    const teams = schedule === RANGES ? powerBelow(groupBytes / (capacity * bytesOf(product.sum))) : 1;
+    const chosen = gpuKernel(product, splits, schedule, Math.min(teams * team, groupSize), subgroups);
+    job.run(chosen, Math.ceil(count / tilesEach), args);
+  } else job.run(cpuKernel(product, splits), count, args, rows + nnz);
   if (pieceRows && pieces) joinPieces(job, product, pieceRows, pieces, terms);
 }

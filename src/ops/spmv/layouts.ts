@@ -2,14 +2,15 @@
 import type { Entries } from '../../arrays/entries.js';
 import { bytesOf } from '../../core/dtype.js';
 import { LimitError } from '../../core/errors.js';
-import { csrSpmv, tileSizeFor } from '../../kernels/spmv/csr.js';
-import { cutIntoTiles } from '../../kernels/spmv/csr-tiles.js';
+import { csrSpmv, scheduleTiles } from '../../kernels/spmv/csr.js';
 import { bandSpmv } from '../../kernels/spmv/bands/multiply.js';
 import { toBands } from '../../kernels/spmv/bands/pack.js';
 import { blockSpmv, toBlocks } from '../../kernels/spmv/blocks.js';
 import { diagonalSpmv, toDiagonals } from '../../kernels/spmv/diagonals.js';
 import { hybridSpmv } from '../../kernels/spmv/hybrid.js';
 import { hybridWidths, splitHybrid } from '../../kernels/spmv/hybrid-split.js';
+import { panelSpmv } from '../../kernels/spmv/panels/multiply.js';
+import type { Panels } from '../../kernels/spmv/panels/panels.js';
 import type { Product, Vectors } from '../../kernels/spmv/product.js';
 import { sellSpmv, sharesFor, sliceStyleFor } from '../../kernels/spmv/sell/multiply.js';
 import { outlineSlices } from '../../kernels/spmv/sell/outline.js';
@@ -38,7 +39,7 @@ const percent = (part: number, whole: number): string => `${Math.round((100 * pa
 
 /** The matrix as it is. Only the cuts are new, and the pattern keeps them. */
 export function* packCsr(job: Job, { pattern, csr }: Entries): Steps<Packed> {
-  const tiles = yield* pattern.derive(job, cutIntoTiles, () => cutIntoTiles(job, csr, tileSizeFor(job)));
+  const tiles = yield* pattern.derive(job, scheduleTiles, () => scheduleTiles(job, csr));
   return {
     layout: 'csr',
     buffers: [csr.ptr, csr.idx, csr.values, tiles.cuts, tiles.pieceRows],
@@ -109,6 +110,17 @@ export function packBands(job: Job, { csr }: Entries): Packed {
     slots: csr.nnz,
     summary: 'bands of rows, each sorted by column, with 4 bytes of index an entry',
     multiply: (later, product, terms) => bandSpmv(later, product, bands, terms),
+  };
+}
+
+export function packedPanels(panels: Panels): Packed {
+  const { panelStarts, runsBefore, columns, values, ptr, tiles, tileStarts, sources, slots } = panels;
+  return {
+    layout: 'coo',
+    buffers: [panelStarts, runsBefore, columns, values, ptr, tiles.cuts, tiles.pieceRows, tileStarts, sources, slots],
+    slots: values.length,
+    summary: `${panelStarts.length - 1} panels of columns, which a product joins through ${panels.runs} partial sums`,
+    multiply: (later, product, terms) => panelSpmv(later, product, panels, terms),
   };
 }
 

@@ -10,6 +10,8 @@ import { checkChoice, checkInteger } from '../../core/options.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
 import { suitsBands } from '../../kernels/spmv/bands/suits.js';
+import { isSmall } from '../../kernels/spmv/csr.js';
+import { panelsIfFaster } from '../../kernels/spmv/panels/choose.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -26,6 +28,7 @@ import {
   packCsr,
   packDiagonals,
   type Packed,
+  packedPanels,
   packHybrid,
   packSell,
   sellBytes,
@@ -64,6 +67,9 @@ export interface Planned {
 /** Below this many entries a product takes no longer than its call, whatever the layout. */
 const WORTH_PACKING = 2048;
 
+/** A small matrix with fewer rows than this a multiprocessor is quicker with a thread to each entry. */
+const FEW_ROWS = 512;
+
 /** Slices need no row pointers or branches, which is worth this much more memory than CSR and no more. */
 const MAX_GROWTH = 1.25;
 
@@ -73,6 +79,10 @@ const [USUAL_BLOCK, LARGEST_BLOCK] = [2, 64];
 export function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   if (entries.pattern.nnz < WORTH_PACKING) return [yield* packCsr(job, entries), 'too few entries for packing to pay'];
   if (yield* suitsBands(job, entries.csr)) return [packBands(job, entries), 'the columns are scattered past the cache'];
+  if (isSmall(job, entries.csr) && entries.csr.rows < FEW_ROWS * job.capabilities.workers)
+    return [yield* packCsr(job, entries), 'too few rows for slices to fill the card'];
+  const panels = yield* panelsIfFaster(job, entries.csr, MAX_GROWTH * csrBytes(entries));
+  if (panels) return [packedPanels(panels), 'the columns are scattered past the cache'];
   const outline = yield* outlineOf(job, entries);
   if (outline && sellBytes(entries, outline) <= MAX_GROWTH * csrBytes(entries)) {
     return [yield* packSell(job, entries), 'the rows pack with little padding'];

@@ -27,8 +27,8 @@ type Args = BoundOf<ReturnType<typeof multiplyParams>>;
 /** The larger a workgroup, the more of a multiprocessor's threads gather from one part of x, which its cache then holds. */
 export const groupSizeOf = ({ groupSize }: Capabilities): number => Math.min(groupSize, 1024);
 
-/** Loads that a multiprocessor's workgroups keep in flight between them, for each thread of one. */
-const STEPS_IN_FLIGHT = 8;
+/** Steps of a shared index that a multiprocessor's workgroups keep in flight between them, for each thread of one. */
+export const STEPS_IN_FLIGHT = 8;
 
 const ONCE = { streaming: true };
 
@@ -67,14 +67,14 @@ function sumLane(
   slice: Slice,
   lane: Expr,
   length: Expr,
-  unroll: number,
+  unroll: { shared: number; listed: number },
 ): Value {
   const { steps, columnStart, base } = slice;
   const slotAt = (step: Expr): Expr => step.mul(SUBGROUP).add(lane);
   const sum = variable(terms.zero);
 
   const addSteps = (locate: Locate) => (): void =>
-    inBatches(steps, unroll, (first, count) => {
+    inBatches(steps, locate === shared ? unroll.shared : unroll.listed, (first, count) => {
       const places = sequence(count).map(locate(first));
       const start = slice.valueStart.add(slotAt(first));
       const entries = places.map((_, k) => values.at(start.add(k * SUBGROUP), ONCE));
@@ -128,8 +128,11 @@ function forEachSlice(
   );
 }
 
-/** `residents` workgroups run on a multiprocessor at once. Each takes `sharesEach` of the `shareCount` shares. */
-export const gpuKernel = memo((product: Product, capabilities: Capabilities, residents: number) => {
+/**
+ * `residents` workgroups run on a multiprocessor at once. Each takes `sharesEach` of the `shareCount` shares. A thread
+ * has `listed` steps in flight where a slice lists its columns.
+ */
+export const gpuKernel = memo((product: Product, capabilities: Capabilities, residents: number, listed: number) => {
   const params = { ...multiplyParams(product), sharesEach: int, shareCount: int };
   return groupKernel('sellSpmv', { size: groupSizeOf(capabilities), residents }, params, (args, group) => {
     const { shares, sharesEach, shareCount, headers, halves, terms, pieces } = args;
@@ -141,7 +144,7 @@ export const gpuKernel = memo((product: Product, capabilities: Capabilities, res
       const offset = choose(slice.is('SORTED'), () => halves.at(slice.indexStart.add(lane), ONCE), lane);
       const implied = slice.is('RUN').select(slice.runLength(lane), slice.steps);
       const length = choose(slice.is('RAGGED'), () => halves.at(slice.lengthStart.add(lane), ONCE), implied);
-      const sum = sumLane(args, slice, lane, length, STEPS_IN_FLIGHT / residents);
+      const sum = sumLane(args, slice, lane, length, { shared: STEPS_IN_FLIGHT / residents, listed });
 
       function finishRun(): void {
         if (!capabilities.subgroups) return pieces.store(slice.row.mul(SUBGROUP).add(lane), sum);

@@ -3,11 +3,12 @@ import { SUBGROUP } from '../../../compiler/language.js';
 import { bytesOf } from '../../../core/dtype.js';
 import type { Job } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
+import { isRoomy } from '../locality.js';
 import { joinPieces } from '../pieces.js';
 import type { Product, Vectors } from '../product.js';
 import { CPU_LANES, cpuKernel } from './cpu.js';
-import { gpuKernel, groupSizeOf } from './gpu.js';
-import type { Sliced } from './slices.js';
+import { gpuKernel, groupSizeOf, STEPS_IN_FLIGHT } from './gpu.js';
+import { HEADER_WORDS, type Sliced } from './slices.js';
 import { MAX_SHORT, type SliceStyle } from './windows.js';
 
 /** Steps a CPU item: enough to hide handing it out. */
@@ -20,6 +21,12 @@ const CACHED_BYTES = 200 * 1024;
 /** The fewest steps that are worth starting a subgroup for. */
 const STEPS_A_SUBGROUP = 4;
 
+/** A GPU's widest slice. A wider one that starts late would keep its whole workgroup waiting. */
+const GPU_SHORT = 128;
+
+/** From this many steps a slice, loads in flight count for more than threads do. */
+const DEEP_SLICE = 24;
+
 export function sliceStyleFor(job: Job, { nnz }: CsrIndex): SliceStyle {
   if (!job.onGpu) return { lanes: CPU_LANES, sumsLanes: true, short: [4 * CPU_LANES, MAX_SHORT] };
   // A matrix too small to fill the card takes as long as its widest slice.
@@ -28,7 +35,7 @@ export function sliceStyleFor(job: Job, { nnz }: CsrIndex): SliceStyle {
   return {
     lanes: SUBGROUP,
     sumsLanes: subgroups,
-    short: [SUBGROUP, Math.min(Math.max(perThread, SUBGROUP), MAX_SHORT)],
+    short: [SUBGROUP, Math.min(Math.max(perThread, SUBGROUP), GPU_SHORT)],
   };
 }
 
@@ -39,14 +46,24 @@ export function sharesFor({ onGpu, capabilities }: Job, steps: number): number {
   return threads / groupSizeOf(capabilities);
 }
 
+/** Workgroups a multiprocessor, and the steps of a listed index that a thread has in flight. */
+function occupancyOf({ capabilities }: Job, product: Product, sliced: Sliced): [residents: number, steps: number] {
+  const { reach, slots, index, headers } = sliced;
+  const size = bytesOf(product.sum);
+  // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
+  if (2 * reach * bytesOf(product.x) > CACHED_BYTES || size > bytesOf('f64')) return [1, STEPS_IN_FLIGHT];
+  if (size > bytesOf('f32') || !isRoomy(capabilities)) return [2, STEPS_IN_FLIGHT / 2];
+  const isDeep = slots >= (DEEP_SLICE * SUBGROUP * headers.length) / HEADER_WORDS && 2 * index.length > slots;
+  return isDeep ? [1, 2 * STEPS_IN_FLIGHT] : [2, STEPS_IN_FLIGHT];
+}
+
 export function sellSpmv(job: Job, product: Product, sliced: Sliced, terms: Vectors): void {
-  const { shares, headers, index, values, slots, reach, pieceRows } = sliced;
+  const { shares, headers, index, values, slots, pieceRows } = sliced;
   const { capabilities } = job;
   const pieces = job.alloc(product.sum, pieceRows.length * (job.onGpu && !capabilities.subgroups ? SUBGROUP : 1));
   const shareCount = shares.length - 1;
-  // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
-  const alone = 2 * reach * bytesOf(product.x) > CACHED_BYTES || bytesOf(product.sum) > bytesOf('f64');
-  const sharesEach = job.onGpu && alone && shareCount > capabilities.workers ? 2 : 1;
+  const [residents, steps] = occupancyOf(job, product, sliced);
+  const sharesEach = job.onGpu && residents === 1 && shareCount > capabilities.workers ? 2 : 1;
   const args = {
     shares,
     sharesEach,
@@ -60,7 +77,7 @@ export function sellSpmv(job: Job, product: Product, sliced: Sliced, terms: Vect
     slope: terms.x.length / terms.y.length,
   };
   const [count, work] = [Math.ceil(shareCount / sharesEach), slots + terms.y.length];
-  if (job.onGpu) job.run(gpuKernel(product, capabilities, alone ? 1 : 2), count, args, work);
+  if (job.onGpu) job.run(gpuKernel(product, capabilities, residents, steps), count, args, work);
   else job.run(cpuKernel(product), count, args, work);
   joinPieces(job, product, pieceRows, pieces, terms);
 }

@@ -1,0 +1,95 @@
+// The ways to multiply that a GPU keeps for large matrices.
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { bufferOf, csrOf, vectorFrom } from '../../src/bench/buffers.js';
+import { promote } from '../../src/core/dtype.js';
+import { realPart } from '../../src/core/scalar.js';
+import { dense, type DenseArray, type DType, type Scalar } from '../../src/index.js';
+import { MIN_PLUS, PLUS_TIMES } from '../../src/kernels/semiring.js';
+import { isRoomy } from '../../src/kernels/spmv/locality.js';
+import { panelSpmv } from '../../src/kernels/spmv/panels/multiply.js';
+import { packPanels } from '../../src/kernels/spmv/panels/pack.js';
+import { findRuns } from '../../src/kernels/spmv/panels/runs.js';
+import { productOf } from '../../src/kernels/spmv/product.js';
+import { Simulator } from '../../src/devices/simulator/device.js';
+import { matrixOn, type RowLists } from '../support/catalogue.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { randomStream } from '../support/generate.js';
+
+/** A power-law graph, with some empty rows. Row i draws its columns from the `span` that start at `shift`·i. */
+function graph(rows: number, least: number, span: number, shift = 0): RowLists {
+  const random = randomStream(rows);
+  const lengthOf = (i: number) => (i === 5 ? span / 2 : i % 9 ? least - 1 + random() ** -0.9 : 0);
+  const rowOf = (i: number) =>
+    Array.from({ length: Math.min(lengthOf(i), 3000) }, () => shift * i + Math.floor(random() * span));
+  const lists = Array.from({ length: rows }, (_, i) => [...new Set(rowOf(i))].sort((a, b) => a - b));
+  return { rows: lists, cols: span + shift * rows };
+}
+
+// Small whole numbers, so that every order of summing gives the same answer.
+const valueAt = (k: number) => (k % 7) - 3;
+const elementAt = (j: number) => (j === 0 ? NaN : (j % 5) - 1);
+
+function sumsOf({ rows }: RowLists, zero = 0, step = (sum: number, a: number, x: number) => sum + a * x) {
+  let entry = 0;
+  return rows.map((row) => row.reduce((sum, j) => step(sum, valueAt(entry++), elementAt(j)), zero) + 0);
+}
+
+const read = (y: DenseArray) => (y.toArray() as Scalar[]).map((value) => realPart(value) + 0);
+
+describeDevices('SpMV for large matrices', ({ device, name }) => {
+  if (!isRoomy(device.capabilities)) return;
+  const vectorFor = ({ cols }: RowLists, dtype: DType, on = device) =>
+    dense.from(
+      Array.from({ length: cols }, (_, j) => elementAt(j)),
+      { device: on },
+    ).astype(dtype);
+
+  function byPanels(pattern: RowLists, types: DType[], width: number, ring = PLUS_TIMES) {
+    const [csr, x] = [csrOf(matrixOn(device, pattern, types[0], valueAt)), bufferOf(vectorFor(pattern, types[1]))];
+    const dtype = promote(types[0], types[1]);
+    return vectorFrom(device, dtype, csr.rows, function* (job) {
+      const panels = yield* packPanels(job, csr, { width, capacity: 256 }, yield* findRuns(job, csr, width), Infinity);
+      const y = job.alloc(dtype, csr.rows);
+      panelSpmv(job, productOf(types[0], types[1], dtype, ring), panels!, { x, y, alpha: 1, beta: 0 });
+      return y;
+    });
+  }
+
+  it('sums runs that cross steps, spans and tiles, in panels that may be empty', () =>
+    withoutLeaks(device, () => {
+      const pattern = { ...graph(200, 3, 2600), cols: 3000 };
+      for (const width of [100, 1024]) assert.deepEqual(read(byPanels(pattern, ['f32', 'f32'], width)), sumsOf(pattern));
+    }));
+
+  it('takes panels in a semiring, and with an x too wide for workgroup memory', () =>
+    withoutLeaks(device, () => {
+      const pattern = graph(60, 3, 700, 600);
+      const least = sumsOf(pattern, Infinity, (sum, a, x) => Math.min(sum, a + x));
+      assert.deepEqual(read(byPanels(pattern, ['f64', 'f64'], 1024, MIN_PLUS)), least);
+      assert.deepEqual(read(byPanels(pattern, ['f32', 'c128'], 32768)), sumsOf(pattern));
+    }));
+
+  // One multiprocessor makes a small matrix count as large.
+  const card = name === 'cuda' ? device : new Simulator({ portable: false, capabilities: { workers: 1 } });
+  const { workers } = card.capabilities;
+
+  it('multiplies a graph whose neighbours are near, with no plan', () =>
+    withoutLeaks(card, () => {
+      const pattern = graph(700 * workers, 4, 5000, 1);
+      for (const dtype of ['f32', 'c128'] as const)
+        assert.deepEqual(read(matrixOn(card, pattern, dtype, valueAt).matmul(vectorFor(pattern, dtype, card))), sumsOf(pattern));
+    }));
+
+  // This one is too large to simulate quickly.
+  if (name !== 'cuda') return;
+  it('plans scattered columns as panels, within 1.3 times the bytes of CSR', () =>
+    withoutLeaks(card, () => {
+      const pattern = graph(1000 * workers, 36, 250_000);
+      const A = matrixOn(card, pattern, 'f32', valueAt);
+      const plan = A.plan();
+      assert.match(plan.describe().reason, /panels/);
+      assert.ok(plan.describe().bytes <= 1.3 * 8 * A.nnz);
+      assert.deepEqual(read(plan.apply(vectorFor(pattern, 'f32', card))), sumsOf(pattern));
+    }));
+});
