@@ -25,12 +25,15 @@ async function createProgram(firstWord: string): Promise<Command> {
   return program;
 }
 
-/** A message's advice on reading, `{ format: 'edges' }`, as it is typed here: `--format edges`. */
+/** A message's advice, such as `{ format: 'edges' }`, as it is typed here: `--format edges`. */
 function withFlags(message: string): string {
   const advice = /\{ (format|member|relabel|header|columns|decimal|missing|dtype)(?:: ([^}]+))? \}/g;
-  return message.replace(advice, (_, name: string, value: string = 'true') =>
-    value === 'true' ? `--${name}` : `--${name} ${value.replace(/['[\] ]/g, '')}`,
-  );
+  const transposing = (_: string, operand: string): string => `mean --transpose-${operand.toLowerCase()}?`;
+  return message
+    .replace(/mean ([AB])\.T\?/, transposing)
+    .replace(advice, (_, name: string, value: string = 'true') =>
+      value === 'true' ? `--${name}` : `--${name} ${value.replace(/['[\] ]/g, '')}`,
+    );
 }
 
 function exitStatusOf(error: unknown): number {

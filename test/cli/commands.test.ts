@@ -48,7 +48,7 @@ describe('the command line', () => {
       'info unclear.csv': [1, /Pass --format edges or --format dense\./],
       'multiply a.mtx a.mtx -o absent/c.mtx': [1, /FileError.*no folder absent/],
       'info a.mtx --device cuda:99': [1, /DeviceError/],
-      'multiply a.mtx a.mtx -o c.mtx': [1, /ShapeError/],
+      'multiply a.mtx a.mtx -o c.mtx': [1, /ShapeError.*--transpose-a/],
     } as const;
     for (const [args, [status, message]] of Object.entries(cases)) {
       const run = lacuna(args);

@@ -66,7 +66,7 @@ test('text past 4 GiB gives every entry, and the line of a mistake', async () =>
 });
 
 test(
-  'HDF5 is read past 2 GiB, and past 4 GiB is read or refused by its size',
+  'HDF5 is read past 2 GiB, and refused at 4',
   needs('h5py', spawnSync(python, ['-c', 'import h5py']).status === 0),
   async () => {
     const make = (gibs: number) =>
@@ -75,9 +75,8 @@ test(
       );
     make(2.25);
     assert.deepEqual((await read(path)).toArray(), [[1.5, 2.5]]);
-    make(4.25);
-    const outcome = await read(path).then((array) => String(array.toArray()), String);
-    assert.match(outcome, /^(1.5,2.5|LimitError)/);
+    make(4);
+    await assert.rejects(read(path), { name: 'LimitError', message: /4 GiB or more/ });
   },
 );
 

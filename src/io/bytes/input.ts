@@ -1,3 +1,4 @@
+import { LimitError } from '../../core/errors.js';
 import type { Origin } from '../origin.js';
 
 export type Chunks = AsyncIterable<Uint8Array>;
@@ -21,6 +22,9 @@ export function chunkBytesFor(fileBytes: number): number {
   const multiple = Math.floor(fileBytes / CHUNKS_A_FILE / CHUNK_BYTES);
   return Math.min(Math.max(multiple, 1) * CHUNK_BYTES, LARGEST_CHUNK);
 }
+
+/** What one buffer holds in Node 20, and what h5wasm can address. */
+const WHOLE_BYTES = 2 ** 32;
 
 export function lengthOf(chunks: readonly Uint8Array[]): number {
   return chunks.reduce((sum, chunk) => sum + chunk.length, 0);
@@ -121,6 +125,21 @@ export class Input {
       this.held = concatenate([head, this.held ?? new Uint8Array(0)]);
     }
     return this.held.subarray(0, count);
+  }
+
+  /** All that is left, for a format that cannot be streamed. `advice` is for an input that is too large. */
+  async whole(advice: string): Promise<Uint8Array> {
+    const check = (bytes: number): void => {
+      if (bytes >= WHOLE_BYTES) throw new LimitError(this.origin.describe(`it has 4 GiB or more. ${advice}`));
+    };
+    check(this.extent.size ?? 0);
+    const chunks: Uint8Array[] = [];
+    let length = 0;
+    for await (const chunk of this.upTo()) {
+      check((length += chunk.length));
+      chunks.push(chunk);
+    }
+    return concatenate(chunks, this.origin);
   }
 
   /** Reads to the end, where checksums are verified. */

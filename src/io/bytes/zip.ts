@@ -119,7 +119,8 @@ async function* contentOf(origin: Origin, file: Seekable, listing: Listing): Chu
 }
 
 export async function zipMembers(input: Input): Promise<Member[]> {
-  const file = input.extent.seekable ?? seekableBytes(await input.take());
+  const file =
+    input.extent.seekable ?? seekableBytes(await input.whole('A zip archive this large must be a file or a Blob.'));
   return [...listings(input.origin, await readDirectory(input.origin, file))].map((listing) => ({
     name: listing.name,
     async open() {

@@ -175,7 +175,7 @@ export async function readHdf5(input: Input): Promise<ArrayRecord> {
   const { origin } = input;
   const h5 = await loadH5wasm(origin);
   const library = await h5.ready;
-  const bytes = await input.take();
+  const bytes = await input.whole('HDF5 is held in memory: save the matrix alone, as with scipy.sparse.save_npz.');
   const path = `/lacuna-${filesOpened++}.h5`;
   library.FS.writeFile(path, bytes, { canOwn: true } as never);
   library.activate_throwing_error_handler();
