@@ -34,9 +34,10 @@ describeDevices('a soak', ({ name, device }) => {
   if (!(name in SOAKS)) return;
   const operations = Number(process.env.LACUNA_TEST_SOAK ?? SOAKS[name].operations);
 
-  it(`gives right answers for ${operations} operations, and ends with flat memory`, async (test) => {
-    const held = await soak(device, { operations, stages: STAGES, dtypes: SOAKS[name].dtypes });
-    for (const stage of held) test.diagnostic(describeHeld(stage));
+  it(`gives right answers for ${operations} operations, and ends with flat memory`, async () => {
+    const onStage = (held: Held, done: number) =>
+      console.log(`${done} operations on ${name} by ${process.uptime().toFixed(0)} s: ${describeHeld(held)}`);
+    const held = await soak(device, { operations, stages: STAGES, dtypes: SOAKS[name].dtypes, onStage });
 
     const [first, middle, last] = [held[0], held[STAGES / 2], held[STAGES]];
     for (const stage of held) assert.ok(stage.device <= first.device, `${stage.device} bytes were left on the device`);

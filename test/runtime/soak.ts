@@ -84,10 +84,11 @@ export interface SoakOptions {
   readonly operations: number;
   readonly stages: number;
   readonly dtypes: readonly DType[];
+  readonly onStage?: (held: Held, done: number) => void;
 }
 
 /** What is held at the start and after each stage. `kernels` counts all that have been launched so far. */
-export async function soak(device: Backend, { operations, stages, dtypes }: SoakOptions): Promise<Held[]> {
+export async function soak(device: Backend, { operations, stages, dtypes, onStage }: SoakOptions): Promise<Held[]> {
   const draw = seeded(Number(process.env.LACUNA_TEST_SEED ?? 1));
   const programs = new WeakSet<object>();
   let kernels = 0;
@@ -117,6 +118,7 @@ export async function soak(device: Backend, { operations, stages, dtypes }: Soak
   for (let stage = 0; stage < stages; stage++) {
     await runStage();
     held.push({ ...(await heldMemory(device)), kernels });
+    onStage?.(held[stage + 1], ((stage + 1) * operations) / stages);
   }
   device.launch = launch;
   return held;
