@@ -10,6 +10,7 @@ import {
   int,
   type Kernel,
   kernel,
+  localArray,
   memo,
   type Memory,
   output,
@@ -22,6 +23,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Formula } from '../map/formula.js';
 import { type Domain, kernelFor, Walk, type WalkArguments, type WalkParam } from '../map/walk.js';
+import type { Cursor } from '../map/walker.js';
 import { AHEAD } from '../prefetch.js';
 import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
 
@@ -41,8 +43,8 @@ const BLOCKS_FOR_CORES = 16;
 const BATCH = 8;
 /** Fewer keys than this fit a core's cache already, and cutting them into parts would gain nothing. */
 const LEAST_PART = 2 ** 16;
-/** An item's spare bins are this far from the next one's, so that they share no cache line. */
-const SPARE_BINS = 64;
+/** Entries that a part sifts at a time: few enough to stay in the nearest cache. */
+const SIFTED = 256;
 /** Keys whose bins one item adds up. */
 const KEYS_AN_ITEM = 2048;
 
@@ -113,53 +115,54 @@ export function* planBins(job: Job, keys: Indices, count: number): Steps<Bins> {
 }
 
 type BinsKernel = Kernel<
-  Pick<Bins, 'keys' | 'block' | 'windows' | 'total'> & {
-    walker: WalkArguments;
-    out: DeviceBuffer;
-    length: number;
-    parts: number;
-  }
+  Pick<Bins, 'keys' | 'block' | 'windows'> & { walker: WalkArguments; out: DeviceBuffer; length: number; parts: number }
 >;
 
-/**
- * Where there are more cores than blocks, several items read each block, and each adds up one part of its keys. To
- * spare a branch, an item adds the other keys' terms into spare bins, which follow all the real ones.
- */
+/** Where there are more cores than blocks, several items read each block, and each adds up one part of its keys. */
 function binsKernel(walker: WalkParam, sum: Accumulator, isParted: boolean): BinsKernel {
-  const sizes = { length: int, block: int, total: int, parts: int };
+  const sizes = { length: int, block: int, parts: int };
   const params = { walker, keys: input('i32'), windows: input('i32'), out: output(sum.type), ...sizes };
-  return kernel('totalBins', params, ({ walker, keys, windows, out, length, block, total, parts }, item) => {
+  return kernel('totalBins', params, ({ walker, keys, windows, out, length, block, parts }, item) => {
     const bins = out as Memory<Value>;
-    const clear = (first: Expr, count: Expr | number): void =>
-      forRange(first, first.add(count), (bin) => sum.store(bins, bin, sum.identity));
     const [first, last, shift] = windowOf(windows, item.div(parts));
+    const [begin, end] = entriesOf(item.div(parts), block, length);
     const share = last.sub(first).ceilDiv(parts);
     const least = first.add(item.rem(parts).mul(share)).min(last);
-    const spare = total.add(item.mul(SPARE_BINS));
-    clear(least.add(shift), last.sub(least).min(share));
-    if (isParted) clear(spare, BATCH);
+    forRange(0, last.sub(least).min(share), (key) => sum.store(bins, least.add(shift).add(key), sum.identity));
 
-    const addEntries =
-      (count: number) =>
-      (at: Expr): void => {
+    const add = (at: Expr, cursor = walker.seek(at)): void =>
+      sum.addTo(bins, keys.at(at).add(shift), walker.evaluate(cursor));
+
+    /** Visits the entries from `from` up to `to`. */
+    function sweep(from: Expr, to: Expr, visit: (at: Expr, cursor: Cursor) => void): void {
+      const stop = to.sub(
+        to
+          .sub(from)
+          .max(0)
+          .and(BATCH - 1),
+      );
+      function visitBatch(at: Expr): void {
         const cursor = walker.seek(at);
         keys.prefetch(at.add(AHEAD));
         walker.prefetch(walker.advance(cursor, at.like(AHEAD)));
-        for (const k of sequence(count)) {
-          const [key, terms] = [keys.at(at.add(k)), walker.evaluate(walker.advance(cursor, at.like(k)))];
-          const isOwn = (): Expr => key.sub(least).to('u32').lt(share.to('u32'));
-          sum.addTo(bins, isParted ? isOwn().select(key.add(shift), spare.add(k)) : key.add(shift), terms);
-        }
-      };
-    const [begin, end] = entriesOf(item.div(parts), block, length);
-    const stop = end.sub(
-      end
-        .sub(begin)
-        .max(0)
-        .and(BATCH - 1),
-    );
-    forRange(begin, stop, addEntries(BATCH), BATCH);
-    forRange(stop, end, addEntries(1));
+        for (const k of sequence(BATCH)) visit(at.add(k), walker.advance(cursor, at.like(k)));
+      }
+      forRange(from, stop, visitBatch, BATCH);
+      forRange(stop, to, (at) => visit(at, walker.seek(at)));
+    }
+
+    // Whose an entry is cannot be foreseen, so an item lists its own without a branch.
+    function addOwn(from: Expr): void {
+      const [own, count] = [localArray('i32', SIFTED), variable(0)];
+      sweep(from, from.add(SIFTED).min(end), (at) => {
+        own.store(count, at);
+        count.set(count.add(keys.at(at).sub(least).to('u32').lt(share.to('u32')).to('i32')));
+      });
+      forRange(0, count, (k) => add(own.at(k)));
+    }
+
+    if (isParted) forRange(begin, end, addOwn, SIFTED);
+    else sweep(begin, end, add);
   });
 }
 
@@ -185,15 +188,15 @@ export function totalBins(job: Job, domain: Domain, bins: Bins, totals: Totals):
   const { keys, count, block, windows, total } = bins;
   const [type, blocks] = [typeOfTotals(totals), windows.length / 3];
   const parts = Math.max(1, Math.floor(Math.min(job.capabilities.workers, total / LEAST_PART) / blocks));
-  const [items, isParted] = [blocks * parts, parts > 1];
-  const partials = job.alloc(type, (total + (isParted ? items * SPARE_BINS : 0)) * formulas.length);
+  const isParted = parts > 1;
+  const partials = job.alloc(type, total * formulas.length);
   const walk = new Walk(domain);
   const program = kernelFor(['bins', monoid, isParted], walk, formulas, () =>
     binsKernel(walk.param(formulas), new Accumulator({ monoid, formulas }), isParted),
   );
-  const args = { keys, block, windows, total, parts, walker: walk.args, out: partials, length: keys.length };
-  job.run(program, items, args, keys.length + total);
-  if (blocks === 1) return partials.first(count * formulas.length);
+  const args = { keys, block, windows, parts, walker: walk.args, out: partials, length: keys.length };
+  job.run(program, blocks * parts, args, keys.length + total);
+  if (blocks === 1) return partials;
   const out = job.alloc(type, count * formulas.length);
   const join = joinKernel(monoid, ...ofPartials(totals).formulas);
   job.run(join, Math.ceil(count / KEYS_AN_ITEM), { windows, blocks, count, partials, out }, total + count);
