@@ -41,6 +41,15 @@ describeDevices('a full card', ({ name, device }) => {
       assert.equal((await extremes.read()).item(), 6);
       assert.throws(() => dense.zeros([most + 1], { dtype: 'i32', device }), { name: 'LimitError' });
     });
+
+    it('keeps 1 GiB of freed memory, and no more', async () => {
+      await device.sync();
+      device.trim();
+      const arrays = Array.from({ length: 9 }, () => dense.zeros([32 * MIB], { device }));
+      const pooled = arrays.map((array) => (array.dispose(), device.memory().pooled / MIB));
+      assert.deepEqual(pooled.slice(6), [896, 1024, 1024]);
+      device.trim();
+    });
   }
 
   // A software adapter's memory is the host's.
