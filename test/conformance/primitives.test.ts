@@ -111,6 +111,27 @@ describeDevices('primitives', ({ device, name }) => {
     }
   });
 
+  it('transpose a symmetric pattern, and one that lacks a single entry of being so', () =>
+    withoutLeaks(device, async () => {
+      const [random, size] = [randomStream(6), simulated ? 1300 : 9000];
+      const upper = Array.from({ length: 4 * size }, (_, k) => {
+        const row = k % 11 === 0 ? 3 : k >> 2;
+        return [row, Math.min((k >> 2) + Math.floor(random() * 30), size - 1)];
+      }).filter((pair) => pair.every((at) => at % 50 !== 7));
+      const keys = [...new Set(upper.flatMap(([i, j]) => [i * size + j, j * size + i]))].sort((a, b) => a - b);
+      const mirror = (key: number) => (key % size) * size + Math.floor(key / size);
+      // Samples are spread from the first entry on, and never come so near the last.
+      const lone = keys.findLast((key) => key < mirror(key))!;
+      for (const values of [keys, ...[lone, mirror(lone)].map((gone) => keys.filter((key) => key !== gone))]) {
+        const [rows, cols] = [values.map((key) => Math.floor(key / size)), values.map((key) => key % size)];
+        const A = sparse.fromTriplets({ rows, cols, values, shape: [size, size] }, { dtype: 'i32' }).to(device);
+        const found = (await A.T.asFormat('csr').read()).toCoords();
+        const places = Int32Array.from(values, mirror).sort();
+        assert.deepEqual(found.coords, [places.map((key) => key / size), places.map((key) => key % size)]);
+        assert.deepEqual(found.values, places.map(mirror));
+      }
+    }));
+
   it('transpose banded, scattered, very wide and skewed matrices of several tiles', () =>
     withoutLeaks(device, async () => {
       const [random, count] = [randomStream(5), simulated ? 1500 : 60000];

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { call } from '../../src/api/arrays.js';
+import { bytesIn } from '../../src/bench/buffers.js';
+import { peakBytes } from '../../src/bench/memory.js';
 import { type AnyArray, matmul, matmulTopK, planMatmul, sparse } from '../../src/index.js';
 import { matmulTopK as inBlocks } from '../../src/ops/products/top-k.js';
 import { entriesOf } from '../support/arrays.js';
@@ -144,6 +146,24 @@ describeDevices('sparse × sparse', ({ name, device }) => {
         fill: 0,
       });
       assert.deepEqual((await entriesOf(multiply(A, B, make([7, 8], [N - 3, 4], [1, 1])))).values, [2010]);
+    }));
+
+  it('needs no more than twice its operands and result, where rows are wide apart or mostly empty', () =>
+    withoutLeaks(device, async () => {
+      const size = 100_000;
+      const filled = random(
+        size,
+        upTo(400, () => 3),
+      ).rows;
+      const A = await matrixOn(
+        device,
+        { cols: 400, rows: upTo(20_000, (i) => i).map((i) => (i % 99 ? [] : [i % 200, 399])) },
+        'f32',
+        valueAt,
+      ).ready();
+      const B = await matrixOn(device, { cols: size, rows: filled }, 'f32', valueAt).ready();
+      const held = bytesIn(A, B, await multiply(A, B).ready());
+      assert.ok(bytesIn(A, B) + (await peakBytes(device, () => multiply(A, B))) <= 2 * held);
     }));
 
   it('reuses a planned pattern for new values, and refuses another pattern', () =>

@@ -19,8 +19,8 @@ const SWEPT_THREADS = [1, 2, 4, 8, 16];
 /** One GPU thread is slow, so `serial` is timed there only up to this many entries. */
 const MOST_SERIAL_ON_GPU = 2 ** 16;
 
-/** On a GPU a small merge is bound by the host's JavaScript, which takes some hundreds of calls to be optimised. */
-const WARM_UP = { entries: 1e7, budgets: 20 };
+/** On a GPU a small merge is bound by the host's JavaScript, which takes some thousands of calls to be optimised. */
+const WARM_UP = { entries: 1e7, budgets: 50 };
 
 interface Case {
   readonly shape: Shape;
@@ -109,8 +109,8 @@ async function measure(
       // Under a dense root, `auto` is `levels`.
       for (const algorithm of format === 'csr' ? algorithms : (['auto', ...algorithms] as const)) {
         const run = (): SparseArray => merge(arrays, { algorithm });
-        if (!bench.onCpu && entries < WARM_UP.entries)
-          await bench.time(run, { budget: WARM_UP.budgets * bench.budget });
+        const isHostBound = !bench.onCpu && entries < WARM_UP.entries && algorithm !== 'sort' && algorithm !== 'serial';
+        if (isHostBound) await bench.time(run, { budget: WARM_UP.budgets * bench.budget });
         using merged = await run().ready();
         const extra = await bench.peakBytes(run);
         const time = await bench.time(run, { warmUp: false, samples: algorithm === 'serial' ? 1 : 3 });

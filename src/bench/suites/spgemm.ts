@@ -1,4 +1,4 @@
-/** A·A, whole and with its pattern kept. */
+/** A·A, or A·Aᵀ if A is not square, whole and with its pattern kept. */
 import type { DenseArray, SparseArray } from '../../api/arrays.js';
 import * as dense from '../../api/dense.js';
 import { planMatmul } from '../../api/sparse-products.js';
@@ -8,7 +8,6 @@ import { bytesIn } from '../buffers.js';
 import { type Check, checkClose } from '../check.js';
 import { real } from '../peers/library.js';
 import * as mkl from '../peers/mkl.js';
-
 import type { PeerResult } from '../results.js';
 import type { Suite } from '../suite.js';
 import { rmat, stencil27, stencil5 } from '../workloads/generated.js';
@@ -20,7 +19,7 @@ const AGREEMENT = 2000;
 /** A product is too large to pass around, so each is checked by what it makes of a random x. */
 function peersOf(
   bench: Bench,
-  A: SparseArray,
+  [A, B]: readonly SparseArray[],
   x: DenseArray,
   check: (y: DenseArray) => Promise<Check>,
 ): Promise<PeerResult[]> {
@@ -29,6 +28,7 @@ function peersOf(
     async () => {
       const { time, result } = await bench.python.call('spgemm', name, {
         A,
+        B,
         x,
         threads: bench.device.capabilities.workers,
       });
@@ -38,10 +38,14 @@ function peersOf(
   /** MKL leaves each row unsorted, which is its quickest. */
   const withMkl: PeerTrial = async () => {
     const peer = new mkl.Mkl(bench);
-    const [handle, y] = [peer.csr(A), dense.zeros([A.shape[0]], { dtype: A.dtype, device: A.device })];
-    const square = (): number => peer.library.query('spmm', mkl.AS_IS, handle, handle);
-    const time = await bench.time(() => peer.library.call('destroy', square()));
-    const product = square();
+    const [left, right, y] = [
+      peer.csr(A),
+      peer.csr(B),
+      dense.zeros([A.shape[0]], { dtype: A.dtype, device: A.device }),
+    ];
+    const multiply = (): number => peer.library.query('spmm', mkl.AS_IS, left, right);
+    const time = await bench.time(() => peer.library.call('destroy', multiply()));
+    const product = multiply();
     peer.library.call(
       peer.typed(A.dtype, 'mv'),
       mkl.AS_IS,
@@ -67,22 +71,30 @@ export const suite: Suite = {
     const large = bench.onCpu ? [] : [{ ...rmat(18), name: 'rmat 2¹⁸' }];
     const workloads = [...generated, ...large, ...fileWorkloads(bench, bench.pick(8e6, 1e6))];
     return bench.forEachMatrix(workloads, ['f64'], async (A, report) => {
-      if (A.shape[0] !== A.shape[1]) return bench.note('A matrix that is not square has no A·A, and is left out.');
-      const x = bench.random([A.shape[1]], A.dtype);
-      const expected = A.matmul(A.matmul(x));
+      const B = A.shape[0] === A.shape[1] ? A : await A.T.asFormat('csr').ready();
+      const x = bench.random([B.shape[1]], A.dtype);
+      const expected = A.matmul(B.matmul(x));
       const check = (y: DenseArray): Promise<Check> =>
         checkClose(y, expected, { rtol: AGREEMENT * epsilonOf(A.dtype) });
 
-      const C = await A.matmul(A).ready();
-      const [bytes, details, own] = [bytesIn(A, A, C), { 'entries out': C.nnz }, await check(C.matmul(x))];
+      const C = await A.matmul(B).ready();
+      const [bytes, details, own] = [bytesIn(A, B, C), { 'entries out': C.nnz }, await check(C.matmul(x))];
       C.dispose();
-      const memory = { peak: bytesIn(A, A) + (await bench.peakBytes(() => A.matmul(A))), operands: bytes };
-      const time = await bench.time(() => A.matmul(A));
-      report({ variant: 'A·A', time, check: own, bytes, memory, details, peers: await peersOf(bench, A, x, check) });
+      const memory = { peak: bytesIn(A, B) + (await bench.peakBytes(() => A.matmul(B))), operands: bytes };
+      const time = await bench.time(() => A.matmul(B));
+      report({
+        variant: 'A·A',
+        time,
+        check: own,
+        bytes,
+        memory,
+        details,
+        peers: await peersOf(bench, [A, B], x, check),
+      });
 
-      const plan = planMatmul(A, A);
-      const again = await bench.time(() => plan.apply(A, A));
-      report({ variant: 'values only', time: again, check: await check(plan.apply(A, A).matmul(x)), bytes });
+      const plan = planMatmul(A, B);
+      const again = await bench.time(() => plan.apply(A, B));
+      report({ variant: 'values only', time: again, check: await check(plan.apply(A, B).matmul(x)), bytes });
     });
   },
 };

@@ -13,6 +13,7 @@ import {
   memo,
   type Memory,
   output,
+  type Source,
   splat,
   struct,
   unpack,
@@ -49,12 +50,15 @@ const VECTOR_BYTES = { cpu: 64, gpu: 16 };
 /** Vectors of sums that a CPU keeps in registers, and about how many entries its item has. */
 const CPU = { vectors: 4, entries: 2048 };
 
+/** Entries that a GPU thread loads at once. Loading them singly would cost more than their rows of the matrices do. */
+const GPU_BATCH = 4;
+
 const termsParam = memo((type: DType, count: number) => {
   const factor = struct({ elements: input(type), rows: input('i32') });
   return struct({ values: input(type), factors: list(sequence(count).map(() => factor)), columns: int });
 });
 
-const sumsKernel = memo((type: DType, count: number, width: number, vectors: number, aligned: boolean) => {
+const sumsKernel = memo((type: DType, count: number, width: number, vectors: number, onGpu: boolean) => {
   const work = { words: input('i32'), segments: int, runLength: int, slabs: int };
   const params = { terms: termsParam(type, count), ...work, out: output(type), pieceSums: output(type) };
   return kernel('mttkrp', params, ({ terms, words, segments, runLength, slabs, out, pieceSums }, item) => {
@@ -70,16 +74,33 @@ const sumsKernel = memo((type: DType, count: number, width: number, vectors: num
         words.vectorAt(segment.mul(SEGMENT_WORDS), SEGMENT_WORDS, { aligned: true }),
       );
       const sums = starts.map(() => variable(splat<Value>(constant(type, 0), width)));
-      forRange(begin, end, (entry) => {
-        const value = splat<Value>(values.at(entry), width);
-        const lines = factors.map(({ rows }) => rows.at(entry).mul(columns));
-        starts.forEach((start, k) => {
-          const picked = factors.map(({ elements }, m) => elements.vectorAt(lines[m].add(start), width, { aligned }));
-          sums[k].set(sums[k].add(picked.reduce<Value>((product, one) => product.mul(one), value)));
-        });
-      });
+      function addEntries(entry: Expr, batch: number): void {
+        const load = <V extends Value>(list: Source<V>): V[] => unpack(list.vectorAt(entry, batch, { aligned: true }));
+        const rows = factors.map((factor) => load(factor.rows));
+        load<Value>(values).forEach((value, e) =>
+          starts.forEach((start, k) => {
+            const picked = factors.map(({ elements }, m) =>
+              elements.vectorAt(rows[m][e].mul(columns).add(start), width, { aligned: onGpu }),
+            );
+            sums[k].set(sums[k].add(picked.reduce<Value>((product, one) => product.mul(one), splat(value, width))));
+          }),
+        );
+      }
+      const oneByOne = (from: Expr, to: Expr): void => forRange(from, to, (entry) => addEntries(entry, 1));
+      if (onGpu) {
+        const from = begin.add(
+          begin
+            .neg()
+            .and(GPU_BATCH - 1)
+            .min(end.sub(begin)),
+        );
+        const to = end.and(-GPU_BATCH).max(from);
+        oneByOne(begin, from);
+        forRange(from, to, (entry) => addEntries(entry, GPU_BATCH), GPU_BATCH);
+        oneByOne(to, end);
+      } else oneByOne(begin, end);
       const write = (target: Memory<Value>, line: Expr): void =>
-        starts.forEach((start, k) => target.store(line.mul(columns).add(start), sums[k], { aligned }));
+        starts.forEach((start, k) => target.store(line.mul(columns).add(start), sums[k], { aligned: onGpu }));
       when(piece.eq(WHOLE), () => write(out, row));
       when(piece.ge(0), () => write(pieceSums, piece));
     });

@@ -3,7 +3,7 @@ import { type Shape, sizeOf } from '../../core/shape.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { ravel, unravel } from '../levels/coordinates.js';
-import { joined } from '../merge/chain.js';
+import { joined } from '../primitives/chain.js';
 import { gather, iota, scatter } from '../primitives/move.js';
 import { runNumbers, selectHeads } from '../primitives/runs.js';
 import { compact } from '../primitives/select.js';

@@ -11,9 +11,11 @@ import {
   kernel,
   memo,
   output,
+  type Source,
   struct,
   variable,
   view,
+  when,
   whileLoop,
 } from '../../compiler/language.js';
 import type { ElementType } from '../../core/dtype.js';
@@ -32,6 +34,8 @@ const COLUMNS_AN_ITEM = 4096;
 const MOST_COUNTERS = 2;
 /** Entries ahead for which scattered lines are asked for: about a trip to memory. */
 const AHEAD = 16;
+/** Entries past a mirror image that are asked for: later rows take those, in an order that the hardware cannot follow. */
+const PAST_IMAGE = 64;
 
 const tiling = view(struct({ nnz: int, tileLength: int }), ({ nnz, tileLength }) => (tile: Expr) => {
   const begin = tile.mul(tileLength);
@@ -40,6 +44,15 @@ const tiling = view(struct({ nnz: int, tileLength: int }), ({ nnz, tileLength })
 
 /** Tile t has the columns from spans[2t] to spans[2t + 1] − 1, and counts column j at bases[t] + j. */
 const windows = { spans: input('i32'), bases: input('i32'), counters: output('i32') };
+
+function forEachColumn(spans: Source, tile: Expr, visit: (column: Expr) => void): void {
+  forRange(spans.at(tile.mul(2)), spans.at(tile.mul(2).add(1)), visit);
+}
+
+interface Rows {
+  readonly rows: Expr;
+  readonly ptr: Source;
+}
 
 const spanKernel = kernel(
   'columnSpans',
@@ -61,7 +74,7 @@ const countKernel = kernel(
   { tiling, idx: input('i32'), ...windows },
   ({ tiling, idx, spans, bases, counters }, tile) => {
     const [[begin, end], base] = [tiling(tile), bases.at(tile)];
-    forRange(spans.at(tile.mul(2)), spans.at(tile.mul(2).add(1)), (column) => counters.store(base.add(column), 0));
+    forEachColumn(spans, tile, (column) => counters.store(base.add(column), 0));
     forRange(begin, end, (at) => counters.update(base.add(idx.at(at)), (count) => count.add(1)));
   },
 );
@@ -82,46 +95,100 @@ const sumKernel = kernel('sumColumns', { ...windows, tiles: int, cols: int, tota
   });
 });
 
-const placeKernel = memo((type: ElementType, isScattered: boolean) => {
-  const from = struct({ rows: int, ptr: input('i32'), idx: input('i32'), values: input(type) });
-  const to = struct({ ptr: input('i32'), idx: output('i32'), values: output(type) });
-  return kernel(
-    'placeByColumn',
-    { tiling, ...windows, from, to },
-    ({ tiling, spans, bases, counters, from, to }, tile) => {
-      const [[begin, end], base] = [tiling(tile), bases.at(tile)];
-      forRange(spans.at(tile.mul(2)), spans.at(tile.mul(2).add(1)), (column) =>
-        counters.update(base.add(column), (before) => before.add(to.ptr.at(column))),
-      );
-      const counterOf = (at: Expr): Expr => base.add(from.idx.at(at));
-      const [row, start] = [variable(bisect(0, from.rows, (k) => from.ptr.at(k.add(1)).gt(begin))), variable(begin)];
-      whileLoop(
-        () => start.lt(end),
-        () => {
-          const stop = from.ptr.at(row.add(1)).min(end);
-          forRange(start.get(), stop, (at) => {
-            if (isScattered) {
-              counters.prefetch(counterOf(at.add(2 * AHEAD).min(end.sub(1))));
-              const soon = counters.at(counterOf(at.add(AHEAD).min(end.sub(1))));
-              to.idx.prefetch(soon);
-              to.values.prefetch(soon);
-            }
-            const counter = counterOf(at);
-            const place = counters.at(counter);
-            counters.store(counter, place.add(1));
-            to.idx.store(place, row);
-            to.values.store(place, from.values.at(at));
-          });
-          start.set(stop);
-          row.set(row.add(1));
-        },
-      );
+const source = memo((type: ElementType) =>
+  struct({ rows: int, ptr: input('i32'), idx: input('i32'), values: input(type) }),
+);
+
+const rowOf = ({ rows, ptr }: Rows, at: Expr): Expr => bisect(0, rows, (k) => ptr.at(k.add(1)).gt(at));
+
+/** Visits the entries [begin, end), for as long as `goesOn` after each row. */
+function forEachEntry(
+  from: Rows,
+  [begin, end]: Expr[],
+  visit: (at: Expr, row: Expr) => void,
+  goesOn?: () => Expr,
+): void {
+  const [row, start] = [variable(rowOf(from, begin)), variable(begin)];
+  whileLoop(
+    () => (goesOn ? start.lt(end).and(goesOn()) : start.lt(end)),
+    () => {
+      const stop = from.ptr.at(row.add(1)).min(end);
+      forRange(start.get(), stop, (at) => visit(at, row));
+      start.set(stop);
+      row.set(row.add(1));
     },
   );
+}
+
+const placeKernel = memo((type: ElementType, isScattered: boolean) => {
+  const to = struct({ ptr: input('i32'), idx: output('i32'), values: output(type) });
+  return kernel('placeByColumn', { tiling, ...windows, from: source(type), to }, (args, tile) => {
+    const { tiling, bases, counters, from, to } = args;
+    const [[begin, end], base] = [tiling(tile), bases.at(tile)];
+    forEachColumn(args.spans, tile, (column) =>
+      counters.update(base.add(column), (before) => before.add(to.ptr.at(column))),
+    );
+    const counterOf = (at: Expr): Expr => base.add(from.idx.at(at));
+    forEachEntry(from, [begin, end], (at, row) => {
+      if (isScattered) {
+        counters.prefetch(counterOf(at.add(2 * AHEAD).min(end.sub(1))));
+        const soon = counters.at(counterOf(at.add(AHEAD).min(end.sub(1))));
+        to.idx.prefetch(soon);
+        to.values.prefetch(soon);
+      }
+      const counter = counterOf(at);
+      const place = counters.at(counter);
+      counters.store(counter, place.add(1));
+      to.idx.store(place, row);
+      to.values.store(place, from.values.at(at));
+    });
+  });
 });
 
-/** The transpose, or undefined if it would take too many counters. */
-export function* transposeByCounting(job: Job, csr: Csr, isScattered: boolean): Steps<Omit<Csr, 'nnz'> | undefined> {
+/** In a symmetric pattern, a column's entries come in the order of that row's, so its counter is a cursor in the row. */
+const mirrorKernel = memo((type: ElementType) => {
+  const params = { tiling, ...windows, from: source(type), out: output(type), misses: output('i32') };
+  return kernel('mirrorValues', params, ({ tiling, spans, bases, counters, from, out, misses }, tile) => {
+    const [[begin, end], base, missed] = [tiling(tile), bases.at(tile), variable(0)];
+    const [firstRow, firstColumn, last] = [rowOf(from, begin), from.idx.at(begin), from.ptr.at(from.rows).sub(1)];
+    forEachColumn(spans, tile, (column) => {
+      const [start, least] = [variable(from.ptr.at(column)), firstRow.add(column.lt(firstColumn).to('i32'))];
+      when(from.idx.at(start.min(last)).lt(least), () =>
+        start.set(bisect(start, from.ptr.at(column.add(1)), (at) => from.idx.at(at).ge(least))),
+      );
+      counters.store(base.add(column), start);
+    });
+    function reflect(at: Expr, row: Expr): void {
+      const counter = base.add(from.idx.at(at));
+      const cursor = counters.at(counter);
+      const image = cursor.to('u32').min(last.to('u32'));
+      counters.store(counter, cursor.add(1));
+      for (const list of [from.idx, from.values]) list.prefetch(image.add(PAST_IMAGE));
+      missed.set(missed.or(from.idx.at(image).xor(row)));
+      out.store(at, from.values.at(image));
+    }
+    forEachEntry(from, [begin, end], reflect, () => missed.eq(0));
+    forEachColumn(spans, tile, (column) =>
+      missed.set(
+        missed.or(
+          counters
+            .at(base.add(column))
+            .sub(from.ptr.at(column.add(1)))
+            .gt(0)
+            .to('i32'),
+        ),
+      ),
+    );
+    misses.store(tile, missed);
+  });
+});
+
+/** The transpose, or undefined if it would take too many counters. A symmetric pattern is shared with it. */
+export function* transposeByCounting(
+  job: Job,
+  csr: Csr,
+  { isScattered, shouldMirror }: { isScattered: boolean; shouldMirror: boolean },
+): Steps<Omit<Csr, 'nnz'> | undefined> {
   const { rows, cols, nnz, idx } = csr;
   const tiling = { nnz, tileLength: Math.max(SHORTEST_TILE, Math.ceil(nnz / job.capabilities.workers)) };
   const tiles = Math.ceil(nnz / tiling.tileLength);
@@ -136,17 +203,19 @@ export function* transposeByCounting(job: Job, csr: Csr, isScattered: boolean): 
   if (total > Math.min(MOST_COUNTERS * (nnz + cols), MAX_ENTRIES)) return undefined;
 
   const windows = { spans, bases: job.adopt('i32', bases), counters: job.alloc('i32', total) };
-  const to = { ptr: job.alloc('i32', cols + 1), idx: job.alloc('i32', nnz), values: job.alloc(csr.values.type, nnz) };
+  const values = job.alloc(csr.values.type, nnz);
+  const args = { tiling, ...windows, from: { ...csr, values: carried(csr.values) } };
+  const { type } = args.from.values;
+  if (shouldMirror) {
+    const misses = job.alloc('i32', tiles);
+    job.run(mirrorKernel(type), tiles, { ...args, out: carried(values), misses }, 2 * nnz + total);
+    if ((yield* job.read(misses)).every((missed) => missed === 0)) return { ...csr, values };
+  }
+  const to = { ptr: job.alloc('i32', cols + 1), idx: job.alloc('i32', nnz), values };
   job.run(countKernel, tiles, { tiling, idx, ...windows }, nnz + total);
   job.run(sumKernel, Math.ceil(cols / COLUMNS_AN_ITEM), { ...windows, tiles, cols, totals: to.ptr }, cols + total);
   scan(job, to.ptr);
-  const [source, target] = [csr, to].map((side) => ({ ...side, rows, values: carried(side.values) }));
-  job.run(
-    placeKernel(target.values.type, isScattered),
-    tiles,
-    { tiling, ...windows, from: source, to: target },
-    3 * nnz + total,
-  );
+  job.run(placeKernel(type, isScattered), tiles, { ...args, to: { ...to, values: carried(values) } }, 3 * nnz + total);
   job.free(windows.counters);
   return { rows: cols, cols: rows, ...to };
 }

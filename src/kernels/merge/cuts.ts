@@ -29,7 +29,7 @@ import {
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { subgroupReduce } from '../primitives/collective.js';
-import type { Chain } from './chain.js';
+import type { Chain } from '../primitives/chain.js';
 import { stacked, type StackedLevel } from './stack.js';
 
 /** The most inputs: on a GPU each has a thread of a workgroup. */

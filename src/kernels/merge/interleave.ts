@@ -7,7 +7,7 @@ import { selectHeads } from '../primitives/runs.js';
 import { parentsOf, pointersOf } from '../primitives/search.js';
 import { selector } from '../primitives/select.js';
 import { sort } from '../primitives/sort.js';
-import { chainOfOne } from './chain.js';
+import { chainOfOne } from '../primitives/chain.js';
 import { mergeSerially } from './serial.js';
 import { firstEntries, type Interleaving, type StackedLevel } from './stack.js';
 import { mergeTilesOnCpu } from './tiles-cpu.js';

@@ -11,7 +11,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { groupSum } from '../primitives/collective.js';
 import type { Fold } from '../primitives/runs.js';
 import { scanToTotal } from '../primitives/scan.js';
-import { chained, chainOf, LINKS } from './chain.js';
+import { chained, chainOf, LINKS } from '../primitives/chain.js';
 import { cutsParam } from './cuts.js';
 import { type Compressed, ENTRY_BITS, firstEntries, type Parents, stackPointers } from './stack.js';
 import { mergeTilesOnGpu, perThreadOn, TILE_GROUP } from './tiles-gpu.js';

@@ -5,7 +5,7 @@ import type { Job } from '../../runtime/job.js';
 import type { Level } from '../levels/level.js';
 import { gather, iota } from '../primitives/move.js';
 import type { Selection } from '../primitives/select.js';
-import { chained, joined } from './chain.js';
+import { chained, joined } from '../primitives/chain.js';
 
 export type Compressed = Extract<Level, { kind: 'compressed' }>;
 

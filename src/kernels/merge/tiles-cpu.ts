@@ -22,7 +22,7 @@ import {
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Chain } from './chain.js';
+import type { Chain } from '../primitives/chain.js';
 import { bitsIn, cutIntoTiles, cutsParam, MOST_INPUTS } from './cuts.js';
 import { stacked, type StackedLevel } from './stack.js';
 

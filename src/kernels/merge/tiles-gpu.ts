@@ -22,7 +22,7 @@ import type { Capabilities } from '../../runtime/backend.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { groupSum } from '../primitives/collective.js';
-import type { Chain } from './chain.js';
+import type { Chain } from '../primitives/chain.js';
 import { bitsIn, cutIntoTiles, type Cuts, cutsParam, MOST_INPUTS } from './cuts.js';
 import { stacked, type StackedLevel } from './stack.js';
 

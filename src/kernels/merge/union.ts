@@ -85,6 +85,11 @@ function* withoutEmptyFibres(job: Job, level: Compressed): Steps<Compressed[]> {
   ];
 }
 
+/** Adds the merged level of this depth, and the root above it if that was passed over. */
+function* append(job: Job, levels: Compressed[], level: Compressed, depth: number): Steps<void> {
+  levels.push(...(levels.length < depth ? yield* withoutEmptyFibres(job, level) : [level]));
+}
+
 function* mergeLevel(
   job: Job,
   parents: Parents,
@@ -113,9 +118,6 @@ export function* uniteLevels<Last extends { level: Compressed }>(
 ): Steps<{ levels: Compressed[]; last: Last }> {
   const { inputs, roots } = stack;
   const levels: Compressed[] = [];
-  function* append(level: Compressed, depth: number): Steps<void> {
-    levels.push(...(levels.length < depth ? yield* withoutEmptyFibres(job, level) : [level]));
-  }
   let parents: Parents = { inputs, fibres: roots, fibreOf: undefined, bounds: undefined };
   for (let depth = 0; depth < stack.depth - 1; depth++) {
     const stacked = stack.levelAt(depth);
@@ -124,12 +126,12 @@ export function* uniteLevels<Last extends { level: Compressed }>(
       continue;
     }
     const { level, order, heads, bounds } = yield* mergeLevel(job, parents, stacked, algorithm);
-    yield* append(level, depth);
+    yield* append(job, levels, level, depth);
     parents = { inputs, fibres: heads.count, fibreOf: placesOf(job, order, heads), bounds };
     job.free(order, heads.masks, heads.before);
   }
   const last = yield* mergeLast(parents);
-  yield* append(last.level, stack.depth - 1);
+  yield* append(job, levels, last.level, stack.depth - 1);
   return { levels, last };
 }
 

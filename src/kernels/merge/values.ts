@@ -23,7 +23,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { Fold } from '../primitives/runs.js';
 import { selected } from '../primitives/select.js';
-import { type Chain, chained, chainOfOne, joined } from './chain.js';
+import { type Chain, chained, chainOfOne, joined } from '../primitives/chain.js';
 import { ENTRY_BITS } from './stack.js';
 import type { Union } from './union.js';
 

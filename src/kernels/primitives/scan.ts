@@ -13,6 +13,7 @@ import {
   kernel,
   memo,
   output,
+  type Source,
   variable,
   when,
 } from '../../compiler/language.js';
@@ -22,16 +23,19 @@ import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { groupScan } from './collective.js';
+import { groupScan, type Scanned } from './collective.js';
 
 const GROUP = 256;
-/** Counts a GPU thread: two 16-byte loads. */
+/** Counts a GPU thread: a sector of memory. */
 const PER_THREAD = 8;
 /** Counts a CPU item: enough to hide the cost of handing it out. */
 const CPU_TILE = 16384;
 
-/** `sum` writes each tile's total. `scan` scans a lone tile, and `scanFrom` each of many from its start. */
-type Pass = 'sum' | 'scan' | 'scanFrom';
+/**
+ * `sum` writes each tile's total. `scan` scans a lone tile, and `scanFrom` each of many from its start. With `scanAfter`,
+ * a GPU's tile adds up the totals before it for itself, which saves a launch where they are few.
+ */
+type Pass = 'sum' | 'scan' | 'scanFrom' | 'scanAfter';
 
 const params = { counts: output('i32'), length: int, sums: output('i32'), starts: input('i32') };
 
@@ -52,17 +56,18 @@ const cpuPass = memo((pass: Pass) =>
 
 const gpuPass = memo((pass: Pass, capabilities: Capabilities) =>
   groupKernel('scanTiles', GROUP, params, ({ counts, length, sums, starts }, group) => {
+    const load = (source: Source, first: Expr, end: Expr): Expr[] =>
+      sequence(PER_THREAD).map((k) => choose(first.add(k).lt(end), () => source.at(first.add(k)), 0));
+    const scanned = (some: Expr[]): Scanned<[Expr]> =>
+      groupScan<[Expr]>(group, capabilities, [some.reduce(add)], [constant('i32', 0)], ([a], [b]) => [add(a, b)]);
     const first = group.index.mul(GROUP).add(group.thread).mul(PER_THREAD);
-    const own = sequence(PER_THREAD).map((k) => choose(first.add(k).lt(length), () => counts.at(first.add(k)), 0));
-    const { before, total } = groupScan<[Expr]>(
-      group,
-      capabilities,
-      [own.reduce(add)],
-      [constant('i32', 0)],
-      ([a], [b]) => [add(a, b)],
-    );
+    const own = load(counts, first, length);
+    const { before, total } = scanned(own);
     if (pass === 'sum') return when(group.thread.eq(0), () => sums.store(group.index, total[0]));
-    let running = pass === 'scanFrom' ? add(starts.at(group.index), before[0]) : before[0];
+    let [running] = before;
+    if (pass === 'scanFrom') running = add(running, starts.at(group.index));
+    if (pass === 'scanAfter')
+      running = add(running, scanned(load(starts, group.thread.mul(PER_THREAD), group.index)).total[0]);
     own.forEach((count, k) => {
       when(first.add(k).le(length), () => counts.store(first.add(k), running));
       running = add(running, count);
@@ -87,8 +92,9 @@ export function scan(job: Job, counts: Indices): void {
     );
   if (!starts) return run('scan');
   run('sum');
-  scan(job, starts);
-  run('scanFrom');
+  const isShort = job.onGpu && tiles <= GROUP * PER_THREAD;
+  if (!isShort) scan(job, starts);
+  run(isShort ? 'scanAfter' : 'scanFrom');
   job.free(starts);
 }
 

@@ -1,5 +1,22 @@
 /** The two ways between pointers and a sorted list of parents. Work is split by output, whatever the segments' lengths. */
-import { bisect, breakIf, forRange, input, int, kernel, loop, output, variable } from '../../compiler/language.js';
+import {
+  bisect,
+  breakIf,
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  loop,
+  output,
+  struct,
+  SUBGROUP,
+  variable,
+  view,
+  when,
+  whileLoop,
+} from '../../compiler/language.js';
+import { sequence } from '../../core/shape.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 
@@ -18,10 +35,54 @@ const boundsKernel = kernel('searchBounds', params, ({ sorted, length, shift, ou
   );
 });
 
-const gpuKernel = kernel('search', { ...params, bounds: input('i32') }, ({ sorted, shift, out, bounds }, item) => {
-  const [tile, limit] = [item.shr(Math.log2(GPU_TILE)), item.add(shift)];
-  out.store(item, bisect(bounds.at(tile), bounds.at(tile.add(1)), (at) => sorted.at(at).ge(limit)).sub(shift));
-});
+/** The results for some outputs of one tile. Their bisections go in step, so that the loads overlap. */
+const searcher = view(
+  struct({ sorted: input('i32'), shift: int, bounds: input('i32') }),
+  ({ sorted, shift, bounds }) =>
+    (tile: Expr, items: readonly Expr[]): Expr[] => {
+      const first = bounds.at(tile);
+      const [found, left] = [items.map(() => variable(first)), variable(bounds.at(tile.add(1)).sub(first))];
+      whileLoop(
+        () => left.gt(0),
+        () => {
+          const step = left.add(1).shr(1);
+          found.forEach((at, k) =>
+            at.set(
+              sorted
+                .at(at.add(step.sub(1)))
+                .lt(items[k].add(shift))
+                .select(at.add(step), at),
+            ),
+          );
+          left.set(left.sub(step));
+        },
+      );
+      return found.map((at) => at.sub(shift));
+    },
+);
+
+interface Searcher {
+  readonly sorted: Indices;
+  readonly shift: number;
+  readonly bounds: Indices;
+}
+
+function searcherOf(job: Job, sorted: Indices, count: number, shift: number): Searcher {
+  const bounds = job.alloc('i32', Math.ceil(count / GPU_TILE) + 1);
+  job.run(boundsKernel, bounds.length, { sorted, length: sorted.length, shift, out: bounds, count });
+  return { sorted, shift, bounds };
+}
+
+const gpuKernel = kernel(
+  'search',
+  { search: searcher, count: int, out: output('i32') },
+  ({ search, count, out }, item) => {
+    const [tile, lane] = [item.shr(Math.log2(SUBGROUP)), item.and(SUBGROUP - 1)];
+    const places = sequence(GPU_TILE / SUBGROUP).map((k) => tile.mul(GPU_TILE).add(lane.add(k * SUBGROUP)));
+    const found = search(tile, places);
+    places.forEach((at, k) => when(at.lt(count), () => out.store(at, found[k])));
+  },
+);
 
 const cpuKernel = kernel(
   'search',
@@ -49,10 +110,9 @@ function countBelow(job: Job, sorted: Indices, count: number, shift: number): In
     job.run(cpuKernel, Math.ceil(count / tileLength), { ...args, tileLength }, count + sorted.length);
     return out;
   }
-  const bounds = job.alloc('i32', Math.ceil(count / GPU_TILE) + 1);
-  job.run(boundsKernel, bounds.length, { ...args, out: bounds });
-  job.run(gpuKernel, count, { ...args, bounds });
-  job.free(bounds);
+  const search = searcherOf(job, sorted, count, shift);
+  job.run(gpuKernel, Math.ceil(count / GPU_TILE) * SUBGROUP, { search, count, out });
+  job.free(search.bounds);
   return out;
 }
 
@@ -60,6 +120,10 @@ function countBelow(job: Job, sorted: Indices, count: number, shift: number): In
 export function parentsOf(job: Job, ptr: Indices, count: number): Indices {
   return countBelow(job, ptr, count, 1);
 }
+
+/** `parentsOf` as a GPU kernel's parameter, which finds one position's parent when it is asked. It takes two buffers. */
+export const parentFinder = view(searcher, (search) => (at: Expr) => search(at.shr(Math.log2(GPU_TILE)), [at])[0]);
+export const parentFinderOf = (job: Job, ptr: Indices, count: number): Searcher => searcherOf(job, ptr, count, 1);
 
 /** The inverse: the `ptr` of `parentCount` segments, from each position's parent, in rising order. */
 export function pointersOf(job: Job, parents: Indices, parentCount: number): Indices {

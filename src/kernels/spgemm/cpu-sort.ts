@@ -16,7 +16,7 @@ import { sequence } from '../../core/shape.js';
 
 /** Up to this many numbers are ranked by comparing every pair, which takes no branch. A list needs `LANES` to spare. */
 const MOST_RANKED = 64;
-export const LANES = 16;
+export const LANES = 8;
 
 /** Levels of the bitmap that sorts longer lists. Each bit above the first level says that a word below is not 0. */
 const LEVELS = 3;
@@ -28,17 +28,19 @@ export interface List {
   readonly length: Expr;
 }
 
-/** All zero between sorts, with `bitmapWords` from `start` on. */
+/** All zero between sorts, with `sortScratch` words from `start` on. */
 export interface Bitmap {
   readonly memory: Memory;
   readonly start: Expr;
 }
 
-type Emit = (rank: Expr, number: Expr) => void;
+export type Emit = (rank: Expr, number: Expr) => void;
 
-/** The words of a bitmap for numbers that differ by less than `span`. */
-export const bitmapWords = (span: number): number =>
-  sequence(LEVELS).reduce((words, level) => words + Math.floor(span / 32 ** (level + 1)) + 1, 0);
+/** The words of bitmap for up to `count` numbers that differ by less than `span`. */
+export const sortScratch = (count: number, span: number): number =>
+  count > MOST_RANKED
+    ? sequence(LEVELS).reduce((words, level) => words + Math.floor(span / 32 ** (level + 1)) + 1, 0)
+    : 0;
 
 /** The place of a word's lowest set bit. */
 export const lowestBit = (word: Expr): Expr => word.sub(1).and(word.not()).popcount();
@@ -47,7 +49,8 @@ function byRanks({ memory, start, length }: List, emit: Emit): void {
   const ranks = localArray('i32', MOST_RANKED);
   const rankSome = (first: Expr): void => {
     const [some, below] = [memory.vectorAt(start.add(first), LANES), variable(splat(constant('i32', 0), LANES))];
-    forRange(start, start.add(length), (at) => below.set(below.add(some.gt(memory.at(at)).to('i32'))));
+    // A difference's sign is the comparison, and JavaScript takes no branch for it.
+    forRange(start, start.add(length), (at) => below.set(below.sub(some.like(memory.at(at)).sub(some).shr(31))));
     ranks.store(first, below);
   };
   forRange(0, length, rankSome, LANES);

@@ -31,6 +31,11 @@ const [ITEMS, MOST_ROWS] = [512, 1024];
 /** Packing B pays if it spares this share of the products' visits, and so many for each of B's entries. */
 const PACKING = { share: 0.55, visits: 2 };
 
+/** Rows that span more columns than this take rows of B that are not in the cache, unless they follow one another. */
+const NARROW = 2 ** 15;
+/** A hash table has so much `slack`, and at `least` so many slots, that few columns collide. */
+const HASHING = { slack: 2, least: 2 ** 11 };
+
 /** In place of the columns by which a row is moved from the one before. */
 export const UNLIKE = 2;
 
@@ -55,10 +60,13 @@ export function forEachRow(
   forRange(first, first.add(rows.sub(first).min(rowsEach)), (row) => visit(row, first));
 }
 
-/** How the rows are shared out, and the size of the dense arrays. */
+/** How the rows are shared out, and a thread's slots. */
 export interface CpuSchedule extends RowBlocks {
-  /** A power of two, above the distance between any two columns in a row of C. Column j uses element j mod span. */
-  readonly span: number;
+  /** A power of two. Unless they are a hash table, column j has slot j mod `slots`. */
+  readonly slots: number;
+  readonly isHashed: boolean;
+  /** The last entry of A whose row of B is worth asking for ahead of time: −1 if none is. */
+  readonly lastAhead: number;
   readonly work: number;
 }
 
@@ -70,6 +78,8 @@ export interface PackedRows {
 
 export interface Survey {
   readonly schedule: CpuSchedule;
+  /** A power of two, above the distance between any two columns in a row of C. */
+  readonly span: number;
   /** No row of C is longer. */
   readonly longest: number;
   /** For each row of C: 0, 1 or `UNLIKE`. An item's first row is always unlike. */
@@ -170,7 +180,19 @@ const measureKernel = memo((isDescribed: boolean) => {
   });
 });
 
-export const spanAbove = (distance: number): number => 2 ** Math.ceil(Math.log2(distance + 1));
+const powerAbove = (number: number): number => 2 ** Math.ceil(Math.log2(number + 1));
+
+/** A slot for every column in the span is quicker than hashing, so long as a thread can afford them. */
+function slotsFor(span: number, longest: number, affordable: number): Pick<CpuSchedule, 'slots' | 'isHashed'> {
+  const table = Math.max(HASHING.least, powerAbove(HASHING.slack * longest));
+  const isHashed = span > Math.max(NARROW, affordable, 2 * table);
+  return { slots: isHashed ? table : span, isHashed };
+}
+
+/** The schedule for the values at the positions of a mask, which may lie anywhere. */
+export function scheduleFor({ schedule }: Survey, { cols }: CsrIndex): CpuSchedule {
+  return { ...schedule, slots: powerAbove(cols), isHashed: false };
+}
 
 function describe(job: Job, b: CsrIndex): { words: Indices; isMoved: DeviceBuffer<'u8'> } {
   const [blocks, words, isMoved] = [blocksOf(b.rows), job.alloc('i32', b.rows + 1), job.alloc('u8', b.rows)];
@@ -206,10 +228,10 @@ export function* survey(job: Job, { a, b }: Patterns, needsPattern: boolean): St
   const isWorthPacking = spared > Math.max(PACKING.share * visits, PACKING.visits * b.nnz) && 2 * b.nnz < MAX_AXIS;
   const packed = words && isWorthPacking ? yield* packRows(job, b, words) : undefined;
   job.free(isMoved, packed ? undefined : words);
-  return {
-    schedule: { ...blocks, span: spanAbove(widest), work },
-    longest: Math.min(longest, widest + 1),
-    moves,
-    packed,
-  };
+  const span = powerAbove(widest);
+  longest = Math.min(longest, widest + 1);
+  // A slot is about as large as an entry, and few products are merged more than four to one.
+  const slots = slotsFor(span, longest, (a.nnz + b.nnz + work / 4) / job.capabilities.workers);
+  const lastAhead = span > NARROW && 2 * visits > work ? a.nnz - 1 : -1;
+  return { schedule: { ...blocks, ...slots, lastAhead, work }, span, longest, moves, packed };
 }

@@ -11,6 +11,7 @@ import {
   output,
   type Param,
   scalar,
+  type Source,
   struct,
   type Value,
   variable,
@@ -32,19 +33,6 @@ export interface Patterns {
 export const csrIndex = struct({ ptr: input('i32'), idx: input('i32') });
 export const patternsParam = { a: csrIndex, b: csrIndex };
 export type BoundPatterns = BoundOf<typeof patternsParam>;
-
-/** Visits each product of A's entries [begin, end) in order: its column, and its entries of A and of B. */
-export function forEachProduct(
-  { a, b }: BoundPatterns,
-  begin: Expr,
-  end: Expr,
-  visit: (column: Expr, inA: Expr, inB: Expr) => void,
-): void {
-  forRange(begin, end, (inA) => {
-    const inner = a.idx.at(inA);
-    forRange(b.ptr.at(inner), b.ptr.at(inner.add(1)), (inB) => visit(b.idx.at(inB), inA, inB));
-  });
-}
 
 const productsKernel = kernel(
   'countProducts',
@@ -96,26 +84,45 @@ export interface Numeric extends Factors {
 export interface Terms {
   readonly zero: Value;
   add(earlier: Value, later: Value): Value;
+  mul(left: Value, right: Value): Value;
+  left(inA: Expr): Value;
+  right(inB: Expr): Value;
+  /** Starts to bring a value of B into the cache. */
+  expect(inB: Expr): void;
   term(inA: Expr, inB: Expr): Value;
   finish(inC: Expr, sum: Value): void;
 }
 
-export interface TermArguments {
+interface TermArguments {
   readonly left: DeviceBuffer | undefined;
   readonly right: DeviceBuffer | undefined;
   readonly alpha: Scalar;
   readonly out: DeviceBuffer | undefined;
 }
 
+export function termArguments(numeric: Numeric | undefined): TermArguments {
+  return { left: numeric?.left, right: numeric?.right, alpha: numeric?.alpha ?? 1, out: numeric?.out };
+}
+
 export function termsParam({ operands, result, ring }: Arithmetic): Param<Terms, TermArguments> {
   const type = computeOf(result);
   const [leftType, rightType] = operands ?? [result, result];
   const fields = struct({ left: input(leftType), right: input(rightType), alpha: scalar(type), out: output(result) });
-  return view(fields, ({ left, right, alpha, out }) => ({
-    zero: constant(type, ring.zero(type)),
-    add: ring.add,
-    term: (inA, inB) =>
-      operands ? ring.mul(cast(left.at(inA), type), cast(right.at(inB), type)) : constant(type, true),
-    finish: (inC, sum) => out.store(inC, scaled(alpha, sum)),
-  }));
+  const factorOf =
+    (values: Source<Value>) =>
+    (at: Expr): Value =>
+      operands ? cast(values.at(at), type) : constant(type, true);
+  return view(fields, ({ alpha, out, ...factors }) => {
+    const [left, right] = [factorOf(factors.left), factorOf(factors.right)];
+    return {
+      zero: constant(type, ring.zero(type)),
+      add: ring.add,
+      mul: ring.mul,
+      expect: (inB) => operands && factors.right.prefetch(inB),
+      left,
+      right,
+      term: (inA, inB) => ring.mul(left(inA), right(inB)),
+      finish: (inC, sum) => out.store(inC, scaled(alpha, sum)),
+    };
+  });
 }

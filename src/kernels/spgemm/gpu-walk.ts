@@ -1,8 +1,12 @@
 /** A workgroup's walk over the products of one row, with every thread busy whatever the lengths of B's rows. */
 import { bisect, constant, type Expr, forRange, variable, when, type Workgroup } from '../../compiler/language.js';
+import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { groupSum } from '../primitives/collective.js';
 import type { BoundPatterns } from './factors.js';
+
+/** Rounds whose loads are in flight together. More waste more on a short row. */
+const AT_ONCE = 4;
 
 /** One thread's product in a round. Threads take them in order, so `inA` never falls from one thread to the next. */
 export interface Turn {
@@ -22,7 +26,8 @@ export interface ColumnRange {
 
 /**
  * Takes A's entries [begin, end) a workgroup at a time, lays their products end to end, and has `round` called by every
- * thread for each workgroup's worth. With a `range`, only the products in those columns are visited.
+ * thread for each workgroup's worth. It does its loads, and returns the rest of its work, which is done in order.
+ * With a `range`, only the products in those columns are visited.
  */
 export function walkProducts(
   group: Workgroup,
@@ -30,7 +35,8 @@ export function walkProducts(
   { a, b }: BoundPatterns,
   [begin, end]: readonly Expr[],
   range: ColumnRange | undefined,
-  round: (turn: Turn) => void,
+  round: (turn: Turn) => () => void,
+  atOnce = AT_ONCE,
 ): void {
   const { thread, size } = group;
   const [offsets, shifts] = [group.shared('i32', size + 1), group.shared('i32', size)];
@@ -53,15 +59,19 @@ export function walkProducts(
     when(thread.eq(0), () => offsets.store(size, total));
     const count = group.agreed(offsets, size);
 
-    const takeRound = (first: Expr): void => {
+    const beginRound = (first: Expr): (() => void) => {
       const product = first.add(thread).min(count.sub(1));
       let owner = constant('i32', 0);
       for (let step = size / 2; step >= 1; step /= 2)
         owner = offsets.at(owner.add(step)).le(product).select(owner.add(step), owner);
       const inB = shifts.at(owner).add(product);
-      round({ active: first.add(thread).lt(count), column: b.idx.at(inB), inA: batch.add(owner), inB });
+      return round({ active: first.add(thread).lt(count), column: b.idx.at(inB), inA: batch.add(owner), inB });
     };
-    forRange(0, count, takeRound, size);
+    function takeRounds(first: Expr): void {
+      const finishers = sequence(atOnce).map((k) => beginRound(first.add(k * size)));
+      finishers.forEach((finish, k) => (k === 0 ? finish() : when(count.sub(first).gt(k * size), finish)));
+    }
+    forRange(0, count, takeRounds, atOnce * size);
     group.barrier();
   }
   forRange(begin, end, walkBatch, size);

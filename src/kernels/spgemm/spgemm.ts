@@ -8,19 +8,14 @@ import type { CsrIndex } from '../levels/csr.js';
 import { scan } from '../primitives/scan.js';
 import { parentsOf } from '../primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../primitives/select.js';
-import { type CpuSchedule, spanAbove, survey } from './cpu-survey.js';
+import { type CpuSchedule, scheduleFor, survey } from './cpu-survey.js';
 import { countOnCpu, fillOnCpu, valuesOnCpu } from './cpu.js';
-import {
-  type Arithmetic,
-  countProducts,
-  csrIndex,
-  type Factors,
-  type Numeric,
-  type Patterns,
-  REACHED,
-} from './factors.js';
-import { binRows, runBins } from './gpu-pattern.js';
-import { listUnits, type Units, valuesOnGpu } from './gpu-values.js';
+import { type Arithmetic, csrIndex, type Factors, type Numeric, type Patterns, REACHED } from './factors.js';
+import { binRows } from './gpu-bins.js';
+import { countMergedRows, fillMergedRows } from './gpu-merge.js';
+import { gatherRows } from './gpu-pattern.js';
+import { listUnits, type Units } from './gpu-units.js';
+import { sumChunks } from './gpu-values.js';
 
 /** The pattern of a product, with all that it takes to compute its values again. */
 export interface Symbolic extends Patterns {
@@ -55,8 +50,11 @@ function numericFor(job: Job, scaled: Scaled, { nnz }: CsrIndex): Numeric & { ou
 /** The values of a product whose pattern is known. */
 export function productValues(job: Job, { a, b, c, schedule }: Symbolic, scaled: Scaled): DeviceBuffer<DType> {
   const numeric = numericFor(job, scaled, c);
-  if ('span' in schedule) valuesOnCpu(job, { a, b }, schedule, c, numeric);
-  else valuesOnGpu(job, { a, b }, schedule, c.idx, numeric);
+  if ('slots' in schedule) valuesOnCpu(job, { a, b }, schedule, c, numeric);
+  else {
+    fillMergedRows(job, { a, b }, schedule, { idx: c.idx, given: true }, numeric);
+    sumChunks(job, { a, b }, schedule, c.idx, numeric);
+  }
   return numeric.out;
 }
 
@@ -79,6 +77,54 @@ function* keepFlagged(job: Job, index: CsrIndex, flags: DeviceBuffer): Steps<Csr
   return { ...index, nnz: kept.count, ptr: ranksOf(job, kept, index.ptr), idx: compact(job, kept, index.idx) };
 }
 
+/** How one kind of device computes a product, once it has looked at the operands. */
+interface Method {
+  /** Each row's length. */
+  count(counts: Indices): void;
+  /** Writes the columns, and with `numeric` the values. It returns the schedule of `c`. */
+  fill(c: CsrIndex, numeric: Numeric | undefined): Symbolic['schedule'];
+  /** For the values at these positions. `anywhere` says that they need not be near the products'. */
+  schedule(c: CsrIndex, anywhere?: boolean): Symbolic['schedule'];
+}
+
+function* onCpu(job: Job, patterns: Patterns, tested: CsrIndex | undefined): Steps<Method> {
+  const found = yield* survey(job, patterns, tested === undefined);
+  return {
+    count: (counts) => countOnCpu(job, patterns, found, counts),
+    fill(c, numeric) {
+      fillOnCpu(job, patterns, found, c, numeric);
+      return found.schedule;
+    },
+    schedule: (c, anywhere) => (anywhere ? scheduleFor(found, c) : found.schedule),
+  };
+}
+
+function* onGpu(job: Job, patterns: Patterns, tested: CsrIndex | undefined): Steps<Method> {
+  const bins = yield* binRows(job, patterns, tested);
+  return {
+    count(counts) {
+      job.clear(counts);
+      gatherRows(job, patterns, bins, counts);
+      countMergedRows(job, patterns, bins, counts);
+    },
+    fill(c, numeric) {
+      gatherRows(job, patterns, bins, c.ptr, c.idx);
+      const units = listUnits(job, patterns, bins, c);
+      fillMergedRows(job, patterns, units, { idx: c.idx, given: false }, numeric);
+      if (numeric) sumChunks(job, patterns, units, c.idx, numeric);
+      return units;
+    },
+    schedule: (c) => listUnits(job, patterns, bins, c),
+  };
+}
+
+function* withoutMasked(job: Job, c: CsrIndex, mask: CsrIndex): Steps<CsrIndex> {
+  const [rowOf, flags] = [parentsOf(job, c.ptr, c.nnz), job.alloc('bool', c.nnz)];
+  job.run(absentKernel, c.nnz, { mask, rowOf, idx: c.idx, flags }, 4 * c.nnz);
+  job.free(rowOf);
+  return yield* keepFlagged(job, c, flags);
+}
+
 /**
  * The positions that some product reaches and the mask allows; with `scaled`, their values too. A mask's own positions
  * are tested, so the unmasked pattern is never held. A complement's are taken out of that pattern.
@@ -89,43 +135,21 @@ export function* spgemm(
   mask?: Mask,
   scaled?: Scaled,
 ): Steps<{ symbolic: Symbolic; values?: DeviceBuffer<DType> }> {
-  const { a, b } = patterns;
-  const cost = job.onGpu ? countProducts(job, patterns) : yield* survey(job, patterns, !mask || mask.complement);
-  function* prepare(c: CsrIndex): Steps<Symbolic> {
-    return { a, b, c, schedule: 'schedule' in cost ? cost.schedule : yield* listUnits(job, patterns, cost, c.ptr) };
-  }
-
+  const [{ a, b }, tested] = [patterns, mask?.complement === false ? mask.index : undefined];
+  const method = yield* (job.onGpu ? onGpu : onCpu)(job, patterns, tested);
   let c: CsrIndex;
-  if (mask && !mask.complement) {
-    const trial = yield* prepare(mask.index);
-    // A mask's columns may lie anywhere, not only near the products'.
-    const schedule = 'schedule' in cost ? { ...cost.schedule, span: spanAbove(b.cols) } : trial.schedule;
-    c = yield* keepFlagged(
-      job,
-      mask.index,
-      productValues(job, { ...trial, schedule }, { arithmetic: REACHED, alpha: true }),
-    );
-  } else if ('schedule' in cost) {
+  if (tested) {
+    const trial = { a, b, c: tested, schedule: method.schedule(tested, true) };
+    c = yield* keepFlagged(job, tested, productValues(job, trial, { arithmetic: REACHED, alpha: true }));
+  } else {
     const counts = job.alloc('i32', a.rows + 1);
-    countOnCpu(job, patterns, cost, counts);
+    method.count(counts);
     c = yield* allocateRows(job, patterns, counts);
     const numeric = scaled && !mask ? numericFor(job, scaled, c) : undefined;
-    fillOnCpu(job, patterns, cost, c, numeric);
-    if (numeric) return { symbolic: yield* prepare(c), values: numeric.out };
-  } else {
-    const [bins, counts] = [yield* binRows(job, patterns, cost), job.alloc('i32', a.rows + 1)];
-    runBins(job, patterns, cost, bins, counts);
-    c = yield* allocateRows(job, patterns, counts);
-    runBins(job, patterns, cost, bins, c.ptr, c.idx);
-    job.free(...bins.map((bin) => bin.rows));
+    const schedule = method.fill(c, numeric);
+    if (!mask) return { symbolic: { a, b, c, schedule }, values: numeric?.out };
+    c = yield* withoutMasked(job, c, mask.index);
   }
-
-  if (mask?.complement) {
-    const [rowOf, flags] = [parentsOf(job, c.ptr, c.nnz), job.alloc('bool', c.nnz)];
-    job.run(absentKernel, c.nnz, { mask: mask.index, rowOf, idx: c.idx, flags }, 4 * c.nnz);
-    job.free(rowOf);
-    c = yield* keepFlagged(job, c, flags);
-  }
-  const symbolic = yield* prepare(c);
+  const symbolic = { a, b, c, schedule: method.schedule(c) };
   return { symbolic, values: scaled && productValues(job, symbolic, scaled) };
 }

@@ -10,6 +10,7 @@ import { bisect, input, int, kernel, output } from '../../compiler/language.js';
 import { buildLevels } from '../../kernels/levels/build.js';
 import { levelCoordinates } from '../../kernels/levels/coordinates.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
+import { joined } from '../../kernels/primitives/chain.js';
 import { gather } from '../../kernels/primitives/move.js';
 import { selectHeads } from '../../kernels/primitives/runs.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
@@ -35,16 +36,7 @@ const rankKernel = kernel(
 
 /** The distinct coordinates of some lists, in order. */
 function* labelsOf(job: Job, lists: readonly Indices[]): Steps<Indices> {
-  const all = job.alloc(
-    'i32',
-    lists.reduce((count, list) => count + list.length, 0),
-  );
-  let to = 0;
-  for (const list of lists) {
-    job.copy(list, all, { to });
-    to += list.length;
-  }
-  const [words] = sort(job, [{ words: all, size: 2 ** 31 }], [], { overwrite: true }).keys;
+  const [words] = sort(job, [{ words: joined(job, 'i32', lists), size: 2 ** 31 }], [], { overwrite: true }).keys;
   return compact(job, yield* selectHeads(job, [words], words.length), words);
 }
 
