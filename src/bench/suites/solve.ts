@@ -48,7 +48,8 @@ async function perIteration(bench: Bench, { side, A, b }: Poisson): Promise<Meas
   const early = await bench.time(run);
   const repeats = bench.onCpu ? 0 : Math.floor((WARM_UP_MICROSECONDS * bench.options.scale) / early.median);
   for (let k = 0; k < repeats; k++) (await run()).x.dispose();
-  const time = repeats > 0 ? await bench.time(run) : early;
+  const time =
+    repeats > 0 ? await bench.time(run, { samples: Math.min(Math.ceil(repeats / 10), 25) + SAMPLES }) : early;
   const { x, history } = await run();
   const [best, last] = [await normOf(b.sub(A.matmul(x))), history[iterations]];
   const agree = (found: number, expected: number): boolean => Math.abs(found / expected - 1) < 0.01;

@@ -1,4 +1,5 @@
 /** Runs a method's iterations in batches, replayed from recordings, with one look at the device after each batch. */
+import type { DenseArray } from '../../api/arrays.js';
 import { hostArray } from '../../core/dtype.js';
 import { HISTORY, MOST_COUNTED, SLOT, STATUSES } from '../../kernels/krylov/monitor.js';
 import { Recording } from '../../runtime/recording.js';
@@ -25,26 +26,39 @@ function batchSize({ initial, target }: Goal, count: number, least: number): num
   return Math.max(1, Math.floor(Math.min(predicted / 2, count, HISTORY)) || 1);
 }
 
-/** The fewest in a batch where an iteration is a few short launches, and takes much less time than a look. */
+/** The fewest in a batch where an iteration takes much less time than a look. */
 const QUICK_BATCH = 16;
 
 export class Cycles {
   /** One for each kind of step. A step runs once before it is recorded, so that whatever it caches is made. */
   private readonly recordings = new Map<number, Recording | undefined>();
 
+  /** Whether an iteration is a few short launches, so that a solve's time is largely the host's. */
+  private readonly isQuick: boolean;
+
+  /** `scratch` is a vector like x, which is overwritten. */
   constructor(
     private readonly problem: Problem,
     private readonly method: Method,
     private readonly pause: Pause,
-  ) {}
+    scratch: DenseArray,
+  ) {
+    const { space, recordable, rows, cols, A, M, adjoint, r } = problem;
+    this.isQuick = !M && space.isLatencyBound(Math.max(rows, cols));
+    // Here only A can have anything to cache, and one product costs the host much less than a whole step.
+    if (this.isQuick && recordable && !adjoint && method.length === undefined) {
+      A(r, scratch);
+      this.recordings.set(0, undefined);
+    }
+  }
 
   async run(goal: Goal): Promise<Outcome> {
     const { method } = this;
-    const { space, recordable, rows, cols, M } = this.problem;
+    const { space, recordable } = this.problem;
     const { schedule, late } = space.device.capabilities;
     // A look costs a CPU nothing; and an operator that is not ours should see no vectors from past the end.
     const inBatches = recordable && (schedule === 'gpu' || late);
-    const fewest = !M && space.isLatencyBound(Math.max(rows, cols)) ? QUICK_BATCH : 1;
+    const fewest = this.isQuick ? QUICK_BATCH : 1;
     const limit = Math.min(goal.limit, method.length ?? MOST_COUNTED);
     this.reset(goal, limit);
     method.start();

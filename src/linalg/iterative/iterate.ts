@@ -75,8 +75,8 @@ export async function iterate(problem: Problem, makeMethod: (system: System) => 
   if (settings.maxIterations === 0) return result('max-iterations');
 
   const method = makeMethod(problem);
-  const cycles = new Cycles(problem, method, pacer(settings.signal));
   let trial = space.zeros([cols]);
+  const cycles = new Cycles(problem, method, pacer(settings.signal), trial);
   const goal = tolerance * (settings[MARGIN] ?? 1);
   let aim = goal;
 
