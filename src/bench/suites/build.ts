@@ -17,10 +17,13 @@ import type { Suite } from '../suite.js';
 import { rmatEdges } from '../workloads/generated.js';
 import { positionsBy } from '../workloads/patterns.js';
 import { shuffled } from '../workloads/shuffle.js';
-import { standardWorkloads } from '../workloads/standard.js';
+import { fileWorkloads, standardWorkloads } from '../workloads/standard.js';
 
 /** Roundings that a long sum may be off by. In f64, one misplaced entry in 10⁸ is far more. */
 const ROUNDINGS = 1000;
+
+/** Entries that a file is tiled to for its triplets. Each list is sent to Python, which takes far longer than sorting it. */
+const FILE_TRIPLETS = 5e6;
 
 /** A check of any claimed A·x: for a random z, z·(A·x) must be Σ value·z[row]·x[col], which needs no order. */
 function probeOf(bench: Bench, { rows, cols, values, shape }: Triplets): Probe {
@@ -65,6 +68,13 @@ async function measureTriplets(bench: Bench, triplets: Triplets): Promise<Measur
   });
 }
 
+async function listed(bench: Bench, pattern: SparseArray): Promise<{ A: SparseArray } & Omit<Triplets, 'shape'>> {
+  const values = bench.random([pattern.nnz], pattern.dtype);
+  const A = await pattern.withValues(values).ready();
+  const [rows, cols]: DenseArray[] = await Promise.all(nonzero(A).map((list) => list.ready()));
+  return { A, rows, cols, values };
+}
+
 const makeShuffled = positionsBy(
   'shuffle',
   { rows: input('i32'), cols: input('i32'), count: int },
@@ -87,22 +97,28 @@ export const suite: Suite = {
       });
     }
     await bench.forEachMatrix(standardWorkloads(bench), ['f64'], async (pattern, report) => {
-      const { nnz: count, dtype } = pattern;
-      const [height, width] = pattern.shape;
-      const values = bench.random([count], dtype);
-      const A = pattern.withValues(values);
-      const [rows, cols]: DenseArray[] = await Promise.all(nonzero(A).map((list) => list.ready()));
-
-      const probe = probeOf(bench, { rows: cols, cols: rows, values, shape: [width, height] });
-      const peers = await transposePeers(bench, await A.ready(), probe);
+      const { A, rows, cols, values } = await listed(bench, pattern);
+      const probe = probeOf(bench, { rows: cols, cols: rows, values, shape: [A.shape[1], A.shape[0]] });
+      const peers = await transposePeers(bench, A, probe);
       report(await measure(bench, 'transpose', () => A.T.asFormat('csr'), { inputBytes: bytesIn(A), probe, peers }));
-
-      const positions = makeShuffled(device, [height, width], count, {
-        rows: bufferOf(rows),
-        cols: bufferOf(cols),
-        count,
-      });
-      report(await measureTriplets(bench, { ...positions, values }));
     });
+    const generated = standardWorkloads(bench).filter(({ group }) => group === 'generated');
+    await bench.forEachMatrix(
+      [...generated, ...fileWorkloads(bench, FILE_TRIPLETS)],
+      ['f64'],
+      async (pattern, report) => {
+        const [{ rows, cols, values }, [height, width], count] = [
+          await listed(bench, pattern),
+          pattern.shape,
+          pattern.nnz,
+        ];
+        const positions = makeShuffled(device, [height, width], count, {
+          rows: bufferOf(rows),
+          cols: bufferOf(cols),
+          count,
+        });
+        report(await measureTriplets(bench, { ...positions, values }));
+      },
+    );
   },
 };

@@ -7,17 +7,17 @@ import { type DType, epsilonOf } from '../../core/dtype.js';
 import { sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { cpu, type CpuDevice } from '../../devices/cpu/device.js';
 import type { Bench, PeerTrial } from '../bench.js';
-import { bytesIn } from '../buffers.js';
+import { backendOf, bytesIn } from '../buffers.js';
 import { type Check, checkClose, checkThat } from '../check.js';
 import type { PythonTrial } from '../peers/python.js';
 import type { PeerResult } from '../results.js';
 import type { Suite } from '../suite.js';
 
 const INPUTS = 8;
-const SWEPT_INPUTS = [2, 4, 8, 16, 32, 64];
+const SWEPT_INPUTS = [2, 4, 16, 64];
 const SWEPT_THREADS = [1, 2, 4, 8, 16];
-/** One GPU thread is slow, so `serial` is timed there only up to this many entries. */
-const MOST_SERIAL_ON_GPU = 2 ** 16;
+/** `serial` is slow, so it is timed only up to this many entries, or where the others have one thread too. */
+const MOST_SERIAL = { cpu: 2 ** 20, gpu: 2 ** 16 };
 
 /** On a GPU a small merge is bound by the host's JavaScript, which takes some thousands of calls to be optimised. */
 const WARM_UP = { entries: 1e7, budgets: 50 };
@@ -102,7 +102,8 @@ async function measure(
   const entries = inputs.reduce((sum, { nnz }) => sum + nnz, 0);
   const peers = withPeers ? await peersOn(bench, inputs, expected) : [];
   const algorithms: MergeOptions['algorithm'][] = ['levels', 'sort'];
-  if (bench.onCpu || entries <= MOST_SERIAL_ON_GPU) algorithms.push('serial');
+  const { schedule, workers } = backendOf(expected).capabilities;
+  if (entries <= MOST_SERIAL[schedule] || (bench.onCpu && workers === 1)) algorithms.push('serial');
   for (const format of formats) {
     await bench.attempt(`${workload} ${format}`, async () => {
       const arrays = await Promise.all(inputs.map((array) => array.asFormat(format).ready()));
