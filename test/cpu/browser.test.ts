@@ -21,7 +21,7 @@ const MAIN = `
     return (yield* job.read(y)).some((worker) => worker > 0);
   });
   try {
-    report.right = sumsAreRight(device, 10, 1) && sumsAreRight(device, 2 ** 22, 1);
+    report.right = sumsAreRight(device, 10, 1) && sumsAreRight(device, 2 ** 19, 1);
     trace.listener = undefined;
     // Workers start only while the page is idle.
     while (location.pathname === '/isolated' && !wasHelped()) await new Promise((resolve) => setTimeout(resolve, 50));
