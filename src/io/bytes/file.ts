@@ -2,7 +2,7 @@
 import { FileError } from '../../core/errors.js';
 import { inNode, nodeModule } from '../../core/node.js';
 import { printable } from '../origin.js';
-import { CHUNK_BYTES, chunkBytesFor, type Chunks } from './input.js';
+import { chunkBytesFor, type Chunks } from './input.js';
 import { Lender } from './lender.js';
 
 const REASONS: Record<string, string> = {
@@ -54,6 +54,9 @@ export function listFolder(path: string): Promise<string[]> {
   return attempt('read', path, files('read').readdir(path));
 }
 
+/** The first chunk may be all that is wanted, to tell the format by. */
+const FIRST_CHUNK = 2 ** 16;
+
 /** Chunks that other threads fetch while the caller parses: one for each thread that Node has for files. */
 const CHUNKS_AHEAD = 4;
 
@@ -98,9 +101,8 @@ export async function* fileChunks(path: string, start: number, end: number): Chu
   const pending: Promise<Uint8Array>[] = [];
   try {
     for (let at = start; ;) {
-      // The first chunk may be all that is wanted, to tell the format by.
       for (const depth = at === start ? 1 : CHUNKS_AHEAD; at < end && pending.length < depth;) {
-        const length = Math.min(at === start ? CHUNK_BYTES : lender.chunkBytes, end - at);
+        const length = Math.min(at === start ? FIRST_CHUNK : lender.chunkBytes, end - at);
         const chunk = readChunk(path, file, at, length === lender.chunkBytes ? lender.lend() : new Uint8Array(length));
         chunk.catch(() => undefined);
         pending.push(chunk);

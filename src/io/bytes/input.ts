@@ -12,15 +12,15 @@ export interface Seekable {
 /** Large enough that the cost of a chunk vanishes, small enough to stay in the cache while it is parsed. */
 export const CHUNK_BYTES = 2 ** 19;
 
-/** A large file's chunks, each of which is parsed on every core. Larger ones leave the caches. */
-export const LARGEST_CHUNK = 2 ** 22;
+/** A file's chunks, each of which is parsed on every core. Smaller ones cost more launches; larger ones leave the caches. */
+const [SMALLEST_CHUNK, LARGEST_CHUNK] = [2 ** 18, 2 ** 22];
 
 /** The few chunks in memory at once stay a small part of a file that is cut into this many. */
 const CHUNKS_A_FILE = 64;
 
 export function chunkBytesFor(fileBytes: number): number {
-  const multiple = Math.floor(fileBytes / CHUNKS_A_FILE / CHUNK_BYTES);
-  return Math.min(Math.max(multiple, 1) * CHUNK_BYTES, LARGEST_CHUNK);
+  const multiple = Math.floor(fileBytes / CHUNKS_A_FILE / SMALLEST_CHUNK);
+  return Math.min(Math.max(multiple, 1) * SMALLEST_CHUNK, LARGEST_CHUNK);
 }
 
 /** What one buffer holds in Node 20, and what h5wasm can address. */

@@ -67,8 +67,10 @@ function* parseSegments(
       starts.map((start) => start + early),
     ),
   };
+  // A CPU chooses its tier by the work, so the first batch counts for the whole file.
+  const work = base === 0 ? Math.max(text.input.roomFor(1), text.end) : text.end;
   const counts = job.alloc('i32', segments);
-  job.run(countLines, segments, { ...source, words: source.text.as('i32'), counts }, text.end);
+  job.run(countLines, segments, { ...source, words: source.text.as('i32'), counts }, work);
   const slots = new Int32Array(segments + 1);
   (yield* job.read(counts)).forEach((count, segment) => (slots[segment + 1] = Math.min(slots[segment] + count, room)));
 
@@ -82,7 +84,7 @@ function* parseSegments(
     outcomes: job.alloc('i32', 2 * segments),
   };
   const parse = parseLines(plain.sizes.length, plain.hasValue ? parts : 0, plain.delimiter);
-  job.run(parse, segments, { ...plain, ...source, ...buffers }, text.end);
+  job.run(parse, segments, { ...plain, ...source, ...buffers }, work);
   return { base, slots, outcomes: yield* job.read(buffers.outcomes) };
 }
 
