@@ -1,4 +1,5 @@
 /** Timing a call: a median after warm-up, by the device's own clock, in batches if the call is short. */
+import { CpuDevice } from '../devices/cpu/device.js';
 import type { Backend } from '../runtime/backend.js';
 
 /** Microseconds a call. */
@@ -29,6 +30,9 @@ const SAMPLES = 9;
  * Warming it up may take this many `budgets`.
  */
 const SHORT_CALL = { microseconds: 100, calls: 4000, budgets: 10 };
+
+/** Unless the tier is pinned, a kernel's first two launches may run in JavaScript while it compiles. */
+const CALLS_TO_BEST_TIER = 3;
 
 /** Milliseconds for which a peer's idle threads may spin. A CPU measurement first waits until they sleep. */
 export const PEER_SPIN = 4;
@@ -67,7 +71,7 @@ export async function time(device: Backend, call: () => unknown, options: Timing
   const { budget = budgetOf(device), samples: fewest = 3, warmUp = true } = options;
   await device.sync();
   if (device.capabilities.schedule === 'cpu') await new Promise((resume) => setTimeout(resume, 2 * PEER_SPIN));
-  if (warmUp) await runBatch(device, call, 1);
+  if (warmUp) await runBatch(device, call, device instanceof CpuDevice && !device.tier ? CALLS_TO_BEST_TIER : 1);
 
   let [count, calls, total] = [1, 0, 0];
   let samples: number[] = [];
