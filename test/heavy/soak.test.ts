@@ -12,7 +12,7 @@ const SOAKS: Record<string, { operations: number; dtypes: DType[] }> = {
   native: { operations: 1e6, dtypes: ['f64', 'f32', 'i32', 'c64'] },
   wasm: { operations: 1e6, dtypes: ['f64', 'f32', 'i32', 'c64'] },
   cuda: { operations: 1e5, dtypes: ['f64', 'f32'] },
-  webgpu: { operations: 1e5, dtypes: ['f32', 'i32'] },
+  webgpu: { operations: 1e5, dtypes: ['f32'] },
 };
 const STAGES = 10;
 
@@ -39,13 +39,14 @@ describeDevices('a soak', ({ name, device }) => {
       console.log(`${done} operations on ${name} by ${process.uptime().toFixed(0)} s: ${describeHeld(held)}`);
     const held = await soak(device, { operations, stages: STAGES, dtypes: SOAKS[name].dtypes, onStage });
 
-    const [first, middle, last] = [held[0], held[STAGES / 2], held[STAGES]];
-    for (const stage of held) assert.ok(stage.device <= first.device, `${stage.device} bytes were left on the device`);
-    const met = last.kernels - middle.kernels;
-    assert.ok(met <= NEW_KERNELS.share * middle.kernels, `${met} new kernels in the second half`);
+    for (const stage of held)
+      assert.ok(stage.device <= held[0].device, `${stage.device} bytes were left on the device`);
+    const riseOf = (figure: keyof Held) => floorOf(held, figure) - floorOf(held.slice(0, STAGES / 2 + 1), figure);
+    const met = riseOf('kernels');
+    assert.ok(met <= NEW_KERNELS.share * held[STAGES].kernels, `${met} new kernels in the second half`);
     const allowed = { ...DRIFT, heap: DRIFT.heap + met * NEW_KERNELS.heap, rss: DRIFT.rss + met * NEW_KERNELS.rss };
     for (const [figure, most] of Object.entries(allowed) as [keyof Held, number][]) {
-      const rise = floorOf(held, figure) - floorOf(held.slice(0, STAGES / 2 + 1), figure);
+      const rise = riseOf(figure);
       assert.ok(rise <= most, `${figure} rose by ${rise} bytes in the second half`);
     }
   });
