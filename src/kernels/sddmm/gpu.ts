@@ -28,9 +28,11 @@ import { type Sampling, samplingOf } from './problem.js';
 /** Elements between the rows of partial sums, which puts a team's rows in different banks. */
 const SKEW = 4;
 /** Threads a team. Eight read a whole cache line at once; where that is all a line has, fewer have less to trade. */
-const TEAM = { shortLines: 4, longLines: 8 };
+const TEAM = { shortLines: 4, longLines: 8, alone: 16 };
 /** Threads a workgroup. Batches of a tile share lines, so more of them should run together. */
-const GROUP = { byRows: 128, byTiles: 256 };
+const GROUP = { byRows: 64, byTiles: 256, alone: 1024 };
+/** A tile has a multiprocessor alone from this many vectors a line, if there are batches enough for so many rounds. */
+const ALONE = { vectors: 128, rounds: 4 };
 /** Threads that should fit on a multiprocessor, which leaves each 64 registers. */
 const RESIDENT_THREADS = 1024;
 
@@ -90,12 +92,15 @@ const gpuKernel = memo(
 
 export function gpuSddmm(job: Job, product: Product, outerIsLeft: boolean, sampling: Sampling & Batches): void {
   const { count, depth, places, slots, tiled } = sampling;
-  const { subgroups, groupBytes } = job.capabilities;
+  const { subgroups, groupBytes, groupSize, workers } = job.capabilities;
   const width = gpuWidth(product, depth);
   const vectors = powerAbove(depth / width);
-  const team = vectors > TEAM.longLines ? TEAM.longLines : Math.min(vectors, TEAM.shortLines);
-  const fits = slots * (GROUP.byTiles + SKEW) * bytesOf(product.sum) <= groupBytes;
-  const size = tiled && fits ? GROUP.byTiles : GROUP.byRows;
+  const fits = (size: number): boolean => size <= groupSize && slots * (size + SKEW) * bytesOf(product.sum) <= groupBytes;
+  const isLarge = vectors >= ALONE.vectors && count * TEAM.alone >= ALONE.rounds * workers * GROUP.alone;
+  const alone = tiled && isLarge && fits(GROUP.alone);
+  const usualTeam = vectors > TEAM.longLines ? TEAM.longLines : Math.min(vectors, TEAM.shortLines);
+  const usualSize = tiled && fits(GROUP.byTiles) ? GROUP.byTiles : GROUP.byRows;
+  const [team, size] = alone ? [TEAM.alone, GROUP.alone] : [usualTeam, usualSize];
   const chosen = gpuKernel(product, outerIsLeft, subgroups, width, team, slots, size);
   job.run(chosen, Math.ceil((count * team) / size), { sampling, places });
 }

@@ -10,6 +10,8 @@ import { opposite, PLUS_TIMES } from '../../kernels/semiring.js';
 import type { Matrices } from '../../kernels/spmm/problem.js';
 import { cutIntoSegments } from '../../kernels/spmm/segments.js';
 import { spmm } from '../../kernels/spmm/spmm.js';
+import { depthFor, stagedSpmm, suitsStages } from '../../kernels/spmm/staged/multiply.js';
+import { packCells } from '../../kernels/spmm/staged/pack.js';
 import { type Product, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { spmv } from '../spmv/multiply.js';
@@ -27,7 +29,12 @@ export interface MixedOperands {
 }
 
 function* multiplyRows(job: Job, product: Product, matrix: Sparse, matrices: Matrices): Steps<void> {
-  const { pattern, csr } = yield* entriesIn(job, matrix, CSR);
+  const entries = yield* entriesIn(job, matrix, CSR);
+  const { pattern, csr } = entries;
+  if (suitsStages(job, product, csr, matrices)) {
+    const cells = yield* entries.derive(job, packCells, () => packCells(job, csr, depthFor(job.capabilities)));
+    if (cells) return stagedSpmm(job, product, cells, matrices);
+  }
   const segments = yield* pattern.derive(job, cutIntoSegments, () => cutIntoSegments(job, csr));
   spmm(job, product, csr, segments, matrices);
 }

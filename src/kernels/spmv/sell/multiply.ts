@@ -9,7 +9,7 @@ import type { Product, Vectors } from '../product.js';
 import { CPU_LANES, cpuKernel } from './cpu.js';
 import { gpuKernel, groupSizeOf, STEPS_IN_FLIGHT } from './gpu.js';
 import { HEADER_WORDS, type Sliced } from './slices.js';
-import { MAX_SHORT, type SliceStyle } from './windows.js';
+import { MAX_SHORT, type SliceStyle } from './arrange.js';
 
 /** Steps a CPU item: enough to hide handing it out. */
 const CPU_SHARE = 512;

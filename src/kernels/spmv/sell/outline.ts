@@ -30,7 +30,8 @@ import {
   type SliceOutline,
   WINDOW,
 } from './slices.js';
-import { listSlices, type SliceStyle } from './windows.js';
+import type { SliceStyle } from './arrange.js';
+import { listSlices } from './windows.js';
 
 /** Each slice's index starts at a multiple of half a step of halves: on a GPU, a 32-byte sector. */
 const indexUnit = (lanes: number): number => lanes / 2;
