@@ -1,16 +1,19 @@
 /** The second step to sliced ELL: each slice's width, its narrowest index, and its place. */
 import {
+  type BoundOf,
   breakIf,
   choose,
   constant,
   type Expr,
   forRange,
+  groupKernel,
   input,
   int,
   kernel,
   memo,
   output,
-  type Source,
+  SUBGROUP,
+  type Variable,
   variable,
   when,
   whileLoop,
@@ -18,7 +21,9 @@ import {
 import { MAX_AXIS, MAX_ENTRIES } from '../../../core/limits.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
+import { subgroupReduce } from '../../primitives/collective.js';
 import { scan } from '../../primitives/scan.js';
+import { isRoomy } from '../locality.js';
 import {
   FLAG_BITS,
   FLAGS,
@@ -39,11 +44,26 @@ const indexUnit = (lanes: number): number => lanes / 2;
 /** Columns to a unit of reach: coarse, so that the sum over all steps fits 31 bits. */
 const REACH_UNIT = 2048;
 
+/** Who measures a slice: one item, lane after lane, or a subgroup with a thread to each. */
+interface Measurer {
+  readonly size: number;
+  readonly member: Expr | number;
+  /** Makes a variable the same for all the lanes. */
+  agree(own: Variable, combine: (a: Expr, b: Expr) => Expr): void;
+  once(body: () => void): void;
+}
+
+const GROUP = 256;
+
+const matrixParams = { ptr: input('i32'), idx: input('i32'), cols: int, order: input('u16'), sources: input('i32') };
+const measured = { ...matrixParams, count: int, headers: output('i32'), reaches: output('i32') };
+type Measured = BoundOf<typeof measured>;
+
 /**
  * Whether every row from `first` has its entries, measured from the diagonal, among those of the row `model`; and
  * whether each of those, taken for all the lanes, lies within x.
  */
-function sharesOffsets(ptr: Source, idx: Source, cols: Expr, first: Expr, lanes: number, model: Expr): Expr {
+function sharesOffsets({ ptr, idx, cols }: Measured, by: Measurer, first: Expr, lanes: number, model: Expr): Expr {
   const [modelBegin, modelEnd] = [ptr.at(model), ptr.at(model.add(1))];
   const offsetAt = (at: Expr): Expr => idx.at(at).sub(model);
   const shares = variable(
@@ -55,9 +75,11 @@ function sharesOffsets(ptr: Source, idx: Source, cols: Expr, first: Expr, lanes:
   const [begin, end, length] = [ptr.at(first), ptr.at(first.add(lanes)), modelEnd.sub(modelBegin)];
   const strayAt = (entry: Expr): Expr => idx.at(entry.add(length)).sub(idx.at(entry)).sub(1);
   const strays = variable(choose(end.sub(begin).eq(length.mul(lanes)), () => strayAt(begin), 1));
-  when(strays.eq(0), () => forRange(begin, end.sub(length), (entry) => strays.set(strays.or(strayAt(entry)))));
+  const addStray = (entry: Expr): void => strays.set(strays.or(strayAt(entry)));
+  when(strays.eq(0), () => forRange(begin.add(by.member), end.sub(length), addStray, by.size));
+  by.agree(strays, (a, b) => a.or(b));
 
-  forRange(first, first.add(lanes), (row) => {
+  const checkRow = (row: Expr): void => {
     breakIf(shares.not().or(strays.eq(0)));
     const at = variable(modelBegin);
     forRange(ptr.at(row), ptr.at(row.add(1)), (entry) => {
@@ -69,52 +91,80 @@ function sharesOffsets(ptr: Source, idx: Source, cols: Expr, first: Expr, lanes:
       shares.set(offsetAt(at).eq(offset));
       breakIf(shares.not());
     });
-  });
+  };
+  forRange(first.add(by.member), first.add(lanes), checkRow, by.size);
+  by.agree(shares, (a, b) => a.and(b));
   return shares;
 }
 
-const measureKernel = memo((lanes: number) => {
-  const matrix = { ptr: input('i32'), idx: input('i32'), cols: int, order: input('u16'), sources: input('i32') };
-  const params = { ...matrix, headers: output('i32'), reaches: output('i32') };
-  return kernel('measureSlices', params, ({ ptr, idx, cols, order, sources, headers, reaches }, index) => {
-    const [listed, source] = [new Slice(headers, index, lanes), sources.at(index)];
-    const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
-    const flag = (bits: number, condition: Expr): void => shape.set(shape.or(condition.select(bits, 0)));
-    const cover = (begin: Expr, end: Expr): void => {
-      least.set(least.min(idx.at(begin)));
-      most.set(most.max(idx.at(end.sub(1))));
-    };
+function measure(args: Measured, by: Measurer, index: Expr, lanes: number): void {
+  const { ptr, idx, order, sources, headers, reaches } = args;
+  const [listed, source] = [new Slice(headers, index, lanes), sources.at(index)];
+  const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
+  const flag = (bits: number, condition: Expr): void => shape.set(shape.or(condition.select(bits, 0)));
+  const cover = (begin: Expr, end: Expr): void => {
+    least.set(least.min(idx.at(begin)));
+    most.set(most.max(idx.at(end.sub(1))));
+  };
 
-    const measureRows = (): void => {
-      const [shortest, longest, holes] = [variable(MAX_AXIS), variable(0), variable(constant('bool', false))];
-      forRange(0, lanes, (lane) => {
-        const offset = order.at(source.add(lane));
-        holes.set(holes.or(offset.eq(HOLE)));
-        when(offset.ne(HOLE), () => {
-          const row = source.and(-WINDOW).add(offset);
-          const [begin, end] = [ptr.at(row), ptr.at(row.add(1))];
-          model.set(end.sub(begin).gt(longest).select(row, model));
-          shortest.set(shortest.min(end.sub(begin)));
-          longest.set(longest.max(end.sub(begin)));
-          when(end.gt(begin), () => cover(begin, end));
-        });
+  const measureRows = (): void => {
+    const [shortest, longest, holes] = [variable(MAX_AXIS), variable(0), variable(constant('bool', false))];
+    const measureLane = (lane: Expr): void => {
+      const offset = order.at(source.add(lane));
+      holes.set(holes.or(offset.eq(HOLE)));
+      when(offset.ne(HOLE), () => {
+        const row = source.and(-WINDOW).add(offset);
+        const [begin, end] = [ptr.at(row), ptr.at(row.add(1))];
+        model.set(end.sub(begin).gt(longest).select(row, model));
+        shortest.set(shortest.min(end.sub(begin)));
+        longest.set(longest.max(end.sub(begin)));
+        when(end.gt(begin), () => cover(begin, end));
       });
-      const shared = variable(listed.is('SORTED').or(holes).not().and(longest.gt(0)));
-      when(shared, () => shared.set(sharesOffsets(ptr, idx, cols, source, lanes, model)));
-      shape.set(shape.or(longest.shl(FLAG_BITS)));
-      flag(FLAGS.SHARED, shared);
-      flag(FLAGS.HOLES, holes);
-      flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
     };
-    when(listed.is('RUN'), () => cover(source, source.add(listed.shape.shr(FLAG_BITS))), measureRows);
+    forRange(by.member, lanes, measureLane, by.size);
+    const ownLongest = longest.get();
+    for (const own of [longest, most]) by.agree(own, (a, b) => a.max(b));
+    model.set(ownLongest.eq(longest).select(model, MAX_AXIS));
+    for (const own of [shortest, least, model]) by.agree(own, (a, b) => a.min(b));
+    by.agree(holes, (a, b) => a.or(b));
+    const shared = variable(listed.is('SORTED').or(holes).not().and(longest.gt(0)));
+    when(shared, () => shared.set(sharesOffsets(args, by, source, lanes, model)));
+    shape.set(shape.or(longest.shl(FLAG_BITS)));
+    flag(FLAGS.SHARED, shared);
+    flag(FLAGS.HOLES, holes);
+    flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
+  };
+  when(listed.is('RUN'), () => cover(source, source.add(listed.shape.shr(FLAG_BITS))), measureRows);
 
-    const shared = shape.and(FLAGS.SHARED).ne(0);
-    const narrow = shared.not().and(most.sub(least).le(NARROW_SPAN));
-    flag(FLAGS.NARROW, narrow);
+  const shared = shape.and(FLAGS.SHARED).ne(0);
+  const narrow = shared.not().and(most.sub(least).le(NARROW_SPAN));
+  flag(FLAGS.NARROW, narrow);
+  by.once(() => {
     headers.store(index.mul(HEADER_WORDS).add(HEADER.shape), shape);
     headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.select(least, 0)));
     reaches.store(index, shared.select(0, most.sub(least).max(0).min(NARROW_SPAN).div(REACH_UNIT)));
   });
+}
+
+const measureByItems = memo((lanes: number) =>
+  kernel('measureSlices', measured, (args, index) =>
+    measure(args, { size: 1, member: 0, agree() {}, once: (body) => body() }, index, lanes),
+  ),
+);
+
+const measureBySubgroups = groupKernel('measureSlices', GROUP, measured, (args, group) => {
+  const member = group.thread.and(SUBGROUP - 1);
+  const index = group.index.mul(GROUP / SUBGROUP).add(group.thread.div(SUBGROUP));
+  const by: Measurer = {
+    size: SUBGROUP,
+    member,
+    agree: (own, combine) => own.set(subgroupReduce<[Expr]>(group, [own], ([a], [b]) => [combine(a, b)])[0]),
+    once(body) {
+      group.subgroupBarrier({ global: true });
+      when(member.eq(0), body);
+    },
+  };
+  when(index.lt(args.count), () => measure(args, by, index, SUBGROUP));
 });
 
 const sizeKernel = memo((lanes: number) => {
@@ -151,7 +201,9 @@ export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): S
   const { lanes, count, headers } = listed;
   const sums = [0, 1, 2].map(() => job.alloc('i32', count + 1));
   const [stepStarts, indexStarts, reaches] = sums;
-  job.run(measureKernel(lanes), count, { ...matrix, ...listed, reaches }, matrix.rows + matrix.nnz);
+  const args = { ...matrix, ...listed, reaches };
+  if (isRoomy(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
+  else job.run(measureByItems(lanes), count, args, matrix.rows + matrix.nnz);
   job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches });
   for (const counts of sums) scan(job, counts);
   const slots = lanes * (yield* job.readInt(stepStarts, count));
