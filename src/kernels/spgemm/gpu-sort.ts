@@ -22,7 +22,7 @@ export const EMPTY = MAX_AXIS;
 /** A thread holds 2³ numbers, and takes them through three stages of the network between two barriers. */
 const HELD = 8;
 /** Up to so many numbers leave most threads of the network idle, and are quicker to rank. */
-const MOST_RANKED = 192;
+const MOST_RANKED = 128;
 
 /** The slot of the k-th number. Those that neighbouring threads hold at once lie in different banks. */
 const slotOf = (k: Expr): Expr => k.xor(k.shr(5).and(7)).xor(k.shr(3).and(24));

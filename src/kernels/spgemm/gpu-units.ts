@@ -23,9 +23,9 @@ export const CHUNK = 512;
 const FIELDS = 4;
 
 /**
- * A unit is the entries [begin, end) of C, in a row that has the entries [fromA, toA) of A. Each listed row has a unit, in the
- * order of the bins, for what is left of it after its whole chunks. Every whole chunk holds one multiple of `CHUNK`, so
- * each multiple has a unit too. Many are empty.
+ * A unit is the entries [begin, end) of C, in a row that has the entries [fromA, toA) of A; its `end` is stored negated
+ * if the row has other units. Each listed row has one, in the order of the bins, for what is left after its whole
+ * chunks. Every whole chunk holds one multiple of `CHUNK`, so each multiple has a unit too. Many are empty.
  */
 export interface Units {
   readonly units: Indices;
