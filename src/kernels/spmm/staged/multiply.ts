@@ -2,7 +2,22 @@
  * Sparse × dense for a fairly dense matrix, on a GPU. A workgroup takes a block of rows and a slab of columns. Its rows
  * use each line of X several times, so it copies them to its own memory: the next stage, while it works on this one.
  */
-import { cast, type Expr, forRange, groupKernel, input, int, memo, type Param, struct, SUBGROUP, unpack, type Value, variable, when } from '../../../compiler/language.js';
+import {
+  cast,
+  type Expr,
+  forRange,
+  groupKernel,
+  input,
+  int,
+  memo,
+  type Param,
+  struct,
+  SUBGROUP,
+  unpack,
+  type Value,
+  variable,
+  when,
+} from '../../../compiler/language.js';
 import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import type { Capabilities } from '../../../runtime/backend.js';
@@ -33,7 +48,12 @@ export function depthFor({ groupBytes }: Capabilities): number {
   return unit * Math.floor(Math.min(groupBytes / (2 * SUBGROUP * VECTOR_BYTES), NO_LINE) / unit);
 }
 
-export function suitsStages({ capabilities }: Job, product: Product, { rows, cols, nnz }: CsrIndex, { columns, allowed }: Matrices): boolean {
+export function suitsStages(
+  { capabilities }: Job,
+  product: Product,
+  { rows, cols, nnz }: CsrIndex,
+  { columns, allowed }: Matrices,
+): boolean {
   const isPlain = product.x === product.sum && (product.x === 'f32' || product.x === 'f64') && !allowed;
   if (!isPlain || !isRoomy(capabilities) || columns % widthOf(product) !== 0) return false;
   const { workers } = capabilities;
@@ -54,7 +74,10 @@ const stagedKernel = memo((product: Product, depth: number) => {
     const { columns } = work.args;
     const [lane, ownSubgroup] = [group.thread.and(SUBGROUP - 1), group.thread.shr(Math.log2(SUBGROUP))];
     const [team, member] = [lane.shr(Math.log2(TEAM)), lane.and(TEAM - 1)];
-    const subgroup = group.index.rem(blocks).mul(GROUP / SUBGROUP).add(ownSubgroup);
+    const subgroup = group.index
+      .rem(blocks)
+      .mul(GROUP / SUBGROUP)
+      .add(ownSubgroup);
     const [firstColumn, stages] = [group.index.div(blocks).mul(slab), cells.cols.ceilDiv(depth)];
     const held = group.shared(product.x, 2 * depth * slab);
     const halfOf = (stage: Expr): Expr => stage.and(1).mul(depth * slab);
@@ -64,12 +87,20 @@ const stagedKernel = memo((product: Product, depth: number) => {
       const loads = depth / TURNS / LINES_A_LOAD;
       const lines = sequence(loads).map((k) => ownSubgroup.add((turn * loads + k) * LINES_A_LOAD));
       const column = firstColumn.add(lane.mul(width)).min(columns.sub(width));
-      const vectors = lines.map((line) => work.elementsAt(work.placeOf(stage.mul(depth).add(line).min(cells.cols.sub(1)), column)));
-      return () => lines.forEach((line, k) => held.store(halfOf(stage).add(line.mul(slab)).add(lane.mul(width)), vectors[k], { aligned: true }));
+      const vectors = lines.map((line) =>
+        work.elementsAt(work.placeOf(stage.mul(depth).add(line).min(cells.cols.sub(1)), column)),
+      );
+      return () =>
+        lines.forEach((line, k) =>
+          held.store(halfOf(stage).add(line.mul(slab)).add(lane.mul(width)), vectors[k], { aligned: true }),
+        );
     };
     const quadAt = (quad: Expr): [Expr, Value] => {
       const slot = quad.mul(TEAMS).add(team).mul(QUAD);
-      return [cells.lines.vectorAt(slot, QUAD, { aligned: true }), cells.values.vectorAt(slot, QUAD, { aligned: true })];
+      return [
+        cells.lines.vectorAt(slot, QUAD, { aligned: true }),
+        cells.values.vectorAt(slot, QUAD, { aligned: true }),
+      ];
     };
 
     const offsets = sequence(TEAMS).map((k) => k * TEAM * width);
@@ -102,7 +133,10 @@ const stagedKernel = memo((product: Product, depth: number) => {
 
     sums.forEach((vectors, turn) =>
       vectors.forEach((sum, v) => {
-        const [row, column] = [subgroup.mul(TURNS).add(turn).mul(TEAMS).add(team), firstColumn.add(member.mul(width)).add(offsets[v])];
+        const [row, column] = [
+          subgroup.mul(TURNS).add(turn).mul(TEAMS).add(team),
+          firstColumn.add(member.mul(width)).add(offsets[v]),
+        ];
         when(row.lt(cells.rows).and(column.lt(columns)), () => work.finish(row, [column], [sum]));
       }),
     );

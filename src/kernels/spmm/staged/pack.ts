@@ -5,7 +5,20 @@
  * turns, one row to each of its TEAMS teams. A cell is the entries of one turn in one stage, in quads: four entries for
  * each team, padded. A subgroup's cells lie in the order that it meets them.
  */
-import { bisect, type BoundOf, choose, constant, type Expr, forRange, input, int, kernel, memo, output, SUBGROUP } from '../../../compiler/language.js';
+import {
+  bisect,
+  type BoundOf,
+  choose,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  memo,
+  output,
+  SUBGROUP,
+} from '../../../compiler/language.js';
 import type { DType } from '../../../core/dtype.js';
 import { MAX_ENTRIES } from '../../../core/limits.js';
 import { sequence } from '../../../core/shape.js';
@@ -61,15 +74,28 @@ const fillKernel = memo((type: DType) => {
     const [cell, team] = [item.div(TEAMS), item.rem(TEAMS)];
     const [[begin, end], first] = [entriesOf(args, cell, team), starts.at(cell)];
     forRange(0, starts.at(cell.add(1)).sub(first).mul(QUAD), (step) => {
-      const [entry, slot] = [begin.add(step), first.add(step.div(QUAD)).mul(TEAMS).add(team).mul(QUAD).add(step.rem(QUAD))];
-      lines.store(slot, choose(entry.lt(end), () => idx.at(entry).rem(depth), NO_LINE));
-      packed.store(slot, choose(entry.lt(end), () => values.at(entry), constant(type, 0)));
+      const [entry, slot] = [
+        begin.add(step),
+        first.add(step.div(QUAD)).mul(TEAMS).add(team).mul(QUAD).add(step.rem(QUAD)),
+      ];
+      lines.store(
+        slot,
+        choose(entry.lt(end), () => idx.at(entry).rem(depth), NO_LINE),
+      );
+      packed.store(
+        slot,
+        choose(entry.lt(end), () => values.at(entry), constant(type, 0)),
+      );
     });
   });
 });
 
 /** The cells, or undefined if the rows are too uneven. */
-export function* packCells(job: Job, { rows, cols, nnz, ptr, idx, values }: Csr, depth: number): Steps<Cells | undefined> {
+export function* packCells(
+  job: Job,
+  { rows, cols, nnz, ptr, idx, values }: Csr,
+  depth: number,
+): Steps<Cells | undefined> {
   const stages = Math.ceil(cols / depth);
   const count = (Math.ceil(rows / BLOCK_ROWS) * BLOCK_ROWS * stages) / TEAMS;
   const [starts, longest] = [job.alloc('i32', count + 1), job.zeros('i32', 1)];
