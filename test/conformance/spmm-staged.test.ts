@@ -19,9 +19,15 @@ describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
       );
       const valueAt = (k: number) => (k % 7) - 3;
       const elementAt = (j: number, c: number) => (j === 192 ? NaN : (j + 3 * c) % 5);
-      for (const [dtype, columns] of [['f32', 124], ['f64', 62]] as const) {
+      for (const [dtype, columns] of [
+        ['f32', 124],
+        ['f64', 62],
+      ] as const) {
         const lineOf = (element: (c: number) => number) => Array.from({ length: columns }, (_, c) => element(c));
-        const X = dense.from(Array.from({ length: cols }, (_, j) => lineOf((c) => elementAt(j, c))), { dtype, device: card });
+        const X = dense.from(
+          Array.from({ length: cols }, (_, j) => lineOf((c) => elementAt(j, c))),
+          { dtype, device: card },
+        );
         const out = dense.ones([rows.length, columns], { dtype, device: card });
         const A = matrixOn(card, { rows, cols }, 'f32', valueAt);
         const wanted = rows.flatMap((row, i) => {

@@ -40,10 +40,12 @@ const read = (y: DenseArray) => (y.toArray() as Scalar[]).map((value) => realPar
 describeDevices('SpMV for large matrices', ({ device, name }) => {
   if (!isRoomy(device.capabilities)) return;
   const vectorFor = ({ cols }: RowLists, dtype: DType, on = device) =>
-    dense.from(
-      Array.from({ length: cols }, (_, j) => elementAt(j)),
-      { device: on },
-    ).astype(dtype);
+    dense
+      .from(
+        Array.from({ length: cols }, (_, j) => elementAt(j)),
+        { device: on },
+      )
+      .astype(dtype);
 
   function byPanels(pattern: RowLists, types: DType[], width: number, ring = PLUS_TIMES) {
     const [csr, x] = [csrOf(matrixOn(device, pattern, types[0], valueAt)), bufferOf(vectorFor(pattern, types[1]))];
@@ -59,7 +61,8 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
   it('sums runs that cross steps, spans and tiles, in panels that may be empty', () =>
     withoutLeaks(device, () => {
       const pattern = { ...graph(200, 3, 2600), cols: 3000 };
-      for (const width of [100, 1024]) assert.deepEqual(read(byPanels(pattern, ['f32', 'f32'], width)), sumsOf(pattern));
+      for (const width of [100, 1024])
+        assert.deepEqual(read(byPanels(pattern, ['f32', 'f32'], width)), sumsOf(pattern));
     }));
 
   it('takes panels in a semiring, and with an x too wide for workgroup memory', () =>
@@ -78,11 +81,25 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
     withoutLeaks(card, () => {
       const pattern = graph(700 * workers, 4, 5000, 1);
       for (const dtype of ['f32', 'c128'] as const)
-        assert.deepEqual(read(matrixOn(card, pattern, dtype, valueAt).matmul(vectorFor(pattern, dtype, card))), sumsOf(pattern));
+        assert.deepEqual(
+          read(matrixOn(card, pattern, dtype, valueAt).matmul(vectorFor(pattern, dtype, card))),
+          sumsOf(pattern),
+        );
     }));
 
-  // This one is too large to simulate quickly.
+  // These take too long to simulate.
   if (name !== 'cuda') return;
+  it('takes panels in the narrow dtypes', () =>
+    withoutLeaks(device, () => {
+      const pattern = graph(60, 3, 700, 600);
+      const dropFirstColumn = (row: number[]) => row.filter((j) => j > 0);
+      const finite = { ...pattern, rows: pattern.rows.map(dropFirstColumn) };
+      assert.deepEqual(read(byPanels(finite, ['f16', 'f16'], 1024)), sumsOf(finite));
+      assert.deepEqual(read(byPanels(finite, ['i32', 'i32'], 1024)), sumsOf(finite));
+      const reached = sumsOf(finite, 0, (sum, a, x) => sum | Number(a * x !== 0));
+      assert.deepEqual(read(byPanels(finite, ['bool', 'bool'], 1024)), reached);
+    }));
+
   it('plans scattered columns as panels, within 1.3 times the bytes of CSR', () =>
     withoutLeaks(card, () => {
       const pattern = graph(1000 * workers, 36, 250_000);

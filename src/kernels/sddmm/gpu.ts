@@ -95,7 +95,8 @@ export function gpuSddmm(job: Job, product: Product, outerIsLeft: boolean, sampl
   const { subgroups, groupBytes, groupSize, workers } = job.capabilities;
   const width = gpuWidth(product, depth);
   const vectors = powerAbove(depth / width);
-  const fits = (size: number): boolean => size <= groupSize && slots * (size + SKEW) * bytesOf(product.sum) <= groupBytes;
+  const fits = (size: number): boolean =>
+    size <= groupSize && slots * (size + SKEW) * bytesOf(product.sum) <= groupBytes;
   const isLarge = vectors >= ALONE.vectors && count * TEAM.alone >= ALONE.rounds * workers * GROUP.alone;
   const alone = tiled && isLarge && fits(GROUP.alone);
   const usualTeam = vectors > TEAM.longLines ? TEAM.longLines : Math.min(vectors, TEAM.shortLines);

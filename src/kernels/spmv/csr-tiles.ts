@@ -63,7 +63,11 @@ const cutKernel = kernel(
   },
 );
 
-export function* cutIntoTiles(job: Job, { rows, nnz, ptr }: Pick<CsrIndex, 'rows' | 'nnz' | 'ptr'>, { capacity, slack }: TileSize): Steps<CsrTiles> {
+export function* cutIntoTiles(
+  job: Job,
+  { rows, nnz, ptr }: Pick<CsrIndex, 'rows' | 'nnz' | 'ptr'>,
+  { capacity, slack }: TileSize,
+): Steps<CsrTiles> {
   const stride = capacity - slack;
   const count = Math.ceil((rows + nnz) / stride);
   const [cuts, pieceRows, anySplit] = [

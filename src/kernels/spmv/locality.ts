@@ -26,7 +26,10 @@ const sampleKernel = groupKernel(
     group.barrier();
     const see = (entry: Expr): void => {
       const line = idx.at(group.index.mul(stride).add(entry)).div(LINE);
-      const hash = line.to('u32').mul(HASH.multiplier).shr(32 - HASH.bits);
+      const hash = line
+        .to('u32')
+        .mul(HASH.multiplier)
+        .shr(32 - HASH.bits);
       seen.atomic('or', hash.shr(5), hash.like(1).shl(hash.and(31)));
     };
     forRange(group.thread, entries, see, GROUP);

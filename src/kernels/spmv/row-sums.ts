@@ -41,7 +41,11 @@ export class RowSums {
     private readonly tile: Tile,
     private readonly terms: Terms,
   ) {
-    const spareBits = tile.rowCount.sub(1).max(0).clz().sub(32 - Math.log2(team.size));
+    const spareBits = tile.rowCount
+      .sub(1)
+      .max(0)
+      .clz()
+      .sub(32 - Math.log2(team.size));
     this.sharersLog = spareBits.max(0).min(Math.log2(SUBGROUP));
     this.member = team.group.thread.and(team.size - 1);
     this.upcoming = this.boundsAt(this.member).map((bound) => variable(bound));
@@ -68,7 +72,10 @@ export class RowSums {
       );
       const waiting = variable(group.ballot(isLong.and(share.eq(0))));
       const sumLongRow = (): void => {
-        const owner = waiting.clz().to('i32').xor(SUBGROUP - 1);
+        const owner = waiting
+          .clz()
+          .to('i32')
+          .xor(SUBGROUP - 1);
         const [from, to] = [begin, end].map((bound) => group.shuffle('index', bound, owner));
         const own = sumOf(from.add(lane), to, SUBGROUP);
         const [sum] = subgroupReduce<[Value]>(group, [own], ([a], [b]) => [terms.add(a, b)]);
@@ -95,7 +102,9 @@ export class RowSums {
     const round = (first: Expr): void => {
       const seat = first.add(team.subgroups ? lane : member);
       const [begin, end] = upcoming.map((bound) => bound.sub(tile.begin));
-      when(first.add(size).lt(seats), () => this.boundsAt(seat.add(size)).forEach((bound, k) => upcoming[k].set(bound)));
+      when(first.add(size).lt(seats), () =>
+        this.boundsAt(seat.add(size)).forEach((bound, k) => upcoming[k].set(bound)),
+      );
       const total = (team.subgroups ? byShuffles : byMemory)(begin, seat.lt(seats).select(end, begin));
       when(seat.lt(seats).and(share.eq(0)), () => tile.emit(tile.firstRow.add(seat.shr(sharersLog)), total));
     };

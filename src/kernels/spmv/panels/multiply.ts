@@ -40,7 +40,13 @@ const [WIDEST_LOAD, SECTOR] = [16, 32];
 const ONCE = { aligned: true, streaming: true };
 
 /** Visits the multiples of `width` in a range with a workgroup. A thread starts `count` loads before it uses any. */
-function inFlight({ thread, size }: Workgroup, [begin, end]: Expr[], width: number, count: number, load: (at: Expr) => () => void): void {
+function inFlight(
+  { thread, size }: Workgroup,
+  [begin, end]: Expr[],
+  width: number,
+  count: number,
+  load: (at: Expr) => () => void,
+): void {
   const step = size * width;
   const visit = (first: Expr): void => {
     const places = sequence(count).map((k) => first.add(k * step));
@@ -65,7 +71,14 @@ function sumWithinRuns(group: Workgroup, terms: Terms, term: Value, joins: Expr)
 function prefetchSpan(list: Source<Value>, first: Expr, lane: Expr): void {
   const perSector = SECTOR / bytesOf(list.type);
   for (let done = 0; done < SPAN; done += perSector * SUBGROUP)
-    list.prefetch(first.add(lane.mul(perSector).add(done).min(SPAN - 1)));
+    list.prefetch(
+      first.add(
+        lane
+          .mul(perSector)
+          .add(done)
+          .min(SPAN - 1),
+      ),
+    );
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
@@ -101,7 +114,8 @@ function sumSpans(
     const places = sequence(count).map((k) => first.add(k * SUBGROUP));
     const columns = places.map((at) => matrix.columns.at(at, ONCE));
     const values = places.map((at) => matrix.values.at(at, ONCE));
-    for (const list of writes ? [matrix.columns, matrix.values] : []) prefetchSpan(list, first.sub(lane).add(SPAN), lane);
+    for (const list of writes ? [matrix.columns, matrix.values] : [])
+      prefetchSpan(list, first.sub(lane).add(SPAN), lane);
     const products = columns.map((column, k) => terms.times(values[k], elementAt(column.and(ENDS_RUN - 1))));
     products.forEach((product, k) => {
       const isEnd = columns[k].ge(ENDS_RUN);
@@ -131,10 +145,11 @@ const runsKernel = memo((product: Product, width: number, fits: boolean) =>
       const panel = bisect(0, panels, (candidate) => panelStarts.at(candidate.add(1)).gt(next));
       const [origin, count] = [panel.mul(width), panelStarts.at(panel.add(1)).min(stop).sub(next)];
       const elementAt = (column: Expr): Value => (held ? held.at(column) : terms.x.at(origin.add(column)));
-      if (held) inFlight(group, [origin.like(0), matrix.cols.sub(origin).min(width)], 1, IN_FLIGHT.elements, (at) => {
-        const element = terms.x.at(origin.add(at));
-        return () => held.store(at, element);
-      });
+      if (held)
+        inFlight(group, [origin.like(0), matrix.cols.sub(origin).min(width)], 1, IN_FLIGHT.elements, (at) => {
+          const element = terms.x.at(origin.add(at));
+          return () => held.store(at, element);
+        });
       group.barrier();
       const subgroup = group.thread.div(SUBGROUP);
       const own = [0, 1].map((k) => next.add(count.mul(subgroup.add(k)).div(group.size / SUBGROUP)));
@@ -145,7 +160,9 @@ const runsKernel = memo((product: Product, width: number, fits: boolean) =>
     whileLoop(() => next.lt(stop), takePanel);
     // The last batch is fetched whole.
     const spare = matrix.runs.add(group.thread);
-    when(group.index.eq(0).and(spare.lt(matrix.runs.ceilDiv(BATCH).mul(BATCH))), () => args.sums.store(spare, terms.zero));
+    when(group.index.eq(0).and(spare.lt(matrix.runs.ceilDiv(BATCH).mul(BATCH))), () =>
+      args.sums.store(spare, terms.zero),
+    );
   }),
 );
 
@@ -159,7 +176,12 @@ const rowsKernel = memo((product: Product, capacity: number, splits: boolean) =>
     const tile = tileAt(args, group.index, splits);
     const held = group.shared(product.sum, capacity);
     const range = [0, 1].map((k) => tileStarts.at(group.index.add(k)).mul(BATCH));
-    forRange(group.thread.mul(BATCH), tile.rowCount, (row) => args.ptr.prefetch(tile.firstRow.add(row)), group.size * BATCH);
+    forRange(
+      group.thread.mul(BATCH),
+      tile.rowCount,
+      (row) => args.ptr.prefetch(tile.firstRow.add(row)),
+      group.size * BATCH,
+    );
     inFlight(group, range, width, IN_FLIGHT.sums, (at) => {
       const source = sources.at(at.shr(Math.log2(BATCH))).add(at.and(BATCH - 1));
       const [places, sums] = [slots.vectorAt(at, width, ONCE), args.sums.vectorAt(source, width, { aligned: true })];
@@ -178,7 +200,13 @@ export function panelSpmv(job: Job, product: Product, matrix: Panels, terms: Vec
   const sums = job.alloc(product.sum, BATCH * Math.ceil(runs / BATCH));
   const pieces = pieceRows && job.alloc(product.sum, pieceRows.length);
   const [panels, spansEach] = [panelStarts.length - 1, Math.ceil(runsBefore.length / workers)];
-  job.run(runsKernel(product, width, width * bytesOf(product.x) <= groupBytes), workers, { matrix, panels, spansEach, terms, sums });
+  job.run(runsKernel(product, width, width * bytesOf(product.x) <= groupBytes), workers, {
+    matrix,
+    panels,
+    spansEach,
+    terms,
+    sums,
+  });
   const args = { ptr, rows, cuts, terms, pieces, batches: matrix, sums, idx: undefined, values: undefined };
   job.run(rowsKernel(product, capacity, pieces !== undefined), count, args);
   if (pieceRows && pieces) joinPieces(job, product, pieceRows, pieces, terms);

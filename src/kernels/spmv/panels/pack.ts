@@ -157,7 +157,13 @@ const placeKernel = memo((type: DType) =>
 );
 
 /** The panels of a matrix with entries, whose runs end at `ends`; or undefined, if their lists would pass `mostBytes`. */
-export function* packPanels(job: Job, csr: Csr, shape: PanelShape, ends: Selection, mostBytes: number): Steps<Panels | undefined> {
+export function* packPanels(
+  job: Job,
+  csr: Csr,
+  shape: PanelShape,
+  ends: Selection,
+  mostBytes: number,
+): Steps<Panels | undefined> {
   const { rows, cols, nnz, idx, values } = csr;
   const { width, capacity } = shape;
   const [ptr, runs, panels] = [ranksOf(job, ends, csr.ptr), ends.count, Math.ceil(cols / width)];
@@ -185,5 +191,19 @@ export function* packPanels(job: Job, csr: Csr, shape: PanelShape, ends: Selecti
   const slots = filled(job, 'u16', batches * BATCH, NO_SLOT);
   job.run(placeKernel(values.type), tiles.count, { ...args, runsBefore, columns, sources, slots, values, packed });
   const tileStarts = gather(job, batchStarts, iota(job, tiles.count + 1, 0, panels));
-  return { ...shape, rows, cols, panelStarts, runsBefore, columns, values: packed, runs, ptr, tiles, tileStarts, sources, slots };
+  return {
+    ...shape,
+    rows,
+    cols,
+    panelStarts,
+    runsBefore,
+    columns,
+    values: packed,
+    runs,
+    ptr,
+    tiles,
+    tileStarts,
+    sources,
+    slots,
+  };
 }

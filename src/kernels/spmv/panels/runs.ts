@@ -14,7 +14,10 @@ const selectEnds = selector(
   { idx: input('i32'), marks: input('u32'), nnz: int, width: int },
   ({ idx, marks, nnz, width }, at) => {
     const endsRow = marks.at(at.shr(5)).shr(at.and(31)).and(1).ne(0);
-    const endsPanel = idx.at(at).div(width).ne(idx.at(at.add(1).min(nnz.sub(1))).div(width));
+    const endsPanel = idx
+      .at(at)
+      .div(width)
+      .ne(idx.at(at.add(1).min(nnz.sub(1))).div(width));
     return endsRow.or(endsPanel).or(at.and(SUBGROUP - 1).eq(SUBGROUP - 1));
   },
 );

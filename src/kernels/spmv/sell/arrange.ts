@@ -2,7 +2,22 @@
  * Ordering each window's rows: a counting sort, longest first, if it saves padding. Long rows leave holes. A CPU item
  * or a GPU workgroup takes a window.
  */
-import { type BoundOf, type Expr, forRange, groupKernel, input, int, kernel, localArray, memo, type Memory, output, type Source, variable, when } from '../../../compiler/language.js';
+import {
+  type BoundOf,
+  type Expr,
+  forRange,
+  groupKernel,
+  input,
+  int,
+  kernel,
+  localArray,
+  memo,
+  type Memory,
+  output,
+  type Source,
+  variable,
+  when,
+} from '../../../compiler/language.js';
 import { HOLE, RUN_STEPS, WINDOW } from './slices.js';
 
 /** No row longer than this gets a lane to itself. */
@@ -83,7 +98,10 @@ class Arrangement {
       placed.set(next);
     });
     // Sorting costs a half for each row, and the chance to share indices: it must save clearly more.
-    return plainSteps.sub(sortedSteps).mul(lanes).gt(this.window.count.div(2).add(this.total.div(32)));
+    return plainSteps
+      .sub(sortedSteps)
+      .mul(lanes)
+      .gt(this.window.count.div(2).add(this.total.div(32)));
   }
 
   place(rank: Expr, row: Expr, length: Expr): void {

@@ -1,15 +1,5 @@
 /** The first step to sliced ELL: which rows go in which slices. An item is a window of rows. */
-import {
-  type Expr,
-  forRange,
-  input,
-  int,
-  kernel,
-  memo,
-  output,
-  variable,
-  when,
-} from '../../../compiler/language.js';
+import { type Expr, forRange, input, int, kernel, memo, output, variable, when } from '../../../compiler/language.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { scanToTotal } from '../../primitives/scan.js';
