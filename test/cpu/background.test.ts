@@ -12,7 +12,7 @@ import { read, readLabelled, write } from '../../src/io/index.js';
 import { amd, amg, cg, cholesky, eigh, eigsh, lu, pinv, qr, solve, svd } from '../../src/linalg/index.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { fetchFrom } from '../../src/runtime/perform.js';
-import { gate } from './sums.js';
+import { accumulate, gate } from './sums.js';
 
 const device = cpu({ background: true });
 const valuesOf = async (array: DenseArray) => (await array.read()).toTypedArray();
@@ -189,6 +189,17 @@ describe('a background CPU', () => {
       throw new Error('unplugged');
     }
     await assert.rejects(read(broken(), { device }), { name: 'FileError', message: /unplugged/ });
+  });
+
+  it('refuses by name a buffer over 4 GiB, which only the native tier can reach', async () => {
+    // Pages that are never touched take no memory.
+    const y = new Float64Array(2 ** 29 + 1);
+    const launch = fetchFrom('test', cpu({ background: true, tier: 'js' }) as Backend, (job) => {
+      const buffers = { x: job.zeros('f64', 1), y: job.adopt('f64', y) };
+      job.run(accumulate('f64'), 1, buffers);
+      return job.read(buffers.x);
+    });
+    await assert.rejects(launch, { name: 'DeviceError', message: /over 4\.0 GiB needs the native tier/ });
   });
 
   it('says to use read() for values, and to() for an operand from the foreground', () => {
