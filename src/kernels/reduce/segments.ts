@@ -54,7 +54,6 @@ type Read = Param<Source, Indices | undefined>;
 type SegmentParams = { walker: WalkParam; ptr: Read; starts: Read; steps: typeof int; out: Written; carries: Written };
 type SegmentKernel = Kernel<ArgumentsOf<SegmentParams>>;
 
-/** The segment in which each tile starts. */
 const startsKernel = kernel(
   'segmentStarts',
   { ptr: input('i32'), segments: int, tile: int, starts: output('i32') },
@@ -177,16 +176,41 @@ const carryKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
   });
 });
 
-/** The totals of each segment of a domain of one axis. */
-export function totalSegments(job: Job, domain: Domain, ptr: Indices, totals: Totals): DeviceBuffer<DType> {
+/** Steps a tile, for totals of so many bytes a segment. */
+export function tileFor(job: Job, bytes: number): number {
+  return job.onGpu ? GROUP * Math.min(MOST_STEPS, (Math.floor(BYTES_A_THREAD / bytes) - 1) | 1) : CPU_TILE;
+}
+
+/** The segment in which each tile starts, and one more for the end. They depend on `ptr` alone, and may be kept with it. */
+export interface SegmentCuts {
+  readonly tile: number;
+  readonly steps: number;
+  readonly starts: Indices;
+}
+
+export function cutSegments(job: Job, ptr: Indices, entries: number, tile: number): SegmentCuts {
+  const segments = ptr.length - 1;
+  const steps = checkEntries(job.operation, entries + segments, 'entries and rows');
+  const starts = job.alloc('i32', Math.ceil(steps / tile) + 1);
+  job.run(startsKernel, starts.length, { ptr, segments, tile, starts }, starts.length * Math.log2(segments + 1));
+  return { tile, steps, starts };
+}
+
+/** The totals of each segment of a domain of one axis. `known` is used if its tiles suit these totals. */
+export function totalSegments(
+  job: Job,
+  domain: Domain,
+  ptr: Indices,
+  totals: Totals,
+  known?: SegmentCuts,
+): DeviceBuffer<DType> {
   const { monoid, formulas } = totals;
   const [type, segments] = [typeOfTotals(totals), ptr.length - 1];
-  const steps = checkEntries(job.operation, domain.shape[0] + segments, 'entries and rows');
-  const each = Math.min(MOST_STEPS, (Math.floor(BYTES_A_THREAD / (bytesOf(type) * formulas.length)) - 1) | 1);
-  const tile = job.onGpu ? GROUP * each : CPU_TILE;
-  const tiles = Math.ceil(steps / tile);
+  const tile = tileFor(job, bytesOf(type) * formulas.length);
+  const { steps, starts } = known?.tile === tile ? known : cutSegments(job, ptr, domain.shape[0], tile);
+  const tiles = starts.length - 1;
   const out = job.alloc(type, segments * formulas.length);
-  const [starts, carries] = [job.alloc('i32', tiles + 1), job.alloc(type, tiles * formulas.length)];
+  const carries = job.alloc(type, tiles * formulas.length);
 
   const walk = walkWithin(job, domain, [], 4);
   const { schedule, subgroups } = job.capabilities;
@@ -202,12 +226,11 @@ export function totalSegments(job: Job, domain: Domain, ptr: Indices, totals: To
     } as SegmentParams;
     const sum = new Accumulator({ monoid, formulas });
     const lanes = formulas.some((formula) => formula.branches) ? 1 : bytesOf(type) > 4 ? CPU_LANES / 2 : CPU_LANES;
-    return job.onGpu ? gpuKernel(params, sum, each, subgroups) : cpuKernel(params, sum, lanes);
+    return job.onGpu ? gpuKernel(params, sum, tile / GROUP, subgroups) : cpuKernel(params, sum, lanes);
   });
-  job.run(startsKernel, tiles + 1, { ptr, segments, tile, starts }, tiles * Math.log2(segments + 1));
   job.run(program, tiles, { walker: walk.args, ptr, starts, steps, out, carries }, steps);
   if (tiles > 1)
     job.run(carryKernel(monoid, ...ofPartials(totals).formulas), tiles, { ptr, starts, tile, carries, out });
-  job.free(starts, carries);
+  job.free(carries);
   return out;
 }

@@ -1,7 +1,7 @@
 /** The groups of a sparse array. Stored entries are totalled, and the implicit ones, which are all alike, are counted. */
 import type { Sparse } from '../../arrays/array.js';
 import { cooOf, entriesIn, reordered } from '../../arrays/convert.js';
-import type { DType } from '../../core/dtype.js';
+import { bytesOf, computeOf, type DType } from '../../core/dtype.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import { sameList, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
@@ -18,7 +18,7 @@ import { selectHeads } from '../../kernels/primitives/runs.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
 import { compact, positionsOf, type Selection } from '../../kernels/primitives/select.js';
 import { type Bins, planBins, totalBins } from '../../kernels/reduce/bins.js';
-import { totalSegments } from '../../kernels/reduce/segments.js';
+import { cutSegments, type SegmentCuts, tileFor, totalSegments } from '../../kernels/reduce/segments.js';
 import { type Monoid, totalsAsOperands, typeOfTotals } from '../../kernels/reduce/totals.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -29,6 +29,7 @@ export interface Grouped {
   readonly values: DeviceBuffer<DType>;
   readonly count: number;
   readonly ptr?: Indices;
+  readonly cuts?: SegmentCuts;
   readonly bins?: Bins;
   /** The coordinates along the reduced axes, by which each run is sorted. Only `firstIndex` needs them. */
   readonly within?: readonly Indices[];
@@ -107,7 +108,11 @@ export class SparseGroups implements Groups {
       sweep(job, domain, [], { monoid, formulas, rows: 1, out });
       return out;
     };
-    const out = ptr ? totalSegments(job, domain, ptr, totals) : bins ? totalBins(job, domain, bins, totals) : inOne();
+    const out = ptr
+      ? totalSegments(job, domain, ptr, totals, this.grouped.cuts)
+      : bins
+        ? totalBins(job, domain, bins, totals)
+        : inOne();
     return totalsAsOperands(out, formulas.length, [1]);
   }
 
@@ -163,8 +168,12 @@ function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrang
     const { values, pattern } = array.data.value;
     return { values, count, bins: yield* pattern.derive(job, 'bins', () => planBins(job, pattern.csr.idx, count)) };
   }
-  const { values, ptr, idx } = (yield* entriesIn(job, array, { levels: array.levels, order: [axis, 1 - axis] })).csr;
-  return { values, count, ptr, within: [idx] };
+  const { pattern, csr } = yield* entriesIn(job, array, { levels: array.levels, order: [axis, 1 - axis] });
+  const { values, ptr, idx, nnz } = csr;
+  // Most statistics keep one total, in the array's own precision.
+  const tile = tileFor(job, bytesOf(computeOf(array.dtype)));
+  const cuts = yield* pattern.derive(job, `segment cuts ${tile}`, () => cutSegments(job, ptr, nnz, tile));
+  return { values, count, ptr, cuts, within: [idx] };
 }
 
 function pointersTo(job: Job, heads: Selection): Indices {
