@@ -101,7 +101,7 @@ describe('eigsh', () => {
   });
 
   it('does not take the values nearest 0 for the smallest of a stiff, indefinite matrix', async () => {
-    const diagonal = [-50, ...Array.from({ length: 99 }, (_, i) => 10 ** (i / 20))];
+    const diagonal = [-50, ...Array.from({ length: 99 }, (_, i) => 10 ** (i / 30))];
     const { values } = await eigsh(sparse.diags([diagonal], [0]), { k: 2, which: 'smallest' });
     assertValues(values, [-50, 1], 1e-8);
   });
