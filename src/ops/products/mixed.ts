@@ -5,6 +5,7 @@
 import { type Dense, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
+import { inNode } from '../../core/node.js';
 import { sequence } from '../../core/shape.js';
 import { opposite, PLUS_TIMES } from '../../kernels/semiring.js';
 import type { Matrices } from '../../kernels/spmm/problem.js';
@@ -31,7 +32,8 @@ export interface MixedOperands {
 function* multiplyRows(job: Job, product: Product, matrix: Sparse, matrices: Matrices): Steps<void> {
   const entries = yield* entriesIn(job, matrix, CSR);
   const { pattern, csr } = entries;
-  if (suitsStages(job, product, csr, matrices)) {
+  // Only CUDA has room for stages, so a browser's bundle can do without them.
+  if (inNode && suitsStages(job, product, csr, matrices)) {
     const cells = yield* entries.derive(job, packCells, () => packCells(job, csr, depthFor(job.capabilities)));
     if (cells) return stagedSpmm(job, product, cells, matrices);
   }

@@ -6,6 +6,7 @@ import { CSR } from '../../arrays/format.js';
 import type { DType } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
+import { inNode } from '../../core/node.js';
 import { checkChoice, checkInteger } from '../../core/options.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
@@ -81,8 +82,11 @@ export function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   if (yield* suitsBands(job, entries.csr)) return [packBands(job, entries), 'the columns are scattered past the cache'];
   if (isSmall(job, entries.csr) && entries.csr.rows < FEW_ROWS * job.capabilities.workers)
     return [yield* packCsr(job, entries), 'too few rows for slices to fill the card'];
-  const panels = yield* panelsIfFaster(job, entries.csr, MAX_GROWTH * csrBytes(entries));
-  if (panels) return [packedPanels(panels), 'the columns are scattered past the cache'];
+  // Only CUDA has room for panels, so a browser's bundle can do without them.
+  if (inNode) {
+    const panels = yield* panelsIfFaster(job, entries.csr, MAX_GROWTH * csrBytes(entries));
+    if (panels) return [packedPanels(panels), 'the columns are scattered past the cache'];
+  }
   const outline = yield* outlineOf(job, entries);
   if (outline && sellBytes(entries, outline) <= MAX_GROWTH * csrBytes(entries)) {
     return [yield* packSell(job, entries), 'the rows pack with little padding'];
