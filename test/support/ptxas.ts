@@ -15,8 +15,8 @@ import { printKernel, printModule, type PtxKernel } from '../../src/compiler/ptx
 import { AMPERE, HOPPER } from '../../src/compiler/ptx/tensor.js';
 import { observer } from '../../src/devices/simulator/device.js';
 
-/** A card with smaller multiprocessors ignores the hint of how many workgroups to fit, and says so. */
-const HARMLESS = /^.*\.minnctapersm.* ignored.*\n/gm;
+/** Notes, and the warning that a card with smaller multiprocessors ignores the hint of how many workgroups to fit. */
+const HARMLESS = /^(ptxas info|.*\.minnctapersm.* ignored).*\n/gm;
 
 /** Assembles one module, unoptimised, and fails with the lines that ptxas refuses or warns of. */
 function assembleModule(kernels: readonly PtxKernel[], card: number) {
