@@ -38,7 +38,9 @@ function mapTree(tree: unknown, replace: (node: object) => unknown): unknown {
 export function pack(operation: string, value: unknown): Parcel<Tensor> & Attachments {
   const arrays: Tensor[] = [];
   const attachments: Attachments = { callbacks: [] };
-  const tree = mapTree(value, (node): Stub | undefined => {
+  const tree = mapTree(value, (node): Stub | ArrayBufferView | undefined => {
+    // The caller may change a list before the parcel's turn comes.
+    if (ArrayBuffer.isView(node)) return structuredClone(node);
     if (RECORD in node) return { lacunaStub: 'array', index: arrays.push(new Opener(operation).array(node)) - 1 };
     if (node instanceof Backend) return { lacunaStub: 'device' };
     if (typeof node === 'function') {

@@ -136,6 +136,27 @@ describe('a background CPU', () => {
     assert.throws(() => F.nnz, { name: 'DisposedError' });
   });
 
+  it('takes a factorisation as a preconditioner', async () => {
+    const A = grid(4, device);
+    const { converged, iterations } = await cg(A, dense.ones([16], { device }), { preconditioner: cholesky(A) });
+    assert.deepEqual({ converged, iterations }, { converged: true, iterations: 1 });
+  });
+
+  it('reads an ordering when it is given', async () => {
+    const ordering = Int32Array.of(1, 0);
+    const F = cholesky(sparse.eye(2, { device }).mul(4), { ordering });
+    ordering.fill(0);
+    assert.deepEqual([...(await valuesOf(F.solve(dense.from([4, 8], { device }))))], [1, 2]);
+  });
+
+  it('keeps the dtype of the old factors when new ones fail', async () => {
+    const identity = sparse.eye(2, { device });
+    const F = lu(identity.mul({ re: 0, im: 1 })).refactor(identity.withValues([1, 0]));
+    await assert.rejects(device.sync(), { name: 'SingularError' });
+    const x = await F.solve(dense.from([1, 2], { device })).read();
+    assert.deepEqual([F.dtype, ...x.toTypedArray().map((part) => part + 0)], ['c128', 0, -1, 0, -2]);
+  });
+
   it('gives the error of a solve to its caller alone', async () => {
     const b = dense.from([1, 2], { device });
     const [bad, good] = [

@@ -51,9 +51,10 @@ class Kept extends Resource {
   }
 }
 
-class BackgroundFactorization extends Handle implements Omit<Factorization, 'refactor'> {
+export class BackgroundFactorization extends Handle implements Omit<Factorization, 'refactor'> {
   readonly #kept: Kept;
   readonly #size: number;
+  /** That of the last matrix given, which holds unless it turns out to have failed. */
   #dtype: DType;
 
   constructor(
@@ -72,7 +73,8 @@ class BackgroundFactorization extends Handle implements Omit<Factorization, 'ref
   }
 
   get dtype(): DType {
-    return this.#dtype;
+    const { pending, summary } = this.#kept;
+    return pending === 0 && summary ? summary.dtype : this.#dtype;
   }
 
   get device(): Backend {
@@ -88,7 +90,7 @@ class BackgroundFactorization extends Handle implements Omit<Factorization, 'ref
       const { device, id } = this.#open('solve');
       const { shape, dtype } = open.dense(b, 'b');
       const results = delegateJob('solve', device, ['factors', 'solve'], [id, b]);
-      return resultOf('solve', results, 0, { device, shape, dtype: promote(this.#dtype, dtype) });
+      return resultOf('solve', results, 0, { device, shape, dtype: promote(this.dtype, dtype) });
     });
   }
 

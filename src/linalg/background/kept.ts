@@ -1,5 +1,6 @@
 /** The factorisations that a background device's worker keeps, by number, for factorization.ts beside this file. */
 import type { AnyArray, DenseArray } from '../../api/arrays.js';
+import type { DType } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { Method } from '../direct/decomposition.js';
@@ -7,6 +8,7 @@ import { cholesky, type Factorization, type FactorOptions, ldl, lu } from '../di
 
 /** All that a factorisation tells with no right-hand side. */
 export interface Summary {
+  readonly dtype: DType;
   readonly nnz: number;
   readonly logDet: number;
   readonly signDet: Scalar;
@@ -15,7 +17,7 @@ export interface Summary {
 const kept = new Map<number, Factorization>();
 
 function summaryOf(F: Factorization): Summary {
-  return { nnz: F.nnz, logDet: F.logDet(), signDet: F.signDet() };
+  return { dtype: F.dtype, nnz: F.nnz, logDet: F.logDet(), signDet: F.signDet() };
 }
 
 function find(operation: string, id: number): Factorization {
