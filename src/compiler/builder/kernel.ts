@@ -64,6 +64,7 @@ function define<P extends Params>(
  * A kernel of independent items, which runs anywhere. A GPU gives each item a thread, and a CPU shares them among its
  * cores, so an item may be one element or a whole range of rows.
  */
+/* @__NO_SIDE_EFFECTS__ */
 export function kernel<P extends Params>(
   name: string,
   params: P,
@@ -73,6 +74,7 @@ export function kernel<P extends Params>(
 }
 
 /** A kernel for the GPU schedule, launched as independent workgroups of so many threads. */
+/* @__NO_SIDE_EFFECTS__ */
 export function groupKernel<P extends Params>(
   name: string,
   threads: number | GroupShape,

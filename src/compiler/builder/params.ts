@@ -48,16 +48,19 @@ function buffer<Bound>(element: ElementType, wrap: (region: Region) => Bound): P
 }
 
 /** A buffer that is only read. As with any buffer, a variant of the kernel that never touches it need not be given one. */
+/* @__NO_SIDE_EFFECTS__ */
 export function input<T extends ElementType>(type: T): Param<Source<ValueOf<T>>, BufferLike | undefined> {
   return buffer(type, (region) => new Source(type, region));
 }
 
 /** A buffer that is written, and perhaps read. No other parameter may be given the same one. */
+/* @__NO_SIDE_EFFECTS__ */
 export function output<T extends ElementType>(type: T): Param<Memory<ValueOf<T>>, BufferLike | undefined> {
   return buffer(type, (region) => new Memory(type, region));
 }
 
 /** A value that is the same for the whole launch. Changing it compiles nothing. */
+/* @__NO_SIDE_EFFECTS__ */
 export function scalar<T extends ElementType>(type: T): Param<ValueOf<T>, Scalar> {
   return {
     bind(name) {
@@ -76,6 +79,7 @@ export function scalar<T extends ElementType>(type: T): Param<ValueOf<T>, Scalar
 export const int = scalar('i32');
 
 /** Parameters that travel together. The argument is any object with these properties. */
+/* @__NO_SIDE_EFFECTS__ */
 export function struct<P extends Params>(fields: P): Param<BoundOf<P>, ArgumentsOf<P>> {
   return {
     bind(name) {
@@ -99,12 +103,14 @@ export function struct<P extends Params>(fields: P): Param<BoundOf<P>, Arguments
 }
 
 /** A list of parameters, whose argument is a list too. */
+/* @__NO_SIDE_EFFECTS__ */
 export function list<Bound, Argument>(items: readonly Param<Bound, Argument>[]): Param<Bound[], readonly Argument[]> {
   const fields = struct({ ...items } as unknown as Params) as Param<unknown, unknown>;
   return view(fields, (bound) => Object.values(bound as Record<string, Bound>));
 }
 
 /** The same arguments, seen by the body through `present`: a way to give a format its own methods. */
+/* @__NO_SIDE_EFFECTS__ */
 export function view<Bound, Argument, View>(
   param: Param<Bound, Argument>,
   present: (bound: Bound) => View,

@@ -78,6 +78,7 @@ export const selected = view(struct({ masks: input('u32'), before: input('i32') 
 export type Selector<Arguments> = (job: Job, length: number, args: Arguments) => Steps<Selection>;
 
 /** Makes a function that selects the positions where `holds`, which runs once for each. Like a kernel, make it once. `params` may have 6 buffers. */
+/* @__NO_SIDE_EFFECTS__ */
 export function selector<P extends Params>(
   name: string,
   params: P,

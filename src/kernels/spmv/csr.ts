@@ -1,6 +1,7 @@
 /** y = alpha·A·x + beta·y straight from CSR, a balanced tile to each CPU item or team of GPU threads. */
 import { type Expr, forRange, groupKernel, int, memo, SUBGROUP, when } from '../../compiler/language.js';
 import { bytesOf } from '../../core/dtype.js';
+import { inNode } from '../../core/node.js';
 import { sequence } from '../../core/shape.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr, CsrIndex } from '../levels/csr.js';
@@ -41,7 +42,7 @@ export function isSmall({ capabilities }: Job, { rows, nnz }: CsrIndex): boolean
 
 function* scheduleFor(job: Job, matrix: CsrIndex): Steps<Schedule> {
   if (isSmall(job, matrix)) return SMALL;
-  if (!isRoomy(job.capabilities) || matrix.nnz < USUAL.capacity) return USUAL;
+  if (!inNode || !isRoomy(job.capabilities) || matrix.nnz < USUAL.capacity) return USUAL;
   const reusesLittle = (yield* linesAnEntry(job, matrix, USUAL.capacity)) > POOR_REUSE;
   return reusesLittle && !(yield* isScattered(job, matrix)) ? RANGES : USUAL;
 }

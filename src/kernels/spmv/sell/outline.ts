@@ -19,6 +19,7 @@ import {
   whileLoop,
 } from '../../../compiler/language.js';
 import { MAX_AXIS, MAX_ENTRIES } from '../../../core/limits.js';
+import { inNode } from '../../../core/node.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { subgroupReduce } from '../../primitives/collective.js';
@@ -202,7 +203,7 @@ export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): S
   const sums = [0, 1, 2].map(() => job.alloc('i32', count + 1));
   const [stepStarts, indexStarts, reaches] = sums;
   const args = { ...matrix, ...listed, reaches };
-  if (isRoomy(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
+  if (inNode && isRoomy(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
   else job.run(measureByItems(lanes), count, args, matrix.rows + matrix.nnz);
   job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches });
   for (const counts of sums) scan(job, counts);
