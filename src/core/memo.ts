@@ -22,6 +22,7 @@ export class Trie<T> {
 }
 
 /** `make`, called at most once for each list of arguments. Arguments are compared by identity, and kept for good. */
+/* @__NO_SIDE_EFFECTS__ */
 export function memo<Args extends unknown[], R extends object>(make: (...args: Args) => R): (...args: Args) => R {
   const root = new Trie<R>();
   return (...args) => {
