@@ -6,6 +6,7 @@ import { makeDense, type Tensor } from '../arrays/array.js';
 import type { DType, HostArray } from '../core/dtype.js';
 import { ArgumentError, DeviceError } from '../core/errors.js';
 import { type Shape, stridesOf } from '../core/shape.js';
+import { inNode } from '../core/node.js';
 import { BackgroundDevice } from '../devices/cpu/background/device.js';
 import { packStrided } from '../kernels/dense/strided.js';
 import { commonDevice } from '../ops/checks.js';
@@ -41,7 +42,8 @@ export type FromWorker =
   | ({ readonly kind: 'error' } & PackedError);
 
 export function isBackground(device: Device | undefined): device is BackgroundDevice {
-  return device instanceof BackgroundDevice;
+  // Asking for Node first keeps the class out of the build for browsers.
+  return inNode && device instanceof BackgroundDevice;
 }
 
 /** Settles only when the worker has finished, so that whatever an abort has to undo is undone. */

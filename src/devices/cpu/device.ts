@@ -1,6 +1,7 @@
 import { bytesOf, type ElementType, type HostArray } from '../../core/dtype.js';
 import { DeviceError } from '../../core/errors.js';
 import { memo } from '../../core/memo.js';
+import { inNode } from '../../core/node.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
@@ -122,6 +123,9 @@ const backgrounds = memo<[number, TierName | undefined], { device?: BackgroundDe
 
 /** One that has failed is replaced. */
 function backgroundDevice(threads: number, tier: TierName | undefined): BackgroundDevice {
+  if (!inNode) {
+    throw new DeviceError('cpu: background: true needs Node. In a browser, compute in a Worker, or on await webgpu().');
+  }
   const known = backgrounds(threads, tier);
   if (!known.device || known.device.link.failure) known.device = new BackgroundDevice({ threads, tier });
   return known.device;
@@ -131,8 +135,8 @@ let standard: Device | undefined;
 
 /**
  * The host's processor: the default device. The same options give the same device, and arrays on any two CPU devices
- * may be used together, unless one is in the background. Results do not depend on the options, but for the last bits of a large dense product, which the
- * native tier alone computes with fused multiply-adds.
+ * may be used together, unless one is in the background. Results do not depend on the options, but for the last bits
+ * of a large dense product, which the native tier alone computes with fused multiply-adds.
  *
  * @throws DeviceError if `tier` names one that this machine does not have. In the background, the first `read()` does.
  */

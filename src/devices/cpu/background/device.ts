@@ -1,7 +1,7 @@
 /** The CPU as a `late` device: a worker thread compiles and runs its commands, in place, on any of the tiers. */
 import type { HostArray } from '../../../core/dtype.js';
 import { DeviceError } from '../../../core/errors.js';
-import { inNode, nodeModule } from '../../../core/node.js';
+import { nodeModule } from '../../../core/node.js';
 import { trace, type TraceEvent } from '../../../core/trace.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../../runtime/backend.js';
 import { HostPool } from '../allocation.js';
@@ -18,7 +18,6 @@ const NAME = 'background cpu';
 function findWorker(): string {
   const refuse = (reason: string, cause?: unknown): DeviceError =>
     new DeviceError(`cpu: background: true needs ${reason}`, { cause });
-  if (!inNode) throw refuse('Node. In a browser, compute in a Worker, or on await webgpu().');
   if (!foreign()) throw refuse("koffi's binary, which is missing. Install Lacuna with its optional dependencies.");
   try {
     return nodeModule('module')
