@@ -89,7 +89,7 @@ function cellsWithBestPeer(row, section) {
 function inOneLine(rows) {
   const [{ group, variant, dtype }, least] = [rows[0], leastOf(rows)];
   return {
-    workloads: `${rows.length} ${FORMS[group]}`,
+    workloads: `${distinct(rows.map(({ workload }) => workload)).length} ${FORMS[group]}`,
     dtype,
     variant,
     'mean ratio': showRatio(meanOf(rows)),

@@ -11,7 +11,7 @@ function rows(suite, fields) {
 const planned = (dtype) => rows('spmv', { variant: 'auto', dtype });
 const merged = rows('merge', { variant: /^(auto|levels csr)/, workload: /^\w+$/ });
 const multiplied = rows('spgemm', { variant: 'A·A' });
-const wide = rows('spmm', { variant: 'S·D' });
+const wide = rows('spmm', { variant: 'S·D', group: 'generated' });
 const micros = ({ time }) => time.median;
 
 function spmvGoals(target) {
@@ -57,7 +57,7 @@ export const TARGETS = {
     { work: 'Unplanned matrix × vector', ...rows('spmv', { variant: 'unplanned' }), target: 1 },
     { work: 'Sparse × dense', ...wide, target: 1.3 },
     { work: 'Dense × sparse', ...rows('spmm', { variant: /^D/ }), target: 1.2 },
-    { work: '`sddmm`', ...rows('sddmm', {}), target: 2 },
+    { work: '`sddmm`', ...rows('sddmm', { group: 'generated' }), target: 2 },
     { work: 'Sparse × sparse', ...multiplied, target: 2.5 },
     { work: 'Dense 4096³, f32', ...rows('gemm', { workload: 'square', dtype: 'f32' }), target: 0.8 },
     { work: 'Dense 4096³, f16', ...rows('gemm', { workload: 'square', dtype: 'f16' }), target: 0.6 },

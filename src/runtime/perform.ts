@@ -148,7 +148,7 @@ export async function fetchFrom<T>(operation: string, device: Backend, body: Bod
 export function fetchNow<T>(operation: string, device: Backend, body: Body<T>): T {
   if (device.capabilities.late) {
     throw new DeviceError(
-      `${operation}: ${device.name} cannot return data at once. Use (await a.read()).${operation}().`,
+      `${operation}: ${device.name} cannot return data at once. Bring the array back first, with await a.read().`,
     );
   }
   // Host data holds no buffers, so it is kept out of the job's result, which is searched for them.
