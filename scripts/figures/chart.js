@@ -11,6 +11,7 @@ const HEADLINES = [
   'Triplets → CSR',
   'Transpose',
   'A + B, two patterns',
+  'Column sums',
 ];
 
 function barsOf(page) {
@@ -28,7 +29,7 @@ export function chart(pages) {
   const svg = Plot.plot({
     document: parseHTML('<html></html>').document,
     width: 880,
-    height: 300,
+    height: 320,
     marginLeft: 200,
     marginTop: 34,
     marginBottom: 46,
@@ -37,7 +38,7 @@ export function chart(pages) {
     x: {
       type: 'log',
       base: 2,
-      domain: [0.5, 24],
+      domain: [0.3, 40],
       ticks: [0.5, 1, 2, 4, 8, 16],
       tickFormat: (tick) => `${tick}×`,
       label: "The fastest peer's time ÷ Lacuna's",

@@ -42,7 +42,7 @@ export function messagesOf(
   return stretches.map(({ peer, range: [start, end] }) => ({ peer, data: data.subarray(start * step, end * step) }));
 }
 
-export function stretchesOf(cuts: Cuts): Stretch[] {
+function stretchesOf(cuts: Cuts): Stretch[] {
   return cuts.slice(1).flatMap((end, peer) => (end > cuts[peer] ? [{ peer, range: rangeOf(cuts, peer) }] : []));
 }
 

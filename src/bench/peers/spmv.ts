@@ -27,7 +27,7 @@ export function blankResult(A: SparseArray): DenseArray {
 }
 
 /** The turn of a function in `peers/spmv.py`. */
-export function pythonSpmv(bench: Bench, { A, x, check }: Product, name: string): PeerTrial {
+function pythonSpmv(bench: Bench, { A, x, check }: Product, name: string): PeerTrial {
   return async () => {
     const { time, result } = await bench.python.call('spmv', name, { A, x });
     return { time, check: await check(result) };

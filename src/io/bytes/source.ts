@@ -128,7 +128,7 @@ function readerOf(stream: Stream): {
 }
 
 /** The chunks of someone else's stream, which may stall, fail, reuse its buffer or hold strings. */
-export async function* streamChunks(origin: Origin, stream: Stream): Chunks {
+async function* streamChunks(origin: Origin, stream: Stream): Chunks {
   const { signal } = origin.settings;
   let reader: ReturnType<typeof readerOf> | undefined;
   try {

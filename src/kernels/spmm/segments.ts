@@ -38,7 +38,7 @@ export interface Segments {
 export const SEGMENT_WORDS = 4;
 export const WHOLE = -1;
 /** The empty segment that stands for a split row. */
-export const SPLIT = -2;
+const SPLIT = -2;
 
 /** A row is split past nnz / `shares` entries, within these bounds: short pieces balance well, but each has a sum to store. */
 const LONGEST_WHOLE = { gpu: { least: 64, most: 512, shares: 2048 }, cpu: { least: 1024, most: 8192, shares: 256 } };
