@@ -2,9 +2,11 @@
 import { spawnSync } from 'node:child_process';
 import {
   chmodSync,
+  cpSync,
   existsSync,
-  readdirSync,
   readFileSync,
+  readdirSync,
+  renameSync,
   rmSync,
   statSync,
   symlinkSync,
@@ -80,8 +82,14 @@ export async function transpile() {
     sourcesContent: false,
     logLevel: 'warning',
   });
-  // `.build/` is a package of its own, so that `import 'lacuna'` in an example finds the sources beside it.
+  // `.build/` is a package of its own, so that what the sources find by the package's name is beside them.
   const manifest = readFileSync(join(root, 'package.json'), 'utf8');
   writeFileSync(join(root, '.build/package.json'), manifest.replace(/dist\/(browser\/)?/g, 'src/'));
   symlinkSync(join('..', 'peers'), join(root, '.build/peers'), 'junction');
+
+  // Tests that start a whole program run it on the package as it is shipped, which also loads in half the time.
+  run(process.execPath, ['scripts/bundle.js', '.build/package/dist']);
+  writeFileSync(join(root, '.build/package/package.json'), manifest);
+  cpSync(join(root, 'peers'), join(root, '.build/package/peers'), { recursive: true });
+  renameSync(join(root, '.build/examples'), join(root, '.build/package/examples'));
 }

@@ -27,6 +27,8 @@ if (files.length === 0) {
 }
 const atOnce = flags.heavy ? 1 : availableParallelism();
 const runner = ['--test', '--test-reporter=spec', `--test-concurrency=${atOnce}`];
-run(process.execPath, ['--enable-source-maps', ...runner, ...files], {
+// Reading source maps doubles the time to load the sources.
+const engine = process.env.CI ? [] : ['--enable-source-maps'];
+run(process.execPath, [...engine, ...runner, ...files], {
   env: { ...(flags.gpu && { LACUNA_TEST_DEVICES: 'cuda' }), ...process.env },
 });

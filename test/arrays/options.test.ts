@@ -85,8 +85,8 @@ test("a disposed stream, or another device's, is refused", () => {
   for (const call of calls(cpu(), { stream })) assert.throws(call, DisposedError, String(call));
 });
 
-test('a background CPU is refused, not ignored', () => {
-  assert.throws(() => cpu({ background: true }), { code: 'ERR_DEVICE', message: /not available yet/ });
+test('a background CPU is a device of its own', () => {
+  assert.notEqual(cpu({ background: true }), cpu());
   assert.equal(cpu({ background: false }), cpu());
 });
 

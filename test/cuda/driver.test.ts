@@ -81,8 +81,10 @@ describe('CUDA, on a stand-in driver', process.platform === 'linux' ? needsProgr
         const [x, stream] = [dense.from([1, 2], { device }), device.stream()];
         x.neg().dispose();
         device.trim();
+        // An object that the driver is making at the very moment is lost, so the loop must need no new one.
+        device.scope(() => x.neg().toArray());
         parentPort.postMessage('working');
-        for (;;) x.neg().toArray();
+        for (;;) device.scope(() => x.neg().toArray());
       }`);
     assert.equal(stderr, '0 objects left\n');
   });

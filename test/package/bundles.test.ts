@@ -1,6 +1,5 @@
 // The entry points for browsers, in a project that has installed Lacuna and none of its optional peers.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -50,8 +49,8 @@ let project: string;
 before(() => {
   project = mkdtempSync(join(tmpdir(), 'lacuna-'));
   const installed = (path: string) => join(project, 'node_modules', path);
-  execFileSync(process.execPath, [join(root, 'scripts/bundle.js'), installed('lacuna/dist')]);
-  cpSync(join(root, 'package.json'), installed('lacuna/package.json'));
+  for (const path of ['dist', 'package.json'])
+    cpSync(join(root, '.build/package', path), installed(`lacuna/${path}`), { recursive: true });
   cpSync(join(root, 'node_modules/fflate'), installed('fflate'), { recursive: true, dereference: true });
   writeFileSync(join(project, 'main.js'), PROGRAM);
   writeFileSync(join(project, 'index.html'), pageOf('main.js'));

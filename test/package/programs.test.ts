@@ -24,7 +24,7 @@ async function runs(program: string) {
 }
 
 describe('the examples', () => {
-  for (const path of filesIn('.build/examples', '.js')) it(`${path} runs`, () => runs(join(root, path)));
+  for (const path of filesIn('.build/package/examples', '.js')) it(`${path} runs`, () => runs(join(root, path)));
 });
 
 describe('the manual', () => {
@@ -33,7 +33,7 @@ describe('the manual', () => {
     for (const { 1: source, index } of text.matchAll(/^```ts\n(.*?)^```/gms)) {
       const line = text.slice(0, index).split('\n').length;
       it(`${page}, line ${line} runs`, () => {
-        const program = join(root, '.build/manual', `${page}.${line}.js`);
+        const program = join(root, '.build/package/manual', `${page}.${line}.js`);
         mkdirSync(dirname(program), { recursive: true });
         writeFileSync(program, transformSync(source, { loader: 'ts', format: 'esm', target: 'node20' }).code);
         return runs(program);

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { after } from 'node:test';
 import { fileURLToPath } from 'node:url';
 
-export const MAIN = fileURLToPath(new URL('../../src/cli/main.js', import.meta.url));
+export const MAIN = fileURLToPath(new URL('../../package/dist/cli/main.js', import.meta.url));
 
 /** A folder that holds `files`, in which the command line runs as a user would run it. It is removed after the tests. */
 export function workspace(files: Record<string, string | Uint8Array> = {}) {

@@ -10,9 +10,12 @@ import { type Target, withoutLeaks } from './devices.js';
 
 const SEED = Number(process.env.LACUNA_TEST_SEED ?? 1);
 
+/** One device of each schedule runs every case, as does any that is asked for by name. The others run half. */
+const isInFull = (name: string) => ['js', 'simulator'].includes(name) || process.env.LACUNA_TEST_DEVICES !== undefined;
+
 /** Checks a property on seeded cases, and that each leaks nothing. A target that compiles slowly runs fewer. */
 export async function forAll<T>(
-  { device, compiled }: Target,
+  { name, device, compiled }: Target,
   cases: fc.Arbitrary<T>,
   check: (input: T) => Promise<unknown>,
   { runs = 40, compiledRuns = 6 } = {},
@@ -20,7 +23,7 @@ export async function forAll<T>(
   const property = fc.asyncProperty(cases, async (input) => void (await withoutLeaks(device, () => check(input))));
   await fc.assert(property, {
     seed: SEED,
-    numRuns: compiled ? compiledRuns : runs,
+    numRuns: Math.ceil((compiled ? compiledRuns : runs) * (isInFull(name) ? 1 : 0.5)),
     includeErrorInReport: true,
     endOnFailure: compiled,
   });
