@@ -6,15 +6,18 @@ import { capabilitiesOf, requestDevice } from './devices/webgpu/adapter.js';
 import { WebGpuDevice } from './devices/webgpu/device.js';
 import type { Device } from './runtime/device.js';
 
+/** WebGPU's `GPUDevice`, in a project that has its types. */
+type GpuDevice = typeof globalThis extends { GPUDevice: { prototype: infer Handle } } ? Handle : object;
+
 export interface WebGpuOptions {
   /** A `GPUDevice` to work on, such as a renderer's. Its own features and limits apply. */
-  readonly device?: GPUDevice;
+  readonly device?: GpuDevice;
 }
 
 /** A device that runs on WebGPU. */
 export interface WebGpu extends Device {
   /** The `GPUDevice` that its arrays' buffers belong to. */
-  readonly gpuDevice: GPUDevice;
+  readonly gpuDevice: GpuDevice;
 }
 
 const adopted = new WeakMap<GPUDevice, Promise<WebGpuDevice>>();

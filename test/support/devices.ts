@@ -30,7 +30,10 @@ export interface Target {
 
 /** LACUNA_TEST_DEVICES names the devices to test, and then each must be there. */
 const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
-const DEFAULTS: DeviceName[] = ['js', 'wasm', 'native', 'simulator', 'portable', 'webgpu'];
+const DEFAULTS: DeviceName[] = ['js', 'wasm', 'simulator', 'portable'];
+
+/** These files mostly compose kernels that the others compile, so by default they skip the slow compilers. */
+if (!/conformance.(einsum|preconditioners|spectra|graph)\./.test(process.argv[1])) DEFAULTS.push('native', 'webgpu');
 
 /** A background CPU runs the kernels that the other CPUs do, so by default it has only the files that move data most. */
 if (/conformance.(arrays|convert|plot|profile)\./.test(process.argv[1])) DEFAULTS.push('background');
