@@ -42,7 +42,7 @@ function factorOf(job: Job, operand: Strided, outerAxis: -1 | -2): { factor: Fac
   const across = linesAlongDepth ? outer : depth;
   const stepOf = (axis: number): number => (shape[axis] > 1 && buffer.length > 0 ? strides[axis] : 0);
   return {
-    factor: { buffer, linesAlongDepth, stride: stepOf(across) },
+    factor: { buffer, linesAlongDepth, stride: stepOf(across), offset: 0 },
     steps: shape.slice(0, -2).map((_, axis) => stepOf(axis)),
   };
 }
@@ -79,7 +79,8 @@ function multiplyByColumns(job: Job, problem: Problem): void {
   multiplyBy(job, columns, job.onGpu ? gpuVectorMethod : cpuVectorMethod);
 }
 
-function solve(job: Job, problem: Problem, ring: Semiring): void {
+/** Runs a problem that is laid out already. C's buffer is neither A's nor B's. */
+export function runProducts(job: Job, problem: Problem, ring: Semiring = PLUS_TIMES): void {
   const { m, n, k, a } = problem;
   const { schedule, tensorCores } = job.capabilities;
   if (ring !== PLUS_TIMES || (k <= LONGEST_SMALL && m * n * k <= LARGEST_SMALL))
@@ -128,8 +129,8 @@ export function gemm(
     b: right.factor,
     alpha,
     beta,
-    c: { buffer: c, rowStride: n, columnStride: 1 },
+    c: { buffer: c, offset: 0, rowStride: n, columnStride: 1 },
     batch: mergeAxes(batch),
   };
-  solve(job, stackRows(problem), ring);
+  runProducts(job, stackRows(problem), ring);
 }

@@ -14,6 +14,16 @@ export interface Factor {
   readonly linesAlongDepth: boolean;
   /** From one line to the next. */
   readonly stride: number;
+  /** Where its first element is. */
+  readonly offset: number;
+}
+
+/** C: element (i, j) is at offset + i·rowStride + j·columnStride. */
+interface Result {
+  readonly buffer: DeviceBuffer<DType>;
+  readonly offset: number;
+  readonly rowStride: number;
+  readonly columnStride: number;
 }
 
 /** An axis of the batch, and the step that it takes in each buffer. */
@@ -35,7 +45,7 @@ export interface Problem {
   readonly a: Factor;
   /** With no B, it is a column of ones. */
   readonly b: Factor | undefined;
-  readonly c: { readonly buffer: DeviceBuffer<DType>; readonly rowStride: number; readonly columnStride: number };
+  readonly c: Result;
   /** Outermost first. There is at least one. */
   readonly batch: readonly BatchAxis[];
   readonly alpha: Scalar;
@@ -108,7 +118,7 @@ export function transposeProblem(problem: Problem): Problem {
     n: m,
     a: b as Factor,
     b: a,
-    c: { buffer: c.buffer, rowStride: c.columnStride, columnStride: c.rowStride },
+    c: { ...c, rowStride: c.columnStride, columnStride: c.rowStride },
     batch: batch.map((axis) => ({ ...axis, a: axis.b, b: axis.a })),
   };
 }
@@ -127,10 +137,11 @@ export function outerStride(factor: Factor | undefined): number {
 export function hasAlignedFactors({ m, n, k, a, b, batch }: Problem, width: number): boolean {
   const fits = (...sizes: number[]): boolean => sizes.every((size) => size % width === 0);
   const hasAlignedLines = fits(a.linesAlongDepth ? k : m, b?.linesAlongDepth ? k : n, a.stride, b?.stride ?? 0);
-  return hasAlignedLines && batch.every((axis) => fits(axis.a, axis.b, axis.depth));
+  return hasAlignedLines && fits(a.offset, b?.offset ?? 0) && batch.every((axis) => fits(axis.a, axis.b, axis.depth));
 }
 
 /** Whether the same is true of C's rows. */
 export function hasAlignedResult({ n, c, batch }: Problem, width: number): boolean {
-  return c.columnStride === 1 && [n, c.rowStride, ...batch.map((axis) => axis.c)].every((size) => size % width === 0);
+  const sizes = [n, c.offset, c.rowStride, ...batch.map((axis) => axis.c)];
+  return c.columnStride === 1 && sizes.every((size) => size % width === 0);
 }

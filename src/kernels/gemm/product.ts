@@ -59,7 +59,7 @@ export class FactorView {
 }
 
 function fieldsOf({ factorType, resultType, batchRank }: Form): Fields {
-  const factor = struct({ buffer: input(factorType), stride: int });
+  const factor = struct({ buffer: input(factorType), stride: int, offset: int });
   const axis = struct({ size: int, a: int, b: int, c: int, depth: int });
   const weight = scalar(computeOf(resultType));
   return {
@@ -71,15 +71,15 @@ function fieldsOf({ factorType, resultType, batchRank }: Form): Fields {
     b: factor,
     alpha: weight,
     beta: weight,
-    c: struct({ buffer: output(resultType), rowStride: int, columnStride: int }),
+    c: struct({ buffer: output(resultType), offset: int, rowStride: int, columnStride: int }),
     batch: list(sequence(batchRank).map(() => axis)),
   };
 }
 
 type Fields = Record<'m' | 'n' | 'k' | 'span', Param<Expr>> &
-  Record<'a' | 'b', Param<{ buffer: Source<Value>; stride: Expr }>> &
+  Record<'a' | 'b', Param<{ buffer: Source<Value>; stride: Expr; offset: Expr }>> &
   Record<'alpha' | 'beta', Param<Value>> & {
-    c: Param<{ buffer: Memory<Value>; rowStride: Expr; columnStride: Expr }>;
+    c: Param<{ buffer: Memory<Value>; offset: Expr; rowStride: Expr; columnStride: Expr }>;
     batch: Param<Record<'size' | 'a' | 'b' | 'c' | 'depth', Expr>[]>;
   };
 
@@ -104,10 +104,11 @@ export class Product {
       rest = rest.div(batch[axis].size);
     }
     position[0] = rest;
-    const start = (name: 'a' | 'b' | 'c' | 'depth'): Expr =>
+    const moved = (name: 'a' | 'b' | 'c' | 'depth'): Expr =>
       batch.map((axis, level) => position[level].mul(axis[name])).reduce((sum, step) => sum.add(step));
+    const start = (name: 'a' | 'b' | 'c'): Expr => moved(name).add(args[name].offset);
 
-    this.depth = k.sub(start('depth')).min(span);
+    this.depth = k.sub(moved('depth')).min(span);
     this.a = new FactorView(a.buffer, form.sumType, form.aAlongDepth, start('a'), a.stride, [m, this.depth]);
     this.b =
       form.bAlongDepth === undefined

@@ -32,7 +32,7 @@ export function runInParts(job: Job, problem: Problem, method: Method): Problem 
     span,
     alpha: 1,
     beta: 0,
-    c: { buffer: sums, rowStride: n, columnStride: 1 },
+    c: { buffer: sums, offset: 0, rowStride: n, columnStride: 1 },
     batch: [overParts, ...batch.map((axis, level) => ({ ...axis, c: stepInSums(level) }))],
   });
 
@@ -45,7 +45,7 @@ export function runInParts(job: Job, problem: Problem, method: Method): Problem 
     n: 1,
     k: parts,
     span: parts,
-    a: { buffer: sums, linesAlongDepth: false, stride: results },
+    a: { buffer: sums, linesAlongDepth: false, stride: results, offset: 0 },
     b: undefined,
     c: { ...c, rowStride: n > 1 ? c.columnStride : c.rowStride },
     batch: n > 1 ? [...overBatch, overRows] : overBatch,

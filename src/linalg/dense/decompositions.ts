@@ -1,9 +1,9 @@
 /** Factorisations of small dense matrices on the CPU, computed in double precision. */
 import type { DenseArray } from '../../api/arrays.js';
 import { isBackground } from '../../api/delegate.js';
-import { type DType, epsilonOf } from '../../core/dtype.js';
-import { ArgumentError } from '../../core/errors.js';
+import { epsilonOf } from '../../core/dtype.js';
 import { checkOptions } from '../../core/options.js';
+import { asymmetryAllowed, notHermitian } from '../../ops/dense/checks.js';
 import { decomposeInBackground } from '../background/decompositions.js';
 import { checkNonNegative } from '../iterative/options.js';
 import { hermitianEigen } from './hermitian-eigen.js';
@@ -13,17 +13,7 @@ import { arrayOf, checkSquare, inexactOf, matrixOf, realArrayOf } from './operan
 import { pseudoInverseTransposed, singularTriplets } from './singular-values.js';
 import { complex, conjugate, largestPart, magnitude, minus } from './vector.js';
 
-/** How far a matrix with entries near 1 may be from Hermitian: what rounding leaves in one that was computed. */
-export function asymmetryAllowed(dtype: DType): number {
-  return epsilonOf(inexactOf(dtype)) ** (2 / 3);
-}
-
-export function notHermitian(operation: string, [row, column]: readonly number[], wayOut: string): ArgumentError {
-  const fault = row === column ? 'is not real' : `does not mirror entry (${column}, ${row})`;
-  return new ArgumentError(
-    `${operation}: the matrix is not symmetric (Hermitian, if complex): entry (${row}, ${column}) ${fault}. ${wayOut}`,
-  );
-}
+export { asymmetryAllowed, notHermitian };
 
 /** D = q·r. For D of shape [m, n] and k = min(m, n), `q` is [m, k] with orthonormal columns and `r` is upper triangular. */
 export function qr(D: DenseArray): { q: DenseArray; r: DenseArray } {

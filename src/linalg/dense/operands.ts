@@ -3,17 +3,13 @@ import { type DenseArray, Opener } from '../../api/arrays.js';
 import { from } from '../../api/dense.js';
 import type { Tensor } from '../../arrays/array.js';
 import { type DType, isComplex, realOf } from '../../core/dtype.js';
-import { ArgumentError, DeviceError, LimitError, ShapeError } from '../../core/errors.js';
-import { show } from '../../core/show.js';
+import { ArgumentError, DeviceError, LimitError } from '../../core/errors.js';
 import { checkMatrix } from '../../ops/checks.js';
+import { checkSquare, inexactOf } from '../../ops/dense/checks.js';
 import type { Device } from '../../runtime/device.js';
 import { Matrix } from './matrix.js';
 
-/** The dtype of a result: single precision stays single, and whole numbers become f64. */
-export function inexactOf(dtype: DType): 'f32' | 'f64' | 'c64' | 'c128' {
-  if (dtype === 'f16') return 'f32';
-  return dtype === 'i32' || dtype === 'bool' ? 'f64' : dtype;
-}
+export { checkSquare, inexactOf };
 
 export function isOnHost({ device }: Tensor): boolean {
   return device.capabilities.schedule === 'cpu' && !device.capabilities.late;
@@ -26,11 +22,6 @@ export function checkOnHost(operation: string, array: Tensor, name = 'the matrix
   throw new DeviceError(
     `${operation}: runs on the CPU and returns at once, but ${name} is on ${place}. Use (await a.read()).to(cpu()).`,
   );
-}
-
-export function checkSquare(operation: string, shape: readonly number[]): number {
-  if (shape.length === 2 && shape[0] === shape[1]) return shape[0];
-  throw new ShapeError(`${operation}: expected a square matrix, not an array of shape ${show(shape)}.`);
 }
 
 export function asDoubles(data: ArrayLike<number>): Float64Array {
