@@ -42,6 +42,8 @@ export default defineConfig(
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       eqeqeq: 'error',
+      // A public function hands all its arguments to `call`, which refuses those that it has no use for.
+      'prefer-rest-params': 'off',
     },
   },
   { files: ['test/**'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },

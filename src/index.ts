@@ -14,7 +14,7 @@ export type { Shape } from './core/shape.js';
 export { cpu, type CpuOptions } from './devices/cpu/device.js';
 export type { Level, LevelKind } from './kernels/levels/level.js';
 export type { NestedList } from './ops/inspect.js';
-export type { Device, Stream, StreamOptions } from './runtime/device.js';
+export type { Device, Recording, Stream, StreamOptions } from './runtime/device.js';
 export type { MemoryUsage } from './runtime/pool.js';
 export { type ApplyOptions, Plan } from './api/plan.js';
 export type { HybridData } from './ops/spmv/export.js';

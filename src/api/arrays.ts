@@ -2,7 +2,7 @@
 import type { DenseArray } from './dense-array.js';
 import type { SparseArray } from './sparse-array.js';
 
-export { call, callWith, Opener } from './call.js';
+export { call, callAsync, callWith, Opener, takes } from './call.js';
 export { DenseArray } from './dense-array.js';
 export { SparseArray } from './sparse-array.js';
 

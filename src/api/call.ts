@@ -1,12 +1,18 @@
-/** The boundary between the public classes and the operations: handles are opened going in, and made coming out. */
+/**
+ * The one door between the public names and the operations. It checks a call's arguments, opens handles going in and
+ * makes them coming out, and alone knows about streams, signals, recording and profiling.
+ */
 import type { Dense, Sparse, Tensor } from '../arrays/array.js';
 import { ArgumentError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkOptions, checkSignal, isPlain } from '../core/options.js';
 import { isScalar, type Scalar } from '../core/scalar.js';
 import { show } from '../core/show.js';
 import { trace } from '../core/trace.js';
-import { type BackendStream, checkStream } from '../runtime/backend.js';
-import { withResults, withStream } from '../runtime/perform.js';
+import { checkStream } from '../runtime/backend.js';
+import { type Context, currentContext, within } from '../runtime/context.js';
+import { withResults } from '../runtime/perform.js';
+import { unrecordable } from '../runtime/recording.js';
+import { Task } from '../runtime/task.js';
 import type { DenseArray } from './dense-array.js';
 import { checkNotDisposed, Handle } from './handle.js';
 import type { SparseArray } from './sparse-array.js';
@@ -17,8 +23,24 @@ export const RECORD = Symbol('lacuna.record');
 /** The public classes, which enter themselves here: their methods come from this file's users. */
 export const classes = {} as { dense: new (record: Dense) => DenseArray; sparse: new (record: Sparse) => SparseArray };
 
-/** What a result looks like to the user. */
-export type Public<T> = T extends Dense ? DenseArray : T extends Sparse ? SparseArray : T;
+type Wrapped<T> = T extends Dense ? DenseArray : T extends Sparse ? SparseArray : T;
+
+/** What a result looks like to the user: an array is a handle, and so is each array in a plain object. */
+export type Public<T> = T extends Tensor
+  ? Wrapped<T>
+  : [Extract<T[keyof T & string], Tensor>] extends [never]
+    ? T
+    : { [Key in keyof T]: Wrapped<T[Key]> };
+
+/** What a public function takes: so many operands, and then perhaps an object of options with these names. */
+export interface Signature {
+  readonly operands: number;
+  readonly options: readonly string[] | undefined;
+}
+
+export function takes(operands: number, options?: readonly string[]): Signature {
+  return { operands, options };
+}
 
 /** Opens a call's arguments, refusing whatever is disposed or of the wrong kind. `name` is for the message. */
 export class Opener {
@@ -28,7 +50,8 @@ export class Opener {
 
   constructor(
     readonly operation: string,
-    private readonly stream?: BackendStream,
+    private readonly stream?: Context['stream'],
+    private readonly task?: Task,
   ) {}
 
   array(value: unknown, name = 'an operand'): Tensor {
@@ -40,6 +63,7 @@ export class Opener {
     checkNotDisposed(this.operation, value, name);
     const record = value[RECORD] as Tensor;
     this.device = record.device.name;
+    this.task?.hold(record);
     return record;
   }
 
@@ -68,12 +92,12 @@ export class Opener {
     return record;
   }
 
-  /** A new handle for a record. `call` does this for a result that is itself an array. */
-  wrap<T extends Tensor>(record: T): Public<T> {
-    if (record === this.target?.record) return this.target.handle as Public<T>;
+  /** A new handle for a record. `call` does this for the arrays in its result. */
+  wrap<T extends Tensor>(record: T): Wrapped<T> {
+    if (record === this.target?.record) return this.target.handle as Wrapped<T>;
     checkStream(this.operation, record.device, this.stream);
     this.device = record.device.name;
-    return (record.kind === 'dense' ? new classes.dense(record) : new classes.sparse(record)) as Public<T>;
+    return (record.kind === 'dense' ? new classes.dense(record) : new classes.sparse(record)) as Wrapped<T>;
   }
 }
 
@@ -82,32 +106,100 @@ export function isRecord(value: unknown): value is Tensor {
   return (kind === 'dense' || kind === 'sparse') && data !== undefined;
 }
 
-/** Runs a public operation. Whatever it makes on the way is freed, apart from what the user is given a handle to. */
-export function call<T>(operation: string, body: (open: Opener) => T, stream?: BackendStream): Public<T> {
-  const open = new Opener(operation, stream);
+function publish<T>(open: Opener, result: T): Public<T> {
+  if (isRecord(result)) return open.wrap(result) as Public<T>;
+  if (!isPlain(result) || !Object.values(result).some(isRecord)) return result as Public<T>;
+  const fields = Object.entries(result).map(([key, value]) => [key, isRecord(value) ? open.wrap(value) : value]);
+  return Object.fromEntries(fields) as Public<T>;
+}
+
+/** Checks a call's arguments, and gives what they settle for all its jobs. */
+function admit(operation: string, given: ArrayLike<unknown>, signature: Signature): Context | undefined {
+  const { operands, options: names } = signature;
+  checkArgumentCount(operation, given, names ? operands + 1 : operands);
+  if (!names || given[operands] === undefined) return undefined;
+  checkOptions(operation, given[operands], names);
+  const { stream, signal } = given[operands] as Context;
+  if (stream === undefined && signal === undefined) return undefined;
+  checkSignal(operation, signal);
+  signal?.throwIfAborted();
+  return { stream: checkStream(operation, undefined, stream), signal };
+}
+
+function report({ operation, device }: Opener, start: number): void {
+  trace.listener?.({ kind: 'operation', name: operation, device, start, duration: performance.now() - start });
+}
+
+/**
+ * Runs a public operation that was `given` these arguments. Whatever it makes on the way is freed, apart from what the
+ * user gets a handle to.
+ */
+export function call<T>(
+  operation: string,
+  given: ArrayLike<unknown>,
+  signature: Signature,
+  body: (open: Opener) => T,
+): Public<T>;
+export function call<T>(operation: string, body: (open: Opener) => T): Public<T>;
+export function call<T>(
+  operation: string,
+  first: unknown,
+  signature?: Signature,
+  last?: (open: Opener) => T,
+): Public<T> {
+  const body = last ?? (first as (open: Opener) => T);
+  const settled = signature && admit(operation, first as ArrayLike<unknown>, signature);
+  const open = new Opener(operation, settled?.stream);
   const start = trace.listener ? performance.now() : 0;
-  const result = withResults(() => {
-    const value = stream ? withStream(stream, () => body(open)) : body(open);
-    return (isRecord(value) ? open.wrap(value) : value) as Public<T>;
-  });
-  trace.listener?.({
-    kind: 'operation',
-    name: operation,
-    device: open.device,
-    start,
-    duration: performance.now() - start,
-  });
+  const result = withResults(() => publish(open, settled ? within(settled, () => body(open)) : body(open)));
+  if (start > 0) report(open, start);
   return result;
 }
 
-/** As `call`, for an operation that takes the options in `names`. It runs on their stream, if they give one. */
+/**
+ * As `call`, for an operation that awaits. `body` starts at once, so it sees its arguments as they are at the call. The
+ * arrays that it opens stay alive until it ends, even if the user disposes of them.
+ */
+export function callAsync<T>(
+  operation: string,
+  given: ArrayLike<unknown>,
+  signature: Signature,
+  body: (open: Opener, task: Task) => Promise<T>,
+): Promise<Public<T>> {
+  const { recording } = currentContext();
+  if (!recording) return runTask(operation, given, signature, body);
+  const error = unrecordable(operation);
+  recording.fail(error);
+  const refusal = Promise.reject(error);
+  // `record` throws the error, so nobody need await this.
+  refusal.catch(() => {});
+  return refusal;
+}
+
+async function runTask<T>(
+  operation: string,
+  given: ArrayLike<unknown>,
+  signature: Signature,
+  body: (open: Opener, task: Task) => Promise<T>,
+): Promise<Public<T>> {
+  const settled = admit(operation, given, signature);
+  const task = new Task(operation, settled);
+  const open = new Opener(operation, settled?.stream, task);
+  const start = trace.listener ? performance.now() : 0;
+  try {
+    const result = publish<T>(open, await body(open, task));
+    if (start > 0) report(open, start);
+    return result;
+  } finally {
+    task.end();
+  }
+}
+
 export function callWith<T>(
   operation: string,
   options: object | undefined,
   names: readonly string[],
   body: (open: Opener) => T,
 ): Public<T> {
-  checkOptions(operation, options, names);
-  const { stream } = (options ?? {}) as { stream?: unknown };
-  return call(operation, body, checkStream(operation, undefined, stream));
+  return call(operation, [options], takes(0, names), body);
 }

@@ -9,6 +9,11 @@ import { AXIS } from './option-names.js';
 
 /** An array that stores every element. It can be written in place, and its views see the change. */
 export class DenseArray extends WriteMethods {
+  /** @internal */
+  get isWritable(): boolean {
+    return true;
+  }
+
   /** A row-major copy: f16 as a `Float32Array`, bool as a `Uint8Array`, and complex numbers interleaved. */
   toTypedArray(): TypedArray {
     return call('toTypedArray', (open) => toTypedArray(open.dense(this, 'the array')));

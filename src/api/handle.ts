@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { DisposedError } from '../core/errors.js';
+import { checkArgumentCount } from '../core/options.js';
 import type { Backend } from '../runtime/backend.js';
 import type { Resource } from '../runtime/resource.js';
 import { unwatch, watch } from './safety-net.js';
@@ -23,6 +24,7 @@ export abstract class Handle implements Disposable {
 
   /** Gives up this handle's share. Views have shares of their own. A second call does nothing. */
   dispose(): void {
+    checkArgumentCount('dispose', arguments, 0);
     const resource = this.#resource;
     if (!resource) return;
     this.#resource = undefined;

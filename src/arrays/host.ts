@@ -5,10 +5,13 @@ import type { Shape } from '../core/shape.js';
 import { type Level, listsOf, mapLists } from '../kernels/levels/level.js';
 import type { Backend } from '../runtime/backend.js';
 import type { DeviceBuffer } from '../runtime/buffer.js';
+import { within } from '../runtime/context.js';
 import type { StreamOptions } from '../runtime/device.js';
 import type { Job, Steps } from '../runtime/job.js';
+import { type Body, fetchNow } from '../runtime/perform.js';
 import { makeDense, makeSparse, type Tensor, type Dense, type Sparse } from './array.js';
 import { Entries, Pattern } from './entries.js';
+import { deviceOf } from './input.js';
 
 export interface HostDense {
   readonly kind: 'dense';
@@ -29,8 +32,15 @@ export type HostTensor = HostDense | HostSparse;
 /** Whether host data is the taker's to keep and change, or a CPU's own memory, to be read before the job ends. */
 export type Tenure = 'copy' | 'borrow';
 
+/** Works out a host value, such as a fill, by a job on the CPU that sees no array. So it is no part of a recording. */
+export function computeOnHost<T>(operation: string, body: Body<T>): T {
+  return within({ recording: undefined, turn: undefined }, () =>
+    fetchNow(operation, deviceOf(operation, undefined), body),
+  );
+}
+
 function* hostData<T extends ElementType>(job: Job, buffer: DeviceBuffer<T>, tenure: Tenure): Steps<HostArray<T>> {
-  return (tenure === 'borrow' && job.device.view?.(buffer, 'read')) || (yield* job.read(buffer));
+  return (tenure === 'borrow' && !job.recording && job.device.view?.(buffer, 'read')) || (yield* job.read(buffer));
 }
 
 export function* hostLevels(job: Job, { levels }: Pattern, tenure: Tenure): Steps<Level<Int32Array>[]> {

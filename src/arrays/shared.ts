@@ -1,3 +1,4 @@
+import type { Recorder } from '../runtime/context.js';
 import type { Job, Steps } from '../runtime/job.js';
 import { type Body, isSteps } from '../runtime/perform.js';
 import { releaseAll, Resource, retainAll } from '../runtime/resource.js';
@@ -7,7 +8,7 @@ interface Derived {
   readonly held: readonly Resource[];
 }
 
-const isSpoilt = (resource: Resource): boolean => resource.spoilt;
+const hasFailed = (resource: Resource): boolean => resource.hasFailed;
 
 /** Immutable data that several arrays share, with whatever has been worked out from it. */
 export abstract class Shared extends Resource {
@@ -19,20 +20,34 @@ export abstract class Shared extends Resource {
     this.held = retainAll(contents);
   }
 
-  override get spoilt(): boolean {
-    return this.held.some(isSpoilt);
+  override get hasFailed(): boolean {
+    return this.held.some(hasFailed);
   }
 
   /** What `make` gave the first time that `key` was asked for. It is freed with this object, so it must not hold it. */
   *derive<T>(job: Job, key: unknown, make: Body<T>): Steps<T> {
     const derived = (this.derived ??= new Map<unknown, Derived>());
     const known = derived.get(key);
-    if (known && !(job.capabilities.late && known.held.some(isSpoilt))) return known.value as T;
-    const result = make(job);
-    const value = isSteps(result) ? yield* result : result;
-    derived.set(key, { value, held: retainAll(value) });
-    for (const resource of known?.held ?? []) job.own(resource);
-    return value;
+    if (known && !(job.capabilities.isAsync && known.held.some(hasFailed))) return known.value as T;
+    // What a recording does not compute is the same at each run, so it is worked out now, and only once.
+    const { recording } = job;
+    if (recording && !this.isComputedBy(recording)) job.recording = undefined;
+    try {
+      const result = make(job);
+      const value = isSteps(result) ? yield* result : result;
+      const rival = derived.get(key);
+      // Another call may have made it too, while this one paused.
+      if (rival && rival !== known) return rival.value as T;
+      for (const resource of known?.held ?? []) job.own(resource);
+      derived.set(key, { value, held: retainAll(value) });
+      return value;
+    } finally {
+      job.recording = recording;
+    }
+  }
+
+  private isComputedBy(recording: Recorder): boolean {
+    return this.held.some((part) => (part instanceof Shared ? part.isComputedBy(recording) : recording.writes(part)));
   }
 
   protected destroy(): void {

@@ -94,7 +94,7 @@ const compare = memo((bounded: boolean) =>
 /** `array` beside `other`, or on the CPU if that device has no f64. */
 async function beside<T extends DenseArray | SparseArray>(array: T, other: DenseArray | SparseArray): Promise<T> {
   const target = backendOf(other).capabilities.f64 ? other.device : cpu();
-  using readable = backendOf(array).capabilities.late ? ((await array.read()) as T) : undefined;
+  using readable = backendOf(array).capabilities.isAsync ? ((await array.read()) as T) : undefined;
   return (readable ?? array).to(target) as T;
 }
 

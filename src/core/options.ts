@@ -28,6 +28,15 @@ export function checkOptions(operation: string, options: unknown, names?: readon
   }
 }
 
+/** Refuses arguments past the last that a function takes. Ignoring one would give an answer to another question. */
+export function checkArgumentCount(operation: string, given: ArrayLike<unknown>, most: number): void {
+  for (let k = most; k < given.length; k++) {
+    if (given[k] === undefined) continue;
+    const count = most === 0 ? 'no arguments' : `at most ${most} argument${most === 1 ? '' : 's'}`;
+    throw new ArgumentError(`${operation}: it takes ${count}, and has no use for ${show(given[k])}.`);
+  }
+}
+
 /** An object literal, from this realm or another: no list, array, device or promise. */
 export function isPlain(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;

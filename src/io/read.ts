@@ -29,7 +29,7 @@ export async function load(
   const settings = checkSettings(operation, options);
   const device = deviceOf(operation, options);
   if (isBackground(device)) return loadInBackground(operation, source, { ...options, device }, { ...settings, prefer });
-  const cpu = device.view && !device.capabilities.late ? device : deviceOf(operation, {});
+  const cpu = device.view && !device.capabilities.isAsync ? device : deviceOf(operation, {});
   const { record, origin } = await parseSource(operation, source, { ...settings, prefer, cpu });
   options.signal?.throwIfAborted();
   const { rowLabels, columnLabels } = record;

@@ -104,8 +104,8 @@ export async function write(path: string | URL, array: AnyArray, options: WriteO
 
 export async function writeArray(draft: Draft, array: AnyArray, options: WriteOptions & EncodeOptions): Promise<void> {
   const gzipped = /\.gz$/i.test(draft.path);
-  const { late } = new Opener('write').array(array, 'the array').device.capabilities;
-  const content = encodeChunks('write', late ? await array.read() : array, {
+  const { isAsync } = new Opener('write').array(array, 'the array').device.capabilities;
+  const content = encodeChunks('write', isAsync ? await array.read() : array, {
     ...options,
     ...(gzipped && { compress: false }),
   });

@@ -15,7 +15,7 @@ import { balancedCuts, countBelow, type Cuts, lengthOf, rangeOf } from './ranges
 export function openPart(operation: string, part: unknown, name: string): Tensor {
   const record = new Opener(operation).array(part, name);
   const { device, shape } = record;
-  if (device.capabilities.late)
+  if (device.capabilities.isAsync)
     throw new DeviceError(`${operation}: MPI needs data at once, which ${device.name} cannot give. Use cpu or cuda.`);
   if (shape.length === 0) throw new ShapeError(`${operation}: ${name} must have at least one axis.`);
   return record;

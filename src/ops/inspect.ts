@@ -165,7 +165,7 @@ export function summarize(array: Tensor): string {
     array.kind === 'dense'
       ? ''
       : `, ${showFormat(array)}${isZero(array.fill) ? '' : `, fill ${showScalar(array.fill)}`}`;
-  if (device.capabilities.late) return `${title}${storage} (await read() to see its values)`;
+  if (device.capabilities.isAsync) return `${title}${storage} (await read() to see its values)`;
   return fetchNow('inspect', device, function* (job) {
     const count = array.kind === 'dense' ? sizeOf(shape) : array.data.value.pattern.nnz;
     const lines = [`${title}${storage}${array.kind === 'dense' ? '' : `, ${count} stored`}`];

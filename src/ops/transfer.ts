@@ -11,7 +11,7 @@ export function moveTo(array: Tensor, device: Backend, options?: StreamOptions):
   const source = array.device;
   if (source.sharesMemoryWith(device)) return { ...array, device };
   checkSupported('to', device, array.dtype);
-  if (source.capabilities.late) {
+  if (source.capabilities.isAsync) {
     throw new DeviceError(`to: ${source.name} cannot hand over data at once. Use (await a.read()).to(device).`);
   }
   // Another thread of this host works on the very memory that it is given. A sparse array never changes, so it can

@@ -1,12 +1,13 @@
 import type { DType, ElementType, HostArray } from '../core/dtype.js';
 import { DeviceError, DisposedError } from '../core/errors.js';
+import { checkArgumentCount } from '../core/options.js';
 import { show } from '../core/show.js';
 import type { Program } from '../compiler/ir/program.js';
 import type { DeviceBuffer } from './buffer.js';
-import type { Device, Stream } from './device.js';
+import type { Device, Recording, Stream } from './device.js';
 import type { Block, MemoryUsage, Pool } from './pool.js';
 import { WorkQueue } from './queue.js';
-import type { Recording } from './recording.js';
+import { type Replayer, UserRecording } from './recording.js';
 import { Scopes } from './scopes.js';
 
 /** All that an algorithm may know of a device. One object serves a device for life, so it can key a `memo`. */
@@ -28,7 +29,7 @@ export interface Capabilities {
   /** Whether a large launch works on copies of its buffers, so that it costs their whole size. */
   readonly copiesOperands?: boolean;
   /** Whether reading a buffer takes a turn of the event loop. */
-  readonly late: boolean;
+  readonly isAsync: boolean;
 }
 
 export interface Launch<B extends Block = Block> {
@@ -57,10 +58,12 @@ export class BackendStream implements Stream {
   constructor(readonly device: Backend) {}
 
   sync(): Promise<void> {
+    checkArgumentCount('sync', arguments, 0);
     return this.device.sync();
   }
 
   dispose(): void {
+    checkArgumentCount('dispose', arguments, 0);
     this.disposed = true;
   }
 
@@ -79,12 +82,12 @@ export abstract class Backend<B extends Block = Block> implements Device {
   abstract readonly pool: Pool<B>;
   readonly queue = new WorkQueue();
   readonly scopes = new Scopes();
-  /** Set while commands are being recorded for replay. */
-  recording: Recording | undefined;
+  /** The CPU that does this device's sequential symbolic work, such as ordering. A CPU is its own. */
+  abstract readonly host: Backend;
 
   /** Copies `data` to the start of a block. The caller may change `data` as soon as this returns. */
   abstract write(block: B, data: HostArray, stream?: BackendStream): void;
-  /** Fills `target` from the device: at once, or on a `late` device by the time the promise resolves. */
+  /** Fills `target` from the device: at once, or on an asynchronous device by the time the promise resolves. */
   abstract read(source: Span<B>, target: HostArray, stream?: BackendStream): Promise<void> | undefined;
   /** Copies between two different blocks. */
   abstract copy(source: Span<B>, target: Span<B>, stream?: BackendStream): void;
@@ -93,7 +96,7 @@ export abstract class Backend<B extends Block = Block> implements Device {
   /** Compiles on first use, and runs. Reports both to `trace`. */
   abstract launch(launch: Launch<B>, stream?: BackendStream): void;
   /** Waits for every command so far. */
-  protected abstract finish(): Promise<void> | undefined;
+  abstract finish(): Promise<void> | undefined;
 
   /** A block over host memory with no copy, on a device that works in host memory. */
   wrap?(data: HostArray): B;
@@ -106,14 +109,17 @@ export abstract class Backend<B extends Block = Block> implements Device {
   stopwatch(stream?: BackendStream): () => Promise<number> {
     const start = performance.now();
     return async () => {
-      if (this.capabilities.late || stream) await this.sync();
+      if (this.capabilities.isAsync || stream) await this.sync();
       return performance.now() - start;
     };
   }
 
   /** Prepares recorded commands to be run many times. A device may have a quicker way than one by one. */
-  replayer(commands: readonly ((stream?: BackendStream) => void)[]): { run(): void; dispose(): void } {
-    return { run: () => commands.forEach((command) => command()), dispose: () => {} };
+  replayer(commands: readonly (() => void)[]): Replayer {
+    const run = (times: number): void => {
+      for (let turn = 0; turn < times; turn++) for (const command of commands) command();
+    };
+    return { run, dispose: () => {} };
   }
 
   /** Whether arrays of `other` may be operands beside this device's. */
@@ -126,25 +132,35 @@ export abstract class Backend<B extends Block = Block> implements Device {
   }
 
   memory(): MemoryUsage {
+    checkArgumentCount('memory', arguments, 0);
     return this.pool.usage();
   }
 
   trim(): void {
+    checkArgumentCount('trim', arguments, 0);
     this.pool.trim();
   }
 
   async sync(): Promise<void> {
+    checkArgumentCount('sync', arguments, 0);
     await this.queue.drained();
     await this.finish();
     this.queue.throwFailure();
   }
 
   stream(): BackendStream {
+    checkArgumentCount('stream', arguments, 0);
     return new BackendStream(this);
   }
 
   scope<T>(fn: () => T): T {
+    checkArgumentCount('scope', arguments, 1);
     return this.scopes.run(fn);
+  }
+
+  record(fn: () => unknown): Recording {
+    checkArgumentCount('record', arguments, 1);
+    return new UserRecording(this, fn);
   }
 
   toString(): string {

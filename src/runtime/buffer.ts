@@ -11,7 +11,7 @@ export class Allocation<B extends Block = Block> extends Resource {
     super();
   }
 
-  override get spoilt(): boolean {
+  override get hasFailed(): boolean {
     return this.block.fault !== undefined;
   }
 

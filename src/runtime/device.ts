@@ -13,6 +13,15 @@ export interface Device {
   stream(): Stream;
   /** Runs a synchronous `fn`, and frees the arrays and plans that it made on this device, except those it returns. */
   scope<T>(fn: () => T): T;
+  /** Records the operations that a synchronous `fn` calls on this device, to be run many times. It runs none of them. */
+  record(fn: () => unknown): Recording;
+}
+
+/** Operations that run again with no checks or choices, on the same arrays, which it keeps alive. On CUDA, a graph. */
+export interface Recording extends Disposable {
+  /** Runs them in order: by default, once. */
+  run(times?: number): void;
+  dispose(): void;
 }
 
 /** A queue of work on a device. Any array may be used, or freed, on any stream: Lacuna keeps the order. */

@@ -6,9 +6,11 @@ import type { Kernel } from '../compiler/builder/kernel.js';
 import type { Backend, BackendStream, Capabilities, Span } from './backend.js';
 import { Allocation, DeviceBuffer, type Indices } from './buffer.js';
 import { bindArguments } from './arguments.js';
+import { type Context, currentContext, type Recorder } from './context.js';
+import { unrecordable } from './recording.js';
 import { releaseAll, type Resource } from './resource.js';
 
-/** Work that may need a number from the device. Call it with `yield*`. Only a `late` device ever pauses it. */
+/** Work that may need a number from the device. Call it with `yield*`. An asynchronous device pauses it, and so may `pause`. */
 export type Steps<T> = Generator<Promise<unknown>, T, unknown>;
 
 export function checkSupported(operation: string, device: Backend, type: ElementType): void {
@@ -22,13 +24,20 @@ export function checkSupported(operation: string, device: Backend, type: Element
  * holds on to it; so an algorithm frees by hand only to lower its peak.
  */
 export class Job {
+  /** While it is set, commands go to it, and not to the device. */
+  recording: Recorder | undefined;
   private readonly owned: Resource[] = [];
+  private companion: Job | undefined;
 
   constructor(
     readonly operation: string,
     readonly device: Backend,
     private readonly stream?: BackendStream,
-  ) {}
+    private readonly context: Context = currentContext(),
+  ) {
+    this.recording = context.recording;
+    if (this.recording?.covers(device) === false) throw unrecordable(operation, `it runs on ${device.name}`);
+  }
 
   get capabilities(): Capabilities {
     return this.device.capabilities;
@@ -38,6 +47,35 @@ export class Job {
     return this.capabilities.schedule === 'gpu';
   }
 
+  /** The job for sequential symbolic work: on a CPU this one, and otherwise one on the host, which ends with it. */
+  get host(): Job {
+    if (this.device.host === this.device) return this;
+    return (this.companion ??= new Job(this.operation, this.device.host, undefined, {
+      ...this.context,
+      recording: undefined,
+    }));
+  }
+
+  /** A buffer of this job's, for `host` to read. */
+  *toHost<T extends ElementType>(buffer: DeviceBuffer<T>): Steps<DeviceBuffer<T>> {
+    return this.host === this ? buffer : this.host.adopt(buffer.type, yield* this.read(buffer));
+  }
+
+  /** A buffer of `host`'s, for this job to read. */
+  fromHost<T extends ElementType>(buffer: DeviceBuffer<T>): DeviceBuffer<T> {
+    const { host } = this;
+    return host === this ? buffer : this.upload(buffer.type, host.device.view?.(buffer, 'read') as HostArray<T>);
+  }
+
+  /** For long work to call between its steps. It throws if the call is cancelled, and may let the event loop turn. */
+  *pause(): Steps<void> {
+    const { signal, turn } = this.context;
+    // An asynchronous device takes commands far ahead of running them, and they can be cancelled only until then.
+    const wait = this.capabilities.isAsync ? signal && this.device.finish() : turn?.();
+    if (wait) yield wait;
+    signal?.throwIfAborted();
+  }
+
   /** A buffer whose content is unspecified. */
   alloc<T extends ElementType>(type: T, length: number): DeviceBuffer<T> {
     const { device, operation } = this;
@@ -45,7 +83,10 @@ export class Job {
     checkSupported(operation, device, type);
     checkEntries(operation, length, 'elements');
     const block = device.pool.take(operation, length * bytesOf(type), this.stream);
-    return new DeviceBuffer(type, length, this.own(new Allocation(block, device.pool)));
+    const buffer = new DeviceBuffer(type, length, this.own(new Allocation(block, device.pool)));
+    // An array that a recording computes can be read before the first run.
+    if (this.recording && length > 0) device.clear(block, buffer.bytes, this.stream);
+    return buffer;
   }
 
   zeros<T extends ElementType>(type: T, length: number): DeviceBuffer<T> {
@@ -63,15 +104,19 @@ export class Job {
 
   /** As `upload`, but a CPU uses `data` itself: either nobody else holds it, or the buffer is only read in this job. */
   adopt<T extends ElementType>(type: T, data: HostArray<T>): DeviceBuffer<T> {
-    const block = data.length > 0 ? this.device.wrap?.(data) : undefined;
+    const block = data.length > 0 && !this.recording ? this.device.wrap?.(data) : undefined;
     if (!block) return this.upload(type, data);
     return new DeviceBuffer(type, data.length / partsOf(type), this.own(new Allocation(block)));
   }
 
   /** Overwrites the start of a buffer with host data. */
   write(buffer: DeviceBuffer, data: HostArray): void {
-    const { block, bytes } = this.span(buffer, 0, data.byteLength / bytesOf(buffer.type));
-    this.transfer('to device', bytes, () => this.device.write(block, data, this.stream));
+    const length = data.byteLength / bytesOf(buffer.type);
+    const { bytes } = this.span(buffer, 0, length);
+    // Each run of a recording writes the same data again, from a copy that stays on the device.
+    const target = this.recording ? this.alloc(buffer.type, length) : buffer;
+    this.transfer('to device', bytes, () => this.device.write(target.block, data, this.stream));
+    if (target !== buffer) this.copy(target, buffer);
   }
 
   /** A host copy of `length` elements from `start`. */
@@ -80,6 +125,7 @@ export class Job {
     start = 0,
     length = buffer.length - start,
   ): Steps<HostArray<T>> {
+    if (this.recording) throw unrecordable(this.operation);
     const source = this.span(buffer, start, length);
     const data = roomFor(this.operation, buffer.type, length);
     const arrival = this.transfer('to host', source.bytes, () => this.device.read(source, data, this.stream));
@@ -100,7 +146,7 @@ export class Job {
     const [read, written] = [this.span(source, from, length), this.span(target, to, length)];
     if (read.bytes !== written.bytes || read.block === written.block)
       throw new TypeError(`${this.operation}: a bad copy`);
-    if (length > 0) this.command([source, target], (stream) => this.device.copy(read, written, stream));
+    if (length > 0) this.command(target, [source], (stream) => this.device.copy(read, written, stream));
   }
 
   clone<T extends ElementType>(buffer: DeviceBuffer<T>): DeviceBuffer<T> {
@@ -112,7 +158,7 @@ export class Job {
   /** Zeroes a whole buffer. */
   clear(buffer: DeviceBuffer): void {
     const { block, bytes } = this.span(buffer, 0, buffer.length);
-    if (bytes > 0) this.command([buffer], (stream) => this.device.clear(block, bytes, stream));
+    if (bytes > 0) this.command(buffer, [], (stream) => this.device.clear(block, bytes, stream));
   }
 
   /**
@@ -125,8 +171,13 @@ export class Job {
       throw new TypeError(`${kernel.name}: ${count} items`);
     const args = bindArguments(kernel, values);
     const launch = { operation: this.operation, program: kernel.program, count, args, work };
-    this.device.launch(launch, this.stream);
-    this.device.recording?.add(args, (stream) => this.device.launch(launch, stream));
+    if (!this.recording) return this.device.launch(launch, this.stream);
+    const written = args.flatMap((arg, k) => {
+      const { param } = kernel.slots[k];
+      return param.kind === 'region' && param.written ? [(arg as DeviceBuffer).allocation] : [];
+    });
+    const { device } = this;
+    this.recording.add(() => device.launch(launch), args, written);
   }
 
   /** Makes the job an owner of a new resource, in its maker's place. */
@@ -145,16 +196,16 @@ export class Job {
 
   end(): void {
     releaseAll(this.owned.splice(0));
+    this.companion?.end();
   }
 
-  private command(uses: readonly unknown[], command: (stream?: BackendStream) => void): void {
-    command(this.stream);
-    this.device.recording?.add(uses, command);
+  private command(target: DeviceBuffer, sources: DeviceBuffer[], command: (stream?: BackendStream) => void): void {
+    if (this.recording) this.recording.add(() => command(), [target, sources], [target.allocation]);
+    else command(this.stream);
   }
 
   private transfer<T>(direction: string, bytes: number, move: () => T): T | undefined {
     if (bytes === 0) return undefined;
-    if (this.device.recording) throw new TypeError(`${this.operation}: a copy ${direction} cannot be recorded`);
     return traced('transfer', direction, this.device.name, move, bytes);
   }
 

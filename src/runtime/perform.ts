@@ -1,8 +1,11 @@
 /** Running a job: at once where the device allows, and otherwise in its turn. */
 import { DeviceError } from '../core/errors.js';
-import { type Backend, type BackendStream, checkStream } from './backend.js';
+import { type Backend, checkStream } from './backend.js';
+import { currentContext } from './context.js';
 import type { StreamOptions } from './device.js';
 import { Job, type Steps } from './job.js';
+import type { WorkQueue } from './queue.js';
+import { unrecordable } from './recording.js';
 import { releaseAll, Resource, retainAll } from './resource.js';
 
 /** A job's work: a plain function, or a generator if it reads from the device. */
@@ -34,7 +37,12 @@ export class Later<T> extends Resource {
   private outcome: { value: T; held: Resource[] } | { error: unknown } | undefined;
   private left = false;
 
-  constructor(private readonly device: Backend) {
+  /** The job takes its turn in `queue`, and an error that its caller missed is kept by `blamed`. */
+  constructor(
+    private readonly device: Backend,
+    private readonly queue: WorkQueue,
+    private readonly blamed: WorkQueue,
+  ) {
     super();
   }
 
@@ -56,10 +64,10 @@ export class Later<T> extends Resource {
 
   reject(error: unknown): void {
     this.outcome = { error };
-    if (this.left) this.device.queue.fail(error);
+    if (this.left) this.blamed.fail(error);
   }
 
-  /** The caller's last look: it throws an error that is known by now, and leaves a later one to the device. */
+  /** The caller's last look: it throws an error that is known by now, and leaves a later one to the next `await`. */
   leave(): this {
     if (this.outcome && 'error' in this.outcome) throw this.outcome.error;
     this.left = true;
@@ -68,7 +76,7 @@ export class Later<T> extends Resource {
 
   /** Jobs that are already queued may still need the buffers, so freeing takes its turn too. */
   protected destroy(): void {
-    const { queue } = this.device;
+    const { queue } = this;
     if (queue.busy) queue.add(() => this.free());
     else this.free();
   }
@@ -81,20 +89,6 @@ export class Later<T> extends Resource {
 
 /** The results made in the innermost `withResults`. */
 let made: Resource[] | undefined;
-
-/** The stream of the jobs on its device that name none. */
-let preferred: BackendStream | undefined;
-
-/** Runs `work` with all its jobs on `stream`, so that no step of an operation has to pass it on. */
-export function withStream<T>(stream: BackendStream, work: () => T): T {
-  const outer = preferred;
-  preferred = stream;
-  try {
-    return work();
-  } finally {
-    preferred = outer;
-  }
-}
 
 /** Runs `work`, then releases every result that it made. So operations compose with nothing to free. */
 export function withResults<T>(work: () => T): T {
@@ -121,17 +115,21 @@ export function borrow<R extends Resource>(resource: R): R {
  * by the device's next `sync`.
  */
 export function perform<T>(operation: string, device: Backend, body: Body<T>, options?: StreamOptions): Later<T> {
-  const stream = options?.stream ?? (preferred?.device === device ? preferred : undefined);
-  const job = new Job(operation, device, checkStream(operation, device, stream));
-  const result = borrow(new Later<T>(device));
+  const context = currentContext();
+  const stream = options?.stream ?? (context.stream?.device === device ? context.stream : undefined);
+  const job = new Job(operation, device, checkStream(operation, device, stream), context);
+  // Other calls expect a device that answers at once to have nothing queued, so a job that may pause waits elsewhere.
+  const queue = (context.turn && !device.capabilities.isAsync && context.queue) || device.queue;
+  const result = borrow(new Later<T>(device, queue, context.queue ?? device.queue));
   result.release();
   const run = new Run(job, body, result);
-  device.queue.add(() => run.advance());
+  queue.add(() => run.advance());
   return result.leave();
 }
 
 /** Runs a job whose result is host data, and waits for it. It throws the error of any earlier work, too. */
 export async function fetchFrom<T>(operation: string, device: Backend, body: Body<T>): Promise<T> {
+  const { queue } = currentContext();
   const outcome = await new Promise<{ value: T } | { error: unknown }>((settle) => {
     const run = new Run(new Job(operation, device), body, {
       resolve: (value) => settle({ value }),
@@ -140,13 +138,15 @@ export async function fetchFrom<T>(operation: string, device: Backend, body: Bod
     device.queue.add(() => run.advance());
   });
   device.queue.throwFailure();
+  queue?.throwFailure();
   if ('error' in outcome) throw outcome.error;
   return outcome.value;
 }
 
-/** As `fetchFrom`, at once. A `late` device cannot. */
+/** As `fetchFrom`, at once. An asynchronous device cannot. */
 export function fetchNow<T>(operation: string, device: Backend, body: Body<T>): T {
-  if (device.capabilities.late) {
+  if (currentContext().recording) throw unrecordable(operation);
+  if (device.capabilities.isAsync) {
     throw new DeviceError(
       `${operation}: ${device.name} cannot return data at once. Bring the array back first, with await a.read().`,
     );
@@ -175,7 +175,8 @@ class Run<T> {
     const nested = running;
     running = true;
     try {
-      if (nested && job.capabilities.late) throw new TypeError(`${job.operation}: an operation is called inside a job`);
+      if (nested && job.capabilities.isAsync)
+        throw new TypeError(`${job.operation}: an operation is called inside a job`);
       let result = this.steps ?? this.body(job);
       if (isSteps(result)) {
         const step = isError ? result.throw(arrived) : result.next(arrived);
@@ -185,6 +186,7 @@ class Run<T> {
       this.outcome.resolve(result);
       job.end();
     } catch (error) {
+      job.recording?.fail(error);
       this.outcome.reject(error);
       job.end();
     } finally {

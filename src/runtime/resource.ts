@@ -6,8 +6,8 @@ export abstract class Resource {
     return this.owners > 0;
   }
 
-  /** Whether the work that made it has turned out to have failed, as a `late` device may learn. */
-  get spoilt(): boolean {
+  /** Whether the work that made it has turned out to have failed, as an asynchronous device may learn. */
+  get hasFailed(): boolean {
     return false;
   }
 
@@ -24,13 +24,21 @@ export abstract class Resource {
   protected abstract destroy(): void;
 }
 
-/** Retains every resource in a tree of lists, plain objects and buffers, and returns them. */
+/** Every resource in a tree of lists, plain objects and buffers. */
+export function resourcesIn(tree: unknown, found: Resource[] = []): Resource[] {
+  if (typeof tree !== 'object' || tree === null) return found;
+  if (tree instanceof Resource) found.push(tree);
+  else if (Array.isArray(tree)) for (const branch of tree) resourcesIn(branch, found);
+  else if ('allocation' in tree) resourcesIn(tree.allocation, found);
+  // An array's shape may not be known yet, and then looking at it throws.
+  else if ('kind' in tree && 'order' in tree && 'data' in tree) resourcesIn(tree.data, found);
+  else if (Object.getPrototypeOf(tree) === Object.prototype) resourcesIn(Object.values(tree), found);
+  return found;
+}
+
+/** Retains those resources, and adds them to `held`. */
 export function retainAll(tree: unknown, held: Resource[] = []): Resource[] {
-  if (typeof tree !== 'object' || tree === null) return held;
-  if (tree instanceof Resource) held.push(tree.retain());
-  else if (Array.isArray(tree)) for (const branch of tree) retainAll(branch, held);
-  else if ('allocation' in tree) retainAll(tree.allocation, held);
-  else if (Object.getPrototypeOf(tree) === Object.prototype) retainAll(Object.values(tree), held);
+  for (const resource of resourcesIn(tree)) held.push(resource.retain());
   return held;
 }
 

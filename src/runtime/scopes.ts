@@ -2,6 +2,8 @@ import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
 
 interface Owned {
+  /** Whether it is a dense array, whose content may change. */
+  readonly isWritable?: boolean;
   dispose(): void;
 }
 
@@ -18,16 +20,16 @@ export class Scopes {
     for (const scope of this.open) scope.delete(made);
   }
 
-  /** Opens a scope. The function returned closes it, and frees what was made in it, except what `result` holds. */
-  begin(): (result?: unknown) => void {
+  /** Opens a scope. The function returned closes it, and frees what was made in it, except what `result` holds or `keeps` picks. */
+  begin(): (result?: unknown, keeps?: (made: Owned) => boolean) => void {
     const scope = new Set<Owned>();
     this.open.push(scope);
-    return (result) => {
+    return (result, keeps) => {
       this.open.splice(this.open.indexOf(scope), 1);
       if (scope.size === 0) return;
       const kept = reachable(result);
       for (const made of scope) {
-        if (kept.has(made)) this.add(made);
+        if (kept.has(made) || keeps?.(made)) this.add(made);
         else made.dispose();
       }
     };

@@ -195,7 +195,7 @@ describeDevices('iterative solvers', (target) => {
     });
   }
 
-  if (!thorough && !device.capabilities.late) return;
+  if (!thorough && !device.capabilities.isAsync) return;
 
   test('solves that share a device do not disturb each other, and outlive their operands', async () => {
     const start = (size: number) => {

@@ -539,7 +539,7 @@ describeDevices('structure', (target) => {
       arrays({ least: 0 }),
       async (input) => {
         for (const array of both(input)) {
-          const handle = (device.capabilities.late ? await array.read() : array).share();
+          const handle = (device.capabilities.isAsync ? await array.read() : array).share();
           await assertMatches(fromShared(structuredClone(handle), { device }), input.plain);
         }
       },

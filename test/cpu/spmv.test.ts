@@ -10,7 +10,7 @@ const reasonFor = (csr: ReturnType<typeof scattered>, device: Device) =>
   sparse.fromCsr(csr, { device }).plan().describe().reason;
 
 describeDevices('Products on the CPU', ({ device }) => {
-  if (device.capabilities.schedule !== 'cpu' || device.capabilities.late) return;
+  if (device.capabilities.schedule !== 'cpu' || device.capabilities.isAsync) return;
 
   it('sums scattered rows from left to right in bands, whatever the threads', () =>
     withoutLeaks(device, () => {

@@ -9,7 +9,7 @@ import { driver, fetched } from '../../src/devices/cuda/driver.js';
 import type { CudaBlock } from '../../src/devices/cuda/memory.js';
 import type { DeviceBuffer } from '../../src/runtime/buffer.js';
 import { Job, type Steps } from '../../src/runtime/job.js';
-import { Recording } from '../../src/runtime/recording.js';
+import { CommandList } from '../../src/runtime/recording.js';
 import { hasCard, withCard } from './card.js';
 
 const now = <T>(steps: Steps<T>) => steps.next().value as T;
@@ -256,14 +256,18 @@ describe('CUDA graphs and clocks', withCard, () => {
   test('a replay runs every command again, in order with the other streams', () =>
     withStreams((main, first, second, gpu) => {
       const x = main.zeros('i32', 2);
-      using recording = new Recording(gpu, () => main.copy(increment(main, increment(main, x, DELAY)), x));
+      using recording = new CommandList(gpu, () => {
+        const job = new Job('test', gpu);
+        job.copy(increment(job, increment(job, x, DELAY)), x);
+        job.end();
+      });
       increment(first, main.upload('i32', Int32Array.of(99, 199)), DELAY, x);
       for (let round = 0; round < 3; round++) recording.replay();
       assert.deepEqual([...now(second.read(x))], [106, 206]);
     }));
 
   test('an empty recording replays', () => {
-    using recording = new Recording(cuda() as CudaDevice, () => {});
+    using recording = new CommandList(cuda() as CudaDevice, () => {});
     assert.doesNotThrow(() => recording.replay());
   });
 
@@ -272,8 +276,12 @@ describe('CUDA graphs and clocks', withCard, () => {
       const events: TraceEvent[] = [];
       const x = main.zeros('i32', 2);
       trace.listener = (event) => events.push(event);
-      using recording = new Recording(gpu, () => increment(main, x));
-      recording.replay();
+      using recording = new CommandList(gpu, () => {
+        const job = new Job('test', gpu);
+        increment(job, x);
+        job.end();
+      });
+      recording.replay(2);
       trace.listener = undefined;
       const times = await Promise.all(events.filter(({ kind }) => kind === 'kernel').map(({ duration }) => duration));
       assert.deepEqual(times.map(Number.isFinite), [true, true]);

@@ -159,7 +159,7 @@ async function product(bench: Bench, A: DistributedMatrix): Promise<Measurement>
 
 export const suite: Suite = {
   summary: "for --mpi: an iteration of CG on Poisson's equation in a cube, or with files, each one's A·x",
-  suits: (device) => !device.capabilities.late && device.capabilities.f64,
+  suits: (device) => !device.capabilities.isAsync && device.capabilities.f64,
   async run(bench) {
     const { files, dtypes, scale } = bench.options;
     for (const path of matrixFiles(files)) {

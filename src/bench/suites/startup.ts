@@ -6,7 +6,6 @@ import type { AnyArray } from '../../api/arrays.js';
 import * as dense from '../../api/dense.js';
 import { axpy, dot } from '../../api/elementwise.js';
 import * as sparse from '../../api/sparse.js';
-import { Recording } from '../../runtime/recording.js';
 import type { Bench } from '../bench.js';
 import { checkThat } from '../check.js';
 import type { Suite } from '../suite.js';
@@ -132,11 +131,8 @@ async function timeEach(bench: Bench, batch: () => void): Promise<Timing> {
 
 /** The microseconds of a call's kernels alone, launched with no checks, choices or allocations. */
 async function timeKernels(bench: Bench, { call }: SmallCall): Promise<number> {
-  using recording = new Recording(bench.device, call);
-  const batch = (): void => {
-    for (let k = 0; k < BATCH; k++) recording.replay();
-  };
-  return (await timeEach(bench, batch)).median;
+  using recording = bench.device.record(call);
+  return (await timeEach(bench, () => recording.run(BATCH))).median;
 }
 
 async function measureSmallCalls(bench: Bench): Promise<void> {

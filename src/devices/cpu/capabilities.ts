@@ -2,7 +2,7 @@ import type { Capabilities } from '../../runtime/backend.js';
 import type { Settings } from './options.js';
 
 /** What algorithms may count on in any CPU device. */
-export function cpuCapabilities({ threads, tier }: Settings): Omit<Capabilities, 'late'> {
+export function cpuCapabilities({ threads, tier }: Settings): Omit<Capabilities, 'isAsync'> {
   return {
     schedule: 'cpu',
     workers: tier === 'js' ? 1 : threads,

@@ -32,6 +32,7 @@ const pool = new HostPool('cpu');
 
 export class CpuDevice extends Backend<HostBlock> {
   readonly name = 'cpu';
+  readonly host: Backend = this;
   readonly pool = pool;
   readonly capabilities: Capabilities;
 
@@ -43,7 +44,7 @@ export class CpuDevice extends Backend<HostBlock> {
     super();
     this.capabilities = {
       ...cpuCapabilities({ threads, tier }),
-      late: false,
+      isAsync: false,
       get copiesOperands() {
         return tier ? tier === 'wasm' : !tiers.native.open();
       },
@@ -98,7 +99,7 @@ export class CpuDevice extends Backend<HostBlock> {
     dispatch(launch, Math.min(this.capabilities.workers, count, threadsFor(work)), this.tier);
   }
 
-  protected finish(): undefined {}
+  finish(): undefined {}
 
   /** Copies or clears on the native pool, if that is worth it and the pool is there already. */
   private moveInParallel(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {

@@ -8,6 +8,8 @@ import { AMPERE } from '../../compiler/ptx/tensor.js';
 import { Backend, type BackendStream, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { Device } from '../../runtime/device.js';
 import { Pool, type PoolOptions } from '../../runtime/pool.js';
+import type { Replayer } from '../../runtime/recording.js';
+import { cpu } from '../cpu/device.js';
 import { type Card, listCards } from './cards.js';
 import { Context } from './context.js';
 import type { Handle } from './driver.js';
@@ -60,7 +62,7 @@ class OpenCard {
       groupSize: context.card.blockThreads,
       groupBytes: context.card.sharedBytes,
       buffers: Math.floor(MOST_ARGUMENTS / 2),
-      late: false,
+      isAsync: false,
     };
   }
 }
@@ -72,7 +74,11 @@ function usesOf({ program, args }: Launch<CudaBlock>): Use[] {
   });
 }
 
+/** A short loop is unrolled to this many commands, since kernels follow each other sooner within a graph than between two. */
+const COMMANDS_A_GRAPH = 64;
+
 export class CudaDevice extends Backend<CudaBlock> {
+  readonly host = cpu() as Backend;
   readonly name: string;
   readonly capabilities: Capabilities;
   readonly pool: Pool<CudaBlock>;
@@ -143,18 +149,27 @@ export class CudaDevice extends Backend<CudaBlock> {
     return this.card.events.stopwatch(laneOf(this.card.timeline, stream).handle);
   }
 
-  override replayer(commands: readonly (() => void)[]): { run(): void; dispose(): void } {
+  override replayer(commands: readonly (() => void)[]): Replayer {
     const oneByOne = super.replayer(commands).run;
-    let graph: Graph | undefined;
+    const graphs = new Map<number, Graph>();
+    const launch = (turns: number): void => {
+      let graph = graphs.get(turns);
+      if (!graph) graphs.set(turns, (graph = new Graph(this.context, this.card.timeline, () => oneByOne(turns))));
+      graph.run();
+    };
+    const unrolled = Math.ceil(COMMANDS_A_GRAPH / Math.max(commands.length, 1));
     return {
-      // A profiler wants each kernel's own time, which a graph hides.
-      run: () =>
-        trace.listener ? oneByOne() : (graph ??= new Graph(this.context, this.card.timeline, oneByOne)).run(),
-      dispose: () => graph?.dispose(),
+      run(times) {
+        // A profiler wants each kernel's own time, which a graph hides.
+        if (trace.listener) return oneByOne(times);
+        for (; times >= unrolled; times -= unrolled) launch(unrolled);
+        for (; times > 0; times--) launch(1);
+      },
+      dispose: () => graphs.forEach((graph) => graph.dispose()),
     };
   }
 
-  protected async finish(): Promise<void> {
+  async finish(): Promise<void> {
     await Promise.all(this.card.timeline.lanes.map((lane) => this.card.events.drained(lane.handle)));
   }
 

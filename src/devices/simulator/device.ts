@@ -7,6 +7,7 @@ import { hasUnprovenBarrier } from '../../compiler/wgsl/uniformity.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { PoolOptions } from '../../runtime/pool.js';
 import { checkRequirements } from '../requirements.js';
+import { cpu } from '../cpu/device.js';
 import { type SimulatedBlock, SimulatedPool } from './memory.js';
 import { Simulation } from './simulation.js';
 
@@ -27,7 +28,7 @@ const LIKE_CUDA: Capabilities = {
   groupSize: 1024,
   groupBytes: 227 * 1024,
   buffers: Infinity,
-  late: false,
+  isAsync: false,
 };
 
 /** The least that WebGPU promises. */
@@ -39,7 +40,7 @@ const LIKE_WEBGPU: Capabilities = {
   groupSize: 256,
   groupBytes: 16 * 1024,
   buffers: 8,
-  late: true,
+  isAsync: true,
 };
 
 /** Sees the programs of every simulator, as `onProgram` does those of one. */
@@ -53,6 +54,7 @@ function bytesIn(array: HostArray): Uint8Array {
 
 /** The GPU schedule run as JavaScript, with every access checked. */
 export class Simulator extends Backend<SimulatedBlock> {
+  readonly host = cpu() as Backend;
   readonly name: string;
   readonly capabilities: Capabilities;
   readonly pool: SimulatedPool;
@@ -77,7 +79,7 @@ export class Simulator extends Backend<SimulatedBlock> {
       throw new DeviceError(`${this.name}: the host reads index ${index} of a buffer, which is uninitialised.`);
     }
     const source = block.data.subarray(offset, offset + bytes);
-    if (!this.capabilities.late) return void bytesIn(target).set(source);
+    if (!this.capabilities.isAsync) return void bytesIn(target).set(source);
     return Promise.resolve(source.slice()).then((copy) => bytesIn(target).set(copy));
   }
 
@@ -95,10 +97,10 @@ export class Simulator extends Backend<SimulatedBlock> {
   launch(launch: Launch<SimulatedBlock>): void {
     const { program } = launch;
     if (!this.accepted.has(program)) traced('compile', program.name, this.name, () => this.accept(launch));
-    traced('kernel', program.name, this.name, () => simulationOf(program).run(launch, this.capabilities.late));
+    traced('kernel', program.name, this.name, () => simulationOf(program).run(launch, this.capabilities.isAsync));
   }
 
-  protected finish(): undefined {}
+  finish(): undefined {}
 
   private accept(launch: Launch): void {
     const { operation, program } = launch;

@@ -100,6 +100,6 @@ export async function capabilitiesOf(device: GPUDevice): Promise<Capabilities> {
     groupSize: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
     groupBytes: limits.maxComputeWorkgroupStorageSize,
     buffers: limits.maxStorageBuffersPerShaderStage,
-    late: true,
+    isAsync: true,
   };
 }

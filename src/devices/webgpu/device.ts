@@ -9,6 +9,7 @@ import { Backend, type Capabilities, type Launch, type Span } from '../../runtim
 import { Allocation, DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { checkRequirements } from '../requirements.js';
+import { cpu } from '../cpu/device.js';
 import { Batch } from './batch.js';
 import { Faults } from './faults.js';
 import { ARRAY_USAGE, GpuBlock, GpuPool } from './memory.js';
@@ -44,6 +45,7 @@ const bytesOfBlock = (block: GpuBlock): DeviceBuffer => new DeviceBuffer('u8', b
 const SMALLEST_BINDING = 16;
 
 export class WebGpuDevice extends Backend<GpuBlock> {
+  readonly host = cpu() as Backend;
   readonly name = 'webgpu';
   readonly pool: GpuPool;
   private readonly faults: Faults;
@@ -200,7 +202,7 @@ export class WebGpuDevice extends Backend<GpuBlock> {
     this.pool.checkSize(operation, needed);
   }
 
-  protected async finish(): Promise<void> {
+  async finish(): Promise<void> {
     this.batch.flush();
     await Promise.allSettled([this.gpuDevice.queue.onSubmittedWorkDone(), this.faults.settled]);
     this.faults.checkAlive('sync');

@@ -53,7 +53,7 @@ function* sampled(job: Job, csr: Csr): Steps<{ isScattered: boolean; shouldMirro
 /** The transpose, which may share the matrix's pattern; or undefined if it is better to sort the entries by column. */
 export function* transposeDirectly(job: Job, csr: Csr): Steps<Omit<Csr, 'nnz'> | undefined> {
   // These methods look at the data before they choose, which a recording cannot do.
-  if (job.device.recording) return undefined;
+  if (job.recording) return undefined;
   const traits = yield* sampled(job, csr);
   if (!job.onGpu) return yield* transposeByCounting(job, csr, traits);
   const mirrored = traits.shouldMirror ? yield* transposeByMirroring(job, csr) : undefined;

@@ -104,7 +104,7 @@ function byBuckets(job: Job, columns: Columns, bits: readonly number[], overwrit
     return sorted;
   }
   // The counts are looked at in place, which needs them to be there already, and to be the same at each replay.
-  if (!device.view || capabilities.late || device.recording) return undefined;
+  if (!device.view || capabilities.isAsync || job.recording) return undefined;
   const word = bits.findIndex((count) => count > 0);
   const width = Math.min(bits[word], CPU_BITS, bitsOf(Math.ceil(length / BUCKET)));
   const pass = radixPass(job, columns, { word, shift: bits[word] - width, width });

@@ -12,7 +12,7 @@ import { Matrix } from './matrix.js';
 export { checkSquare, inexactOf };
 
 export function isOnHost({ device }: Tensor): boolean {
-  return device.capabilities.schedule === 'cpu' && !device.capabilities.late;
+  return device.capabilities.schedule === 'cpu' && !device.capabilities.isAsync;
 }
 
 export function checkOnHost(operation: string, array: Tensor, name = 'the matrix'): void {

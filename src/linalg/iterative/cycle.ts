@@ -2,7 +2,7 @@
 import type { DenseArray } from '../../api/arrays.js';
 import { hostArray } from '../../core/dtype.js';
 import { HISTORY, MOST_COUNTED, SLOT, STATUSES } from '../../kernels/krylov/monitor.js';
-import { Recording } from '../../runtime/recording.js';
+import { CommandList } from '../../runtime/recording.js';
 import type { Pause } from '../pacer.js';
 import type { Method, Outcome } from './method.js';
 import type { Problem } from './problem.js';
@@ -31,7 +31,7 @@ const QUICK_BATCH = 16;
 
 export class Cycles {
   /** One for each kind of step. A step runs once before it is recorded, so that whatever it caches is made. */
-  private readonly recordings = new Map<number, Recording | undefined>();
+  private readonly recordings = new Map<number, CommandList | undefined>();
 
   /** Whether an iteration is a few short launches, so that a solve's time is largely the host's. */
   private readonly isQuick: boolean;
@@ -55,9 +55,9 @@ export class Cycles {
   async run(goal: Goal): Promise<Outcome> {
     const { method } = this;
     const { space, recordable } = this.problem;
-    const { schedule, late } = space.device.capabilities;
+    const { schedule, isAsync } = space.device.capabilities;
     // A look costs a CPU nothing; and an operator that is not ours should see no vectors from past the end.
-    const inBatches = recordable && (schedule === 'gpu' || late);
+    const inBatches = recordable && (schedule === 'gpu' || isAsync);
     const fewest = this.isQuick ? QUICK_BATCH : 1;
     const limit = Math.min(goal.limit, method.length ?? MOST_COUNTED);
     this.reset(goal, limit);
@@ -93,9 +93,10 @@ export class Cycles {
     const known = recordings.get(kind);
     if (known) return known.replay();
     if (recordable && recordings.has(kind) && !space.device.queue.busy) {
-      const recording = new Recording(space.device, () => method.step(k));
+      const recording = new CommandList(space.device, () => method.step(k));
       space.owned.push(recording);
       recordings.set(kind, recording);
+      recording.replay();
     } else {
       method.step(k);
       recordings.set(kind, undefined);

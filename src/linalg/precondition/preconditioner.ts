@@ -67,7 +67,7 @@ function* updated(job: Job, inverse: Inverse, matrix: Entries): Steps<Inverse> {
   try {
     return yield* inverse.update(job, matrix);
   } catch (error) {
-    if (!job.capabilities.late) throw error;
+    if (!job.capabilities.isAsync) throw error;
     job.device.queue.fail(error);
     return inverse;
   }

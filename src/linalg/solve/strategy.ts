@@ -86,7 +86,7 @@ export async function strategyFor(
     !isOperator(A) &&
     preconditioner === undefined &&
     device?.capabilities.schedule === 'cpu' &&
-    !device.capabilities.late;
+    !device.capabilities.isAsync;
   if (rows !== cols) {
     const isSmall = rows * cols * Math.max(Math.min(rows, cols), SVD_OVERHEAD) <= MOST_SVD_WORK;
     return [{ method: mayFactor && isSmall ? 'svd' : 'lsmr', preconditioner }];

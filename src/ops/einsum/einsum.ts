@@ -24,7 +24,7 @@ const MOST_OPERANDS = 64;
 /** Where counts arrive late, a plan goes by shapes alone, so that it does not depend on what has arrived. */
 function entriesOf(array: Tensor): number {
   if (array.kind === 'dense') return sizeOf(array.shape);
-  if (!array.device.capabilities.late) return array.data.value.pattern.nnz;
+  if (!array.device.capabilities.isAsync) return array.data.value.pattern.nnz;
   return Math.min(sizeOf(array.shape), Math.max(densePositions(array), 8 * Math.max(1, ...array.shape)));
 }
 

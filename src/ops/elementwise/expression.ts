@@ -1,6 +1,6 @@
 /** An elementwise operation once it has been traced and checked, and before any work. */
 import type { Tensor } from '../../arrays/array.js';
-import { deviceOf } from '../../arrays/input.js';
+import { computeOnHost } from '../../arrays/host.js';
 import { hostArray } from '../../core/dtype.js';
 import { ArgumentError, LimitError } from '../../core/errors.js';
 import { type Scalar, scalarAt, setScalar } from '../../core/scalar.js';
@@ -10,7 +10,6 @@ import { sweep } from '../../kernels/map/sweep.js';
 import { type Piece, Tracer } from '../../kernels/map/term.js';
 import type { Backend } from '../../runtime/backend.js';
 import { checkSupported } from '../../runtime/job.js';
-import { fetchNow } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
 
 export type Input = Tensor | Scalar;
@@ -77,7 +76,7 @@ export function valueAt(expression: Expression, values: readonly Scalar[]): Scal
 /** The CPU runs the code that the device does, so the two agree. */
 function computeAt({ operation, arrays, formulas: [formula], scalars }: Expression, values: readonly Scalar[]): Scalar {
   const result = hostArray(formula.dtype, 1);
-  fetchNow(operation, deviceOf(operation, undefined), (job) => {
+  computeOnHost(operation, (job) => {
     const operands = arrays.map(({ dtype }, k) => {
       const data = hostArray(dtype, 1);
       setScalar(data, dtype, 0, values[k]);

@@ -2,7 +2,7 @@
 import { makeSparse, type Sparse } from '../../arrays/array.js';
 import { Entries, Pattern } from '../../arrays/entries.js';
 import type { LevelFormat } from '../../arrays/format.js';
-import { deviceOf } from '../../arrays/input.js';
+import { computeOnHost } from '../../arrays/host.js';
 import { maximum, minimum } from '../../compiler/math/order.js';
 import { computeOf, type DType, hostArray, promote } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
@@ -20,7 +20,6 @@ import { type Fold, SUM } from '../../kernels/primitives/runs.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { fetchNow } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
 import { asFormat } from '../structure/convert.js';
 import { reshape } from '../structure/reshape.js';
@@ -62,7 +61,7 @@ function fillsOf(job: Job, arrays: readonly Sparse[], dtype: DType): DeviceBuffe
 
 function mergedFill(operation: string, arrays: readonly Sparse[], { op, absences, working, dtype }: Recipe): Scalar {
   if (absences !== 'inTurn') return toScalar(operation, arrays[0].fill, dtype);
-  return fetchNow(operation, deviceOf(operation, undefined), function* (job) {
+  return computeOnHost(operation, function* (job) {
     return scalarAt(yield* job.read(combineFills(job, fillsOf(job, arrays, working), FOLDS[op], dtype)), dtype, 0);
   });
 }

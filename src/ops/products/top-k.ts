@@ -31,7 +31,7 @@ function* productsByRow(job: Job, a: Sparse, b: Sparse): Steps<Int32Array> {
 function blockStarts(a: Tensor, b: Tensor, budget: number): number[] {
   const [[rows, inner], cols] = [a.shape, b.shape[1]];
   const isCountable =
-    a.kind === 'sparse' && b.kind === 'sparse' && !a.device.capabilities.late && isAffordable(inner, cols);
+    a.kind === 'sparse' && b.kind === 'sparse' && !a.device.capabilities.isAsync && isAffordable(inner, cols);
   const products =
     isCountable && rows * cols > budget ? fetchNow(OPERATION, a.device, (job) => productsByRow(job, a, b)) : undefined;
   const starts = [0];

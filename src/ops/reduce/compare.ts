@@ -85,10 +85,10 @@ export function allclose(a: Input, b: Input, options?: CloseOptions): boolean {
     const near = x.sub(y).abs().le(y.abs().mul(rtol).add(atol)).and(y.isFinite()).or(x.eq(y));
     return (options?.equalNaN ? near.or(x.isNaN().and(y.isNaN())) : near).not();
   };
-  const late = [a, b].filter(isArray).find(({ device }) => device.capabilities.late);
-  if (late)
+  const pending = [a, b].filter(isArray).find(({ device }) => device.capabilities.isAsync);
+  if (pending)
     throw new DeviceError(
-      `${operation}: ${late.device.name} cannot return data at once. Use allclose(await a.read(), await b.read()).`,
+      `${operation}: ${pending.device.name} cannot return data at once. Use allclose(await a.read(), await b.read()).`,
     );
   return item(reduce(operation, map(operation, [a, b], isFar), ofSizes('max'))) === 0;
 }

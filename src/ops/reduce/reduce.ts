@@ -2,7 +2,7 @@
 import { makeDense, makeSparse, type Sparse, type Tensor } from '../../arrays/array.js';
 import { defaultFormat, entriesOfSorted } from '../../arrays/convert.js';
 import type { Entries } from '../../arrays/entries.js';
-import { deviceOf } from '../../arrays/input.js';
+import { computeOnHost } from '../../arrays/host.js';
 import type { DType } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
 import { type Scalar, scalarAt } from '../../core/scalar.js';
@@ -11,7 +11,7 @@ import { show } from '../../core/show.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job } from '../../runtime/job.js';
-import { andThen, type Body, fetchNow } from '../../runtime/perform.js';
+import { andThen, type Body } from '../../runtime/perform.js';
 import { denseGroups, type Split } from './groups.js';
 import { type Grouped, groupEntries, SparseGroups } from './sparse-groups.js';
 import { follow, type Recipe, type Statistic } from './statistics.js';
@@ -35,7 +35,7 @@ export function axesOf(operation: string, rank: number, options: ReduceOptions |
 
 /** The statistic of a group with no entries, by the same code, on the CPU. */
 function fillOf(operation: string, { dtype, fill }: Sparse, recipe: Recipe, sizes: Shape): Scalar {
-  return fetchNow(operation, deviceOf(operation, undefined), (job) => {
+  return computeOnHost(operation, (job) => {
     const groups = new SparseGroups(job, { values: job.alloc(dtype, 0), count: 1 }, fill, sizes);
     return andThen(job.read(follow(job, recipe, groups)), (data) => scalarAt(data, recipe.dtype, 0));
   });

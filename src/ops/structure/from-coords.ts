@@ -59,7 +59,7 @@ const TYPED_ARRAYS: Partial<Record<DType, unknown>> = { i32: Int32Array, f32: Fl
 
 /** A long typed array of `dtype` as a vector, which on a CPU is the caller's own memory: it is for this call alone. */
 function borrowed(operation: string, list: Listed, device: Backend, dtype: DType): Listed {
-  if (list.kind !== 'host' || device.capabilities.late || device.queue.busy) return list;
+  if (list.kind !== 'host' || device.capabilities.isAsync || device.queue.busy) return list;
   const values = list.data as HostArray | undefined;
   if (!values || values.constructor !== TYPED_ARRAYS[dtype] || values.length < LONG_LIST) return list;
   return upload(operation, { kind: 'dense', dtype, shape: [values.length], order: [0], values }, device);

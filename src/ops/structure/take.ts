@@ -20,7 +20,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { type Body, perform } from '../../runtime/perform.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
 import { toDense } from './convert.js';
-import { withLateShape } from './late-shape.js';
+import { withPendingShape } from './pending-shape.js';
 import { type Listed, resultOf } from './listed.js';
 import { reshape } from './reshape.js';
 
@@ -125,7 +125,7 @@ export function compress(source: Tensor, mask: Listed, options?: { readonly axis
   commonDevice(operation, array, mask);
   checkMask(mask.shape, shape[axis]);
   const flags = mask.kind === 'sparse' && !isZero(mask.fill) ? toDense(mask, operation) : mask;
-  return withLateShape((report) =>
+  return withPendingShape((report) =>
     takeAlong(operation, array, axis, shape[axis], function* (job) {
       const [places] = (yield* nonzeroEntries(job, flags)).coords;
       report(shape.with(axis, places.length));
@@ -151,7 +151,7 @@ export function nonzero(array: Tensor): Dense[] {
     return (yield* nonzeroEntries(job, array)).coords;
   });
   return shape.map((_, axis) =>
-    withLateShape((report) =>
+    withPendingShape((report) =>
       makeDense('nonzero', { device, dtype: 'i32', shape: [0] }, (job) => {
         const list = found.value[axis];
         report([list.length]);

@@ -1,4 +1,4 @@
-/** The CPU as a `late` device: a worker thread compiles and runs its commands, in place, on any of the tiers. */
+/** The CPU as an asynchronous device: a worker thread compiles and runs its commands, in place, on any of the tiers. */
 import type { HostArray } from '../../../core/dtype.js';
 import { DeviceError } from '../../../core/errors.js';
 import { nodeModule } from '../../../core/node.js';
@@ -45,6 +45,7 @@ const addressOf = ({ block, offset }: Span<HostBlock>): number => Number(block.a
 
 export class BackgroundDevice extends Backend<HostBlock> {
   readonly name = NAME;
+  readonly host: Backend = this;
   readonly capabilities: Capabilities;
   readonly link: Link;
   /** Its own, since a block that is given back may still be in use by the worker, and so only by later commands. */
@@ -52,7 +53,7 @@ export class BackgroundDevice extends Backend<HostBlock> {
 
   constructor(settings: Settings) {
     super();
-    this.capabilities = { ...cpuCapabilities(settings), late: true, copiesOperands: settings.tier === 'wasm' };
+    this.capabilities = { ...cpuCapabilities(settings), isAsync: true, copiesOperands: settings.tier === 'wasm' };
     try {
       this.link = new Link(findWorker(), settings);
     } catch (cause) {
@@ -102,7 +103,7 @@ export class BackgroundDevice extends Backend<HostBlock> {
     touchOperands(launch);
   }
 
-  protected finish(): Promise<void> {
+  finish(): Promise<void> {
     return this.link.settled();
   }
 }

@@ -97,6 +97,6 @@ export function amg(A: AnyArray, options: AmgOptions = {}): Preconditioner {
 
 /** For `solve`: `amg` with its defaults, which lets the event loop turn and can be cancelled where the device allows. */
 export async function amgPaced(A: AnyArray, pause: Pause): Promise<Preconditioner> {
-  const canPause = A instanceof SparseArray && !(A.device as Backend).capabilities.late;
+  const canPause = A instanceof SparseArray && !(A.device as Backend).capabilities.isAsync;
   return canPause ? preconditionPaced('amg', A, preparing({}), pause) : amg(A);
 }

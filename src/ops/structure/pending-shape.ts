@@ -6,7 +6,7 @@ import type { Shape } from '../../core/shape.js';
  * An array whose shape depends on data, and is found by its job. `make` gives the record, and its job reports the
  * shape. Where that has yet to happen, the shape throws until the array is ready, as `nnz` does.
  */
-export function withLateShape<T extends Tensor>(make: (report: (shape: Shape) => void) => T): T {
+export function withPendingShape<T extends Tensor>(make: (report: (shape: Shape) => void) => T): T {
   let found: Shape | undefined;
   const record = make((shape) => (found = shape));
   if (found) return { ...record, shape: found };
