@@ -8,7 +8,8 @@ import { SYMMETRIES } from '../io/formats/symmetry.js';
 import { type Labelled, type ReadOptions, write, type WriteOptions } from '../io/index.js';
 import { printable } from '../io/origin.js';
 import { load } from '../io/read.js';
-import { encodeChunks } from '../io/write.js';
+import { encodeChunks, formatFor } from '../io/write.js';
+import { optionsOf } from '../io/writers/options.js';
 import { checkFolderOf, type CommonFlags, deviceFrom, oneOf, wholeNumber } from './options.js';
 import { clearProgress, print, showProgress, toJson } from './terminal.js';
 
@@ -89,7 +90,7 @@ export async function readInput(path: string, flags: InputFlags, kind?: 'dense')
     name: path === '-' ? inputName(path) : undefined,
     onProgress: ({ bytesRead, totalBytes }) => showProgress(label, totalBytes && bytesRead / totalBytes),
   };
-  const labelled = await load('read', path === '-' ? process.stdin : path, options, kind);
+  const labelled = await load('read', path === '-' ? process.stdin : path, options, { kind });
   clearProgress();
   const { array } = labelled;
   // Text gives f64, which the user did not ask for and this device cannot hold.
@@ -123,12 +124,17 @@ export async function writeToStandardOutput(chunks: Iterable<Uint8Array>): Promi
   for (const chunk of chunks) if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
 }
 
+/** Labels go with the array where its format has a place for them. */
 export async function writeOutput(path: string, { array, ...labels }: Labelled, flags: OutputFlags): Promise<void> {
-  const { to: format, compress, symmetry, pattern } = flags;
-  const options = { ...labels, format, compress, symmetry, pattern };
-  if (path === '-') {
-    return writeToStandardOutput(encodeChunks('write', await array.read(), { ...options, format: format ?? 'mtx' }));
-  }
+  const { to, compress, symmetry, pattern } = flags;
+  const isDense = !(array instanceof SparseArray);
+  const format = to ?? (path === '-' ? 'mtx' : formatFor(path, isDense));
+  const given = Object.entries(labels).filter(([, list]) => list);
+  const kept = given.filter(([option]) => optionsOf(format, isDense).includes(option));
+  if (kept.length < given.length)
+    print(`Labels are left out, as ${format} has no place for them. A .csv keeps them.`, process.stderr);
+  const options = { ...Object.fromEntries(kept), format, compress, symmetry, pattern };
+  if (path === '-') return writeToStandardOutput(encodeChunks('write', await array.read(), options));
   showProgress(`Writing ${path}`);
   await write(path, array, options).finally(clearProgress);
 }

@@ -3,7 +3,7 @@ import { delegate } from '../api/delegate.js';
 import type { Backend } from '../runtime/backend.js';
 import { pathOf } from './bytes/file.js';
 import { openSource, type Source } from './bytes/source.js';
-import type { Settings } from './options.js';
+import type { Purpose, Settings } from './options.js';
 import { type Labelled, load, type ReadOptions } from './read.js';
 
 export { writeArray } from './write.js';
@@ -14,20 +14,16 @@ type Pull = () => Promise<Uint8Array | undefined>;
 export async function loadInBackground(
   operation: string,
   source: Source,
-  { device, ...options }: ReadOptions & { device: Backend },
   settings: Settings,
+  device: Backend,
+  purpose: Purpose,
 ): Promise<Labelled> {
   const start = (from: unknown, more?: ReadOptions): Promise<Labelled> =>
-    delegate(
-      operation,
-      device,
-      ['files', 'loadFrom'],
-      [operation, from, { ...options, device, ...more }, settings.prefer],
-    );
+    delegate(operation, device, ['files', 'loadFrom'], [operation, from, { ...settings, device, ...more }, purpose]);
   if (typeof source === 'string' || source instanceof URL) return start(pathOf('read', source));
   const finished = new AbortController();
-  const cancel = (): void => finished.abort(options.signal?.reason);
-  options.signal?.addEventListener('abort', cancel);
+  const cancel = (): void => finished.abort(settings.signal?.reason);
+  settings.signal?.addEventListener('abort', cancel);
   try {
     const input = openSource(operation, source, { ...settings, signal: finished.signal });
     // Posting a view would clone the whole of its buffer.
@@ -39,7 +35,7 @@ export async function loadInBackground(
       return input.close();
     });
   } finally {
-    options.signal?.removeEventListener('abort', cancel);
+    settings.signal?.removeEventListener('abort', cancel);
   }
 }
 
@@ -52,7 +48,7 @@ export function loadFrom(
   operation: string,
   from: string | Pull,
   options: ReadOptions,
-  prefer: Settings['prefer'],
+  purpose: Purpose,
 ): Promise<Labelled> {
-  return load(operation, typeof from === 'string' ? from : pulled(from), options, prefer);
+  return load(operation, typeof from === 'string' ? from : pulled(from), options, purpose);
 }

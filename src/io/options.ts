@@ -1,3 +1,4 @@
+import { normalizeEncoding } from '@exodus/bytes/encoding-browser.js';
 import { checkDType, type DType } from '../core/dtype.js';
 import { ArgumentError } from '../core/errors.js';
 import { MAX_ENTRIES } from '../core/limits.js';
@@ -26,7 +27,7 @@ export interface ReadProgress {
   totalBytes: number | undefined;
 }
 
-/** How to understand a file. Options that its format has no use for are ignored. */
+/** How to understand a file. An option that its format has no use for is refused. */
 export interface ParseOptions {
   /** By default it is found from the content and the name. */
   format?: Format;
@@ -38,8 +39,10 @@ export interface ParseOptions {
   onProgress?: (progress: ReadProgress) => void;
   /** A name for a source that has none. It is used in messages, and as a hint of the format. */
   name?: string;
-  /** Which file of an archive, array of an `.npz`, or matrix of an HDF5 file to read. */
+  /** Which file of an archive, array of an `.npz`, matrix of an HDF5 file, or variable of a `.mat` file to read. */
   member?: string;
+  /** The encoding of text that has no byte order mark, such as `'windows-1252'`. The default is UTF-8. */
+  encoding?: string;
   /** What to do with entries at the same position. The default is `'sum'`. */
   duplicates?: 'sum' | 'last' | 'error';
   /** The shape, for formats that do not record one: edge lists, `.tns` and svmlight. */
@@ -58,15 +61,48 @@ export interface ParseOptions {
   decimal?: '.' | ',';
   /** The value of a table's empty and `NA` cells. By default they are refused. */
   missing?: number;
+  /** Whether a table's lines that start with `#` or `%` are all comments, or all rows. By default their cells decide. */
+  comments?: boolean;
+  /** What to do with a table's rows and columns that have names such as `Total`. By default they are refused. */
+  totals?: 'skip' | 'keep';
   /** Which of a 10x file's gene labels to give. The default is `'id'`. */
   geneLabels?: 'id' | 'name';
 }
 
+/** The options that only some kinds of file have a use for. */
+export const FILE_OPTIONS = [
+  'format',
+  'member',
+  'encoding',
+  'duplicates',
+  'shape',
+  'indexBase',
+  'relabel',
+  'columns',
+  'header',
+  'delimiter',
+  'decimal',
+  'missing',
+  'comments',
+  'totals',
+  'geneLabels',
+] as const;
+
+export type FileOption = (typeof FILE_OPTIONS)[number];
+
+/** What the function that reads wants, apart from its caller's options. */
+export interface Purpose {
+  /** The kind of array to return. It says nothing of the file. */
+  kind?: 'sparse' | 'dense';
+  /** A table that could be of either kind is dense, as the right-hand sides of a system are. */
+  expectsRows?: boolean;
+  /** Is told of an option that the file has no use for, which is then not refused: it may be meant for another file. */
+  onUnused?: (option: FileOption) => void;
+}
+
 /** Checked options, as the readers see them. */
-export interface Settings extends ParseOptions {
+export interface Settings extends ParseOptions, Purpose {
   limits: Limits;
-  /** The kind of array that the caller asked for, which settles a table that could be either. */
-  prefer?: 'sparse' | 'dense';
   /** Where large text is parsed. */
   cpu?: Backend;
 }
@@ -76,6 +112,7 @@ const CHOICES = {
   indexBase: [0, 1],
   delimiter: [',', ';', '\t', '|', ' '],
   decimal: ['.', ','],
+  totals: ['skip', 'keep'],
   geneLabels: ['id', 'name'],
 } as const;
 
@@ -83,6 +120,8 @@ const TYPES = {
   onProgress: 'function',
   name: 'string',
   member: 'string',
+  encoding: 'string',
+  comments: 'boolean',
   relabel: 'boolean',
   header: 'boolean',
   missing: 'number',
@@ -90,8 +129,11 @@ const TYPES = {
 
 const OTHERS = ['format', 'dtype', 'device', 'limits', 'signal', 'shape', 'columns'];
 
+export const READ_OPTIONS = [...OTHERS, ...Object.keys(CHOICES), ...Object.keys(TYPES)];
+
+/** A checked copy, which later changes to the caller's objects do not reach. */
 export function checkSettings(operation: string, options: ParseOptions): Settings {
-  checkOptions(operation, options, [...OTHERS, ...Object.keys(CHOICES), ...Object.keys(TYPES)]);
+  checkOptions(operation, options, READ_OPTIONS);
   const given: Record<string, unknown> = { ...options };
   for (const [option, choices] of Object.entries(CHOICES)) {
     if (given[option] !== undefined) checkChoice<string | number>(operation, option, given[option], choices);
@@ -100,10 +142,15 @@ export function checkSettings(operation: string, options: ParseOptions): Setting
     if (given[option] === undefined || typeof given[option] === type) continue;
     throw new ArgumentError(`${operation}: ${option} must be a ${type}, not ${show(given[option])}.`);
   }
-  const { format, dtype, shape, columns, signal } = options;
+  const { format, dtype, shape, columns, encoding, signal } = options;
   if (columns !== undefined && !(Array.isArray(columns) && [2, 3].includes(columns.length))) {
     throw new ArgumentError(
       `${operation}: columns must be [row, column] or [row, column, value], not ${show(columns)}.`,
+    );
+  }
+  if (encoding !== undefined && (normalizeEncoding(encoding) ?? 'replacement') === 'replacement') {
+    throw new ArgumentError(
+      `${operation}: there is no encoding ${show(encoding)}. Use a name such as 'windows-1252' or 'utf-16le'.`,
     );
   }
   checkSignal(operation, signal);
@@ -111,7 +158,8 @@ export function checkSettings(operation: string, options: ParseOptions): Setting
     ...options,
     format: format === undefined ? undefined : checkFormat(operation, format),
     dtype: dtype === undefined ? undefined : checkDType(operation, dtype),
-    shape: shape === undefined ? undefined : checkShape(operation, shape),
+    shape: shape === undefined ? undefined : [...checkShape(operation, shape)],
+    columns: columns && [...columns],
     limits: checkLimits(operation, options.limits ?? {}),
   };
 }

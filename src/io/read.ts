@@ -4,7 +4,7 @@ import { deviceOf } from '../arrays/input.js';
 import type { Device } from '../runtime/device.js';
 import { loadInBackground } from './background.js';
 import type { Source } from './bytes/source.js';
-import { checkSettings, type ParseOptions, type Settings } from './options.js';
+import { checkSettings, type ParseOptions, type Purpose } from './options.js';
 import { parseSource } from './parse.js';
 import type { Labels } from './record.js';
 import { toArray } from './to-array.js';
@@ -19,19 +19,19 @@ export interface Labelled extends Labels {
   array: AnyArray;
 }
 
-/** `prefer` settles a table that could be of either kind, and is the kind of the result. */
+/** The options, and a source's bytes, are taken before the first pause. */
 export async function load(
   operation: string,
   source: Source,
   options: ReadOptions = {},
-  prefer?: Settings['prefer'],
+  purpose: Purpose = {},
 ): Promise<Labelled> {
   const settings = checkSettings(operation, options);
   const device = deviceOf(operation, options);
-  if (isBackground(device)) return loadInBackground(operation, source, { ...options, device }, { ...settings, prefer });
+  if (isBackground(device)) return loadInBackground(operation, source, settings, device, purpose);
   const cpu = device.view && !device.capabilities.isAsync ? device : deviceOf(operation, {});
-  const { record, origin } = await parseSource(operation, source, { ...settings, prefer, cpu });
-  options.signal?.throwIfAborted();
+  const { record, origin } = await parseSource(operation, source, { ...settings, ...purpose, cpu });
+  settings.signal?.throwIfAborted();
   const { rowLabels, columnLabels } = record;
   return { array: toArray(operation, origin, record, cpu, device), rowLabels, columnLabels };
 }
@@ -43,12 +43,12 @@ export async function read(source: Source, options?: ReadOptions): Promise<AnyAr
 
 /** As `read`, but a dense file gives its non-zero elements. */
 export async function readSparse(source: Source, options?: ReadOptions): Promise<SparseArray> {
-  return (await load('readSparse', source, options, 'sparse')).array as SparseArray;
+  return (await load('readSparse', source, options, { kind: 'sparse' })).array as SparseArray;
 }
 
 /** As `read`, but a sparse file gives every element. */
 export async function readDense(source: Source, options?: ReadOptions): Promise<DenseArray> {
-  return (await load('readDense', source, options, 'dense')).array as DenseArray;
+  return (await load('readDense', source, options, { kind: 'dense' })).array as DenseArray;
 }
 
 /** As `read`, with the file's names for its rows and columns: vertices, genes, barcodes or a table's header. */

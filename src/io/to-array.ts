@@ -77,15 +77,15 @@ export function toArray(
 ): AnyArray {
   const dtype = dtypeFor(origin, parsed, device);
   const record = { ...parsed, dtype, values: castValues(origin, parsed, dtype) };
-  const { prefer } = origin.settings;
+  const { kind } = origin.settings;
   return call(operation, (): Tensor => {
     if (record.kind === 'dense') {
       const axes = sequence(record.shape.length);
       const array = upload(operation, { ...record, order: record.columnMajor ? axes.reverse() : axes }, cpu);
-      return moveTo(prefer === 'sparse' ? fromDense(operation, array) : array, device);
+      return moveTo(kind === 'sparse' ? fromDense(operation, array) : array, device);
     }
-    if (prefer === 'dense') origin.checkLimit('maxEntries', sizeOf(record.shape));
+    if (kind === 'dense') origin.checkLimit('maxEntries', sizeOf(record.shape));
     const array = moveTo(sparseOf(operation, origin, record, cpu), device) as Sparse;
-    return prefer === 'dense' ? toDense(array) : array;
+    return kind === 'dense' ? toDense(array) : array;
   });
 }

@@ -2,18 +2,18 @@ import { type AnyArray, Opener } from '../api/arrays.js';
 import { delegate, isBackground } from '../api/delegate.js';
 import type { Tensor } from '../arrays/array.js';
 import { ArgumentError, LimitError } from '../core/errors.js';
-import { checkSignal } from '../core/options.js';
+import { checkOptions, checkSignal } from '../core/options.js';
 import { show, showBytes } from '../core/show.js';
 import { deflate } from './bytes/compression.js';
 import { type Draft, withDraft, writeDraft } from './bytes/draft.js';
 import { pathOf } from './bytes/file.js';
 import { concatenate, lengthOf } from './bytes/input.js';
-import { checkFormat, type Format, formatOfName, isPlainText } from './format-names.js';
+import { type Format, formatOfName, isPlainText } from './format-names.js';
 import { encodeNpy } from './formats/npy.js';
 import { coordsOf, denseOf, savedFormOf } from './from-array.js';
 import { matrixMarketText } from './writers/matrix-market.js';
 import { encodeNpz } from './writers/npz.js';
-import { checkEncodeOptions, type EncodeOptions, type Request } from './writers/options.js';
+import { ENCODE_OPTIONS, type EncodeOptions, listsRows, type Request, requestFor, WRITTEN } from './writers/options.js';
 import { denseText, edgeText, svmlightText, tensorText } from './writers/tables.js';
 import { encodeText } from './writers/text.js';
 
@@ -21,8 +21,6 @@ export interface WriteOptions extends Partial<EncodeOptions> {
   /** Stops writing, and leaves the old file as it was. */
   signal?: AbortSignal;
 }
-
-const WRITTEN = 'mtx, npz, npy, tns, csv, tsv, edges, triplets, dense or svmlight';
 
 /** Takes what it needs of `array` at once; the bytes are made as they are asked for. */
 function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
@@ -39,14 +37,14 @@ function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
       return encodeText(matrixMarketText(request, isDense ? denseOf(operation, array) : coordsOf(operation, array)));
     case 'csv':
     case 'tsv':
-      return encodeText(
-        isDense ? denseText(request, denseOf(operation, array)) : edgeText(request, coordsOf(operation, array)),
-      );
     case 'dense':
-      return encodeText(denseText(request, denseOf(operation, array)));
     case 'edges':
     case 'triplets':
-      return encodeText(edgeText(request, coordsOf(operation, array)));
+      return encodeText(
+        listsRows(format, isDense)
+          ? denseText(request, denseOf(operation, array))
+          : edgeText(request, coordsOf(operation, array)),
+      );
     case 'tns':
       return encodeText(tensorText(request, coordsOf(operation, array)));
     case 'svmlight':
@@ -56,12 +54,16 @@ function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
   }
 }
 
+function chunksOf(request: Request, array: AnyArray): Iterable<Uint8Array> {
+  const content = contentOf(request, new Opener(request.operation).array(array, 'the array'));
+  return request.compress && request.format !== 'npz' ? deflate(content, 'gzip') : content;
+}
+
 /** `encode`, in pieces: for a stream, or a file larger than one buffer. */
 export function encodeChunks(operation: string, array: AnyArray, options: EncodeOptions): Iterable<Uint8Array> {
-  checkEncodeOptions(operation, options);
-  const format = checkFormat(operation, options?.format);
-  const content = contentOf({ ...options, format, operation }, new Opener(operation).array(array, 'the array'));
-  return options.compress && format !== 'npz' ? deflate(content, 'gzip') : content;
+  checkOptions(operation, options, ENCODE_OPTIONS);
+  const { kind } = new Opener(operation).array(array, 'the array');
+  return chunksOf(requestFor(operation, options ?? {}, kind === 'dense'), array);
 }
 
 /** The bytes of a file that holds `array`. On WebGPU, pass `await array.read()`. */
@@ -75,10 +77,31 @@ export function encode(array: AnyArray, options: EncodeOptions): Uint8Array<Arra
   }
 }
 
-function formatFor(path: string, isDense: boolean): Format {
+export function formatFor(path: string, isDense: boolean): Format {
   const format = isPlainText(path) ? (isDense ? 'dense' : 'edges') : formatOfName(path);
   if (format) return format;
   throw new ArgumentError(`write: the name ${show(path)} does not say which format. Pass { format }: ${WRITTEN}.`);
+}
+
+const GZIPPED = /\.gz$/i;
+
+/** What a line holds, for the formats whose content may not say. */
+function lineOf(format: Format | undefined): string | undefined {
+  if (format === 'edges' || format === 'triplets') return 'entry';
+  return format === 'dense' || format === 'tns' ? format : undefined;
+}
+
+function requestAt(path: string, options: WriteOptions, isDense: boolean): Request {
+  const request = requestFor('write', { ...options, format: options.format ?? formatFor(path, isDense) }, isDense);
+  const [{ format }, named] = [request, formatOfName(path)];
+  const line = lineOf(format === 'csv' || format === 'tsv' ? (isDense ? 'dense' : 'triplets') : format);
+  if (line && line !== (lineOf(named) ?? line)) {
+    throw new ArgumentError(`write: ${show(path)} would be read as ${named}, not as ${format}. Choose another name.`);
+  }
+  if (GZIPPED.test(path) && request.compress === false) {
+    throw new ArgumentError(`write: ${show(path)} is named as gzipped, so compress cannot be false.`);
+  }
+  return { ...request, isNamed: named === format };
 }
 
 /**
@@ -89,12 +112,12 @@ export async function write(path: string | URL, array: AnyArray, options: WriteO
   if (typeof path !== 'string' && !(path instanceof URL)) {
     throw new ArgumentError(`write: the path comes first, as in write('A.npz', A); it cannot be ${show(path)}.`);
   }
-  checkEncodeOptions('write', options);
+  checkOptions('write', options, [...ENCODE_OPTIONS, 'signal']);
   checkSignal('write', options.signal);
   options.signal?.throwIfAborted();
   const file = pathOf('write', path);
   const { kind, device } = new Opener('write').array(array, 'the array');
-  const settled = { ...options, format: checkFormat('write', options.format ?? formatFor(file, kind === 'dense')) };
+  const settled = { ...requestAt(file, options, kind === 'dense'), signal: options.signal };
   return withDraft(file, (draft) =>
     isBackground(device)
       ? delegate('write', device, ['files', 'writeArray'], [draft, array, settled])
@@ -102,12 +125,12 @@ export async function write(path: string | URL, array: AnyArray, options: WriteO
   );
 }
 
-export async function writeArray(draft: Draft, array: AnyArray, options: WriteOptions & EncodeOptions): Promise<void> {
-  const gzipped = /\.gz$/i.test(draft.path);
+export async function writeArray(draft: Draft, array: AnyArray, request: Request & WriteOptions): Promise<void> {
+  const gzipped = GZIPPED.test(draft.path);
   const { isAsync } = new Opener('write').array(array, 'the array').device.capabilities;
-  const content = encodeChunks('write', isAsync ? await array.read() : array, {
-    ...options,
-    ...(gzipped && { compress: false }),
-  });
-  await writeDraft(draft, gzipped ? deflate(content, 'gzip') : content, options.signal);
+  const content = chunksOf(
+    { ...request, compress: request.compress && !gzipped },
+    isAsync ? await array.read() : array,
+  );
+  await writeDraft(draft, gzipped ? deflate(content, 'gzip') : content, request.signal);
 }

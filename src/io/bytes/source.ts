@@ -37,11 +37,9 @@ export async function openFile(path: string, settings: Settings): Promise<Input>
 export function openSource(operation: string, source: Exclude<Source, string | URL>, settings: Settings): Input {
   const named = (name?: unknown): Origin =>
     new Origin(settings.name ?? (typeof name === 'string' && name ? name : 'input'), settings);
-  if (ArrayBuffer.isView(source)) {
-    return seekable(named(), seekableBytes(new Uint8Array(source.buffer, source.byteOffset, source.byteLength)));
-  }
+  if (ArrayBuffer.isView(source)) return openBytes(named(), source.buffer, source.byteOffset, source.byteLength);
   if (typeof source === 'object' && source !== null) {
-    if ('byteLength' in source) return seekable(named(), seekableBytes(new Uint8Array(source)));
+    if ('byteLength' in source) return openBytes(named(), source, 0, source.byteLength);
     if ('stream' in source && 'slice' in source) {
       const origin = named((source as File).name);
       const range = (start: number, end: number): Chunks => streamChunks(origin, source.slice(start, end).stream());
@@ -57,6 +55,14 @@ export function openSource(operation: string, source: Exclude<Source, string | U
   throw new ArgumentError(
     `${operation}: expected a path, bytes, a Blob, a Response or a stream, not ${show(source)}.${hint}`,
   );
+}
+
+/** The bytes are copied, since the caller is free to change them as soon as it has its promise. */
+function openBytes(origin: Origin, buffer: ArrayBufferLike, start: number, length: number): Input {
+  origin.checkLimit('maxBytes', length);
+  const copy = origin.allocate('u8', length);
+  if (length > 0) copy.set(new Uint8Array(buffer, start, length));
+  return seekable(origin, seekableBytes(copy));
 }
 
 function openResponse(origin: Origin, response: Response): Input {
@@ -129,13 +135,14 @@ function readerOf(stream: Stream): {
 
 /** The chunks of someone else's stream, which may stall, fail, reuse its buffer or hold strings. */
 async function* streamChunks(origin: Origin, stream: Stream): Chunks {
-  const { signal } = origin.settings;
+  const { signal, encoding } = origin.settings;
   let reader: ReturnType<typeof readerOf> | undefined;
   try {
     reader = readerOf(stream);
     for (;;) {
       const { done, value } = await unlessAborted(reader.read(), signal);
       if (done) break;
+      if (typeof value === 'string' && encoding) throw new TypeError('it gave text, so { encoding } cannot apply');
       if (typeof value === 'string') yield new TextEncoder().encode(value);
       else if (ArrayBuffer.isView(value))
         yield new Uint8Array(value.buffer, value.byteOffset, value.byteLength).slice();

@@ -16,7 +16,7 @@ const EDGE_LIST_NAME = /(?<![a-z])(edges?|edgelist|triplets?|links|coo)(?![a-z])
 
 function kindOf({ origin, dialect, shape }: Table): keyof typeof READERS {
   const { header, rows, first, width, numeric, delimiter } = dialect;
-  const { columns, relabel, indexBase, prefer } = origin.settings;
+  const { columns, relabel, indexBase, kind: prefer } = origin.settings;
   if (columns || relabel || (header && idColumns(header, rows))) return 'edges';
   if (shape && shape.length !== 2) return 'tns';
   if (rows.length === 0) return shape && !shape.includes(0) ? 'edges' : 'dense';
