@@ -19,6 +19,7 @@ export { localArray, type Memory, type Source } from './builder/memory.js';
 export {
   type ArgumentsOf,
   type BoundOf,
+  callScalar,
   input,
   int,
   list,

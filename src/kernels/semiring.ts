@@ -1,11 +1,16 @@
-import { type Expr, memo, type Value } from '../compiler/language.js';
+import { constant, type Expr, kernel, memo, output, type Value } from '../compiler/language.js';
 import type { DType } from '../core/dtype.js';
 import type { Scalar } from '../core/scalar.js';
+import type { DeviceBuffer } from '../runtime/buffer.js';
+import type { Job } from '../runtime/job.js';
+import { filled } from './dense/fill.js';
 
 /** What a product takes for sum and times. Both work lane by lane, and `add` is associative, rounding aside. */
 export interface Semiring {
-  /** The identity of `add`: what a sum of no terms is. */
+  /** The identity of `add`: what a sum of no terms is. Kernels use `zeroOf`, and jobs `filledWithZero`. */
   zero(dtype: DType): Scalar;
+  /** The zero inside a kernel, if it may change from call to call. */
+  readonly varyingZero?: (dtype: DType) => Value;
   add(a: Value, b: Value): Value;
   /** An element of the left operand times one of the right. */
   mul(a: Value, b: Value): Value;
@@ -33,6 +38,22 @@ export const MAX_TIMES: Semiring = {
   mul: (a, b) => (a.type === 'i32' ? a.eq(I32.least).or(b.eq(I32.least)).select(I32.least, a.mul(b)) : a.mul(b)),
   commutes: true,
 };
+
+export function zeroOf(ring: Semiring, dtype: DType): Value {
+  return ring.varyingZero?.(dtype) ?? constant(dtype, ring.zero(dtype));
+}
+
+const zeroKernel = memo((ring: Semiring, dtype: DType) =>
+  kernel('fillWithZero', { out: output(dtype) }, ({ out }, at) => out.store(at, zeroOf(ring, dtype))),
+);
+
+/** A buffer with the semiring's zero in every element. */
+export function filledWithZero(job: Job, ring: Semiring, dtype: DType, length: number): DeviceBuffer<DType> {
+  if (!ring.varyingZero) return filled(job, dtype, length, ring.zero(dtype));
+  const out = job.alloc(dtype, length);
+  job.run(zeroKernel(ring, dtype), length, { out });
+  return out;
+}
 
 /** The semiring in which Bᵀ·Aᵀ is the transpose of A·B in `ring`. */
 export const opposite = memo((ring: Semiring): Semiring =>

@@ -22,10 +22,15 @@ function checkedArgument(kernel: string, { name, param, element, path, part }: S
  * A launch's arguments in the program's order. This is the last check before native or GPU code, which has none:
  * each buffer is alive and of the right type, each integer is in range, and nothing written is also passed elsewhere.
  */
-export function bindArguments<Arguments>(kernel: Kernel<Arguments>, values: Arguments): Argument[] {
+export function bindArguments<Arguments>(
+  kernel: Kernel<Arguments>,
+  values: Arguments,
+  scalars?: readonly Scalar[],
+): Argument[] {
   const { slots } = kernel;
   const args = new Array<Argument>(slots.length);
-  for (let k = 0; k < slots.length; k++) args[k] = checkedArgument(kernel.name, slots[k], values);
+  for (let k = 0; k < slots.length; k++)
+    args[k] = checkedArgument(kernel.name, slots[k], slots[k].isOfCall ? scalars : values);
   for (let k = 0; k < args.length; k++) {
     const { name, param } = slots[k];
     if (param.kind !== 'region' || !param.written) continue;

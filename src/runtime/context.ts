@@ -1,4 +1,5 @@
 /** What a public call has settled for all the jobs that it starts, so that no step of an operation has to pass it on. */
+import type { Scalar } from '../core/scalar.js';
 import type { Stream } from './device.js';
 import type { WorkQueue } from './queue.js';
 import type { Resource } from './resource.js';
@@ -21,6 +22,8 @@ export interface Context {
   /** Stops a job at its next `pause`. */
   readonly signal?: AbortSignal;
   readonly recording?: Recorder;
+  /** What kernels read with `callScalar`. */
+  readonly scalars?: readonly Scalar[];
   /** An asynchronous call's own queue. It is told of the errors that are found after a job's caller has returned. */
   readonly queue?: WorkQueue;
   /** Set where the caller awaits `queue`. It gives a promise when the event loop is due for a turn. */
@@ -31,6 +34,11 @@ let context: Context = {};
 
 export function currentContext(): Context {
   return context;
+}
+
+/** Gives `scalars` to the jobs that the running call starts from here on. */
+export function setScalars(scalars: readonly Scalar[]): void {
+  context = { ...context, scalars };
 }
 
 /** Runs synchronous `work` with some of the context replaced. */

@@ -169,7 +169,7 @@ export class Job {
     if (count === 0) return;
     if (!Number.isInteger(count) || count < 0 || count > MAX_AXIS)
       throw new TypeError(`${kernel.name}: ${count} items`);
-    const args = bindArguments(kernel, values);
+    const args = bindArguments(kernel, values, this.context.scalars);
     const launch = { operation: this.operation, program: kernel.program, count, args, work };
     if (!this.recording) return this.device.launch(launch, this.stream);
     const written = args.flatMap((arg, k) => {

@@ -40,6 +40,9 @@ export class Kernel<Arguments = never> {
     recorder.require(/^[A-Za-z]\w*$/.test(name), 'its name must be an identifier');
     let declared: Slot[] = [];
     const body = recording(recorder, () => recorder.block(() => (declared = this.emit())));
+    for (const { index, part, param } of recorder.callScalars.values()) {
+      declared.push({ name: `the call's scalar ${index}`, param, path: [index], part, isOfCall: true });
+    }
     const slots = declared.filter((slot) => recorder.used.has(slot.param.id));
     const params = slots.map((slot) => slot.param);
     const program = { name, groupSize, residents, params, regions: recorder.regions, body, ids: recorder.ids };

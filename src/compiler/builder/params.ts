@@ -19,8 +19,9 @@ export interface Slot {
   readonly param: Region | Register;
   /** For a buffer, the type of its elements. */
   readonly element?: ElementType;
-  /** The keys that lead from the launch's arguments to this one's. */
+  /** The keys that lead from the launch's arguments to this one's; or its place among the call's scalars. */
   readonly path: readonly (string | number)[];
+  readonly isOfCall?: boolean;
   /** For a scalar, 0 for its real part and 1 for its imaginary part. */
   readonly part?: number;
 }
@@ -73,6 +74,21 @@ export function scalar<T extends ElementType>(type: T): Param<ValueOf<T>, Scalar
       return { bound, slots };
     },
   };
+}
+
+/**
+ * One of the numbers in a user's function that is called deep inside a kernel, as a semiring's are. The public call
+ * gives them to each of its launches, so the kernel need not declare them, and changing one compiles nothing.
+ */
+export function callScalar<T extends ElementType>(type: T, index: number): ValueOf<T> {
+  const { callScalars } = recorder();
+  const passed = type === 'bool' ? 'i32' : partTypeOf(type);
+  return assemble(type, (part) => {
+    const key = `${index} ${part} ${passed}`;
+    const known = callScalars.get(key) ?? { index, part, param: recorder().parameter(passed) };
+    callScalars.set(key, known);
+    return new Expr(known.param).to(partTypeOf(type));
+  });
 }
 
 /** An i32 scalar: a size, a stride or an offset. */

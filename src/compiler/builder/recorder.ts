@@ -6,6 +6,8 @@ export class Recorder {
   readonly regions: Region[] = [];
   /** The ids that some instruction has read or written. */
   readonly used = new Set<number>();
+  /** The parts of the call's scalars that the body has asked for, by their place and their part. */
+  readonly callScalars = new Map<string, { index: number; part: number; param: Register }>();
   private instructions: Instruction[] = [];
   private readonly visible = new Set<Register>();
   private defined: Register[] = [];
@@ -20,6 +22,12 @@ export class Recorder {
     this.visible.add(register);
     this.defined.push(register);
     return register;
+  }
+
+  /** A register that is a parameter, and so is visible in every block, wherever it is asked for. */
+  parameter(type: Primitive): Register {
+    this.register(type);
+    return this.defined.pop() as Register;
   }
 
   region(space: Region['space'], stored: Stored, length = 0): Region {

@@ -1,8 +1,9 @@
 /** A sampled product on a CPU: an item takes a run of entries, and sums each one's terms in the lanes of a vector. */
-import { constant, foldLanes, forRange, kernel, memo, splat, type Value, variable } from '../../compiler/language.js';
+import { foldLanes, forRange, kernel, memo, splat, type Value, variable } from '../../compiler/language.js';
 import type { Job } from '../../runtime/job.js';
 import { cpuWidth } from '../spmm/widths.js';
 import type { Product } from '../spmv/product.js';
+import { zeroOf } from '../semiring.js';
 import { type Sampling, samplingOf } from './problem.js';
 
 const ITEM_ENTRIES = 256;
@@ -17,7 +18,7 @@ const cpuKernel = memo((product: Product, outerIsLeft: boolean, width: number) =
     forRange(first, first.add(ITEM_ENTRIES).min(count), (entry) => {
       const [a, b] = [outer.at(entry).mul(depth), inner.at(entry).mul(depth)];
       const later = inner.at(entry.add(LOOKAHEAD).min(count.sub(1))).mul(depth);
-      const sums = variable(splat<Value>(constant(type, ring.zero(type)), width));
+      const sums = variable(splat<Value>(zeroOf(ring, type), width));
       forRange(
         0,
         whole,

@@ -3,7 +3,6 @@
  * whole lines. At the end its threads trade their partial sums through workgroup memory, and each finishes an entry.
  */
 import {
-  constant,
   type Expr,
   forRange,
   groupKernel,
@@ -23,6 +22,7 @@ import type { Job } from '../../runtime/job.js';
 import { powerAbove } from '../powers.js';
 import { gpuWidth } from '../spmm/widths.js';
 import type { Product } from '../spmv/product.js';
+import { zeroOf } from '../semiring.js';
 import { type Batches, PADDING } from './batches.js';
 import { type Sampling, samplingOf } from './problem.js';
 
@@ -67,7 +67,7 @@ const gpuKernel = memo(
         return { slot, place, value: valueAt(place.max(0)) };
       });
 
-      const sums = sequence(slots).map(() => variable<Value>(constant(type, ring.zero(type))));
+      const sums = sequence(slots).map(() => variable<Value>(zeroOf(ring, type)));
       const addTerms = (at: Expr): void => {
         const load = (lines: Source<Value>, line: Expr): Value[] =>
           unpack(lines.vectorAt(line.add(at), width, { aligned: true }));

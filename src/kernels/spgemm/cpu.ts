@@ -17,7 +17,6 @@ import {
 import { computeOf } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { filled } from '../dense/fill.js';
 import type { CsrIndex } from '../levels/csr.js';
 import {
   type Adder,
@@ -28,6 +27,7 @@ import {
   packedColumns,
   walkParams,
 } from './cpu-columns.js';
+import { filledWithZero } from '../semiring.js';
 import { APART, marksFor, slotParams, slotsOf } from './cpu-slots.js';
 import { blockParams, type CpuSchedule, forEachRow, itemsOf, type Survey, UNLIKE } from './cpu-survey.js';
 import {
@@ -75,8 +75,7 @@ function adderOf(sums: Memory<Value>, terms: Terms): Adder {
 }
 
 function zeroSums(job: Job, { result, ring }: Arithmetic, { slots }: CpuSchedule): DeviceBuffer {
-  const type = computeOf(result);
-  return filled(job, type, (slots + APART) * job.capabilities.workers, ring.zero(type));
+  return filledWithZero(job, ring, computeOf(result), (slots + APART) * job.capabilities.workers);
 }
 
 /** Writes each row's columns in order, and with `arithmetic` its values in the same pass. `sums` is all zero between rows. */

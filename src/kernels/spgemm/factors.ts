@@ -22,7 +22,7 @@ import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
-import { PLUS_TIMES, scaled, type Semiring } from '../semiring.js';
+import { PLUS_TIMES, scaled, type Semiring, zeroOf } from '../semiring.js';
 
 /** The patterns of the two operands. A's columns need not be in order. */
 export interface Patterns {
@@ -115,7 +115,7 @@ export function termsParam({ operands, result, ring }: Arithmetic): Param<Terms,
   return view(fields, ({ alpha, out, ...factors }) => {
     const [left, right] = [factorOf(factors.left), factorOf(factors.right)];
     return {
-      zero: constant(type, ring.zero(type)),
+      zero: zeroOf(ring, type),
       add: ring.add,
       mul: ring.mul,
       expect: (inB) => operands && factors.right.prefetch(inB),

@@ -2,7 +2,6 @@
 import {
   type BoundOf,
   cast,
-  constant,
   type Expr,
   input,
   int,
@@ -20,7 +19,7 @@ import {
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Csr } from '../levels/csr.js';
-import { scaled } from '../semiring.js';
+import { scaled, zeroOf } from '../semiring.js';
 import type { Product, Vectors } from '../spmv/product.js';
 import { SEGMENT_WORDS, type Segments, WHOLE } from './segments.js';
 
@@ -78,7 +77,7 @@ export class Work {
   /** A vector of empty sums. */
   get zeros(): Value {
     const { ring, sum } = this.form.product;
-    return splat<Value>(constant(sum, ring.zero(sum)), this.form.width);
+    return splat<Value>(zeroOf(ring, sum), this.form.width);
   }
 
   /** A segment, which is cut to no entries if the mask allows none of the worker's columns. */

@@ -19,8 +19,8 @@ import type { DType } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { filled } from '../dense/fill.js';
 import { groupScan } from '../primitives/collective.js';
+import { filledWithZero } from '../semiring.js';
 import { joinPieces, NO_ROW } from './pieces.js';
 import { type Product, productOf, vectors } from './product.js';
 
@@ -141,7 +141,7 @@ export function cooRowSums(
   x: DeviceBuffer<DType>,
 ): DeviceBuffer<DType> {
   const product = productOf(matrix, x.type, sum, ring);
-  const terms = { x, y: filled(job, sum, rowCount, ring.zero(sum)), alpha: 1, beta: 0 };
+  const terms = { x, y: filledWithZero(job, ring, sum, rowCount), alpha: 1, beta: 0 };
   const count = values.length;
   const tiles = Math.ceil(count / (job.onGpu ? GROUP * PER_THREAD : CPU_TILE));
   const [pieceRows, pieces] = [job.alloc('i32', 2 * tiles), job.alloc(sum, 2 * tiles)];

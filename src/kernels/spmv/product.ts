@@ -1,7 +1,6 @@
 /** What y = alpha·A·x + beta·y means, apart from how A is laid out. */
 import {
   cast,
-  constant,
   type Expr,
   forRange,
   input,
@@ -20,7 +19,7 @@ import {
 import { computeOf, type DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
-import { scaled, type Semiring } from '../semiring.js';
+import { scaled, type Semiring, zeroOf } from '../semiring.js';
 
 /** The types and the semiring of a product. There is one object for each, so that it can key a `memo`. */
 export interface Product {
@@ -71,7 +70,7 @@ export function vectors(product: Product): Param<Terms, Vectors> {
   return view(fields, ({ x, y, alpha, beta }) => ({
     x,
     y,
-    zero: constant(type, ring.zero(type)),
+    zero: zeroOf(ring, type),
     add: ring.add,
     times: (value, element) => ring.mul(cast(value, type), cast(element, type)),
     finishEach(rowOf, sums) {

@@ -1,16 +1,17 @@
 /** The `semiring` option: a name, or a user's own two functions, which are traced as `map` traces its own. */
 import type { Sparse } from '../../arrays/array.js';
-import { constant, lane, memo, pack, type Value } from '../../compiler/language.js';
+import { callScalar, lane, memo, pack, type Value } from '../../compiler/language.js';
 import { computeOf, type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError, DTypeError } from '../../core/errors.js';
 import { checkChoice } from '../../core/options.js';
-import { type Complex, imaginaryPart, isScalar, isZero, realPart, type Scalar, toScalar } from '../../core/scalar.js';
+import { imaginaryPart, isScalar, isZero, realPart, type Scalar, toScalar } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { emit, type Formula, partsIn } from '../../kernels/map/formula.js';
 import { type Term, Tracer } from '../../kernels/map/term.js';
 import { MAX_TIMES, MIN_PLUS, PLUS_TIMES, type Semiring } from '../../kernels/semiring.js';
 import type { Backend } from '../../runtime/backend.js';
+import { currentContext, setScalars } from '../../runtime/context.js';
 import { checkSupported } from '../../runtime/job.js';
 import { checkZeroFill } from '../checks.js';
 
@@ -30,21 +31,14 @@ export interface CustomSemiring {
   readonly zero: Scalar;
 }
 
-/** Numbers as text that keys a cache, and can be read back exactly. */
-function spell(values: readonly Scalar[]): string {
-  const parts = values.flatMap((value) => [realPart(value), imaginaryPart(value)]);
-  return parts.map((part) => (Object.is(part, -0) ? '-0' : String(part))).join();
-}
-
-/** Equal semirings are one object, so they share their kernels. `numbers` has the formulas' scalars, then the zero. */
-const ringOf = memo((add: Formula, mul: Formula, numbers: string): Semiring => {
-  const parts = numbers.split(',').map(Number);
-  const scalarAt = (slot: number): Complex => ({ re: parts[2 * slot], im: parts[2 * slot + 1] });
-  const zero = scalarAt(parts.length / 2 - 1);
-
+/**
+ * Semirings that differ only in their numbers are one object, so they share their kernels. The numbers are the call's
+ * scalars: those of the formulas, and at `zeroSlot` the zero. So the object serves only the call that resolved it.
+ */
+const ringOf = memo((add: Formula, mul: Formula, zeroSlot: number): Semiring => {
   const evaluate = (formula: Formula, operands: readonly Value[]): Value =>
     emit([formula], ({ kind, slot, dtype }) => {
-      if (kind === 'scalar') return widened(constant(dtype, scalarAt(slot)), operands[0].lanes);
+      if (kind === 'scalar') return widened(callScalar(dtype, slot), operands[0].lanes);
       return kind === 'operand' ? operands[slot] : undefined;
     })[0];
   const code = (formula: Formula) => (a: Value, b: Value) => {
@@ -52,7 +46,12 @@ const ringOf = memo((add: Formula, mul: Formula, numbers: string): Semiring => {
     if (!formula.branches) return evaluate(formula, [widened(a, lanes), widened(b, lanes)]);
     return pack(sequence(lanes).map((k) => evaluate(formula, [lane(a, k), lane(b, k)])));
   };
-  return { zero: () => (zero.im === 0 ? zero.re : zero), add: code(add), mul: code(mul) };
+  return {
+    zero: () => currentContext().scalars?.[zeroSlot] as Scalar,
+    varyingZero: (dtype) => callScalar(dtype, zeroSlot),
+    add: code(add),
+    mul: code(mul),
+  };
 });
 
 function widened(value: Value, lanes: number): Value {
@@ -70,8 +69,8 @@ function traced(operation: string, { add, mul, zero }: CustomSemiring, dtype: DT
     tracer.formulaOf(fn(tracer.operand(0, dtype), tracer.operand(1, dtype)), dtype),
   );
   for (const part of partsIn(formulas)) checkSupported(operation, device, part.dtype);
-  const numbers = [...tracer.scalars.map(({ value }) => value), toScalar(operation, zero, dtype)];
-  return ringOf(formulas[0], formulas[1], spell(numbers));
+  setScalars([...tracer.scalars.map(({ value }) => value), toScalar(operation, zero, dtype)]);
+  return ringOf(formulas[0], formulas[1], tracer.scalars.length);
 }
 
 /** The semiring for a product whose result is `dtype`. For `'or-and'`, the caller converts the operands to bool. */
