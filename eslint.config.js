@@ -46,6 +46,11 @@ export default defineConfig(
       'prefer-rest-params': 'off',
     },
   },
+  {
+    files: ['src/{api,io,plot,linalg,graph,interop,mpi}/**'],
+    // `call` reads a stream and a signal from `arguments`.
+    rules: { '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^options$' }] },
+  },
   { files: ['test/**'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },
   layerRules,
 );

@@ -1,4 +1,17 @@
-export { type AnyArray, DenseArray, SparseArray } from './api/arrays.js';
+export { DenseArray, Plan, SparseArray } from './api/arrays.js';
+export type {
+  AnyArray,
+  ApplyOptions,
+  Combined,
+  ElementwiseOptions,
+  MatmulOptions,
+  Multiplied,
+  Operand,
+  Reduced,
+  ScaleOptions,
+  SparseMatmulOptions,
+  VarianceOptions,
+} from './api/arrays.js';
 export * as dense from './api/dense.js';
 export * as sparse from './api/sparse.js';
 export * from './api/elementwise.js';
@@ -16,7 +29,6 @@ export type { Level, LevelKind } from './kernels/levels/level.js';
 export type { NestedList } from './ops/inspect.js';
 export type { Device, Recording, Stream, StreamOptions } from './runtime/device.js';
 export type { MemoryUsage } from './runtime/pool.js';
-export { type ApplyOptions, Plan } from './api/plan.js';
 export type { HybridData } from './ops/spmv/export.js';
 export type { Layout } from './ops/spmv/layouts.js';
 export type { PlanDescription, PlanOptions } from './ops/spmv/plan.js';

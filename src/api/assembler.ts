@@ -2,9 +2,10 @@ import type { Nested } from '../arrays/input.js';
 import type { Shape } from '../core/shape.js';
 import { assemble, type Assembly } from '../ops/structure/assemble.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
-import { callWith, type DenseArray, type SparseArray } from './arrays.js';
+import type { DenseArray, SparseArray } from './arrays.js';
+import { call, takes } from './call.js';
 import { checkNotDisposed, Handle } from './handle.js';
-import { listed } from './listed.js';
+import { listed } from './operands.js';
 import { STREAM } from './option-names.js';
 
 /** Makes matrices that share one pattern, with no sorting after the first. See `sparse.assembler`. */
@@ -32,7 +33,7 @@ export class Assembler extends Handle {
 
   /** The matrix of these values, read in row-major order. Those at one position are summed in the order given. */
   assemble(values: DenseArray | Nested, options?: StreamOptions): SparseArray {
-    return callWith('assemble', options, STREAM, (open) => {
+    return call('assemble', arguments, takes(1, STREAM), (open) => {
       checkNotDisposed(open.operation, this, 'the assembler');
       return assemble(this.#assembly, listed(open, values, 'values'), options);
     });

@@ -13,17 +13,17 @@ import { type Context, currentContext, within } from '../runtime/context.js';
 import { withResults } from '../runtime/perform.js';
 import { unrecordable } from '../runtime/recording.js';
 import { Task } from '../runtime/task.js';
-import type { DenseArray } from './dense-array.js';
 import { checkNotDisposed, Handle } from './handle.js';
-import type { SparseArray } from './sparse-array.js';
 
 /** The key under which a public array keeps its record. */
 export const RECORD = Symbol('lacuna.record');
 
-/** The public classes, which enter themselves here: their methods come from this file's users. */
-export const classes = {} as { dense: new (record: Dense) => DenseArray; sparse: new (record: Sparse) => SparseArray };
+/** The public classes, by the kind of their records. Their methods use this file, so arrays.ts enters them itself. */
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type
+export interface Handles {}
+export const classes = {} as Record<Tensor['kind'], new (record: Tensor) => Handle>;
 
-type Wrapped<T> = T extends Dense ? DenseArray : T extends Sparse ? SparseArray : T;
+type Wrapped<T> = T extends Tensor ? Handles[T['kind']] : T;
 
 /** What a result looks like to the user: an array is a handle, and so is each array in a plain object. */
 export type Public<T> = T extends Tensor
@@ -46,7 +46,7 @@ export function takes(operands: number, options?: readonly string[]): Signature 
 export class Opener {
   /** @internal */
   device = 'cpu';
-  private target: { record: Dense; handle: DenseArray } | undefined;
+  private target: { record: Dense; handle: unknown } | undefined;
 
   constructor(
     readonly operation: string,
@@ -88,7 +88,7 @@ export class Opener {
   out(value: unknown, name = 'out'): Dense | undefined {
     if (value === undefined) return undefined;
     const record = this.dense(value, name);
-    this.target = { record, handle: value as DenseArray };
+    this.target = { record, handle: value };
     return record;
   }
 
@@ -97,7 +97,7 @@ export class Opener {
     if (record === this.target?.record) return this.target.handle as Wrapped<T>;
     checkStream(this.operation, record.device, this.stream);
     this.device = record.device.name;
-    return (record.kind === 'dense' ? new classes.dense(record) : new classes.sparse(record)) as Wrapped<T>;
+    return new classes[record.kind](record) as Wrapped<T>;
   }
 }
 

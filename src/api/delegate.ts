@@ -15,7 +15,7 @@ import type { Device } from '../runtime/device.js';
 import type { Job, Steps } from '../runtime/job.js';
 import { fetchFrom, type Later, perform } from '../runtime/perform.js';
 import { call } from './call.js';
-import type { DenseArray } from './dense-array.js';
+import type { DenseArray } from './arrays.js';
 import {
   type Attachments,
   memoryOf,

@@ -1,5 +1,6 @@
 /** Elementwise operations as free functions, which can take a scalar on the left, and work on the terms of `map` too. */
 import { ArgumentError } from '../core/errors.js';
+import { checkArgumentCount } from '../core/options.js';
 import type { Scalar } from '../core/scalar.js';
 import { show } from '../core/show.js';
 import { apply, type BinaryName, isTerm, type Piece, type Term, type UnaryName } from '../kernels/map/term.js';
@@ -7,16 +8,9 @@ import * as elementwise from '../ops/elementwise/map.js';
 import * as compare from '../ops/reduce/compare.js';
 import type { CloseOptions } from '../ops/reduce/compare.js';
 import type { StreamOptions } from '../runtime/device.js';
-import { type AnyArray, callWith, type DenseArray } from './arrays.js';
-import {
-  callNamed,
-  checkFunction,
-  type Combined,
-  type ElementwiseOptions,
-  type Multiplied,
-  openOptions,
-  type Operand,
-} from './operands.js';
+import type { AnyArray, Combined, DenseArray, ElementwiseOptions, Multiplied, Operand } from './arrays.js';
+import { call, takes } from './call.js';
+import { callNamed, checkFunction, openOut } from './operands.js';
 import { OUT, STREAM } from './option-names.js';
 
 export type { Term } from '../kernels/map/term.js';
@@ -24,8 +18,6 @@ export type { NormalOptions, RandomOptions, UniformOptions } from '../ops/elemen
 export type { CloseOptions } from '../ops/reduce/compare.js';
 export type { AxisOptions, NormalizeOptions, NormOptions } from '../ops/reduce/norms.js';
 export type { ReduceOptions } from '../ops/reduce/reduce.js';
-export type { Reduced, ScaleOptions, VarianceOptions } from './methods/statistics.js';
-export type { Combined, ElementwiseOptions, Multiplied, Operand } from './operands.js';
 
 /** A function of two arrays or scalars, or inside `map`, of two terms or scalars. */
 export interface BinaryFunction {
@@ -45,16 +37,18 @@ export interface UnaryFunction {
   (a: Term): Term;
 }
 
-function onEither(name: BinaryName | UnaryName | 'where', operands: unknown[], options?: ElementwiseOptions): never {
-  return (operands.some(isTerm) ? apply(name, ...(operands as Piece[])) : callNamed(name, operands, options)) as never;
+function onEither(name: BinaryName | UnaryName | 'where', given: unknown[], count: number): never {
+  if (!given.some(isTerm)) return callNamed(name, given, count);
+  checkArgumentCount(name, given, count);
+  return apply(name, ...(Array.from({ length: count }, (_, k) => given[k]) as Piece[])) as never;
 }
 
 function binary(name: BinaryName): BinaryFunction & ProductFunction {
-  return (a: unknown, b: unknown, options?: ElementwiseOptions) => onEither(name, [a, b], options);
+  return (...given: unknown[]) => onEither(name, given, 2);
 }
 
 function unary(name: UnaryName): UnaryFunction {
-  return (a: unknown, options?: ElementwiseOptions) => onEither(name, [a], options);
+  return (...given: unknown[]) => onEither(name, given, 1);
 }
 
 /** The sum. */
@@ -119,8 +113,8 @@ export function where<M extends Operand, A extends Operand, B extends Operand>(
   options?: ElementwiseOptions,
 ): Combined<[M, A, B]>;
 export function where(mask: Term | Scalar, a: Term | Scalar, b: Term | Scalar): Term;
-export function where(mask: unknown, a: unknown, b: unknown, options?: ElementwiseOptions): AnyArray | Term {
-  return onEither('where', [mask, a, b], options);
+export function where(...given: unknown[]): AnyArray | Term {
+  return onEither('where', given, 3);
 }
 
 /**
@@ -132,17 +126,17 @@ export function map<const Arrays extends readonly AnyArray[]>(
   fn: (...elements: Term[]) => Term | Scalar,
   options?: ElementwiseOptions,
 ): Combined<Arrays> {
-  return callWith('map', options, OUT, (open) => {
+  return call('map', arguments, takes(2, OUT), (open) => {
     if (!Array.isArray(arrays))
       throw new ArgumentError(`map: expected a list of arrays, as in [A, B], not ${show(arrays)}.`);
     const inputs = Array.from(arrays, (array) => open.array(array));
-    return elementwise.map('map', inputs, checkFunction('map', fn), openOptions(open, options));
+    return elementwise.map('map', inputs, checkFunction('map', fn), openOut(open, options));
   }) as Combined<Arrays>;
 }
 
 /** y += alpha·x, in place. `alpha` may be an array of no axes, which is never read back from its device. Returns `y`. */
 export function axpy(alpha: Scalar | DenseArray, x: AnyArray, y: DenseArray, options?: StreamOptions): DenseArray {
-  return callWith('axpy', options, STREAM, (open) =>
+  return call('axpy', arguments, takes(3, STREAM), (open) =>
     elementwise.axpy(open.operand(alpha, 'alpha'), open.array(x, 'x'), open.out(y, 'y') ?? open.dense(y, 'y'), options),
   );
 }
@@ -155,34 +149,34 @@ export function axpby<X extends AnyArray, Y extends AnyArray>(
   y: Y,
   options?: ElementwiseOptions,
 ): Combined<[X, Y]> {
-  return callWith('axpby', options, OUT, (open) =>
+  return call('axpby', arguments, takes(4, OUT), (open) =>
     elementwise.axpby(
       open.operand(alpha, 'alpha'),
       open.array(x, 'x'),
       open.operand(beta, 'beta'),
       open.array(y, 'y'),
-      openOptions(open, options),
+      openOut(open, options),
     ),
   ) as Combined<[X, Y]>;
 }
 
 /** Σ x·y of two vectors, as an array of no axes. Nothing is conjugated: see `vdot`. */
 export function dot(x: AnyArray, y: AnyArray, options?: StreamOptions): DenseArray {
-  return callWith('dot', options, STREAM, (open) =>
+  return call('dot', arguments, takes(2, STREAM), (open) =>
     compare.dot(open.array(x, 'x'), open.array(y, 'y'), { stream: options?.stream }),
   );
 }
 
 /** Σ conj(x)·y over two arrays of one shape, as an array of no axes. */
 export function vdot(x: AnyArray, y: AnyArray, options?: StreamOptions): DenseArray {
-  return callWith('vdot', options, STREAM, (open) =>
+  return call('vdot', arguments, takes(2, STREAM), (open) =>
     compare.innerProduct('vdot', open.array(x, 'x'), open.array(y, 'y'), true, { stream: options?.stream }),
   );
 }
 
 /** Whether |a − b| ≤ atol + rtol·|b| everywhere. It waits for the answer, so on WebGPU, `read()` the arrays first. */
 export function allclose(a: Operand, b: Operand, options?: CloseOptions): boolean {
-  return callWith('allclose', options, ['rtol', 'atol', 'equalNaN'], (open) =>
+  return call('allclose', arguments, takes(2, ['rtol', 'atol', 'equalNaN']), (open) =>
     compare.allclose(open.operand(a, 'a'), open.operand(b, 'b'), options),
   );
 }

@@ -1,65 +1,95 @@
-/** What elementwise operations take and give. */
-import type { Scalar } from '../core/scalar.js';
-import type { FunctionName } from '../kernels/map/functions.js';
-import type { OutOptions } from '../ops/elementwise/dense.js';
-import { applyNamed } from '../ops/elementwise/map.js';
+/** Opening the arguments that several functions and methods take. */
+import type { Dense, Tensor } from '../arrays/array.js';
+import { isList } from '../arrays/input.js';
+import { isFloat, realOf } from '../core/dtype.js';
 import { ArgumentError } from '../core/errors.js';
 import { show } from '../core/show.js';
+import type { FunctionName } from '../kernels/map/functions.js';
+import { denseFrom } from '../ops/create-dense.js';
+import type { OutOptions } from '../ops/elementwise/dense.js';
+import { applyNamed } from '../ops/elementwise/map.js';
+import type { MatmulOptions } from '../ops/products/matmul.js';
+import type { Listed } from '../ops/structure/listed.js';
+import type { Backend } from '../runtime/backend.js';
 import type { StreamOptions } from '../runtime/device.js';
-import { callWith, type Opener } from './call.js';
-import type { DenseArray } from './dense-array.js';
-import type { SparseArray } from './sparse-array.js';
+import type { Later } from '../runtime/perform.js';
+import { call, callAsync, type Opener, takes } from './call.js';
+import { Handle } from './handle.js';
 import { OUT } from './option-names.js';
 
-/** An array, which is broadcast, or a scalar. */
-export type Operand = DenseArray | SparseArray | Scalar;
+type WithOut = StreamOptions & { readonly out?: unknown };
 
-export interface ElementwiseOptions extends StreamOptions {
-  /** Where a dense result is written, in place of a new array. It may be an operand, and it is returned. */
-  readonly out?: DenseArray;
-}
-
-/** `Winner` if some operand is sure to have `Mark`, `Otherwise` if none can, and either if that is not known. */
-type Prevailing<Operands extends readonly unknown[], Mark, Winner, Otherwise> = true extends {
-  [K in keyof Operands]: [Operands[K]] extends [Mark] ? true : false;
-}[number]
-  ? Winner
-  : [Extract<Operands[number], Mark>] extends [never]
-    ? Otherwise
-    : Winner | Otherwise;
-
-/** The array that most operations give for a list of operands of these types: dense if any is. */
-export type Combined<Operands extends readonly unknown[]> = Prevailing<
-  Operands,
-  { put: unknown },
-  DenseArray,
-  SparseArray
->;
-
-/** The array that `mul`, `div` and `and` give for a list of operands of these types: sparse if any is. */
-export type Multiplied<Operands extends readonly unknown[]> = Prevailing<
-  Operands,
-  { nnz: unknown },
-  SparseArray,
-  DenseArray
->;
-
-export function openOptions(open: Opener, options: ElementwiseOptions | undefined): OutOptions | undefined {
+export function openOut(open: Opener, options: WithOut | undefined): OutOptions | undefined {
   return options && { stream: options.stream, out: open.out(options.out) };
 }
 
-/** Runs a named function. The caller's signature says what kind of array it gives. */
-export function callNamed(name: FunctionName, operands: readonly unknown[], options?: ElementwiseOptions): never {
-  return callWith(name, options, OUT, (open) =>
-    applyNamed(
-      name,
-      operands.map((operand) => open.operand(operand)),
-      openOptions(open, options),
-    ),
-  ) as never;
+export function openProduct(
+  open: Opener,
+  options: Omit<MatmulOptions, 'out' | 'mask'> & WithOut & { mask?: unknown },
+): MatmulOptions {
+  const { alpha, beta, stream, semiring, complement } = options;
+  const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
+  return { alpha, beta, out: open.out(options.out), stream, semiring, mask, complement };
+}
+
+const WITH_OUT = [0, 1, 2, 3].map((count) => takes(count, OUT));
+
+/**
+ * Runs a named function of `count` of the arguments, after `self` if it is a method. The caller's signature says what
+ * kind of array it gives.
+ */
+export function callNamed(name: FunctionName, given: ArrayLike<unknown>, count: number, self?: Handle): never {
+  return call(name, given, WITH_OUT[count], (open) => {
+    const operands = self ? [open.operand(self)] : [];
+    for (let k = 0; k < count; k++) operands.push(open.operand(given[k]));
+    return applyNamed(name, operands, openOut(open, given[count] as WithOut | undefined));
+  }) as never;
+}
+
+/** The body of a `ready` method: it waits for the job that makes a handle's content, and throws its error. */
+export function ready<H extends Handle>(
+  handle: H,
+  given: IArguments,
+  content: (open: Opener) => { device: Backend; data: Later<unknown> },
+): Promise<H> {
+  return callAsync('ready', given, takes(0), async (open, task) => {
+    const { device, data } = content(open);
+    await task.fetch(device, () => void data.value);
+    return handle;
+  }) as Promise<H>;
+}
+
+/** The factors of `scale`. As with a single number, a plain list does not widen a float array. */
+export function openFactors(
+  open: Opener,
+  { device, dtype }: Tensor,
+  factors: unknown,
+  name: string,
+): Dense | undefined {
+  if (!isList(factors)) return factors === undefined ? undefined : open.dense(factors, name);
+  const isPlain = Array.isArray(factors) && factors.every((factor) => typeof factor === 'number');
+  return denseFrom(open.operation, factors, {
+    device,
+    dtype: isPlain && isFloat(realOf(dtype)) ? realOf(dtype) : undefined,
+  });
 }
 
 export function checkFunction<F>(operation: string, fn: F): F {
   if (typeof fn === 'function') return fn;
   throw new ArgumentError(`${operation}: expected a function of elements, as in (a) => a.mul(2), not ${show(fn)}.`);
+}
+
+/** An array, or a plain list. */
+export function listed(open: Opener, value: unknown, name: string): Listed {
+  return value instanceof Handle || value instanceof Promise ? open.array(value, name) : { kind: 'host', data: value };
+}
+
+/** `listed`, for an operation that finds its own operands in an object. */
+export function opener(open: Opener): (value: unknown, name: string) => Listed {
+  return (value, name) => listed(open, value, name);
+}
+
+export function openAll<T>({ operation }: Opener, list: unknown, openOne: (item: unknown) => T): T[] {
+  if (Array.isArray(list)) return Array.from(list, (item) => openOne(item));
+  throw new ArgumentError(`${operation}: expected a list of arrays, not ${show(list)}.`);
 }

@@ -1,17 +1,12 @@
 import { matmul as multiply } from '../ops/products/matmul.js';
 import { sddmm as sample } from '../ops/products/sddmm.js';
 import type { CustomSemiring, SemiringName } from '../ops/products/semiring.js';
-import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
-import { callWith } from './call.js';
-import { type ApplyOptions, openProduct, PRODUCT } from './plan.js';
+import type { AnyArray, DenseArray, MatmulOptions, SparseArray, SparseMatmulOptions } from './arrays.js';
+import { call, takes } from './call.js';
+import { openProduct } from './operands.js';
+import { PRODUCT } from './option-names.js';
 
 export type { CustomSemiring, SemiringName };
-
-/** `matmul` and a plan's `apply` take the same options. */
-export type MatmulOptions = ApplyOptions;
-
-/** A sparse result has no `out` to write to, and so no `beta`. */
-export type SparseMatmulOptions = Omit<MatmulOptions, 'out' | 'beta'>;
 
 /** alpha·a·b. The product of two sparse arrays is sparse. */
 export function matmul(a: SparseArray, b: SparseArray, options?: SparseMatmulOptions): SparseArray;
@@ -22,7 +17,7 @@ export function matmul(a: DenseArray, b: AnyArray, options?: MatmulOptions): Den
 /** alpha·a·b + beta·out: sparse if both operands are, and otherwise dense. */
 export function matmul(a: AnyArray, b: AnyArray, options?: MatmulOptions): AnyArray;
 export function matmul(a: AnyArray, b: AnyArray, options: MatmulOptions = {}): AnyArray {
-  return callWith('matmul', options, PRODUCT, (open) =>
+  return call('matmul', arguments, takes(2, PRODUCT), (open) =>
     multiply(open.array(a), open.array(b), openProduct(open, options)),
   );
 }
@@ -34,7 +29,7 @@ export type SddmmOptions = Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'>;
  * `Y` is the transpose of a row-major array, as in `sddmm(S, Q, K.T)`.
  */
 export function sddmm(S: SparseArray, X: DenseArray, Y: DenseArray, options: SddmmOptions = {}): SparseArray {
-  return callWith('sddmm', options, ['alpha', 'semiring', 'stream'], (open) =>
+  return call('sddmm', arguments, takes(3, ['alpha', 'semiring', 'stream']), (open) =>
     sample(open.sparse(S, 'S'), open.dense(X, 'X'), open.dense(Y, 'Y'), options),
   );
 }

@@ -10,9 +10,9 @@ import { productShape } from '../ops/products/shape.js';
 import { applyProduct, type PlannedProduct, planProduct } from '../ops/products/sparse.js';
 import { matmulTopK as bestOfProduct } from '../ops/products/top-k.js';
 import type { TopKOptions } from '../ops/structure/top-k.js';
-import { type AnyArray, callWith, type DenseArray, type Opener, type SparseArray } from './arrays.js';
+import type { AnyArray, DenseArray, MatmulOptions, SparseArray } from './arrays.js';
+import { call, type Opener, takes } from './call.js';
 import { checkNotDisposed, Handle } from './handle.js';
-import type { MatmulOptions } from './products.js';
 
 function openMatrices(open: Opener, a: unknown, b: unknown): Sparse[] {
   const matrices = [open.sparse(a, 'the left operand'), open.sparse(b, 'the right operand')];
@@ -44,7 +44,7 @@ export class MatmulPlan extends Handle {
     b: SparseArray,
     options: Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'> = {},
   ): SparseArray {
-    return callWith('apply', options, ['alpha', 'semiring', 'stream'], (open) => {
+    return call('apply', arguments, takes(2, ['alpha', 'semiring', 'stream']), (open) => {
       checkNotDisposed('apply', this, 'the plan');
       const { alpha, semiring, stream } = options;
       const [left, right] = openMatrices(open, a, b).map((matrix) => operandFor('apply', matrix, { semiring, stream }));
@@ -61,7 +61,7 @@ export function planMatmul(
   b: SparseArray,
   options: Pick<MatmulOptions, 'mask' | 'complement' | 'stream'> = {},
 ): MatmulPlan {
-  return callWith('planMatmul', options, ['mask', 'complement', 'stream'], (open) => {
+  return call('planMatmul', arguments, takes(2, ['mask', 'complement', 'stream']), (open) => {
     const { operation } = open;
     const [left, right] = openMatrices(open, a, b);
     const result = {
@@ -94,8 +94,7 @@ export function matmulTopK(
   k: number,
   options?: Omit<TopKOptions, 'axis'>,
 ): { indices: DenseArray; values: DenseArray } {
-  return callWith('matmulTopK', options, ['largest', 'stream'], (open) => {
-    const { indices, values } = bestOfProduct(open.array(a), open.array(b), k, options);
-    return { indices: open.wrap(indices), values: open.wrap(values) };
-  });
+  return call('matmulTopK', arguments, takes(3, ['largest', 'stream']), (open) =>
+    bestOfProduct(open.array(a), open.array(b), k, options),
+  );
 }

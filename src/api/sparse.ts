@@ -6,7 +6,6 @@ import * as create from '../ops/structure/create.js';
 import type { EntriesOptions, SparseOptions } from '../ops/structure/create.js';
 import { placed } from '../ops/place.js';
 import type { Tensor } from '../arrays/array.js';
-import { checkOptions } from '../core/options.js';
 import type { Scalar } from '../core/scalar.js';
 import { planAssembly } from '../ops/structure/assemble.js';
 import * as lists from '../ops/structure/from-coords.js';
@@ -14,10 +13,11 @@ import * as generate from '../ops/structure/generate.js';
 import type { EyeOptions, SparseRandomOptions } from '../ops/structure/generate.js';
 import * as join from '../ops/structure/join.js';
 import type { FormatOption, JoinOptions } from '../ops/structure/join.js';
-import { type AnyArray, callWith, type DenseArray, type SparseArray } from './arrays.js';
+import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
+import { call, takes } from './call.js';
 import { Assembler } from './assembler.js';
 import { Builder } from './builder.js';
-import { listed, openAll, opener } from './listed.js';
+import { listed, openAll, opener } from './operands.js';
 import { Handle } from './handle.js';
 import { ENTRIES, FORMAT, SPARSE } from './option-names.js';
 
@@ -40,7 +40,7 @@ export function fromTriplets(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return callWith('sparse.fromTriplets', options, ENTRIES, (open) =>
+  return call('sparse.fromTriplets', arguments, takes(1, ENTRIES), (open) =>
     lists.fromTriplets(open.operation, data, opener(open), options),
   );
 }
@@ -54,28 +54,28 @@ export function fromCoords(
   },
   options?: EntriesOptions,
 ): SparseArray {
-  return callWith('sparse.fromCoords', options, ENTRIES, (open) =>
+  return call('sparse.fromCoords', arguments, takes(1, ENTRIES), (open) =>
     lists.fromCoords(open.operation, data, opener(open), options),
   );
 }
 
 /** A matrix whose row r has the entries indptr[r] to indptr[r + 1] − 1. Unsorted or repeated indices are put in order. */
 export function fromCsr(data: Compressed, options?: EntriesOptions): SparseArray {
-  return callWith('sparse.fromCsr', options, ENTRIES, (open) =>
+  return call('sparse.fromCsr', arguments, takes(1, ENTRIES), (open) =>
     lists.fromCompressed(open.operation, 0, data, opener(open), options),
   );
 }
 
 /** As `fromCsr`, by columns. The result's format is 'csc'. */
 export function fromCsc(data: Compressed, options?: EntriesOptions): SparseArray {
-  return callWith('sparse.fromCsc', options, ENTRIES, (open) =>
+  return call('sparse.fromCsc', arguments, takes(1, ENTRIES), (open) =>
     lists.fromCompressed(open.operation, 1, data, opener(open), options),
   );
 }
 
 /** The elements that differ from the fill. A dense array gives its own device and dtype, unless the options differ. */
 export function fromDense(data: DenseArray | Nested, options?: SparseOptions): SparseArray {
-  return callWith('sparse.fromDense', options, SPARSE, (open) => {
+  return call('sparse.fromDense', arguments, takes(1, SPARSE), (open) => {
     const { operation } = open;
     const source =
       data instanceof Handle
@@ -87,7 +87,7 @@ export function fromDense(data: DenseArray | Nested, options?: SparseOptions): S
 
 /** The identity matrix with `rows` rows. */
 export function eye(rows: number, options?: EyeOptions): SparseArray {
-  return callWith('sparse.eye', options, ['cols', 'k', ...FORMAT], ({ operation }) =>
+  return call('sparse.eye', arguments, takes(1, ['cols', 'k', ...FORMAT]), ({ operation }) =>
     generate.eye(operation, rows, options),
   );
 }
@@ -105,7 +105,7 @@ export function diags(
   shape?: Shape,
   options?: CreateOptions & FormatOption,
 ): SparseArray {
-  return callWith('sparse.diags', options, FORMAT, (open) => {
+  return call('sparse.diags', arguments, takes(3, FORMAT), (open) => {
     const isSeveral = isList(offsets) && isList(diagonals);
     const opened = Array.from<unknown>(isSeveral ? diagonals : [diagonals]).map((one) =>
       listed(open, one, 'a diagonal'),
@@ -119,14 +119,14 @@ export function diags(
  * parts are uniform in [0, 1), integers are from 1 to 9, and bools are true.
  */
 export function random(shape: Shape, options: SparseRandomOptions): SparseArray {
-  return callWith('sparse.random', options, ['density', 'nnz', ...SPARSE], ({ operation }) =>
+  return call('sparse.random', arguments, takes(1, ['density', 'nnz', 'seed', ...SPARSE]), ({ operation }) =>
     generate.random(operation, shape, options),
   );
 }
 
 /** The Kronecker product, over any number of axes. Like other products, it skips implicit zeros. */
 export function kron(a: AnyArray, b: AnyArray, options?: CreateOptions & FormatOption): SparseArray {
-  return callWith('sparse.kron', options, FORMAT, (open) => {
+  return call('sparse.kron', arguments, takes(2, FORMAT), (open) => {
     const [left, right] = [a, b].map((one) => placed(open.operation, open.array(one), options));
     return join.kron(open.operation, left, right, options);
   });
@@ -137,7 +137,7 @@ export function block(
   blocks: readonly (readonly (AnyArray | null)[])[],
   options?: CreateOptions & FormatOption,
 ): SparseArray {
-  return callWith('sparse.block', options, FORMAT, (open) => {
+  return call('sparse.block', arguments, takes(1, FORMAT), (open) => {
     const openBlock = (one: unknown): Tensor | undefined =>
       one === null || one === undefined ? undefined : placed(open.operation, open.array(one, 'a block'), options);
     return join.block(
@@ -150,7 +150,7 @@ export function block(
 
 /** Arrays laid end to end along an axis. The sparse ones must have one fill. */
 export function concat(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
-  return callWith('sparse.concat', options, ['axis', ...FORMAT], (open) =>
+  return call('sparse.concat', arguments, takes(1, ['axis', ...FORMAT]), (open) =>
     join.concat(
       open.operation,
       openAll(open, arrays, (one) => placed(open.operation, open.array(one), options)),
@@ -161,7 +161,7 @@ export function concat(arrays: readonly AnyArray[], options?: JoinOptions): Spar
 
 /** Arrays of one shape, along a new axis. The sparse ones must have one fill. */
 export function stack(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
-  return callWith('sparse.stack', options, ['axis', ...FORMAT], (open) => {
+  return call('sparse.stack', arguments, takes(1, ['axis', ...FORMAT]), (open) => {
     const layers = join.withNewAxis(
       open.operation,
       openAll(open, arrays, (one) => placed(open.operation, open.array(one), options)),
@@ -173,8 +173,7 @@ export function stack(arrays: readonly AnyArray[], options?: JoinOptions): Spars
 
 /** A place to write entries one by one, in any order. With no shape, it grows to hold what is written. */
 export function builder(shape?: Shape, options?: SparseOptions): Builder {
-  checkOptions('sparse.builder', options, SPARSE);
-  return new Builder(shape, options);
+  return call('sparse.builder', arguments, takes(1, SPARSE), () => new Builder(shape, options));
 }
 
 /**
@@ -187,10 +186,10 @@ export function assembler(
     | { readonly elements: readonly IndexList[]; readonly shape: Shape },
   options?: CreateOptions & FormatOption,
 ): Assembler {
-  return callWith(
+  return call(
     'sparse.assembler',
-    options,
-    FORMAT,
+    arguments,
+    takes(1, FORMAT),
     ({ operation }) => new Assembler(planAssembly(operation, data, options)),
   );
 }

@@ -3,7 +3,8 @@ import { fromShared as openShared, type SharedHandle } from '../ops/structure/sh
 import { nonzero as findNonzero } from '../ops/structure/take.js';
 import { topK as findTopK, type TopKOptions } from '../ops/structure/top-k.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
-import { type AnyArray, callWith, type DenseArray, type SparseArray } from './arrays.js';
+import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
+import { call, takes } from './call.js';
 import { AXIS, STREAM } from './option-names.js';
 
 export type { EntriesOptions, SparseOptions } from '../ops/structure/create.js';
@@ -21,7 +22,9 @@ export type { SharedHandle, TopKOptions };
  * `ready()` on one of them before using them.
  */
 export function nonzero(array: AnyArray, options?: StreamOptions): DenseArray[] {
-  return callWith('nonzero', options, STREAM, (open) => findNonzero(open.array(array)).map((list) => open.wrap(list)));
+  return call('nonzero', arguments, takes(1, STREAM), (open) =>
+    findNonzero(open.array(array)).map((list) => open.wrap(list)),
+  );
 }
 
 /**
@@ -29,10 +32,7 @@ export function nonzero(array: AnyArray, options?: StreamOptions): DenseArray[] 
  * the largest of all, and a sparse array's implicit entries take part.
  */
 export function topK(array: AnyArray, k: number, options?: TopKOptions): { indices: DenseArray; values: DenseArray } {
-  return callWith('topK', options, ['largest', ...AXIS], (open) => {
-    const { indices, values } = findTopK(open.array(array), k, options);
-    return { indices: open.wrap(indices), values: open.wrap(values) };
-  });
+  return call('topK', arguments, takes(2, ['largest', ...AXIS]), (open) => findTopK(open.array(array), k, options));
 }
 
 /** A copy of the array that `share()` was called on, in this thread or another. */
@@ -40,5 +40,5 @@ export function fromShared(handle: SharedHandle<'sparse'>, options?: { readonly 
 export function fromShared(handle: SharedHandle<'dense'>, options?: { readonly device?: Device }): DenseArray;
 export function fromShared(handle: SharedHandle, options?: { readonly device?: Device }): AnyArray;
 export function fromShared(handle: SharedHandle, options?: { readonly device?: Device }): AnyArray {
-  return callWith('fromShared', options, ['device'], () => openShared(handle, options));
+  return call('fromShared', arguments, takes(1, ['device']), () => openShared(handle, options));
 }

@@ -6,7 +6,7 @@ import { type EinsumPlan, type EinsumStep, explain } from '../ops/einsum/explain
 import { merge as mergeAll, type MergeOptions } from '../ops/merge/merge.js';
 import type { StreamOptions } from '../runtime/device.js';
 import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
-import { call, callWith } from './call.js';
+import { call, takes } from './call.js';
 
 export type { EinsumPlan, EinsumStep, MergeOptions };
 
@@ -15,7 +15,7 @@ export type { EinsumPlan, EinsumStep, MergeOptions };
  * absent entry counts as its array's fill. The result has the first array's format.
  */
 export function merge(arrays: readonly SparseArray[], options: MergeOptions = {}): SparseArray {
-  return callWith('merge', options, ['op', 'algorithm', 'stream'], (open) => {
+  return call('merge', arguments, takes(1, ['op', 'algorithm', 'stream']), (open) => {
     if (!Array.isArray(arrays))
       throw new ArgumentError(`merge: expected a list, as in merge([A, B]), not ${show(arrays)}.`);
     const records = Array.from(arrays, (array, k) => open.sparse(array, `array ${k}`));
@@ -35,7 +35,7 @@ export function einsum(subscripts: string, ...operands: EinsumArguments<DenseArr
 export function einsum(subscripts: string, ...operands: EinsumArguments<AnyArray>): AnyArray;
 export function einsum(subscripts: string, ...operands: unknown[]): AnyArray {
   const options = isPlain(operands.at(-1)) ? (operands.pop() as StreamOptions) : undefined;
-  return callWith('einsum', options, ['stream'], (open) => {
+  return call('einsum', [options], takes(0, ['stream']), (open) => {
     const arrays = operands.map((operand, k) => open.array(operand, `operand ${k}`));
     return contract(subscripts, arrays);
   });
@@ -43,7 +43,7 @@ export function einsum(subscripts: string, ...operands: unknown[]): AnyArray {
 
 /** The steps that `einsum` would take, with their estimated costs. Nothing is computed. */
 export function explainEinsum(subscripts: string, ...operands: AnyArray[]): EinsumPlan {
-  return call('explainEinsum', (open) => {
+  return call('explainEinsum', [], takes(0), (open) => {
     const arrays = operands.map((operand, k) => open.array(operand, `operand ${k}`));
     return explain(subscripts, arrays);
   });

@@ -1,7 +1,7 @@
 /** Matrices and operators as the iterative methods see them: functions that write a product into a vector. */
 import { type AnyArray, DenseArray, Opener, SparseArray } from '../api/arrays.js';
 import { checkNotDisposed, Handle } from '../api/handle.js';
-import { Plan } from '../api/plan.js';
+import { Plan } from '../api/arrays.js';
 import { matmul } from '../api/products.js';
 import type { Dense } from '../arrays/array.js';
 import { isList } from '../arrays/input.js';

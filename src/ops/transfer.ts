@@ -1,11 +1,22 @@
 /** Moving arrays between devices. */
 import type { Tensor } from '../arrays/array.js';
 import { download, upload } from '../arrays/host.js';
+import { deviceOf } from '../arrays/input.js';
 import { DeviceError } from '../core/errors.js';
 import type { Backend } from '../runtime/backend.js';
 import type { StreamOptions } from '../runtime/device.js';
 import { checkSupported } from '../runtime/job.js';
 import { fetchNow } from '../runtime/perform.js';
+import type { Task } from '../runtime/task.js';
+
+/** The array on a CPU that answers at once, as it is now. */
+export async function readBack(task: Task, array: Tensor): Promise<Tensor> {
+  const { operation } = task;
+  const { device } = array;
+  if (array.kind === 'sparse' && device.view) return array;
+  const host = await task.fetch(device, (job) => download(job, array));
+  return task.run(() => upload(operation, host, device.view ? device : deviceOf(operation, {})));
+}
 
 export function moveTo(array: Tensor, device: Backend, options?: StreamOptions): Tensor {
   const source = array.device;

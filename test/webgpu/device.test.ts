@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { describe, it } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { fromGpuBuffer, gpuBufferOf } from '../../src/api/gpu-buffer.js';
 import { forRange, groupKernel, input, int, kernel, output, variable, when } from '../../src/compiler/language.js';
 import { printWgsl } from '../../src/compiler/wgsl/printer.js';
 import { sequence } from '../../src/core/shape.js';
@@ -403,13 +402,13 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
       using x = dense.full([4], 2.5, { device });
       const staging = gpuDevice.createBuffer({ size: 16, usage: USAGE.mapRead | USAGE.copyTarget });
       const encoder = gpuDevice.createCommandEncoder();
-      encoder.copyBufferToBuffer(gpuBufferOf(x), 0, staging, 0, 16);
+      encoder.copyBufferToBuffer(x.gpuBuffer(), 0, staging, 0, 16);
       gpuDevice.queue.submit([encoder.finish()]);
       await staging.mapAsync(USAGE.mapRead);
       assert.deepEqual([...new Float32Array(staging.getMappedRange())], [2.5, 2.5, 2.5, 2.5]);
       staging.destroy();
       await x.ready();
-      assert.ok(gpuBufferOf(x).usage & USAGE.vertex);
+      assert.ok(x.gpuBuffer().usage & USAGE.vertex);
     });
 
     it("works on the caller's buffer in order with the caller's writes, and leaves it alive", async () => {
@@ -421,7 +420,7 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
           0,
           Float32Array.from(sequence(6), (k) => first + k),
         );
-        using x = fromGpuBuffer(buffer, { device, shape: [2, 3] });
+        using x = dense.fromGpuBuffer(buffer, { device, shape: [2, 3] });
         const read = x.read();
         gpuDevice.queue.writeBuffer(buffer, 0, new Float32Array(6));
         assert.deepEqual(
@@ -429,23 +428,26 @@ describe('the WebGPU device', needs('WebGPU', device !== undefined), () => {
           [0, 3].map((row) => sequence(3).map((k) => first + row + k)),
         );
         await x.ready();
-        assert.equal(gpuBufferOf(x), buffer);
+        assert.equal(x.gpuBuffer(), buffer);
       }
     });
 
     it('refuses buffers and arrays that cannot be shared', async () => {
       const make = (size: number, usage = ARRAY_USAGE) => device.gpuDevice.createBuffer({ size, usage });
       const options = { device, shape: [5] };
-      assert.throws(() => fromGpuBuffer(make(16), options), /20 bytes, not 16/);
-      assert.throws(() => fromGpuBuffer(make(32, USAGE.vertex), options), /usage STORAGE/);
+      assert.throws(() => dense.fromGpuBuffer(make(16), options), /20 bytes, not 16/);
+      assert.throws(() => dense.fromGpuBuffer(make(32, USAGE.vertex), options), /usage STORAGE/);
       const mapped = device.gpuDevice.createBuffer({ size: 32, usage: ARRAY_USAGE, mappedAtCreation: true });
-      assert.throws(() => fromGpuBuffer(mapped, options), /unmap/);
-      assert.throws(() => fromGpuBuffer([] as never, options), /expected a GPUBuffer/);
-      assert.throws(() => gpuBufferOf(dense.zeros([2])), /only WebGPU/);
+      assert.throws(() => dense.fromGpuBuffer(mapped, options), /unmap/);
+      assert.throws(() => dense.fromGpuBuffer([] as never, options), /expected a GPUBuffer/);
+      assert.throws(() => dense.zeros([2]).gpuBuffer(), /only WebGPU/);
       using matrix = dense.zeros([2, 3], { device });
       using turned = matrix.T;
-      assert.throws(() => gpuBufferOf(turned), /transposed view/);
-      using foreign = fromGpuBuffer((await fresh()).gpuDevice.createBuffer({ size: 32, usage: ARRAY_USAGE }), options);
+      assert.throws(() => turned.gpuBuffer(), /transposed view/);
+      using foreign = dense.fromGpuBuffer(
+        (await fresh()).gpuDevice.createBuffer({ size: 32, usage: ARRAY_USAGE }),
+        options,
+      );
       await assert.rejects(foreign.read(), { name: 'DeviceError' });
     });
   });

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type { SparseArray } from '../../api/arrays.js';
-import { DenseArray } from '../../api/dense-array.js';
+import { DenseArray } from '../../api/arrays.js';
 import { fromDense } from '../../api/sparse.js';
 import { merge, type MergeOptions } from '../../api/tensors.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';

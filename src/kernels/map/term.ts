@@ -2,6 +2,7 @@
 import { checkDType, type DType } from '../../core/dtype.js';
 import { ArgumentError, LimitError } from '../../core/errors.js';
 import { Trie } from '../../core/memo.js';
+import { checkArgumentCount } from '../../core/options.js';
 import { isScalar, type Scalar, toScalar } from '../../core/scalar.js';
 import { show } from '../../core/show.js';
 import { applied, castTo, type Formula, leaf, type TypedScalar } from './formula.js';
@@ -9,13 +10,13 @@ import { type ElementFunction, FUNCTIONS, type FunctionName } from './functions.
 import { commonType, type DefaultFloat, resultType, workingType } from './typing.js';
 
 // prettier-ignore
-const BINARY = [
+export const BINARY = [
   'add', 'sub', 'mul', 'div', 'pow', 'mod', 'floorDiv', 'minimum', 'maximum', 'hypot', 'atan2',
   'eq', 'ne', 'lt', 'le', 'gt', 'ge', 'and', 'or', 'xor',
 ] as const;
 
 // prettier-ignore
-const UNARY = [
+export const UNARY = [
   'neg', 'abs', 'sign', 'conj', 'not', 'isNaN', 'isFinite', 'floor', 'ceil', 'trunc', 'round',
   'sqrt', 'exp', 'expm1', 'log', 'log1p', 'log2', 'log10',
   'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'tanh', 'asinh', 'acosh', 'atanh',
@@ -55,6 +56,7 @@ class TracedTerm {
   }
 
   astype(dtype: DType): Term {
+    checkArgumentCount('astype', arguments, 1);
     return this.tracer.term(castTo(this.formula, checkDType(this.tracer.operation, dtype)));
   }
 
@@ -70,6 +72,7 @@ for (const name of [...BINARY, ...UNARY]) {
   const isBinary = BINARY.includes(name as BinaryName);
   Object.defineProperty(TracedTerm.prototype, name, {
     value(this: TracedTerm, other: unknown): Term {
+      checkArgumentCount(name, arguments, isBinary ? 1 : 0);
       return this.tracer.apply(name, isBinary ? [this, other] : [this]);
     },
   });

@@ -1,6 +1,6 @@
 /** A direct method's solution, judged as an iterative one's would be. */
 import { type AnyArray, type DenseArray, SparseArray } from '../../api/arrays.js';
-import { concat } from '../../api/dense-join.js';
+import { concat } from '../../api/dense.js';
 import { matmul } from '../../api/products.js';
 import type { Backend } from '../../runtime/backend.js';
 import { pinv } from '../dense/decompositions.js';

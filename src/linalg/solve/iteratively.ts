@@ -1,7 +1,7 @@
 /** An iterative attempt: one preconditioner, and a solve for each column. */
 import type { AnyArray, DenseArray } from '../../api/arrays.js';
 import { zeros } from '../../api/dense.js';
-import { stack } from '../../api/dense-join.js';
+import { stack } from '../../api/dense.js';
 import { eye } from '../../api/sparse.js';
 import { ArgumentError } from '../../core/errors.js';
 import type { SolverResult } from '../iterative/options.js';

@@ -63,7 +63,8 @@ function elementCoords(operation: string, elements: unknown, shape: Shape): Int3
 }
 
 export function planAssembly(operation: string, data: unknown, options?: CreateOptions & FormatOption): Assembly {
-  const fields = fieldsOf(operation, data, 'rows, cols, shape } or { elements, shape');
+  const hasElements = (data as { elements?: unknown } | undefined)?.elements !== undefined;
+  const fields = fieldsOf(operation, data, [...(hasElements ? ['elements'] : ['rows', 'cols']), 'shape']);
   const device = deviceOf(operation, options);
   const dtype = options?.dtype === undefined ? undefined : checkDType(operation, options.dtype);
   const shape = checkMatrixShape(operation, fields.shape);

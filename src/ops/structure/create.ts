@@ -118,9 +118,18 @@ export function adoptCompressed(
 }
 
 /** The fields of a caller's object. */
-export function fieldsOf(operation: string, data: unknown, expected: string): Record<string, unknown> {
-  if (typeof data === 'object' && data !== null && !isList(data)) return data as Record<string, unknown>;
-  throw new ArgumentError(`${operation}: expected { ${expected} }, not ${show(data)}.`);
+/** The fields of an object of data, which may have only the `names`. */
+export function fieldsOf(operation: string, data: unknown, names: readonly string[]): Record<string, unknown> {
+  const expected = `{ ${names.join(', ')} }`;
+  if (typeof data !== 'object' || data === null || isList(data)) {
+    throw new ArgumentError(`${operation}: expected ${expected}, not ${show(data)}.`);
+  }
+  const fields = data as Record<string, unknown>;
+  const surplus = Object.keys(fields).find((key) => !names.includes(key) && fields[key] !== undefined);
+  if (surplus === undefined) return fields;
+  throw new ArgumentError(
+    `${operation}: the data is ${expected}, and has no field ${show(surplus)}. Options go in a second object.`,
+  );
 }
 
 export function checkMatrixShape(operation: string, dimensions: unknown): Shape {

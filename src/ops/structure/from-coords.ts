@@ -127,7 +127,7 @@ function fromFields(operation: string, fields: Fields, open: Open, options: Entr
 }
 
 export function fromTriplets(operation: string, data: unknown, open: Open, options?: EntriesOptions): Sparse {
-  const { rows, cols, values, shape } = fieldsOf(operation, data, 'rows, cols, values, shape');
+  const { rows, cols, values, shape } = fieldsOf(operation, data, ['rows', 'cols', 'values', 'shape']);
   return fromFields(
     operation,
     { shape: checkMatrixShape(operation, shape), coords: [rows, cols], names: ['rows', 'cols'], values },
@@ -137,7 +137,7 @@ export function fromTriplets(operation: string, data: unknown, open: Open, optio
 }
 
 export function fromCoords(operation: string, data: unknown, open: Open, options?: EntriesOptions): Sparse {
-  const { coords, values, shape: dimensions } = fieldsOf(operation, data, 'coords, values, shape');
+  const { coords, values, shape: dimensions } = fieldsOf(operation, data, ['coords', 'values', 'shape']);
   const shape = checkShape(operation, dimensions);
   if (!Array.isArray(coords) || coords.length !== shape.length) {
     throw new ShapeError(
@@ -160,7 +160,12 @@ export function fromCompressed(
   open: Open,
   options?: EntriesOptions,
 ): Sparse {
-  const { indptr, indices, values, shape: dimensions } = fieldsOf(operation, data, 'indptr, indices, values, shape');
+  const {
+    indptr,
+    indices,
+    values,
+    shape: dimensions,
+  } = fieldsOf(operation, data, ['indptr', 'indices', 'values', 'shape']);
   const [shape, device] = [checkMatrixShape(operation, dimensions), deviceOf(operation, options)];
   if (!isList(indices))
     throw new DTypeError(`${operation}: indices must be a list or a typed array, not ${show(indices)}.`);
