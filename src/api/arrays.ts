@@ -172,12 +172,23 @@ interface BinaryMethods {
   xor<B extends Operand>(other: B, options?: ElementwiseOptions): Combined<[this, B]>;
 }
 
-/** What dense and sparse arrays share. */
-// eslint-disable-next-line @typescript-eslint/no-unsafe-declaration-merging -- the loop after the class adds them
-export interface ArrayMethods extends UnaryMethods<ElementwiseOptions>, BinaryMethods {}
+/* eslint-disable @typescript-eslint/no-unsafe-declaration-merging -- The loop makes them, from the lists that a term's come from. */
+interface ElementwiseMethods extends UnaryMethods<ElementwiseOptions>, BinaryMethods {}
+abstract class ElementwiseMethods extends Handle {}
+/* eslint-enable @typescript-eslint/no-unsafe-declaration-merging */
 
-// eslint-disable-next-line @typescript-eslint/no-unsafe-declaration-merging
-export abstract class ArrayMethods extends Handle {
+for (const name of [...UNARY, ...BINARY]) {
+  const others = (BINARY as readonly string[]).includes(name) ? 1 : 0;
+  const { [name]: value } = {
+    [name](this: AnyArray, ...given: unknown[]): AnyArray {
+      return callNamed(name, given, others, this);
+    },
+  };
+  Object.defineProperty(ElementwiseMethods.prototype, name, { value, writable: true, configurable: true });
+}
+
+/** What dense and sparse arrays share. */
+abstract class ArrayMethods extends ElementwiseMethods {
   /** @internal */
   readonly [RECORD]: Tensor;
 
@@ -459,16 +470,6 @@ export abstract class ArrayMethods extends Handle {
       reduce(operation, open.array(this, 'the array'), statistic, options),
     ) as never;
   }
-}
-
-for (const name of [...UNARY, ...BINARY]) {
-  const others = (BINARY as readonly string[]).includes(name) ? 1 : 0;
-  const { [name]: value } = {
-    [name](this: AnyArray, ...given: unknown[]): AnyArray {
-      return callNamed(name, given, others, this);
-    },
-  };
-  Object.defineProperty(ArrayMethods.prototype, name, { value, writable: true, configurable: true });
 }
 
 /** An array that stores every element. It can be written in place, and its views see the change. */
