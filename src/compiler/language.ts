@@ -16,6 +16,7 @@ export {
 export { Expr, fromWords } from './builder/expr.js';
 export { groupKernel, type Kernel, kernel } from './builder/kernel.js';
 export { localArray, type Memory, type Source } from './builder/memory.js';
+export { refuseOverflow } from './builder/overflow.js';
 export {
   type ArgumentsOf,
   type BoundOf,

@@ -1,11 +1,15 @@
 import { constant, type Expr, kernel, memo, output, type Value } from '../compiler/language.js';
+import { I32, marked, markingAdd, markingMul } from '../compiler/math/integer.js';
 import type { DType } from '../core/dtype.js';
 import type { Scalar } from '../core/scalar.js';
 import type { DeviceBuffer } from '../runtime/buffer.js';
 import type { Job } from '../runtime/job.js';
 import { filled } from './dense/fill.js';
 
-/** What a product takes for sum and times. Both work lane by lane, and `add` is associative, rounding aside. */
+/**
+ * What a product takes for sum and times. Both work lane by lane, and `add` is associative, rounding aside. In i32 both
+ * mark an overflow, so a kernel that does all its arithmetic through them and `scaled` never wraps.
+ */
 export interface Semiring {
   /** The identity of `add`: what a sum of no terms is. Kernels use `zeroOf`, and jobs `filledWithZero`. */
   zero(dtype: DType): Scalar;
@@ -18,26 +22,33 @@ export interface Semiring {
   readonly commutes?: true;
 }
 
-const I32 = { least: -(2 ** 31), most: 2 ** 31 - 1 };
-
 /** On bools, this is or-and. */
-export const PLUS_TIMES: Semiring = { zero: () => 0, add: (a, b) => a.add(b), mul: (a, b) => a.mul(b), commutes: true };
+export const PLUS_TIMES: Semiring = { zero: () => 0, add: markingAdd, mul: markingMul, commutes: true };
 
-/** Among integers the largest stands for infinity, and so absorbs whatever is added to it. */
-export const MIN_PLUS: Semiring = {
-  zero: (dtype) => (dtype === 'i32' ? I32.most : Infinity),
-  add: (a, b) => (a as Expr).min(b),
-  mul: (a, b) => (a.type === 'i32' ? a.eq(I32.most).or(b.eq(I32.most)).select(I32.most, a.add(b)) : a.add(b)),
-  commutes: true,
-};
+/** Among integers, one end of the range stands for the infinite zero. It absorbs, and no finite term may land on it. */
+function tropical(add: 'min' | 'max', mul: Semiring['mul']): Semiring {
+  const [infinity, end] = add === 'min' ? [Infinity, I32.most] : [-Infinity, I32.least];
+  return {
+    zero: (dtype) => (dtype === 'i32' ? end : infinity),
+    add(a, b) {
+      const best = (a as Expr)[add](b);
+      return a.type === 'i32' ? marked(best, [a, b]) : best;
+    },
+    mul(a, b) {
+      const term = mul(a, b) as Expr;
+      return a.type === 'i32'
+        ? a
+            .eq(end)
+            .or(b.eq(end))
+            .select(end, marked(term, [], term.eq(end)))
+        : term;
+    },
+    commutes: true,
+  };
+}
 
-/** Among integers the smallest stands for minus infinity, and a product with it must not wrap round. */
-export const MAX_TIMES: Semiring = {
-  zero: (dtype) => (dtype === 'i32' ? I32.least : -Infinity),
-  add: (a, b) => (a as Expr).max(b),
-  mul: (a, b) => (a.type === 'i32' ? a.eq(I32.least).or(b.eq(I32.least)).select(I32.least, a.mul(b)) : a.mul(b)),
-  commutes: true,
-};
+export const MIN_PLUS = tropical('min', markingAdd);
+export const MAX_TIMES = tropical('max', markingMul);
 
 export function zeroOf(ring: Semiring, dtype: DType): Value {
   return ring.varyingZero?.(dtype) ?? constant(dtype, ring.zero(dtype));
@@ -62,10 +73,10 @@ export const opposite = memo((ring: Semiring): Semiring =>
 
 /** sum + a·b. With `fused`, the ordinary semiring rounds once, which CPU tiers could not all agree on. */
 export function accumulate(ring: Semiring, sum: Value, a: Value, b: Value, fused: boolean): Value {
-  return fused && ring === PLUS_TIMES ? b.mulAdd(a, sum) : ring.add(sum, ring.mul(a, b));
+  return fused && ring === PLUS_TIMES && sum.type !== 'i32' ? b.mulAdd(a, sum) : ring.add(sum, ring.mul(a, b));
 }
 
 /** alpha·value. A complex 1 must change nothing either, though 0·∞ is NaN. */
 export function scaled(alpha: Value, value: Value): Value {
-  return value.parts.length === 1 ? (value as Expr).mul(alpha) : alpha.eq(1).select(value, value.mul(alpha));
+  return value.parts.length === 1 ? markingMul(value, alpha) : alpha.eq(1).select(value, value.mul(alpha));
 }

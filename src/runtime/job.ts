@@ -7,6 +7,7 @@ import type { Backend, BackendStream, Capabilities, Span } from './backend.js';
 import { Allocation, DeviceBuffer, type Indices } from './buffer.js';
 import { bindArguments } from './arguments.js';
 import { type Context, currentContext, type Recorder } from './context.js';
+import { OverflowFlag } from './overflow.js';
 import { unrecordable } from './recording.js';
 import { releaseAll, type Resource } from './resource.js';
 
@@ -28,6 +29,7 @@ export class Job {
   recording: Recorder | undefined;
   private readonly owned: Resource[] = [];
   private companion: Job | undefined;
+  private overflow: OverflowFlag | undefined;
 
   constructor(
     readonly operation: string,
@@ -169,7 +171,8 @@ export class Job {
     if (count === 0) return;
     if (!Number.isInteger(count) || count < 0 || count > MAX_AXIS)
       throw new TypeError(`${kernel.name}: ${count} items`);
-    const args = bindArguments(kernel, values, this.context.scalars);
+    const given = kernel.mayOverflow ? { ...values, overflowFlag: this.overflowFlag } : values;
+    const args = bindArguments(kernel, given, this.context.scalars);
     const launch = { operation: this.operation, program: kernel.program, count, args, work };
     if (!this.recording) return this.device.launch(launch, this.stream);
     const written = args.flatMap((arg, k) => {
@@ -178,6 +181,28 @@ export class Job {
     });
     const { device } = this;
     this.recording.add(() => device.launch(launch), args, written);
+  }
+
+  /** The word that `refuseOverflow` sets. The jobs of a recording share one, which `alloc` has cleared. */
+  get overflowFlag(): Indices {
+    const flag = this.recording
+      ? (this.recording.overflowFlags[0] ??= new OverflowFlag(this.alloc('i32', 1)))
+      : (this.overflow ??= new OverflowFlag(this.zeros('i32', 1)));
+    flag.operations.add(this.operation);
+    return flag.buffer;
+  }
+
+  /** Whether a kernel has run that may have set the job's own flag. */
+  get mayHaveOverflowed(): boolean {
+    return this.overflow !== undefined;
+  }
+
+  /** Gives `result` back, unless an integer overflowed on the way to it. */
+  *unlessOverflowed<T>(result: T): Steps<T> {
+    const flag = this.overflow;
+    this.overflow = undefined;
+    if (flag && (yield* this.readInt(flag.buffer, 0)) !== 0) throw flag.error(this.device);
+    return result;
   }
 
   /** Makes the job an owner of a new resource, in its maker's place. */

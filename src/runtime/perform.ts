@@ -183,6 +183,11 @@ class Run<T> {
         if (!step.done) return this.pause(result, step.value);
         result = step.value;
       }
+      if (job.mayHaveOverflowed) {
+        this.steps = job.unlessOverflowed(result);
+        running = nested;
+        return this.advance();
+      }
       this.outcome.resolve(result);
       job.end();
     } catch (error) {

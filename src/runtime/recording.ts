@@ -3,6 +3,7 @@ import { checkArgumentCount, checkInteger } from '../core/options.js';
 import { show } from '../core/show.js';
 import { currentContext, type Recorder, within } from './context.js';
 import type { Recording } from './device.js';
+import { checkFlags, type FlagDevice, type OverflowFlag } from './overflow.js';
 import type { WorkQueue } from './queue.js';
 import { releaseAll, type Resource, retainAll } from './resource.js';
 import type { Scopes } from './scopes.js';
@@ -14,7 +15,7 @@ export interface Replayer {
 }
 
 /** As much of a device as a recording needs. */
-interface Player {
+interface Player extends FlagDevice {
   readonly queue: WorkQueue;
   readonly scopes: Scopes;
   replayer(commands: readonly (() => void)[]): Replayer;
@@ -30,6 +31,7 @@ export function unrecordable(operation: string, reason = 'it reads a value or a 
  * the same buffers and the same scalars each time, so whatever changes must live on the device.
  */
 export class CommandList implements Recorder, Disposable {
+  readonly overflowFlags: OverflowFlag[] = [];
   private readonly commands: (() => void)[] = [];
   private readonly held: Resource[] = [];
   private readonly written = new Set<Resource>();
@@ -75,7 +77,11 @@ export class CommandList implements Recorder, Disposable {
     if (outer && !outer.covers(device)) throw unrecordable('run', 'it runs on another device');
     device.queue.add(() => {
       if (this.failure) throw this.failure.error;
-      if (!outer) return void (this.replayer ??= device.replayer(commands)).run(times);
+      if (!outer) {
+        (this.replayer ??= device.replayer(commands)).run(times);
+        return checkFlags(device, this.overflowFlags);
+      }
+      outer.overflowFlags.push(...this.overflowFlags);
       const repeat = (): void => {
         for (let turn = 0; turn < times; turn++) for (const command of commands) command();
       };

@@ -11,11 +11,17 @@ interface GroupShape {
   readonly residents?: number;
 }
 
+interface Built {
+  readonly program: Program;
+  readonly slots: readonly Slot[];
+  readonly mayOverflow: boolean;
+}
+
 /** A program, and how to find its arguments in an object of type `Arguments`. It is built on first use. */
 export class Kernel<Arguments = never> {
   /** Never set: it carries the type of what a launch passes. */
   declare readonly takes?: (values: Arguments) => void;
-  private built: { program: Program; slots: Slot[] } | undefined;
+  private built: Built | undefined;
 
   constructor(
     readonly name: string,
@@ -32,7 +38,12 @@ export class Kernel<Arguments = never> {
     return this.build().slots;
   }
 
-  private build(): { program: Program; slots: Slot[] } {
+  /** Whether it calls `refuseOverflow`, and so takes an argument named `overflowFlag`. */
+  get mayOverflow(): boolean {
+    return this.build().mayOverflow;
+  }
+
+  private build(): Built {
     if (this.built) return this.built;
     const { name } = this;
     const { size: groupSize, residents } = this.group ?? {};
@@ -44,9 +55,12 @@ export class Kernel<Arguments = never> {
       declared.push({ name: `the call's scalar ${index}`, param, path: [index], part, isOfCall: true });
     }
     const slots = declared.filter((slot) => recorder.used.has(slot.param.id));
+    const flag = recorder.overflowFlag;
+    if (flag)
+      slots.push({ name: 'overflowFlag', param: flag, element: 'i32', path: ['overflowFlag'], part: undefined });
     const params = slots.map((slot) => slot.param);
     const program = { name, groupSize, residents, params, regions: recorder.regions, body, ids: recorder.ids };
-    return (this.built = { program, slots });
+    return (this.built = { program, slots, mayOverflow: flag !== undefined });
   }
 }
 

@@ -8,6 +8,8 @@ export class Recorder {
   readonly used = new Set<number>();
   /** The parts of the call's scalars that the body has asked for, by their place and their part. */
   readonly callScalars = new Map<string, { index: number; part: number; param: Register }>();
+  /** The buffer that `refuseOverflow` writes, once it has been called. */
+  overflowFlag: Region | undefined;
   private instructions: Instruction[] = [];
   private readonly visible = new Set<Register>();
   private defined: Register[] = [];

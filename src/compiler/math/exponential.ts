@@ -179,7 +179,7 @@ export function repeatedProduct<V extends Value>(x: V, n: Expr): V {
   return result.get();
 }
 
-/** xⁿ on integers, wrapping. A negative power is truncated: 0, unless x is ±1. */
+/** xⁿ on integers, modulo 2³². A negative power is truncated: 0, unless x is ±1. */
 export function integerPow(x: Expr, n: Expr): Expr {
   const power = repeatedProduct(x, n.lt(0).select(n.and(1), n));
   return n.lt(0).and(x.abs().ne(1)).select(0, power);

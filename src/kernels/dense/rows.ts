@@ -1,5 +1,6 @@
 /** Chosen rows of a row-major matrix, `width` elements each. */
 import { input, int, kernel, memo, output } from '../../compiler/language.js';
+import { checkedAdd } from '../../compiler/math/integer.js';
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
@@ -14,7 +15,7 @@ const rowsKernel = memo((name: 'takeRows' | 'addRows', type: DType, isVector: bo
       const listed = first.mul(width).add(item);
       const chosen = isVector ? places.at(listed) : places.at(listed.div(width)).mul(width).add(listed.rem(width));
       if (name === 'takeRows') out.store(listed, source.at(chosen));
-      else out.store(chosen, out.at(chosen).add(source.at(listed)));
+      else out.store(chosen, checkedAdd(out.at(chosen), source.at(listed)));
     },
   ),
 );

@@ -1,6 +1,5 @@
 import {
   type BoundOf,
-  cast,
   constant,
   type Expr,
   forRange,
@@ -16,6 +15,7 @@ import {
   type Value,
   when,
 } from '../../compiler/language.js';
+import { checkedCast } from '../../compiler/math/integer.js';
 import { computeOf, type DType } from '../../core/dtype.js';
 import { sequence, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -66,7 +66,7 @@ function locate(axes: readonly Record<keyof Axis, Expr>[], index: Expr, offset: 
 const packKernel = memo((from: DType, to: DType, rank: number) => {
   const params = { source: input(from), out: output(to), axes: list(sequence(rank).map(() => axis)), offset: int };
   return kernel('packStrided', params, ({ source, out, axes, offset }, at) =>
-    out.store(at, cast(source.at(locate(axes, at, offset)[0]), to)),
+    out.store(at, checkedCast(source.at(locate(axes, at, offset)[0]), to)),
   );
 });
 
@@ -96,7 +96,7 @@ const tileKernel = memo((from: DType, to: DType, batchRank: number, onGpu: boole
       rows: height.min(down.size.sub(top)),
       cols: width.min(across.size.sub(left)),
       load: (i: Expr, j: Expr) =>
-        cast(source.at(read.add(top.add(i).mul(down.stride)).add(left.add(j).mul(across.stride))), to),
+        checkedCast(source.at(read.add(top.add(i).mul(down.stride)).add(left.add(j).mul(across.stride))), to),
       store: (i: Expr, j: Expr, value: Value) =>
         out.store(written.add(top.add(i).mul(down.step)).add(left).add(j), value),
     };

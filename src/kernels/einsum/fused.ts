@@ -21,6 +21,7 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
+import { markingAdd as add, markingMul as mul } from '../../compiler/math/integer.js';
 import { bytesOf, type DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
@@ -79,7 +80,7 @@ const sumsKernel = memo((type: DType, count: number, width: number, vectors: num
             const picked = factors.map(({ elements }, m) =>
               elements.vectorAt(rows[m][e].mul(columns).add(start), width, { aligned: onGpu }),
             );
-            sums[k].set(sums[k].add(picked.reduce<Value>((product, one) => product.mul(one), splat(value, width))));
+            sums[k].set(add(sums[k], picked.reduce<Value>(mul, splat(value, width))));
           }),
         );
       }
@@ -111,7 +112,7 @@ const joinKernel = memo((type: DType) => {
     const row = rows.at(first);
     when(ptr.at(row).eq(first), () => {
       const total = variable<Value>(pieceSums.at(item));
-      const addPiece = (piece: Expr): void => total.set(total.add(pieceSums.at(piece.mul(columns).add(column))));
+      const addPiece = (piece: Expr): void => total.set(add(total, pieceSums.at(piece.mul(columns).add(column))));
       forRange(first.add(1), ptr.at(row.add(1)), addPiece);
       out.store(row.mul(columns).add(column), total);
     });
@@ -147,9 +148,9 @@ const dotsKernel = memo((type: DType, count: number) =>
     const sum = variable<Value>(constant(type, 0));
     forRange(0, columns, (column) => {
       const picked = factors.map(({ elements }, m): Value => elements.at(lines[m].add(column)));
-      sum.set(sum.add(picked.reduce((product, one) => product.mul(one))));
+      sum.set(add(sum, picked.reduce(mul)));
     });
-    out.store(entry, sum.mul(values.at(entry)));
+    out.store(entry, mul(sum, values.at(entry)));
   }),
 );
 

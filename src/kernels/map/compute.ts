@@ -4,7 +4,7 @@ import { Trie } from '../../core/memo.js';
 import type { Shape } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Formula, TypedScalar } from './formula.js';
+import { checked, type Formula, type TypedScalar } from './formula.js';
 import { tabulate } from './sweep.js';
 import { type Piece, type Term, Tracer } from './term.js';
 import type { Domain, Operand } from './walk.js';
@@ -52,7 +52,7 @@ export function trace(
   return { domain: { shape, operands, scalars }, formulas };
 }
 
-/** The values of a function of the operands, row-major. `T` is the dtype that the caller knows it to have. */
+/** The values of a function of the operands, row-major. `T` is the dtype that the caller knows it to have. Integers wrap. */
 export function compute<T extends DType = DType>(
   job: Job,
   shape: Shape,
@@ -61,4 +61,15 @@ export function compute<T extends DType = DType>(
 ): DeviceBuffer<T> {
   const { domain, formulas } = trace(job, shape, operands, build);
   return tabulate(job, domain, formulas[0]) as DeviceBuffer<T>;
+}
+
+/** As `compute`, for users' values: an integer that overflows is refused. */
+export function computeChecked(
+  job: Job,
+  shape: Shape,
+  operands: readonly Operand[],
+  build: (...terms: Term[]) => Piece,
+): DeviceBuffer<DType> {
+  const { domain, formulas } = trace(job, shape, operands, build);
+  return tabulate(job, domain, checked(formulas[0]));
 }

@@ -5,6 +5,7 @@ import * as complex from '../../compiler/math/complex.js';
 import { floorDiv, mod } from '../../compiler/math/division.js';
 import * as exponential from '../../compiler/math/exponential.js';
 import { hypot } from '../../compiler/math/float.js';
+import { markInexact, markingAdd, markingMul, overflows } from '../../compiler/math/integer.js';
 import { isFinite, less, lessOrEqual, maximum, minimum, same } from '../../compiler/math/order.js';
 
 /**
@@ -26,6 +27,8 @@ export interface ElementFunction {
   /** About how many plain steps it costs, where that is many. A CPU picks its tier and its threads by this. */
   readonly cost?: number;
   readonly code: (...args: never[]) => Value;
+  /** If it can wrap on i32: whether it has, given its result and its arguments. */
+  readonly overflows?: (result: Expr, ...args: Expr[]) => Expr;
 }
 
 type Binary = (a: Value, b: Value) => Value;
@@ -58,15 +61,25 @@ function pow(x: Value, y: Value): Value {
 const sign = onEither((x) => x.gt(0).select(1, x.lt(0).select(-1, x)), complex.sign);
 
 export const FUNCTIONS = {
-  add: binary('any', (a, b) => a.add(b)),
-  sub: binary('signed', (a, b) => a.sub(b)),
-  mul: binary('any', (a, b) => a.mul(b)),
+  add: { ...binary('any', (a, b) => a.add(b)), overflows: overflows.add },
+  sub: { ...binary('signed', (a, b) => a.sub(b)), overflows: overflows.sub },
+  mul: { ...binary('any', (a, b) => a.mul(b)), overflows: overflows.mul },
+  /** For the terms of a sum of whole numbers, in i32 or in f64. What cannot be held exactly is marked. */
+  wholeAdd: binary('any', (a, b) => markInexact(markingAdd(a, b) as Expr)),
+  wholeMul: binary('any', (a, b) => markInexact(markingMul(a, b) as Expr)),
   /** By a real number, part by part: an infinite part then leaves the other alone. */
   scale: binary('any', (a, b) => a.mul(b.parts[0])),
   div: binary('quotient', (a, b) => a.div(b)),
-  pow: { domain: 'number', branches: 'unless-float', cost: 32, code: pow },
+  pow: { domain: 'number', branches: 'unless-float', cost: 32, code: pow, overflows: overflows.pow },
   mod: { domain: 'number', realOnly: true, branches: 'always', cost: 16, code: mod },
-  floorDiv: { domain: 'number', realOnly: true, branches: 'always', cost: 16, code: floorDiv },
+  floorDiv: {
+    domain: 'number',
+    realOnly: true,
+    branches: 'always',
+    cost: 16,
+    code: floorDiv,
+    overflows: overflows.floorDiv,
+  },
   minimum: binary('any', minimum),
   maximum: binary('any', maximum),
   hypot: { domain: 'float', realOnly: true, code: hypot },
@@ -88,10 +101,20 @@ export const FUNCTIONS = {
   not: logical((a) => a.not()),
   where: { domain: 'choice', code: (mask: Expr, a: Value, b: Value) => mask.select(a, b) },
 
-  neg: { domain: 'signed', code: (x: Value) => x.neg() },
+  neg: { domain: 'signed', code: (x: Value) => x.neg(), overflows: overflows.neg },
   sign: { domain: 'signed', code: sign },
-  abs: { domain: 'any', result: 'real', code: onEither((x) => (x.type === 'bool' ? x : x.abs()), complex.abs) },
-  abs2: { domain: 'any', result: 'real', code: (x: Value) => x.abs2() },
+  abs: {
+    domain: 'any',
+    result: 'real',
+    code: onEither((x) => (x.type === 'bool' ? x : x.abs()), complex.abs),
+    overflows: overflows.neg,
+  },
+  abs2: {
+    domain: 'any',
+    result: 'real',
+    code: (x: Value) => x.abs2(),
+    overflows: (square, x) => overflows.mul(square, x, x),
+  },
   conj: { domain: 'any', code: (x: Value) => x.conj() },
   real: { domain: 'any', result: 'real', code: (x: Value) => x.parts[0] },
   imag: { domain: 'any', result: 'real', code: (x: Value) => x.parts[1] ?? x.like(0) },

@@ -44,6 +44,9 @@ const ALL = 2 ** WORD - 1;
 /** A CPU item takes enough records to hide its search. */
 const recordsAnItem = (onGpu: boolean): number => (onGpu ? 1 : 256);
 
+/** Buffers that the second pass takes, apart from the overflow flag. */
+export const MERGE_BUFFERS = 8;
+
 export interface Side extends Csr {
   readonly fill: Scalar;
 }

@@ -31,7 +31,7 @@ import type { Job } from '../../runtime/job.js';
 import { groupScan } from '../primitives/collective.js';
 import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from '../reduce/totals.js';
 import { castTo, type Formula } from './formula.js';
-import { walkWithin } from './crowding.js';
+import { walkWithin } from './bindings.js';
 import { type Domain, kernelFor, type Operand, type Walk, type WalkParam } from './walk.js';
 import type { Cursor, Walker } from './walker.js';
 
@@ -186,7 +186,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const { monoid, formulas: totalled } = totals ?? NO_TOTALS;
   const formulas = stores.map(({ formula, buffer }) => castTo(formula, buffer.type));
   for (const formula of totalled) formulas.push(formula);
-  const walk = walkWithin(job, domain, stores, totals ? 1 : 0);
+  const walk = walkWithin(job, domain, formulas, stores, totals ? 1 : 0);
   const widest = size === 1 ? 1 : widestLanes(job, walk, formulas);
   const lanes = !job.onGpu || ((rows === 1 || length % widest === 0) && walk.alignsTo(widest)) ? widest : 1;
   const tile = !job.onGpu ? CPU_TILE : totals ? gpuTile(lanes, rows, length) : GROUP * lanes;

@@ -1,5 +1,5 @@
 /** Tracing: a function of terms is run once on the host, and leaves a formula and the values of its scalars. */
-import { checkDType, type DType } from '../../core/dtype.js';
+import { checkDType, type DType, realOf } from '../../core/dtype.js';
 import { ArgumentError, LimitError } from '../../core/errors.js';
 import { Trie } from '../../core/memo.js';
 import { checkArgumentCount } from '../../core/options.js';
@@ -7,7 +7,7 @@ import { isScalar, type Scalar, toScalar } from '../../core/scalar.js';
 import { show } from '../../core/show.js';
 import { applied, castTo, type Formula, leaf, type TypedScalar } from './formula.js';
 import { type ElementFunction, FUNCTIONS, type FunctionName } from './functions.js';
-import { commonType, type DefaultFloat, resultType, workingType } from './typing.js';
+import { ambientType, commonType, type DefaultFloat, resultType, withScalar, workingType } from './typing.js';
 
 // prettier-ignore
 export const BINARY = [
@@ -57,7 +57,8 @@ class TracedTerm {
 
   astype(dtype: DType): Term {
     checkArgumentCount('astype', arguments, 1);
-    return this.tracer.term(castTo(this.formula, checkDType(this.tracer.operation, dtype)));
+    this.tracer.dtypes.push(checkDType(this.tracer.operation, dtype));
+    return this.tracer.term(castTo(this.formula, dtype));
   }
 
   /** JavaScript's operators would otherwise give NaN, silently. */
@@ -108,6 +109,8 @@ const IMAGINARY = { re: 0, im: 1 };
 
 export class Tracer {
   readonly scalars: TypedScalar[] = [];
+  /** The dtypes of the operands, and any that have been asked for. */
+  readonly dtypes: DType[] = [];
   private steps = 0;
 
   constructor(
@@ -121,14 +124,16 @@ export class Tracer {
   }
 
   operand(slot: number, dtype: DType): Term {
+    this.dtypes.push(dtype);
     return new TracedTerm(this, leaf('operand', slot, dtype)) as unknown as Term;
   }
 
-  /** A piece as a formula: in `dtype`, or by default its own. */
+  /** A piece as a formula: in `dtype`, or by default its own. A bare number takes its dtype from the operands. */
   formulaOf(piece: unknown, dtype?: DType): Formula {
     const own = this.check(piece);
     if (own instanceof TracedTerm) return castTo(own.formula, dtype ?? own.dtype);
-    const type = dtype ?? commonType([], [own], this.float);
+    const type =
+      dtype ?? (typeof own === 'boolean' ? 'bool' : withScalar(ambientType(this.dtypes) ?? 'bool', own, this.float));
     return leaf('scalar', this.keep(own, type), type);
   }
 
@@ -138,6 +143,7 @@ export class Tracer {
       const arg = this.check(args[k]);
       place = place.at(arg instanceof TracedTerm ? arg.formula : sampleOf(arg, name === 'pow' && k === 1));
     }
+    if (name === 'where') place = place.at(ambientType(this.dtypes));
     const formula = (place.value ??= this.typed(name, args as (TracedTerm | Scalar)[]));
     for (let k = 0; k < args.length; k++) {
       if (!(args[k] instanceof TracedTerm)) this.keep(args[k] as Scalar, formula.args[k].dtype);
@@ -155,6 +161,11 @@ export class Tracer {
       if (arg instanceof TracedTerm) dtypes.push(arg.dtype);
       else samples.push(sampleOf(arg, name === 'pow' && k === 1));
     });
+    // A choice between two numbers keeps to the dtype of the values that were tested, as a bare number does.
+    const [mask] = args;
+    const isTest = dtypes.length === 0 && mask instanceof TracedTerm && mask.formula.kind !== 'operand';
+    const ambient = isTest && samples.some((sample) => sample !== true) ? ambientType(this.dtypes) : undefined;
+    if (ambient) dtypes.push(realOf(ambient));
     const working = workingType(this.operation, name, fn, commonType(dtypes, samples, this.float), this.float);
     let slot = this.scalars.length;
     const formulas = args.map((arg, k) => {

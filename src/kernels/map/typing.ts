@@ -27,6 +27,12 @@ export function commonType(dtypes: readonly DType[], scalars: readonly Scalar[],
   return common;
 }
 
+/** What a number meets when it meets no term: the widest float among an expression's dtypes, or failing that i32. */
+export function ambientType(dtypes: readonly DType[]): DType | undefined {
+  const inexact = dtypes.filter((dtype) => kindOf(dtype) > kindOf('i32'));
+  return inexact.length > 0 ? inexact.reduce(promote) : dtypes.find((dtype) => dtype === 'i32');
+}
+
 /** The dtype that a function works in, given its arguments' common one. */
 export function workingType(
   operation: string,

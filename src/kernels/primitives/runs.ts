@@ -16,6 +16,7 @@ import {
   variable,
   view,
 } from '../../compiler/language.js';
+import { checkedAdd } from '../../compiler/math/integer.js';
 import type { DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -112,7 +113,8 @@ export function runNumbers(job: Job, heads: Selection): Indices {
 /** How a run's values become one. It keys a kernel, so make each only once. */
 export type Fold = (earlier: Value, later: Value) => Value;
 
-export const SUM: Fold = (earlier, later) => earlier.add(later);
+/** An i32 sum that overflows is refused. */
+export const SUM: Fold = checkedAdd;
 export const LAST: Fold = (_, later) => later;
 
 const foldKernel = memo((type: DType, fold: Fold, permuted: boolean) => {

@@ -17,7 +17,7 @@ import type { DType } from '../../core/dtype.js';
 import { sequence, sizeOf } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { walkWithin } from '../map/crowding.js';
+import { walkWithin } from '../map/bindings.js';
 import { widestLanes } from '../map/sweep.js';
 import { type Domain, kernelFor, type WalkArguments, type WalkParam } from '../map/walk.js';
 import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from './totals.js';
@@ -56,7 +56,7 @@ export function totalAcross(job: Job, domain: Domain, totals: Totals, out: Devic
   if (columns === 0) return;
   const rows = size / columns;
   const chunks = Math.max(1, Math.ceil(rows / CHUNK));
-  const walk = walkWithin(job, domain, [], 1);
+  const walk = walkWithin(job, domain, formulas, [], 1);
   const widest = widestLanes(job, walk, formulas);
   const lanes = columns % widest === 0 && walk.alignsTo(widest) ? widest : 1;
   const partials = chunks > 1 ? job.alloc(typeOfTotals(totals), chunks * out.length) : out;

@@ -32,7 +32,7 @@ import { checkEntries } from '../../core/limits.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { walkWithin } from '../map/crowding.js';
+import { walkWithin } from '../map/bindings.js';
 import type { Formula } from '../map/formula.js';
 import { type Domain, kernelFor, type WalkParam } from '../map/walk.js';
 import { AHEAD } from '../prefetch.js';
@@ -212,7 +212,7 @@ export function totalSegments(
   const out = job.alloc(type, segments * formulas.length);
   const carries = job.alloc(type, tiles * formulas.length);
 
-  const walk = walkWithin(job, domain, [], 4);
+  const walk = walkWithin(job, domain, formulas, [], 4);
   const { schedule, subgroups } = job.capabilities;
   const program = kernelFor(['segments', schedule, subgroups, monoid], walk, formulas, () => {
     const indices = input('i32');

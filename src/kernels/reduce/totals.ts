@@ -8,6 +8,7 @@ import {
   type Variable,
   variable,
 } from '../../compiler/language.js';
+import { markInexact, markingAdd } from '../../compiler/math/integer.js';
 import { maximum, minimum } from '../../compiler/math/order.js';
 import { computeOf, type DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
@@ -15,7 +16,15 @@ import type { DeviceBuffer } from '../../runtime/buffer.js';
 import { type Formula, leaf } from '../map/formula.js';
 import type { Operand } from '../map/walk.js';
 
-export type Monoid = 'sum' | 'min' | 'max';
+/** A `wholeSum` is of whole numbers, in i32 or f64. If it cannot be held exactly it is marked, for `refuseMarked`. */
+export type Monoid = 'sum' | 'wholeSum' | 'min' | 'max';
+
+const COMBINE: Record<Monoid, (a: Value, b: Value) => Value> = {
+  sum: (a, b) => a.add(b),
+  wholeSum: (a, b) => markInexact(markingAdd(a, b) as Expr),
+  min: minimum,
+  max: maximum,
+};
 
 /** Several totals of one kind, over formulas of one dtype, which is not bool. Total k of output i is at i·count + k. */
 export interface Totals {
@@ -43,17 +52,13 @@ export class Accumulator {
     const { monoid, formulas } = this.totals;
     return formulas.map(({ dtype }) => {
       const [least, most] = dtype === 'i32' ? [-(2 ** 31), 2 ** 31 - 1] : [-Infinity, Infinity];
-      const part = { sum: 0, min: most, max: least }[monoid];
+      const part = { sum: 0, wholeSum: 0, min: most, max: least }[monoid];
       return constant(dtype, { re: part, im: part });
     });
   }
 
-  readonly combine = (earlier: readonly Value[], later: readonly Value[]): Value[] => {
-    const { monoid } = this.totals;
-    return earlier.map((a, k) =>
-      monoid === 'sum' ? a.add(later[k]) : { min: minimum, max: maximum }[monoid](a, later[k]),
-    );
-  };
+  readonly combine = (earlier: readonly Value[], later: readonly Value[]): Value[] =>
+    earlier.map((a, k) => COMBINE[this.totals.monoid](a, later[k]));
 
   start(from: readonly Value[] = this.identity): Variable<Value>[] {
     return from.map((value) => variable(value));

@@ -1,5 +1,6 @@
 /** One list of entries from several: side by side, or as a Kronecker product. */
 import { input, int, kernel, memo, output } from '../../compiler/language.js';
+import { checkedMul } from '../../compiler/math/integer.js';
 import type { DType } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
@@ -47,7 +48,7 @@ const pairsKernel = memo((type: DType | undefined) => {
   const params = { a: input(element), b: input(element), count: int, size: int, out: output(element) };
   return kernel('kron', params, ({ a, b, count, size, out }, at) => {
     const [left, right] = [a.at(at.div(count)), b.at(at.rem(count))];
-    out.store(at, type ? left.mul(right) : left.mul(size).add(right));
+    out.store(at, type ? checkedMul(left, right) : left.mul(size).add(right));
   });
 });
 

@@ -13,14 +13,20 @@ import {
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Fold } from '../primitives/runs.js';
+import { type Fold, SUM } from '../primitives/runs.js';
 import { sort } from '../primitives/sort.js';
 
-const putKernel = memo((type: DType, fold: Fold) => {
-  const params = { places: input('i32'), values: input(type), count: int, target: output(type) };
-  return kernel('put', params, ({ places, values, count, target }, first) => {
+const UNCHECKED_SUM: Fold = (earlier, later) => earlier.add(later);
+
+/** If a result may be refused, the first pass only tries each fold, and the second writes if none has failed. */
+type Pass = 'only' | 'trial' | 'final';
+
+const putKernel = memo((type: DType, fold: Fold, pass: Pass) => {
+  const params = { places: input('i32'), values: input(type), count: int, target: output(type), flag: input('i32') };
+  return kernel('put', params, ({ places, values, count, target, flag }, first) => {
     const place = places.at(first);
-    when(first.eq(0).or(places.at(first.sub(1).max(0)).ne(place)), () => {
+    const isFirst = first.eq(0).or(places.at(first.sub(1).max(0)).ne(place));
+    when(pass === 'final' ? isFirst.and(flag.at(0).eq(0)) : isFirst, () => {
       const [at, result] = [variable(first), variable<Value>(target.at(place))];
       loop(() => {
         result.set(fold(result, values.at(at)));
@@ -28,7 +34,7 @@ const putKernel = memo((type: DType, fold: Fold) => {
         breakIf(at.eq(count));
         breakIf(places.at(at).ne(place));
       });
-      target.store(place, result);
+      if (pass !== 'trial') target.store(place, result);
     });
   });
 });
@@ -43,10 +49,8 @@ export function foldInto(
 ): void {
   const own = values.allocation === target.allocation ? job.clone(values) : values;
   const { keys, payload } = sort(job, [{ words: places, size: target.length }], [own]);
-  job.run(putKernel(target.type, fold), places.length, {
-    places: keys[0],
-    values: payload[0],
-    count: places.length,
-    target,
-  });
+  const args = { places: keys[0], values: payload[0], count: places.length, target, flag: undefined };
+  if (fold !== SUM || target.type !== 'i32') return job.run(putKernel(target.type, fold, 'only'), args.count, args);
+  job.run(putKernel(target.type, fold, 'trial'), args.count, args);
+  job.run(putKernel(target.type, UNCHECKED_SUM, 'final'), args.count, { ...args, flag: job.overflowFlag });
 }

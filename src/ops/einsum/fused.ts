@@ -9,7 +9,8 @@ import { type Factor, sampledDots, sumRowProducts } from '../../kernels/einsum/f
 import { buildLevels } from '../../kernels/levels/build.js';
 import { levelCoordinates, ravel } from '../../kernels/levels/coordinates.js';
 import { compute, inOrder, trace } from '../../kernels/map/compute.js';
-import type { Term } from '../../kernels/map/term.js';
+import { checkedProduct } from '../../kernels/map/overflow.js';
+import { apply, type Term } from '../../kernels/map/term.js';
 import type { Operand } from '../../kernels/map/walk.js';
 import { iota } from '../../kernels/primitives/move.js';
 import { totalSegments } from '../../kernels/reduce/segments.js';
@@ -64,7 +65,8 @@ function* contracted(job: Job, problem: Problem): Steps<Runs & { values: DeviceB
     .filter((term) => !wide.includes(term))
     .map(factorOf)
     .map(({ elements, rows }): Operand => ({ ...inOrder(elements), through: rows }));
-  const product = (...terms: Term[]): Term => terms.reduce((a, b) => a.mul(b));
+  const isWhole = tensor.array.dtype === 'i32';
+  const product = (...terms: Term[]): Term => terms.reduce((a, b) => apply(isWhole ? 'wholeMul' : 'mul', a, b));
 
   let { values } = entries;
   const last = keepsFree ? [] : vectors.splice(-FUSED_VECTORS);
@@ -78,11 +80,15 @@ function* contracted(job: Job, problem: Problem): Steps<Runs & { values: DeviceB
       idx: coords[coords.length - 1],
     };
     const segments = yield* pattern.derive(job, `${key} segments`, () => cutIntoSegments(job, index));
-    return { ...groups, values: sumRowProducts(job, { ...matrices, values }, index.rows, segments) };
+    return {
+      ...groups,
+      values: checkedProduct(job, sumRowProducts(job, { ...matrices, values }, index.rows, segments)),
+    };
   }
   if (wide.length > 0) values = sampledDots(job, { ...matrices, values });
   const { domain, formulas } = trace(job, [nnz], [inOrder(values), ...last], (...terms) => [product(...terms)]);
-  return { ...groups, values: totalSegments(job, domain, ptr, { monoid: 'sum', formulas }) };
+  const sums = totalSegments(job, domain, ptr, { monoid: isWhole ? 'wholeSum' : 'sum', formulas });
+  return { ...groups, values: checkedProduct(job, sums) };
 }
 
 function* denseResult(job: Job, problem: Problem): Steps<DeviceBuffer<DType>> {

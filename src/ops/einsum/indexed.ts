@@ -17,7 +17,7 @@ import { selectNonzero } from '../../kernels/primitives/select.js';
 import { compactEntries } from '../../kernels/structure/ranges.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { reduce } from '../reduce/reduce.js';
-import type { Statistic } from '../reduce/statistics.js';
+import { type Statistic, sumIn } from '../reduce/statistics.js';
 import { distinct, type Indexes, within } from './subscripts.js';
 
 export const OPERATION = 'einsum';
@@ -95,7 +95,7 @@ export function diagonalOf(term: Indexed): Indexed {
 }
 
 /** Unlike `sum`, it keeps the dtype, as a product does. */
-const total: Statistic = ({ dtype }) => ({ dtype, run: (groups) => [groups.totals('sum', [], (x) => [x])] });
+const total: Statistic = ({ dtype }) => sumIn(dtype, dtype === 'i32');
 
 /** The sum over every index that is not in `kept`. A sparse array stays so while it has an axis. */
 export function sumTo(term: Indexed, kept: Indexes): Indexed {

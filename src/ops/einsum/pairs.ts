@@ -5,8 +5,9 @@ import type { Entries } from '../../arrays/entries.js';
 import { sequence, sizeOf } from '../../core/shape.js';
 import { numberTuples, type Tuples } from '../../kernels/einsum/numbering.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
-import { compute, inOrder } from '../../kernels/map/compute.js';
+import { compute, computeChecked, inOrder } from '../../kernels/map/compute.js';
 import { locate } from '../../kernels/map/locate.js';
+import { checkedProduct } from '../../kernels/map/overflow.js';
 import type { Term } from '../../kernels/map/term.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
 import { compact, selectNonzero } from '../../kernels/primitives/select.js';
@@ -59,7 +60,7 @@ function* lookedUp(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, layout: Lay
     compute(job, [places.length], [inOrder(places)], (place) => place.ge(0)),
   );
   const operands = [inOrder(compact(job, found, values)), { ...inOrder(others), through: compact(job, found, places) }];
-  const products = compute(job, [found.count], operands, (x, y) => x.mul(y));
+  const products = computeChecked(job, [found.count], operands, (x, y) => x.mul(y));
   return yield* entriesOfSorted(
     job,
     { coords: coords.map((list) => compact(job, found, list)), values: products },
@@ -110,7 +111,7 @@ function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Role
   const { symbolic, values } = yield* spgemm(job, factors, undefined, scaled);
   const { ptr, idx, nnz } = symbolic.c;
   const coords = [...rows.tuplesOf(parentsOf(job, ptr, nnz)), ...cols.tuplesOf(idx)];
-  return yield* entriesOfSorted(job, { coords, values: values as DeviceBuffer<DType> }, layout);
+  return yield* entriesOfSorted(job, { coords, values: checkedProduct(job, values as DeviceBuffer<DType>) }, layout);
 }
 
 export function contractSparse(a: Indexed<Sparse>, b: Indexed<Sparse>, kept: Indexes): Indexed {

@@ -8,10 +8,12 @@ import { sameList, sequence, type Shape, sizeOf, stridesOf } from '../../core/sh
 import { show } from '../../core/show.js';
 import { packStrided } from '../../kernels/dense/strided.js';
 import { castTo, type Formula } from '../../kernels/map/formula.js';
+import { commit, refuseMarked } from '../../kernels/map/overflow.js';
 import { type RowTotals, type Store, sweep } from '../../kernels/map/sweep.js';
 import type { Piece } from '../../kernels/map/term.js';
 import { commonType, kindOf } from '../../kernels/map/typing.js';
 import type { Operand } from '../../kernels/map/walk.js';
+import type { Monoid } from '../../kernels/reduce/totals.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job } from '../../runtime/job.js';
@@ -137,7 +139,14 @@ export function evaluateDense(expression: Expression, options?: OutOptions): Den
   const out = options?.out;
   if (out) {
     const fitted = into(expression, out, formulas[0], options.outName ?? 'out');
-    perform(operation, device, (job) => run(job, fitted, out.order, [targetOf(out)]), options);
+    const update = (job: Job): void => {
+      const target = targetOf(out);
+      if (!formulas[0].isChecked) return run(job, fitted, out.order, [target]);
+      const draft = job.alloc(out.dtype, target.buffer.length);
+      run(job, fitted, out.order, [{ ...target, buffer: draft }]);
+      commit(job, draft, target.buffer);
+    };
+    perform(operation, device, update, options);
     return out;
   }
   const { dtype } = formulas[0];
@@ -151,12 +160,12 @@ export function evaluateDense(expression: Expression, options?: OutOptions): Den
 }
 
 /** The sum of an expression's formula, which is never stored, as an array of no axes. */
-export function sumDense(expression: Expression, dtype: DType, options?: StreamOptions): Dense {
+export function sumDense(expression: Expression, dtype: DType, monoid: Monoid, options?: StreamOptions): Dense {
   const { operation, device, shape, arrays, formulas } = expression;
   const body = (job: Job): DeviceBuffer<DType> => {
     const out = job.alloc(dtype, 1);
-    run(job, expression, orderOf(arrays, shape), [], { monoid: 'sum', formulas, rows: 1, out });
-    return out;
+    run(job, expression, orderOf(arrays, shape), [], { monoid, formulas, rows: 1, out });
+    return monoid === 'wholeSum' ? refuseMarked(job, out) : out;
   };
   return makeDense(operation, { device, dtype, shape: [] }, body, options);
 }

@@ -5,7 +5,7 @@ import { hostArray } from '../../core/dtype.js';
 import { ArgumentError, LimitError } from '../../core/errors.js';
 import { type Scalar, scalarAt, setScalar } from '../../core/scalar.js';
 import { broadcastShapes, sameList, type Shape } from '../../core/shape.js';
-import { type Formula, partsIn, type TypedScalar } from '../../kernels/map/formula.js';
+import { checked, type Formula, partsIn, type TypedScalar } from '../../kernels/map/formula.js';
 import { sweep } from '../../kernels/map/sweep.js';
 import { type Piece, Tracer } from '../../kernels/map/term.js';
 import type { Backend } from '../../runtime/backend.js';
@@ -53,7 +53,7 @@ export function express<T extends Tensor, P extends Piece[]>(
   const tracer = new Tracer(operation, device.defaultDType);
   let slot = 0;
   const pieces = inputs.map((input) => (isArray(input) ? tracer.operand(slot++, input.dtype) : input));
-  const formulas = build(...(pieces as P)).map((piece) => tracer.formulaOf(piece));
+  const formulas = build(...(pieces as P)).map((piece) => checked(tracer.formulaOf(piece)));
   if (!device.capabilities.f64) for (const { dtype } of partsIn(formulas)) checkSupported(operation, device, dtype);
   return { operation, device, shape, arrays, formulas, scalars: tracer.scalars };
 }

@@ -6,7 +6,7 @@ import { MAX_AXIS } from '../../core/limits.js';
 import { sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { ravel, unravel } from '../../kernels/levels/coordinates.js';
 import type { Csr } from '../../kernels/levels/csr.js';
-import { canMergeRows, mergeRows } from '../../kernels/map/merge-rows.js';
+import { canMergeRows, MERGE_BUFFERS, mergeRows } from '../../kernels/map/merge-rows.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Expression } from './expression.js';
@@ -53,6 +53,7 @@ export function* mergedByRows(
   const folding = isCsr ? undefined : foldingOf(layout, a + b);
   if (!isCsr && !folding) return undefined;
   if (!canMergeRows(a, b, folding ? sizeOf(folding[0]) : layout.shape[layout.order[0]])) return undefined;
+  if (formulas[0].isChecked && job.capabilities.buffers <= MERGE_BUFFERS) return undefined;
   const sides = [];
   for (const array of arrays) {
     const csr = folding ? folded(job, array, layout, folding) : (yield* entriesIn(job, array, layout)).csr;

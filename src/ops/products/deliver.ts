@@ -1,7 +1,7 @@
 import { type Dense, rowMajor } from '../../arrays/array.js';
 import { computeOf } from '../../core/dtype.js';
 import { isZero, realPart, imaginaryPart } from '../../core/scalar.js';
-import { compute, inOrder } from '../../kernels/map/compute.js';
+import { computeChecked, inOrder } from '../../kernels/map/compute.js';
 import { type Term, where } from '../../kernels/map/term.js';
 import type { Semiring } from '../../kernels/semiring.js';
 import { denseProduct, type ProductOptions, type Result } from './output.js';
@@ -23,6 +23,6 @@ export function deliver(operation: string, total: Dense, result: Result, options
       const scaled = realPart(alpha) === 1 && imaginaryPart(alpha) === 0 ? kept : kept.mul(alpha);
       return (isZero(beta) ? scaled : scaled.add(old.astype(working).mul(beta))).astype(result.dtype);
     };
-    return void job.copy(compute(job, [y.length], operands, build), y);
+    return void job.copy(computeChecked(job, [y.length], operands, build), y);
   });
 }

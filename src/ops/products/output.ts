@@ -6,6 +6,9 @@ import { isZero, type Scalar, toScalar } from '../../core/scalar.js';
 import { sameList, sequence, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { packInto } from '../../kernels/dense/strided.js';
+import { computeChecked, inOrder } from '../../kernels/map/compute.js';
+import { commit, refuseMarked } from '../../kernels/map/overflow.js';
+import type { Term } from '../../kernels/map/term.js';
 import type { Semiring } from '../../kernels/semiring.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -59,8 +62,23 @@ function reorder(
   return target;
 }
 
+type Multiply = (job: Job, target: Target) => Steps<void> | undefined;
+
+/** A product of integers. Its kernels only sum; what they have marked is refused, and `y` is then left as it was. */
+function exactly(multiply: Multiply): Multiply {
+  return (job, { y, alpha, beta }) => {
+    const sums = job.alloc(y.type, y.length);
+    const finish = (): void => {
+      const operands = [inOrder(refuseMarked(job, sums)), inOrder(y)];
+      const build = (sum: Term, old: Term): Term => (isZero(beta) ? sum.mul(alpha) : sum.mul(alpha).add(old.mul(beta)));
+      commit(job, alpha === 1 && isZero(beta) ? sums : computeChecked(job, [y.length], operands, build), y);
+    };
+    return andThen(multiply(job, { y: sums, alpha: 1, beta: 0 }), finish) as Steps<void> | undefined;
+  };
+}
+
 /**
- * Checks `out`, `alpha` and `beta`, and has `multiply` fill the result, with its axes stored in `order`: by default
+ * Checks `out`, `alpha` and `beta`, and has `compute` fill the result, with its axes stored in `order`: by default
  * row-major. It must allocate all it needs before it writes. An `out` that is stored another way, or is also among
  * `operands`, is served through a copy.
  */
@@ -69,13 +87,16 @@ export function denseProduct(
   result: Result,
   operands: readonly Dense[],
   options: ProductOptions,
-  multiply: (job: Job, target: Target) => Steps<void> | undefined,
+  compute: Multiply,
   order?: readonly number[],
 ): Dense {
   const { device, dtype, shape } = result;
   const { out } = options;
   const alpha = toScalar(operation, options.alpha ?? 1, computeOf(dtype));
   const beta = toScalar(operation, options.beta ?? 0, computeOf(dtype));
+
+  const isWhole = dtype === 'i32';
+  const multiply = isWhole ? exactly(compute) : compute;
 
   if (!out) {
     if (!isZero(beta)) throw new ArgumentError(`${operation}: beta scales out, so it needs one.`);
@@ -94,10 +115,11 @@ export function denseProduct(
   const asWritten = order ? transposed(out, order) : out;
   const update = (job: Job): Steps<void> | undefined => {
     const own = out.data.value;
-    const inOrder = isRowMajor(asWritten);
-    if (inOrder && !operands.some((operand) => operand.data.value.block === own.block))
+    const isInOrder = isRowMajor(asWritten);
+    if (isInOrder && !operands.some((operand) => operand.data.value.block === own.block))
       return multiply(job, { y: own, alpha, beta });
-    const y = isZero(beta) ? job.alloc(dtype, own.length) : inOrder ? job.clone(own) : rowMajor(job, asWritten);
+    const y =
+      isZero(beta) && !isWhole ? job.alloc(dtype, own.length) : isInOrder ? job.clone(own) : rowMajor(job, asWritten);
     return andThen(
       multiply(job, { y, alpha, beta }),
       () => void reorder(job, shape, [y, order ?? sequence(shape.length)], [own, out.order]),

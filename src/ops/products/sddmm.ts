@@ -7,6 +7,7 @@ import { type Scalar, toScalar } from '../../core/scalar.js';
 import { sameList } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { levelCoordinates } from '../../kernels/levels/coordinates.js';
+import { checkedProduct } from '../../kernels/map/overflow.js';
 import { intoBatches, suitsTiles } from '../../kernels/sddmm/batches.js';
 import { cpuSddmm } from '../../kernels/sddmm/cpu.js';
 import { gpuSddmm } from '../../kernels/sddmm/gpu.js';
@@ -47,6 +48,7 @@ function* sample(job: Job, product: Product, S: Sparse, factors: readonly Dense[
       count: pattern.nnz,
     });
   }
+  checkedProduct(job, out);
   return result;
 }
 

@@ -1,13 +1,14 @@
 /** The `semiring` option: a name, or a user's own two functions, which are traced as `map` traces its own. */
 import type { Sparse } from '../../arrays/array.js';
-import { callScalar, lane, memo, pack, type Value } from '../../compiler/language.js';
+import { callScalar, type Expr, lane, memo, pack, type Value } from '../../compiler/language.js';
+import { marked } from '../../compiler/math/integer.js';
 import { computeOf, type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError, DTypeError } from '../../core/errors.js';
 import { checkChoice } from '../../core/options.js';
 import { imaginaryPart, isScalar, isZero, realPart, type Scalar, toScalar } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import { emit, type Formula, partsIn } from '../../kernels/map/formula.js';
+import { checked, Emitter, type Formula, partsIn } from '../../kernels/map/formula.js';
 import { type Term, Tracer } from '../../kernels/map/term.js';
 import { MAX_TIMES, MIN_PLUS, PLUS_TIMES, type Semiring } from '../../kernels/semiring.js';
 import type { Backend } from '../../runtime/backend.js';
@@ -36,11 +37,14 @@ export interface CustomSemiring {
  * scalars: those of the formulas, and at `zeroSlot` the zero. So the object serves only the call that resolved it.
  */
 const ringOf = memo((add: Formula, mul: Formula, zeroSlot: number): Semiring => {
-  const evaluate = (formula: Formula, operands: readonly Value[]): Value =>
-    emit([formula], ({ kind, slot, dtype }) => {
+  const evaluate = (formula: Formula, operands: readonly Value[]): Value => {
+    const emitter = new Emitter(({ kind, slot, dtype }) => {
       if (kind === 'scalar') return widened(callScalar(dtype, slot), operands[0].lanes);
       return kind === 'operand' ? operands[slot] : undefined;
-    })[0];
+    });
+    if (formula.dtype !== 'i32') return emitter.valueOf(checked(formula));
+    return marked(emitter.valueOf(formula) as Expr, operands, emitter.overflowOf(formula));
+  };
   const code = (formula: Formula) => (a: Value, b: Value) => {
     const lanes = Math.max(a.lanes, b.lanes);
     if (!formula.branches) return evaluate(formula, [widened(a, lanes), widened(b, lanes)]);

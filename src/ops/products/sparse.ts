@@ -10,6 +10,7 @@ import { sameList, type Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { input } from '../../compiler/language.js';
 import { listsOf } from '../../kernels/levels/level.js';
+import { checkedProduct } from '../../kernels/map/overflow.js';
 import { selector } from '../../kernels/primitives/select.js';
 import { PLUS_TIMES, type Semiring } from '../../kernels/semiring.js';
 import { arithmeticOf } from '../../kernels/spgemm/factors.js';
@@ -114,7 +115,7 @@ function makeProduct(
 
 function* multiplied(job: Job, analysis: Steps<Analysis & { values?: DeviceBuffer<DType> }>): Steps<Entries> {
   const { pattern, values } = yield* analysis;
-  return Entries.of(job, pattern, values as DeviceBuffer<DType>);
+  return Entries.of(job, pattern, checkedProduct(job, values as DeviceBuffer<DType>));
 }
 
 /** alpha·A·B, for matrices whose shapes, devices and fills have been checked. An entry is stored if any product reaches it. */
@@ -169,7 +170,7 @@ function* recomputed(
       `${job.operation}: the ${side} operand's pattern is not the one that was planned for. Plan again.`,
     );
   }
-  return Entries.of(job, pattern, productValues(job, symbolic, scaled(entries)));
+  return Entries.of(job, pattern, checkedProduct(job, productValues(job, symbolic, scaled(entries))));
 }
 
 /** The numeric step, for operands with the planned patterns. Every result shares one pattern. */

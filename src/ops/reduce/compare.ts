@@ -14,7 +14,7 @@ import { express, type Input, isArray } from '../elementwise/expression.js';
 import { astype, map, mapStored } from '../elementwise/map.js';
 import { item } from '../inspect.js';
 import { reduce } from './reduce.js';
-import { ofSizes, sum, sumType } from './statistics.js';
+import { ofSizes, sumIn, sumType } from './statistics.js';
 
 /** Σ x·y, or Σ conj(x)·y, over arrays of one shape. As in every product, implicit zeros are skipped. */
 export function innerProduct(
@@ -29,9 +29,13 @@ export function innerProduct(
     throw new ShapeError(`${operation}: shapes ${show(x.shape)} and ${show(y.shape)} differ.`);
   const dtype = sumType(promote(x.dtype, y.dtype), device.capabilities.f64);
   const working = computeOf(dtype);
-  const product = (a: Term, b: Term): Term => (conjugate ? a.conj() : a).astype(working).mul(b.astype(working));
+  const mayOverflow = promote(x.dtype, y.dtype) === 'i32';
+  const product = (a: Term, b: Term): Term => {
+    const factors = [conjugate ? a.conj() : a, b].map((factor) => factor.astype(working));
+    return apply(mayOverflow || working === 'i32' ? 'wholeMul' : 'mul', ...factors);
+  };
   const total = (products: Tensor): Dense => {
-    const summed = reduce(operation, products, sum, { stream: options?.stream }) as Dense;
+    const summed = reduce(operation, products, () => sumIn(working, mayOverflow), { stream: options?.stream }) as Dense;
     return dtype === working ? summed : astype(operation, summed, dtype, options);
   };
   const skips = (array: Tensor): boolean => array.kind === 'sparse' && isZero(array.fill);
@@ -48,6 +52,7 @@ export function innerProduct(
   return sumDense(
     express(operation, [x, y], (a: Term, b: Term) => [product(a, b)]),
     dtype,
+    mayOverflow ? 'wholeSum' : 'sum',
     options,
   );
 }

@@ -39,6 +39,15 @@ export interface Grouped {
 
 export type Runs = Pick<Grouped, 'count' | 'coords'> & { readonly ptr: Indices };
 
+/** A total, with `count` more terms that are all `each`. */
+function withCopies(monoid: Monoid, total: Term, each: Term, count: Term): Term {
+  if (monoid === 'min' || monoid === 'max') return total[`${monoid}imum`](each);
+  const times = count.astype(each.real.dtype);
+  return monoid === 'sum'
+    ? total.add(apply('scale', each, times))
+    : apply('wholeAdd', total, apply('wholeMul', each, times));
+}
+
 export class SparseGroups implements Groups {
   readonly count: number;
   readonly size: number;
@@ -59,16 +68,13 @@ export class SparseGroups implements Groups {
 
   totals(monoid: Monoid, given: readonly PerGroup[], terms: OfElement<Term[]>): PerGroup[] {
     const totals = this.totalStored(monoid, [inOrder(this.grouped.values), ...this.byEntry(given)], terms);
-    if (monoid === 'sum' && given.length === 0 && isZero(this.fill)) return totals;
+    if ((monoid === 'sum' || monoid === 'wholeSum') && given.length === 0 && isZero(this.fill)) return totals;
     return totals.map((total, k) =>
       this.withImplicit([total, ...given], (fill, stored, partial, ...rest) => {
         const each = terms(fill, ...rest)[k];
         // Past what an i32 can count, some elements are sure to be implicit.
         const implicit = (this.size > MAX_AXIS ? stored.astype(each.real.dtype) : stored).neg().add(this.size);
-        const whole =
-          monoid === 'sum'
-            ? partial.add(apply('scale', each, implicit.astype(each.real.dtype)))
-            : partial[`${monoid}imum`](each);
+        const whole = withCopies(monoid, partial, each, implicit);
         return this.size > MAX_AXIS ? whole : where(implicit.gt(0), whole, partial);
       }),
     );

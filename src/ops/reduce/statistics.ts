@@ -6,6 +6,7 @@ import { memo } from '../../core/memo.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import { trace, tracedOnce } from '../../kernels/map/compute.js';
 import { castTo } from '../../kernels/map/formula.js';
+import { refuseMarked } from '../../kernels/map/overflow.js';
 import { tabulate } from '../../kernels/map/sweep.js';
 import { apply, type Term, where } from '../../kernels/map/term.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -64,10 +65,23 @@ function checkExact({ operation, size, wide }: Subject, what: string): void {
 
 const countsImplicit = ({ fill }: Subject): boolean => fill !== undefined && !isZero(fill);
 
+/** A sum in `dtype`. One of whole numbers that `mayOverflow` is exact or refused. */
+export function sumIn(dtype: DType, mayOverflow: boolean): Recipe {
+  return {
+    dtype,
+    run(groups, job) {
+      const [total] = groups.totals(mayOverflow ? 'wholeSum' : 'sum', [], (x) => [x.astype(computeOf(dtype))]);
+      if (mayOverflow) refuseMarked(job, total.buffer as DeviceBuffer<DType>);
+      return [[total]];
+    },
+  };
+}
+
 export const sum: Statistic = (subject) => {
   const dtype = sumType(subject.dtype, subject.wide);
   if (isExact(subject.dtype) && countsImplicit(subject)) checkExact(subject, 'a sum of integers');
-  return { dtype, run: (groups) => [groups.totals('sum', [], (x) => [x.astype(computeOf(dtype))])] };
+  const most = subject.size * (subject.dtype === 'i32' ? 2 ** 31 : 1);
+  return sumIn(dtype, isExact(subject.dtype) && most > (subject.wide ? Number.MAX_SAFE_INTEGER : MAX_AXIS));
 };
 
 export const countNonzero: Statistic = (subject) => {

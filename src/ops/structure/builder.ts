@@ -3,7 +3,7 @@ import type { Sparse } from '../../arrays/array.js';
 import { checkFormat } from '../../arrays/format.js';
 import { HashedLevel } from '../../arrays/hashed-level.js';
 import { deviceOf, dtypeOf, isList } from '../../arrays/input.js';
-import { bytesOf, computeOf, type DType, type HostArray, hostArray, partsOf } from '../../core/dtype.js';
+import { bytesOf, type DType, type HostArray, hostArray, isComplex, isFloat, partsOf } from '../../core/dtype.js';
 import { IndexError, LimitError, OutOfMemoryError } from '../../core/errors.js';
 import { MAX_AXIS, MAX_RANK } from '../../core/limits.js';
 import { imaginaryPart, realPart, type Scalar, scalarAt, setScalar, toScalar } from '../../core/scalar.js';
@@ -26,7 +26,8 @@ export class HashedArray {
   /** With no stated shape, it is unknown until the first write. */
   private sizes: number[] | undefined;
   private levels: HashedLevel[];
-  /** In the dtype that sums are made in. */
+  /** What `values` are held in. Floats are summed in f64, so that a long tally does not drift. */
+  private readonly sumType: DType;
   private values: HostArray;
   private stored = 0;
 
@@ -45,7 +46,8 @@ export class HashedArray {
     this.sizes = this.grows ? undefined : [...checkShape(operation, shape)];
     if (this.sizes && options?.format !== undefined) checkFormat(operation, options.format, this.sizes.length);
     this.levels = (this.sizes ?? []).map(() => new HashedLevel());
-    this.values = hostArray(computeOf(this.dtype), 1);
+    this.sumType = isComplex(this.dtype) ? 'c128' : isFloat(this.dtype) ? 'f64' : this.dtype;
+    this.values = hostArray(this.sumType, 1);
   }
 
   get shape(): Shape {
@@ -59,17 +61,21 @@ export class HashedArray {
   get(position: unknown): Scalar {
     const coordinates = this.checkPosition('builder.get', position);
     const at = this.find(coordinates);
-    return toScalar('builder.get', at < 0 ? this.fill : scalarAt(this.values, computeOf(this.dtype), at), this.dtype);
+    return toScalar('builder.get', at < 0 ? this.fill : scalarAt(this.values, this.sumType, at), this.dtype);
   }
 
   write(operation: string, position: unknown, value: unknown, accumulate: boolean): void {
     const coordinates = this.checkPosition(operation, position);
     const given = toScalar(operation, value, this.dtype);
+    // A new entry starts as the fill, and must not be left behind if the sum is refused.
+    if (accumulate && this.dtype === 'i32' && this.fill !== 0 && this.find(coordinates) < 0)
+      toScalar(operation, (this.fill as number) + (given as number), 'i32');
     const at = this.place(operation, coordinates);
     const { values } = this;
-    const type = computeOf(this.dtype);
+    const type = this.sumType;
     if (!accumulate) setScalar(values, type, at, given);
     else if (type === 'bool') values[at] |= Number(given);
+    else if (type === 'i32') values[at] = toScalar(operation, values[at] + (given as number), type) as number;
     else if (typeof given === 'number') values[at] += given;
     else {
       values[2 * at] += realPart(given);
@@ -130,7 +136,7 @@ export class HashedArray {
       at = levels[axis].insert(at, coordinates[axis]);
       sizes[axis] = Math.max(sizes[axis], coordinates[axis] + 1);
     }
-    if (at === this.stored) setScalar(this.values, computeOf(this.dtype), this.stored++, this.fill);
+    if (at === this.stored) setScalar(this.values, this.sumType, this.stored++, this.fill);
     return at;
   }
 
@@ -140,11 +146,11 @@ export class HashedArray {
     try {
       for (const level of this.levels) if (level.count === level.capacity) level.grow();
       if (stored * partsOf(dtype) < this.values.length) return;
-      const values = hostArray(computeOf(dtype), 2 * stored);
+      const values = hostArray(this.sumType, 2 * stored);
       values.set(this.values);
       this.values = values;
     } catch {
-      const bytes = 2 * stored * (LEVEL_BYTES + bytesOf(dtype));
+      const bytes = 2 * stored * (LEVEL_BYTES + bytesOf(this.sumType));
       throw new OutOfMemoryError(`${operation}: the host has no room for ${showBytes(bytes)} more.`, bytes, 0);
     }
   }

@@ -1,15 +1,26 @@
 /** More operands than a device can bind to one kernel. */
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
+import type { Formula } from './formula.js';
 import { type Domain, type Operand, Walk } from './walk.js';
 
 /** Each copy starts at a multiple of this many elements, so that wide loads stay aligned. */
 const ALIGNMENT = 16;
 
-/** The walk of a domain that leaves `spare` bindings. If need be, operands of one dtype are copied into one buffer. */
-export function walkWithin(job: Job, domain: Domain, targets: readonly Operand[], spare: number): Walk {
+/**
+ * The walk of a domain that leaves `spare` bindings, and one for the overflow flag if the formulas take it. If need be,
+ * operands of one dtype are copied into one buffer.
+ */
+export function walkWithin(
+  job: Job,
+  domain: Domain,
+  formulas: readonly Formula[],
+  targets: readonly Operand[],
+  spare: number,
+): Walk {
   const walk = new Walk(domain, targets);
-  if (walk.args.buffers.length + spare <= job.capabilities.buffers) return walk;
+  const flags = Number(formulas.some((formula) => formula.isChecked));
+  if (walk.args.buffers.length + spare + flags <= job.capabilities.buffers) return walk;
   const movable = ({ buffer, through }: Operand): boolean =>
     !through && targets.every((target) => target.buffer?.allocation !== buffer?.allocation);
   const buffers = new Set(domain.operands.filter(movable).flatMap(({ buffer }) => buffer ?? []));
