@@ -50,15 +50,38 @@ describe('dtypes', () => {
     );
   });
 
+  it('are not widened by a number that an expression gives as it is', () => {
+    const dtypes = ['f16', 'f32', 'c64', 'i32'] as const;
+    for (const dtype of dtypes) {
+      const B = A.astype(dtype);
+      const results = [
+        B.mapStored(() => 1),
+        map([B.toDense()], () => 1),
+        B.mapStored((v) => v.mul(where(v.eq(2), 1, -1))),
+      ];
+      assert.deepEqual(
+        results.map((result) => result.dtype),
+        [dtype, dtype, dtype],
+      );
+    }
+    const others = [integers.mapStored(() => 0.5), A.gt(0).mapStored(() => 1), A.mapStored(() => true)];
+    assert.deepEqual(
+      others.map(({ dtype }) => dtype),
+      ['f64', 'i32', 'bool'],
+    );
+  });
+
   it('give integers floored quotients, and 0 for a divisor of 0', () => {
     assert.deepEqual(
-      [2, -1, 0].map((n) => integers.floorDiv(n).toArray()),
+      [2, -2, 0].map((n) => integers.floorDiv(n).toArray()),
       [
         [-4, 3, -(2 ** 30)],
-        [7, -7, -(2 ** 31)],
+        [3, -4, 2 ** 30],
         [0, 0, 0],
       ],
     );
+    assert.deepEqual(integers.slice([0, 2]).floorDiv(-1).toArray(), [7, -7]);
+    assert.throws(() => integers.floorDiv(-1), { name: 'DTypeError', message: /floorDiv: integer overflow/ });
     assert.deepEqual(
       [2, -2, 0].map((n) => integers.mod(n).toArray()),
       [
