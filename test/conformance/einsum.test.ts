@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
+import { peakBytes } from '../../src/bench/memory.js';
 import { dense, type DType, einsum, type LevelFormat, sparse, SparseArray } from '../../src/index.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { einsumPlains } from '../reference/einsum.js';
@@ -51,6 +52,11 @@ const KINDS = [
   ['ij,kl->ikjl', 'ss', true],
   ['ijk,kji->', 'ss', false],
   ['ij,jk,ki->', 'sss', false],
+  ['ij,jk,ki->kji', 'sss', true],
+  ['lij,ljk,lki->l', 'sss', true],
+  ['ij,jk,kil->l', 'sss', true],
+  ['ilj,jk,ki->lj', 'sss', true],
+  ['ij,ik,il,jk,jl,kl->', 'ssssss', false],
 ] as const;
 
 describeDevices('einsum', (target) => {
@@ -152,6 +158,27 @@ describeDevices('einsum', (target) => {
         shape: [2],
         values: [38, 76],
       });
+    }));
+
+  it('closes the cycles of a wheel without listing the paths through its hub', () =>
+    withoutLeaks(device, async () => {
+      // The rim is a cycle of n vertices, so there are n triangles, each in 6 orders, and no clique of four.
+      const n = target.name === 'js' ? 20_000 : 200;
+      const ends = Array.from({ length: n }, (_, k) => [[0, k + 1], [k + 1, ((k + 1) % n) + 1]]).flat();
+      const [rows, cols] = [0, 1].map((side) => [...ends.map((edge) => edge[side]), ...ends.map((edge) => edge[1 - side])]);
+      const A = sparse.fromTriplets({ rows, cols, values: rows.map(() => 1), shape: [n + 1, n + 1] }, { device, dtype: 'f32' });
+      const batch = A.reshape([1, n + 1, n + 1]);
+      const counts = [
+        [() => einsum('ij,jk,ki->', A, A, A), 6 * n],
+        [() => einsum('ij,jk,ik->i', A, A, A), 6 * n],
+        [() => einsum('ij,jk,ki->ijk', A, A, A), 6 * n],
+        [() => einsum('bij,bjk,bki->b', batch, batch, batch), 6 * n],
+        [() => einsum('ij,ik,il,jk,jl,kl->', A, A, A, A, A, A), 0],
+      ] as const;
+      for (const [count, expected] of counts) {
+        assert.ok((await peakBytes(device, () => count())) < 4000 * n, String(count));
+        assert.equal((await count().sum().read()).item(), expected, String(count));
+      }
     }));
 
   it('skips implicit zeros, so that NaN reaches only what stores its index', () =>

@@ -3,6 +3,7 @@ import { it } from 'node:test';
 import { call } from '../../src/api/arrays.js';
 import { bytesIn } from '../../src/bench/buffers.js';
 import { peakBytes } from '../../src/bench/memory.js';
+import { trace } from '../../src/core/trace.js';
 import { type AnyArray, matmul, matmulTopK, planMatmul, sparse } from '../../src/index.js';
 import { matmulTopK as inBlocks } from '../../src/ops/products/top-k.js';
 import { entriesOf } from '../support/arrays.js';
@@ -127,6 +128,22 @@ describeDevices('sparse × sparse', ({ name, device }) => {
       }
     }));
 
+  it('takes dot products within a mask where hubs make the rows dear, to the same bits, planned or not', () =>
+    withoutLeaks(device, async () => {
+      const size = 400;
+      const isHub = (k: number) => k % 150 === 7;
+      const { rows } = random(size, upTo(size, (k) => (isHub(k) ? 3 * size : k % 3)));
+      const linked = rows.map((row, i) => [...new Set(i % 9 ? [...row, 7, 157, 307] : row)].sort((j, k) => j - k));
+      const a = { cols: size, rows: linked };
+      const A = matrixOn(device, a, 'f32', valueAt);
+      const allowed = reference(a, a).map((row, i) => row.filter(([j]) => linked[i].includes(j)));
+      const kernels = new Set<string>();
+      trace.listener = ({ name }) => void kernels.add(name);
+      await assertRows(multiply(A, A, A), allowed).finally(() => (trace.listener = undefined));
+      assert.ok(kernels.has('sumDots'));
+      await assertRows(planMatmul(A, A, { mask: A }).apply(A, A), allowed);
+    }));
+
   it('tests a mask in far more columns than there are entries, with no memory for each column', () =>
     withoutLeaks(device, async () => {
       const [a, b] = [random(9, [2, 0, 9]), random(2 ** 22, Array(9).fill(20))];
@@ -157,6 +174,9 @@ describeDevices('sparse × sparse', ({ name, device }) => {
         fill: 0,
       });
       assert.deepEqual((await entriesOf(multiply(A, B, make([7, 8], [N - 3, 4], [1, 1])))).values, [2010]);
+      const best = () => matmulTopK(A.slice([7, 9]), B, 2);
+      assert.ok((await peakBytes(device, best)) < 2 ** 20);
+      assert.deepEqual((await best().indices.read()).toArray(), [[N - 3, 0], [0, 1]]); // prettier-ignore
     }));
 
   it('needs no more than twice its operands and result, where rows are wide apart or mostly empty', () =>

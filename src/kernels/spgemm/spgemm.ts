@@ -10,6 +10,7 @@ import { parentsOf } from '../primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../primitives/select.js';
 import { type CpuSchedule, scheduleFor, survey } from './cpu-survey.js';
 import { countOnCpu, fillOnCpu, valuesOnCpu } from './cpu.js';
+import { cheaperDots, type Dots, dotsAt, sumDots } from './dots.js';
 import { type Arithmetic, csrIndex, type Factors, type Numeric, type Patterns, REACHED } from './factors.js';
 import { binRows } from './gpu-bins.js';
 import { countMergedRows, fillMergedRows } from './gpu-merge.js';
@@ -20,7 +21,7 @@ import { sumChunks } from './gpu-values.js';
 /** The pattern of a product, with all that it takes to compute its values again. */
 export interface Symbolic extends Patterns {
   readonly c: CsrIndex;
-  readonly schedule: CpuSchedule | Units;
+  readonly schedule: CpuSchedule | Units | Dots;
 }
 
 export interface Mask {
@@ -51,6 +52,7 @@ function numericFor(job: Job, scaled: Scaled, { nnz }: CsrIndex): Numeric & { ou
 export function productValues(job: Job, { a, b, c, schedule }: Symbolic, scaled: Scaled): DeviceBuffer<DType> {
   const numeric = numericFor(job, scaled, c);
   if ('slots' in schedule) valuesOnCpu(job, { a, b }, schedule, c, numeric);
+  else if ('ranges' in schedule) sumDots(job, { a, b }, schedule, numeric);
   else {
     fillMergedRows(job, { a, b }, schedule, { idx: c.idx, given: true }, numeric);
     sumChunks(job, { a, b }, schedule, c.idx, numeric);
@@ -126,31 +128,37 @@ function* withoutMasked(job: Job, c: CsrIndex, mask: CsrIndex): Steps<CsrIndex> 
   return yield* keepFlagged(job, c, flags);
 }
 
-/**
- * The positions that some product reaches and the mask allows; with `scaled`, their values too. A mask's own positions
- * are tested, so the unmasked pattern is never held. A complement's are taken out of that pattern.
- */
+/** The positions of `mask` that some product reaches. Only they are tested, so the unmasked pattern is never held. */
+function* withinMask(job: Job, { a, b }: Patterns, mask: CsrIndex): Steps<Symbolic> {
+  const dots = yield* cheaperDots(job, { a, b }, mask);
+  const { schedule }: Pick<Method, 'schedule'> = dots
+    ? { schedule: (c) => (c === mask ? dots : dotsAt(job, a, dots.columns, c)) }
+    : yield* (job.onGpu ? onGpu : onCpu)(job, { a, b }, mask);
+  const reached = productValues(job, { a, b, c: mask, schedule: schedule(mask) }, { arithmetic: REACHED, alpha: true });
+  job.free(dots?.ranges);
+  const c = yield* keepFlagged(job, mask, reached);
+  return { a, b, c, schedule: schedule(c) };
+}
+
+/** The positions that some product reaches and the mask allows; with `scaled`, their values too. */
 export function* spgemm(
   job: Job,
-  patterns: Patterns,
+  { a, b }: Patterns,
   mask?: Mask,
   scaled?: Scaled,
 ): Steps<{ symbolic: Symbolic; values?: DeviceBuffer<DType> }> {
-  const [{ a, b }, tested] = [patterns, mask?.complement === false ? mask.index : undefined];
-  const method = yield* (job.onGpu ? onGpu : onCpu)(job, patterns, tested);
-  let c: CsrIndex;
-  if (tested) {
-    const trial = { a, b, c: tested, schedule: method.schedule(tested) };
-    c = yield* keepFlagged(job, tested, productValues(job, trial, { arithmetic: REACHED, alpha: true }));
-  } else {
+  let symbolic: Symbolic;
+  if (mask?.complement === false) symbolic = yield* withinMask(job, { a, b }, mask.index);
+  else {
+    const method = yield* (job.onGpu ? onGpu : onCpu)(job, { a, b }, undefined);
     const counts = job.alloc('i32', a.rows + 1);
     method.count(counts);
-    c = yield* allocateRows(job, patterns, counts);
-    const numeric = scaled && !mask ? numericFor(job, scaled, c) : undefined;
-    const schedule = method.fill(c, numeric);
-    if (!mask) return { symbolic: { a, b, c, schedule }, values: numeric?.out };
-    c = yield* withoutMasked(job, c, mask.index);
+    const whole = yield* allocateRows(job, { a, b }, counts);
+    const numeric = scaled && !mask ? numericFor(job, scaled, whole) : undefined;
+    const schedule = method.fill(whole, numeric);
+    if (!mask) return { symbolic: { a, b, c: whole, schedule }, values: numeric?.out };
+    const c = yield* withoutMasked(job, whole, mask.index);
+    symbolic = { a, b, c, schedule: method.schedule(c) };
   }
-  const symbolic = { a, b, c, schedule: method.schedule(c) };
   return { symbolic, values: scaled && productValues(job, symbolic, scaled) };
 }

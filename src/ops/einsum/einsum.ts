@@ -1,6 +1,6 @@
 /** Einstein summation over sparse and dense operands: parse, plan, and run the steps. */
 import { type Dense, makeDense, makeSparse, type Sparse, type Tensor } from '../../arrays/array.js';
-import { defaultFormat, densePositions, entriesOfSorted } from '../../arrays/convert.js';
+import { defaultFormat, densePositions, entriesOfSorted, isAffordable } from '../../arrays/convert.js';
 import { computeOf, type DType, promote } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import { imaginaryPart, isZero, realPart, toScalar } from '../../core/scalar.js';
@@ -21,11 +21,17 @@ import { distinct, type Equation, parseEquation } from './subscripts.js';
 /** Each operand's every pair is weighed at each step, so planning takes the cube of this. */
 const MOST_OPERANDS = 64;
 
-/** Where counts arrive late, a plan goes by shapes alone, so that it does not depend on what has arrived. */
+const ASSUMED_ROW = 8;
+
+/**
+ * Where counts arrive late, a plan goes by shapes alone, so that it does not depend on what has arrived. An axis that is
+ * too long for a pointer at each position says nothing of the entries.
+ */
 function entriesOf(array: Tensor): number {
   if (array.kind === 'dense') return sizeOf(array.shape);
   if (!array.device.capabilities.isAsync) return array.data.value.pattern.nnz;
-  return Math.min(sizeOf(array.shape), Math.max(densePositions(array), 8 * Math.max(1, ...array.shape)));
+  const longest = Math.max(1, ...array.shape.filter((size) => isAffordable(size, densePositions(array))));
+  return Math.min(sizeOf(array.shape), Math.max(densePositions(array), ASSUMED_ROW * longest));
 }
 
 function estimateOf({ array, indexes }: Indexed): Estimate {
@@ -45,7 +51,7 @@ export function checkEinsum(subscripts: unknown, arrays: readonly Tensor[]): [Eq
   return [equation, arrays.map((array, k) => ({ array, indexes: equation.inputs[k] }))];
 }
 
-function take({ method, result }: Step, inputs: readonly Indexed[]): Indexed {
+function take({ method, result }: Step, inputs: readonly Indexed[], mask: Indexed | undefined): Indexed {
   const [dense, sparse] = [inputs as Indexed<Dense>[], inputs as Indexed<Sparse>[]];
   switch (method) {
     case 'diagonal':
@@ -55,7 +61,7 @@ function take({ method, result }: Step, inputs: readonly Indexed[]): Indexed {
     case 'dense product':
       return contractDense(dense[0], dense[1], result.indexes);
     case 'sparse product':
-      return contractSparse(sparse[0], sparse[1], result.indexes);
+      return contractSparse(sparse[0], sparse[1], result.indexes, mask as Indexed<Sparse> | undefined);
     case 'fused product':
       return contractFused(sparse[0], dense.slice(1), result);
   }
@@ -73,7 +79,7 @@ function evaluate(equation: Equation, operands: readonly Indexed[], sparse: bool
     const inputs = step.inputs.map((number) =>
       areFlags && number >= operands.length ? asFlags(terms[number]) : terms[number],
     );
-    terms.push(take(step, inputs));
+    terms.push(take(step, inputs, step.mask === undefined ? undefined : terms[step.mask]));
   }
   const result = arranged(terms[terms.length - 1], equation.output);
   return result.kind === 'sparse' && !sparse ? toDense(result, OPERATION) : result;

@@ -9,6 +9,8 @@ export interface EinsumStep {
   readonly method: Method;
   /** The operands count from 0, and the steps' results go on from there. */
   readonly inputs: readonly number[];
+  /** For a sparse product, the operand or result whose pattern spares it the entries that a later step would drop. */
+  readonly mask?: number;
   /** Whether its result is sparse, and about how many elements that stores. */
   readonly sparse: boolean;
   readonly entries: number;
@@ -29,15 +31,15 @@ const rounded = (count: number): string => count.toLocaleString('en-US', { maxim
 export function explain(subscripts: unknown, arrays: readonly Tensor[]): EinsumPlan {
   const [equation, terms] = checkEinsum(subscripts, arrays);
   const names = equation.inputs.map((indexes) => indexes.join(''));
-  const steps = planOf(equation, terms).map(({ method, inputs, result, cost }): EinsumStep => {
+  const steps = planOf(equation, terms).map(({ method, inputs, mask, result, cost }): EinsumStep => {
     const name = result.indexes.join('');
     names.push(name);
     const written = `${inputs.map((number) => names[number]).join()}->${name}`;
-    return { subscripts: written, method, inputs, sparse: result.sparse, entries: result.entries, cost };
+    return { subscripts: written, method, inputs, ...(mask !== undefined && { mask }), sparse: result.sparse, entries: result.entries, cost };
   });
   const lines = steps.map(
     (step, k) =>
-      `${k + 1}. ${step.subscripts}: ${step.method}, cost about ${rounded(step.cost)}; ${step.sparse ? 'sparse' : 'dense'}, about ${rounded(step.entries)} stored`,
+      `${k + 1}. ${step.subscripts}: ${step.method}${step.mask === undefined ? '' : ` masked by ${names[step.mask]}`}, cost about ${rounded(step.cost)}; ${step.sparse ? 'sparse' : 'dense'}, about ${rounded(step.entries)} stored`,
   );
   const cost = steps.reduce((sum, step) => sum + step.cost, 0);
   return { steps, cost, toString: () => lines.join('\n') || 'A view: there is nothing to compute.' };

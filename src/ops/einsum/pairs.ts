@@ -3,12 +3,15 @@ import { type Dense, makeSparse, type Sparse } from '../../arrays/array.js';
 import { cooOf, entriesOfSorted, type Layout, reordered } from '../../arrays/convert.js';
 import type { Entries } from '../../arrays/entries.js';
 import { sequence, sizeOf } from '../../core/shape.js';
+import { extensions, type Offers } from '../../kernels/einsum/join.js';
 import { numberTuples, type Tuples } from '../../kernels/einsum/numbering.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { compute, computeChecked, inOrder } from '../../kernels/map/compute.js';
 import { locate } from '../../kernels/map/locate.js';
 import { checkedProduct } from '../../kernels/map/overflow.js';
 import type { Term } from '../../kernels/map/term.js';
+import { joined } from '../../kernels/primitives/chain.js';
+import { gather } from '../../kernels/primitives/move.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
 import { compact, selectNonzero } from '../../kernels/primitives/select.js';
 import { PLUS_TIMES } from '../../kernels/semiring.js';
@@ -17,7 +20,7 @@ import { spgemm } from '../../kernels/spgemm/spgemm.js';
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { map } from '../elementwise/map.js';
+import { map, mapStored } from '../elementwise/map.js';
 import { matmul } from '../products/matmul.js';
 import { reshape } from '../structure/reshape.js';
 import { arranged, asStored, type Indexed, layoutAfter, OPERATION, shapeOf, sumTo } from './indexed.js';
@@ -83,16 +86,17 @@ function listed(
 }
 
 /** With the batch indexes in both its rows and its columns, A is block diagonal, and one product serves every batch. */
-function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Roles, layout: Layout): Steps<Entries> {
+function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Roles, layout: Layout, mask?: Indexed<Sparse>): Steps<Entries> {
   const { batch, left, inner, right } = roles;
   const [outer, middle] = [
     [...batch, ...left],
     [...batch, ...inner],
   ];
   const [x, y] = [listed(job, a, [...outer, ...inner]), listed(job, b, [...middle, ...right])];
-  const rows = yield* numberTuples(job, [x.of(outer)], shapeOf(a, outer));
+  const allowed = mask ? [listed(job, mask, [...outer, ...right])] : [];
+  const rows = yield* numberTuples(job, [x, ...allowed].map(({ of }) => of(outer)), shapeOf(a, outer));
   const links = yield* numberTuples(job, [x.of(middle), y.of(middle)], shapeOf(a, middle));
-  const cols = yield* numberTuples(job, [y.of(right)], shapeOf(b, right));
+  const cols = yield* numberTuples(job, [y, ...allowed].map(({ of }) => of(right)), shapeOf(b, right));
   const matrix = (rowOf: Indices, height: number, idx: Indices, width: number): CsrIndex => ({
     ...{ rows: height, cols: width, nnz: idx.length },
     ...{ ptr: pointersOf(job, rowOf, height), idx },
@@ -108,13 +112,44 @@ function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Role
     right: y.values,
     alpha: 1,
   };
-  const { symbolic, values } = yield* spgemm(job, factors, undefined, scaled);
+  const index = mask && matrix(rows.numbers[1], rows.size, cols.numbers[1], cols.size);
+  const { symbolic, values } = yield* spgemm(job, factors, index && { index, complement: false }, scaled);
   const { ptr, idx, nnz } = symbolic.c;
   const coords = [...rows.tuplesOf(parentsOf(job, ptr, nnz)), ...cols.tuplesOf(idx)];
   return yield* entriesOfSorted(job, { coords, values: checkedProduct(job, values as DeviceBuffer<DType>) }, layout);
 }
 
-export function contractSparse(a: Indexed<Sparse>, b: Indexed<Sparse>, kept: Indexes): Indexed {
+/**
+ * The entries of `a`, each repeated along the `added` indexes, at least wherever both of the `others` have an entry. It
+ * follows whichever has fewer there, so a cycle's tuples never outnumber what some graph of that size could have.
+ */
+function* extended(job: Job, a: Indexed<Sparse>, others: readonly Indexed<Sparse>[], added: Indexes, layout: Layout): Steps<Entries> {
+  const own = listed(job, a, asStored(a));
+  const offers: Offers[] = [];
+  const lists: (readonly Indices[])[] = [];
+  for (const other of others) {
+    const shared = without(asStored(other), added);
+    const { of } = listed(job, other, [...shared, ...added]);
+    const { numbers, size } = yield* numberTuples(job, [own.of(shared), of(shared)], shapeOf(a, shared));
+    offers.push({ keys: numbers[0], ptr: pointersOf(job, numbers[1], size) });
+    lists.push(of(added).lists);
+  }
+  const { tuples, candidates } = yield* extensions(job, offers[0], offers[1], lists[0][0].length);
+  const coords = [
+    ...own.of(asStored(a)).lists.map((list) => gather(job, list, tuples)),
+    ...added.map((_, axis) => gather(job, joined(job, 'i32', [lists[0][axis], lists[1][axis]]), candidates)),
+  ];
+  return yield* entriesOfSorted(job, { coords, values: gather(job, own.values, tuples) }, layout);
+}
+
+/** A term's pattern on those of its indexes that are in `kept`. */
+function patternOn({ array, indexes }: Indexed<Sparse>, kept: Indexes): Indexed<Sparse> {
+  if (without(indexes, kept).length === 0) return { array, indexes };
+  return sumTo({ array: mapStored(OPERATION, [array], () => 1), indexes }, kept) as Indexed<Sparse>;
+}
+
+/** The result may lack the entries that `later` does, if that is a term which the plan found able to mask it. */
+export function contractSparse(a: Indexed<Sparse>, b: Indexed<Sparse>, kept: Indexes, later?: Indexed<Sparse>): Indexed {
   const roles = rolesOf(a, b, kept);
   const { batch, left, inner, right } = roles;
   if (right.length === 0) {
@@ -126,10 +161,17 @@ export function contractSparse(a: Indexed<Sparse>, b: Indexed<Sparse>, kept: Ind
   }
   if (left.length === 0) return contractSparse(b, a, kept);
   const indexes = [...batch, ...left, ...right];
+  const mask = later && patternOn(later, indexes);
+  if (mask && mask.indexes.length < indexes.length) {
+    if (without(right, mask.indexes).length > 0) return contractSparse(b, a, kept, mask);
+    const layout = layoutAfter(a.array, [...shapeOf(a, asStored(a)), ...shapeOf(b, right)]);
+    const array = makeSparse(OPERATION, layout, (job) => extended(job, a, [b, mask], right, layout));
+    return contractSparse({ array, indexes: [...asStored(a), ...right] }, b, kept);
+  }
   if (indexes.length === 2 && inner.length === 1) {
     const [x, y] = [arranged(a, [...left, ...inner]), arranged(b, [...inner, ...right])];
-    return { array: matmul(x, y, {}, OPERATION), indexes };
+    return { array: matmul(x, y, { mask: mask && arranged(mask, indexes) }, OPERATION), indexes };
   }
   const layout = layoutAfter(a.array, [...shapeOf(a, [...batch, ...left]), ...shapeOf(b, right)]);
-  return { array: makeSparse(OPERATION, layout, (job) => unfolded(job, a, b, roles, layout)), indexes };
+  return { array: makeSparse(OPERATION, layout, (job) => unfolded(job, a, b, roles, layout, mask)), indexes };
 }

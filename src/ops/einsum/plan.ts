@@ -16,6 +16,8 @@ export interface Step {
   readonly method: Method;
   /** Operands count from 0, and the steps' results go on from there. In a fused product the sparse one is first. */
   readonly inputs: readonly number[];
+  /** A sparse term that a later step multiplies in. A sparse product need not make what that term lacks. */
+  readonly mask?: number;
   readonly result: Estimate;
   /** Multiplications, and elements moved. */
   readonly cost: number;
@@ -43,6 +45,25 @@ export function givesSparse(operands: readonly Estimate[], output: Indexes): boo
 }
 
 const costOf = (steps: readonly Step[]): number => steps.reduce((sum, { cost }) => sum + cost, 0);
+
+/**
+ * A product of `a` and `b` has every path through a hub, though a term that closes the cycle may keep few of them. That
+ * term can mask the product if it has all of its indexes; or failing that, all that one side adds.
+ */
+function masked(step: Step, a: Term, b: Term, terms: readonly Term[]): Step {
+  const { result } = step;
+  const sides = [without(a.indexes, b.indexes), without(b.indexes, a.indexes)];
+  const has = (term: Term, indexes: Indexes): boolean => without(indexes, term.indexes).length === 0;
+  const closing = terms
+    .filter((term) => term.sparse && sides.every((side) => within(side, term.indexes).length > 0))
+    .sort((x, y) => x.entries - y.entries);
+  const whole = closing.find((term) => has(term, result.indexes));
+  const mask = whole ?? closing.find((term) => sides.some((side) => has(term, side)));
+  if (!mask) return step;
+  // The shorter of two lists is taken to be half as long.
+  const entries = Math.min(Math.ceil(result.entries / 2), whole?.entries ?? Infinity);
+  return { ...step, mask: mask.number, result: { ...result, entries }, cost: step.cost - result.entries + entries };
+}
 
 class Planner {
   private readonly endsSparse: boolean;
@@ -105,7 +126,10 @@ class Planner {
     const dense = terms.filter(({ sparse }) => !sparse);
     const steps = terms.flatMap((a, k) =>
       terms.slice(k + 1).map((b) => {
-        if (a.sparse === b.sparse) return this.pair(a, b, neededPast([a, b]));
+        if (a.sparse === b.sparse) {
+          const step = this.pair(a, b, neededPast([a, b]));
+          return a.sparse ? masked(step, a, b, terms) : step;
+        }
         return this.fused(a.sparse ? a : b, [a.sparse ? b : a], neededPast([a, b]));
       }),
     );

@@ -1,6 +1,6 @@
 /** Each row's best k of a product, taken a block of rows at a time so that the whole product is never held. */
 import type { Dense, Sparse, Tensor } from '../../arrays/array.js';
-import { entriesIn, isAffordable } from '../../arrays/convert.js';
+import { densePositions, entriesIn, isAffordable } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
 import { isComplex, promote } from '../../core/dtype.js';
 import { DTypeError } from '../../core/errors.js';
@@ -15,6 +15,7 @@ import { concatDense } from '../structure/join.js';
 import { slice } from '../structure/slice.js';
 import { topK } from '../structure/top-k.js';
 import { matmul } from './matmul.js';
+import { renumber } from './renumber.js';
 import { productShape } from './shape.js';
 
 const OPERATION = 'matmulTopK';
@@ -23,20 +24,24 @@ const OPERATION = 'matmulTopK';
 const SCORES_AT_ONCE = { cpu: 2 ** 22, gpu: 2 ** 25 };
 
 function* productsByRow(job: Job, a: Sparse, b: Sparse): Steps<Int32Array> {
-  const [left, right] = [yield* entriesIn(job, a, CSR), yield* entriesIn(job, b, CSR)];
-  return yield* job.read(countProducts(job, { a: left.csr, b: right.csr }));
+  const [{ csr }, stored] = [yield* entriesIn(job, a, CSR), b.data.value.pattern.nnz];
+  if (isAffordable(b.shape[0], Math.max(stored, densePositions(b)))) {
+    return yield* job.read(countProducts(job, { a: csr, b: (yield* entriesIn(job, b, CSR)).csr }));
+  }
+  const [left, right] = (yield* renumber(job, [a, b])).indices;
+  return yield* job.read(countProducts(job, { a: { ...csr, idx: left.idx }, b: right }));
 }
 
-/** The rows at which blocks begin, and the end. A sparse row has no more scores than products, where those can be read. */
+/** The rows at which blocks begin, and the end. A sparse row has no more scores than products, nor than `b` has entries. */
 function blockStarts(a: Tensor, b: Tensor, budget: number): number[] {
-  const [[rows, inner], cols] = [a.shape, b.shape[1]];
-  const isCountable =
-    a.kind === 'sparse' && b.kind === 'sparse' && !a.device.capabilities.isAsync && isAffordable(inner, cols);
+  const [rows, cols] = [a.shape[0], b.shape[1]];
+  const isCountable = a.kind === 'sparse' && b.kind === 'sparse' && !a.device.capabilities.isAsync;
   const products =
     isCountable && rows * cols > budget ? fetchNow(OPERATION, a.device, (job) => productsByRow(job, a, b)) : undefined;
+  const most = a.kind === 'sparse' && b.kind === 'sparse' && b.data.ready ? b.data.value.pattern.nnz : cols;
   const starts = [0];
   for (let [row, held] = [0, 0]; row < rows; row++) {
-    const scores = Math.min(products?.[row] ?? cols, cols);
+    const scores = Math.min(products?.[row] ?? most, cols);
     if (held > 0 && held + scores > budget) {
       starts.push(row);
       held = 0;
