@@ -164,9 +164,18 @@ describeDevices('einsum', (target) => {
     withoutLeaks(device, async () => {
       // The rim is a cycle of n vertices, so there are n triangles, each in 6 orders, and no clique of four.
       const n = target.name === 'js' ? 20_000 : 200;
-      const ends = Array.from({ length: n }, (_, k) => [[0, k + 1], [k + 1, ((k + 1) % n) + 1]]).flat();
-      const [rows, cols] = [0, 1].map((side) => [...ends.map((edge) => edge[side]), ...ends.map((edge) => edge[1 - side])]);
-      const A = sparse.fromTriplets({ rows, cols, values: rows.map(() => 1), shape: [n + 1, n + 1] }, { device, dtype: 'f32' });
+      const ends = Array.from({ length: n }, (_, k) => [
+        [0, k + 1],
+        [k + 1, ((k + 1) % n) + 1],
+      ]).flat();
+      const [rows, cols] = [0, 1].map((side) => [
+        ...ends.map((edge) => edge[side]),
+        ...ends.map((edge) => edge[1 - side]),
+      ]);
+      const A = sparse.fromTriplets(
+        { rows, cols, values: rows.map(() => 1), shape: [n + 1, n + 1] },
+        { device, dtype: 'f32' },
+      );
       const batch = A.reshape([1, n + 1, n + 1]);
       const counts = [
         [() => einsum('ij,jk,ki->', A, A, A), 6 * n],

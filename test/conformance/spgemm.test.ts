@@ -130,10 +130,13 @@ describeDevices('sparse × sparse', ({ name, device }) => {
 
   it('takes dot products within a mask where hubs make the rows dear, to the same bits, planned or not', () =>
     withoutLeaks(device, async () => {
-      const size = 400;
-      const isHub = (k: number) => k % 150 === 7;
-      const { rows } = random(size, upTo(size, (k) => (isHub(k) ? 3 * size : k % 3)));
-      const linked = rows.map((row, i) => [...new Set(i % 9 ? [...row, 7, 157, 307] : row)].sort((j, k) => j - k));
+      const size = 700;
+      const isHub = (k: number) => k % 300 === 7;
+      const { rows } = random(
+        size,
+        upTo(size, (k) => (isHub(k) ? 3 * size : k % 3)),
+      );
+      const linked = rows.map((row, i) => [...new Set(i % 9 ? [...row, 7, 307, 607] : row)].sort((j, k) => j - k));
       const a = { cols: size, rows: linked };
       const A = matrixOn(device, a, 'f32', valueAt);
       const allowed = reference(a, a).map((row, i) => row.filter(([j]) => linked[i].includes(j)));
@@ -174,6 +177,8 @@ describeDevices('sparse × sparse', ({ name, device }) => {
         fill: 0,
       });
       assert.deepEqual((await entriesOf(multiply(A, B, make([7, 8], [N - 3, 4], [1, 1])))).values, [2010]);
+      const weights = sparse.fromCoords({ coords: [[7]], values: [2], shape: [N] }, { device });
+      assert.deepEqual((await entriesOf(multiply(sparse.diags(weights), A))).values, [2, 4]);
       const best = () => matmulTopK(A.slice([7, 9]), B, 2);
       assert.ok((await peakBytes(device, best)) < 2 ** 20);
       assert.deepEqual((await best().indices.read()).toArray(), [[N - 3, 0], [0, 1]]); // prettier-ignore

@@ -36,7 +36,7 @@ import { sort } from '../primitives/sort.js';
 import { type Arithmetic, type Numeric, type Patterns, termArguments, termsParam } from './factors.js';
 
 /** With fewer products than this for each entry of the three matrices, going by rows costs little more than transposing B. */
-const FEW_PRODUCTS = 16;
+const FEW_PRODUCTS = 32;
 /** A step of a search costs about as much as this many products by rows. */
 const PRODUCTS_A_STEP = 4;
 /** Costs are totalled in at most so many parts. */
@@ -77,7 +77,11 @@ export function dotsAt(job: Job, a: CsrIndex, columns: Columns, { ptr, idx, nnz 
 }
 
 /** Σ cost(k) over k < count, roughly. */
-function costing<P extends Params>(name: string, params: P, cost: (args: BoundOf<P>, at: Expr) => Expr): (job: Job, count: number, of: ArgumentsOf<P>) => Steps<number> {
+function costing<P extends Params>(
+  name: string,
+  params: P,
+  cost: (args: BoundOf<P>, at: Expr) => Expr,
+): (job: Job, count: number, of: ArgumentsOf<P>) => Steps<number> {
   const fields = { of: struct(params), count: int, each: int, totals: output('f32') };
   const summing = kernel(name, fields, ({ of, count, each, totals }, part) => {
     const [first, total] = [part.mul(each), variable(constant('f32', 0))];
@@ -118,7 +122,12 @@ export function* cheaperDots(job: Job, { a, b }: Patterns, mask: CsrIndex): Step
 }
 
 /** Calls `visit` with the places of each key that two sorted ranges share, by galloping through the second. */
-function forCommon(few: Source, many: Source, [from, to, begin, end]: Expr[], visit: (...places: Expr[]) => void): void {
+function forCommon(
+  few: Source,
+  many: Source,
+  [from, to, begin, end]: Expr[],
+  visit: (...places: Expr[]) => void,
+): void {
   const low = variable(begin);
   forRange(from, to, (at) => {
     const [key, reach] = [few.at(at), variable(0)];
@@ -137,16 +146,20 @@ function forCommon(few: Source, many: Source, [from, to, begin, end]: Expr[], vi
 
 const dotsKernel = memo((arithmetic: Arithmetic) => {
   const lists = { ranges: input('i32'), idx: input('i32'), inner: input('i32'), source: input('i32') };
-  return kernel('sumDots', { ...lists, terms: termsParam(arithmetic) }, ({ ranges, idx, inner, source, terms }, inC) => {
-    const [[fromA, toA, fromB, toB], sum] = [rangeAt(ranges, inC), variable<Value>(terms.zero)];
-    const add = (inA: Expr, inColumn: Expr): void => sum.set(terms.add(sum, terms.term(inA, source.at(inColumn))));
-    when(
-      toA.sub(fromA).le(toB.sub(fromB)),
-      () => forCommon(idx, inner, [fromA, toA, fromB, toB], add),
-      () => forCommon(inner, idx, [fromB, toB, fromA, toA], (inColumn, inA) => add(inA, inColumn)),
-    );
-    terms.finish(inC, sum);
-  });
+  return kernel(
+    'sumDots',
+    { ...lists, terms: termsParam(arithmetic) },
+    ({ ranges, idx, inner, source, terms }, inC) => {
+      const [[fromA, toA, fromB, toB], sum] = [rangeAt(ranges, inC), variable<Value>(terms.zero)];
+      const add = (inA: Expr, inColumn: Expr): void => sum.set(terms.add(sum, terms.term(inA, source.at(inColumn))));
+      when(
+        toA.sub(fromA).le(toB.sub(fromB)),
+        () => forCommon(idx, inner, [fromA, toA, fromB, toB], add),
+        () => forCommon(inner, idx, [fromB, toB, fromA, toA], (inColumn, inA) => add(inA, inColumn)),
+      );
+      terms.finish(inC, sum);
+    },
+  );
 });
 
 export function sumDots(job: Job, { a, b }: Patterns, { columns, ranges }: Dots, numeric: Numeric): void {

@@ -35,7 +35,15 @@ export function explain(subscripts: unknown, arrays: readonly Tensor[]): EinsumP
     const name = result.indexes.join('');
     names.push(name);
     const written = `${inputs.map((number) => names[number]).join()}->${name}`;
-    return { subscripts: written, method, inputs, ...(mask !== undefined && { mask }), sparse: result.sparse, entries: result.entries, cost };
+    return {
+      subscripts: written,
+      method,
+      inputs,
+      ...(mask !== undefined && { mask }),
+      sparse: result.sparse,
+      entries: result.entries,
+      cost,
+    };
   });
   const lines = steps.map(
     (step, k) =>

@@ -86,7 +86,14 @@ function listed(
 }
 
 /** With the batch indexes in both its rows and its columns, A is block diagonal, and one product serves every batch. */
-function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Roles, layout: Layout, mask?: Indexed<Sparse>): Steps<Entries> {
+function* unfolded(
+  job: Job,
+  a: Indexed<Sparse>,
+  b: Indexed<Sparse>,
+  roles: Roles,
+  layout: Layout,
+  mask?: Indexed<Sparse>,
+): Steps<Entries> {
   const { batch, left, inner, right } = roles;
   const [outer, middle] = [
     [...batch, ...left],
@@ -94,9 +101,17 @@ function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Role
   ];
   const [x, y] = [listed(job, a, [...outer, ...inner]), listed(job, b, [...middle, ...right])];
   const allowed = mask ? [listed(job, mask, [...outer, ...right])] : [];
-  const rows = yield* numberTuples(job, [x, ...allowed].map(({ of }) => of(outer)), shapeOf(a, outer));
+  const rows = yield* numberTuples(
+    job,
+    [x, ...allowed].map(({ of }) => of(outer)),
+    shapeOf(a, outer),
+  );
   const links = yield* numberTuples(job, [x.of(middle), y.of(middle)], shapeOf(a, middle));
-  const cols = yield* numberTuples(job, [y, ...allowed].map(({ of }) => of(right)), shapeOf(b, right));
+  const cols = yield* numberTuples(
+    job,
+    [y, ...allowed].map(({ of }) => of(right)),
+    shapeOf(b, right),
+  );
   const matrix = (rowOf: Indices, height: number, idx: Indices, width: number): CsrIndex => ({
     ...{ rows: height, cols: width, nnz: idx.length },
     ...{ ptr: pointersOf(job, rowOf, height), idx },
@@ -123,7 +138,13 @@ function* unfolded(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, roles: Role
  * The entries of `a`, each repeated along the `added` indexes, at least wherever both of the `others` have an entry. It
  * follows whichever has fewer there, so a cycle's tuples never outnumber what some graph of that size could have.
  */
-function* extended(job: Job, a: Indexed<Sparse>, others: readonly Indexed<Sparse>[], added: Indexes, layout: Layout): Steps<Entries> {
+function* extended(
+  job: Job,
+  a: Indexed<Sparse>,
+  others: readonly Indexed<Sparse>[],
+  added: Indexes,
+  layout: Layout,
+): Steps<Entries> {
   const own = listed(job, a, asStored(a));
   const offers: Offers[] = [];
   const lists: (readonly Indices[])[] = [];
@@ -149,7 +170,12 @@ function patternOn({ array, indexes }: Indexed<Sparse>, kept: Indexes): Indexed<
 }
 
 /** The result may lack the entries that `later` does, if that is a term which the plan found able to mask it. */
-export function contractSparse(a: Indexed<Sparse>, b: Indexed<Sparse>, kept: Indexes, later?: Indexed<Sparse>): Indexed {
+export function contractSparse(
+  a: Indexed<Sparse>,
+  b: Indexed<Sparse>,
+  kept: Indexes,
+  later?: Indexed<Sparse>,
+): Indexed {
   const roles = rolesOf(a, b, kept);
   const { batch, left, inner, right } = roles;
   if (right.length === 0) {

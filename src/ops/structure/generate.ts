@@ -1,12 +1,12 @@
 /** Sparse arrays from a rule: diagonals, and random positions. */
-import { type Dense, makeSparse, rowMajor, type Sparse } from '../../arrays/array.js';
-import { entriesOfSorted } from '../../arrays/convert.js';
+import { makeSparse, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
+import { cooOf, densePositions, entriesOfSorted } from '../../arrays/convert.js';
 import { type CreateOptions, deviceOf, dtypeOf, isList, naturalDType } from '../../arrays/input.js';
 import { type DType, isComplex, isFloat, promote, realOf } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { checkEntries } from '../../core/limits.js';
 import { checkInteger } from '../../core/options.js';
-import { toScalar } from '../../core/scalar.js';
+import { isZero, toScalar } from '../../core/scalar.js';
 import { checkShape, sequence, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { filled } from '../../kernels/dense/fill.js';
@@ -57,12 +57,12 @@ export function eye(operation: string, rows: unknown, options?: EyeOptions): Spa
   });
 }
 
-/** Each diagonal as a dense vector, or as one value for all of it. */
-function diagonalValues(operation: string, diagonals: readonly Listed[], options: CreateOptions | undefined): Dense[] {
+/** Each diagonal as a vector, or as one value for all of it. A sparse one stays so if it lacks only zeros. */
+function diagonalValues(operation: string, diagonals: readonly Listed[], options: CreateOptions | undefined): Tensor[] {
   const placed = diagonals.find((one) => one.kind !== 'host');
   const device = options?.device === undefined && placed ? placed.device : deviceOf(operation, options);
   return diagonals.map((one, k) => {
-    let array = one.kind === 'sparse' ? toDense(one, operation) : one;
+    let array = one.kind === 'sparse' && (sizeOf(one.shape) === 1 || !isZero(one.fill)) ? toDense(one, operation) : one;
     if (array.kind === 'host') {
       const dtype = dtypeOf(operation, options, naturalDType(isList(array.data) ? array.data : [array.data], device));
       // Plain numbers in a list are each a whole value, even of a complex matrix.
@@ -81,7 +81,7 @@ function diagonalValues(operation: string, diagonals: readonly Listed[], options
 }
 
 /** As in arithmetic, a lone real number does not widen a vector of floats. */
-function diagonalsDType(vectors: readonly Dense[]): DType | undefined {
+function diagonalsDType(vectors: readonly Tensor[]): DType | undefined {
   const hasFloats = vectors.some(({ shape, dtype }) => shape.length === 1 && isFloat(realOf(dtype)));
   const counted = vectors.filter(({ shape, dtype }) => !hasFloats || shape.length === 1 || isComplex(dtype));
   return counted.length > 0 ? counted.map(({ dtype }) => dtype).reduce(promote) : undefined;
@@ -117,12 +117,10 @@ export function diags(
 
   const device = vectors[0]?.device ?? deviceOf(operation, options);
   const dtype = dtypeOf(operation, options, diagonalsDType(vectors) ?? device.defaultDType);
-  const count = checkEntries(
-    operation,
-    spans.reduce((sum, { length }) => sum + length, 0),
-  );
+  const countBy = (stored: (vector: Sparse) => number): number =>
+    vectors.reduce((sum, vector, k) => sum + (vector.kind === 'sparse' ? stored(vector) : spans[k].length), 0);
   const layout = {
-    ...formatOf(operation, options, shape, count),
+    ...formatOf(operation, options, shape, checkEntries(operation, countBy(densePositions))),
     device,
     dtype,
     shape,
@@ -130,11 +128,21 @@ export function diags(
   };
   const [outer] = layout.order;
   return makeSparse(operation, layout, (job) => {
-    const joined = new JoinedEntries(job, shape, dtype, count);
+    const joined = new JoinedEntries(
+      job,
+      shape,
+      dtype,
+      countBy(({ data }) => data.value.pattern.nnz),
+    );
     // In this order, the entries of each row (or column) come in order too.
     for (const k of sequence(offsets.length).sort((a, b) => (offsets[a] - offsets[b]) * (outer === 0 ? 1 : -1))) {
-      const { row, col, length } = spans[k];
-      const buffer = rowMajor(job, vectors[k]);
+      const [{ row, col, length }, vector] = [spans[k], vectors[k]];
+      if (vector.kind === 'sparse') {
+        const { coords, values } = cooOf(job, vector);
+        joined.append({ coords: [coords[0], coords[0]], values }, [row, col]);
+        continue;
+      }
+      const buffer = rowMajor(job, vector);
       const [steps, values] = [
         iota(job, length),
         packStrided(job, { buffer, shape: [length], strides: [buffer.length > 1 ? 1 : 0] }, dtype),
