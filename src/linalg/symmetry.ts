@@ -1,7 +1,8 @@
 /** What a square matrix's entries say about it, found on its device. For a job's body. */
 import { epsilonOf } from '../core/dtype.js';
-import { mirrorPlaces, valuesAt } from '../kernels/krylov/diagonal.js';
+import { valuesAt } from '../kernels/krylov/diagonal.js';
 import type { Csr } from '../kernels/levels/csr.js';
+import { mirrorPlaces } from '../kernels/levels/mirror.js';
 import { compute, inOrder } from '../kernels/map/compute.js';
 import type { Term } from '../kernels/map/term.js';
 import type { Operand } from '../kernels/map/walk.js';

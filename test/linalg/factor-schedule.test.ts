@@ -4,13 +4,10 @@ import { GATHER, PIVOT, SOLVE, TASK_SIZE } from '../../src/kernels/factor/left-l
 import { sparse } from '../../src/index.js';
 import { schedulePanels } from '../../src/linalg/direct/schedule.js';
 import { cutPanels, listUpdates, measurePanels } from '../../src/kernels/factor/panel-structure.js';
-import { findSupernodes } from '../../src/kernels/factor/supernodes.js';
-import { eliminationTree } from '../../src/kernels/ordering/elimination-tree.js';
 import { atOnce } from '../../src/linalg/pacer.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { Job } from '../../src/runtime/job.js';
-import { identityOrder } from '../../src/linalg/ordering/graph.js';
-import { minimumDegree } from '../../src/linalg/ordering/minimum-degree.js';
+import { hostSupernodes } from '../../src/linalg/direct/analysis.js';
 import { gridLaplacian } from './plain-matrices.js';
 
 /** In natural order, one wide supernode with two children, of which the later feeds a later panel. */
@@ -40,8 +37,7 @@ it('a factorisation’s tasks cover each panel once, and never need another task
   for (const A of [...unordered, interleaved()]) {
     const { indptr: ptr, indices: idx } = A.toCsr();
     const [job, graph] = [new Job('analysis', A.device as Backend), { ptr, idx }];
-    const order = unordered.includes(A) ? atOnce(minimumDegree(job, graph, 'fill')) : identityOrder(A.shape[0]);
-    const supernodes = findSupernodes(job, eliminationTree(job, graph, order));
+    const [supernodes] = atOnce(hostSupernodes(job, graph, unordered.includes(A) ? 'amf' : 'natural'));
     const panels = cutPanels(job, graph, supernodes, measurePanels(supernodes));
     const updates = listUpdates(job, panels);
     for (const threads of [1, 2, 3, 5, 16, 64]) {

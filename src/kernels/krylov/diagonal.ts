@@ -1,4 +1,4 @@
-/** Looking entries up in a square matrix in compressed rows: its diagonal, and each entry's mirror image. */
+/** Looking up the diagonal of a square matrix in compressed rows. */
 import { bisect, choose, type Expr, input, kernel, output, type Source } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -19,21 +19,10 @@ const findDiagonal = kernel('findDiagonal', PARAMS, ({ ptr, idx, places }, row) 
   places.store(row, find(ptr, idx, row, row)),
 );
 
-const findMirrors = kernel('findMirrors', { ...PARAMS, rows: input('i32') }, ({ ptr, idx, rows, places }, p) =>
-  places.store(p, find(ptr, idx, idx.at(p), rows.at(p))),
-);
-
 /** The position of each (i, i), or −1. */
 export function diagonalPlaces(job: Job, { rows, nnz, ptr, idx }: CsrIndex): Indices {
   const places = job.alloc('i32', rows);
   job.run(findDiagonal, rows, { ptr, idx, places }, nnz);
-  return places;
-}
-
-/** For each entry (i, j), whose i is in `rows`, the position of (j, i), or −1. */
-export function mirrorPlaces(job: Job, { nnz, ptr, idx }: CsrIndex, rows: Indices): Indices {
-  const places = job.alloc('i32', nnz);
-  job.run(findMirrors, nnz, { ptr, idx, rows, places }, 4 * nnz);
   return places;
 }
 

@@ -1,8 +1,9 @@
 /** Aᵀ without a sort, for the kinds of matrix where that is quicker. */
-import { bisect, choose, forRange, input, int, kernel, output, variable, when } from '../../compiler/language.js';
+import { bisect, forRange, input, int, kernel, output, variable, when } from '../../compiler/language.js';
 import { MAX_ENTRIES } from '../../core/limits.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr } from './csr.js';
+import { mirrorsOf } from './mirror.js';
 import { transposeByCounting } from './transpose-cpu.js';
 import { transposeByRanking } from './transpose-gpu.js';
 import { transposeByMirroring } from './transpose-mirror.js';
@@ -29,9 +30,8 @@ const sampleKernel = kernel('sampleEntries', { ...params, counts: output('i32') 
   function seekImage(): void {
     const at = item.mul(nnz.div(mirrors));
     const [row, column] = [bisect(0, rows, (k) => ptr.at(k.add(1)).gt(at)), idx.at(at)];
-    const end = ptr.at(column.add(1));
-    const image = bisect(ptr.at(column), end, (other) => idx.at(other).ge(row));
-    when(choose(image.lt(end), () => idx.at(image), -1).ne(row), () => counts.atomic('add', 1, 1));
+    const [image] = mirrorsOf(args, [{ at, row, column, wanted: row.ne(column) }]);
+    when(image.lt(0).and(row.ne(column)), () => counts.atomic('add', 1, 1));
     when(row.sub(column).abs().gt(BAND), () => counts.atomic('add', 2, 1));
   }
   when(item.lt(mirrors), seekImage, judgeLocality);

@@ -11,27 +11,29 @@ import {
   when,
   whileLoop,
 } from '../../compiler/language.js';
-import type { Job } from '../../runtime/job.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { Graph } from './graph.js';
 import {
-  adoptAll,
   advance,
   field,
   forBackwards,
   forList,
-  type Lists,
+  ifGiven,
   lists,
   NONE,
+  optional,
   prefetchList,
   records,
 } from './records.js';
 
 /** Columns are numbered by their place in `order`, which is a postorder: each subtree is a run ending at its root. */
 export interface EliminationTree {
-  readonly order: Int32Array;
+  readonly order: Indices;
   /** −1 at a root. */
-  readonly parent: Int32Array;
-  /** The entries in each column of L, with its diagonal. */
-  readonly counts: Int32Array;
+  readonly parent: Indices;
+  /** The entries in each vertex's first column of L, with its diagonal. A vertex has a column for each unit of weight. */
+  readonly counts: Indices;
   /** The entries of L, and of its longest column. */
   readonly entries: number;
   readonly longest: number;
@@ -41,6 +43,7 @@ export interface EliminationTree {
 
 const PARAMS = {
   graph: lists,
+  weights: optional,
   n: int,
   firstOrder: input('i32'),
   /** Each vertex's column: in the first order, and then in the postorder. */
@@ -106,21 +109,22 @@ function postorder({ n, firstOrder, position, first, order, parent }: Bound): vo
  * each entry, −1 on the common ancestor of each two in a row, and −1 above i: the sum over the subtree of j is then 1
  * if the row has column j, and otherwise 0.
  */
-function countColumns({ graph, n, position, shortcut, lastEntry, order, parent, counts }: Bound): void {
+function countColumns({ graph, weights, n, position, shortcut, lastEntry, order, parent, counts }: Bound): void {
   forRange(0, n, (j) => {
     shortcut.store(j, j);
     lastEntry.store(j, NONE);
     counts.store(j, 0);
   });
   forRange(0, n, (j) => {
-    const count = variable(lastEntry.at(j).eq(NONE).to('i32'));
+    const own = weights(order.at(j), 1);
+    const count = variable(lastEntry.at(j).eq(NONE).select(own, 0));
     prefetchList(graph, order, j, n);
     forList(graph, order.at(j), (neighbour) => {
       const row = position.at(neighbour);
       when(row.gt(j), () => {
-        const ancestor = variable(lastEntry.at(row));
+        const [ancestor, weight] = [variable(lastEntry.at(row)), weights(neighbour, 1)];
         lastEntry.store(row, j);
-        advance(count);
+        advance(count, weight);
         when(ancestor.ne(NONE), () => {
           whileLoop(
             () => shortcut.at(ancestor).ne(ancestor),
@@ -130,14 +134,14 @@ function countColumns({ graph, n, position, shortcut, lastEntry, order, parent, 
               ancestor.set(above);
             },
           );
-          counts.advance(ancestor, -1);
+          counts.advance(ancestor, weight.neg());
         });
       });
     });
     counts.advance(j, count);
     when(parent.at(j).ne(NONE), () => {
       shortcut.store(j, parent.at(j));
-      counts.advance(parent.at(j), counts.at(j).sub(1));
+      counts.advance(parent.at(j), counts.at(j).sub(own));
     });
   });
 }
@@ -149,8 +153,11 @@ const treeKernel = kernel('eliminationTree', PARAMS, (args) => {
   const [entries, flops, longest] = [0, 0, 0].map(() => variable(constant('f64', 0)));
   forRange(0, args.n, (j) => {
     const count = args.counts.at(j).to('f64');
-    advance(entries, count);
-    advance(flops, count.mul(count));
+    forRange(0, args.weights(args.order.at(j), 1), (k) => {
+      const left = count.sub(k.to('f64'));
+      advance(entries, left);
+      advance(flops, left.mul(left));
+    });
     longest.set(longest.max(count));
   });
   [entries, flops, longest].forEach((total, k) => args.totals.store(k, total));
@@ -159,15 +166,20 @@ const treeKernel = kernel('eliminationTree', PARAMS, (args) => {
 /** The elements that the kernel touches, for each entry and vertex. */
 const TOUCHES = 10;
 
-export function eliminationTree(job: Job, graph: Lists, firstOrder: Int32Array): EliminationTree {
-  const n = firstOrder.length;
-  const tree = { order: new Int32Array(n), parent: new Int32Array(n), counts: new Int32Array(n) };
-  const [position, shortcut, lastEntry] = [n, n, n].map((length) => job.alloc('i32', length));
-  const scratch = { position, shortcut, lastEntry, first: PARAMS.first.alloc(job, n + 1) };
-  const totals = new Float64Array(3);
-  const args = { ...scratch, ...adoptAll(job, { ...tree, firstOrder }), n, graph: adoptAll(job, graph) };
-  job.run(treeKernel, 1, { ...args, totals: job.adopt('f64', totals) }, TOUCHES * (graph.idx.length + n));
+export function* eliminationTree(job: Job, graph: Graph, firstOrder: Indices): Steps<EliminationTree> {
+  const n = graph.rows;
+  const list = (): Indices => job.alloc('i32', n);
+  const tree = { order: list(), parent: list(), counts: list() };
+  const scratch = { position: list(), shortcut: list(), lastEntry: list(), first: PARAMS.first.alloc(job, n + 1) };
+  const [totals, weights] = [job.alloc('f64', 3), ifGiven(job, graph.weights?.each)];
+  job.run(
+    treeKernel,
+    1,
+    { ...scratch, ...tree, graph, weights, n, firstOrder, totals },
+    TOUCHES * (graph.idx.length + n),
+  );
   job.free(...Object.values(scratch));
-  const [entries, flops, longest] = totals;
+  yield* job.pause();
+  const [entries, flops, longest] = yield* job.read(totals);
   return { ...tree, entries, flops, longest };
 }

@@ -14,9 +14,8 @@ import {
   type Variable,
   variable,
   when,
-  whileLoop,
 } from '../../compiler/language.js';
-import { advance, type Field, NONE, records } from './records.js';
+import { advance, forChain, NONE, records } from './records.js';
 import { ScoreQueue } from './score-queue.js';
 
 /** The square root of the fill is rounded to this many scores a unit. More break fewer ties, and leave more to scan. */
@@ -27,7 +26,7 @@ export const NODES = records(
   /** The length of a node's list; 0 once it has been absorbed or merged. */
   'length',
   'elementCount',
-  /** How many variables this one stands for; 0 if it is merged, eliminated or left out. */
+  /** How many unknowns this variable stands for; 0 if it is merged, eliminated or left out. */
   'weight',
   /** A bound on a variable's external degree; the total weight of an element's variables. */
   'degree',
@@ -36,7 +35,8 @@ export const NODES = records(
   /** The weight of an element's variables outside the pivot's element. */
   'outside',
   'mergedInto',
-  'stage',
+  /** 1 for a variable that is to be eliminated, and 0 for one that only borders those. */
+  'isInner',
   /** Links in the queue; or out of it, in a chain of the hash table. */
   'next',
   'link',
@@ -45,21 +45,19 @@ export const NODES = records(
   'seenIn',
   /** Where a pivot's variables start in the order. */
   'place',
-  // These make a record one cache line.
+  /** How many vertices of the graph this variable stands for. */
+  'members',
+  // This makes a record one cache line.
   'spare',
-  'alsoSpare',
 );
 
 export const GRAPH_PARAMS = {
-  /** A record for each node, and then the queue's heads. */
+  /** A record for each node, and then the queues' heads. */
   node: NODES,
-  nodes: int,
   /** Holds the lists, with gaps that are never negative. */
   pool: output('i32'),
-  poolSize: int,
   /** Candidates for merging meet in a hash table of their lists, whose size is a power of two. */
   firstOfHash: output('i32'),
-  buckets: int,
   /** Whether the next pivot is of least fill, and not of least degree. */
   byFill: int,
 };
@@ -68,17 +66,8 @@ export const COUNTERS = ['poolEnd', 'remaining', 'comparisons', 'least', 'waitin
 
 type Memories = BoundOf<typeof GRAPH_PARAMS>;
 
-/** Calls `body` with each node of a chain. */
-function forChain(first: Expr, next: Field, body: (i: Expr) => void): void {
-  const i = variable(first);
-  whileLoop(
-    () => i.ne(NONE),
-    () => {
-      body(i.get());
-      i.set(next.at(i));
-    },
-  );
-}
+/** Where one graph lies in memories that it shares with others. */
+export const SHARE = ['first', 'nodes', 'poolStart', 'poolLimit', 'heads', 'firstBucket', 'buckets'] as const;
 
 export class QuotientGraph {
   readonly queue: ScoreQueue;
@@ -86,20 +75,21 @@ export class QuotientGraph {
 
   constructor(
     private readonly memory: Memories,
+    private readonly share: Readonly<Record<(typeof SHARE)[number], Expr>>,
     private readonly counters: Readonly<Record<(typeof COUNTERS)[number], Variable>>,
   ) {
     this.node = memory.node;
-    this.queue = new ScoreQueue(memory.node, memory.nodes.mul(NODES.size), counters);
+    this.queue = new ScoreQueue(memory.node, share.heads, counters);
   }
 
   /** Eliminates a variable that has left the queue and given up its weight. Returns the total length of the lists that it updated. */
   eliminate(pivot: Expr): Expr {
     const { poolEnd, remaining } = this.counters;
-    when(remaining.ge(this.memory.poolSize.sub(poolEnd)), () => this.compact());
+    when(remaining.ge(this.share.poolLimit.sub(poolEnd)), () => this.compact());
     this.formElement(pivot);
     const visits = variable(0);
     this.forMembers(pivot, (i) => {
-      when(this.node.stage.at(i).eq(this.node.stage.at(pivot)), () => this.queue.remove(i));
+      when(this.node.isInner.at(i).ne(0), () => this.queue.remove(i));
       advance(visits, this.node.length.at(i));
       this.measureOverlaps(i, pivot);
     });
@@ -121,19 +111,20 @@ export class QuotientGraph {
 
   /** Closes the gaps between the live lists, which never total more than the first lists did. */
   private compact(): void {
-    const { pool, nodes } = this.memory;
+    const { pool } = this.memory;
+    const { poolStart } = this.share;
     const { start, length } = this.node;
     const { poolEnd } = this.counters;
     // Each list's first member waits in `start`, and a negative mark of its owner stands in for it.
-    forRange(0, nodes, (owner) =>
+    forRange(this.share.first, this.share.first.add(this.share.nodes), (owner) =>
       when(length.at(owner).gt(0), () => {
         const first = start.at(owner);
         start.store(owner, pool.at(first));
         pool.store(first, owner.not());
       }),
     );
-    const end = variable(0);
-    forRange(0, poolEnd, (p) =>
+    const end = variable(poolStart);
+    forRange(poolStart, poolEnd, (p) =>
       when(pool.at(p).lt(0), () => {
         const owner = pool.at(p).not();
         pool.store(p, start.at(owner));
@@ -182,7 +173,7 @@ export class QuotientGraph {
   /** Drops from a variable's list whatever the new element covers, and bounds its degree outside that element. */
   private updateVariable(i: Expr, pivot: Expr): void {
     const { pool, firstOfHash } = this.memory;
-    const { start, length, elementCount, weight, degree, outside, metBy, stage, next } = this.node;
+    const { start, length, elementCount, weight, degree, outside, metBy, isInner, next } = this.node;
     const first = start.at(i);
     const elementsEnd = first.add(elementCount.at(i));
     const [end, external, hash] = [variable(first), variable(0), variable(0)];
@@ -210,7 +201,7 @@ export class QuotientGraph {
       advance(this.counters.remaining, weight.at(i).neg());
       this.merge(i, pivot);
     };
-    when(end.eq(first).and(stage.at(i).eq(stage.at(pivot))), goWithPivot, () => {
+    when(end.eq(first).and(isInner.at(i).ne(0)), goWithPivot, () => {
       // There is room, since the list has lost the pivot or an element that the pivot absorbed.
       pool.store(end, pool.at(first.add(elements)));
       pool.store(first.add(elements), pool.at(first));
@@ -225,11 +216,12 @@ export class QuotientGraph {
   }
 
   private bucketOf(i: Expr): Expr {
-    return this.node.hash.at(i).and(this.memory.buckets.sub(1));
+    return this.node.hash.at(i).and(this.share.buckets.sub(1)).add(this.share.firstBucket);
   }
 
   private merge(i: Expr, into: Expr): void {
-    const { mergedInto, weight, length } = this.node;
+    const { mergedInto, members, weight, length } = this.node;
+    members.advance(into, members.at(i));
     mergedInto.store(i, into);
     weight.store(i, 0);
     length.store(i, 0);
@@ -238,7 +230,7 @@ export class QuotientGraph {
   /** Merges the variables with equal lists in the hash bucket of `member`, and empties it. */
   private mergeAlike(member: Expr): void {
     const { firstOfHash } = this.memory;
-    const { next, weight, hash, length, stage, seenIn } = this.node;
+    const { next, weight, hash, length, isInner, seenIn } = this.node;
     const mergeIfAlike = (i: Expr, j: Expr): void => {
       const [mark, shared] = [advance(this.counters.comparisons), variable(0)];
       this.forMembers(i, (one) => seenIn.store(one, mark));
@@ -251,7 +243,7 @@ export class QuotientGraph {
     const bucket = this.bucketOf(member);
     forChain(firstOfHash.at(bucket), next, (i) =>
       forChain(weight.at(i).gt(0).select(next.at(i), NONE), next, (j) => {
-        const agree = [hash, length, stage].map((field) => field.at(i).eq(field.at(j)));
+        const agree = [hash, length, isInner].map((field) => field.at(i).eq(field.at(j)));
         when(agree[0].and(agree[1]).and(agree[2]), () => mergeIfAlike(i, j));
       }),
     );
@@ -260,15 +252,15 @@ export class QuotientGraph {
 
   /** Adds the new element to its variables' degrees, and lets them be chosen again. */
   private requeue(pivot: Expr): void {
-    const { start, length, weight, degree, stage } = this.node;
+    const { start, length, weight, degree, isInner } = this.node;
     const { poolEnd, remaining } = this.counters;
-    const [first, size, now] = [start.at(pivot), degree.at(pivot), stage.at(pivot)];
+    const [first, size] = [start.at(pivot), degree.at(pivot)];
     poolEnd.set(first);
     this.forMembers(pivot, (i) =>
       when(weight.at(i).gt(0), () => {
         const bound = degree.at(i).add(size).min(remaining).sub(weight.at(i));
         degree.store(i, bound);
-        when(stage.at(i).eq(now), () => this.queue.add(i, this.scoreOf(bound, size.sub(weight.at(i)), weight.at(i))));
+        when(isInner.at(i).ne(0), () => this.queue.add(i, this.scoreOf(bound, size.sub(weight.at(i)), weight.at(i))));
         this.memory.pool.store(advance(poolEnd), i);
       }),
     );

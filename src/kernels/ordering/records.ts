@@ -1,18 +1,23 @@
-/** What sequential kernels on patterns have in common. They run as one item on a CPU, in place on host arrays. */
+/** What sequential kernels on patterns have in common. They run on a CPU, with an item for each independent piece. */
 import {
+  choose,
   type Expr,
   forRange,
   input,
+  int,
   type Memory,
   output,
   type Param,
   type Source,
   struct,
   type Variable,
+  variable,
   view,
+  whileLoop,
 } from '../../compiler/language.js';
+import { sequence } from '../../core/shape.js';
 import type { Indices } from '../../runtime/buffer.js';
-import type { Job } from '../../runtime/job.js';
+import type { Job, Steps } from '../../runtime/job.js';
 
 export const NONE = -1;
 
@@ -54,6 +59,18 @@ export function prefetchList(
 /** for (i = end − 1; i ≥ 0; i−−) body(i). */
 export function forBackwards(end: Expr, body: (i: Expr) => void): void {
   forRange(0, end, (done) => body(end.sub(done).sub(1)));
+}
+
+/** Calls `body` with each node of a chain. */
+export function forChain(first: Expr, next: Field, body: (i: Expr) => void): void {
+  const i = variable(first);
+  whileLoop(
+    () => i.ne(NONE),
+    () => {
+      body(i.get());
+      i.set(next.at(i));
+    },
+  );
 }
 
 /** counter += amount. Returns what it was. */
@@ -102,6 +119,9 @@ export interface Records<Name extends string> extends Param<Record<Name, Field>,
   /** Integers in a record. */
   readonly size: number;
   alloc(job: Job, count: number): Indices;
+  /** For the short tables that tell each item its task, and take its answer. */
+  upload(job: Job, rows: readonly Readonly<Record<Name, number>>[]): Indices;
+  read(job: Job, table: Indices): Steps<Record<Name, number>[]>;
 }
 
 /** Scratch with several integers for each node. They lie side by side, so that visiting a node loads one cache line. */
@@ -112,7 +132,42 @@ export function records<Name extends string>(...names: Name[]): Records<Name> {
     ...view(output('i32'), fieldsOf),
     size: names.length,
     alloc: (job, count) => job.alloc('i32', count * names.length),
+    upload: (job, rows) => job.upload('i32', Int32Array.from(rows.flatMap((row) => names.map((name) => row[name])))),
+    *read(job, table) {
+      const words = yield* job.read(table);
+      return sequence(words.length / names.length).map(
+        (row) =>
+          Object.fromEntries(names.map((name, k) => [name, words[row * names.length + k]])) as Record<Name, number>,
+      );
+    },
   };
+}
+
+/** Every field of one record. */
+export function recordAt<Name extends string>(table: Readonly<Record<Name, Field>>, record: Expr): Record<Name, Expr> {
+  const fields = Object.entries<Field>(table).map(([name, one]) => [name, one.at(record)]);
+  return Object.fromEntries(fields) as Record<Name, Expr>;
+}
+
+export function storeRecord<Name extends string>(
+  table: Readonly<Record<Name, Field>>,
+  record: Expr,
+  values: Readonly<Record<Name, Expr>>,
+): void {
+  for (const name in table) table[name].store(record, values[name]);
+}
+
+/** A list that a launch may go without, with no second compile. The body says what stands in for each element. */
+export const optional = view(
+  struct({ list: input('i32'), isGiven: int }),
+  ({ list, isGiven }) =>
+    (index: Expr, otherwise: Expr | number): Expr =>
+      choose(isGiven.ne(0), () => list.at(index), isGiven.like(otherwise)),
+);
+
+/** The argument for `optional`. */
+export function ifGiven(job: Job, list: Indices | undefined): { list: Indices; isGiven: number } {
+  return { list: list ?? job.alloc('i32', 1), isGiven: Number(list !== undefined) };
 }
 
 /** Host arrays as a kernel's arguments. Whatever it writes to them is there when it returns. */

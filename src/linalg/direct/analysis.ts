@@ -11,30 +11,19 @@ import {
   type Updates,
 } from '../../kernels/factor/panel-structure.js';
 import { type FactorType, PANEL_PADDING } from '../../kernels/factor/panels.js';
-import { findSupernodes } from '../../kernels/factor/supernodes.js';
-import { type EliminationTree, eliminationTree } from '../../kernels/ordering/elimination-tree.js';
-import { BREAK, listCount, type Lists } from '../../kernels/ordering/records.js';
+import type { Supernodes } from '../../kernels/factor/supernodes.js';
+import type { CsrIndex } from '../../kernels/levels/csr.js';
+import { type OrderingName, orderOf } from '../../kernels/ordering/choice.js';
+import { columnOrder } from '../../kernels/ordering/column-order.js';
+import { symmetricGraph, transposedPattern } from '../../kernels/ordering/graph.js';
+import { adoptAll, BREAK, listCount, type Lists } from '../../kernels/ordering/records.js';
+import { supernodesOf } from '../../kernels/ordering/supernodes.js';
+import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { cuthillMcKeeReversed } from '../ordering/cuthill-mckee.js';
-import { identityOrder, symmetricGraph, transposed } from '../ordering/graph.js';
-import { columnMinimumDegree, minimumDegree } from '../ordering/minimum-degree.js';
-import { nestedDissection } from '../ordering/nested-dissection.js';
+import { atOnce } from '../pacer.js';
 import type { Pattern } from './equilibrate.js';
 import type { SquareMatrix } from './input.js';
 import { type Schedule, schedulePanels } from './schedule.js';
-
-export const ORDERINGS = ['auto', 'amd', 'amf', 'nested-dissection', 'rcm', 'natural'] as const;
-
-export type OrderingName = (typeof ORDERINGS)[number];
-
-/** What nested dissection costs, in flops of a factorisation. It is tried when minimum fill leaves more than that. */
-const DISSECTION_COST = { edge: 12_000, vertex: 150_000 };
-
-/** Under this multiple of A's entries, a factor may be of a band or a tree, which minimum degree leaves unfilled. */
-const THIN_FILL = 2.5;
-
-/** A column of the factor with this share of all the rows means a graph with no small separators to find. */
-const INSEPARABLE_SHARE = 0.25;
 
 /** LU counts on the diagonal if this share of it is stored, and this share of the other entries have a mirror image. */
 const DIAGONAL_SHARE = 0.9;
@@ -65,23 +54,28 @@ function countDiagonal({ ptr, idx }: Lists): number {
   return count;
 }
 
-/** Whether each row is full from its first entry to the diagonal, so that the order as given leaves no fill. */
-function isFullBand({ ptr, idx }: Lists): boolean {
-  for (let i = 0; i + 1 < ptr.length; i++) {
-    if (ptr[i] === ptr[i + 1]) continue;
-    const diagonal = ptr[i] + i - idx[ptr[i]];
-    if (diagonal < ptr[i] || diagonal >= ptr[i + 1] || idx[diagonal] !== i) return false;
-  }
-  return true;
+function patternOf(job: Job, { ptr, idx }: Lists): CsrIndex {
+  return { rows: ptr.length - 1, cols: ptr.length - 1, nnz: idx.length, ...adoptAll(job, { ptr, idx }) };
 }
 
-/** Another order that may beat that of minimum fill by enough to repay finding it. */
-function* rivalOrder(job: Job, graph: Lists, tree: EliminationTree): Steps<Int32Array | undefined> {
-  const [n, edges] = [listCount(graph), graph.idx.length];
-  const fillRatio = (2 * tree.entries - n) / edges;
-  if (fillRatio < THIN_FILL) return fillRatio > 1 ? yield* minimumDegree(job, graph, 'degree') : undefined;
-  if (tree.flops <= DISSECTION_COST.edge * edges + DISSECTION_COST.vertex * n) return undefined;
-  return tree.longest > INSEPARABLE_SHARE * n ? undefined : yield* nestedDissection(job, graph);
+function copied(job: Job, buffer: Indices): Int32Array {
+  return atOnce(job.read(buffer));
+}
+
+export function* hostSupernodes(
+  job: Job,
+  graph: Lists,
+  ordering: OrderingName | Int32Array,
+): Steps<[Supernodes, entries: number]> {
+  const found = yield* supernodesOf(job, patternOf(job, graph), ordering);
+  const [order, position, first, height, parent] = [
+    found.order,
+    found.position,
+    found.first,
+    found.height,
+    found.parent,
+  ].map((list) => copied(job, list));
+  return [{ order, position, first, height, parent }, found.entries];
 }
 
 export class Analysis implements Pattern {
@@ -92,7 +86,7 @@ export class Analysis implements Pattern {
   readonly columns: Pattern['columns'];
   private structure: PanelStructure | undefined;
   private pivotingOrder: Int32Array | undefined;
-  private symmetrised: Lists | undefined;
+  private readonly graph: Lists;
 
   constructor(
     job: Job,
@@ -102,7 +96,12 @@ export class Analysis implements Pattern {
     this.rows = rows;
     this.buffers = buffers;
     this.n = listCount(rows);
-    this.columns = transposed(job, rows);
+    const pattern = patternOf(job, rows);
+    const listsOf = ({ ptr, idx }: CsrIndex): Lists =>
+      idx === pattern.idx ? rows : { ptr: copied(job, ptr), idx: copied(job, idx) };
+    const columns = atOnce(transposedPattern(job, pattern));
+    this.columns = { ...listsOf(columns), source: copied(job, columns.source) };
+    this.graph = columns.idx === pattern.idx ? rows : listsOf(atOnce(symmetricGraph(job, pattern)));
   }
 
   /** Whether pivoting near the diagonal, in an order for A + Aᵀ, is likely to work and to fill in less. */
@@ -114,26 +113,21 @@ export class Analysis implements Pattern {
     return unmirrored <= (1 - MIRRORED_SHARE) * (rows.idx.length - diagonal);
   }
 
-  private get graph(): Lists {
-    return (this.symmetrised ??= symmetricGraph(this.rows, this.columns));
-  }
-
   /** The order of columns for LU with rows chosen freely. */
   *columnOrder(job: Job, type: FactorType): Steps<Int32Array> {
     const { rows, columns, ordering } = this;
     if (this.pivotingOrder) return this.pivotingOrder;
     if (ordering !== 'auto' && ordering !== 'amd' && ordering !== 'amf')
-      return (this.pivotingOrder = yield* this.orderOf(job));
-    const { order, entries } = yield* columnMinimumDegree(job, rows, columns);
+      return (this.pivotingOrder = copied(job, yield* orderOf(job, patternOf(job, this.graph), ordering)));
+    const { order, entries } = yield* columnOrder(job, patternOf(job, rows), patternOf(job, columns));
     if (ordering === 'auto') checkFactorSize(job, type, Math.round(LEAST_SHARE_OF_BOUND * 2 * entries), 'estimate');
-    return (this.pivotingOrder = order);
+    return (this.pivotingOrder = copied(job, order));
   }
 
   /** Refuses a factor of `triangles` that is too large, before its structure is written out. */
   *panelStructure(job: Job, type: FactorType, triangles: 1 | 2): Steps<PanelStructure> {
     if (this.structure) return this.structure;
-    const tree = yield* this.treeOf(job);
-    const supernodes = findSupernodes(job, tree);
+    const [supernodes, entries] = yield* hostSupernodes(job, this.graph, this.ordering);
     const size = measurePanels(supernodes);
     checkFactorSize(job, type, triangles * size.values);
     yield BREAK;
@@ -147,26 +141,9 @@ export class Analysis implements Pattern {
       panels,
       updates,
       schedule,
-      entries: tree.entries,
+      entries,
       stored: size.values,
     });
-  }
-
-  private *orderOf(job: Job): Steps<Int32Array> {
-    const { ordering, graph } = this;
-    if (typeof ordering !== 'string') return ordering;
-    if (ordering === 'natural' || (ordering === 'auto' && isFullBand(graph))) return identityOrder(this.n);
-    if (ordering === 'rcm') return cuthillMcKeeReversed(graph);
-    if (ordering === 'nested-dissection') return yield* nestedDissection(job, graph);
-    return yield* minimumDegree(job, graph, ordering === 'amd' ? 'degree' : 'fill');
-  }
-
-  private *treeOf(job: Job): Steps<EliminationTree> {
-    const { graph } = this;
-    const tree = eliminationTree(job, graph, yield* this.orderOf(job));
-    const rival = this.ordering === 'auto' ? yield* rivalOrder(job, graph, tree) : undefined;
-    const other = rival && eliminationTree(job, graph, rival);
-    return other && other.flops < tree.flops ? other : tree;
   }
 }
 

@@ -9,6 +9,7 @@ import { checkChoice } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import { converted } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/factor/panels.js';
+import { type OrderingName, ORDERINGS } from '../../kernels/ordering/choice.js';
 import type { Lists } from '../../kernels/ordering/records.js';
 import { checkZeroFill } from '../../ops/checks.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -16,7 +17,6 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { checkOnHost, checkSquare } from '../dense/operands.js';
 import { identityOrder } from '../ordering/graph.js';
 import { onHost } from '../precondition/vectors.js';
-import { type OrderingName, ORDERINGS } from './analysis.js';
 
 export type Values = DeviceBuffer<FactorType>;
 

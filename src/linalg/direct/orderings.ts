@@ -1,39 +1,22 @@
 /** Orderings for callers who want the permutation itself. Each looks at the pattern of A + Aᵀ. */
-import { call, type DenseArray, type SparseArray } from '../../api/arrays.js';
-import { isBackground } from '../../api/delegate.js';
-import { from } from '../../api/dense.js';
-import type { Lists } from '../../kernels/ordering/records.js';
-import type { Job, Steps } from '../../runtime/job.js';
-import { decomposeInBackground } from '../background/decompositions.js';
-import { cuthillMcKeeReversed } from '../ordering/cuthill-mckee.js';
-import { symmetricGraph, transposed } from '../ordering/graph.js';
-import { minimumDegree } from '../ordering/minimum-degree.js';
-import { atOnce, inJob } from '../pacer.js';
-import { openSquare, squareMatrixOf } from './input.js';
+import type { DenseArray, SparseArray } from '../../api/arrays.js';
+import { call, takes } from '../../api/call.js';
+import { permutation } from '../../ops/direct/ordering.js';
+import type { StreamOptions } from '../../runtime/device.js';
 
-function* orderOf(job: Job, rows: Lists): Steps<Int32Array> {
-  const graph = symmetricGraph(rows, transposed(job, rows));
-  return job.operation === 'rcm' ? cuthillMcKeeReversed(graph) : yield* minimumDegree(job, graph, 'degree');
+export interface OrderingOptions extends StreamOptions {
+  /** Cancels the call, which then throws the signal's reason. */
+  readonly signal?: AbortSignal;
 }
 
-function ordered(operation: 'amd' | 'rcm', A: SparseArray): DenseArray {
-  return call(operation, (open) => {
-    const record = open.sparse(A, 'the matrix');
-    if (isBackground(record.device)) return decomposeInBackground(operation, A).order;
-    openSquare(operation, A);
-    const steps = inJob(operation, record.device, function* (job) {
-      return yield* orderOf(job, (yield* squareMatrixOf(job, record)).rows);
-    });
-    return from(atOnce(steps), { device: A.device });
-  });
-}
+const SIGNATURE = takes(1, ['signal', 'stream']);
 
 /** The approximate minimum degree order `p`: taking rows and columns `p` of A gives factors with little fill. */
-export function amd(A: SparseArray): DenseArray {
-  return ordered('amd', A);
+export function amd(A: SparseArray, options?: OrderingOptions): DenseArray {
+  return call('amd', arguments, SIGNATURE, (open) => permutation('amd', open.sparse(A, 'the matrix')));
 }
 
 /** The reverse Cuthill–McKee order `p`: taking rows and columns `p` of A gives a narrow band. */
-export function rcm(A: SparseArray): DenseArray {
-  return ordered('rcm', A);
+export function rcm(A: SparseArray, options?: OrderingOptions): DenseArray {
+  return call('rcm', arguments, SIGNATURE, (open) => permutation('rcm', open.sparse(A, 'the matrix')));
 }
