@@ -13,7 +13,7 @@ export {
   whileLoop,
   workerIndex,
 } from './builder/control.js';
-export { Expr, fromWords } from './builder/expr.js';
+export { Expr, fromWords, type Value, type ValueOf } from './builder/expr.js';
 export { groupKernel, type Kernel, kernel } from './builder/kernel.js';
 export { localArray, type Memory, type Source } from './builder/memory.js';
 export { refuseOverflow } from './builder/overflow.js';
@@ -32,7 +32,6 @@ export {
   view,
 } from './builder/params.js';
 export { PanelStore, TeamSums } from './builder/tensor.js';
-export type { Value, ValueOf } from './builder/value.js';
 export { foldLanes, lane, pack, reduceTree, splat, unpack } from './builder/vector.js';
 export { SUBGROUP, type Workgroup } from './builder/workgroup.js';
 export { PANEL, PANEL_RUN, PANEL_SIDE, TEAM } from './ir/tensor.js';

@@ -1,8 +1,8 @@
 import { type ElementType } from '../../core/dtype.js';
 import { imaginaryPart, realPart, type Scalar } from '../../core/scalar.js';
 import type { Primitive } from '../ir/program.js';
-import { type Expr, literal } from './expr.js';
-import { type Value, type ValueOf, type ValueType, valueTypeOf } from './value.js';
+import { type Expr, literal, type Value, type ValueOf } from './expr.js';
+import { type ValueType, valueTypeOf } from './value.js';
 
 type Term = Value | number;
 

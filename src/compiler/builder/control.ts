@@ -1,8 +1,7 @@
 /** Variables, branches and loops. A plain JavaScript loop in a kernel unrolls. */
 import type { Builtin, Register } from '../ir/program.js';
-import { coerce, Expr, literal } from './expr.js';
+import { coerce, Expr, literal, type Value } from './expr.js';
 import { recorder } from './recorder.js';
-import type { Value } from './value.js';
 
 /** Wherever a variable is used, it stands for its value at that point. `get` keeps the value that it has now. */
 export type Variable<V extends Value = Expr> = V & {

@@ -10,9 +10,8 @@ import {
   type Stored,
 } from '../ir/program.js';
 import { assemble, constant } from './complex.js';
-import { coerce, Expr, literal } from './expr.js';
+import { coerce, Expr, literal, type Value, type ValueOf } from './expr.js';
 import { recorder } from './recorder.js';
-import type { Value, ValueOf } from './value.js';
 import { lane, pack, unpack } from './vector.js';
 
 type Index = Expr | number;

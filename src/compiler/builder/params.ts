@@ -3,10 +3,9 @@ import type { ElementType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { Region, Register } from '../ir/program.js';
 import { assemble, partTypeOf } from './complex.js';
-import { Expr } from './expr.js';
+import { Expr, type ValueOf } from './expr.js';
 import { Memory, Source, storedOf } from './memory.js';
 import { recorder } from './recorder.js';
-import type { ValueOf } from './value.js';
 
 /** As much of a device's buffer as the compiler needs to know. */
 export interface BufferLike {

@@ -3,10 +3,9 @@ import { sequence } from '../../core/shape.js';
 import type { Place, Register } from '../ir/program.js';
 import { PANEL, PANEL_RUN, PANEL_SIDE, type Panels, SUM_PLACES, TEAM } from '../ir/tensor.js';
 import { variable } from './control.js';
-import { coerce, type Expr, literal } from './expr.js';
+import { coerce, type Expr, literal, type Value } from './expr.js';
 import type { Source } from './memory.js';
 import { recorder } from './recorder.js';
-import type { Value } from './value.js';
 
 /** Some panels of a `PanelStore`, as one factor of a product. */
 export interface PanelRange {

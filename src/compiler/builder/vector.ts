@@ -1,7 +1,6 @@
 /** Short vectors. The CPU's printers keep them in SIMD registers; the others split them into scalars. */
 import { sequence } from '../../core/shape.js';
-import { compute, literal, stretch } from './expr.js';
-import type { Value } from './value.js';
+import { compute, literal, stretch, type Value } from './expr.js';
 
 /** A vector of these 2, 4, 8 or 16 scalars; one scalar stays as it is. */
 export function pack<V extends Value>(scalars: readonly V[]): V {

@@ -1,10 +1,9 @@
 import type { ElementType } from '../../core/dtype.js';
 import type { ShuffleMode } from '../ir/program.js';
 import { builtin } from './control.js';
-import { coerce, Expr } from './expr.js';
+import { coerce, Expr, type Value, type ValueOf } from './expr.js';
 import { fixedArray, type Memory, type Source } from './memory.js';
 import { recorder } from './recorder.js';
-import type { Value, ValueOf } from './value.js';
 
 /** Threads a subgroup, on the devices whose capabilities offer subgroups. */
 export const SUBGROUP = 32;

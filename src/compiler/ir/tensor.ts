@@ -5,7 +5,7 @@
  * of B) either along the lines or across them. A factor is panels side by side, 64 deep. Within a line, the runs of 8
  * elements are permuted by the line's number, so that reading down a panel meets every bank of the memory.
  */
-import type { Operand, Place, Register } from './program.js';
+import type { Operand, Place, Register } from './operands.js';
 
 /** Elements along a panel's side, and in a run, which is 16 bytes. */
 export const PANEL_SIDE = 64;
