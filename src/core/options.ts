@@ -3,7 +3,18 @@ import { ArgumentError } from './errors.js';
 import { show } from './show.js';
 
 /** Options that are true or false, wherever they are taken. */
-const FLAGS = new Set(['accumulate', 'background', 'complement', 'equalNaN', 'keepDims', 'largest', 'portable']);
+const FLAGS = new Set([
+  'accumulate',
+  'background',
+  'complement',
+  'equalNaN',
+  'keepDims',
+  'largest',
+  'normalized',
+  'portable',
+  'strong',
+  'unweighted',
+]);
 
 /**
  * Refuses anything but a plain object as the last argument, and with `names`, any other option. Ignoring a bare axis

@@ -1,7 +1,15 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
-import { bfs, connectedComponents, countTriangles, laplacian, pagerank, shortestPaths } from '../../src/graph/index.js';
+import {
+  bfs,
+  connectedComponents,
+  countTriangles,
+  laplacian,
+  pagerank,
+  shortestPaths,
+  shortestPathTree,
+} from '../../src/graph/index.js';
 import { type DenseArray, sparse } from '../../src/index.js';
 import { assertMatches } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
@@ -29,10 +37,11 @@ const graphs = fc.integer({ min: 1, max: 70 }).chain((count) => {
 
 describeDevices('graphs', (target) => {
   const { device } = target;
-  const matrixOf = (count: number, edges: Edge[]) => {
+  const matrixOf = (count: number, edges: Edge[], dtype: 'f32' | 'f64' = 'f32') => {
     const [rows, cols, values] = [0, 1, 2].map((k) => edges.map((edge) => edge[k]));
-    return sparse.fromTriplets({ rows, cols, values, shape: [count, count] }, { dtype: 'f32', device });
+    return sparse.fromTriplets({ rows, cols, values, shape: [count, count] }, { dtype, device });
   };
+  const floats = device.capabilities.f64 ? (['f32', 'f64'] as const) : (['f32'] as const);
   const few = { runs: 6, compiledRuns: 3 };
 
   it('have the distances, components and triangles that plain loops find, with a stored zero as an edge', () =>
@@ -70,6 +79,145 @@ describeDevices('graphs', (target) => {
       },
       few,
     ));
+
+  it('have strong components whose vertices all reach one another', () =>
+    forAll(
+      target,
+      graphs,
+      async ([count, edges]) => {
+        const reaches = upTo(count).map((from) =>
+          relax(
+            upTo(count).map((k) => (k === from ? 0 : Infinity)),
+            edges,
+          ),
+        );
+        const least = upTo(count).map((i) => upTo(count).find((j) => reaches[i][j] + reaches[j][i] < Infinity));
+        assert.deepEqual(
+          await listOf(connectedComponents(matrixOf(count, edges), { strong: true })),
+          least.map((root) => [...new Set(least)].indexOf(root)),
+        );
+      },
+      few,
+    ));
+
+  it('joins a long ring, however its vertices are numbered', () =>
+    withoutLeaks(device, async () => {
+      const count = 701;
+      for (const stride of [1, 350, 700]) {
+        const ring = upTo(count).map((k): Edge => [(k * stride) % count, ((k + 1) * stride) % count, 1]);
+        for (const strong of [false, true]) {
+          const labels = await listOf(connectedComponents(matrixOf(count + 1, ring), { strong }));
+          assert.deepEqual(labels, [...Array(count).fill(0), 1]);
+        }
+      }
+    }));
+
+  it('give a tree of shortest ways, which stops at a limit or a target', () =>
+    forAll(
+      target,
+      fc.tuple(graphs, fc.constantFrom('plain', 'limit', 'target', 'unweighted', 'negative')),
+      async ([[count, given], kind]) => {
+        const edges = given.map(([i, j, w]): Edge => [
+          i,
+          j,
+          kind === 'negative' ? w + ((7 * i) % 9) - ((7 * j) % 9) : w,
+        ]);
+        const used = kind === 'unweighted' ? edges.map(([i, j]): Edge => [i, j, 1]) : edges;
+        const all = relax(
+          upTo(count).map((k) => (k === 0 ? 0 : Infinity)),
+          used,
+        );
+        const options = { limit: { limit: 4 }, target: { target: count >> 1 }, unweighted: { unweighted: true } }[
+          kind as 'limit'
+        ];
+        const cutoff = kind === 'limit' ? 4 : kind === 'target' ? all[count >> 1] : Infinity;
+        const expected = all.map((distance) => (distance <= cutoff ? distance : Infinity));
+        const tree = await shortestPathTree(matrixOf(count, edges), 0, options);
+        const [distances, parents] = await Promise.all(
+          [tree.distances, tree.parents].map(async (one) => listOf(Promise.resolve(one))),
+        );
+        assert.deepEqual(distances, expected);
+        assert.deepEqual(
+          parents.map((parent) => parent === -1),
+          expected.map((distance, k) => k === 0 || distance === Infinity),
+        );
+        for (const end of upTo(count).filter((k) => expected[k] < Infinity)) {
+          let [at, length] = [end, 0];
+          for (let hops = 0; at !== 0 && hops < count; hops++, at = parents[at])
+            length += used.find(([i, j]) => i === parents[at] && j === at)![2];
+          assert.deepEqual([at, length], [0, expected[end]]);
+        }
+      },
+      { runs: 20, compiledRuns: 10 },
+    ));
+
+  it('take a cycle that sums to 0 for no negative one, whatever rounding does on the way round', () =>
+    withoutLeaks(device, async () => {
+      for (const dtype of floats) {
+        for (const cycle of [
+          [0.7, 0.2, -0.7, -0.2],
+          [0.3, -0.1, -0.2],
+          [1e-30, 3.3e8, -1e-30, -3.3e8],
+        ]) {
+          const edges = cycle.map((weight, k): Edge => [k + 1, ((k + 1) % cycle.length) + 1, weight]);
+          const values = [0, ...cycle.map((_, k) => cycle.slice(0, k).reduce((a, b) => a + b, 7.5))];
+          const A = matrixOf(cycle.length + 1, [[0, 1, 7.5], ...edges], dtype);
+          await assertMatches(await shortestPaths(A, 0), { dtype, shape: [values.length], values }, { ulps: 3 });
+        }
+      }
+    }));
+
+  it('find a small negative cycle behind or beside a huge weight, and keep the digits that cancel', () =>
+    withoutLeaks(device, async () => {
+      for (const dtype of floats) {
+        for (const huge of [1e17, -1e17, 1e38]) {
+          const behind: Edge[] = [
+            [0, 1, huge],
+            [1, 2, 1],
+            [2, 1, -1.001],
+          ];
+          const beside: Edge[] = [
+            [0, 1, huge],
+            [1, 2, -1],
+            [2, 0, -huge],
+          ];
+          for (const edges of [behind, beside])
+            await assert.rejects(shortestPaths(matrixOf(3, edges, dtype), 0), /negative cycle/);
+          const path: Edge[] = [
+            [0, 1, huge],
+            [1, 2, -0.25],
+            [2, 3, -huge],
+            [3, 4, Infinity],
+          ];
+          assert.deepEqual((await listOf(shortestPaths(matrixOf(5, path, dtype), 0))).slice(3), [-0.25, Infinity]);
+        }
+      }
+    }));
+
+  it('have a Laplacian that costs nothing for vertices with no edges', () =>
+    withoutLeaks(device, async () => {
+      const last = 2e9 - 1;
+      const A = matrixOf(2e9, [
+        [5, last, 4],
+        [last, 5, 1],
+        [last, 7, 15],
+      ]);
+      for (const [normalized, values] of [
+        [false, [4, -4, -1, -15, 16]],
+        [true, [1, -0.5, -0.125, -3.75, 1]],
+      ] as const) {
+        const found = (await laplacian(A, { normalized }).read()).toCoords();
+        assert.deepEqual(
+          found.coords.map((list) => [...list]),
+          [
+            [5, 5, last, last, last],
+            [5, last, 5, 7, last],
+          ],
+        );
+        values.forEach((value, k) => assert.ok(Math.abs(found.values[k] - value) < 1e-5));
+      }
+      assert.equal(await countTriangles(A), 0);
+    }));
 
   it('counts the triangles of a fan whose hub is numbered in the middle', () =>
     withoutLeaks(device, async () => {

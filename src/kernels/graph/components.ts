@@ -1,23 +1,77 @@
-/** The step of finding components that writes where an edge points, and so is not a product. */
-import { input, kernel, output, when } from '../../compiler/language.js';
+/**
+ * Components by union and find. Each vertex points to one of its component that is no higher, and pointers only ever
+ * fall. The trees depend on the order in which threads meet them; their roots, the least vertices, do not.
+ */
+import { breakIf, forRange, input, kernel, loop, output, variable, when } from '../../compiler/language.js';
+import { MAX_AXIS } from '../../core/limits.js';
 import type { Indices } from '../../runtime/buffer.js';
-import type { Job } from '../../runtime/job.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { iota } from '../primitives/move.js';
+import { ranksOf, selector } from '../primitives/select.js';
 
-const hookKernel = kernel(
-  'hookTrees',
-  { parents: input('i32'), least: input('i32'), out: output('i32') },
-  ({ parents, least, out }, vertex) => {
-    const target = least.at(vertex);
-    when(target.lt(parents.at(vertex)), () => {
-      out.atomic('min', parents.at(vertex), target);
-      out.atomic('min', vertex, target);
+/** The pointers that one thread follows before it gives up. A tall tree is flattened first, by all of them at once. */
+const MOST_STEPS = 64;
+
+/** Rem's union with splicing: the higher pointer is turned to the lower, and what it left is joined in its turn. */
+const joinEnds = kernel(
+  'joinEnds',
+  { from: input('i32'), to: input('i32'), parents: output('i32'), gaveUp: output('i32') },
+  ({ from, to, parents, gaveUp }, edge) => {
+    // A minimum that changes nothing is a load that sees other threads' work.
+    const [a, b] = [from, to].map((ends) => variable(parents.atomic('min', ends.at(edge), MAX_AXIS)));
+    const steps = variable(0);
+    loop(() => {
+      breakIf(a.eq(b).or(steps.eq(MOST_STEPS)));
+      const [high, low] = [a.max(b), a.min(b)];
+      const left = parents.atomic('min', high, low);
+      a.set(left.eq(high).select(low, left));
+      b.set(low);
+      steps.set(steps.add(1));
     });
+    when(a.ne(b), () => gaveUp.atomic('max', 0, 1));
   },
 );
 
-/** The parents after each vertex, and its parent too, is hung under `least` of that vertex where that is lower. */
-export function hookTrees(job: Job, parents: Indices, least: Indices): Indices {
-  const out = job.clone(parents);
-  job.run(hookKernel, parents.length, { parents, least, out });
-  return out;
+const climb = kernel(
+  'climbTrees',
+  { parents: input('i32'), ancestors: output('i32'), gaveUp: output('i32') },
+  ({ parents, ancestors, gaveUp }, vertex) => {
+    const top = variable(parents.at(vertex));
+    forRange(0, MOST_STEPS, () => {
+      breakIf(parents.at(top).eq(top));
+      top.set(parents.at(top));
+    });
+    ancestors.store(vertex, top);
+    when(parents.at(top).ne(top), () => gaveUp.atomic('max', 0, 1));
+  },
+);
+
+/** The least vertex that each of `count` is connected to, by edges that run either way. */
+export function* leastConnected(job: Job, count: number, [from, to]: readonly Indices[]): Steps<Indices> {
+  let [parents, spare] = [iota(job, count), job.alloc('i32', count)];
+  const gaveUp = job.alloc('i32', 1);
+  function* isFinishedBy(launch: () => void): Steps<boolean> {
+    yield* job.pause();
+    job.clear(gaveUp);
+    launch();
+    return (yield* job.readInt(gaveUp, 0)) === 0;
+  }
+  for (let isJoined = false; !isJoined;) {
+    isJoined = yield* isFinishedBy(() =>
+      job.run(joinEnds, from.length, { from, to, parents, gaveUp }, 4 * from.length),
+    );
+    for (let isFlat = false; !isFlat; [parents, spare] = [spare, parents]) {
+      isFlat = yield* isFinishedBy(() => job.run(climb, count, { parents, ancestors: spare, gaveUp }, 4 * count));
+    }
+  }
+  return parents;
+}
+
+const selectRoots = selector('selectRoots', { least: input('i32') }, ({ least }, vertex) =>
+  least.at(vertex).eq(vertex),
+);
+
+/** Numbers components from 0, given the least vertex in each vertex's. */
+export function* labelsOf(job: Job, least: Indices): Steps<Indices> {
+  return ranksOf(job, yield* selectRoots(job, least.length, { least }), least);
 }

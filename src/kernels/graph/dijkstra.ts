@@ -5,13 +5,16 @@ import {
   type Expr,
   forRange,
   input,
+  int,
   kernel,
   loop,
   memo,
   output,
+  scalar,
   variable,
   when,
 } from '../../compiler/language.js';
+import { cutoffOf } from './relaxation.js';
 
 /** Children of a node of the heap. More make it shallower, and four keys share a cache line. */
 const ARITY = 4;
@@ -24,6 +27,10 @@ const parameters = memo((type: 'f32' | 'f64') => ({
   idx: input('i32'),
   weights: input(type),
   distances: output(type),
+  parents: output('i32'),
+  /** No vertex is settled that is past `limit`, or past `target` if that is a vertex. */
+  limit: scalar(type),
+  target: int,
   /** The heap's vertices, their distances again, and how many there are. It starts as the sources. */
   heap: output('i32'),
   keys: output(type),
@@ -75,14 +82,16 @@ function siftDown(args: Bound, size: Expr): void {
 }
 
 /** Settles the nearest vertices, until the heap is empty or the launch has done its share. */
-export const dijkstra = memo((type: 'f32' | 'f64') =>
+export const dijkstra = memo((type: 'f32' | 'f64', keepsParents: boolean) =>
   kernel('dijkstra', parameters(type), (args) => {
     const { ptr, idx, weights, distances, heap, keys, places } = args;
     const [size, budget] = [variable(args.size.at(0)), variable(VISITS_A_LAUNCH)];
     loop(() => {
       breakIf(size.eq(0).or(budget.le(0)));
       const [vertex, distance] = [heap.at(0), keys.at(0)];
-      size.set(size.sub(1));
+      const isPast = distance.gt(cutoffOf(args));
+      size.set(isPast.select(0, size.sub(1)));
+      breakIf(isPast);
       when(size.gt(0), () => siftDown(args, size));
       const [begin, end] = [ptr.at(vertex), ptr.at(vertex.add(1))];
       budget.set(budget.sub(end.sub(begin)).sub(1));
@@ -92,6 +101,7 @@ export const dijkstra = memo((type: 'f32' | 'f64') =>
         when(offered.lt(known), () => {
           const isNew = known.eq(Infinity);
           distances.store(next, offered);
+          if (keepsParents) args.parents.store(next, vertex);
           siftUp(args, isNew.select(size, places.at(next)), next, offered);
           size.set(size.add(isNew.to('i32')));
         });

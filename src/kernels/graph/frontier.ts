@@ -9,13 +9,10 @@ import {
   input,
   int,
   kernel,
-  memo,
   output,
   struct,
-  variable,
   view,
   when,
-  whileLoop,
 } from '../../compiler/language.js';
 
 /** The level of a vertex that no search has reached, and the end of a chain of offers. */
@@ -63,59 +60,16 @@ class Frontier {
 }
 
 const EDGES = { ptr: input('i32'), idx: input('i32') };
-const frontier = view(struct(FIELDS), (fields) => new Frontier(fields));
+export const edges = struct(EDGES);
+export const frontier = view(struct(FIELDS), (fields) => new Frontier(fields));
 
-/** Gives `level` to the unreached neighbours of the frontier. */
+/** Gives `level` to the unreached neighbours of the frontier. Unsigned, `UNREACHED` is the greatest level of all. */
 export const pushLevel = kernel(
   'pushLevel',
-  { frontier, edges: struct(EDGES), level: int, levels: output('i32') },
+  { frontier, edges, level: int, levels: output('u32') },
   ({ frontier, edges, level, levels }, item) =>
     frontier.forEdges(item, edges, (_, edge) => {
       const end = edges.idx.at(edge);
-      when(levels.atomic('compareExchange', end, UNREACHED, level).eq(UNREACHED), () => frontier.add(end));
+      when(levels.atomic('min', end, level.to('u32')).to('i32').eq(UNREACHED), () => frontier.add(end));
     }),
 );
-
-/**
- * Floats have no atomics, so a round of Bellman–Ford is two launches. In `offer`, each edge that would shorten the way
- * to its end joins a chain there. In `accept`, each such vertex takes the least of its chain.
- */
-export const relaxation = memo((type: 'f32' | 'f64') => {
-  const params = {
-    frontier,
-    edges: struct(EDGES),
-    weights: input(type),
-    distances: output(type),
-    /** By vertex, and all `UNREACHED` between rounds. */
-    firstOffer: output('i32'),
-    /** By edge. */
-    nextOffer: output('i32'),
-    offers: output(type),
-  };
-  const offer = kernel('offerDistances', params, ({ frontier, edges, weights, distances, ...chains }, item) =>
-    frontier.forEdges(item, edges, (vertex, edge) => {
-      const [end, distance] = [edges.idx.at(edge), distances.at(vertex).add(weights.at(edge))];
-      when(distance.lt(distances.at(end)), () => {
-        const earlier = chains.firstOffer.atomic('exchange', end, edge);
-        chains.offers.store(edge, distance);
-        chains.nextOffer.store(edge, earlier);
-        when(earlier.eq(UNREACHED), () => frontier.add(end));
-      });
-    }),
-  );
-  const accept = kernel('acceptDistances', params, ({ frontier, distances, firstOffer, nextOffer, offers }, item) =>
-    frontier.forAdded(item, (vertex) => {
-      const [edge, least] = [variable(firstOffer.at(vertex)), variable(distances.at(vertex))];
-      whileLoop(
-        () => edge.ne(UNREACHED),
-        () => {
-          least.set(least.min(offers.at(edge)));
-          edge.set(nextOffer.at(edge));
-        },
-      );
-      distances.store(vertex, least);
-      firstOffer.store(vertex, UNREACHED);
-    }),
-  );
-  return { offer, accept };
-});
