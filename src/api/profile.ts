@@ -1,5 +1,6 @@
 /** Counting and timing what a piece of code asks of Lacuna. */
 import { ArgumentError } from '../core/errors.js';
+import { checkArgumentCount } from '../core/options.js';
 import { show, showBytes } from '../core/show.js';
 import { trace, type TraceEvent } from '../core/trace.js';
 
@@ -124,6 +125,7 @@ function traceOf(events: readonly TimedEvent[], origin: number): ChromeTrace {
  * until it is done. An operation's time is the host's; a GPU's kernels are timed by the GPU.
  */
 export async function profile<T>(fn: () => T): Promise<ProfileReport<Awaited<T>>> {
+  checkArgumentCount('profile', arguments, 1);
   if (typeof fn !== 'function') throw new ArgumentError(`profile: expected a function to run, not ${show(fn)}.`);
   const [recorder, start] = [new Recorder(), performance.now()];
   recorders.add(recorder);
@@ -147,11 +149,18 @@ export async function profile<T>(fn: () => T): Promise<ProfileReport<Awaited<T>>
     entries,
     totals: Object.fromEntries(KINDS.map((kind, k) => [kind, totalOf(byKind[k])])) as ProfileReport['totals'],
     table() {
+      checkArgumentCount('table', arguments, 0);
       const text = tableOf(entries, milliseconds);
       console.log(text);
       return text;
     },
-    toString: () => tableOf(entries, milliseconds),
-    trace: () => traceOf(recorder.events, start),
+    toString() {
+      checkArgumentCount('toString', arguments, 0);
+      return tableOf(entries, milliseconds);
+    },
+    trace() {
+      checkArgumentCount('trace', arguments, 0);
+      return traceOf(recorder.events, start);
+    },
   };
 }

@@ -1,5 +1,5 @@
 import { ArgumentError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkOptions } from '../core/options.js';
 import { show } from '../core/show.js';
 import type { Chart, ChartOptions } from './chart.js';
 import { chartOf } from './figure.js';
@@ -26,6 +26,7 @@ export async function convergence(
   runs: History | Readonly<Record<string, History>>,
   options: ChartOptions = {},
 ): Promise<Chart> {
+  checkArgumentCount('convergence', arguments, 2);
   checkOptions('convergence', options, ['title']);
   const title = checkTitle('convergence', options.title) ?? 'Convergence';
   const isNamed = !residualsOf(runs) && typeof runs === 'object' && runs !== null && Object.keys(runs).length > 0;

@@ -2,6 +2,7 @@
 import type * as Plot from '@observablehq/plot';
 import { ArgumentError } from '../core/errors.js';
 import { nodeModule, requirePackage } from '../core/node.js';
+import { checkArgumentCount } from '../core/options.js';
 import type { Chart } from './chart.js';
 import { page, plainText, saveAs } from './markup.js';
 
@@ -130,7 +131,19 @@ export async function chartOf(
   ...rest: [series: readonly string[], options: Plot.PlotOptions, marks: readonly Mark[]]
 ): Promise<Chart> {
   const [renderer, figure] = [await Renderer.load(), figureOf(title, ...rest)];
-  const svg = (): string => renderer.svg(figure);
-  const html = (): string => renderer.page(title, renderer.embed(figure));
-  return { svg, html, save: (path) => saveAs(path, { '.svg': svg, '.html': html }) };
+  const chart: Chart = {
+    svg() {
+      checkArgumentCount('svg', arguments, 0);
+      return renderer.svg(figure);
+    },
+    html() {
+      checkArgumentCount('html', arguments, 0);
+      return renderer.page(title, renderer.embed(figure));
+    },
+    async save(path) {
+      checkArgumentCount('save', arguments, 1);
+      return saveAs(path, { '.svg': chart.svg, '.html': chart.html });
+    },
+  };
+  return chart;
 }

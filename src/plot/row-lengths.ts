@@ -1,37 +1,20 @@
 /** How many entries a matrix's rows have. */
 import type { AnyArray } from '../api/arrays.js';
-import { convertedEntries } from '../arrays/convert.js';
-import { checkFormat, CSR, sameFormat } from '../arrays/format.js';
-import { checkOptions } from '../core/options.js';
-import type { Level } from '../kernels/levels/level.js';
+import { callAsync, takes } from '../api/call.js';
+import { checkArgumentCount, checkOptions } from '../core/options.js';
+import { countByLength, outlined } from '../ops/structure/outline.js';
 import type { Chart, ChartOptions } from './chart.js';
 import { chartOf, COLOURS } from './figure.js';
 import { checkTitle } from './markup.js';
-import { fromMatrix } from './matrix.js';
 
 /** The most bars of one length each. Lengths that are spread wider go in bins that double. */
 const MOST_BARS = 32;
 
 /** How many rows have each length that occurs, shortest first. */
-export async function countRowLengths(
-  operation: string,
-  matrix: AnyArray,
-): Promise<{ length: number; rows: number }[]> {
-  const ptr = await fromMatrix(operation, matrix, function* (job, A) {
-    const byRows = sameFormat(A, CSR)
-      ? A.data.value
-      : yield* convertedEntries(job, A, checkFormat(operation, 'dcsr', 2));
-    const columns = byRows.pattern.levels[1] as Extract<Level, { kind: 'compressed' }>;
-    return yield* job.read(columns.ptr);
-  });
-  const counts = new Map([[0, matrix.shape[0] - (ptr.length - 1)]]);
-  for (let row = 1; row < ptr.length; row++) {
-    const length = ptr[row] - ptr[row - 1];
-    counts.set(length, (counts.get(length) ?? 0) + 1);
-  }
-  return Array.from(counts, ([length, rows]) => ({ length, rows }))
-    .filter(({ rows }) => rows > 0)
-    .sort((a, b) => a.length - b.length);
+export function countRowLengths(operation: string, matrix: AnyArray): Promise<{ length: number; rows: number }[]> {
+  return callAsync(operation, [], takes(0), (open, task) =>
+    countByLength(task, outlined(task, open.array(matrix, 'the matrix'))),
+  );
 }
 
 /** Ranges of lengths, each from its first to its last, that cover `shortest` to `longest`. */
@@ -52,6 +35,7 @@ function binsOver(shortest: number, longest: number): [number, number][] {
 /** A histogram of the number of entries in a row. Each bar carries its count, so that a lone long row is seen. */
 export async function rowLengthHistogram(matrix: AnyArray, options: ChartOptions = {}): Promise<Chart> {
   const operation = 'rowLengthHistogram';
+  checkArgumentCount(operation, arguments, 2);
   checkOptions(operation, options, ['title']);
   const title = checkTitle(operation, options.title) ?? 'Row lengths';
   const counts = await countRowLengths(operation, matrix);

@@ -1,12 +1,11 @@
 /** A picture of where a matrix's entries are. Every cell spans as many rows and columns as the next, so it has no moiré. */
 import type { AnyArray } from '../api/arrays.js';
-import { cooOf } from '../arrays/convert.js';
-import { checkInteger, checkOptions } from '../core/options.js';
+import { callAsync, takes } from '../api/call.js';
+import { checkArgumentCount, checkInteger } from '../core/options.js';
 import { sequence, type Shape } from '../core/shape.js';
 import { showCount } from '../io/origin.js';
-import { binEntries } from '../kernels/levels/bins.js';
+import { countByCell, outlined } from '../ops/structure/outline.js';
 import { checkTitle, escaped, saveAs } from './markup.js';
-import { fromMatrix } from './matrix.js';
 import { encodePng } from './png.js';
 
 export interface SpyOptions {
@@ -78,6 +77,7 @@ export class SpyPlot {
 
   /** The bytes of a PNG. An empty cell is white, and any other is shaded by the logarithm of its count. */
   png(): Uint8Array {
+    checkArgumentCount('png', arguments, 0);
     const fullest = this.counts.reduce((most, count) => Math.max(most, count), 1);
     const shadeOf = (count: number): number =>
       count === fullest ? SHADES : 1 + Math.floor(((SHADES - 1) * Math.log(count)) / Math.log(fullest));
@@ -88,6 +88,7 @@ export class SpyPlot {
 
   /** An SVG of the picture in a frame, with its title and size. */
   svg(): string {
+    checkArgumentCount('svg', arguments, 0);
     const [height, width] = this.#pixels;
     const top = MARGIN + (this.#title ? LINE : 0);
     const [outerWidth, outerHeight] = [Math.max(width, CAPTION_WIDTH) + 2 * MARGIN, top + height + LINE + MARGIN];
@@ -108,6 +109,7 @@ export class SpyPlot {
 
   /** The picture in braille characters, two pixels across and four down, for a terminal. */
   text(): string {
+    checkArgumentCount('text', arguments, 0);
     const [height, width] = this.#pixels;
     const marks = sequence(Math.ceil(height / 4)).map(() => new Uint8Array(Math.ceil(width / 2)));
     for (let y = 0; y < height; y++) {
@@ -124,7 +126,8 @@ export class SpyPlot {
   }
 
   /** Writes a `.png` or an `.svg`. It needs Node. */
-  save(path: string | URL): Promise<void> {
+  async save(path: string | URL): Promise<void> {
+    checkArgumentCount('save', arguments, 1);
     return saveAs(path, { '.png': () => this.png(), '.svg': () => this.svg() });
   }
 
@@ -146,21 +149,15 @@ export class SpyPlot {
  * Draws a matrix's stored entries, or a dense matrix's elements that are not zero. They are counted on the matrix's
  * device, and every cell that holds one is visible.
  */
-export async function spy(matrix: AnyArray, options: SpyOptions = {}): Promise<SpyPlot> {
-  checkOptions('spy', options, ['size', 'title']);
-  const size = checkInteger('spy', 'size', options.size ?? USUAL_SIZE, 1, LARGEST_SIZE);
-  const title = checkTitle('spy', options.title);
-  const { shape, cell, grid, counts } = await fromMatrix('spy', matrix, function* (job, A) {
+export function spy(matrix: AnyArray, options: SpyOptions = {}): Promise<SpyPlot> {
+  return callAsync('spy', arguments, takes(1, ['size', 'title']), async (open, task) => {
+    const size = checkInteger('spy', 'size', options.size ?? USUAL_SIZE, 1, LARGEST_SIZE);
+    const title = checkTitle('spy', options.title);
+    const A = outlined(task, open.array(matrix, 'the matrix'));
     const lengths = A.shape.map((length) => Math.max(length, 1));
     const square = Math.ceil(Math.max(...lengths) / size);
     const cell = lengths.map((length) => Math.min(square, Math.ceil(length / (size * LEAST_SIDE))));
     const grid = lengths.map((length, axis) => Math.ceil(length / cell[axis]));
-    return {
-      shape: [...A.shape],
-      cell,
-      grid,
-      counts: yield* job.read(binEntries(job, cooOf(job, A).coords, cell, grid)),
-    };
+    return new SpyPlot([...A.shape], cell, grid, await countByCell(task, A, cell, grid), { size, title });
   });
-  return new SpyPlot(shape, cell, grid, counts, { size, title });
 }
