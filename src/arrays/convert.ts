@@ -118,17 +118,21 @@ export function* convertedEntries(job: Job, array: Sparse, format: LevelFormat):
 /** The first array's values travel with the sort. Only a second one on the same pattern pays for the permutation. */
 function* onSharedPattern(job: Job, array: Sparse, format: LevelFormat, key: string): Steps<Entries> {
   const own = array.data.value;
+  const numbered = (): Coo => ({ coords: cooOf(job, array).coords, values: iota(job, own.pattern.nnz) });
+  // In a recording, the values may not be there yet.
+  const hasValues = !job.recording;
   let first: Entries | undefined;
   const pattern = yield* own.pattern.derive(job, key, function* () {
-    first = yield* convertedEntries(job, array, format);
-    return first.pattern;
+    if (hasValues) return (first = yield* convertedEntries(job, array, format)).pattern;
+    return (yield* entriesOfSorted(job, numbered(), { ...format, shape: array.shape, fill: 0 }, array.order)).pattern;
   });
   if (first) return first;
   if (sameList(array.order, format.order)) return Entries.of(job, pattern, own.values);
-  const sources = yield* own.pattern.derive(job, `${key} sources`, () => {
-    const numbered = { coords: cooOf(job, array).coords, values: iota(job, pattern.nnz) };
-    return reordered(job, numbered, array.shape, array.order, format.order).values as Indices;
-  });
+  const sources = yield* own.pattern.derive(
+    job,
+    `${key} sources`,
+    () => reordered(job, numbered(), array.shape, array.order, format.order).values as Indices,
+  );
   return Entries.of(job, pattern, gather(job, own.values, sources));
 }
 

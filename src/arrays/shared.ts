@@ -10,6 +10,11 @@ interface Derived {
 
 const hasFailed = (resource: Resource): boolean => resource.hasFailed;
 
+function* stepsOf<T>(job: Job, body: Body<T>): Steps<T> {
+  const result = body(job);
+  return isSteps(result) ? yield* result : result;
+}
+
 /** Immutable data that several arrays share, with whatever has been worked out from it. */
 export abstract class Shared extends Resource {
   private readonly held: Resource[];
@@ -30,20 +35,14 @@ export abstract class Shared extends Resource {
     const known = derived.get(key);
     if (known && !(job.capabilities.isAsync && known.held.some(hasFailed))) return known.value as T;
     // What a recording does not compute is the same at each run, so it is worked out now, and only once.
-    const { recording } = job;
-    if (recording && !this.isComputedBy(recording)) job.recording = undefined;
-    try {
-      const result = make(job);
-      const value = isSteps(result) ? yield* result : result;
-      const rival = derived.get(key);
-      // Another call may have made it too, while this one paused.
-      if (rival && rival !== known) return rival.value as T;
-      for (const resource of known?.held ?? []) job.own(resource);
-      derived.set(key, { value, held: retainAll(value) });
-      return value;
-    } finally {
-      job.recording = recording;
-    }
+    const steps = stepsOf(job, make);
+    const value = yield* job.recording && !this.isComputedBy(job.recording) ? job.atOnce(steps) : steps;
+    const rival = derived.get(key);
+    // Another call may have made it too, while this one paused.
+    if (rival && rival !== known) return rival.value as T;
+    for (const resource of known?.held ?? []) job.own(resource);
+    derived.set(key, { value, held: retainAll(value) });
+    return value;
   }
 
   private isComputedBy(recording: Recorder): boolean {

@@ -28,6 +28,8 @@ export class Job {
   /** While it is set, commands go to it, and not to the device. */
   recording: Recorder | undefined;
   private readonly owned: Resource[] = [];
+  /** The recording that `atOnce` has set aside. */
+  private interrupted: Recorder | undefined;
   private companion: Job | undefined;
   private overflow: OverflowFlag | undefined;
 
@@ -76,6 +78,17 @@ export class Job {
     const wait = this.capabilities.isAsync ? signal && this.device.finish() : turn?.();
     if (wait) yield wait;
     signal?.throwIfAborted();
+  }
+
+  /** Runs steps now, though the job is being recorded. They can use nothing that the recording has yet to compute. */
+  *atOnce<T>(steps: Steps<T>): Steps<T> {
+    const { recording, interrupted } = this;
+    [this.recording, this.interrupted] = [undefined, recording ?? interrupted];
+    try {
+      return yield* steps;
+    } finally {
+      [this.recording, this.interrupted] = [recording, interrupted];
+    }
   }
 
   /** A buffer whose content is unspecified. */
@@ -173,6 +186,7 @@ export class Job {
       throw new TypeError(`${kernel.name}: ${count} items`);
     const given = kernel.mayOverflow ? { ...values, overflowFlag: this.overflowFlag } : values;
     const args = bindArguments(kernel, given, this.context.scalars);
+    if (this.interrupted) for (const arg of args) if (typeof arg !== 'number') this.checkComputed(arg);
     const launch = { operation: this.operation, program: kernel.program, count, args, work };
     if (!this.recording) return this.device.launch(launch, this.stream);
     const written = args.flatMap((arg, k) => {
@@ -234,12 +248,18 @@ export class Job {
     return traced('transfer', direction, this.device.name, move, bytes);
   }
 
+  private checkComputed({ allocation }: DeviceBuffer): void {
+    if (this.interrupted?.writes(allocation))
+      throw unrecordable(this.operation, 'its first call on a pattern needs values that the recording computes');
+  }
+
   private span(buffer: DeviceBuffer, start: number, length: number): Span {
     if (!(start >= 0 && length >= 0 && start + length <= buffer.length && buffer.allocation.alive)) {
       throw new TypeError(
         `${this.operation}: elements ${start} to ${start + length} are not in a live buffer of ${buffer.length}`,
       );
     }
+    this.checkComputed(buffer);
     const size = bytesOf(buffer.type);
     return { block: buffer.block, offset: start * size, bytes: length * size };
   }
