@@ -1,67 +1,25 @@
 /** Reading and writing the arrays that a command names. `-` is standard input or output. */
 import { once } from 'node:events';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { type AnyArray, SparseArray } from '../api/arrays.js';
 import { isComplex } from '../core/dtype.js';
-import { checkFormat, type Format, FORMATS, formatOfName, isPlainText } from '../io/format-names.js';
+import { type Format, formatOfName, isPlainText } from '../io/format-names.js';
 import { SYMMETRIES } from '../io/formats/symmetry.js';
 import { type Labelled, type ReadOptions, write, type WriteOptions } from '../io/index.js';
 import { printable } from '../io/origin.js';
 import { load } from '../io/read.js';
 import { encodeChunks, formatFor } from '../io/write.js';
 import { optionsOf } from '../io/writers/options.js';
-import { checkFolderOf, type CommonFlags, deviceFrom, oneOf, wholeNumber } from './options.js';
+import { checkFolderOf, type CommonFlags, deviceFrom } from './options.js';
+import { formatName, type Reading } from './reading.js';
 import { clearProgress, print, showProgress, toJson } from './terminal.js';
 
-type Parsing = 'format' | 'member' | 'relabel' | 'indexBase' | 'header' | 'missing' | 'decimal';
-
-export type InputFlags = CommonFlags & Pick<ReadOptions, Parsing | 'delimiter' | 'columns' | 'shape' | 'duplicates'>;
+export interface InputFlags extends CommonFlags {
+  readonly reading: Reading;
+}
 
 export interface OutputFlags extends CommonFlags, Pick<WriteOptions, 'compress' | 'symmetry' | 'pattern'> {
   readonly to?: Format;
-}
-
-function formatName(text: string): Format {
-  try {
-    return checkFormat('format', text);
-  } catch {
-    throw new InvalidArgumentError(`Choose from ${FORMATS.join(', ')}.`);
-  }
-}
-
-function anyNumber(text: string): number {
-  if (/^nan$/i.test(text) || (text.trim() !== '' && !Number.isNaN(Number(text)))) return Number(text);
-  throw new InvalidArgumentError('It must be a number, or nan.');
-}
-
-const DELIMITERS = { comma: ',', semicolon: ';', tab: '\t', bar: '|', space: ' ' } as const;
-
-function delimiter(text: string): string {
-  const names = Object.keys(DELIMITERS) as (keyof typeof DELIMITERS)[];
-  return Object.values(DELIMITERS).find((mark) => mark === text) ?? DELIMITERS[oneOf(names)(text)];
-}
-
-const columnList = (text: string): (string | number)[] =>
-  text.split(',').map((column) => (/^\d+$/.test(column) ? Number(column) : column));
-
-/** Adds the flags that say how to understand a file. Call it after the command's own. */
-export function addInputOptions(command: Command): Command {
-  return command
-    .optionsGroup('Reading:')
-    .option('--format <name>', "the input's format, if its content and name do not tell", formatName)
-    .option('--member <name>', 'which file of an archive, or array of an .npz or HDF5 file')
-    .option('--shape <sizes>', 'the shape, as 100,200, for formats that do not record one', (text) =>
-      text.split(/[,x]/).map(wholeNumber(0)),
-    )
-    .option('--index-base <0|1>', 'the first index in those formats', wholeNumber(0, 1))
-    .option('--relabel', "number an edge list's ids 0, 1, 2… and keep them as labels")
-    .option('--duplicates <rule>', 'sum, last or error', oneOf(['sum', 'last', 'error']))
-    .option('--columns <list>', "a table's row, column and value columns, by name or from 0", columnList)
-    .option('--header', "a table's first row names its columns")
-    .option('--no-header', 'it does not')
-    .option('--delimiter <name>', Object.keys(DELIMITERS).join(', '), delimiter)
-    .option('--decimal <mark>', "a table's decimal mark: . or ,", oneOf(['.', ',']))
-    .option('--missing <number>', "the value of a table's empty cells", anyNumber);
 }
 
 /** Adds the flags that say how to write an array. */
@@ -80,17 +38,17 @@ export function inputName(path: string): string {
 
 /** An array and its labels, on the device and in the dtype that the flags name. */
 export async function readInput(path: string, flags: InputFlags, kind?: 'dense'): Promise<Labelled> {
-  const { format, member, relabel, indexBase, header, missing, decimal, delimiter, columns, shape, duplicates } = flags;
   const device = await deviceFrom(flags);
   const label = `Reading ${inputName(path)}`;
   const options: ReadOptions = {
-    ...{ format, member, relabel, indexBase, header, missing, decimal, delimiter, columns, shape, duplicates },
     dtype: flags.dtype,
     device: await deviceFrom({ threads: flags.threads }),
     name: path === '-' ? inputName(path) : undefined,
     onProgress: ({ bytesRead, totalBytes }) => showProgress(label, totalBytes && bytesRead / totalBytes),
   };
-  const labelled = await load('read', path === '-' ? process.stdin : path, options, { kind });
+  const labelled = await flags.reading.read(path, kind === 'dense', (given, purpose) =>
+    load('read', path === '-' ? process.stdin : path, { ...given, ...options }, purpose),
+  );
   clearProgress();
   const { array } = labelled;
   // Text gives f64, which the user did not ask for and this device cannot hold.
@@ -107,6 +65,7 @@ export function checkPaths(
   flags: OutputFlags = {},
 ): void {
   if (inputs.filter((path) => path === '-').length > 1) command.error('error: standard input can be read only once.');
+  command.opts<InputFlags>().reading.expect(inputs);
   if (output === undefined) return;
   if (output !== '-' && !flags.to && !formatOfName(output) && !isPlainText(output)) {
     command.error(

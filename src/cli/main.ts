@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { loadModule, modulesIn } from '../bench/folders.js';
 import { LacunaError } from '../core/errors.js';
 import { requirePackage } from '../core/node.js';
+import { FILE_OPTIONS } from '../io/options.js';
 import { addProfileOptions } from './profiling.js';
 import { clearProgress, printError } from './terminal.js';
 
@@ -25,15 +26,26 @@ async function createProgram(firstWord: string): Promise<Command> {
   return program;
 }
 
+function flagOf(option: string): string {
+  const [name, value = 'true'] = option.split(': ');
+  const flag = name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+  if (value === 'true' || value === 'false') return `--${value === 'true' ? '' : 'no-'}${flag}`;
+  return `--${flag} ${value.replace(/['[\] ]/g, '')}`;
+}
+
 /** A message's advice, such as `{ format: 'edges' }`, as it is typed here: `--format edges`. */
 function withFlags(message: string): string {
-  const advice = /\{ (format|member|relabel|header|columns|decimal|missing|dtype)(?:: ([^}]+))? \}/g;
+  const advice = new RegExp(
+    `\\{ ((?:${[...FILE_OPTIONS, 'dtype', 'symmetry', 'pattern'].join('|')})\\b[^}]*) \\}`,
+    'g',
+  );
   const transposing = (_: string, operand: string): string => `mean --transpose-${operand.toLowerCase()}?`;
-  return message
-    .replace(/mean ([AB])\.T\?/, transposing)
-    .replace(advice, (_, name: string, value: string = 'true') =>
-      value === 'true' ? `--${name}` : `--${name} ${value.replace(/['[\] ]/g, '')}`,
-    );
+  return message.replace(/mean ([AB])\.T\?/, transposing).replace(advice, (_, options: string) =>
+    options
+      .split(/, (?=\w+: )/)
+      .map(flagOf)
+      .join(' '),
+  );
 }
 
 function exitStatusOf(error: unknown): number {

@@ -23,6 +23,12 @@ export class Entries {
     this.coords = Array.from({ length: rank }, () => new Int32Array(0));
   }
 
+  /** The entries of a real record, to add to. */
+  static of(origin: Origin, { coords, values }: CoordsRecord): Entries {
+    const { length } = values;
+    return Object.assign(new Entries(origin, 0), { coords, values, count: length, capacity: length });
+  }
+
   /** Makes room for `total` entries. It replaces `coords` and `values`. */
   reserve(total: number): void {
     if (total <= this.capacity) return;

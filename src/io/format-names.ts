@@ -14,6 +14,9 @@ export const FORMATS = [
   'svmlight',
   'hb',
   'smtx',
+  'metis',
+  'dimacs',
+  'konect',
   '10x',
   'h5',
 ] as const;
@@ -26,13 +29,15 @@ export type Format = (typeof FORMATS)[number];
 
 /** Other names and extensions in common use. */
 const SYNONYMS: [RegExp, Format][] = [
-  [/^(mm|matrix-?market)$/, 'mtx'],
+  [/^(mm|ttx|matrix-?market)$/, 'mtx'],
   [/^(frostt)$/, 'tns'],
   [/^(el|edge-?list|cites|wel|ncol)$/, 'edges'],
   [/^(coo|ijv|triplet)$/, 'triplets'],
   [/^(tab)$/, 'tsv'],
   [/^(svm|libsvm)$/, 'svmlight'],
   [/^(rb|(harwell|rutherford)-boeing|[rcpi][suhzr][ae])$/, 'hb'],
+  [/^(graph)$/, 'metis'],
+  [/^(gr|clq)$/, 'dimacs'],
   [/^(h5ad|hdf5)$/, 'h5'],
 ];
 

@@ -148,7 +148,8 @@ export function checkSettings(operation: string, options: ParseOptions): Setting
       `${operation}: columns must be [row, column] or [row, column, value], not ${show(columns)}.`,
     );
   }
-  if (encoding !== undefined && (normalizeEncoding(encoding) ?? 'replacement') === 'replacement') {
+  const standard = encoding === undefined ? undefined : normalizeEncoding(encoding);
+  if (standard === null || standard === 'replacement') {
     throw new ArgumentError(
       `${operation}: there is no encoding ${show(encoding)}. Use a name such as 'windows-1252' or 'utf-16le'.`,
     );
@@ -159,6 +160,7 @@ export function checkSettings(operation: string, options: ParseOptions): Setting
     format: format === undefined ? undefined : checkFormat(operation, format),
     dtype: dtype === undefined ? undefined : checkDType(operation, dtype),
     shape: shape === undefined ? undefined : [...checkShape(operation, shape)],
+    encoding: standard,
     columns: columns && [...columns],
     limits: checkLimits(operation, options.limits ?? {}),
   };

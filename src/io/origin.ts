@@ -1,10 +1,10 @@
 import { bytesOf, type ElementType, type HostArray, hostArray } from '../core/dtype.js';
-import { FormatError, LimitError, OutOfMemoryError } from '../core/errors.js';
+import { ArgumentError, DTypeError, FormatError, LimitError, OutOfMemoryError } from '../core/errors.js';
 import { MAX_AXIS, MAX_RANK } from '../core/limits.js';
 import { inNode, nodeModule } from '../core/node.js';
 import type { Shape } from '../core/shape.js';
 import { show, showBytes } from '../core/show.js';
-import { DEFAULT_LIMITS, type Limits, type Settings } from './options.js';
+import { DEFAULT_LIMITS, FILE_OPTIONS, type FileOption, type Limits, type Settings } from './options.js';
 
 /** Allocations below this are not worth a question to the operating system. */
 const LARGE_ALLOCATION = 2 ** 28;
@@ -37,9 +37,14 @@ export class Origin {
     return new Origin(`${this.name}/${name}`, this.settings);
   }
 
+  /** The same file, to be read with other settings. */
+  with(settings: Partial<Settings>): Origin {
+    return new Origin(this.name, { ...this.settings, ...settings });
+  }
+
   /** For scratch space and lists that are not the array's entries. */
   withoutLimits(): Origin {
-    return new Origin(this.name, { ...this.settings, limits: DEFAULT_LIMITS });
+    return this.with({ limits: DEFAULT_LIMITS });
   }
 
   /** `problem`, after the file and line that it is in. */
@@ -49,6 +54,35 @@ export class Origin {
 
   error(problem: string, line?: number, cause?: unknown): FormatError {
     return new FormatError(this.describe(problem, line), { line, ...(cause !== undefined && { cause }) });
+  }
+
+  undecodable(line: number, more = ''): FormatError {
+    const { encoding = 'UTF-8' } = this.settings;
+    return this.error(
+      `it is not text in ${encoding}${more}. Name its encoding, as in { encoding: 'windows-1252' } or { encoding: 'utf-16le' }.`,
+      line,
+    );
+  }
+
+  /** Refuses an integer that no double equals, unless the caller chose a dtype to round it to. */
+  allowRounding(integer: string, line?: number): void {
+    if (this.settings.dtype) return;
+    const problem = `no dtype holds ${integer.slice(0, 40)} exactly. To round it, pass { dtype: 'f64' }.`;
+    throw new DTypeError(this.describe(problem, line));
+  }
+
+  /** Refuses `option`, if it was given, since it would have no effect on `what` this file is. */
+  refuse(option: FileOption, what: string): void {
+    const { [option]: given, onUnused } = this.settings;
+    if (given === undefined) return;
+    if (!onUnused)
+      throw new ArgumentError(this.describe(`it is ${what}, so { ${option} } has no effect. Leave it out.`));
+    onUnused(option);
+  }
+
+  /** Refuses every option for files but those `used`. */
+  takes(what: string, used: readonly FileOption[]): void {
+    for (const option of FILE_OPTIONS) if (option !== 'format' && !used.includes(option)) this.refuse(option, what);
   }
 
   checkLimit(limit: keyof Limits, amount: number, line?: number): void {

@@ -8,17 +8,21 @@ import { openFile, openSource, type Source } from './bytes/source.js';
 import { isTar, TAR_BLOCK, tarMembers } from './bytes/tar.js';
 import { isZip, zipMembers } from './bytes/zip.js';
 import { type Format, formatOfName } from './format-names.js';
+import { PROBLEM_LINE, readDimacs } from './formats/dimacs.js';
 import { BOEING_HEADER, readHarwellBoeing } from './formats/harwell-boeing.js';
 import { HDF5_MAGIC, readHdf5 } from './formats/hdf5.js';
+import { KONECT_HEADER, readKonect } from './formats/konect.js';
 import { BANNER, readMatrixMarket } from './formats/matrix-market.js';
+import { readMetis } from './formats/metis.js';
 import { NPY_MAGIC, readNpy } from './formats/npy.js';
 import { readNpz } from './formats/npz.js';
 import { OCTAVE_HEADER, readOctave } from './formats/octave.js';
 import { readSmtx, SMTX_START } from './formats/smtx.js';
-import { readSvmlight, SVMLIGHT_ROW } from './formats/svmlight.js';
-import type { Settings } from './options.js';
+import { BASE_COMMENT, readSvmlight, SVMLIGHT_ROW } from './formats/svmlight.js';
+import type { FileOption, Settings } from './options.js';
 import { Origin } from './origin.js';
 import type { ArrayRecord } from './record.js';
+import { DECLARED } from './table/declarations.js';
 import { readTable } from './table/read-table.js';
 import { asUtf8 } from './text/encoding.js';
 import { TENSOR_COMMENT } from './text/unstated-shape.js';
@@ -44,13 +48,34 @@ const NOT_READ: [RegExp, string][] = [
   [/^\s*[[{]\s*["[{]/, 'it is JSON. Parse it, and pass the result to dense.from or sparse.fromTriplets.'],
 ];
 
+type TextReader = (input: Input, head: string) => Promise<ArrayRecord>;
+
+/** The text formats that are not tables: what each is called, its reader, and its options beside those of them all. */
+const TEXT_FORMATS: Partial<Record<Format, [what: string, read: TextReader, ...options: FileOption[]]>> = {
+  mtx: ['Matrix Market', readMatrixMarket],
+  hb: ['Harwell-Boeing', readHarwellBoeing],
+  smtx: ['a DLMC pattern', readSmtx],
+  svmlight: ['svmlight', readSvmlight, 'shape', 'indexBase'],
+  metis: ['a METIS graph', readMetis],
+  dimacs: ['a DIMACS graph', readDimacs],
+  konect: ['a KONECT network', readKonect, 'shape'],
+};
+
+/** The format that a text says it has, or else that its name gives, or else that its lines suggest. */
 function formatOfText(head: string, named: Format | undefined): Format | undefined {
-  if (BANNER.test(head)) return 'mtx';
   if (BOEING_HEADER.test(head)) return 'hb';
+  if (KONECT_HEADER.test(head)) return 'konect';
+  if (PROBLEM_LINE.test(head)) return 'dimacs';
   if (head.startsWith(TENSOR_COMMENT)) return 'tns';
+  if (BASE_COMMENT.test(head)) return 'svmlight';
   if (SMTX_START.test(head)) return 'smtx';
   const lines = head.split(/[\r\n]+/).filter((line) => /^\s*[^\s#%]/.test(line));
   return lines.slice(0, 100).some((line) => SVMLIGHT_ROW.test(line)) && !named ? 'svmlight' : named;
+}
+
+/** Refuses a `format` other than those that a file's first bytes prove it to have. */
+function checkProven(origin: Origin, what: string, ...formats: Format[]): void {
+  if (!formats.includes(origin.settings.format ?? formats[0])) origin.refuse('format', what);
 }
 
 async function parseText(input: Input): Promise<ArrayRecord> {
@@ -59,27 +84,26 @@ async function parseText(input: Input): Promise<ArrayRecord> {
   if (head === '') throw origin.error('it is empty.');
   const advice = NOT_READ.find(([pattern]) => pattern.test(head))?.[1];
   if (advice) throw origin.error(advice);
-  if (!origin.settings.format && OCTAVE_HEADER.test(head)) return readOctave(input, head);
-  const format = origin.settings.format ?? formatOfText(head, formatOfName(origin.name));
-  switch (format) {
-    case 'mtx':
-    case '10x':
-      return readMatrixMarket(input);
-    case 'hb':
-      return readHarwellBoeing(input);
-    case 'smtx':
-      return readSmtx(input);
-    case 'svmlight':
-      return readSvmlight(input);
-    case 'npy':
-    case 'npz':
-    case 'h5':
-      throw origin.error(`it does not start as an .${format} file does.`);
-    default:
-      if (head.includes('\0'))
-        throw origin.error('it is not text, nor a binary format that is known (.npy, .npz, HDF5).');
-      return readTable(input, format);
+  if (!origin.settings.format && OCTAVE_HEADER.test(head)) {
+    origin.takes("Octave's text", ['encoding', 'duplicates']);
+    return readOctave(input, head);
   }
+  if (DECLARED.test(head)) return readTable(input, origin.settings.format);
+  // Under a banner, even a line of sizes would pass for a row of a table.
+  const hasBanner = BANNER.test(head) || /^\s*%%MatrixMarket/i.test(head);
+  if (hasBanner) checkProven(origin, 'Matrix Market', 'mtx', '10x');
+  const format = hasBanner ? 'mtx' : (origin.settings.format ?? formatOfText(head, formatOfName(origin.name)));
+  if (format === 'npy' || format === 'npz' || format === 'h5')
+    throw origin.error(`it does not start as an .${format} file does.`);
+  if (/^.?\0/s.test(head) || (!(format && format in TEXT_FORMATS) && /^[^#%\r\n]*\0/m.test(head))) {
+    const line = head.slice(0, head.indexOf('\0')).split(/\r\n?|\n/).length;
+    throw origin.undecodable(line, ', nor a binary format that is known');
+  }
+  const entry = format && TEXT_FORMATS[format === '10x' ? 'mtx' : format];
+  if (!entry) return readTable(input, format);
+  const [what, read, ...options] = entry;
+  origin.takes(what, ['encoding', 'duplicates', ...options]);
+  return read(input, head);
 }
 
 /** HDF5 may start after a block of the user's own, of 512 bytes or a greater power of two. So does a MATLAB file. */
@@ -97,7 +121,11 @@ async function parseZip(input: Input, parseInner: (inner: Input) => Promise<Arra
   if (members.some(({ name }) => name === 'xl/workbook.xml' || name === 'content.xml')) {
     throw origin.error('it is a spreadsheet. Save the sheet as CSV.');
   }
-  if (members.every(({ name }) => name.endsWith('.npy'))) return readNpz(origin, members);
+  if (members.every(({ name }) => name.endsWith('.npy'))) {
+    checkProven(origin, 'an .npz file', 'npz', 'npy');
+    origin.takes('an .npz file', ['member', 'duplicates']);
+    return readNpz(origin, members);
+  }
   if (members.length === 1 && origin.settings.member === undefined) return withMember(members[0], parseInner);
   return readArchive(origin, members, parseInner);
 }
@@ -110,8 +138,16 @@ async function parseInput(input: Input, wrappings: number): Promise<ArrayRecord>
   if (content) return parseInner(content).finally(() => void content.close().catch(() => undefined));
 
   const head = await input.peek(TAR_BLOCK);
-  if (holds(head, NPY_MAGIC)) return readNpy(input);
-  if (holds(head, HDF5_MAGIC) || (await followsUserBlock(input))) return readHdf5(input);
+  if (holds(head, NPY_MAGIC)) {
+    checkProven(origin, 'an .npy file', 'npy');
+    origin.takes('an .npy file', []);
+    return readNpy(input);
+  }
+  if (holds(head, HDF5_MAGIC) || (await followsUserBlock(input))) {
+    checkProven(origin, 'HDF5', 'h5', '10x');
+    origin.takes('HDF5', ['member', 'duplicates', 'geneLabels']);
+    return readHdf5(input);
+  }
   if (isZip(head)) return parseZip(input, parseInner);
   const record = isTar(head)
     ? await readArchive(origin, tarMembers(input), parseInner)

@@ -38,6 +38,8 @@ interface SparseValues extends Values {
 export interface CoordsRecord extends SparseValues {
   kind: 'coords';
   coords: readonly Int32Array[];
+  /** By default, the least of the entries at one position stands for them all. */
+  keepsLeast?: boolean;
 }
 
 export interface CompressedRecord extends SparseValues {

@@ -1,14 +1,17 @@
 /** From a parsed record to an array. The record's typed arrays are handed over, not copied. */
 import { type AnyArray, call } from '../api/arrays.js';
-import type { Sparse, Tensor } from '../arrays/array.js';
-import { isAffordable } from '../arrays/convert.js';
+import { makeSparse, type Sparse, type Tensor } from '../arrays/array.js';
+import { entriesOfCoo, isAffordable } from '../arrays/convert.js';
 import { checkFormat, type LevelFormat } from '../arrays/format.js';
 import { upload } from '../arrays/host.js';
-import { type DType, type HostArray, partsOf, realOf } from '../core/dtype.js';
+import type { Expr } from '../compiler/language.js';
+import { type DType, type HostArray, isComplex, partsOf, realOf } from '../core/dtype.js';
+import { DTypeError } from '../core/errors.js';
 import { scalarAt, setScalar, toScalar } from '../core/scalar.js';
 import { sequence, sizeOf } from '../core/shape.js';
+import type { Fold } from '../kernels/primitives/runs.js';
 import { toDense } from '../ops/structure/convert.js';
-import { adoptCompressed, adoptCoords, fromDense } from '../ops/structure/create.js';
+import { adoptCompressed, adoptCoords, formatOf, fromDense } from '../ops/structure/create.js';
 import { moveTo } from '../ops/transfer.js';
 import type { Backend } from '../runtime/backend.js';
 import type { Origin } from './origin.js';
@@ -33,6 +36,12 @@ function castValues(origin: Origin, { values, dtype: from }: ArrayRecord, to: DT
     const name = origin.describe('dtype');
     for (let k = 0; k < count; k++) setScalar(cast, to, k, toScalar(name, scalarAt(values, from, k), to));
   }
+  const isInfinite = (part: number): boolean =>
+    to === 'f16' ? (part & 0x7fff) === 0x7c00 : Math.abs(part) === Infinity;
+  for (let k = 0, parts = partsOf(to); from !== 'f16' && k < cast.length; k++) {
+    const source = isInfinite(cast[k]) ? values[partsOf(from) === parts ? k : (k * partsOf(from)) / parts] : NaN;
+    if (Number.isFinite(source)) throw new DTypeError(origin.describe(`${source} is too large for ${to}.`));
+  }
   return cast;
 }
 
@@ -54,6 +63,21 @@ function savedFormat(
   return format;
 }
 
+const LEAST: Fold = (earlier, later) => (earlier as Expr).min(later as Expr);
+
+function leastOfDuplicates(operation: string, origin: Origin, record: CoordsRecord, device: Backend): Sparse {
+  const { shape, dtype, coords, values } = record;
+  if (isComplex(dtype)) throw new DTypeError(origin.describe(`lengths have an order, so they cannot be ${dtype}.`));
+  const layout = { ...formatOf(operation, undefined, shape, values.length), device, dtype, shape, fill: 0 };
+  return makeSparse(operation, layout, (job) => {
+    const listed = {
+      coords: coords.map((axis) => job.adopt('i32', axis)),
+      values: job.adopt(dtype, values as HostArray<DType>),
+    };
+    return entriesOfCoo(job, listed, layout, LEAST, { overwrite: true });
+  });
+}
+
 function sparseOf(operation: string, origin: Origin, record: CoordsRecord | CompressedRecord, device: Backend): Sparse {
   const options = {
     device,
@@ -63,6 +87,7 @@ function sparseOf(operation: string, origin: Origin, record: CoordsRecord | Comp
   };
   if (record.kind !== 'coords')
     return adoptCompressed(operation, { ...record, axis: record.kind === 'csr' ? 0 : 1 }, options);
+  if (record.keepsLeast && !options.duplicates) return leastOfDuplicates(operation, origin, record, device);
   if (!record.layout) presort(operation, record, device);
   return adoptCoords(operation, record, options);
 }
@@ -75,6 +100,7 @@ export function toArray(
   cpu: Backend,
   device: Backend,
 ): AnyArray {
+  if (parsed.kind === 'dense') origin.refuse('duplicates', 'dense');
   const dtype = dtypeFor(origin, parsed, device);
   const record = { ...parsed, dtype, values: castValues(origin, parsed, dtype) };
   const { kind } = origin.settings;

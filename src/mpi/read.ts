@@ -3,6 +3,7 @@ import * as sparse from '../api/sparse.js';
 import { type CreateOptions, deviceOf } from '../arrays/input.js';
 import { ArgumentError } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
+import type { Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { pathOf } from '../io/bytes/file.js';
 import type { Entries } from '../io/entries.js';
@@ -33,7 +34,7 @@ function checkCount(ranks: Communicator, origin: Origin, { header, entries }: Sh
 /** Marks entries below and above the diagonal, so that a sum of marks shows whether it has both. */
 const [BELOW, ABOVE] = [1, 2 ** 26];
 
-function foldedOntoLower({ coords: [rows, cols], count }: Entries, shape: number[]): SparseArray {
+function foldedOntoLower({ coords: [rows, cols], count }: Entries, shape: Shape): SparseArray {
   const [high, low] = [Math.max, Math.min].map((pick) =>
     Int32Array.from({ length: count }, (_, k) => pick(rows[k], cols[k])),
   );
@@ -46,7 +47,7 @@ function refuseMirroredPairs(ranks: Communicator, origin: Origin, { header, entr
   if (header.symmetry === 'general') return;
   const { below, above } = countSides(entries);
   if (ranks.sumCounts([below, above]).includes(0)) return;
-  const folded = ranks.together(OPERATION, () => foldedOntoLower(entries, [header.rows, header.cols]));
+  const folded = ranks.together(OPERATION, () => foldedOntoLower(entries, header.shape));
   const { part, cuts } = distribute(OPERATION, ranks, folded, assembling('sum'));
   ranks.together(OPERATION, () => {
     const { coords, values } = part.toCoords();
@@ -84,7 +85,7 @@ export async function read(path: string | URL, options: CreateOptions = {}): Pro
     OPERATION,
     () => {
       mirrorEntries(origin, entries, header.symmetry);
-      return toArray(OPERATION, origin, entries.toRecord([header.rows, header.cols]), cpu, cpu) as SparseArray;
+      return toArray(OPERATION, origin, entries.toRecord(header.shape), cpu, cpu) as SparseArray;
     },
     (array) => ({ facts: factsOf(array, 'whole') }),
   );

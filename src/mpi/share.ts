@@ -75,6 +75,7 @@ export async function readShare(path: string, origin: Origin, rank: number, rank
   );
   if (header.layout !== 'coordinate')
     throw origin.error('it is a dense array, and the ranks can share only coordinates.');
+  if (header.shape.length !== 2) throw origin.error('it is a tensor, and the ranks can share only a matrix.');
   const [from, to] = rangeOf(evenCuts(Math.max(text.size - body, 0), ranks), rank);
   const start = rank === 0 ? body : await nextLine(text, body + from);
   const end = await nextLine(text, body + to);

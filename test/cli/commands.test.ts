@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, it } from 'node:test';
 import { readDense, readLabelled } from '../../src/io/index.js';
+import { FILE_OPTIONS } from '../../src/io/options.js';
 import { MAIN, matrixMarket, workspace } from '../support/cli.js';
 import { needsProgram, needsSamples, samplePath } from '../support/needs.js';
 
@@ -18,6 +19,7 @@ const { lacuna, path, text, folder } = workspace({
   'x.csv': '1\n10\n100\n1000\n',
   'broken.mtx': banner('real general\n2 2 1\n0 1 1\n'),
   'unclear.csv': '1,2,3\n4,5,6\n',
+  'years.csv': '2019,2020\n0.5,1\n2,3\n',
   'two.mtx': matrixMarket([
     [4, 0],
     [0, 4],
@@ -30,15 +32,35 @@ const { lacuna, path, text, folder } = workspace({
 describe('the command line', () => {
   it('takes right-hand sides of whole numbers as a table, though they look like an edge list', () => {
     const run = lacuna('solve two.mtx - -o - --to csv', { input: '4 8\n12 16\n' });
-    assert.equal(run.stdout, '1.0,2.0\n3.0,4.0\n');
+    assert.equal(run.stdout, '1.,2.\n3.,4.\n');
   });
 
   it('matches the labels of two files by name, and refuses those that partly agree', () => {
     const solved = lacuna('solve loops.csv - -o - --to csv', { input: 'name,b\nbob,8\nann,4\n' });
     assert.equal(solved.stdout, ',0\nann,1.0\nbob,2.0\n');
     const times = (input: string) => lacuna('multiply loops.csv - -o - --to csv', { input });
-    assert.equal(times('from,to\nbob,ann\n').stdout, 'row,col,value\nann,ann,1\nbob,ann,4\n');
+    assert.equal(
+      times('from,to\nbob,ann\n').stdout,
+      '# row labels:/ann/bob\n# column labels:/bob/ann\nrow,col,value\nann,ann,1\nbob,ann,4\n',
+    );
     assert.match(times('from,to\nbob,cy\n').stderr, /standard input lacks the label "ann"/);
+  });
+
+  it('gives reading flags to the inputs that use them, or to one, and refuses those that none uses', () => {
+    const product = (flags: string) => lacuna(`multiply years.csv unclear.csv -o - --to csv ${flags}`.trim());
+    assert.match(product('').stderr, /Pass --header or --no-header\. Put --for years\.csv first/);
+    assert.match(product('--format dense --for years.csv --header').stdout, /^4\.5,6\.0,7\.5\n/);
+    assert.equal(lacuna('multiply two.mtx unclear.csv -o - --format dense').status, 0);
+    assert.equal(lacuna('solve two.mtx years.csv --for years.csv --header').status, 0);
+    assert.match(lacuna('multiply two.mtx a.mtx -o - --no-header').stderr, /--header has no effect on any/);
+    assert.match(lacuna('info a.mtx --index-base 1').stderr, /--index-base has no effect/);
+    assert.equal(lacuna('info a.mtx --for b.mtx --header').status, 2);
+  });
+
+  it('has a flag for every option that a file may need', () => {
+    const help = lacuna('info --help').stdout;
+    for (const option of FILE_OPTIONS)
+      assert.ok(help.includes(`--${option.replace(/[A-Z]/, '-$&').toLowerCase()}`), option);
   });
 
   it('exits 2 for bad usage, and 1 for bad input, with no stack trace', () => {
@@ -54,7 +76,7 @@ describe('the command line', () => {
       'bench --json a.mtx': [2, /\.json/],
       'info absent.mtx': [1, /FileError.*absent\.mtx/],
       'info broken.mtx': [1, /FormatError: broken\.mtx, line 3/],
-      'info unclear.csv': [1, /Pass --format edges or --format dense\./],
+      'info unclear.csv': [1, /Pass --format dense, --format edges or --format triplets\./],
       'multiply a.mtx a.mtx -o absent/c.mtx': [1, /FileError.*no folder absent/],
       'info a.mtx --device cuda:99': [1, /DeviceError/],
       'multiply a.mtx a.mtx -o c.mtx': [1, /ShapeError.*--transpose-a/],

@@ -85,9 +85,13 @@ const FILES = {
   'dense table': bytes('Title\n;"a";b\nx;1,5;2\n"y ""z""";3;4e2\n'),
   'edge list': bytes('# shape: 4 4\n0\t1\t2.5\n3\t2\t1\n'),
   'named edges': bytes('source,target,weight\nann,bo,1\nbo,"c y",2\n'),
-  tensor: bytes('1 2 3 4.5\n2 1 1 -1.0\n'),
+  tensor: bytes('# tensor\n1 2 3 4.5\n2 1 1 -1.0\n'),
   svmlight: bytes('1 qid:2 1:0.5 3:2 # note\n-1 2:1e3\n'),
   smtx: bytes('2, 3, 3\n0 2 3\n0 2 1\n'),
+  METIS: bytes('% metis\n3 2 1\n2 5\n1 5 3 1\n2 1\n'),
+  KONECT: bytes('% sym weighted\n% 2 3 3\n1 2 4\n3 2 1\n'),
+  DIMACS: bytes('c roads\np sp 3 2\na 1 2 7\na 3 1 4\n'),
+  'Matrix Market tensor': bytes('%%MatrixMarket tensor coordinate real general\n2 3 2 1\n1 3 2 5\n'),
   npy: encode(dense.ones([2, 3], { dtype: 'c64' }), { format: 'npy' }),
   gzip: gzipSync(symmetric),
   tar: tarOf('a/a.mtx', symmetric),
@@ -103,9 +107,9 @@ const ARCHIVES = {
 };
 
 /** A file gives a well-formed array or a typed error. The limit keeps a mutated size from being a large one. */
-async function check(file: Uint8Array) {
+async function check(file: Uint8Array, name: string) {
   try {
-    const array = await read(file, { limits: { maxEntries: 10_000 } });
+    const array = await read(file, { name, limits: { maxEntries: 10_000 } });
     if (array instanceof SparseArray && array.shape.every((size) => size < 1000)) await entriesOf(array);
   } catch (error) {
     if (!(error instanceof LacunaError))
@@ -119,8 +123,9 @@ for (const [files, change] of [
 ] as const) {
   for (const [name, file] of Object.entries(files)) {
     test(`mutated files are read or refused with a typed error: ${name}`, async () => {
-      await read(file);
-      for (let run = 0; run < RUNS; run++) await check(change(file));
+      const fileName = name === 'METIS' ? 'a.graph' : 'a';
+      await read(file, { name: fileName });
+      for (let run = 0; run < RUNS; run++) await check(change(file), fileName);
     });
   }
 }
@@ -133,7 +138,7 @@ test('the kernel and the scanner agree on mutated lines of a large file', async 
   const files = [
     [market('coordinate real general', `${count} 99 ${count + 2}`), ' '],
     ['row,col,value\n', ','],
-    ['', '\t'],
+    ['# from to weight\n', '\t'],
   ];
   for (const [header, gap] of files) {
     const line = (k: number) => `${k + 1}${gap}${(k % 99) + 1}${gap}${(k / 7).toExponential(16)}\n`;

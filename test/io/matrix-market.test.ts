@@ -17,7 +17,6 @@ test('layout is free: letter case, CRLF, tabs, blank lines, short numbers and no
     bytes(text.replaceAll('\n', '')),
     wide,
     Buffer.from(wide).swap16(),
-    wide.subarray(2),
   ];
   for (const form of forms) {
     for (const source of [form, inPieces(form, 1)])

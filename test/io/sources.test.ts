@@ -55,7 +55,7 @@ test('a source that cannot be read gives a typed error', async () => {
   await assert.rejects(read(bytes(text), { format: 'xls' as never }), { name: 'ArgumentError' });
   await assertRefused('', undefined, /empty/);
   await assertRefused('<!DOCTYPE html>', undefined, /web page/);
-  await assertRefused('\x01\0\0\0\x02', undefined, /not text/);
+  await assertRefused('\x01\0\0\0\x02', 1, /not text/);
 });
 
 test('a truncated or altered gzip file is refused', async () => {
@@ -71,7 +71,7 @@ test('each limit admits just as much as it says, after decompression', async () 
     [gzipSync(long), 'maxBytes', long.length],
     [zipSync({ 'a.mtx': long }, { level: 1 }), 'maxBytes', long.length],
     [long, 'maxEntries', 600_000],
-    [bytes('0 1\n1 2\n2 3\n'), 'maxEntries', 3],
+    [bytes('from to\n0 1\n1 2\n2 3\n'), 'maxEntries', 3],
     [bytes(market('coordinate real symmetric', '2 2 2', '1 1 1', '2 1 1')), 'maxEntries', 3],
     [encode(dense.ones([5]), { format: 'npz' }), 'maxEntries', 5],
     [comment, 'maxLineBytes', 101],

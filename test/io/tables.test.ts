@@ -46,7 +46,10 @@ test('labels keep their quotes, delimiters, line breaks and accents', async () =
     ['two\nlines', 'Zoë'],
     ['a, b', 'say "hi"'],
   ]);
-  assert.deepEqual((await readLabelled(Buffer.from(text, 'latin1'))).rowLabels, ['two\nlines', 'Zoë']);
+  assert.deepEqual((await readLabelled(Buffer.from(text, 'latin1'), { encoding: 'latin1' })).rowLabels, [
+    'two\nlines',
+    'Zoë',
+  ]);
   await assertRefused(`${text}x,5\n`, 5, /2 cells, and the others have 3/);
 });
 
@@ -61,7 +64,7 @@ test('an edge list uses its ids as they stand, in a square shape', async () => {
   ];
   for (const form of forms)
     assert.deepEqual(
-      await valuesOf(form),
+      await valuesOf(form, /^[#0]/.test(form) ? { format: 'edges' } : {}),
       [
         [0, 0, 1],
         [1, 0, 0],
@@ -101,26 +104,7 @@ test('named or relabelled vertices are numbered as they appear', async () => {
   assert.deepEqual((await labelled('node1 node2\nnode2 node3\nnode3 node1\n'))[0], cycle);
   const huge = '90071992547409930 7\n7 90071992547409931\n90071992547409931 90071992547409930\n';
   assert.deepEqual((await labelled(huge, { relabel: true }))[0], cycle);
-  await assert.rejects(valuesOf(huge), { name: 'LimitError', message: /line 1.*relabel/ });
-});
-
-test('a table that could be either kind is refused until something settles it', async () => {
-  const text = '0,1,2\n1,0,3\n';
-  await assertRefused(text, undefined, /format: 'edges'.*format: 'dense'/);
-  const [entries, rows] = [
-    [
-      [0, 2],
-      [3, 0],
-    ],
-    [
-      [0, 1, 2],
-      [1, 0, 3],
-    ],
-  ];
-  assert.deepEqual(await valuesOf(text, { format: 'edges' }), entries);
-  assert.deepEqual(await valuesOf(text, { format: 'dense' }), rows);
-  assert.deepEqual((await readSparse(bytes(text))).toArray(), entries);
-  assert.deepEqual((await readDense(bytes(text))).toArray(), rows);
+  await assert.rejects(valuesOf(huge, { format: 'edges' }), { name: 'LimitError', message: /line 1.*relabel/ });
 });
 
 test('gaps, thousands marks and damaged rows are refused, not guessed or skipped', async () => {
@@ -132,14 +116,15 @@ test('gaps, thousands marks and damaged rows are refused, not guessed or skipped
   ]);
   await assertRefused('1.5,"1,234"\n2.5,7\n', 1, /thousands or decimals/);
   await assertRefused('1,5;1.234\n', 1, /decimal mark here is a comma/);
-  await assertRefused('0 1 oops\n1 2 0.5\n2 0 0.5\n', 1, /"oops"/);
+  await assertRefused('0 1 oops\n1 2 0.5\n2 0 0.5\n', 1, /"oops"/, { format: 'edges' });
   for (const header of ['', 'source,target,weight\n']) {
     await assertRefused(`${header}ann,bo,about 2\nbo,cy,1\ncy,ann,3\n`, header ? 2 : 1, /"about 2"/);
   }
   await assertRefused('gene,count\nTP53,few\nEGFR,1\nMYC,3\n', 2, /"few"/);
-  await assertRefused('0 1\n1 2 0.5\n2 0 0.5\n', 1, /2 cells/);
-  await assertRefused('0 1\n1x 2\n2 0\n3 0\n4 0\n', 2, /"1x"/);
-  await assertRefused('0 1 0.5\n-1 2 0.5\n2 0 0.5\n3 0 0.5\n', 2, /"-1"/);
+  const edges = { format: 'edges' } as const;
+  await assertRefused('0 1\n1 2 0.5\n2 0 0.5\n', 1, /2 cells/, edges);
+  await assertRefused('0 1\n1x 2\n2 0\n3 0\n4 0\n', 2, /"1x"/, edges);
+  await assertRefused('0 1 0.5\n-1 2 0.5\n2 0 0.5\n3 0 0.5\n', 2, /"-1"/, edges);
   await assertRefused('1.5,2\n3,"4\n', 2, /never closed/);
   await assertRefused('"1.5,2\n3,4\n', 1, /never closed/);
   await assertRefused('# only a comment\n', undefined, /no rows/);
@@ -154,9 +139,9 @@ test('a large edge list gives every edge, and the line of a mistake', async () =
 });
 
 test('a tensor counts from 1 unless it holds a 0', async () => {
-  assert.deepEqual(await valuesOf('1 1 2 5.0\n2 1 1 6.0\n'), [[[0, 5]], [[6, 0]]]);
+  assert.deepEqual(await valuesOf('# a tensor\n1 1 2 5.0\n2 1 1 6.0\n'), [[[0, 5]], [[6, 0]]]);
   assert.deepEqual(await valuesOf('i j k value\n0 0 1 5\n1 0 0 6\n', { name: 'a.tns' }), [[[0, 5]], [[6, 0]]]);
-  assert.deepEqual((await read(bytes('1 1 2 5.0\n'), { indexBase: 0 })).shape, [2, 2, 3]);
+  assert.deepEqual((await read(bytes('1 1 2 5.0\n'), { format: 'tns', indexBase: 0 })).shape, [2, 2, 3]);
   await assertRefused('1 1 5\n0 1 5\n', 2, /indexBase is 1/, { format: 'tns', indexBase: 1 });
 });
 
@@ -224,7 +209,7 @@ test('complex cells read as MATLAB, NumPy and pandas write them, and are never t
 
 test('the column numbers that pandas writes are a header only where the data is spelt apart from them', async () => {
   assert.deepEqual(await labelled('0,1,2\n1.5,0.0,2.0\n'), [[[1.5, 0, 2]], undefined, ['0', '1', '2']]);
-  assert.deepEqual((await read(bytes('0,1,2,3\n1.5,0,2,1\n'))).shape, [2, 4]);
+  await assertRefused('0,1,2,3\n1.5,0,2,1\n', undefined, /header: true/);
 });
 
 test('a matrix saved by Octave keeps its kind and shape, and counts from 1', async () => {
@@ -279,7 +264,7 @@ test('a bar or a semicolon inside every label is not taken for the delimiter', a
     ],
     ['a|1,5\nb|2,5\n', ['a', 'b'], [[1.5], [2.5]]],
   ] as const) {
-    const { array, rowLabels } = await readLabelled(bytes(file));
+    const { array, rowLabels } = await readLabelled(bytes(file), file.startsWith('Route') ? { format: 'edges' } : {});
     assert.deepEqual([rowLabels, array.toArray()], [labels, values]);
   }
 });

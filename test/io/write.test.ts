@@ -66,10 +66,8 @@ test('text formats read back, with no hint of their format, to the same shape an
   const property = fc.asyncProperty(cases, async (plain) => {
     const { dtype } = plain;
     for (const format of ['mtx', 'csv', 'tsv', 'edges', 'triplets', 'dense', 'tns', 'svmlight'] as const) {
-      // Nothing in these two tells them from an edge list or from a column of numbers.
-      const hint = format === 'tns' || format === 'svmlight' ? { format } : {};
       for (const array of [sparseOn(host, plain, 'csc'), denseOn(host, plain)]) {
-        await assertMatches(await read(encode(array, { format }), { dtype, ...hint }), plain);
+        await assertMatches(await read(encode(array, { format }), { dtype }), plain);
       }
     }
   });
@@ -114,6 +112,123 @@ test('labels read back as they were, and a spreadsheet would run none of them', 
   assert.doesNotMatch(text, /(^|,)"?[=@+]/m);
   const back = await readLabelled(new TextEncoder().encode(text));
   assert.deepEqual([back.array.toArray(), back.rowLabels, back.columnLabels], [D.toArray(), rowLabels, ['+x', '2024']]);
+});
+
+test('any labels read back in order, with their empty rows and columns', async () => {
+  const awkward = [
+    '',
+    ' ',
+    '101',
+    '007',
+    '-7',
+    '1.5',
+    '2019',
+    '2020',
+    '0',
+    '1',
+    'NA',
+    'nan',
+    'Total',
+    'All',
+    'source',
+    'target',
+    'i',
+    'j',
+    'id',
+    'TRUE',
+    '#x',
+    '% y',
+    '#N/A',
+    ' =1',
+    "'=1",
+    'a,b',
+    'a;b',
+    '1,5',
+    'a|b',
+    'a\tb',
+    'a b',
+    '"',
+    'a\r\nb',
+    '\ufeffé',
+    '\ufffd',
+    '1:2',
+    '<html>',
+    'p sp 1 1',
+    '%%MatrixMarket matrix',
+    'x',
+    'y',
+    'z',
+  ];
+  const lists = fc.uniqueArray(fc.oneof(fc.constantFrom(...awkward), fc.constantFrom('a', 'b', 'c', 'd')), {
+    minLength: 1,
+    maxLength: 3,
+  });
+  const cases = fc.record({
+    lists: fc.tuple(lists, lists),
+    which: fc.constantFrom('both', 'same', 'rows', 'columns'),
+    numbers: fc.array(fc.constantFrom(0, 0, 1, 2, 0.5), { minLength: 9, maxLength: 9 }),
+    format: fc.constantFrom('csv', 'tsv', 'edges', 'dense'),
+    delimiter: fc.constantFrom(undefined, ',', ';', '|', ' '),
+    isDense: fc.boolean(),
+  });
+  const property = fc.asyncProperty(cases, async ({ lists: [rows, others], which, numbers, isDense, ...options }) => {
+    const cols = which === 'same' ? rows : others;
+    const values = rows.map((_, row) => cols.map((_, col) => numbers[3 * row + col]));
+    const labels = {
+      rowLabels: which === 'columns' ? undefined : rows,
+      columnLabels: which === 'rows' ? undefined : cols,
+    };
+    const back = await readLabelled(
+      encode(isDense ? dense.from(values) : sparse.fromDense(values), { ...options, ...labels }),
+    );
+    assert.deepEqual(back.array.toArray(), values);
+    for (const axis of ['rowLabels', 'columnLabels'] as const)
+      if (labels[axis]) assert.deepEqual(back[axis], labels[axis]);
+  });
+  await fc.assert(property, { seed: 1, numRuns: Number(process.env.LACUNA_FUZZ_RUNS ?? 400) });
+});
+
+test('a dense table of whole numbers reads back, though it could be entries or start with a header', async () => {
+  for (const values of [
+    '[[0,1,2],[1,0,3]]',
+    '[[2019],[5]]',
+    '[[0,1,2,3,4,5,6],[1,1,1,1,1,1,1]]',
+    '[[2,2],[0,1],[1,0]]',
+  ]) {
+    for (const dtype of ['i32', 'f64'] as const) {
+      const back = await read(encode(dense.from(JSON.parse(values), { dtype }), { format: 'csv' }));
+      assert.equal(JSON.stringify(back.toArray()), values);
+    }
+  }
+});
+
+test('a label stays text in a spreadsheet, whatever blanks come before its formula', () => {
+  for (const label of [' =1+1', '\u00a0@SUM(A1)', '\n-1+1', '\u200b+A1', '\t=1']) {
+    const text = textOf(dense.ones([1, 1]), { format: 'csv', rowLabels: [label] });
+    assert.ok(text.includes(`"'${label}"`), text);
+  }
+});
+
+test('labels are taken at the call', async () => {
+  const [path, rowLabels] = [join(scratchFolder(), 'a.csv'), ['a', 'b']];
+  const writing = write(path, dense.ones([2, 1]), { rowLabels });
+  rowLabels.fill('changed');
+  await writing;
+  assert.deepEqual((await readLabelled(path)).rowLabels, ['a', 'b']);
+});
+
+test('an option that would be dropped is refused', async () => {
+  const [A, rowLabels] = [sparse.eye(2), ['a', 'b']];
+  const cases: EncodeOptions[] = [
+    ...(['npz', 'npy', 'mtx', 'tns'] as const).map((format) => ({ format, rowLabels })),
+    { format: 'svmlight', columnLabels: rowLabels },
+    { format: 'csv', symmetry: 'symmetric' },
+    { format: 'csv', rowLabels: ['a', 'a'] },
+    { format: 'dense', pattern: true },
+    { format: 'mtx', delimiter: ',' },
+  ];
+  for (const options of cases) assert.throws(() => encode(A, options), { name: 'ArgumentError' });
+  await assert.rejects(write(join(scratchFolder(), 'a.edges'), A, { format: 'dense' }), /would be read as edges/);
 });
 
 test('what a format has no place for is refused by name', () => {

@@ -1,6 +1,5 @@
 import { Command } from 'commander';
 import {
-  addInputOptions,
   addOutputOptions,
   checkPaths,
   type InputFlags,
@@ -10,6 +9,7 @@ import {
   writeOutput,
 } from '../files.js';
 import { dtypeOption, examples, jsonOption, threadsOption } from '../options.js';
+import { addInputOptions } from '../reading.js';
 
 async function convert(input: string, output: string, flags: InputFlags & OutputFlags): Promise<void> {
   checkPaths(command, [input], output, flags);

@@ -7,8 +7,9 @@ import { showScalar } from '../../core/scalar.js';
 import { showBytes } from '../../core/show.js';
 import { showCount } from '../../io/origin.js';
 import type { PlanDescription } from '../../ops/spmv/plan.js';
-import { addInputOptions, type InputFlags, inputName, readInput } from '../files.js';
+import { type InputFlags, inputName, readInput } from '../files.js';
 import { deviceOption, dtypeOption, examples, jsonOption, threadsOption } from '../options.js';
+import { addInputOptions } from '../reading.js';
 import { survey } from '../survey.js';
 import { print, printFacts, showProgress, toJson } from '../terminal.js';
 

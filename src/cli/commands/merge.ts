@@ -9,7 +9,6 @@ import { show } from '../../core/show.js';
 import type { Labelled } from '../../io/index.js';
 import { MERGE_ALGORITHMS, MERGE_OPS } from '../../ops/merge/merge.js';
 import {
-  addInputOptions,
   addOutputOptions,
   checkPaths,
   type InputFlags,
@@ -20,6 +19,7 @@ import {
   writeOutput,
 } from '../files.js';
 import { deviceOption, dtypeOption, examples, jsonOption, oneOf, threadsOption } from '../options.js';
+import { addInputOptions } from '../reading.js';
 import { showProgress } from '../terminal.js';
 
 interface Flags extends InputFlags, OutputFlags, Pick<MergeOptions, 'op' | 'algorithm'> {

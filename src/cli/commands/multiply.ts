@@ -1,7 +1,6 @@
 import { Command } from 'commander';
 import { matmul } from '../../api/products.js';
 import {
-  addInputOptions,
   addOutputOptions,
   checkPaths,
   type InputFlags,
@@ -13,6 +12,7 @@ import {
 } from '../files.js';
 import { alignedTo, transposed } from '../labels.js';
 import { deviceOption, dtypeOption, examples, jsonOption, threadsOption } from '../options.js';
+import { addInputOptions } from '../reading.js';
 import { showProgress } from '../terminal.js';
 
 interface Flags extends InputFlags, OutputFlags {

@@ -15,7 +15,6 @@ import type { Range, World } from '../../mpi/index.js';
 import { checkMatrix } from '../../ops/checks.js';
 
 import {
-  addInputOptions,
   addOutputOptions,
   checkPaths,
   type InputFlags,
@@ -37,6 +36,7 @@ import {
   threadsOption,
   wholeNumber,
 } from '../options.js';
+import { addInputOptions } from '../reading.js';
 import { print, printError, printFacts, showProgress, toJson } from '../terminal.js';
 
 type Settings = Pick<SolveOptions, 'method' | 'preconditioner' | 'rtol' | 'atol' | 'maxIterations' | 'restart'>;
@@ -74,12 +74,8 @@ interface Axis {
 }
 
 /** Columns that lie along `axis`. A file may hold one as a row, or as a sparse matrix. */
-async function readColumns(
-  path: string,
-  axis: Axis,
-  { device, threads, dtype, decimal, missing }: Flags,
-): Promise<DenseArray> {
-  const given = await readInput(path, { device, threads, dtype, decimal, missing }, 'dense');
+async function readColumns(path: string, axis: Axis, flags: Flags): Promise<DenseArray> {
+  const given = await readInput(path, flags, 'dense');
   const isRow = sameList(given.array.shape, [1, axis.length]) && axis.length !== 1;
   return alignedTo(axis.labels, isRow ? transposed(given) : given, `solve: ${inputName(path)}`).array as DenseArray;
 }

@@ -3,8 +3,9 @@ import { Command } from 'commander';
 import { printable } from '../../io/origin.js';
 import { spy, type SpyPlot } from '../../plot/index.js';
 import { LARGEST_SIZE } from '../../plot/spy.js';
-import { addInputOptions, type InputFlags, inputName, readInput, writeToStandardOutput } from '../files.js';
+import { type InputFlags, inputName, readInput, writeToStandardOutput } from '../files.js';
 import { checkFolderOf, deviceOption, examples, jsonOption, threadsOption, wholeNumber } from '../options.js';
+import { addInputOptions } from '../reading.js';
 import { print, toJson } from '../terminal.js';
 
 interface Flags extends InputFlags {

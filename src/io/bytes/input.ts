@@ -1,4 +1,5 @@
 import { LimitError } from '../../core/errors.js';
+import type { Settings } from '../options.js';
 import type { Origin } from '../origin.js';
 
 export type Chunks = AsyncIterable<Uint8Array>;
@@ -79,6 +80,14 @@ export class Input {
     readonly extent: Extent = {},
   ) {
     this.chunks = chunks[Symbol.asyncIterator]();
+  }
+
+  /** What is left of these bytes, to be read with other settings. */
+  with(settings: Partial<Settings>): Input {
+    const rest = async function* (input: Input): Chunks {
+      for (let chunk; (chunk = await input.next());) yield chunk;
+    };
+    return new Input(this.origin.with(settings), rest(this), this.extent);
   }
 
   /** How many items of at least `bytes` each are worth making room for at once. */

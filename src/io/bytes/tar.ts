@@ -1,5 +1,6 @@
 /** Tar archives (V7, ustar, GNU and pax), read in one pass. Nothing is extracted to disk. */
-import { decodeText, SPACE } from '../text/ascii.js';
+import { SPACE } from '../text/ascii.js';
+import { roughText } from '../text/encoding.js';
 import { type Chunks, holds, Input } from './input.js';
 import type { Member } from './member.js';
 
@@ -12,7 +13,7 @@ export function isTar(head: Uint8Array): boolean {
 }
 
 function textAt(header: Uint8Array, start: number, length: number): string {
-  return decodeText(header.subarray(start, start + length)).split('\0')[0];
+  return roughText(header.subarray(start, start + length)).split('\0')[0];
 }
 
 /** Octal text or, for sizes of 8 GiB and more, base 256 behind a flag bit. */

@@ -1,6 +1,6 @@
 /** Zip archives, with the 64-bit extensions that a large `.npz` needs. Offsets are those of PKWARE's APPNOTE. */
 import type { Origin } from '../origin.js';
-import { decodeText } from '../text/ascii.js';
+import { roughText } from '../text/encoding.js';
 import { deflate, inflate } from './compression.js';
 import { crc32 } from './crc32.js';
 import { type Chunks, concatenate, holds, Input, lengthOf, type Seekable, seekableBytes, viewOf } from './input.js';
@@ -84,7 +84,7 @@ function* listings(origin: Origin, directory: Uint8Array): Generator<Listing> {
     const nameEnd = at + 46 + view.getUint16(at + 28, true);
     const extraEnd = nameEnd + view.getUint16(at + 30, true);
     const listing = {
-      name: decodeText(directory.subarray(at + 46, nameEnd)),
+      name: roughText(directory.subarray(at + 46, nameEnd)),
       encrypted: (view.getUint16(at + 8, true) & 1) !== 0,
       method: view.getUint16(at + 10, true),
       checksum: view.getUint32(at + 16, true),
@@ -103,7 +103,7 @@ async function* contentOf(origin: Origin, file: Seekable, listing: Listing): Chu
   const { method, offset, packedSize } = listing;
   const header = await bytesAt(origin, file, offset, 30);
   const start = offset + 30 + viewOf(header).getUint16(26, true) + viewOf(header).getUint16(28, true);
-  const named = decodeText(await bytesAt(origin, file, offset + 30, viewOf(header).getUint16(26, true)));
+  const named = roughText(await bytesAt(origin, file, offset + 30, viewOf(header).getUint16(26, true)));
   if (!holds(header, LOCAL_HEADER) || named !== listing.name || start + packedSize > file.size) {
     throw corrupt(origin, 'its directory disagrees with its content');
   }

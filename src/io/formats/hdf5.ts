@@ -148,6 +148,7 @@ function readMatrix(origin: Origin, root: Group): ArrayRecord {
   const entity = path === undefined ? undefined : child(root, path);
   if (isGroup(entity) && entity.keys().includes('shape')) return readTenX(origin, entity);
 
+  origin.refuse('geneLabels', 'not from 10x Genomics');
   let record: ArrayRecord | undefined;
   if (path !== undefined && isDataset(entity)) record = { kind: 'dense', ...readNumbers(origin, root, path) };
   else if (isGroup(entity)) {

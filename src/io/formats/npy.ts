@@ -1,6 +1,5 @@
 /** NumPy's `.npy`: a magic string, a Python dictionary that is matched and never evaluated, and the raw elements. */
 import { bytesOf, type DType, type HostArray, partsOf } from '../../core/dtype.js';
-import { DTypeError } from '../../core/errors.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { CHUNK_BYTES, holds, type Input, viewOf } from '../bytes/input.js';
@@ -125,8 +124,7 @@ export function copyIntegers(origin: Origin, source: ArrayLike<number | bigint>,
     const value = Number(source[k]);
     target[k] = value;
     if (target[k] !== value) throw origin.error(`${source[k]} is out of range for an index or a size.`);
-    if (Number.isSafeInteger(value) || origin.settings.dtype || BigInt(value) === source[k]) continue;
-    throw new DTypeError(origin.describe(`no dtype holds ${source[k]} exactly. To round it, pass { dtype: 'f64' }.`));
+    if (!Number.isSafeInteger(value) && BigInt(value) !== source[k]) origin.allowRounding(String(source[k]));
   }
 }
 

@@ -1,12 +1,12 @@
 /** What Octave's `save` writes by default: comments that describe a variable, then its rows, or its entries from 1. */
-import { Input } from '../bytes/input.js';
-import { Origin, showCount } from '../origin.js';
+import type { Input } from '../bytes/input.js';
+import { showCount } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 import { readDenseTable } from '../table/dense.js';
 import { readEdges } from '../table/edges.js';
-import { Table } from '../table/table.js';
+import { NUMBERS_FROM_ONE, Table } from '../table/table.js';
 
-export const OCTAVE_HEADER = /^(?:#.*\s+){0,4}?# name: .*\s+# type: (.+)\s+((?:# \w+: \d+\s+)*)/;
+export const OCTAVE_HEADER = /^(?:#.*\s+){0,4}?# name: .*\s+# type: (.*\S)\s+((?:# \w+: \d+\s+)*)/;
 
 export async function readOctave(input: Input, head: string): Promise<ArrayRecord> {
   const { origin } = input;
@@ -19,8 +19,7 @@ export async function readOctave(input: Input, head: string): Promise<ArrayRecor
     throw origin.error(`it holds an Octave ${type}. Only real matrices are read: save others as Matrix Market.`);
   }
   const shape = origin.checkShape([rows, cols]);
-  const settings = { ...origin.settings, shape, indexBase: 1, delimiter: ' ', header: false } as const;
-  const table = await Table.open(new Input(new Origin(origin.name, settings), input.upTo()));
+  const table = await Table.open(input.with({ ...NUMBERS_FROM_ONE, shape, delimiter: ' ' }));
   const record = await (isSparse ? readEdges : readDenseTable)(table);
 
   const [found, stated] = [record.values.length, isSparse ? nnz : rows * cols];

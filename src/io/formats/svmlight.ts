@@ -6,13 +6,13 @@ import type { CoordsRecord } from '../record.js';
 import { COLON, isDigit, ZERO } from '../text/ascii.js';
 import { parseNumber } from '../text/number.js';
 import { Scanner } from '../text/scanner.js';
-import { baseOf, checkRank, IndexRange, readShapeComment } from '../text/unstated-shape.js';
+import { baseOf, checkRank, IndexRange, readComments, statedShape } from '../text/unstated-shape.js';
 
 /** The start of a row that has at least one feature. */
 export const SVMLIGHT_ROW = /^[ \t]*([-+.,\de]+[ \t]+)?(qid:-?\d+[ \t]+)?\d+:[-+.\din][-+.\w]*(\s|$)/i;
 
 /** What scikit-learn writes above a comment of the user's. */
-const BASE_COMMENT = /^# Column indices are (zero|one)-based/;
+export const BASE_COMMENT = /^# Column indices are (zero|one)-based/m;
 
 /** A number, or several with commas between them. */
 export function isTarget(word: string): boolean {
@@ -48,12 +48,10 @@ function readColumn(text: Scanner): number | undefined {
 export async function readSvmlight(input: Input): Promise<CoordsRecord> {
   const text = new Scanner(input);
   const { origin } = text;
-  let statedBase: number | undefined;
-  const shape = await readShapeComment(text, (comment) => {
-    const base = BASE_COMMENT.exec(comment)?.[1];
-    if (base) statedBase = base === 'zero' ? 0 : 1;
-    return true;
-  });
+  const comments = await readComments(text);
+  const shape = statedShape(origin, comments);
+  const stated = BASE_COMMENT.exec(comments.join('\n'))?.[1];
+  const statedBase = stated ? Number(stated === 'one') : undefined;
   checkRank(origin, shape, 2);
   const entries = new Entries(origin, 2);
   const range = new IndexRange(origin);

@@ -16,10 +16,20 @@ export function mirrorSigns(symmetry: Symmetry): [number, number] {
 /** Adds the mirror image of each entry off the diagonal. Entries may lie on either side of it. */
 export function mirrorEntries(origin: Origin, entries: Entries, symmetry: Symmetry): void {
   if (symmetry === 'general') return;
-  const stored = entries.count;
   const { below, above } = countSides(entries);
   if (below > 0 && above > 0) refuseMirroredPairs(origin, entries, symmetry, above);
-  entries.reserve(stored + below + above);
+  addMirrorImages(entries, symmetry, below + above);
+}
+
+/** The same with no check, for the edges of a multigraph, which may join two vertices from either end. */
+export function mirrorEdges(entries: Entries): void {
+  const { below, above } = countSides(entries);
+  addMirrorImages(entries, 'symmetric', below + above);
+}
+
+function addMirrorImages(entries: Entries, symmetry: Symmetry, images: number): void {
+  const stored = entries.count;
+  entries.reserve(stored + images);
   const [rows, cols] = entries.coords;
   const { values } = entries;
   const isComplex = entries.dtype === 'c128';

@@ -22,15 +22,20 @@ export class TenXLabels {
     const text = new Scanner(await asUtf8(input));
     const labels: string[] = [];
     await text.eachLine(() => {
-      const cells = text.restOfLine().split('\t');
+      const cells = text.text(text.at, text.lineEnd()).split('\t');
       text.origin.checkLimit('maxEntries', labels.push((cells[column] ?? cells[0]).trim()), text.line);
     });
     const prefix = name.replace(LABELS, '');
     this.byPrefix.set(prefix, { ...this.byPrefix.get(prefix), [isBarcodes ? 'columnLabels' : 'rowLabels']: labels });
   }
 
+  /** The labels that go with the matrix of this name, if any do. */
+  of(name: string): Labels | undefined {
+    return MATRIX.test(name) ? this.byPrefix.get(name.replace(MATRIX, '')) : undefined;
+  }
+
   attach(origin: Origin, name: string, record: ArrayRecord): ArrayRecord {
-    const labels = MATRIX.test(name) ? this.byPrefix.get(name.replace(MATRIX, '')) : undefined;
+    const labels = this.of(name);
     [labels?.rowLabels, labels?.columnLabels].forEach((list, axis) => {
       if (list === undefined || list.length === record.shape[axis]) return;
       const [listed, counted] = axis === 0 ? ['features', 'rows'] : ['barcodes', 'columns'];

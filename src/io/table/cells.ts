@@ -1,11 +1,12 @@
-import { decodeText, HASH, isBlank, isLineEnd, CR, LF, PERCENT, QUOTE, SPACE } from '../text/ascii.js';
+import { CR, HASH, isBlank, isLineEnd, LF, PERCENT, QUOTE, SPACE } from '../text/ascii.js';
+import { roughText } from '../text/encoding.js';
 import type { Scanner } from '../text/scanner.js';
 
 /** What spreadsheets write in a cell that has no value. These start like a comment, and are not one. */
 export const SPREADSHEET_ERROR = /^#(N\/A|DIV\/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)/;
 
-/** What a spreadsheet would take for a formula, perhaps behind the apostrophes that keep it as text. */
-export const FORMULA = /^'*[=+\-@\t\r]/;
+/** What a spreadsheet may run as a formula, behind any blanks that it trims, and the apostrophes that keep it as text. */
+export const FORMULA = /^['\s\p{Cc}\p{Cf}]*[=+\-@＝＋－＠\t\r]/u;
 
 /** Cuts a scanner's lines into cells, as RFC 4180 does, without making strings of them. */
 export class Cells {
@@ -15,6 +16,8 @@ export class Cells {
   used = 0;
   /** The line that the row starts on. */
   line = 0;
+  /** The whole line, if it starts with `#` or `%`, and so may be a comment. */
+  marked: string | undefined;
   /** Where each cell's text lies in the scanner's block, inside any blanks and quotes. */
   readonly starts: number[] = [];
   readonly ends: number[] = [];
@@ -25,32 +28,45 @@ export class Cells {
     private readonly delimiter: number,
   ) {}
 
-  /** Takes the block's next row that is not empty or a comment. False if the block has no whole one left. */
+  /** Takes the block's next line that is not blank, and more if a quote runs on. False if no whole row is left. */
   next(): boolean {
-    const { scanner } = this;
+    const { scanner, starts } = this;
     while (scanner.at < scanner.end) {
-      if (this.atComment()) scanner.skipLine();
-      else if (!this.split()) return false;
-      else if (this.used > 0) return true;
+      this.marked = this.atMark() ? scanner.restOfLine().trim() : undefined;
+      if (!this.split()) return false;
+      if (this.used > 0 || this.count > 1 || this.marked || (this.count > 0 && scanner.bytes[starts[0] - 1] === QUOTE))
+        return true;
     }
     return false;
   }
 
   text(cell: number): string {
-    if (cell >= this.count) return '';
-    const { bytes } = this.scanner;
-    const text = decodeText(bytes.subarray(this.starts[cell], this.ends[cell]));
-    if (bytes[this.starts[cell] - 1] !== QUOTE) return text;
-    const unquoted = text.replaceAll('""', '"');
-    return unquoted.startsWith("'") && FORMULA.test(unquoted) ? unquoted.slice(1) : unquoted;
+    return cell < this.count
+      ? this.unquoted(cell, this.scanner.text(this.starts[cell], this.ends[cell], this.line))
+      : '';
   }
 
-  private atComment(): boolean {
+  /** Every cell, stray bytes and all: to judge the row by, and not to keep. */
+  rough(): string[] {
+    const { scanner, starts, ends } = this;
+    return Array.from({ length: this.count }, (_, cell) =>
+      this.unquoted(cell, roughText(scanner.bytes.subarray(starts[cell], ends[cell]))),
+    );
+  }
+
+  private unquoted(cell: number, text: string): string {
+    if (this.scanner.bytes[this.starts[cell] - 1] !== QUOTE) return text;
+    const inner = text.replaceAll('""', '"');
+    return inner.startsWith("'") && FORMULA.test(inner) ? inner.slice(1) : inner;
+  }
+
+  private atMark(): boolean {
     const { scanner } = this;
     let { at } = scanner;
-    while (scanner.bytes[at] === SPACE) at++;
+    while (isBlank(scanner.bytes[at])) at++;
     const byte = scanner.bytes[at];
-    return byte === PERCENT || (byte === HASH && !SPREADSHEET_ERROR.test(scanner.text(at, at + 8)));
+    if ((byte !== HASH && byte !== PERCENT) || scanner.origin.settings.comments === false) return false;
+    return !SPREADSHEET_ERROR.test(roughText(scanner.bytes.subarray(at, at + 8)));
   }
 
   /** Takes the row at the cursor, unless one of its quotes is still open at the end of the block. */
@@ -69,11 +85,13 @@ export class Cells {
       if (bytes[at] === QUOTE) {
         for (at++; bytes[at] !== QUOTE || bytes[at + 1] === QUOTE; at += bytes[at] === QUOTE ? 2 : 1) {
           if (at >= scanner.end) return false;
+          // A quote in a comment need not close.
+          if (this.marked && isLineEnd(bytes[at])) break;
           if (bytes[at] === LF || (bytes[at] === CR && bytes[at + 1] !== LF)) innerLines++;
         }
         if (at >= scanner.end) return false;
       }
-      const closingQuote = at > start ? at : -1;
+      const closingQuote = at > start && bytes[at] === QUOTE ? at : -1;
       for (let byte = bytes[at]; byte !== delimiter; byte = bytes[++at]) {
         if (byte < SPACE && (isLineEnd(byte) || (byBlanks && isBlank(byte)))) break;
       }
@@ -98,7 +116,8 @@ export class Cells {
   }
 
   private atTrailingComment(at: number): boolean {
-    const { bytes } = this.scanner;
-    return (bytes[at] === HASH || bytes[at] === PERCENT) && (isBlank(bytes[at + 1]) || isLineEnd(bytes[at + 1]));
+    const { bytes, origin } = this.scanner;
+    if ((bytes[at] !== HASH && bytes[at] !== PERCENT) || origin.settings.comments === false) return false;
+    return isBlank(bytes[at + 1]) || isLineEnd(bytes[at + 1]);
   }
 }

@@ -1,8 +1,8 @@
 /** What the names in a table's header say of its columns. */
 
 /** Names of the two ends of an edge, which share one set of ids. */
-const TAILS = /^(source|src|from|start|origin|tail|head|u|parent|citing|sender|follower)$/;
-const HEADS = /^(target|tgt|dst|dest|destination|to|end|head|tail|v|child|cited|receiver|recipient|followee)$/;
+const TAILS = /^(source|src|from|origin|tail|head|u|parent|citing|sender|follower)$/;
+const HEADS = /^(target|tgt|dst|dest|destination|to|head|tail|v|child|cited|receiver|recipient|followee)$/;
 const VERTEX = /^(node|vertex|id|numericid|user|gene|protein|person|name|author|page|city|actor|v|n)([012ab])$/;
 
 /** Names of a row and a column, which are numbered apart. */
@@ -52,6 +52,19 @@ export function idColumns(header: readonly string[], rows: readonly string[][]):
 
 export function isValueName(name: string): boolean {
   return VALUES.test(letters(name));
+}
+
+/** A column beside the ids that is not the value. */
+export function isRemarkName(name: string): boolean {
+  return /^(id|key|t|ts|year|(unix)?(time|date)(time|stamp)?)$/.test(letters(name));
+}
+
+/** What people call a row or a column that is made from the others. */
+export function isTotalName(name: string): boolean {
+  return (
+    name === 'All' ||
+    /^((grand|sub|row|col(umn)?)[ _-]?)?(totals?|totale|sums?|summe|gesamt|mean|average) ?(:|\(.*\))?$/i.test(name)
+  );
 }
 
 /** Whether this is what people write above a column of row labels. */

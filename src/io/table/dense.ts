@@ -3,7 +3,7 @@ import { Entries } from '../entries.js';
 import type { DenseRecord } from '../record.js';
 import { isCornerName } from './column-names.js';
 import type { Dialect } from './dialect.js';
-import { looksComplex } from './sample.js';
+import { looksComplex } from './spelling.js';
 import type { Table } from './table.js';
 
 /** The column of row labels: the first, if it is text or its name says so; or else the only named column of text. */
@@ -19,10 +19,15 @@ export async function readDenseTable(table: Table): Promise<DenseRecord> {
   const { first, width, header, rows } = table.dialect;
   const label = labelColumn(table.dialect);
   const columns = sequence(width).filter((cell) => cell >= first && cell !== label);
+  // Beside one other column, or as a mean, it is more likely a measurement.
+  const last = columns.length > 2 ? header?.[width - 1] : undefined;
+  if (last && !/mean|average/i.test(last) && table.skipsTotal(last)) columns.pop();
+  table.keepsEmptyRows = label === undefined && (width === 1 || table.origin.settings.missing !== undefined);
   const labels: string[] = [];
   const isComplex = rows.some((row) => columns.some((cell) => looksComplex(row[cell] ?? '')));
   const entries = new Entries(table.origin, 0, isComplex ? 'c128' : 'f64');
   await table.eachRow(entries, () => {
+    if (table.skipsRow(label ?? first)) return;
     if (label !== undefined) labels.push(table.cells.text(label));
     entries.reserve(entries.count + columns.length);
     if (isComplex) for (const cell of columns) table.complex(cell, entries.values, 2 * entries.count++);

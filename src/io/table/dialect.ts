@@ -1,24 +1,19 @@
 /** Works out from a table's first rows how it is laid out: titles, header, columns and decimal mark. */
 import { show } from '../../core/show.js';
+import { sequence } from '../../core/shape.js';
+import type { Origin } from '../origin.js';
+import type { Labels } from '../record.js';
 import { COMMA, POINT } from '../text/ascii.js';
 import type { Scanner } from '../text/scanner.js';
+import { readComments } from '../text/unstated-shape.js';
 import { Cells } from './cells.js';
 import { idColumns, isCornerName } from './column-names.js';
-import {
-  chooseSample,
-  fillSample,
-  isMissing,
-  looksNumeric,
-  type Row,
-  type Sample,
-  TEXT_VOTE,
-  usedCells,
-} from './sample.js';
+import { declaredLabels, DENSE_COMMENT } from './declarations.js';
+import { commentedHeader, isRow } from './marked.js';
+import { type Row, takeSample, TEXT_VOTE } from './sample.js';
+import { isBare, isMissing, looksNumeric, usedCells } from './spelling.js';
 
-export interface Dialect {
-  delimiter: string;
-  /** The decimal mark, or undefined if the first rows have none and either is likely. */
-  point: number | undefined;
+export interface Layout {
   /** The table's columns are the cells from `first` to before `width`: margins of empty cells are left out. */
   first: number;
   width: number;
@@ -27,10 +22,22 @@ export interface Dialect {
   numeric: boolean[];
   /** The first rows of data. */
   rows: string[][];
+  /** The line of the header or the last title, or 0. */
+  top: number;
+}
+
+export interface Dialect extends Layout {
+  delimiter: string;
+  /** The decimal mark, or undefined if the first rows have none and either is likely. */
+  point: number | undefined;
+  /** Those above the first row. */
+  comments: string[];
+  /** What those comments say, in a file from `write`. */
+  declared: Labels | 'dense' | undefined;
 }
 
 /** Which columns hold numbers, by a vote in which titles and the header count for little. */
-function numericColumns({ rows, width }: Sample): boolean[] {
+function numericColumns(rows: Row[], width: number): boolean[] {
   const full = rows.filter((row) => row.cells.length === width);
   const voters = full.length > 1 ? full.slice(1) : full;
   return Array.from({ length: width }, (_, column) => {
@@ -58,7 +65,7 @@ function countsUp(cells: readonly string[]): boolean {
 /** Column numbers, as pandas writes them: they are bare, where a whole number among the data is `2.0`. */
 function numbersColumns(top: readonly string[], rest: readonly string[][]): boolean {
   const data = rest.flat();
-  const isSpeltApart = data.every((cell) => !/^-?\d+$/.test(cell)) && data.some((cell) => cell.endsWith('.0'));
+  const isSpeltApart = data.every((cell) => !isBare(cell)) && data.some((cell) => cell.endsWith('.0'));
   return top.length > 1 && top[0] === '0' && countsUp(top) && isSpeltApart;
 }
 
@@ -82,7 +89,7 @@ function sharesLabels(rows: Row[], k: number, numeric: boolean[], width: number)
 function findHeader(
   rows: string[][],
   firstData: number,
-  { numeric, first, width }: Pick<Dialect, 'numeric' | 'first' | 'width'>,
+  { numeric, first, width }: Pick<Layout, 'numeric' | 'first' | 'width'>,
   wanted: boolean | undefined,
 ): number {
   if (wanted === false) return -1;
@@ -100,8 +107,8 @@ function findHeader(
   return (wanted ?? isDisguisedHeader(data, numeric, first)) ? firstData : -1;
 }
 
-function choosePoint(text: Scanner, delimiter: string, rows: Row[], numeric: boolean[]): number | undefined {
-  const { decimal } = text.origin.settings;
+function choosePoint(origin: Origin, delimiter: string, rows: Row[], numeric: boolean[]): number | undefined {
+  const { decimal } = origin.settings;
   if (decimal) return decimal.charCodeAt(0);
   const numbers = rows.flatMap(({ cells, line }) =>
     cells.filter((cell, column) => numeric[column] && looksNumeric(cell)).map((cell) => ({ cell, line })),
@@ -113,37 +120,67 @@ function choosePoint(text: Scanner, delimiter: string, rows: Row[], numeric: boo
   const mayBeThousands = withComma.every(({ cell }) => /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(cell));
   if (delimiter === ';' || !mayBeThousands) return COMMA;
   const [{ cell, line }] = withComma;
-  throw text.origin.error(
+  throw origin.error(
     `the comma in ${show(cell)} may mark thousands or decimals. Remove thousands marks, or pass { decimal: ',' }.`,
     line,
   );
 }
 
-/** Leaves the scanner at the first row of data. */
-export async function sniffDialect(text: Scanner): Promise<Dialect> {
-  await fillSample(text);
-  const sample = chooseSample(text);
-  const { delimiter, rows } = sample;
-  const full = rows.filter((row) => row.cells.length === sample.width);
-  const width = Math.max(0, ...full.map((row) => usedCells(row.cells)));
+/** `count` is the usual number of cells in a row. */
+function layOut(rows: Row[], count: number, wanted: boolean | undefined): Layout {
+  const width = Math.max(0, ...rows.map(({ cells }) => (cells.length === count ? usedCells(cells) : 0)));
   const first = Math.min(width, ...rows.slice(rows.length > 2 ? 1 : 0).map((row) => row.cells.findIndex(Boolean)));
-  const numeric = numericColumns(sample).map((isNumeric, column) => isNumeric && column >= first && column < width);
-
+  const numeric = numericColumns(rows, count).map((isNumeric, cell) => isNumeric && cell >= first && cell < width);
   const found = rows.findIndex((row, k) => looksLikeData(row, numeric, width) || sharesLabels(rows, k, numeric, width));
   const firstData = found < 0 ? rows.length : found;
-  const headerRow = findHeader(
-    rows.map((row) => row.cells),
-    firstData,
-    { numeric, first, width },
-    text.origin.settings.header,
-  );
-  let start = headerRow < 0 ? firstData : headerRow + 1;
-  const header = rows[headerRow]?.cells.slice(0, width);
-  if (header?.length === width - 1) header.unshift('');
+  const cells = rows.map((row) => row.cells);
+  const headerRow = findHeader(cells, firstData, { numeric, first, width }, wanted);
+  const start = headerRow < 0 ? firstData : headerRow + 1;
+  return { first, width, numeric, header: cells[headerRow], rows: cells.slice(start), top: rows[start - 1]?.line ?? 0 };
+}
 
-  const data = rows.slice(start);
-  if (data.length > 0) Object.assign(text, { at: data[0].at, line: data[0].line });
-  else for (const cells = new Cells(text, delimiter.charCodeAt(0)); start > 0 && cells.next();) start--;
-  const point = choosePoint(text, delimiter, data, numeric);
-  return { delimiter, point, first, width, header, numeric, rows: data.map((row) => row.cells) };
+/** A file from `write` starts with its header, whatever its labels look like. */
+function layOutDeclared([{ cells: header, line: top }, ...rows]: Row[], labels: number): Layout {
+  const numeric = header.map((_, cell) => cell >= labels);
+  return { first: 0, width: header.length, numeric, header, rows: rows.map((row) => row.cells), top };
+}
+
+/** The layout of the rows, with those marked lines that are rows or a header. */
+function layOutAll(origin: Origin, all: Row[], count: number): Layout {
+  const wanted = origin.settings.header;
+  const filled = all.filter(({ cells, marked }) => marked || usedCells(cells) > 0);
+  const plain = filled.filter(({ marked }) => !marked);
+  let layout = layOut(plain, count, wanted);
+  const above = filled.findLast(({ line }) => line < plain[0]?.line);
+  const header = above && layout.top === 0 && wanted !== false && commentedHeader(above, layout);
+  if (header) layout = { ...layout, header, top: above.line };
+  const rows = filled.filter((row) => !row.marked || (row.line > layout.top && isRow(origin, row, layout)));
+  return rows.length === plain.length || header ? layout : layOut(rows, count, wanted);
+}
+
+/** Leaves the scanner after the titles and the header. */
+export async function sniffDialect(text: Scanner): Promise<Dialect> {
+  const { origin } = text;
+  const skipped = origin.settings.comments ? await readComments(text) : [];
+  const { delimiter, rows, width: count } = await takeSample(text);
+  const start = rows.findIndex(({ marked }) => !marked);
+  const comments = [...skipped, ...rows.slice(0, start < 0 ? undefined : start).map(({ marked = '' }) => marked)];
+  const labels = declaredLabels(origin, comments);
+  const isDense = comments.some((line) => line.startsWith(DENSE_COMMENT));
+  const declared = start < 0 ? undefined : isDense ? 'dense' : (labels.rowLabels ?? labels.columnLabels) && labels;
+  const layout = declared ? layOutDeclared(rows.slice(start), isDense ? 1 : 2) : layOutAll(origin, rows, count);
+
+  const cells = new Cells(text, delimiter.charCodeAt(0));
+  while (cells.line < layout.top && cells.next());
+  // The header is kept, so it must decode.
+  const names =
+    layout.header &&
+    (cells.marked && idColumns(layout.header, [])
+      ? layout.header
+      : sequence(cells.count).map((cell) => cells.text(cell)));
+  const header = names?.slice(0, layout.width);
+  if (header?.length === layout.width - 1) header.unshift('');
+  const data = rows.filter(({ line, marked }) => line > layout.top && !marked);
+  const point = choosePoint(origin, delimiter, data, layout.numeric);
+  return { ...layout, header, delimiter, point, comments, declared };
 }

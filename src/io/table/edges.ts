@@ -1,17 +1,18 @@
 /** Edge lists and triplet tables: a row id, a column id and perhaps a value on each line. */
 import { LimitError } from '../../core/errors.js';
+import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { Entries } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { CoordsRecord } from '../record.js';
 import { checkRank, IndexRange } from '../text/unstated-shape.js';
-import { type IdColumns, idColumns, isValueName } from './column-names.js';
+import { type IdColumns, idColumns, isRemarkName, isValueName } from './column-names.js';
 import type { Table } from './table.js';
 
 const RELABEL = ' To number the ids 0, 1, 2… and keep them as labels, pass { relabel: true }.';
 
 /** All that V8 lets a Map hold. */
-const MAX_LABELS = 2 ** 24;
+export const MAX_LABELS = 2 ** 24;
 
 interface Columns extends IdColumns {
   value: number | undefined;
@@ -34,8 +35,12 @@ function chooseColumns({ origin, dialect }: Table, isGraph: boolean): Columns {
   const next = Math.max(ids.row, ids.column) + 1;
   const value = header?.findIndex((name, cell) => cell !== ids.row && cell !== ids.column && isValueName(name)) ?? -1;
   if (value >= 0) return { ...ids, value };
-  const isOther = header && (!numeric[next] || /^(id|time|timestamp|date|year)$/i.test(header[next]));
-  return { ...ids, value: next < width && !isOther ? next : undefined };
+  if (!header) return { ...ids, value: next < width ? next : undefined };
+  const values = sequence(width).filter((cell) => cell >= next && numeric[cell] && !isRemarkName(header[cell]));
+  if (values.length < 2 || origin.settings.format) return { ...ids, value: values.at(0) };
+  throw origin.error(
+    `the values could be any of ${show(values.map((cell) => header[cell]))}. Choose, as in { columns: [${ids.row}, ${ids.column}, ${values[0]}] }.`,
+  );
 }
 
 /** Turns the ids in a column into indices. */
@@ -56,9 +61,10 @@ function asTheyStand(table: Table): Numbering {
   };
 }
 
-function byAppearance(table: Table): Numbering {
+/** Labels that the file has `listed` come first, in that order. */
+function byAppearance(table: Table, listed: readonly string[] = []): Numbering {
   const { origin, cells } = table;
-  const known = new Map<string, number>();
+  const known = new Map(listed.slice(0, MAX_LABELS).map((label, index) => [label, index]));
   return {
     indexOf(cell) {
       const label = cells.text(cell);
@@ -78,8 +84,11 @@ function byAppearance(table: Table): Numbering {
 export async function readEdges(table: Table, isGraph = true): Promise<CoordsRecord> {
   const { origin, shape, dialect } = table;
   const { row, column, value, shared } = chooseColumns(table, isGraph);
+  const declared = dialect.declared === 'dense' ? undefined : dialect.declared;
   const numberingOf = (...columns: number[]): Numbering => {
-    const named = dialect.rows.length > 0 && columns.some((cell) => !dialect.numeric[cell]);
+    const listed = [declared?.rowLabels, declared?.columnLabels][columns[0]];
+    if (listed) return byAppearance(table, listed);
+    const named = !declared && dialect.rows.length > 0 && columns.some((cell) => !dialect.numeric[cell]);
     return ((origin.settings.relabel ?? named) ? byAppearance : asTheyStand)(table);
   };
   checkRank(origin, shape, 2);
@@ -88,7 +97,12 @@ export async function readEdges(table: Table, isGraph = true): Promise<CoordsRec
   const columnIds = square ? rowIds : numberingOf(column);
 
   const entries = new Entries(origin, 2);
+  // In a graph of words, `total` is a vertex like any other, and has a neighbour.
+  const { cells } = table;
+  const isTotalRow = (): boolean =>
+    (rowIds.range !== undefined || cells.starts[column] === cells.ends[column]) && table.skipsRow(row);
   const readRow = (): void => {
+    if (isTotalRow()) return;
     const k = entries.append();
     entries.coords[0][k] = rowIds.indexOf(row);
     entries.coords[1][k] = columnIds.indexOf(column);

@@ -5,24 +5,37 @@ import { show } from '../../core/show.js';
 import type { Input } from '../bytes/input.js';
 import type { Entries } from '../entries.js';
 import type { Origin } from '../origin.js';
-import { COMMA, POINT, QUOTE } from '../text/ascii.js';
+import { COMMA, isDigit, POINT, QUOTE } from '../text/ascii.js';
 import { type PlainLines, readEntries } from '../text/bulk.js';
-import { parseComplex, parseNumber, scanNumber } from '../text/number.js';
+import { isRounded, parseComplex, parseNumber, scanNumber } from '../text/number.js';
 import { Scanner } from '../text/scanner.js';
-import { type IndexRange, readShapeComment } from '../text/unstated-shape.js';
-import { Cells, SPREADSHEET_ERROR } from './cells.js';
+import { type IndexRange, statedShape } from '../text/unstated-shape.js';
+import { Cells } from './cells.js';
+import { isTotalName } from './column-names.js';
 import { type Dialect, sniffDialect } from './dialect.js';
-import { isMissing, looksComplex } from './sample.js';
+import { isRow } from './marked.js';
+import { isMissing, looksComplex } from './spelling.js';
 
 const OPEN_QUOTE = 'a quote opens here and is never closed.';
 
 /** Matches no byte. */
 const NO_POINT = -1;
 
+/** Settings for a format that is a table of numbers under its comments. */
+export const NUMBERS_FROM_ONE = {
+  indexBase: 1,
+  header: false,
+  comments: true,
+  relabel: false,
+  columns: undefined,
+} as const;
+
 /** The rows of data in a delimited file, with their cells as numbers or text. */
 export class Table {
   readonly origin: Origin;
   readonly cells: Cells;
+  /** A row of empty cells is a row of missing values, and not a gap between rows. */
+  keepsEmptyRows = false;
   private point: number | undefined;
   private readonly scratch = new Float64Array(1);
 
@@ -39,12 +52,16 @@ export class Table {
 
   static async open(input: Input): Promise<Table> {
     const scanner = new Scanner(input);
-    const shape = await readShapeComment(scanner, (line) => !SPREADSHEET_ERROR.test(line));
     const dialect = await sniffDialect(scanner);
+    const shape = statedShape(input.origin, dialect.comments);
     if (dialect.rows.length === 0 && !dialect.header && !shape) {
-      throw scanner.bytes.subarray(scanner.at, scanner.end).includes(QUOTE)
-        ? scanner.error(OPEN_QUOTE)
-        : input.origin.error('it holds no rows of data.');
+      if ((await scanner.seek()) && scanner.bytes.subarray(scanner.at, scanner.end).includes(QUOTE))
+        throw scanner.error(OPEN_QUOTE);
+      const hint =
+        dialect.comments.length > 0
+          ? ' Say what the lines that start with # or % are: { comments: true } or { comments: false }.'
+          : '';
+      throw input.origin.error(`it is not a matrix: it holds no rows of data.${hint}`);
     }
     return new Table(scanner, dialect, shape);
   }
@@ -57,11 +74,35 @@ export class Table {
     const { cells, scanner } = this;
     await readEntries(scanner, entries, ranges && this.plainLines(entries, ranges), () => {
       if (!cells.next()) return false;
+      if (!this.holdsRow()) return true;
       this.checkWidth();
       visit();
       return true;
     });
     if (scanner.at < scanner.end) throw scanner.error(OPEN_QUOTE);
+  }
+
+  private holdsRow(): boolean {
+    const { cells, dialect } = this;
+    if (cells.marked) return isRow(this.origin, { cells: cells.rough(), line: cells.line }, dialect);
+    return cells.used > 0 || (cells.count === dialect.width && (this.keepsEmptyRows || dialect.declared !== undefined));
+  }
+
+  /** Whether to leave out the row or column that has this name. */
+  skipsTotal(name: string, line?: number): boolean {
+    const { totals } = this.origin.settings;
+    if (totals === 'keep' || this.dialect.declared || !isTotalName(name)) return false;
+    if (totals === 'skip') return true;
+    throw this.origin.error(
+      `${show(name)} could be data, or made from the rest. Pass { totals: 'skip' } or { totals: 'keep' }.`,
+      line,
+    );
+  }
+
+  /** The same for the current row, by a cell that is most often a number. */
+  skipsRow(cell: number): boolean {
+    const { cells } = this;
+    return !isDigit(this.scanner.bytes[cells.starts[cell]]) && this.skipsTotal(cells.text(cell), cells.line);
   }
 
   private plainLines(entries: Entries, ranges: readonly IndexRange[]): PlainLines | undefined {
@@ -84,7 +125,11 @@ export class Table {
     const { width, first } = this.dialect;
     if (cells.count < width || cells.used > width) {
       const found = cells.count < width ? cells.count : cells.used;
-      throw this.error(`this row has ${found} ${found === 1 ? 'cell' : 'cells'}, and the others have ${width}.`);
+      const hint =
+        this.dialect.delimiter === ' ' && !this.dialect.header
+          ? " For lists of neighbours, pass { format: 'metis' }."
+          : '';
+      throw this.error(`this row has ${found} ${found === 1 ? 'cell' : 'cells'}, and the others have ${width}.${hint}`);
     }
     for (let cell = 0; cell < first; cell++) {
       if (cells.text(cell) !== '') throw this.error(`${show(cells.text(cell))} is to the left of the table.`);
@@ -105,15 +150,21 @@ export class Table {
 
   /** Reads a cell of the current row into `out[slot]`. */
   number(cell: number, out: Float64Array, slot: number): void {
-    if (this.parse(cell, out, slot)) return;
+    const isNumber = this.parse(cell, out, slot);
+    if (isNumber && Math.abs(out[slot]) <= Number.MAX_SAFE_INTEGER) return;
     const text = this.cells.text(cell);
+    if (isNumber && isRounded(text, out[slot], false)) this.origin.allowRounding(text, this.cells.line);
+    if (isNumber) return;
     const { missing } = this.origin.settings;
     if (!isMissing(text)) {
       throw this.error(`column ${cell + 1} should be a number, not ${show(text)}.${this.hintFor(text)}`);
     }
     if (missing === undefined) {
       const what = text === '' ? 'empty' : show(text);
-      throw this.error(`column ${cell + 1} is ${what}. Say what that means with { missing: 0 } or { missing: NaN }.`);
+      const hint = cell === 0 && !this.dialect.header ? ' If this row names the columns, pass { header: true }.' : '';
+      throw this.error(
+        `column ${cell + 1} is ${what}. Say what that means with { missing: 0 } or { missing: NaN }.${hint}`,
+      );
     }
     out[slot] = missing;
   }

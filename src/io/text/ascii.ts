@@ -35,16 +35,3 @@ export function isLineEnd(byte: number): boolean {
 export function isDigit(byte: number): boolean {
   return (byte - ZERO) >>> 0 < 10;
 }
-
-const utf8 = new TextDecoder();
-/** Up to here, a call to the decoder costs more than the decoding. */
-const SHORT_TEXT = 32;
-const STRAY_BYTE = '\ufffd';
-
-/** UTF-8, or failing that the Windows code page that spreadsheets save in. */
-export function decodeText(bytes: Uint8Array): string {
-  if (bytes.length <= SHORT_TEXT && bytes.every((byte) => byte < 0x80))
-    return Reflect.apply(String.fromCharCode, null, bytes);
-  const text = utf8.decode(bytes);
-  return text.includes(STRAY_BYTE) ? new TextDecoder('windows-1252').decode(bytes) : text;
-}

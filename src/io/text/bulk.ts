@@ -24,6 +24,8 @@ export interface PlainLines {
   sizes: readonly number[];
   /** Without one, each entry is 1. */
   hasValue: boolean;
+  /** The values are floats, by the file's own word, so large ones need no second look. */
+  isFloat?: boolean;
   /** The kernel takes no entries past this many. */
   most?: number;
   /** Is told of each run of entries that the kernel took: those from `first` on, one a line from `line`. */
@@ -84,7 +86,8 @@ function* parseSegments(
     outcomes: job.alloc('i32', 2 * segments),
   };
   const parse = parseLines(plain.sizes.length, plain.hasValue ? parts : 0, plain.delimiter);
-  job.run(parse, segments, { ...plain, ...source, ...buffers }, work);
+  const largest = plain.isFloat ? Infinity : Number.MAX_SAFE_INTEGER;
+  job.run(parse, segments, { ...plain, largest, ...source, ...buffers }, work);
   return { base, slots, outcomes: yield* job.read(buffers.outcomes) };
 }
 

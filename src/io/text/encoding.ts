@@ -1,26 +1,51 @@
+/** Bytes to text. The readers scan UTF-8, and make strings only of labels, so a comment may hold any bytes. */
+import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-browser.js';
 import { type Chunks, holds, Input } from '../bytes/input.js';
 
-/** UTF-16 is known by its byte order mark or, without one, by the zero half of each ASCII character. */
-function wideEncoding(head: Uint8Array): string | undefined {
-  if (holds(head, '\xff\xfe') || (head[0] && head[1] === 0 && head[2] && head[3] === 0)) return 'utf-16le';
-  if (holds(head, '\xfe\xff') || (head[0] === 0 && head[1] && head[2] === 0 && head[3])) return 'utf-16be';
-  return undefined;
-}
+const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+const lenientUtf8 = new TextDecoder('utf-8', { ignoreBOM: true });
 
-async function* transcode(chunks: Chunks, encoding: string): Chunks {
-  const [decoder, encoder] = [new TextDecoder(encoding), new TextEncoder()];
-  for await (const chunk of chunks) yield encoder.encode(decoder.decode(chunk, { stream: true }));
-  yield encoder.encode(decoder.decode());
-}
+/** Up to here, a call to the decoder costs more than copying ASCII. */
+const SHORT_TEXT = 32;
 
-/** The same text in single bytes, with no byte order mark. */
-export async function asUtf8(input: Input): Promise<Input> {
-  const head = await input.peek(4);
-  if (holds(head, '\xff\xfe\0\0') || holds(head, '\0\0\xfe\xff')) {
-    throw input.origin.error('it is saved as UTF-32. Save it as UTF-8 or UTF-16.');
+function attempt(decode: () => string): string | undefined {
+  try {
+    return decode();
+  } catch {
+    return undefined;
   }
-  const encoding = wideEncoding(head);
-  if (encoding) return new Input(input.origin, transcode(input.upTo(), encoding), { likelySize: input.roomFor(2) });
+}
+
+/** For comments, keywords and messages, where a stray byte does no harm. */
+export function roughText(bytes: Uint8Array): string {
+  return lenientUtf8.decode(bytes);
+}
+
+/** Undefined if the bytes are not text. */
+export function exactText(bytes: Uint8Array): string | undefined {
+  if (bytes.length <= SHORT_TEXT && bytes.every((byte) => byte > 0 && byte < 0x80))
+    return Reflect.apply(String.fromCharCode, null, bytes);
+  return bytes.includes(0) ? undefined : attempt(() => strictUtf8.decode(bytes));
+}
+
+/** What does not decode becomes a NUL, which is refused with its line if it turns out to be outside a comment. */
+async function* transcode(input: Input, encoding: string): Chunks {
+  const [lenient, strict] = [false, true].map((fatal) => new TextDecoder(encoding, { fatal }));
+  const encoder = new TextEncoder();
+  for (let [isSound, stream] = [true, true]; stream;) {
+    const chunk = await input.next();
+    stream = chunk !== undefined;
+    const text = lenient.decode(chunk, { stream });
+    isSound &&= attempt(() => strict.decode(chunk, { stream })) !== undefined;
+    yield encoder.encode(isSound ? text : text.replaceAll('\ufffd', '\0'));
+  }
+}
+
+/** The text as UTF-8 with no byte order mark. As on the web, a mark outranks the `encoding` option. */
+export async function asUtf8(input: Input): Promise<Input> {
+  const { origin } = input;
+  const encoding = getBOMEncoding(await input.peek(3)) ?? origin.settings.encoding ?? 'utf-8';
+  if (encoding !== 'utf-8') return new Input(origin, transcode(input, encoding), { likelySize: input.roomFor(1) });
   while (holds(await input.peek(3), '\xef\xbb\xbf')) await input.take(3);
   return input;
 }

@@ -16,6 +16,7 @@ import {
   memo,
   output,
   reduceTree,
+  scalar,
   splat,
   unpack,
   variable,
@@ -93,12 +94,13 @@ export const parseLines = memo((rank: number, parts: number, delimiter: number) 
       slots: input('i32'),
       powers: input('f64'),
       least: int,
+      largest: scalar('f64'),
       sizes: list(sequence(rank).map(() => int)),
       coords: list(sequence(rank).map(() => output('i32'))),
       values: output('f64'),
       outcomes: output('i32'),
     },
-    ({ text, starts, slots, powers, least, sizes, coords, values, outcomes }, segment) => {
+    ({ text, starts, slots, powers, least, largest, sizes, coords, values, outcomes }, segment) => {
       const [firstSlot, endSlot, end] = [slots.at(segment), slots.at(segment.add(1)), starts.at(segment.add(1))];
       const [slot, next] = [variable(firstSlot), variable(starts.at(segment))];
       const lineStarts = localArray('i32', BLOCK + 1);
@@ -140,7 +142,8 @@ export const parseLines = memo((rank: number, parts: number, delimiter: number) 
         loop(() => {
           breakIf(line.ge(lines));
           const value = parts === 0 ? [constant('f64', 1)] : numbers.map(({ rounded }) => rounded.at(line));
-          for (const part of value) breakIf(part.isNaN());
+          // Past 2⁵³ an integer may have been rounded, which the scanner can tell.
+          for (const part of value) breakIf(part.abs().le(largest).not());
           value.forEach((part, k) => values.store(slot.add(line).mul(value.length).add(k), part));
           line.set(line.add(1));
         });

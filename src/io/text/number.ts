@@ -122,6 +122,15 @@ export function parseNumber(word: string, point = POINT): number | undefined {
   return SPELLING.test(plain) ? Number(plain.replace(/inf(inity)?/, 'Infinity')) : undefined;
 }
 
+/**
+ * Whether `word` is an integer that `value` only comes near. The shortest spelling of a double, such as
+ * 123456789012345680000, stands for that double, unless the file says that it holds integers.
+ */
+export function isRounded(word: string, value: number, isInteger: boolean): boolean {
+  if (Number.isSafeInteger(value) || !/^[-+]?\d+$/.test(word)) return false;
+  return !Number.isFinite(value) || (BigInt(word) !== BigInt(value) && (isInteger || word !== String(value)));
+}
+
 /** The parts of `1+2i` as MATLAB and R write it, or of `(1+2j)` or `2j` as Python does. A real number has them too. */
 export function parseComplex(word: string, point = POINT): [re: number, im: number] | undefined {
   const bare = word.replaceAll(' ', '').replace(/^\((.*)\)$/, '$1');

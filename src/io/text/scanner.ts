@@ -3,8 +3,9 @@ import { show } from '../../core/show.js';
 import { type Input, viewOf } from '../bytes/input.js';
 import { Lender, MARGIN_BYTES } from '../bytes/lender.js';
 import type { Origin } from '../origin.js';
-import { CR, decodeText, HASH, isBlank, isDigit, isLineEnd, LF, PERCENT, SPACE, ZERO } from './ascii.js';
-import { LOOKAHEAD, parseNumber, scanNumber } from './number.js';
+import { CR, HASH, isBlank, isDigit, isLineEnd, LF, PERCENT, SPACE, ZERO } from './ascii.js';
+import { exactText, roughText } from './encoding.js';
+import { isRounded, LOOKAHEAD, parseNumber, scanNumber } from './number.js';
 
 /**
  * A cursor over text, for every line-based format. It holds a block of whole lines at a time, each with its line end
@@ -134,15 +135,22 @@ export class Scanner {
     }
   }
 
-  text(start: number, end: number): string {
-    return decodeText(this.bytes.subarray(start, end));
+  /** The text of some bytes of the block, which must decode. */
+  text(start: number, end: number, line = this.line): string {
+    const text = exactText(this.bytes.subarray(start, end));
+    if (text !== undefined) return text;
+    throw this.origin.undecodable(line);
   }
 
-  /** The text from the cursor to the end of its line. The cursor stays. */
-  restOfLine(): string {
+  lineEnd(): number {
     let end = this.at;
     while (!isLineEnd(this.bytes[end])) end++;
-    return this.text(this.at, end);
+    return end;
+  }
+
+  /** The text from the cursor to the end of its line, stray bytes and all. The cursor stays. */
+  restOfLine(): string {
+    return roughText(this.bytes.subarray(this.at, this.lineEnd()));
   }
 
   private endsWord(at: number): boolean {
@@ -158,10 +166,10 @@ export class Scanner {
     return this.text(start, this.at);
   }
 
-  /** Reads the next field into `out[slot]`. */
-  number(what: string, out: Float64Array, slot: number): void {
+  /** Reads the next field into `out[slot]`. `spelling` is what the file says that its numbers are. */
+  number(what: string, out: Float64Array, slot: number, spelling?: 'integer' | 'float'): void {
     const end = this.hasField() ? scanNumber(this.view, this.at, out, slot) : -1;
-    if (end >= 0 && this.endsWord(end)) {
+    if (end >= 0 && this.endsWord(end) && Math.abs(out[slot]) <= Number.MAX_SAFE_INTEGER) {
       this.at = end;
       return;
     }
@@ -171,6 +179,8 @@ export class Scanner {
       const hint = /\d[,;]/.test(word) ? ' This format takes decimal points, and blanks between fields.' : '';
       throw this.error(`${what} should be a number, not ${show(word)}.${hint}`);
     }
+    if (spelling !== 'float' && isRounded(word, value, spelling === 'integer'))
+      this.origin.allowRounding(word, this.line);
     out[slot] = value;
   }
 

@@ -4,38 +4,33 @@ import { MAX_AXIS } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Origin } from '../origin.js';
-import { isLineEnd } from './ascii.js';
 import type { Scanner } from './scanner.js';
 
-/** Room for the longest shape. */
-const LONGEST_COMMENT = 400;
+/** How many of the comments that start a file are looked at. */
+export const MOST_COMMENTS = 10_000;
 
-/** Starts a `.tns` file of one or two axes, which by its content alone would be a table, or an edge list from 0. */
+const SHAPE_COMMENT = /^# shape: (\d+(?: \d+){0,40})[\s,;]*$/;
+
+/** Starts a `.tns` file, which by its content alone could be any table. */
 export const TENSOR_COMMENT = '# tns: indices count from 1';
 
 export function shapeComment(shape: Shape): string {
   return `# shape: ${shape.join(' ')}\n`;
 }
 
-/** Moves to the first line that is not empty or a comment, and returns the shape if one is given. */
-export async function readShapeComment(
-  text: Scanner,
-  isComment: (line: string) => boolean = () => true,
-): Promise<Shape | undefined> {
-  let shape: Shape | undefined;
-  for (; await text.more(); text.skipLine()) {
-    const start = text.at;
-    const hasField = text.hasField();
-    if (isLineEnd(text.bytes[text.at])) continue;
-    const line = text.restOfLine().slice(0, LONGEST_COMMENT);
-    if (hasField || !isComment(line)) {
-      text.at = start;
-      break;
-    }
-    const sizes = /^# shape: (\d+(?: \d+)*)[\s,;]*$/.exec(line)?.[1];
-    if (sizes) shape = text.origin.checkShape(sizes.split(' ').map(Number), text.line);
+/** The shape that the caller gave, or else that one of a file's first comments does. */
+export function statedShape(origin: Origin, comments: readonly string[]): Shape | undefined {
+  const sizes = comments.map((line) => SHAPE_COMMENT.exec(line)?.[1]).findLast(Boolean);
+  return origin.settings.shape ?? (sizes ? origin.checkShape(sizes.split(' ').map(Number)) : undefined);
+}
+
+/** Moves to the first line that is not empty or a comment, and returns the first of the comments. */
+export async function readComments(text: Scanner): Promise<string[]> {
+  const comments: string[] = [];
+  for (; (await text.more()) && !text.hasField(); text.skipLine()) {
+    if (comments.length < MOST_COMMENTS) comments.push(text.restOfLine());
   }
-  return text.origin.settings.shape ?? shape;
+  return comments;
 }
 
 /** The least and the greatest index seen along an axis, and the lines they were on. */

@@ -1,11 +1,15 @@
-/** Writers of the formats with no size line. Each adds a `# shape:` comment only if its entries do not show the shape. */
+/** Writers of the formats with no size line. Each adds a comment only for what its cells and its name would not show. */
 import { ArgumentError } from '../../core/errors.js';
 import { sameList, sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { isTarget } from '../formats/svmlight.js';
 import type { CoordsRecord, DenseRecord } from '../record.js';
 import { FORMULA } from '../table/cells.js';
-import { parseNumber } from '../text/number.js';
+import { idColumns, isTotalName } from '../table/column-names.js';
+import { DENSE_COMMENT, labelComments } from '../table/declarations.js';
+import { MAX_LABELS } from '../table/edges.js';
+import { SAMPLE_ROWS } from '../table/sample.js';
+import { isBare, isMissing, looksNumeric, mayHoldIds, mayNameColumns, WIDEST_LIST } from '../table/spelling.js';
 import { shapeComment, TENSOR_COMMENT } from '../text/unstated-shape.js';
 import { checkReal, matrixShape, type Request } from './options.js';
 import { extentOf, spellerOf, withPoint } from './text.js';
@@ -16,53 +20,116 @@ function delimiterOf({ delimiter, format }: Request): string {
 
 /** A label as a cell. One that a spreadsheet would run as a formula goes behind an apostrophe, which `read` removes. */
 function labelCell(label: string): string {
-  const text = String(label);
-  if (/^[-+]?\d+(\.\d+)?$/.test(text)) return text;
-  const inert = FORMULA.test(text) ? `'${text}` : text;
+  if (/^[-+]?\d+(\.\d+)?$/.test(label)) return label;
+  const inert = FORMULA.test(label) ? `'${label}` : label;
   return /^\w[\w.-]*$/.test(inert) ? inert : `"${inert.replaceAll('"', '""')}"`;
+}
+
+/** Whether a reader might take this label for something else, or be misled by it about the delimiter. */
+function misleads(label: string): boolean {
+  return isMissing(label) || isTotalName(label) || /^\s*%|[\r\n\t,;|]/.test(label);
+}
+
+/** The header of a labelled dense table. */
+function denseHeader({ rowLabels = [], columnLabels }: Request, cols: number, delimiter: string): string {
+  const corner = delimiter === ' ' || rowLabels.some(looksNumeric) ? 'index' : '';
+  const names = [corner, ...(columnLabels ?? sequence(cols).map(String))];
+  const hasDoubt = idColumns(names, []) || names.slice(1).some(misleads) || rowLabels.some(misleads);
+  const repeats = corner !== '' && new Set(rowLabels).size < rowLabels.length;
+  const cells = [hasDoubt || repeats ? 'index' : corner, ...names.slice(1).map(labelCell)];
+  return `${hasDoubt || repeats ? `${DENSE_COMMENT}\n` : ''}${cells.join(delimiter)}\n`;
+}
+
+/** How to end a whole number in a table with no labels: with a bare point, if it could pass for an id or a column's name. */
+function endOfWhole(spell: (k: number) => string, rows: number, cols: number, isInteger: boolean): string {
+  const rowsOf = (count: number, width: number): string[][] =>
+    sequence(Math.min(rows, count)).map((row) => sequence(width).map((col) => spell(row * cols + col)));
+  const narrow = cols > 1 && cols <= WIDEST_LIST && rowsOf(SAMPLE_ROWS, 2);
+  if (narrow && mayHoldIds(narrow, 0) && mayHoldIds(narrow, 1)) return '.';
+  if (!isInteger) return '.0';
+  return mayNameColumns(rowsOf(2, cols)) ? '.' : '';
 }
 
 export function* denseText(request: Request, record: DenseRecord): Generator<string> {
   const [rows, cols] = matrixShape(request, record);
   checkReal(request, record);
-  if (rows === 0 || cols === 0) return yield shapeComment([rows, cols]);
-  const { rowLabels, columnLabels } = request;
-  const delimiter = delimiterOf(request);
+  const { operation, rowLabels, columnLabels } = request;
   const labelled = rowLabels !== undefined || columnLabels !== undefined;
-  if (labelled) {
-    const needsName = delimiter === ' ' || rowLabels?.some((label) => parseNumber(String(label)) !== undefined);
-    yield `${[needsName ? 'index' : '', ...(columnLabels?.map(labelCell) ?? sequence(cols))].join(delimiter)}\n`;
+  if (rows === 0 || cols === 0) {
+    if (labelled) throw new ArgumentError(`${operation}: a dense table with no elements cannot hold labels.`);
+    return yield shapeComment([rows, cols]);
   }
-  const spell = spellerOf(record);
-  const bare = (record.dtype === 'i32' || record.dtype === 'bool') && (labelled || cols === 1 || cols > 3);
+  const [delimiter, spell] = [delimiterOf(request), spellerOf(record)];
+  const isInteger = record.dtype === 'i32' || record.dtype === 'bool';
+  const ending = labelled ? (isInteger ? '' : '.0') : endOfWhole(spell, rows, cols, isInteger);
+  if (labelled) yield denseHeader(request, cols, delimiter);
   for (let row = 0; row < rows; row++) {
     if (labelled) yield `${rowLabels ? labelCell(rowLabels[row]) : row}${delimiter}`;
     for (let col = 0; col < cols; col++) {
       const number = spell(row * cols + col);
-      yield `${bare ? number : withPoint(number)}${col + 1 < cols ? delimiter : '\n'}`;
+      yield `${number}${isBare(number) ? ending : ''}${col + 1 < cols ? delimiter : '\n'}`;
     }
   }
 }
 
-/** An edge list has no header; a triplet table has. Labels stand in for indices if both axes have them. */
+/** Whether numbering ids as they appear, taking `axes` in turn within each entry, gives all `length` in order. */
+function appearInOrder(length: number, ...axes: Int32Array[]): boolean {
+  let next = 0;
+  for (let k = 0; k < axes[0].length; k++) {
+    for (const indices of axes) {
+      if (indices[k] > next) return false;
+      if (indices[k] === next) next++;
+    }
+  }
+  return next === length;
+}
+
+/** The comments that list the labels, unless the entries show them all, in order, and as nothing but labels. */
+function declareLabels(request: Request, rows: Int32Array, cols: Int32Array, isGraph: boolean): string {
+  const { operation, rowLabels, columnLabels } = request;
+  for (const [option, labels = []] of Object.entries({ rowLabels, columnLabels })) {
+    if (labels.length <= MAX_LABELS && new Set(labels).size === labels.length) continue;
+    throw new ArgumentError(
+      `${operation}: a list of entries knows rows and columns only by label, so ${option} must all differ, and be 2²⁴ at most. The format 'dense' takes any.`,
+    );
+  }
+  const arePlain = (labels: readonly string[] | undefined): labels is string[] =>
+    labels !== undefined && !labels.some((label) => looksNumeric(label) || misleads(label));
+  const areShown =
+    arePlain(rowLabels) &&
+    arePlain(columnLabels) &&
+    (isGraph
+      ? appearInOrder(rowLabels.length, rows, cols)
+      : appearInOrder(rowLabels.length, rows) && appearInOrder(columnLabels.length, cols));
+  return areShown ? '' : labelComments(request, isGraph);
+}
+
+/** An edge list has no header; a triplet table has. Labels stand in for indices. */
 export function* edgeText(request: Request, record: CoordsRecord): Generator<string> {
   const shape = matrixShape(request, record);
   checkReal(request, record);
-  const { rowLabels, columnLabels, pattern, format } = request;
+  const { operation, rowLabels, columnLabels, pattern, format } = request;
   const [rows, cols = new Int32Array(rows.length)] = record.coords;
-  const labels = rowLabels && columnLabels && [rowLabels.map(labelCell), columnLabels.map(labelCell)];
-  const isGraph = labels ? sameList(labels[0], labels[1]) : format === 'edges';
+  const labelled = rowLabels !== undefined || columnLabels !== undefined;
+  if (labelled && shape.includes(0))
+    throw new ArgumentError(`${operation}: a table with no elements cannot hold labels.`);
+  const isGraph = labelled ? !!rowLabels && !!columnLabels && sameList(rowLabels, columnLabels) : format === 'edges';
   const delimiter = delimiterOf(request);
-  const hasHeader = format !== 'edges' || !isGraph || labels || (delimiter !== ' ' && delimiter !== '\t');
 
   const extent = extentOf({ ...record, coords: [rows, cols] });
   const inferred = isGraph ? extent.map(() => Math.max(...extent)) : extent;
-  if (rows.length === 0 || (!labels && !sameList(inferred, shape))) yield shapeComment(shape);
-  const names = isGraph ? ['source', 'target', 'weight'] : ['row', 'col', 'value'];
-  if (hasHeader) yield `${names.slice(0, pattern ? 2 : 3).join(delimiter)}\n`;
+  // The first entry of a single row could pass for a line of sizes.
+  const isShown = sameList(inferred, shape) && rows.length > 0 && (!isGraph || rows[0] !== rows.at(-1));
+  if (!isShown && !(rowLabels && columnLabels)) yield shapeComment(shape);
+  yield declareLabels(request, rows, cols, isGraph);
+  const names = (isGraph ? ['source', 'target', 'weight'] : ['row', 'col', 'value']).slice(0, pattern ? 2 : 3);
+  if (format !== 'edges' || labelled || !' \t'.includes(delimiter)) yield `${names.join(delimiter)}\n`;
+  else if (!request.isNamed) yield `# ${names.join(delimiter)}\n`;
+
+  const [rowCells, columnCells] = [rowLabels?.map(labelCell), columnLabels?.map(labelCell)];
   const spell = spellerOf(record);
   for (let k = 0; k < rows.length; k++) {
-    const ends = labels ? `${labels[0][rows[k]]}${delimiter}${labels[1][cols[k]]}` : `${rows[k]}${delimiter}${cols[k]}`;
+    const ends = `${rowCells?.[rows[k]] ?? rows[k]}${delimiter}${columnCells?.[cols[k]] ?? cols[k]}`;
     yield pattern ? `${ends}\n` : `${ends}${delimiter}${spell(k)}\n`;
   }
 }
@@ -70,7 +137,7 @@ export function* edgeText(request: Request, record: CoordsRecord): Generator<str
 export function* tensorText(request: Request, record: CoordsRecord): Generator<string> {
   checkReal(request, record);
   const { shape, coords, values } = record;
-  if (shape.length < 3) yield `${TENSOR_COMMENT}\n`;
+  if (shape.length < 3 || !request.isNamed) yield `${TENSOR_COMMENT}\n`;
   if (values.length === 0 || !sameList(extentOf(record), shape)) yield shapeComment(shape);
   const spell = spellerOf(record);
   for (let k = 0; k < values.length; k++) {
@@ -84,11 +151,13 @@ export function* svmlightText(request: Request, record: CoordsRecord): Generator
   const shape = matrixShape(request, record);
   checkReal(request, record);
   const [rows, cols = new Int32Array(rows.length)] = record.coords;
+  if (!request.isNamed) yield '# Column indices are one-based\n';
   if (shape[0] === 0 || extentOf({ ...record, coords: [cols] })[0] !== shape[1]) yield shapeComment(shape);
   const spell = spellerOf(record);
   for (let row = 0, k = 0; row < shape[0]; row++) {
-    const target = String(request.rowLabels?.[row] ?? '') || '0';
-    if (!isTarget(target)) {
+    const target = request.rowLabels?.[row] ?? '0';
+    // A row may have no target, but then only its features show that it is there.
+    if (target === '' ? rows[k] !== row : !isTarget(target)) {
       throw new ArgumentError(
         `${request.operation}: svmlight's rowLabels are its targets, and must be numbers, not ${show(target)}.`,
       );
