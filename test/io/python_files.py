@@ -38,7 +38,7 @@ def make():
         np.save(f"same-{code}-big-fortran.npy", np.asfortranarray(M.astype(">" + code)))
     np.save("pickled.npy", np.array([{}], dtype=object))
     np.save("huge.npy", np.array([2**53 + 1]))
-    np.savetxt("same-savetxt.txt", M)
+    np.savetxt("same-savetxt-dense.txt", M)
     scipy.io.hb_write("same-hb.rua", A.tocsc())
     scipy.io.mmwrite("same-market.mtx", A)
     scipy.io.mmwrite("other.mtx", np.ones((2, 1)))
