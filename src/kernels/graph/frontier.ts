@@ -4,6 +4,8 @@
  */
 import {
   type BoundOf,
+  breakIf,
+  constant,
   type Expr,
   forRange,
   input,
@@ -11,6 +13,7 @@ import {
   kernel,
   output,
   struct,
+  variable,
   view,
   when,
 } from '../../compiler/language.js';
@@ -72,4 +75,48 @@ export const pushLevel = kernel(
       const end = edges.idx.at(edge);
       when(levels.atomic('min', end, level.to('u32')).to('i32').eq(UNREACHED), () => frontier.add(end));
     }),
+);
+
+/** How many vertices ahead a lone item fetches a row's pointer, and half as many its edges. */
+const AHEAD = 16;
+
+/** As `pushLevel`, for one item on a CPU. With no atomics to wait for, its cache misses overlap. */
+export const pushLevelAlone = kernel(
+  'pushLevelAlone',
+  { frontier: struct(FIELDS), edges, level: int, levels: output('i32') },
+  ({ frontier: { lists, round, from, to, longest }, edges: { ptr, idx }, level, levels }) => {
+    const [size, added] = [lists.at(round), variable(0)];
+    const vertexAt = (k: Expr): Expr => lists.at(from.add(k.min(size.sub(1))));
+    forRange(0, size.le(longest).select(size, 0), (k) => {
+      ptr.prefetch(vertexAt(k.add(AHEAD)));
+      idx.prefetch(ptr.at(vertexAt(k.add(AHEAD / 2))));
+      levels.prefetch(vertexAt(k.add(AHEAD / 2)));
+      const vertex = vertexAt(k);
+      forRange(ptr.at(vertex), ptr.at(vertex.add(1)), (edge) => {
+        // The source is never added, so there is room to list a vertex before knowing whether it counts.
+        const end = idx.at(edge);
+        const isNew = levels.at(end).eq(UNREACHED);
+        levels.update(end, (known) => isNew.select(level, known));
+        lists.store(to.add(added), end);
+        added.set(added.add(isNew.to('i32')));
+      });
+    });
+    lists.store(round.add(1), added);
+  },
+);
+
+/** Marks each unreached vertex that has an edge from `level`. Most find one among their first few. */
+export const pullLevel = kernel(
+  'pullLevel',
+  { incoming: edges, level: int, levels: input('i32'), reached: output('bool') },
+  ({ incoming: { ptr, idx }, level, levels, reached }, vertex) => {
+    const isReached = variable(constant('bool', false));
+    when(levels.at(vertex).eq(UNREACHED), () =>
+      forRange(ptr.at(vertex), ptr.at(vertex.add(1)), (edge) => {
+        isReached.set(levels.at(idx.at(edge)).eq(level));
+        breakIf(isReached);
+      }),
+    );
+    reached.store(vertex, isReached);
+  },
 );

@@ -10,7 +10,7 @@ import { reduce } from '../reduce/reduce.js';
 import { countNonzero } from '../reduce/statistics.js';
 import { numberIn, withRows } from './adjacency.js';
 
-/** A frontier of over one vertex in so many is pulled, by a product. */
+/** A frontier of over one vertex in so many is pulled. */
 const PULL_ABOVE_ONE_IN = 32;
 
 /** The most rounds that are pushed between two looks from the host. */
@@ -25,8 +25,8 @@ type Frontier = Record<'round' | 'from' | 'to' | 'longest' | 'items' | 'lanes', 
 /** Launches round `number` of the search, counted from 1, which touches about `work` elements. */
 export type Push = (job: Job, graph: Csr, frontier: Frontier, round: { number: number; work: number }) => void;
 
-/** Runs a round by a product, and gives a mask of the vertices that it changed. */
-export type Pull = () => Dense;
+/** Runs round `number` along every vertex's edges in, and gives a mask of the vertices that it changed. */
+export type Pull = (number: number) => Dense;
 
 /** Small frontiers push along their edges and large ones are pulled (Beamer et al., 2012), so no round is wasteful. */
 export class Wave {
@@ -61,7 +61,7 @@ export class Wave {
   async pull(): Promise<void> {
     const { task } = this;
     await task.pause();
-    const changed = task.run(this.pullRound as Pull);
+    const changed = task.run(() => (this.pullRound as Pull)(this.rounds + 1));
     this.replaceUnlisted(changed);
     this.rounds++;
     this.batch = 1;
