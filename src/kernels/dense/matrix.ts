@@ -1,7 +1,10 @@
 /** Blocks of dense matrices, as the blocked factorisations name them: views, copies and products. */
 import {
+  type ArgumentsOf,
   type BoundOf,
+  cast,
   type Expr,
+  forRange,
   input,
   int,
   kernel,
@@ -9,12 +12,11 @@ import {
   type Memory,
   output,
   type Param,
+  type Params,
   type Source,
   struct,
   type Value,
   view,
-  cast,
-  forRange,
 } from '../../compiler/language.js';
 import { type DType, isComplex } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
@@ -125,19 +127,41 @@ export function forElements(
   forRange(left, cols.min(left.add(CPU_TILE)), (j) => forRange(top, rows.min(top.add(CPU_TILE)), (i) => body(i, j)));
 }
 
-const copyKernel = memo((source: DType, target: DType, conjugates: boolean, onGpu: boolean) =>
-  kernel('copyMatrix', { from: submatrix(source, 'input'), to: submatrix(target, 'output') }, ({ from, to }, item) =>
-    forElements(onGpu, to, item, (i, j) =>
-      to.store(i, j, cast(conjugates ? from.at(i, j).conj() : from.at(i, j), target)),
+/** A kernel that gives each element (i, j) of a matrix its `entry`, as a function that runs it. */
+export function tabulation<P extends Params>(
+  name: string,
+  type: DType,
+  params: P,
+  entry: (args: BoundOf<P>, i: Expr, j: Expr) => Value,
+): (job: Job, target: Submatrix, args: ArgumentsOf<P>) => void {
+  const kernelFor = memo((onGpu: boolean) =>
+    kernel(name, { target: submatrix(type, 'output'), args: struct(params) }, ({ target, args }, item) =>
+      forElements(onGpu, target, item, (i, j) => target.store(i, j, entry(args, i, j))),
     ),
+  );
+  return (job, target, args) =>
+    job.run(kernelFor(job.onGpu), countElementItems(job, target), { target, args }, target.rows * target.cols);
+}
+
+const copyEntries = memo((source: DType, type: DType, conjugates: boolean) =>
+  tabulation('copyMatrix', type, { from: submatrix(source, 'input') }, ({ from }, i, j) =>
+    cast(conjugates ? from.at(i, j).conj() : from.at(i, j), type),
   ),
 );
 
 /** to = from, in `to`'s dtype. They are in different buffers. */
 export function copyMatrix(job: Job, from: Submatrix, to: Submatrix): void {
   if (to.rowStride !== 1 && to.colStride === 1) return copyMatrix(job, transposeOf(from), transposeOf(to));
-  const copy = copyKernel(from.buffer.type, to.buffer.type, !from.conjugated !== !to.conjugated, job.onGpu);
-  job.run(copy, countElementItems(job, to), { from, to }, to.rows * to.cols);
+  copyEntries(from.buffer.type, to.buffer.type, !from.conjugated !== !to.conjugated)(job, to, { from });
+}
+
+/** A matrix that this job made, in `type`: itself, or a column-major copy that takes its place. */
+export function roundedTo(job: Job, A: Submatrix, type: DType): Submatrix {
+  if (A.buffer.type === type) return A;
+  const copy = newMatrix(job, type, A.rows, A.cols);
+  copyMatrix(job, A, copy);
+  job.free(A.buffer);
+  return copy;
 }
 
 /** A copy with no gaps and no pending conjugation, which lies the way that A does. */

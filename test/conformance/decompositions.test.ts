@@ -1,0 +1,187 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { epsilonOf, realOf } from '../../src/core/dtype.js';
+import { dense, type DenseArray, type DType } from '../../src/index.js';
+import { eigh, pinv, qr, svd } from '../../src/linalg/index.js';
+import {
+  added,
+  adjoint,
+  assertNear,
+  assertValues,
+  denseOf,
+  diagonalOf,
+  type Grid,
+  identity,
+  largest,
+  product,
+  randomGrid,
+  reflection,
+  tabulate,
+} from '../linalg/plain-matrices.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { gridOn, isThorough, solverTypes } from '../support/systems.js';
+
+type Kind = (m: number, n: number, dtype: DType) => Grid;
+
+/** The first three have simple, repeated and negligible values, and run on every device. */
+const KINDS: Record<string, Kind> = {
+  random: (m, n, dtype) => randomGrid(m, n, dtype, m + n),
+  'rank two': (m, n, dtype) => product(randomGrid(m, 2, dtype, 1), randomGrid(2, n, dtype, 2)),
+  shift: (m, n) => tabulate(m, n, (i, j) => Number(j === i + 1)),
+  zero: (m, n) => tabulate(m, n, () => 0),
+  ones: (m, n) => tabulate(m, n, () => 1),
+  'mostly zero': (m, n, dtype) => randomGrid(m, n, dtype, 3, 0.15),
+  'graded down': (m, n) => tabulate(m, n, (i, j) => 10 ** (-i - j)),
+  'graded up': (m, n) => tabulate(m, n, (i, j) => Math.sin(i * j + 1) * 2 ** (i + j - m - n)),
+  Hilbert: (m, n) => tabulate(m, n, (i, j) => 1 / (i + j + 1)),
+  'nearly the identity': (m, n, dtype) =>
+    added(
+      tabulate(m, n, (i, j) => Number(i === j)),
+      randomGrid(m, n, dtype, 4),
+      8 * epsilonOf(dtype),
+    ),
+  'glued Wilkinson': (m, n) =>
+    tabulate(m, n, (i, j) => (i === j ? Math.abs((i % 11) - 5) : j === i + 1 ? (j % 11 ? 1 : 1e-7) : 0) / 10),
+};
+
+const SHAPES = [
+  [9, 4],
+  [4, 5],
+  [1, 1],
+  [1, 5],
+  [5, 1],
+  [2, 2],
+  [4, 9],
+  [23, 23],
+];
+
+async function listOf(vector: DenseArray) {
+  return Array.from<number>((await vector.read()).toTypedArray());
+}
+
+describeDevices('dense decompositions', (target) => {
+  const { device, name } = target;
+  const test = (title: string, check: () => Promise<unknown>) =>
+    it(title, async () => void (await withoutLeaks(device, check)));
+  const isSimulated = device.capabilities.schedule === 'gpu' && name !== 'cuda';
+
+  for (const dtype of solverTypes(target)) {
+    const tolerance = 200 * epsilonOf(dtype);
+    const on = (A: Grid) => denseOf(A, dtype, device);
+    const assertOrthonormal = (Q: Grid) => assertNear(product(adjoint(Q), Q), identity(Q[0].length), tolerance);
+
+    async function checkQr(A: Grid) {
+      const { q, r } = qr(on(A));
+      const [Q, R] = [await gridOn(q), await gridOn(r)];
+      assert.deepEqual([q.dtype, r.dtype, R.length], [dtype, dtype, Math.min(A.length, A[0].length)]);
+      assertNear(product(Q, R), A, tolerance);
+      assertOrthonormal(Q);
+      assert.equal(largest(R.map((row, i) => row.slice(0, i))), 0);
+      assert.ok(R.every((row, i) => row[i].im === 0));
+    }
+
+    async function checkSvd(A: Grid) {
+      const { u, s, vt } = svd(on(A));
+      const [U, values, Vt] = [await gridOn(u), await listOf(s), await gridOn(vt)];
+      assert.deepEqual([u.dtype, s.dtype, vt.dtype], [dtype, realOf(dtype), dtype]);
+      assertNear(product(U, diagonalOf(values), Vt), A, tolerance);
+      assertOrthonormal(U);
+      assertOrthonormal(adjoint(Vt));
+      assert.deepEqual(
+        values,
+        values.map(Math.abs).sort((a, b) => b - a),
+      );
+    }
+
+    async function checkEigh(B: Grid) {
+      const A = added(B, adjoint(B));
+      const { values, vectors } = eigh(on(A));
+      const [list, V] = [await listOf(values), await gridOn(vectors)];
+      assert.deepEqual([values.dtype, vectors.dtype], [realOf(dtype), dtype]);
+      assertNear(product(A, V), product(V, diagonalOf(list)), tolerance);
+      assertOrthonormal(V);
+      assert.deepEqual(
+        list,
+        list.toSorted((a, b) => a - b),
+      );
+    }
+
+    for (const [kind, make] of Object.entries(KINDS).slice(0, isSimulated ? 3 : undefined)) {
+      test(`multiply back to a matrix of ${dtype} that is ${kind}`, async () => {
+        for (const [m, n] of SHAPES.slice(0, isSimulated ? 2 : undefined)) {
+          await checkQr(make(m, n, dtype));
+          await checkSvd(make(m, n, dtype));
+          await checkEigh(make(n, n, dtype));
+        }
+      });
+    }
+
+    test(`factor ${dtype} matrices of several panels, and tall ones in pieces`, async () => {
+      await checkQr(KINDS.random(19, 18, dtype));
+      await checkQr(KINDS.random(531, 3, dtype));
+      await checkSvd(KINDS.random(2, 531, dtype));
+      await checkSvd(KINDS.random(19, 18, dtype));
+    });
+
+    if (!isSimulated && (isThorough(target) ? realOf(dtype) === 'f64' : true)) {
+      test(`factor ${dtype} matrices that are too large for one team`, async () => {
+        await checkQr(KINDS.random(70, 90, dtype));
+        await checkSvd(KINDS.random(150, 120, dtype));
+        await checkEigh(KINDS.random(135, 135, dtype));
+      });
+    }
+
+    test(`eigh finds planted eigenvalues of ${dtype}, repeated ones included`, async () => {
+      const planted = [-3, -3, 0, 0, 0, 1e-9, 1, 2, 2, 7];
+      const Q = product(reflection(10, dtype, 1), reflection(10, dtype, 2));
+      const { values } = eigh(on(product(Q, diagonalOf(planted), adjoint(Q))));
+      assertValues(await values.read(), planted, tolerance);
+    });
+
+    test(`pinv inverts the singular values of ${dtype} that are not zero`, async () => {
+      const [U, V] = [reflection(6, dtype, 3), reflection(4, dtype, 4)];
+      const middle = (rows: number, cols: number, values: number[]) =>
+        tabulate(rows, cols, (i, j) => (i === j ? values[i] : 0));
+      const A = on(product(U, middle(6, 4, [4, 2, 0.5, 0]), V));
+      assertNear(await gridOn(pinv(A)), product(V, middle(4, 6, [0.25, 0.5, 2, 0]), U), tolerance);
+      assertNear(await gridOn(pinv(A.H, { rtol: 0.2 })), product(U, middle(6, 4, [0.25, 0.5, 0, 0]), V), tolerance);
+    });
+
+    test(`neither overflow nor underflow in ${dtype}`, async () => {
+      for (const size of realOf(dtype) === 'f64' ? [1e300, 1e-300] : [1e35, 1e-30]) {
+        const A = on(tabulate(2, 2, (i, j) => (i === j ? 2 : 1) * size));
+        assertValues(await eigh(A).values.read(), [size, 3 * size], tolerance * size);
+        assertValues(await svd(A).s.read(), [3 * size, size], tolerance * size);
+        assertNear([[(await gridOn(qr(A).r))[0][0]]], diagonalOf([-Math.sqrt(5) * size]), tolerance * size);
+        const inverse = tabulate(2, 2, (i, j) => (i === j ? 2 : -1) / 3 / size);
+        assertNear(await gridOn(pinv(A)), inverse, tolerance / size);
+      }
+    });
+  }
+
+  const [dtype] = solverTypes(target);
+
+  test('take empty matrices', async () => {
+    const zeros = (...shape: number[]) => dense.zeros(shape, { dtype, device });
+    assert.deepEqual((await qr(zeros(0, 3)).r.read()).shape, [0, 3]);
+    assert.deepEqual((await qr(zeros(600, 0)).q.read()).shape, [600, 0]);
+    assert.deepEqual((await svd(zeros(3, 0)).u.read()).shape, [3, 0]);
+    assert.deepEqual((await eigh(zeros(0, 0)).vectors.read()).shape, [0, 0]);
+    assert.deepEqual((await pinv(zeros(0, 2)).read()).shape, [2, 0]);
+  });
+
+  test('name the first entry that they cannot take', async () => {
+    const refuses = (work: (D: DenseArray) => unknown, rows: number[][], message: RegExp) => {
+      const D = denseOf(
+        tabulate(rows[0].length, rows.length, (i, j) => rows[j][i]),
+        dtype,
+        device,
+      ).T;
+      return assert.rejects(async () => (work(D), await device.sync()), { name: 'ArgumentError', message });
+    };
+    const finite = [1, 2, 3];
+    await refuses(svd, [finite, [1, 2, NaN], [NaN, 2, 3]], /svd: entry \(1, 2\) is NaN/);
+    await refuses(qr, [[1, -Infinity, 3], finite], /qr: entry \(0, 1\) is -Infinity/);
+    await refuses(eigh, [finite, [2, 1, 0], [0, 0, 1]], /entry \(2, 0\) does not mirror entry \(0, 2\)/);
+  });
+});
