@@ -12,6 +12,10 @@ const FOUND_BY_PATH = [
   ...filesIn('src/bench/suites'),
 ];
 
+/** Packages and Node's own modules, but not the bundler's helpers. */
+const isPackage = (name, importer, resolved) =>
+  importer !== undefined && !resolved && /^(?!\.|@oxc-project)/.test(name);
+
 function bundle(sources, folder, options) {
   const core = {
     name: 'core',
@@ -21,8 +25,7 @@ function bundle(sources, folder, options) {
   return build({
     cwd: root,
     input: Object.fromEntries(sources.map((path) => [relative('src', path).replace(/\.ts$/, ''), path])),
-    // Packages and Node's own modules, but not the bundler's helpers.
-    external: (name, importer, resolved) => importer !== undefined && !resolved && /^(?!\.|@oxc-project)/.test(name),
+    external: isPackage,
     platform: 'neutral',
     preserveEntrySignatures: 'strict',
     transform: { target: 'es2022' },
@@ -50,5 +53,8 @@ const sourcesOf = (entries) => entries.map(({ source }) => source);
 await bundle([...sourcesOf(entryPoints()), ...FOUND_BY_PATH], dist);
 await bundle(sourcesOf(entryPoints().filter(({ browser }) => browser)), join(dist, 'browser'), {
   plugins: [outsideNode],
+  // In a browser the text decoder is a few lines around the platform's: too little to ask of an import map.
+  external: (name, ...rest) => !name.startsWith('@exodus/bytes') && isPackage(name, ...rest),
+  resolve: { conditionNames: ['browser', 'import', 'default'] },
   optimization: { inlineConst: { mode: 'smart', pass: 2 } },
 });

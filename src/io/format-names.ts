@@ -19,6 +19,7 @@ export const FORMATS = [
   'konect',
   '10x',
   'h5',
+  'mat',
 ] as const;
 
 /**

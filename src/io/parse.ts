@@ -12,11 +12,14 @@ import { PROBLEM_LINE, readDimacs } from './formats/dimacs.js';
 import { BOEING_HEADER, readHarwellBoeing } from './formats/harwell-boeing.js';
 import { HDF5_MAGIC, readHdf5 } from './formats/hdf5.js';
 import { KONECT_HEADER, readKonect } from './formats/konect.js';
+import { readMatlab5 } from './formats/matlab-5.js';
+import { readMatlab7 } from './formats/matlab-7.js';
 import { BANNER, readMatrixMarket } from './formats/matrix-market.js';
 import { readMetis } from './formats/metis.js';
 import { NPY_MAGIC, readNpy } from './formats/npy.js';
 import { readNpz } from './formats/npz.js';
 import { OCTAVE_HEADER, readOctave } from './formats/octave.js';
+import { readSingleCell } from './formats/single-cell.js';
 import { readSmtx, SMTX_START } from './formats/smtx.js';
 import { BASE_COMMENT, readSvmlight, SVMLIGHT_ROW } from './formats/svmlight.js';
 import type { FileOption, Settings } from './options.js';
@@ -34,10 +37,6 @@ const LARGEST_USER_BLOCK = 2 ** 20;
 
 /** What people may take for a matrix file, and what to do about it. */
 const NOT_READ: [RegExp, string][] = [
-  [
-    /^MATLAB \d/,
-    'it is a MATLAB .mat file. Save the matrix as Matrix Market, or through scipy.io.loadmat and save_npz.',
-  ],
   [
     /^(PAR1[^ -~]|ARROW1\0)/,
     "it is a Parquet or Arrow file. Load its table, and pass that to fromArrow, of 'lacuna/interop'.",
@@ -93,7 +92,7 @@ async function parseText(input: Input): Promise<ArrayRecord> {
   const hasBanner = BANNER.test(head) || /^\s*%%MatrixMarket/i.test(head);
   if (hasBanner) checkProven(origin, 'Matrix Market', 'mtx', '10x');
   const format = hasBanner ? 'mtx' : (origin.settings.format ?? formatOfText(head, formatOfName(origin.name)));
-  if (format === 'npy' || format === 'npz' || format === 'h5')
+  if (format === 'npy' || format === 'npz' || format === 'h5' || (format === 'mat' && origin.settings.format))
     throw origin.error(`it does not start as an .${format} file does.`);
   if (/^.?\0/s.test(head) || (!(format && format in TEXT_FORMATS) && /^[^#%\r\n]*\0/m.test(head))) {
     const line = head.slice(0, head.indexOf('\0')).split(/\r\n?|\n/).length;
@@ -106,11 +105,11 @@ async function parseText(input: Input): Promise<ArrayRecord> {
   return read(input, head);
 }
 
-/** HDF5 may start after a block of the user's own, of 512 bytes or a greater power of two. So does a MATLAB file. */
+/** HDF5 may start after a block of the user's own, of 512 bytes or a greater power of two. */
 async function followsUserBlock(input: Input): Promise<boolean> {
   if ((input.origin.settings.format ?? formatOfName(input.origin.name)) !== 'h5') return false;
   const head = await input.peek(LARGEST_USER_BLOCK + HDF5_MAGIC.length);
-  for (let at = 512; at < head.length; at *= 2) if (holds(head, HDF5_MAGIC, at)) return !holds(head, 'MATLAB');
+  for (let at = 512; at < head.length; at *= 2) if (holds(head, HDF5_MAGIC, at)) return true;
   return false;
 }
 
@@ -143,10 +142,15 @@ async function parseInput(input: Input, wrappings: number): Promise<ArrayRecord>
     origin.takes('an .npy file', []);
     return readNpy(input);
   }
+  if (/^MATLAB \d\.\d MAT/.test(String.fromCharCode(...head))) {
+    checkProven(origin, 'a .mat file', 'mat');
+    origin.takes('a .mat file', ['member']);
+    return holds(head, 'MATLAB 7') ? readHdf5(input, readMatlab7) : readMatlab5(input);
+  }
   if (holds(head, HDF5_MAGIC) || (await followsUserBlock(input))) {
     checkProven(origin, 'HDF5', 'h5', '10x');
     origin.takes('HDF5', ['member', 'duplicates', 'geneLabels']);
-    return readHdf5(input);
+    return readHdf5(input, readSingleCell);
   }
   if (isZip(head)) return parseZip(input, parseInner);
   const record = isTar(head)

@@ -53,6 +53,9 @@ test('files from public collections have the sizes that those publish', needsSam
     ['out.moreno_crime_crime', [829, 551], 1476],
     ['rome99.gr', [3353, 3353], 4444],
     ['soc-sign-bitcoinotc.csv.gz', [6006, 6006], 35592, { format: 'edges' }],
+    ['Reed98.mat', [962, 962], 37624],
+    ['CONT-050.mat', [4998, 2597], 14602, { member: 'A' }],
+    ['adata.h5ad', [30, 20], 239],
     ['filtered_feature_bc_matrix.h5', [507, 1107], 23866],
   ] as const) {
     const A = await readSparse(samplePath(`samples/${name}`), options);

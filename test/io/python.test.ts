@@ -14,6 +14,7 @@ const M = [
   [0, 0, -3, 0],
 ];
 const scipy = needsScipy();
+const h5py = needs('h5py', spawnSync(python, ['-c', 'import h5py']).status === 0);
 
 function runPython(command: string, folder: string) {
   return execFileSync(python, ['-W', 'ignore', join(root, 'test/io/python_files.py'), command, folder], {
@@ -50,26 +51,38 @@ test('what SciPy, NumPy and tar write is read', scipy, async () => {
   await assert.rejects(open('huge.npy'), { name: 'DTypeError', message: /9007199254740993/ });
 });
 
-test(
-  '10x and AnnData files give their matrix and labels',
-  needs('h5py', spawnSync(python, ['-c', 'import h5py']).status === 0),
-  async () => {
-    const folder = scratchFolder();
-    runPython('make_hdf5', folder);
-    for (const name of ['v3.h5', 'v2.h5', 'csr.h5ad', 'csc.h5ad', 'dense.h5ad']) {
-      const { array, rowLabels, columnLabels } = await readLabelled(join(folder, name));
-      assert.deepEqual([array.toArray(), rowLabels, columnLabels], [M, ['r0', 'r1'], ['c0', 'c1', 'c2', 'c3']], name);
-    }
-    const part = (member: string) => readLabelled(join(folder, 'dense.h5ad'), { member });
-    const [pca, loadings] = [await part('obsm/pca'), await part('varm/loadings')];
-    assert.deepEqual([pca.rowLabels, pca.columnLabels], [['r0', 'r1'], undefined]);
-    assert.deepEqual([loadings.rowLabels, loadings.columnLabels], [['c0', 'c1', 'c2', 'c3'], undefined]);
-    assert.deepEqual((await part('layers/complex')).array.get(0, 3), { re: 0, im: 2 });
-    assert.deepEqual((await read(join(folder, 'block.h5'))).toArray(), M);
-    await assert.rejects(read(readFileSync(join(folder, 'v3.h5')).subarray(0, 2000)), { name: 'FormatError' });
-    await assert.rejects(read(join(folder, 'csr.h5ad'), { member: 'layers/counts' }), /no matrix at "layers\/counts"/);
-  },
-);
+test('10x and AnnData files give their matrix and labels', h5py, async () => {
+  const folder = scratchFolder();
+  runPython('make_hdf5', folder);
+  for (const name of ['v3.h5', 'v2.h5', 'csr.h5ad', 'csc.h5ad', 'dense.h5ad']) {
+    const { array, rowLabels, columnLabels } = await readLabelled(join(folder, name));
+    assert.deepEqual([array.toArray(), rowLabels, columnLabels], [M, ['r0', 'r1'], ['c0', 'c1', 'c2', 'c3']], name);
+  }
+  const part = (member: string) => readLabelled(join(folder, 'dense.h5ad'), { member });
+  const [pca, loadings] = [await part('obsm/pca'), await part('varm/loadings')];
+  assert.deepEqual([pca.rowLabels, pca.columnLabels], [['r0', 'r1'], undefined]);
+  assert.deepEqual([loadings.rowLabels, loadings.columnLabels], [['c0', 'c1', 'c2', 'c3'], undefined]);
+  assert.deepEqual((await part('layers/complex')).array.get(0, 3), { re: 0, im: 2 });
+  assert.deepEqual((await read(join(folder, 'block.h5'))).toArray(), M);
+  await assert.rejects(read(readFileSync(join(folder, 'v3.h5')).subarray(0, 2000)), { name: 'FormatError' });
+  await assert.rejects(read(join(folder, 'csr.h5ad'), { member: 'layers/counts' }), /no matrix at "layers\/counts"/);
+});
+
+test('a .mat file of either version gives its one sparse matrix, or the variable that is named', h5py, async () => {
+  const folder = scratchFolder();
+  runPython('make_mat', folder);
+  for (const name of ['plain', 'packed', 'problem', 'dense', 'cell', 'hdf5'])
+    assert.deepEqual((await read(join(folder, `same-${name}.mat`))).toArray(), M, name);
+  assert.deepEqual((await read(join(folder, 'same-problem.mat'), { member: 'Problem.aux.c' })).toArray(), M);
+  await assert.rejects(read(join(folder, 'kinds.mat')), /several matrices.*"Z", "L", "E"/);
+  for (const name of ['kinds.mat', 'same-hdf5.mat']) {
+    const [Z, L, T, E] = await Promise.all([...'ZLTE'].map((member) => read(join(folder, name), { member })));
+    assert.deepEqual([Z.get(0, 3), L.dtype, L.sum().item(), E.shape], [{ re: 0, im: 2 }, 'bool', 3, [2, 4]]);
+    assert.deepEqual([T.dtype, JSON.stringify(T.toArray())], ['f32', '[[[1,0],[0,2]],[[0,0],[-3,0]]]']);
+    await assert.rejects(read(join(folder, name), { member: 'Q' }), /no matrix "Q"/);
+    await assert.rejects(read(readFileSync(join(folder, name)).subarray(0, -9)), { name: 'FormatError' });
+  }
+});
 
 test('SciPy and NumPy read back what is written', scipy, async () => {
   const folder = scratchFolder();

@@ -1,6 +1,6 @@
 """The other side of python.test.ts.
 
-make FOLDER, make_hdf5 FOLDER: writes files as SciPy, NumPy, tarfile and h5py do. Those named same-* hold M.
+make FOLDER, make_hdf5 FOLDER, make_mat FOLDER: writes files as SciPy, NumPy, tarfile and h5py do. Those named same-* hold M.
 load FOLDER: prints, as JSON, what those libraries read from each file.
 """
 
@@ -63,7 +63,7 @@ def make_hdf5():
     import h5py
 
     def store(group, matrix):
-        group.create_dataset("data", data=matrix.data.astype("f4"), compression="gzip")
+        group.create_dataset("data", data=matrix.data.astype("f4"), compression="gzip" if matrix.format == "csc" else "lzf")
         group["indices"] = matrix.indices.astype("i8")
         group["indptr"] = matrix.indptr
         return group
@@ -94,6 +94,39 @@ def make_hdf5():
         file["M"] = M
 
 
+def make_mat():
+    import h5py
+
+    S = sp.csc_array(M)
+    for name, packed in (("plain", False), ("packed", True)):
+        scipy.io.savemat(f"same-{name}.mat", {"note": "text", "A": S, "b": [1.0, 2]}, do_compression=packed)
+    scipy.io.savemat("same-problem.mat", {"Problem": {"name": "x", "A": S, "Zeros": S * 2, "aux": {"c": M}}})
+    scipy.io.savemat("same-dense.mat", {"M": M.astype("i2")})
+    cells = np.empty(2, object)
+    cells[:] = ["text", S]
+    scipy.io.savemat("same-cell.mat", {"C": cells})
+    scipy.io.savemat("kinds.mat", {"Z": S * 1j, "L": S != 0, "T": M.reshape(2, 2, 2).astype("f4"), "E": S * 0})
+
+    def mark(entity, kind, **more):
+        entity.attrs.update({"MATLAB_class": np.bytes_(kind), **more})
+        return entity
+
+    def store(parent, name, kind, data):
+        group = mark(parent.create_group(name), kind, MATLAB_sparse=np.uint64(2))
+        group["jc"] = S.indptr.astype("u8") * (data is not None)
+        if data is not None:
+            group["data"], group["ir"] = data, S.indices.astype("u8")
+
+    with h5py.File("same-hdf5.mat", "w", userblock_size=512) as file:
+        store(mark(file.create_group("Problem"), "struct"), "A", "double", S.data)
+        store(file, "Z", "double", (S.data * 1j).view([("real", "f8"), ("imag", "f8")]))
+        store(file, "L", "logical", np.ones(3, "u1"))
+        store(file, "E", "double", None)
+        mark(file.create_dataset("T", data=M.reshape(2, 2, 2).astype("f4").T), "single")
+    with open("same-hdf5.mat", "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\x02IM")
+
+
 def load_one(name):
     if ".mtx" in name:
         return scipy.io.mmread(name)
@@ -118,4 +151,4 @@ def load():
 
 
 os.chdir(sys.argv[2])
-{"make": make, "make_hdf5": make_hdf5, "load": load}[sys.argv[1]]()
+{"make": make, "make_hdf5": make_hdf5, "make_mat": make_mat, "load": load}[sys.argv[1]]()

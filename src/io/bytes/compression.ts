@@ -4,7 +4,9 @@ import { inNode, nodeModule } from '../../core/node.js';
 import type { Origin } from '../origin.js';
 import { CHUNK_BYTES, type Chunks, holds, Input } from './input.js';
 
-type Wrapping = 'gzip' | 'deflate-raw';
+type Wrapping = 'gzip' | 'deflate' | 'deflate-raw';
+
+const NODE_INFLATERS = { gzip: 'createGunzip', deflate: 'createInflate', 'deflate-raw': 'createInflateRaw' } as const;
 
 /** More than gzip saves on the text of any ordinary matrix. */
 const LIKELY_EXPANSION = 16;
@@ -13,7 +15,7 @@ const OTHER_COMPRESSORS = { bzip2: 'BZh', xz: '\xfd7zXZ', zstd: '\x28\xb5\x2f\xf
 
 function inflateInNode(chunks: Chunks, wrapping: Wrapping): Chunks {
   const [zlib, { pipeline, Readable }] = [nodeModule('zlib'), nodeModule('stream')];
-  const inflater = (wrapping === 'gzip' ? zlib.createGunzip : zlib.createInflateRaw)({ chunkSize: CHUNK_BYTES });
+  const inflater = zlib[NODE_INFLATERS[wrapping]]({ chunkSize: CHUNK_BYTES });
   // A failure on either side destroys the inflater, and so reaches whoever iterates over it.
   return pipeline(Readable.from(chunks, { objectMode: false }), inflater, () => undefined);
 }
@@ -66,7 +68,7 @@ export async function gunzipped(input: Input): Promise<Input | undefined> {
   return new Input(origin, inflate(origin, input.upTo(), 'gzip'), { likelySize: LIKELY_EXPANSION * input.roomFor(1) });
 }
 
-export function* deflate(chunks: Iterable<Uint8Array>, wrapping: Wrapping): Generator<Uint8Array> {
+export function* deflate(chunks: Iterable<Uint8Array>, wrapping: 'gzip' | 'deflate-raw'): Generator<Uint8Array> {
   const ready: Uint8Array[] = [];
   const collect = (chunk: Uint8Array): void => void ready.push(chunk);
   // No time stamp: the same array gives the same bytes.

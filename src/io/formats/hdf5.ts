@@ -1,13 +1,14 @@
-/** Matrices in 10x Genomics' `.h5` and AnnData's `.h5ad`, through the optional package h5wasm. */
+/** HDF5, through the optional package h5wasm. */
 import type { Dataset, Group } from 'h5wasm';
 import { type DType, type HostArray, isComplex } from '../../core/dtype.js';
 import { FileError, LacunaError } from '../../core/errors.js';
+import { inNode } from '../../core/node.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import type { Input } from '../bytes/input.js';
+import { files } from '../bytes/file.js';
+import { holds, type Input } from '../bytes/input.js';
 import type { Origin } from '../origin.js';
-import type { ArrayRecord, Labels } from '../record.js';
-import { checkCompressed } from './compressed.js';
+import type { ArrayRecord } from '../record.js';
 import { copyIntegers } from './npy.js';
 
 export const HDF5_MAGIC = '\x89HDF\r\n\x1a\n';
@@ -19,18 +20,20 @@ const SLAB = 2 ** 20;
 const [INTEGER, FLOAT, COMPOUND, ENUM] = [0, 1, 6, 8];
 /** Deflate, shuffle, Fletcher-32, szip, n-bit and scale-offset come with the library. */
 const LAST_BUILT_IN_FILTER = 6;
+const LZF_FILTER = 32000;
 
 let filesOpened = 0;
+let hasLzf = false;
 
-function isGroup(entity: unknown): entity is Group {
+export function isGroup(entity: unknown): entity is Group {
   return (entity as Group | null)?.type === 'Group';
 }
 
-function isDataset(entity: unknown): entity is Dataset {
+export function isDataset(entity: unknown): entity is Dataset {
   return (entity as Dataset | null)?.type === 'Dataset';
 }
 
-function child(group: Group, path: string): unknown {
+export function child(group: Group, path: string): unknown {
   let entity: unknown = group;
   for (const name of path.split('/').filter(Boolean)) {
     entity = isGroup(entity) && entity.keys().includes(name) ? entity.get(name) : undefined;
@@ -42,13 +45,13 @@ function child(group: Group, path: string): unknown {
 function dtypeOf({ type, size, signed, compound_type: record }: Dataset['metadata']): DType | undefined {
   if (type === INTEGER || type === ENUM) return size < 4 || (size === 4 && signed) ? 'i32' : 'f64';
   if (type === FLOAT) return size === 4 ? 'f32' : size === 8 ? 'f64' : undefined;
-  // h5py keeps a complex number as a record of two floats.
+  // h5py and MATLAB keep a complex number as a record of two floats.
   const fields = type === COMPOUND ? record?.members.map((field) => field.type === FLOAT && field.name) : undefined;
-  if (String(fields) !== 'r,i') return undefined;
+  if (!['r,i', 'real,imag'].includes(String(fields))) return undefined;
   return size === 8 ? 'c64' : size === 16 ? 'c128' : undefined;
 }
 
-function readNumbers(
+export function readNumbers(
   origin: Origin,
   group: Group,
   name: string,
@@ -63,8 +66,13 @@ function readNumbers(
     const wanted = asIndices ? 'integers' : 'integers, float32, float64, complex64 or complex128';
     throw origin.error(`${dataset.path} should hold ${wanted}.`);
   }
-  const plugin = dataset.filters.find((filter) => filter.id > LAST_BUILT_IN_FILTER);
-  if (plugin) throw origin.error(`${dataset.path} is compressed with ${show(plugin.name)}. Save it with gzip.`);
+  for (const { id, name: filter } of dataset.filters) {
+    if (id <= LAST_BUILT_IN_FILTER || (id === LZF_FILTER && hasLzf)) continue;
+    if (id !== LZF_FILTER) throw origin.error(`${dataset.path} is compressed with ${show(filter)}. Save it with gzip.`);
+    // That package asks for an older h5wasm than it needs.
+    const commands = "npm pkg set 'overrides.h5wasm-plugins.h5wasm=$h5wasm' && npm install h5wasm-plugins";
+    throw new FileError(origin.describe(`reading lzf needs another package. Run: ${commands}`));
+  }
 
   const shape = origin.checkShape(dataset.shape);
   const count = sizeOf(shape);
@@ -82,86 +90,6 @@ function readNumbers(
   return { dtype, values, shape };
 }
 
-function readCompressed(origin: Origin, group: Group, kind: 'csr' | 'csc', sizes: unknown): ArrayRecord {
-  const shape = origin.checkShape(Array.from((sizes ?? []) as ArrayLike<number | bigint>, Number));
-  const { dtype, values } = readNumbers(origin, group, 'data');
-  const [indptr, indices] = ['indptr', 'indices'].map(
-    (name) => readNumbers(origin, group, name, true).values as Int32Array,
-  );
-  return checkCompressed(origin, { kind, shape, dtype, values, indptr, indices });
-}
-
-/** Labels, if they are there and there are `count` of them. */
-function readLabels(entity: unknown, count: number): string[] | undefined {
-  // AnnData keeps strings that may be missing, and categories, in groups.
-  const dataset = isGroup(entity) ? (child(entity, 'values') ?? child(entity, 'codes')) : entity;
-  if (!isDataset(dataset) || dataset.shape?.[0] !== count) return undefined;
-  const categories = isGroup(entity) ? child(entity, 'categories') : undefined;
-  const listed = isGroup(categories) ? child(categories, 'values') : categories;
-  const names = isDataset(listed) ? (listed.value as ArrayLike<unknown>) : undefined;
-  return Array.from(dataset.value as ArrayLike<unknown>, (label) => {
-    // Early AnnData files keep a table of records, whose first field is the index.
-    if (Array.isArray(label)) return String(label[0]);
-    return String(names ? (names[Number(label)] ?? '') : label);
-  });
-}
-
-function readTenX(origin: Origin, group: Group): ArrayRecord {
-  const record = readCompressed(origin, group, 'csc', readNumbers(origin, group, 'shape').values);
-  const [newer, older] =
-    origin.settings.geneLabels === 'name' ? ['features/name', 'gene_names'] : ['features/id', 'genes'];
-  return {
-    ...record,
-    rowLabels: readLabels(child(group, newer) ?? child(group, older), record.shape[0]),
-    columnLabels: readLabels(child(group, 'barcodes'), record.shape[1]),
-  };
-}
-
-/** The data frames that name the rows and the columns of each part of an AnnData file. */
-const ANN_DATA_AXES: [part: RegExp, rows: string, columns?: string][] = [
-  [/^(X$|layers\/)/, 'obs', 'var'],
-  [/^obsm\//, 'obs'],
-  [/^varm\//, 'var'],
-  [/^obsp\//, 'obs', 'obs'],
-  [/^varp\//, 'var', 'var'],
-  [/^raw\/X$/, 'obs', 'raw/var'],
-  [/^raw\.X$/, 'obs', 'raw.var'],
-  [/^raw\/varm\//, 'raw/var'],
-];
-
-function annDataLabels(root: Group, path: string, shape: Shape): Labels {
-  const [, ...frames] = ANN_DATA_AXES.find(([part]) => part.test(path)) ?? [];
-  const [rowLabels, columnLabels] = frames.map((name = '', axis) => {
-    const frame = child(root, name);
-    return readLabels(
-      isGroup(frame) ? child(frame, String(frame.attrs._index?.value ?? '_index')) : frame,
-      shape[axis],
-    );
-  });
-  return { rowLabels, columnLabels };
-}
-
-function readMatrix(origin: Origin, root: Group): ArrayRecord {
-  const names = root.keys();
-  const usual = ['X', 'matrix'].find((name) => names.includes(name)) ?? (names.length === 1 ? names[0] : undefined);
-  const path = origin.settings.member?.replace(/^\//, '') ?? usual;
-  const entity = path === undefined ? undefined : child(root, path);
-  if (isGroup(entity) && entity.keys().includes('shape')) return readTenX(origin, entity);
-
-  origin.refuse('geneLabels', 'not from 10x Genomics');
-  let record: ArrayRecord | undefined;
-  if (path !== undefined && isDataset(entity)) record = { kind: 'dense', ...readNumbers(origin, root, path) };
-  else if (isGroup(entity)) {
-    const { attrs } = entity;
-    const kind = String((attrs['encoding-type'] ?? attrs.h5sparse_format)?.value).slice(0, 3);
-    if (kind === 'csr' || kind === 'csc')
-      record = readCompressed(origin, entity, kind, (attrs.shape ?? attrs.h5sparse_shape)?.value);
-  }
-  if (record && path !== undefined) return { ...record, ...annDataLabels(root, path, record.shape) };
-  const problem = path ? `it has no matrix at ${show(path)}` : 'it does not say which part is the matrix';
-  throw origin.error(`${problem}. Choose one with { member }; its top level has ${show(names)}.`);
-}
-
 async function loadH5wasm(origin: Origin): Promise<typeof import('h5wasm')> {
   try {
     return await import('h5wasm');
@@ -170,11 +98,29 @@ async function loadH5wasm(origin: Origin): Promise<typeof import('h5wasm')> {
   }
 }
 
+/** Gives the library its filter for lzf, if the optional package h5wasm-plugins is there. */
+async function addLzf(library: Awaited<typeof import('h5wasm').ready>): Promise<void> {
+  try {
+    const url = new URL(`${(await import('h5wasm-plugins')).base_url}/plugins/libH5Zlzf.so`);
+    const plugin = inNode ? await files('read').readFile(url) : new Uint8Array(await (await fetch(url)).arrayBuffer());
+    const [folder] = library.get_plugin_search_paths();
+    library.FS.mkdirTree(folder);
+    library.FS.writeFile(`${folder}/libH5Zlzf.so`, plugin);
+    hasLzf = holds(plugin, '\0asm');
+  } catch {
+    // A file that needs it says so.
+  }
+}
+
 /** The file is copied to h5wasm's file system in memory, so that links inside it can reach nothing on disk. */
-export async function readHdf5(input: Input): Promise<ArrayRecord> {
+export async function readHdf5(
+  input: Input,
+  readMatrix: (origin: Origin, root: Group) => ArrayRecord,
+): Promise<ArrayRecord> {
   const { origin } = input;
   const h5 = await loadH5wasm(origin);
   const library = await h5.ready;
+  if (!hasLzf) await addLzf(library);
   const bytes = await input.whole('HDF5 is held in memory: save the matrix alone, as with scipy.sparse.save_npz.');
   const path = `/lacuna-${filesOpened++}.h5`;
   library.FS.writeFile(path, bytes, { canOwn: true } as never);

@@ -60,7 +60,7 @@ async function readHeader(input: Input): Promise<Header> {
   return { code, bigEndian: descr.startsWith('>'), columnMajor: order === 'True', shape };
 }
 
-function swapBytes(bytes: Uint8Array, width: number): void {
+export function swapBytes(bytes: Uint8Array, width: number): void {
   for (let at = 0; at < bytes.length; at += width) {
     for (let low = at, high = at + width - 1; low < high; low++, high--) {
       const byte = bytes[low];
