@@ -4,6 +4,7 @@ import {
   chmodSync,
   cpSync,
   existsSync,
+  mkdirSync,
   readFileSync,
   readdirSync,
   renameSync,
@@ -12,7 +13,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
@@ -50,12 +51,28 @@ export function entryPoints() {
     }));
 }
 
+/** Writes the type declarations that the entry points lead to, and no others. */
+function declareTypes(options) {
+  run(process.execPath, ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck'], options);
+  const needed = new Set(entryPoints().map(({ types }) => join(types)));
+  for (const path of needed) {
+    const imports = readFileSync(join(root, path), 'utf8').matchAll(/(?:from |import\()['"](\.[^'"]*)\.js['"]/g);
+    for (const [, name] of imports) needed.add(join(dirname(path), `${name}.d.ts`));
+  }
+  const kept = [...needed].map((path) => [join(root, path), readFileSync(join(root, path))]);
+  rmSync(join(root, 'dist'), { recursive: true });
+  for (const [path, text] of kept) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text);
+  }
+}
+
 /** Makes `dist/`. Its types are the slow part, and only a program that imports the package needs them. */
 export function build({ types }) {
   install();
   rmSync(join(root, 'dist'), { recursive: true, force: true });
   const quietly = { stdio: ['ignore', 2, 2] };
-  if (types) run(process.execPath, ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck'], quietly);
+  if (types) declareTypes(quietly);
   run(process.execPath, ['scripts/bundle.js'], quietly);
   chmodSync(join(root, 'dist/cli/main.js'), 0o755);
 }

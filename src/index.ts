@@ -25,7 +25,7 @@ export * from './core/errors.js';
 export type { Complex, Scalar } from './core/scalar.js';
 export type { Shape } from './core/shape.js';
 export { cpu, type CpuOptions } from './devices/cpu/device.js';
-export type { Level, LevelKind } from './kernels/levels/level.js';
+export type { Level, LevelKind } from './core/level.js';
 export type { NestedList } from './ops/inspect.js';
 export type { Device, Recording, Stream, StreamOptions } from './runtime/device.js';
 export type { MemoryUsage } from './runtime/pool.js';

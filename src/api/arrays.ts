@@ -10,7 +10,7 @@ import { ArgumentError, DTypeError } from '../core/errors.js';
 import { checkArgumentCount, checkFinite, isPlain } from '../core/options.js';
 import type { Scalar } from '../core/scalar.js';
 import { checkPermutation, type Shape } from '../core/shape.js';
-import type { Level } from '../kernels/levels/level.js';
+import type { Level } from '../core/level.js';
 import { BINARY, type Term, UNARY } from '../kernels/map/term.js';
 import { applyNamed, astype, mapStored } from '../ops/elementwise/map.js';
 import { type GpuBuffer, lendBuffer } from '../ops/gpu-buffer.js';

@@ -2,7 +2,7 @@ import { ArgumentError, ShapeError } from '../core/errors.js';
 import { checkChoice } from '../core/options.js';
 import { checkPermutation, sameList, sequence } from '../core/shape.js';
 import { show } from '../core/show.js';
-import type { LevelKind } from '../kernels/levels/level.js';
+import type { LevelKind } from '../core/level.js';
 
 /** How a sparse array is stored: level k has the kind `levels[k]`, and holds axis `order[k]`. */
 export interface LevelFormat {

@@ -35,7 +35,7 @@ const FIELDS = {
   lanes: int,
 };
 
-class Frontier {
+export class Frontier {
   constructor(private readonly fields: BoundOf<typeof FIELDS>) {}
 
   /** This item's share of the edges that leave the frontier. */

@@ -20,10 +20,10 @@ const MOST_ROUNDS = 128;
 const SHARING = { cpu: { items: 64, lanes: 1 }, gpu: { items: 2 ** 15, lanes: 8 } };
 
 /** The arguments of a kernel's `frontier`. */
-type Frontier = Record<'round' | 'from' | 'to' | 'longest' | 'items' | 'lanes', number> & { readonly lists: Indices };
+type FrontierArguments = Record<'round' | 'from' | 'to' | 'longest' | 'items' | 'lanes', number> & { readonly lists: Indices };
 
 /** Launches round `number` of the search, counted from 1, which touches about `work` elements. */
-export type Push = (job: Job, graph: Csr, frontier: Frontier, round: { number: number; work: number }) => void;
+export type Push = (job: Job, graph: Csr, frontier: FrontierArguments, round: { number: number; work: number }) => void;
 
 /** Runs round `number` along every vertex's edges in, and gives a mask of the vertices that it changed. */
 export type Pull = (number: number) => Dense;
