@@ -1,5 +1,5 @@
 /** `lacuna/testing`: a way to test code for GPUs on a machine without one. */
-import { checkOptions } from './core/options.js';
+import { checkArgumentCount, checkOptions } from './core/options.js';
 import { Simulator } from './devices/simulator/device.js';
 import type { Device } from './runtime/device.js';
 
@@ -13,6 +13,7 @@ export interface SimulatorOptions {
  * a read of uninitialised memory, a race, or a barrier that only some threads reach.
  */
 export function simulator(options?: SimulatorOptions): Device {
+  checkArgumentCount('simulator', arguments, 1);
   checkOptions('simulator', options, ['portable']);
   return new Simulator({ portable: options?.portable ?? false });
 }

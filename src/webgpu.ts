@@ -1,6 +1,6 @@
 /** `lacuna/webgpu`: any GPU, from a browser or from Node. */
 import { ArgumentError } from './core/errors.js';
-import { checkOptions } from './core/options.js';
+import { checkArgumentCount, checkOptions } from './core/options.js';
 import { show } from './core/show.js';
 import { capabilitiesOf, requestDevice } from './devices/webgpu/adapter.js';
 import { WebGpuDevice } from './devices/webgpu/device.js';
@@ -42,6 +42,7 @@ function adopt(device: GPUDevice): Promise<WebGpuDevice> {
  * `await read()`. In Node it needs the package `webgpu`. Rejects with a `DeviceError` that says what is missing.
  */
 export async function webgpu(options: WebGpuOptions = {}): Promise<WebGpu> {
+  checkArgumentCount('webgpu', arguments, 1);
   if (typeof options !== 'object' || options === null || 'createBuffer' in options) {
     throw new ArgumentError('webgpu: the argument is an object of options, as in webgpu({ device }).');
   }

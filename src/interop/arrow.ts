@@ -2,7 +2,7 @@ import type { SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import type { CreateOptions } from '../arrays/input.js';
 import { ArgumentError, DTypeError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkOptions } from '../core/options.js';
 import { sequence, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { checkExportable, checkName } from './operand.js';
@@ -66,6 +66,7 @@ function recordedShape({ schema }: ArrowTable, columns: readonly string[]): Shap
 
 /** A sparse array from a table with one entry a row: indices from 0, then a value. */
 export function fromArrow(table: ArrowTable, options: ArrowOptions = {}): SparseArray {
+  checkArgumentCount('fromArrow', arguments, 2);
   if (typeof table?.getChild !== 'function')
     throw new ArgumentError(`fromArrow: expected an Arrow table, not ${show(table)}.`);
   checkOptions('fromArrow', options, ['coords', 'values', 'shape', 'duplicates', 'dtype', 'device']);
@@ -101,6 +102,7 @@ export function fromArrow(table: ArrowTable, options: ArrowOptions = {}): Sparse
  * goes in its metadata. It loads the package apache-arrow: name its type with `toArrow<Table>(array)`.
  */
 export async function toArrow<Table = ArrowTable>(array: SparseArray): Promise<Table> {
+  checkArgumentCount('toArrow', arguments, 1);
   checkExportable('toArrow', array, { complex: false });
   using host = await array.read();
   const { coords, values, shape } = host.toCoords();

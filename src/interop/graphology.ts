@@ -2,7 +2,7 @@ import type { SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import type { CreateOptions } from '../arrays/input.js';
 import { ArgumentError, DTypeError, ShapeError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkOptions } from '../core/options.js';
 import { sequence } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { checkExportable, checkName } from './operand.js';
@@ -43,6 +43,7 @@ export function fromGraphology(
   graph: GraphologyGraph,
   options: CreateOptions & { readonly weight?: string } = {},
 ): { array: SparseArray; labels: string[] } {
+  checkArgumentCount('fromGraphology', arguments, 2);
   checkGraph('fromGraphology', graph);
   checkOptions('fromGraphology', options, ['weight', 'dtype', 'device']);
   const { weight = 'weight', ...creation } = options;
@@ -80,6 +81,7 @@ export function toGraphology<Graph extends GraphologyGraph>(
   graph: Graph,
   options: { readonly labels?: readonly string[]; readonly weight?: string } = {},
 ): Graph {
+  checkArgumentCount('toGraphology', arguments, 3);
   checkExportable('toGraphology', array, { complex: false });
   checkGraph('toGraphology', graph);
   checkOptions('toGraphology', options, ['labels', 'weight']);

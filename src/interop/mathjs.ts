@@ -4,7 +4,7 @@ import * as sparse from '../api/sparse.js';
 import type { CreateOptions } from '../arrays/input.js';
 import { isComplex } from '../core/dtype.js';
 import { ArgumentError, DTypeError, ShapeError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkOptions } from '../core/options.js';
 import { imaginaryPart, isScalar, realPart, type Scalar } from '../core/scalar.js';
 import { show } from '../core/show.js';
 import { checkExportable } from './operand.js';
@@ -32,6 +32,7 @@ function scalarOf(value: unknown): Scalar {
 
 /** A copy of a mathjs matrix: sparse (in CSC, as mathjs has it) or dense. A pattern matrix has ones. */
 export function fromMathjs(matrix: MathjsMatrix, options: CreateOptions = {}): AnyArray {
+  checkArgumentCount('fromMathjs', arguments, 2);
   if (typeof matrix?.storage !== 'function')
     throw new ArgumentError(`fromMathjs: expected a mathjs matrix, not ${show(matrix)}.`);
   checkOptions('fromMathjs', options, ['dtype', 'device']);
@@ -47,6 +48,7 @@ export function fromMathjs(matrix: MathjsMatrix, options: CreateOptions = {}): A
 
 /** A mathjs matrix, sparse or dense as `array` is. `math` is the mathjs instance that will use it. */
 export function toMathjs<Matrix = MathjsMatrix>(array: AnyArray, math: { reviver: unknown }): Matrix {
+  checkArgumentCount('toMathjs', arguments, 2);
   const { shape, dtype } = new Opener('toMathjs').array(array, 'the array');
   const revive = math?.reviver as (key: string, json: object) => unknown;
   if (typeof revive !== 'function')

@@ -1,7 +1,7 @@
 import type { HostArray } from '../../core/dtype.js';
 import { DeviceError } from '../../core/errors.js';
 import { memo } from '../../core/memo.js';
-import { checkInteger, checkOptions } from '../../core/options.js';
+import { checkArgumentCount, checkInteger, checkOptions } from '../../core/options.js';
 import { trace } from '../../core/trace.js';
 import { OLDEST_ARCHITECTURE } from '../../compiler/ptx/printer.js';
 import { AMPERE } from '../../compiler/ptx/tensor.js';
@@ -190,6 +190,7 @@ const devices = memo(
  * other's arrays. It throws a `DeviceError` that says what is missing if there is no driver or no such card.
  */
 export function cuda(options: CudaOptions = {}): Device {
+  checkArgumentCount('cuda', arguments, 1);
   checkOptions('cuda', options, ['index', 'memoryLimit', 'poolLimit']);
   const limit = (name: keyof PoolOptions): number | undefined =>
     (options[name] ?? Infinity) === Infinity ? undefined : checkInteger('cuda', name, options[name]);

@@ -1,4 +1,5 @@
 /** An einsum's plan, as people read it. */
+import { checkArgumentCount } from '../../core/options.js';
 import type { Tensor } from '../../arrays/array.js';
 import { checkEinsum, planOf } from './einsum.js';
 import type { Method } from './plan.js';
@@ -50,5 +51,12 @@ export function explain(subscripts: unknown, arrays: readonly Tensor[]): EinsumP
       `${k + 1}. ${step.subscripts}: ${step.method}${step.mask === undefined ? '' : ` masked by ${names[step.mask]}`}, cost about ${rounded(step.cost)}; ${step.sparse ? 'sparse' : 'dense'}, about ${rounded(step.entries)} stored`,
   );
   const cost = steps.reduce((sum, step) => sum + step.cost, 0);
-  return { steps, cost, toString: () => lines.join('\n') || 'A view: there is nothing to compute.' };
+  return {
+    steps,
+    cost,
+    toString() {
+      checkArgumentCount('toString', arguments, 0);
+      return lines.join('\n') || 'A view: there is nothing to compute.';
+    },
+  };
 }

@@ -20,7 +20,9 @@ const MOST_ROUNDS = 128;
 const SHARING = { cpu: { items: 64, lanes: 1 }, gpu: { items: 2 ** 15, lanes: 8 } };
 
 /** The arguments of a kernel's `frontier`. */
-type FrontierArguments = Record<'round' | 'from' | 'to' | 'longest' | 'items' | 'lanes', number> & { readonly lists: Indices };
+type FrontierArguments = Record<'round' | 'from' | 'to' | 'longest' | 'items' | 'lanes', number> & {
+  readonly lists: Indices;
+};
 
 /** Launches round `number` of the search, counted from 1, which touches about `work` elements. */
 export type Push = (job: Job, graph: Csr, frontier: FrontierArguments, round: { number: number; work: number }) => void;
