@@ -12,6 +12,7 @@ interface Builtins {
   url: typeof import('node:url');
   util: typeof import('node:util');
   v8: typeof import('node:v8');
+  vm: typeof import('node:vm');
   worker_threads: typeof import('node:worker_threads');
   zlib: typeof import('node:zlib');
 }

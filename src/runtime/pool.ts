@@ -1,6 +1,8 @@
+import { Chore } from '../core/chore.js';
 import { OutOfMemoryError } from '../core/errors.js';
 import { showBytes } from '../core/show.js';
 import { traced } from '../core/trace.js';
+import { Census } from '../core/weak.js';
 
 /** A piece of a device's memory. Each device adds what it needs to find it. */
 export interface Block {
@@ -26,7 +28,7 @@ export interface Heap<B extends Block> {
 
 /** Bytes of a device's memory. */
 export interface MemoryUsage {
-  /** Held by arrays and plans. On the CPU, buffers under 64 KiB are not counted. */
+  /** Held by arrays and plans. On the CPU that is until they are collected, and buffers under 64 KiB are not counted. */
   readonly used: number;
   /** Freed, and kept for reuse. */
   readonly pooled: number;
@@ -55,6 +57,15 @@ const MOST_PASSED_OVER = 8;
 /** A size that is not among this many returns has gone out of use, and its blocks are freed. Fewer would free some in vain. */
 const SHELF_LIFE = 2 ** 16;
 
+/**
+ * A loop needs as much idle memory as its use swings by, and more if its steps differ in their sizes. A pool that has this
+ * many times that, and some `spare` bytes, frees as much as it reserves. A GPU has more to spare, since freeing waits for it.
+ */
+const HOARD = { swings: 2, spare: { collected: 2 ** 25, device: 2 ** 29 } };
+
+/** Before it does so, it looks for a block that is at most this much too large. */
+const NEAR_FIT = 1.25;
+
 /** The idle blocks of one size, oldest first, and when the last of them came. */
 interface Shelf<B> {
   readonly blocks: B[];
@@ -68,12 +79,17 @@ function roundUp(bytes: number): number {
 
 /** Keeps freed blocks by size for reuse, and gives them back to the device before it lets an allocation fail. */
 export class Pool<B extends Block = Block> {
-  private reserved = 0;
+  /** The bytes of the blocks that last until they are freed; the others are in `census`. */
+  private lasting = 0;
+  private readonly census = new Census();
   private pooled = 0;
   private peak = 0;
   private readonly shelves = new Map<number, Shelf<B>>();
   private returns = 0;
-  private readonly watch = new FinalizationRegistry<number>((bytes) => (this.reserved -= bytes));
+  /** In this period: the return that began it, the most bytes used, and the most that use has fallen by. */
+  private period = { start: 0, high: 0, swing: 0 };
+  private lastSwing = 0;
+  private readonly chore = new Chore(() => this.age());
 
   constructor(
     private readonly device: string,
@@ -85,10 +101,16 @@ export class Pool<B extends Block = Block> {
     return this.heap.collected ?? false;
   }
 
+  private get reserved(): number {
+    return this.lasting + this.census.bytes;
+  }
+
   take(operation: string, needed: number, stream?: unknown): B {
     const bytes = this.heap.exact ? Math.max(needed, 1) : roundUp(needed);
-    const block = this.takeIdle(bytes, stream) ?? this.reserve(operation, bytes);
-    this.peak = Math.max(this.peak, this.reserved - this.pooled);
+    const block = this.takeIdle(bytes, stream) ?? this.takeNearFit(bytes, stream) ?? this.reserve(operation, bytes);
+    const used = this.reserved - this.pooled;
+    this.peak = Math.max(this.peak, used);
+    this.period.high = Math.max(this.period.high, used);
     return block;
   }
 
@@ -97,12 +119,15 @@ export class Pool<B extends Block = Block> {
     let shelf = this.shelves.get(bytes);
     if (!shelf) this.shelves.set(bytes, (shelf = { blocks: [], stocked: 0 }));
     shelf.stocked = ++this.returns;
-    if (this.returns % SHELF_LIFE === 0) this.clearShelves(0, this.returns - SHELF_LIFE);
+    if (this.returns - this.period.start === SHELF_LIFE) this.age();
     if (!this.counts(bytes)) return void (shelf.blocks.length < MOST_UNWATCHED && shelf.blocks.push(block));
     shelf.blocks.push(block);
     this.pooled += bytes;
     const keep = this.heap.exact ? 0 : (this.options.poolLimit ?? Infinity);
     if (this.pooled > keep) this.trim(keep);
+    const { period } = this;
+    period.swing = Math.max(period.swing, Math.min(period.high - (this.reserved - this.pooled), this.pooled));
+    if (this.collected) this.chore.remind();
   }
 
   /** Frees idle blocks until at most `keep` bytes of them are left. */
@@ -111,6 +136,7 @@ export class Pool<B extends Block = Block> {
   }
 
   usage(): MemoryUsage {
+    this.census.refresh();
     const { reserved, pooled, peak } = this;
     const total = Math.min(this.heap.capacity().total, this.options.memoryLimit ?? Infinity);
     return { used: reserved - pooled, pooled, peak, total };
@@ -123,11 +149,26 @@ export class Pool<B extends Block = Block> {
 
   /** Starts the peak again from what is used now. */
   resetPeak(): void {
+    this.census.refresh();
     this.peak = this.reserved - this.pooled;
   }
 
   private counts(bytes: number): boolean {
     return !this.heap.collected || bytes >= SMALLEST_WATCHED;
+  }
+
+  /** The idle bytes that the work of late may need. */
+  private get allowance(): number {
+    const spare = HOARD.spare[this.collected ? 'collected' : 'device'];
+    return HOARD.swings * Math.max(this.period.swing, this.lastSwing) + spare;
+  }
+
+  /** Ends a period, and frees the sizes that did not come back in it. Returns whether any memory is still idle. */
+  private age(): boolean {
+    this.clearShelves(0, this.period.start);
+    this.lastSwing = this.period.swing;
+    this.period = { start: this.returns, high: this.reserved - this.pooled, swing: 0 };
+    return this.pooled > 0;
   }
 
   /** Frees the shelves that were last stocked by return number `latest`, stalest first, down to `keep` bytes in all. */
@@ -137,9 +178,9 @@ export class Pool<B extends Block = Block> {
       while (this.counts(bytes) && blocks.length > 0) {
         if (this.pooled <= keep) return;
         const block = blocks.shift() as B;
-        this.watch.unregister(block);
         this.pooled -= bytes;
-        this.reserved -= bytes;
+        if (this.collected) this.census.remove(block);
+        else this.lasting -= bytes;
         this.heap.free(block);
       }
       this.shelves.delete(bytes);
@@ -155,6 +196,17 @@ export class Pool<B extends Block = Block> {
     if (at < 0 && blocks.length < MOST_PASSED_OVER) return undefined;
     if (this.counts(bytes)) this.pooled -= bytes;
     return at === blocks.length - 1 ? blocks.pop() : blocks.splice(Math.max(at, 0), 1)[0];
+  }
+
+  /** In a pool that is full, a somewhat larger block; or failing that, room for a new one. */
+  private takeNearFit(bytes: number, stream: unknown): B | undefined {
+    if (!this.counts(bytes) || this.pooled + bytes <= this.allowance) return undefined;
+    for (let size = roundUp(bytes + 1); size <= NEAR_FIT * bytes; size = roundUp(size + 1)) {
+      const block = this.takeIdle(size, stream);
+      if (block) return block;
+    }
+    if (this.pooled > this.allowance) this.trim(Math.max(this.allowance - bytes, 0));
+    return undefined;
   }
 
   private reserve(operation: string, bytes: number): B {
@@ -174,10 +226,8 @@ export class Pool<B extends Block = Block> {
       const message = `${operation}: out of memory on ${this.device}: it needs ${showBytes(bytes)}, and ${showBytes(free)} is free.`;
       throw new OutOfMemoryError(message, bytes, free);
     }
-    if (this.counts(bytes)) {
-      this.reserved += bytes;
-      if (this.heap.collected) this.watch.register(block, bytes, block);
-    }
+    if (!this.collected) this.lasting += bytes;
+    else if (this.counts(bytes)) this.census.add(block, bytes);
     return block;
   }
 }

@@ -6,6 +6,10 @@ export class WorkQueue {
   private readonly waiting: Task[] = [];
   private draining: Promise<void> | undefined;
   private failure: { error: unknown } | undefined;
+  private depth = 0;
+
+  /** After each task, `backlog` may give a promise that the next must wait for. */
+  constructor(private readonly backlog?: Task) {}
 
   get busy(): boolean {
     return this.draining !== undefined;
@@ -14,7 +18,7 @@ export class WorkQueue {
   add(task: Task): void {
     if (this.draining) this.waiting.push(task);
     else {
-      const wait = task();
+      const wait = this.run(task);
       if (wait) this.draining = this.drain(wait);
     }
   }
@@ -36,12 +40,24 @@ export class WorkQueue {
     if (failure) throw failure.error;
   }
 
+  private run(task: Task): Promise<void> | undefined {
+    if (!this.backlog) return task();
+    this.depth++;
+    try {
+      return task() ?? (this.depth === 1 ? this.backlog() : undefined);
+    } finally {
+      this.depth--;
+    }
+  }
+
   private async drain(first: Promise<void>): Promise<void> {
     await first.catch((error: unknown) => this.fail(error));
     while (this.waiting.length > 0) {
-      for (const task of this.waiting.splice(0)) {
+      // A task is dropped as soon as it has run, since it may be all that holds its result.
+      const tasks = this.waiting.splice(0).reverse();
+      while (tasks.length > 0) {
         try {
-          const wait = task();
+          const wait = this.run(tasks.pop() as Task);
           if (wait) await wait;
         } catch (error) {
           this.fail(error);

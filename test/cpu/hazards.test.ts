@@ -190,7 +190,8 @@ describe('the kernel cache', needsProgram('cc'), () => {
   it('deletes abandoned drafts, and the older half of too many libraries, and nothing else', async () => {
     const host = await withPool({ LACUNA_CPU_TIER: 'native' });
     const name = (k: number) => join(host.cache, `old-${k.toString(16).padStart(32, '0')}.so`);
-    const [notes, abandoned, inProgress] = [join(host.cache, 'notes.so'), `${name(0)}.0a.tmp`, `${name(0)}.0b.tmp`];
+    const notes = join(host.cache, 'notes.so');
+    const [abandoned, inProgress] = ['a', 'b'].map((digit) => join(host.cache, `draft-${digit.repeat(32)}.tmp`));
     fs.writeFileSync(notes, '');
     for (const draft of [abandoned, inProgress]) fs.mkdirSync(draft);
     for (const path of [notes, abandoned]) fs.utimesSync(path, 0, 0);

@@ -120,6 +120,27 @@ describe('the Wasm heap', () => {
     assert.ok(heap.memory.buffer.byteLength < 2 * matrix.bytes);
   });
 
+  it('does not grow with the garbage between the uses of a large operand', () => {
+    const heap = new WasmHeap();
+    const [matrix, vector] = [filled(16 * MIB, 7), new Uint8Array(MIB)];
+    for (let step = 0; step < 600; step++) {
+      heap.admit(step % 100 === 0 ? [matrix] : [{ block: HostBlock.over(vector), bytes: MIB }]);
+    }
+    assert.ok(heap.memory.buffer.byteLength < 2 * matrix.bytes);
+  });
+
+  it('is given back by trim, and loses no result that was in it', () => {
+    runOn(wasm, function* (job) {
+      const [x, y] = [ramp(job, 'f64', 2 * MIB), job.zeros('f64', 2 * MIB)];
+      job.run(add, x.length, { x, y });
+      assert.ok(wasm.memory().pooled >= x.bytes);
+      wasm.trim();
+      assert.equal(wasm.memory().pooled, 0);
+      job.run(add, x.length, { x, y });
+      assert.deepEqual([...(yield* job.read(y, 998, 3))], [1996, 1998, 0]);
+    });
+  });
+
   it('grows to hold operands that take turns', () => {
     const heap = new WasmHeap();
     const operands = [1, 2, 3, 4, 5, 6].map((value) => filled(10 * MIB, value));

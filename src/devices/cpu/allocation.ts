@@ -6,7 +6,7 @@ import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
 
 const CACHE_LINE = 64;
 
-/** From here on, a block is worth loading `koffi` for, to learn its address and start it on a cache line. */
+/** From here on, a block is worth learning the address of, to start it on a cache line. */
 const SMALLEST_ALIGNED = 2 ** 17;
 
 /** From here on, a block starts on a huge page. The bytes skipped are never touched, so they cost no memory. */

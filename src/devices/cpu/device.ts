@@ -2,9 +2,11 @@ import { bytesOf, type ElementType, type HostArray } from '../../core/dtype.js';
 import { DeviceError } from '../../core/errors.js';
 import { memo } from '../../core/memo.js';
 import { inNode } from '../../core/node.js';
+import { checkArgumentCount } from '../../core/options.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
+import type { MemoryUsage } from '../../runtime/pool.js';
 import { HostPool, reserve } from './allocation.js';
 import { BackgroundDevice } from './background/device.js';
 import { cpuCapabilities } from './capabilities.js';
@@ -53,6 +55,16 @@ export class CpuDevice extends Backend<HostBlock> {
 
   override sharesMemoryWith(other: Backend): boolean {
     return other instanceof CpuDevice;
+  }
+
+  override memory(...surplus: []): MemoryUsage {
+    const usage = super.memory(...surplus);
+    return { ...usage, pooled: usage.pooled + (tiers.wasm.opened?.heap.spare ?? 0) };
+  }
+
+  override trim(...surplus: []): void {
+    super.trim(...surplus);
+    tiers.wasm.opened?.trim();
   }
 
   override wrap(data: HostArray): HostBlock {
@@ -142,6 +154,7 @@ let standard: Device | undefined;
  * @throws DeviceError if `tier` names one that this machine does not have. In the background, the first `read()` does.
  */
 export function cpu(options?: CpuOptions): Device {
+  checkArgumentCount('cpu', arguments, 1);
   // Every array that is made without a device comes through here, and reading the environment is slow.
   if (options === undefined) return (standard ??= cpu({}));
   const { threads, tier, background } = resolveOptions(options);

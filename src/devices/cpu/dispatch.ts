@@ -33,7 +33,7 @@ const MOST_WASM_BYTES_AN_ELEMENT = 32;
 
 /**
  * Bringing this many bytes into the Wasm heap, for a kernel that does little with each, takes about as long as
- * JavaScript does in place, and the heap never shrinks. So a kernel's first such launch, often its only one, stays out.
+ * JavaScript does in place, and takes as much memory again. So a kernel's first such launch, often its only one, stays out.
  */
 const BULKY_BYTES = 2 ** 24;
 const BULKY_BYTES_AN_ELEMENT = 2;

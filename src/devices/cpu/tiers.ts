@@ -1,6 +1,7 @@
 /** Which tiers this process has. Each is opened on first need, and one that fails is left alone from then on. */
 import { inNode } from '../../core/node.js';
 import { openJs } from './js-tier.js';
+import { openRawMemory } from './native/foreign.js';
 import { openNative } from './native/tier.js';
 import { type Tier, TierMissing, type TierName } from './tier.js';
 import { openWasm } from './wasm/tier.js';
@@ -60,3 +61,9 @@ export const tiers = {
   wasm: new TierSlot('wasm', openWasm),
   js: new TierSlot('js', openJs),
 };
+
+/** Makes addresses work in this thread, in the safest way if it `mayBeTerminated`, and otherwise in the quickest. */
+export function reachRawMemory(mayBeTerminated: boolean): boolean {
+  if (mayBeTerminated || !openRawMemory()) tiers.native.start();
+  return openRawMemory();
+}

@@ -1,5 +1,7 @@
 /** A file is written beside its path and then renamed, so that a failure at any point leaves the old one whole. */
+import type { FileHandle } from 'node:fs/promises';
 import { nodeModule } from '../../core/node.js';
+import { removeWithThread } from '../../core/scratch.js';
 import { attempt, files } from './file.js';
 
 /** Plain data, so that another thread can do the writing. */
@@ -60,6 +62,12 @@ export async function withDraft(path: string, use: (draft: Draft) => Promise<voi
   }
 }
 
+/** The file is made at once, so that it cannot appear after its thread has gone. */
+async function create(temporary: string): Promise<FileHandle> {
+  nodeModule('fs').writeFileSync(temporary, '', { flag: 'wx' });
+  return files('write').open(temporary, 'r+');
+}
+
 export async function writeDraft(draft: Draft, chunks: Iterable<Uint8Array>, signal?: AbortSignal): Promise<void> {
   const { path, target, temporary } = draft;
   const fs = files('write');
@@ -67,8 +75,10 @@ export async function writeDraft(draft: Draft, chunks: Iterable<Uint8Array>, sig
   // A pipe or a device has no content to keep, and must not be replaced.
   const direct = old !== undefined && !old.isFile();
   if (old) await attempt('write', path, fs.access(target, fs.constants.W_OK));
-  const file = await attempt('write', path, direct ? fs.open(target, 'w') : fs.open(temporary, 'wx'));
+  const done = direct ? undefined : removeWithThread(temporary);
+  let file: FileHandle | undefined;
   try {
+    file = await attempt('write', path, direct ? fs.open(target, 'w') : create(temporary));
     if (old && !direct) await attempt('write', path, file.chmod(old.mode));
     for (const chunk of chunks) {
       signal?.throwIfAborted();
@@ -79,8 +89,10 @@ export async function writeDraft(draft: Draft, chunks: Iterable<Uint8Array>, sig
     signal?.throwIfAborted();
     if (!direct) await attempt('write', path, fs.rename(temporary, target));
   } catch (error) {
-    await Promise.allSettled([file.close(), fs.rm(temporary, { force: true })]);
+    await Promise.allSettled([file?.close(), fs.rm(temporary, { force: true })]);
     throw error;
+  } finally {
+    done?.();
   }
 }
 

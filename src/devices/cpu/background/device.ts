@@ -4,21 +4,27 @@ import { DeviceError } from '../../../core/errors.js';
 import { nodeModule } from '../../../core/node.js';
 import { trace, type TraceEvent } from '../../../core/trace.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../../runtime/backend.js';
+import { WorkQueue } from '../../../runtime/queue.js';
 import { HostPool } from '../allocation.js';
 import { cpuCapabilities } from '../capabilities.js';
 import { HostBlock } from '../memory.js';
-import { foreign } from '../native/foreign.js';
 import type { Settings } from '../options.js';
 import { touchOperands } from '../tier.js';
+import { reachRawMemory } from '../tiers.js';
 import { Link } from './link.js';
 import type { Loan } from './protocol.js';
 
 const NAME = 'background cpu';
 
+/** Jobs wait their turn, with nothing allocated, while the worker has this much new memory still to fill. */
+const MOST_BYTES_AHEAD = 2 ** 26;
+
 function findWorker(): string {
   const refuse = (reason: string, cause?: unknown): DeviceError =>
     new DeviceError(`cpu: background: true needs ${reason}`, { cause });
-  if (!foreign()) throw refuse("koffi's binary, which is missing. Install Lacuna with its optional dependencies.");
+  if (!reachRawMemory(!nodeModule('worker_threads').isMainThread)) {
+    throw refuse("koffi's binary or a C compiler. Install Lacuna with its optional dependencies.");
+  }
   try {
     return nodeModule('module')
       .createRequire(import.meta.url)
@@ -48,6 +54,7 @@ export class BackgroundDevice extends Backend<HostBlock> {
   readonly host: Backend = this;
   readonly capabilities: Capabilities;
   readonly link: Link;
+  override readonly queue = new WorkQueue(() => (this.link.untouched > MOST_BYTES_AHEAD ? this.finish() : undefined));
   /** Its own, since a block that is given back may still be in use by the worker, and so only by later commands. */
   readonly pool: HostPool = new HostPool(NAME, () => this.link.untouched);
 

@@ -33,7 +33,8 @@ export class Link {
   private readonly watch = new FinalizationRegistry<number>((id) => this.forgotten.push(id));
 
   constructor(script: string, settings: Settings) {
-    const workerData: WorkerData = { settings, latch: exitLatch() };
+    const mayBeTerminated = !nodeModule('worker_threads').isMainThread;
+    const workerData: WorkerData = { settings, latch: exitLatch(), mayBeTerminated };
     // The worker passes its warnings on, so that they reach this thread's listeners.
     this.worker = new (nodeModule('worker_threads').Worker)(script, { workerData, execArgv: ['--no-warnings'] });
     let cause = new Error('it was stopped');

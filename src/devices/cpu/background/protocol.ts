@@ -11,6 +11,8 @@ import type { Settings } from '../options.js';
 export interface WorkerData {
   readonly settings: Settings;
   readonly latch: Int32Array;
+  /** Whether the device's own thread is a worker, which takes this one with it if it is terminated. */
+  readonly mayBeTerminated: boolean;
 }
 
 /** A buffer, and the block that it starts. */

@@ -9,7 +9,7 @@ import { cpu, type CpuDevice } from '../device.js';
 import { HostBlock } from '../memory.js';
 import { LONGEST_VIEW, memoryAt } from '../native/foreign.js';
 import { heedLatch } from '../native/latch.js';
-import { tiers } from '../tiers.js';
+import { reachRawMemory, tiers } from '../tiers.js';
 import type { LaunchCommand, Loan, MoveCommand, Reply, Request, WorkerData } from './protocol.js';
 
 const NO_MEMORY = new ArrayBuffer(0);
@@ -86,12 +86,13 @@ class Server {
 /** Runs the commands that arrive at `parent`, and hands each call to `answer`, with the device to run it on. */
 export function serve(
   parent: MessagePort,
-  { settings, latch }: WorkerData,
+  { settings, latch, mayBeTerminated }: WorkerData,
   answer: (port: MessagePort, device: CpuDevice) => void,
 ): void {
   heedLatch(latch);
   const reply = (message: Reply): void => parent.postMessage(message);
   process.on('warning', ({ message, code }: NodeJS.ErrnoException) => reply({ kind: 'warning', message, code }));
+  if (!reachRawMemory(mayBeTerminated)) throw new Error("its thread cannot load koffi's binary");
   const server = new Server(cpu(settings) as CpuDevice);
   parent.on('message', (request: Request) => {
     if (request.kind === 'call') return answer(request.port, server.device);

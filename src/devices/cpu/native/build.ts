@@ -4,6 +4,7 @@
  */
 import type { ChildProcess } from 'node:child_process';
 import { nodeModule } from '../../../core/node.js';
+import { removeWithThread } from '../../../core/scratch.js';
 
 /** No kernel takes nearly this long, so a compiler that does has hung. */
 const TIMEOUT_MS = 60_000;
@@ -68,14 +69,8 @@ export class Build {
     source: string,
     scratch: string,
   ) {
-    const fs = nodeModule('fs');
     try {
-      for (const content of [source, '', '', RUNNING]) {
-        const file = fs.openSync(scratch, 'wx+', 0o600);
-        this.files.push(file);
-        fs.unlinkSync(scratch);
-        if (fs.writeSync(file, content, 0) < Buffer.byteLength(content)) throw new Error('the disk is full');
-      }
+      this.openFiles([source, '', '', RUNNING], scratch);
       const options = { stdio: this.files, timeout: TIMEOUT_MS };
       this.shell = nodeModule('child_process').spawn('/bin/sh', ['-c', SCRIPT, 'sh', scratch, ...command], options);
       this.shell.on('error', () => {});
@@ -115,6 +110,20 @@ export class Build {
       throw new Error(`${compiler} did not write a whole library`);
     } finally {
       this.close();
+    }
+  }
+
+  private openFiles(contents: readonly string[], scratch: string): void {
+    const [fs, done] = [nodeModule('fs'), removeWithThread(scratch)];
+    try {
+      for (const content of contents) {
+        const file = fs.openSync(scratch, 'wx+', 0o600);
+        this.files.push(file);
+        fs.unlinkSync(scratch);
+        if (fs.writeSync(file, content, 0) < Buffer.byteLength(content)) throw new Error('the disk is full');
+      }
+    } finally {
+      done();
     }
   }
 

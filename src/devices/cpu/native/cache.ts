@@ -4,6 +4,7 @@
  */
 import type { Stats } from 'node:fs';
 import { environment, nodeModule } from '../../../core/node.js';
+import { removeWithThread } from '../../../core/scratch.js';
 
 const DIGEST_BYTES = 32;
 const WRITABLE_BY_OTHERS = 0o022;
@@ -11,7 +12,7 @@ const WRITABLE_BY_OTHERS = 0o022;
 /** Past this many files, the older half go. A kernel takes about 15 kB. */
 const MOST_FILES = 16_384;
 const ADDITIONS_BETWEEN_COUNTS = 1024;
-const OUR_FILE = /^\w+-[0-9a-f]{32}\.so(\.[0-9a-f]+\.tmp)?$/;
+const OUR_FILE = /^\w+-[0-9a-f]{32}\.(so|tmp)$/;
 
 /** A draft this old was left by a process that was killed outright. */
 const ABANDONED_MS = 3_600_000;
@@ -111,22 +112,24 @@ export class LibraryCache {
   }
 
   /** A path for work on a library, which nobody else has. */
-  draft(name: string, source: string): string {
+  draft(): string {
     // Since the last time, someone may have emptied their caches, or filled the disk.
-    const path = nodeModule('path').join(this.claimFolders(), this.fileName(name, source));
-    return `${path}.${nodeModule('crypto').randomBytes(8).toString('hex')}.tmp`;
+    const file = `draft-${nodeModule('crypto').randomBytes(16).toString('hex')}.tmp`;
+    return nodeModule('path').join(this.claimFolders(), file);
   }
 
   /** Keeps a library, whole or not at all, and returns its path. Processes that race write the same thing. */
   add(name: string, source: string, library: Uint8Array): string {
     const [fs, { dirname, join }] = [nodeModule('fs'), nodeModule('path')];
-    const [file, draft] = [this.fileName(name, source), this.draft(name, source)];
+    const [file, draft] = [this.fileName(name, source), this.draft()];
     const path = join(dirname(draft), file);
     if (this.additions++ % ADDITIONS_BETWEEN_COUNTS === 0) prune(dirname(draft));
+    const done = removeWithThread(draft);
     try {
       fs.writeFileSync(draft, Buffer.concat([library, digest(file, library)]), { flag: 'wx', mode: 0o700 });
       fs.renameSync(draft, path);
     } finally {
+      done();
       fs.rmSync(draft, { force: true });
     }
     return path;

@@ -1,14 +1,23 @@
-/** Calls into native code through `koffi`, whose binary is optional and is loaded on first need. */
+/**
+ * Memory by its address: through the native tier's addon once that is loaded, and otherwise through `koffi`, whose binary
+ * is optional. Loading `koffi` in a worker that is then terminated aborts the process, so a worker does without if it can.
+ */
 import type Koffi from 'koffi';
-import { inNode, requirePackage } from '../../../core/node.js';
+import { inNode, nodeModule, requirePackage } from '../../../core/node.js';
 import { uninterrupted } from './latch.js';
 
 /** Linux's `MADV_HUGEPAGE`. */
 const USE_HUGE_PAGES = 14;
 export const HUGE_PAGE = 2 ** 21;
 
+export interface RawMemory {
+  address(view: Uint8Array): bigint;
+  view(address: number, bytes: number): ArrayBuffer;
+  adviseHugePages(address: number, bytes: number): void;
+}
+
 let loaded: typeof Koffi | null | undefined;
-let advise: ((address: number, bytes: number, advice: number) => number) | undefined;
+let raw: RawMemory | undefined;
 
 /** The `koffi` module, or undefined where it cannot be had. */
 export function foreign(): typeof Koffi | undefined {
@@ -22,9 +31,28 @@ export function foreign(): typeof Koffi | undefined {
   return loaded ?? undefined;
 }
 
+export function useRawMemory(addon: RawMemory): void {
+  raw = addon;
+}
+
+/** Makes addresses work in this thread, through `koffi` if need be. False if they cannot. */
+export function openRawMemory(): boolean {
+  const koffi = raw ? undefined : foreign();
+  if (!koffi) return raw !== undefined;
+  const declare = (): ((...args: number[]) => number) => koffi.load(null).func('int madvise(uintptr_t, size_t, int)');
+  let advise: ReturnType<typeof declare> | undefined;
+  raw = {
+    address: (view) => koffi.address(view),
+    view: (address, bytes) => uninterrupted(() => koffi.view(BigInt(address), bytes)),
+    adviseHugePages: (address, bytes) => (advise ??= uninterrupted(declare))(address, bytes, USE_HUGE_PAGES),
+  };
+  return true;
+}
+
 /** Where a buffer that is not empty lies. It never moves, but the address does not keep it alive. */
 export function addressOf(memory: ArrayBufferLike): bigint | undefined {
-  return foreign()?.address(new Uint8Array(memory, 0, 1));
+  if (inNode && nodeModule('worker_threads').isMainThread) openRawMemory();
+  return raw?.address(new Uint8Array(memory, 0, 1));
 }
 
 /** The most bytes that Node 20 lets `memoryAt` show. */
@@ -32,16 +60,13 @@ export const LONGEST_VIEW = 2 ** 32;
 
 /** The bytes at an address. Their owner must keep them alive for as long as they are used. */
 export function memoryAt(address: bigint, bytes: number): ArrayBuffer {
-  const koffi = foreign() as typeof Koffi;
-  return uninterrupted(() => koffi.view(address, bytes));
+  return (raw as RawMemory).view(Number(address), bytes);
 }
 
 /** Asks for huge pages, which take far fewer faults to fill and far fewer TLB misses to gather from. */
 export function adviseHugePages(address: bigint, bytes: number): void {
   if (process.platform !== 'linux') return;
-  const koffi = foreign();
-  advise ??= uninterrupted(() => koffi?.load(null).func('int madvise(uintptr_t, size_t, int)'));
   const first = Math.ceil(Number(address) / HUGE_PAGE) * HUGE_PAGE;
   const end = Math.floor((Number(address) + bytes) / HUGE_PAGE) * HUGE_PAGE;
-  if (end > first) advise?.(first, end - first, USE_HUGE_PAGES);
+  if (end > first) raw?.adviseHugePages(first, end - first);
 }

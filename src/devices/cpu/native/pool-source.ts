@@ -151,7 +151,7 @@ static void grow(int threads) {
   pthread_attr_destroy(&attributes);
 }
 
-void lacuna_launch(launch *work) {
+static void lacuna_launch(launch *work) {
   /* While another JavaScript thread has the pool, the cores are taken anyway. */
   if (work->threads < 2 || atomic_flag_test_and_set(&busy)) {
     work->run(work->args, work->first, work->first + work->count, 0);
@@ -190,21 +190,9 @@ static void move(const argument *args, int begin, int end, int worker) {
   else memset(args[0].address + from, 0, to - from);
 }
 
-void lacuna_move(launch *work) {
+static void lacuna_move(launch *work) {
   work->run = move;
   work->count = (int)(((size_t)work->args[2].number + COPY_BYTES - 1) / COPY_BYTES);
   lacuna_launch(work);
-}
-
-/* Loads a kernel for the life of the process. Returns what went wrong, or null. */
-const char *lacuna_open(const char *path, void **run) {
-  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  return library && (*run = dlsym(library, "lacuna_kernel")) ? 0 : dlerror();
-}
-
-/* The threads run this library's code until the process ends, so it must outlive the JavaScript thread that loaded it. */
-int lacuna_pin(void) {
-  Dl_info self;
-  return dladdr((void *)seats, &self) && dlopen(self.dli_fname, RTLD_NOW | RTLD_NODELETE);
 }
 `;

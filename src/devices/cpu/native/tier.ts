@@ -1,20 +1,19 @@
 /** The native tier: IR → C → the system's compiler → a library that runs on the thread pool, in place. */
-import type Koffi from 'koffi';
 import { inNode, nodeModule } from '../../../core/node.js';
 import { traced } from '../../../core/trace.js';
 import { printC } from '../../../compiler/c/printer.js';
 import { type Program, STORED_BYTES } from '../../../compiler/ir/program.js';
 import { type Runner, type Tier, TierMissing } from '../tier.js';
+import { ADDON_SOURCE } from './addon-source.js';
 import { Build, Hang } from './build.js';
 import { LibraryCache } from './cache.js';
-import { foreign } from './foreign.js';
-import { uninterrupted } from './latch.js';
 import { NativePool } from './pool.js';
-import { POOL_SOURCE } from './pool-source.js';
 import { findToolchain, type Toolchain } from './toolchain.js';
 
-/** A kernel's private arrays live on the stack, of which `koffi` gives a call 2 MiB. */
-const MOST_PRIVATE_BYTES = 2 ** 20;
+/** A kernel's private arrays live on the stack, and may take a quarter of it. A thread has 4 MiB, unless a worker was given less. */
+function mostPrivateBytes(): number {
+  return Math.min(nodeModule('worker_threads').resourceLimits.stackSizeMb ?? 4, 4) * 2 ** 18;
+}
 
 interface Recipe {
   readonly name: string;
@@ -22,7 +21,7 @@ interface Recipe {
   readonly kind: 'kernel' | 'pool';
 }
 
-const POOL: Recipe = { name: 'pool', source: POOL_SOURCE, kind: 'pool' };
+const POOL: Recipe = { name: 'pool', source: ADDON_SOURCE, kind: 'pool' };
 
 export class NativeTier implements Tier {
   /** There once the tier has started. */
@@ -34,10 +33,7 @@ export class NativeTier implements Tier {
   /** A compiler that has hung is not waited for twice. */
   private hang: Hang | undefined;
 
-  constructor(
-    private readonly koffi: typeof Koffi,
-    private readonly toolchain: Toolchain,
-  ) {
+  constructor(private readonly toolchain: Toolchain) {
     this.cache = new LibraryCache(toolchain.identity);
   }
 
@@ -47,7 +43,7 @@ export class NativeTier implements Tier {
   }
 
   start(): NativePool {
-    return (this.pool ??= this.load(POOL, (path) => uninterrupted(() => new NativePool(this.koffi, path))));
+    return (this.pool ??= this.load(POOL, (path) => new NativePool(path)));
   }
 
   isCached(program: Program, fused: boolean): boolean {
@@ -63,7 +59,7 @@ export class NativeTier implements Tier {
 
   compile(program: Program, fused: boolean): Runner {
     const bytes = program.regions.reduce((sum, { stored, length }) => sum + length * STORED_BYTES[stored], 0);
-    if (bytes > MOST_PRIVATE_BYTES) throw new Error(`${program.name} needs ${bytes} bytes of stack`);
+    if (bytes > mostPrivateBytes()) throw new Error(`${program.name} needs ${bytes} bytes of stack`);
     const pool = this.start();
     return this.load(this.recipeOf(program, fused), (path) => pool.load(program, path));
   }
@@ -75,10 +71,10 @@ export class NativeTier implements Tier {
 
   /** A build that nobody waits for still goes into the cache, for the next process. */
   private begin(recipe: Recipe): void {
-    const { name, source, kind } = recipe;
+    const { source, kind } = recipe;
     if (this.builds.has(source) || this.failures.has(source) || this.hang) return;
     try {
-      const build = new Build(this.toolchain.commandFor(kind), source, this.cache.draft(name, source));
+      const build = new Build(this.toolchain.commandFor(kind), source, this.cache.draft());
       this.builds.set(source, build);
       build.whenEnded(() => this.builds.get(source) === build && this.finish(recipe));
     } catch (error) {
@@ -122,7 +118,5 @@ export function openNative(): NativeTier {
   }
   const toolchain = findToolchain();
   if (!toolchain) throw new TierMissing('there is no C compiler', 'Install GCC or Clang, or name one in LACUNA_CC.');
-  const koffi = foreign();
-  if (!koffi) throw new TierMissing("koffi's binary is missing", 'Install Lacuna with its optional dependencies.');
-  return new NativeTier(koffi, toolchain);
+  return new NativeTier(toolchain);
 }

@@ -53,8 +53,11 @@ export class Toolchain {
 
   /** Builds a shared library from stdin. A kernel links against nothing, which is quicker; the process has what it may call. */
   commandFor(kind: 'kernel' | 'pool'): string[] {
-    const libraries = process.platform !== 'linux' ? [] : kind === 'kernel' ? ['-nostdlib'] : ['-pthread', '-ldl'];
-    return [this.command, ...this.flags, '-x', 'c', '-', ...libraries];
+    const { kernel, pool } =
+      process.platform === 'linux'
+        ? { kernel: ['-nostdlib'], pool: ['-pthread', '-ldl'] }
+        : { kernel: [], pool: process.platform === 'darwin' ? ['-Wl,-undefined,dynamic_lookup'] : [] };
+    return [this.command, ...this.flags, '-x', 'c', '-', ...(kind === 'kernel' ? kernel : pool)];
   }
 }
 

@@ -11,14 +11,23 @@ export interface Slot {
   readonly bytes: number;
   /** The arena's clock at its last use. */
   usedAt: number;
+  /** For how long after that it counts as used lately, at the least. */
+  readonly lease: number;
   dropped: boolean;
-  /** Saves what is in it and nowhere else. */
-  rescue?: () => void;
+  content?: Content;
 }
 
-export function drop(slot: Slot): void {
+export interface Content {
+  /** Saves what is in the slot and nowhere else, and says whether there was any. */
+  rescue(): boolean;
+}
+
+/** Returns whether its content had to be saved. */
+export function drop(slot: Slot): boolean {
+  const { content } = slot;
   slot.dropped = true;
-  slot.rescue?.();
+  slot.content = undefined;
+  return content?.rescue() ?? false;
 }
 
 const ALIGNMENT = 64;
@@ -26,9 +35,18 @@ const ALIGNMENT = 64;
 /** A slot was used lately if less than this share of the heap has been handed out since. */
 const LATELY = 1 / 4;
 
+/** A good part of the heap, if it is this many times as large as a new slot, makes way only if smaller ones cannot. */
+const FAR_LARGER = 4;
+
+/** A slot that was dropped too soon is kept, the next time, for this many times as long as it went unused. */
+const LEASE = 2;
+
 /** The heap is kept this much larger than one launch needs, so that its operands outlast the results of others. */
 const HEADROOM = 1.5;
 const LEAST_BYTES = 2 ** 24;
+
+/** A result that has to be saved is often garbage that is not collected yet. The heap grows by up to this much to wait for that. */
+const GRACE_BYTES = 2 ** 26;
 
 export const aligned = (bytes: number): number => Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
 
@@ -41,6 +59,7 @@ export class Arena {
   /** Bytes handed out before this launch, and during it. */
   private clock = 0;
   private placed = 0;
+  private grace = GRACE_BYTES;
 
   /** It hands out the bytes from `start` to at most `limit`. `extend` makes those up to an end exist, if it can. */
   constructor(
@@ -68,15 +87,18 @@ export class Arena {
     slot.usedAt = this.clock;
   }
 
-  /** A new slot, or undefined if there is no gap for it between the slots of this launch. */
-  place(bytes: number): Slot | undefined {
-    const lately = this.clock - this.size * LATELY;
+  /** A new slot, or undefined if there is no gap for it between the slots of this launch. It may replace one that was `missed`. */
+  place(bytes: number, missed?: Slot): Slot | undefined {
+    const [{ clock }, lately] = [this, this.size * LATELY];
+    const isIdle = ({ usedAt, lease }: Slot): boolean => clock - usedAt > Math.max(lately, lease);
     const found =
-      this.sweep(bytes, lately) ||
-      (this.growTo(this.size + bytes) && this.sweep(bytes, lately)) ||
-      this.sweep(bytes, this.clock);
+      this.sweep(bytes, (slot) => slot.bytes < Math.max(FAR_LARGER * bytes, lately) && isIdle(slot)) ||
+      this.sweep(bytes, isIdle) ||
+      (this.growTo(this.size + bytes) && this.sweep(bytes, isIdle)) ||
+      this.sweep(bytes, ({ usedAt }) => usedAt < clock);
     if (!found) return undefined;
-    const slot = { start: this.hand, bytes, usedAt: this.clock, dropped: false };
+    const lease = missed ? LEASE * (clock - missed.usedAt) : 0;
+    const slot = { start: this.hand, bytes, usedAt: clock, lease, dropped: false };
     this.behind.push(slot);
     this.hand += bytes;
     this.placed += bytes;
@@ -84,7 +106,7 @@ export class Arena {
   }
 
   /** Grows to `size`, or as near as the limit allows. False if the system refuses. */
-  growTo(size: number): boolean {
+  private growTo(size: number): boolean {
     const end = Math.min(this.start + aligned(size), this.limit);
     if (end <= this.end) return true;
     if (!this.extend(end)) return false;
@@ -92,16 +114,20 @@ export class Arena {
     return true;
   }
 
+  get slots(): Slot[] {
+    return [...this.behind, ...this.ahead].filter(({ dropped }) => !dropped);
+  }
+
   /** Drops every slot. */
   clear(): void {
-    for (const slot of [...this.behind, ...this.ahead]) drop(slot);
+    for (const slot of this.slots) drop(slot);
     this.behind = [];
     this.ahead = [];
     this.hand = this.start;
   }
 
-  /** Moves the hand to a gap of `bytes`, dropping on its way the slots that were last used before `oldest`. */
-  private sweep(bytes: number, oldest: number): boolean {
+  /** Moves the hand to a gap of `bytes`, dropping on its way the slots that `mayGo`. */
+  private sweep(bytes: number, mayGo: (slot: Slot) => boolean): boolean {
     let turns = 0;
     while (this.hand + bytes > (this.ahead.at(-1)?.start ?? this.end)) {
       const slot = this.ahead.pop();
@@ -110,8 +136,8 @@ export class Arena {
         this.ahead = this.behind.reverse();
         this.behind = [];
         this.hand = this.start;
-      } else if (slot.dropped || slot.usedAt < oldest) {
-        drop(slot);
+      } else if (slot.dropped || mayGo(slot)) {
+        if (drop(slot) && slot.bytes <= this.grace && this.growTo(this.size + slot.bytes)) this.grace -= slot.bytes;
       } else {
         this.behind.push(slot);
         this.hand = slot.start + slot.bytes;

@@ -49,16 +49,18 @@ const SERVE = `({ memory, shared, worker }) => {
   }
 }`;
 
-function spawn(workerData: object): void {
+function spawn(workerData: object): { terminate(): unknown } {
   if (inNode) {
     const source = `(${SERVE})(require('node:worker_threads').workerData)`;
     const worker = new (nodeModule('worker_threads').Worker)(source, { eval: true, execArgv: [], workerData });
     worker.on('error', () => {}).unref();
-    return;
+    return worker;
   }
   const source = `onmessage = ({ data }) => (${SERVE})(data);`;
   const url = URL.createObjectURL(new Blob([source], { type: 'text/javascript' }));
-  new Worker(url).postMessage(workerData);
+  const worker = new Worker(url);
+  worker.postMessage(workerData);
+  return worker;
 }
 
 /** Runs a kernel on this thread. */
@@ -72,6 +74,7 @@ export class Crew {
   private readonly control = new Int32Array(this.shared, 0, CONTROL_BYTES / 4).fill(-1, KERNEL, KERNEL + 1);
   /** Threads asked for so far, this one included. */
   private hired = 1;
+  private readonly workers: ReturnType<typeof spawn>[] = [];
 
   constructor(private readonly memory: WebAssembly.Memory) {}
 
@@ -103,6 +106,11 @@ export class Crew {
     if (Atomics.exchange(control, FAILED, 0) || cause) throw cause ?? new Error('A kernel failed in a worker.');
   }
 
+  /** Ends the workers, which hold the memory. */
+  dismiss(): void {
+    for (const worker of this.workers) worker.terminate();
+  }
+
   /** Takes a chunk, and returns how many were left before. */
   private takeTicket(): number {
     for (;;) {
@@ -123,7 +131,9 @@ export class Crew {
 
   private hire(threads: number): void {
     try {
-      while (this.hired < threads) spawn({ memory: this.memory, shared: this.shared, worker: this.hired++ });
+      while (this.hired < threads) {
+        this.workers.push(spawn({ memory: this.memory, shared: this.shared, worker: this.hired++ }));
+      }
     } catch {
       this.hired = Infinity;
     }

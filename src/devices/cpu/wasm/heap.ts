@@ -3,12 +3,13 @@
  * so one that only feeds the next kernel is never copied at all.
  */
 import { traced } from '../../../core/trace.js';
+import { letGo, weakly } from '../../../core/weak.js';
 import { PAGE_BYTES } from '../../../compiler/wasm/encoding.js';
 import { FRAME_BYTES } from '../../../compiler/wasm/printer.js';
 import { hostCapacity } from '../allocation.js';
 import { copyBytes, type HostBlock, type Keeper } from '../memory.js';
 import { addressOf, adviseHugePages } from '../native/foreign.js';
-import { aligned, Arena, drop, type Slot } from './arena.js';
+import { aligned, Arena, type Content, drop, type Slot } from './arena.js';
 
 /** The first `bytes` of a block. */
 export interface Operand {
@@ -16,15 +17,53 @@ export interface Operand {
   readonly bytes: number;
 }
 
-class Copy implements Keeper {
+/** A smaller result is copied back at once. */
+const LEAST_KEPT = 2 ** 14;
+
+class Copy implements Keeper, Content {
   /** The block's version that it agrees with, and over how many bytes. */
   version = -1;
   bytes = 0;
+  /** The block, so that garbage is neither kept nor copied. Where that cannot be weak, it is held only while it is kept. */
+  private readonly reference: WeakRef<HostBlock> | undefined;
+  private held: HostBlock | undefined;
 
   constructor(
+    block: HostBlock,
     readonly slot: Slot,
     private readonly heap: WebAssembly.Memory,
-  ) {}
+  ) {
+    if (slot.bytes < LEAST_KEPT) return;
+    this.reference = weakly(block);
+    slot.content = this;
+  }
+
+  /** Whether the latest of its block is here alone. */
+  get isKeeping(): boolean {
+    return this.block?.keeper === this;
+  }
+
+  private get block(): HostBlock | undefined {
+    return this.held ?? this.reference?.deref();
+  }
+
+  /** Whether a launch could use it again. */
+  isWanted(): boolean {
+    return !this.reference || this.block?.version === this.version;
+  }
+
+  keep(block: HostBlock): void {
+    block.keeper = this;
+    if (!this.reference) this.held = block;
+  }
+
+  rescue(): boolean {
+    const { block, isKeeping } = this;
+    if (isKeeping) block?.recall();
+    this.held = undefined;
+    letGo();
+    return isKeeping;
+  }
 
   get memory(): ArrayBufferLike {
     return this.heap.buffer;
@@ -44,20 +83,21 @@ class Copy implements Keeper {
   }
 
   giveBack(block: HostBlock, bytes = this.bytes): void {
-    this.slot.rescue = undefined;
+    this.held = undefined;
     const move = (): void => copyBytes(this.memory, this.offset, block.memory, block.offset, bytes);
     traced('transfer', 'from the heap', 'cpu wasm', move, bytes);
   }
 }
 
-/** A smaller result is copied back at once. Keeping one keeps its block from the collector. */
-const LEAST_KEPT = 2 ** 14;
-
 /** Addresses are 32 bits. */
 const MOST_BYTES = 2 ** 32 - PAGE_BYTES;
 
-/** The heap never shrinks, so it is kept to this share of the machine's memory. */
+/** The heap is kept to this share of the machine's memory. */
 const MOST_OF_MEMORY = 1 / 2;
+
+/** A heap that is larger than this, and this many times what it is needed for, is worth starting afresh. */
+const SMALL_BYTES = 2 ** 25;
+const MOST_SLACK = 4;
 
 export class WasmHeap {
   readonly memory: WebAssembly.Memory;
@@ -65,6 +105,8 @@ export class WasmHeap {
   readonly limit: number;
   private readonly arena: Arena;
   private readonly copies = new WeakMap<HostBlock, Copy>();
+  /** The most bytes that one launch has needed since the last `review`. */
+  private largestLaunch = 0;
 
   constructor() {
     const maximum = Math.floor(Math.min(MOST_BYTES, hostCapacity().total * MOST_OF_MEMORY) / PAGE_BYTES);
@@ -83,6 +125,7 @@ export class WasmHeap {
     let total = 0;
     for (const bytes of lengths.values()) total += aligned(bytes);
     if (!this.arena.begin(total)) return undefined;
+    this.largestLaunch = Math.max(this.largestLaunch, total);
     if (!this.findRoom(lengths)) {
       this.arena.clear();
       this.findRoom(lengths);
@@ -100,8 +143,29 @@ export class WasmHeap {
     copy.version = block.version;
     if (block.keeper) return;
     if (block.isExposed || bytes < LEAST_KEPT) return copy.giveBack(block, bytes);
-    block.keeper = copy;
-    copy.slot.rescue ??= (): void => void (block.keeper === copy && block.recall());
+    copy.keep(block);
+  }
+
+  get isLarge(): boolean {
+    return this.arena.size > SMALL_BYTES;
+  }
+
+  /** The bytes of a large heap, less the results that are nowhere else. */
+  get spare(): number {
+    return this.isLarge ? this.arena.size - this.bytesWhere((copy) => copy.isKeeping) : 0;
+  }
+
+  /** Whether the live operands, or the launches since the last review, have use for a heap of this size. */
+  review(): boolean {
+    const { arena, largestLaunch } = this;
+    this.largestLaunch = 0;
+    const isEnough = (bytes: number): boolean => bytes * MOST_SLACK >= arena.size;
+    return isEnough(largestLaunch) || isEnough(this.bytesWhere((copy) => copy.isWanted()));
+  }
+
+  /** Gives every result back to its block. */
+  evacuate(): void {
+    this.arena.clear();
   }
 
   /** The bytes of `operands` that are not here. */
@@ -112,27 +176,31 @@ export class WasmHeap {
     );
   }
 
+  private bytesWhere(holds: (copy: Copy) => boolean): number {
+    const slots = this.arena.slots.filter(({ content }) => content && holds(content as Copy));
+    letGo();
+    return slots.reduce((sum, { bytes }) => sum + bytes, 0);
+  }
+
   private copyOf(block: HostBlock): Copy {
     return this.copies.get(block) as Copy;
   }
 
   private findRoom(lengths: ReadonlyMap<HostBlock, number>): boolean {
     const { arena } = this;
-    const missing: [HostBlock, number][] = [];
+    const missing: [HostBlock, number, Slot | undefined][] = [];
     for (const [block, bytes] of lengths) {
       const copy = this.copies.get(block);
       if (copy && !copy.slot.dropped && copy.slot.bytes >= bytes) {
         arena.use(copy.slot);
         continue;
       }
-      // A copy that was dropped while it was still good shows that the heap is too small for this work.
-      if (copy?.slot.dropped && copy.version === block.version) arena.growTo(arena.size + bytes);
+      missing.push([block, bytes, copy?.slot.dropped && copy.version === block.version ? copy.slot : undefined]);
       if (copy) drop(copy.slot);
-      missing.push([block, bytes]);
     }
-    return missing.every(([block, bytes]) => {
-      const slot = arena.place(aligned(bytes));
-      if (slot) this.copies.set(block, new Copy(slot, this.memory));
+    return missing.every(([block, bytes, missed]) => {
+      const slot = arena.place(aligned(bytes), missed);
+      if (slot) this.copies.set(block, new Copy(block, slot, this.memory));
       return slot !== undefined;
     });
   }

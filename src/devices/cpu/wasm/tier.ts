@@ -1,4 +1,5 @@
 /** The Wasm tier: IR → WebAssembly with SIMD, run on copies of the operands. */
+import { Chore } from '../../../core/chore.js';
 import { showBytes } from '../../../core/show.js';
 import { traced } from '../../../core/trace.js';
 import type { Program } from '../../../compiler/ir/program.js';
@@ -16,28 +17,31 @@ const WORK_A_WORKER = 2 ** 16;
 
 const ISOLATION = 'Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp';
 
-export class WasmTier implements Tier {
+interface Compiled {
+  readonly code: Uint8Array;
+  readonly module: WebAssembly.Module;
+}
+
+/** A heap, and all that is bound to it. WebAssembly's memory cannot shrink, so it is given back by starting another. */
+class Machine {
   readonly heap = new WasmHeap();
-  private readonly crew = this.heap.shared ? new Crew(this.heap.memory) : undefined;
+  readonly crew = this.heap.shared ? new Crew(this.heap.memory) : undefined;
   /** Stands for the private arrays of every kernel. It stays blank, so it is never copied. */
   private readonly scratch = new HostBlock(new ArrayBuffer(0), 0, 0);
   private frame = new Frame(this.heap.memory.buffer, FRAME_BYTES);
-  private kernels = 0;
+  private readonly kernels = new Map<Compiled, WasmKernel>();
 
-  readonly detail = `128-bit vectors, ${this.crew ? 'workers' : 'one thread'}, operands up to ${showBytes(this.heap.limit)}`;
-  readonly advice = this.crew ? undefined : `To use every core, serve the page with ${ISOLATION}.`;
-
-  compile(program: Program): Runner {
-    const kernel = traced('compile', program.name, 'cpu wasm', (): WasmKernel => {
-      const code = printWasm(program, this.heap.shared);
-      const { exports } = new WebAssembly.Instance(new WebAssembly.Module(code), { env: { memory: this.heap.memory } });
-      return { id: this.kernels++, code, run: exports.run as WasmKernel['run'] };
-    });
-    return (launch, threads) =>
-      this.run(kernel, launch, Math.min(threads, Math.ceil(launch.work / WORK_A_WORKER) || 1));
+  kernelOf(compiled: Compiled): WasmKernel {
+    let kernel = this.kernels.get(compiled);
+    if (!kernel) {
+      const { exports } = new WebAssembly.Instance(compiled.module, { env: { memory: this.heap.memory } });
+      kernel = { id: this.kernels.size, code: compiled.code, run: exports.run as WasmKernel['run'] };
+      this.kernels.set(compiled, kernel);
+    }
+    return kernel;
   }
 
-  private run(kernel: WasmKernel, { program, args, count }: Launch<HostBlock>, threads: number): boolean {
+  run(kernel: WasmKernel, { program, args, count }: Launch<HostBlock>, threads: number): boolean {
     const { heap, crew } = this;
     const buffers = args.filter((arg) => typeof arg !== 'number');
     const addresses = heap.admit([{ block: this.scratch, bytes: threads * privateBytes(program.regions) }, ...buffers]);
@@ -57,6 +61,49 @@ export class WasmTier implements Tier {
     else runAlone(kernel, count);
     for (const output of outputs) heap.written(output);
     return true;
+  }
+}
+
+export class WasmTier implements Tier {
+  private machine = new Machine();
+  private readonly chore = new Chore(() => {
+    if (!this.heap.review()) this.trim();
+    return this.heap.isLarge;
+  });
+
+  readonly detail = `128-bit vectors, ${this.heap.shared ? 'workers' : 'one thread'}, operands up to ${showBytes(this.heap.limit)}`;
+  readonly advice = this.heap.shared ? undefined : `To use every core, serve the page with ${ISOLATION}.`;
+
+  get heap(): WasmHeap {
+    return this.machine.heap;
+  }
+
+  compile(program: Program): Runner {
+    const compiled = traced('compile', program.name, 'cpu wasm', (): Compiled => {
+      const code = printWasm(program, this.heap.shared);
+      return { code, module: new WebAssembly.Module(code) };
+    });
+    return (launch, threads) => {
+      const { machine } = this;
+      const workers = Math.min(threads, Math.ceil(launch.work / WORK_A_WORKER) || 1);
+      const hasRun = machine.run(machine.kernelOf(compiled), launch, workers);
+      if (machine.heap.isLarge) this.chore.remind();
+      return hasRun;
+    };
+  }
+
+  /** Leaves a large heap to the collector. */
+  trim(): void {
+    const { heap, crew } = this.machine;
+    if (!heap.isLarge) return;
+    try {
+      this.machine = new Machine();
+    } catch {
+      // There is no address space for a second heap, so this one serves on.
+      return;
+    }
+    heap.evacuate();
+    crew?.dismiss();
   }
 }
 

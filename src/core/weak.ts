@@ -1,0 +1,81 @@
+/**
+ * Learning what the collector has freed, in a loop that never yields. No finaliser runs there, and a `WeakRef` keeps its
+ * target until microtasks have run. In Node a context with a microtask queue of its own can run that one at any time.
+ */
+import { inNode, nodeModule } from './node.js';
+
+let checkpoint: (() => void) | undefined;
+
+/** Deno and Bun have Node's modules, but do not promise this of them. */
+const hasCheckpoints = (): boolean => inNode && !process.versions.deno && !process.versions.bun;
+
+/** Lets the collector have whatever has been given to a `WeakRef`, or taken from one. */
+export function letGo(): void {
+  if (!hasCheckpoints()) return;
+  if (!checkpoint) {
+    const { createContext, Script } = nodeModule('vm');
+    const [context, script] = [createContext({}, { microtaskMode: 'afterEvaluate' }), new Script('')];
+    checkpoint = () => void script.runInContext(context);
+  }
+  checkpoint();
+}
+
+/** A reference that is weak from now on, where there can be one. Call `letGo` after looking through it. */
+export function weakly<T extends object>(target: T): WeakRef<T> | undefined {
+  if (!hasCheckpoints()) return undefined;
+  const reference = new WeakRef(target);
+  letGo();
+  return reference;
+}
+
+/** Bytes of new objects, beyond as many as outlived the last sweep, that make another worthwhile. */
+const BYTES_BETWEEN_SWEEPS = 2 ** 27;
+
+interface Member {
+  readonly bytes: number;
+  readonly reference: WeakRef<object> | undefined;
+}
+
+/** The bytes of some objects, less those that have been collected. */
+export class Census {
+  bytes = 0;
+  private readonly members = new Set<Member>();
+  private readonly byObject = new WeakMap<object, Member>();
+  private readonly registry = new FinalizationRegistry<Member>((member) => this.strike(member));
+  private sweepAt = BYTES_BETWEEN_SWEEPS;
+  /** Garbage since the last `refresh`, so that it is gone if the collector has run. */
+  private canary: WeakRef<object> | undefined;
+
+  add(object: object, bytes: number): void {
+    if (this.bytes > this.sweepAt) this.sweep();
+    const member = { bytes, reference: weakly(object) };
+    this.canary ??= weakly({});
+    this.members.add(member);
+    this.byObject.set(object, member);
+    this.registry.register(object, member, member);
+    this.bytes += bytes;
+  }
+
+  remove(object: object): void {
+    const member = this.byObject.get(object);
+    if (member) this.strike(member);
+  }
+
+  /** Takes account of the last collection. Looking at garbage while it is being marked would save it, so this is sparing. */
+  refresh(): void {
+    if (!this.canary) return;
+    if (!this.canary.deref()) this.sweep();
+    this.canary = weakly({});
+  }
+
+  private sweep(): void {
+    for (const member of this.members) if (member.reference && !member.reference.deref()) this.strike(member);
+    this.sweepAt = 2 * this.bytes + BYTES_BETWEEN_SWEEPS;
+    letGo();
+  }
+
+  private strike(member: Member): void {
+    if (this.members.delete(member)) this.bytes -= member.bytes;
+    this.registry.unregister(member);
+  }
+}

@@ -1,0 +1,41 @@
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { describe, it } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { needsProgram } from '../support/needs.js';
+import { scratch } from './machine.js';
+
+const SCRIPT = fileURLToPath(new URL('lifetimes.js', import.meta.url));
+
+async function run(...args: string[]) {
+  const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', SCRIPT, ...args]);
+  return JSON.parse(stdout);
+}
+
+describe('arrays that are dropped in a loop that never yields', () => {
+  for (const options of [{}, { tier: 'wasm' }, { background: true }]) {
+    it(`are collected, and no longer counted, on cpu(${JSON.stringify(options)})`, async () => {
+      const { peak, used, sum } = await run('garbage', JSON.stringify(options));
+      assert.deepEqual({ used, sum }, { used: 1, sum: 2 ** 17 });
+      if (options.background) assert.ok(peak < 70, `${peak} MiB were allocated ahead of the worker`);
+    });
+  }
+});
+
+describe('a worker that is terminated', needsProgram('cc'), () => {
+  const MOMENTS = {
+    start: 'at its first large operation',
+    background: 'with its background device busy',
+    write: 'as it writes',
+  };
+  for (const [job, moment] of Object.entries(MOMENTS)) {
+    it(`${moment} leaves the process alive, and no file but whole ones`, async () => {
+      // The path is too long for a socket's.
+      const folder = fs.mkdtempSync(join(scratch, 'long'.repeat(process.platform === 'linux' ? 30 : 0) + 'w'));
+      assert.deepEqual(await run('terminate', job, folder), Array(3).fill(job === 'write' ? 'x.npy' : ''));
+    });
+  }
+});
