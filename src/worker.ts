@@ -8,7 +8,6 @@ import { fetchNow } from './runtime/perform.js';
 
 const MODULES: Record<Task[0], () => Promise<object>> = {
   linalg: () => import('./linalg/index.js'),
-  factors: () => import('./linalg/background/kept.js'),
   files: async () => ({ ...(await import('./io/index.js')), ...(await import('./io/background.js')) }),
 };
 

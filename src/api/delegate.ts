@@ -28,7 +28,7 @@ import {
 } from './parcel.js';
 
 /** A function of one of the modules that worker.ts lists. */
-export type Task = readonly [module: 'linalg' | 'factors' | 'files', name: string];
+export type Task = readonly [module: 'linalg' | 'files', name: string];
 
 export type ToWorker =
   | { readonly kind: 'start'; readonly task: Task; readonly args: Parcel }

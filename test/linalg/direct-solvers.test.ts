@@ -251,16 +251,6 @@ describe('direct solvers', () => {
       assert.throws(() => factor(diagonal([1, 0, 3])), { code: 'ERR_SINGULAR', pivot: 1 });
     assert.throws(
       () =>
-        ldl(
-          sparse.fromDense([
-            [0, 1],
-            [1, 0],
-          ]),
-        ),
-      /not quasi-definite.*Use lu/,
-    );
-    assert.throws(
-      () =>
         lu(
           sparse.fromDense([
             [1, 1, 1],
@@ -343,7 +333,7 @@ describe('direct solvers', () => {
     );
     assert.throws(() => lu(A.add(1)), /lu: needs a fill of 0/);
     assert.throws(() => lu(dense.ones([2, 3])), ShapeError);
-    assert.throws(() => lu(A.to(simulator())), DeviceError);
+    assert.throws(() => lu(A.to(simulator())).solve(dense.ones([2])), DeviceError);
     for (const ordering of [[0, 0], [0, 2], [0], [0.5, 1], 'best' as never])
       assert.throws(() => lu(A, { ordering }), /lu: ordering must/);
     const F = lu(A);

@@ -1,82 +1,74 @@
+// A race seldom shows in a result, so the schedule itself is checked.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { GATHER, PIVOT, SOLVE, TASK_SIZE } from '../../src/kernels/factor/left-looking.js';
-import { sparse } from '../../src/index.js';
-import { schedulePanels } from '../../src/linalg/direct/schedule.js';
-import { cutPanels, listUpdates, measurePanels } from '../../src/kernels/factor/panel-structure.js';
-import { atOnce } from '../../src/linalg/pacer.js';
-import type { Backend } from '../../src/runtime/backend.js';
-import { Job } from '../../src/runtime/job.js';
-import { hostSupernodes } from '../../src/linalg/direct/analysis.js';
-import { gridLaplacian } from './plain-matrices.js';
+import { trapezoidSize } from '../../src/kernels/dense/trapezoid.js';
+import { FACTOR_STEPS, FRONT_FIELDS, TASK_FIELDS } from '../../src/kernels/direct/fronts.js';
+import { scheduleFronts } from '../../src/kernels/direct/schedule.js';
+import { randomStream } from '../support/generate.js';
 
-/** In natural order, one wide supernode with two children, of which the later feeds a later panel. */
-function interleaved() {
-  const span = (from: number, to: number) => Array.from({ length: to - from }, (_, k) => from + k);
-  const stars: [number, number[]][] = [
-    [0, [1]],
-    [1, [...span(2, 400), ...span(800, 1500)]],
-    [400, span(401, 870)],
-  ];
-  const [rows, cols] = [stars.flatMap(([centre, ends]) => ends.map(() => centre)), stars.flatMap(([, ends]) => ends)];
-  const upper = sparse.fromTriplets({ rows, cols, values: rows.map(() => 1), shape: [1500, 1500] });
-  return upper.add(upper.T);
+/** A forest in postorder whose fronts shrink with depth, and have up to `most` children. */
+function randomForest(seed: number, roots: number, size: number, most: number, shrinking: number) {
+  const random = randomStream(seed);
+  const [first, height, parent] = [[0], [] as number[], [] as number[]];
+  const grow = (width: number, rest: number): number => {
+    const count = width < 2 ? 0 : 1 + Math.floor(random() * most);
+    const children = Array.from({ length: count }, () =>
+      grow(Math.floor(width * shrinking * (0.5 + random() / 2)) || 1, 1 + Math.floor(random() * (width + rest))),
+    );
+    first.push(first[first.length - 1] + width);
+    height.push(width + rest);
+    for (const child of children) parent[child] = parent.length;
+    return parent.push(-1) - 1;
+  };
+  for (let root = 0; root < roots; root++) grow(size, 0);
+  return { first: Int32Array.from(first), height: Int32Array.from(height), parent: Int32Array.from(parent) };
 }
 
-// A race seldom shows in a result, so the schedule itself is checked.
-it('a factorisation’s tasks cover each panel once, and never need another task of the same launch', () => {
-  const random = sparse.random([900, 900], { density: 0.003, seed: 1 });
-  const forest = sparse.kron(sparse.eye(5), gridLaplacian([9, 9, 9]));
-  const unordered = [
-    gridLaplacian([130, 130]),
-    gridLaplacian([19, 19, 19]),
-    gridLaplacian([300, 6, 6]),
-    random.add(random.T),
-    forest,
+it('a front starts after its children have ended, and no two rests that are needed at once overlap', () => {
+  const forests = [
+    randomForest(1, 1, 700, 3, 0.6),
+    randomForest(2, 5, 150, 2, 0.8),
+    randomForest(3, 2, 300, 1, 1),
+    randomForest(4, 1, 40, 6, 0.4),
   ];
-  for (const A of [...unordered, interleaved()]) {
-    const { indptr: ptr, indices: idx } = A.toCsr();
-    const [job, graph] = [new Job('analysis', A.device as Backend), { ptr, idx }];
-    const [supernodes] = atOnce(hostSupernodes(job, graph, unordered.includes(A) ? 'amf' : 'natural'));
-    const panels = cutPanels(job, graph, supernodes, measurePanels(supernodes));
-    const updates = listUpdates(job, panels);
-    for (const threads of [1, 2, 3, 5, 16, 64]) {
-      const { tasks, sequence, phases } = schedulePanels(panels, updates, {
-        workers: threads,
-        copiesOperands: threads === 5,
-      });
-      // For each panel, the rows that have had each step, as of the last launch.
-      let known = Array.from(sequence, () => ({ gathered: 0, pivoted: 0, solved: 0 }));
-      for (const { firstTask, count } of phases) {
-        const next = [...known];
+  const devices = [...[1, 2, 5, 64].map((workers) => ['cpu', workers] as const), ['gpu', 8] as const];
+  for (const forest of forests) {
+    for (const [schedule, workers] of devices) {
+      const { table, tasks, launches, rowOf, scratch } = scheduleFronts(forest, 2, { schedule, workers });
+      // The moments at which a front is first and last assembled, and last touched: launch, task, and turn in the task.
+      type Moment = readonly [launch: number, task: number, turn: number];
+      const lives = Array.from(rowOf, () => ({}) as { born: Moment; assembled: Moment; ended: Moment });
+      launches.factor.forEach(({ firstTask, count, steps }, launch) => {
         for (let task = firstTask; task < firstTask + count; task++) {
-          const [from, to, begin, end, steps] = tasks.subarray(task * TASK_SIZE, (task + 1) * TASK_SIZE);
-          const own = new Set<number>();
-          for (const p of sequence.subarray(from, to)) {
-            const [width, last] = [panels.first[p + 1] - panels.first[p], Math.min(end, panels.height[p])];
-            const isFinished = (s: number) => own.has(s) || known[s].pivoted + known[s].solved === panels.height[s];
-            const now = (next[p] = { ...next[p] });
-            if (steps & GATHER) {
-              assert.ok(updates.source.subarray(updates.ptr[p], updates.ptr[p + 1]).every(isFinished));
-              now.gathered += last - begin;
-            }
-            if (steps & PIVOT) {
-              assert.ok(steps & GATHER && begin === 0 && last >= width);
-              now.pivoted += width;
-            }
-            if (!(steps & SOLVE)) continue;
-            if (steps & PIVOT && last === panels.height[p]) own.add(p);
-            else assert.deepEqual([known[p].gathered, known[p].pivoted], [panels.height[p], width]);
-            now.solved += last - Math.max(begin, width);
+          const [begin, end] = tasks.subarray(task * TASK_FIELDS.length);
+          for (let row = begin; row < end; row++) {
+            lives[row].born ??= [launch, task, row];
+            lives[row].ended = [launch, task, row];
+            if (steps & FACTOR_STEPS.assemble) lives[row].assembled = lives[row].ended;
           }
         }
-        known = next;
-      }
-      assert.ok(
-        known.every(({ gathered, pivoted, solved }, p) =>
-          [gathered, pivoted + solved].every((rows) => rows === panels.height[p]),
-        ),
-      );
+      });
+      const precedes = (a: Moment, b: Moment) => a[0] < b[0] || (a[0] === b[0] && a[1] === b[1] && a[2] < b[2]);
+      const rests = Array.from(forest.parent).flatMap((above, s) => {
+        const [own, size] = [lives[rowOf[s]], forest.height[s] - (forest.first[s + 1] - forest.first[s])];
+        assert.ok(own.assembled);
+        if (above < 0) return [];
+        assert.ok(precedes(own.ended, lives[rowOf[above]].born));
+        const start = table[rowOf[s] * FRONT_FIELDS.length + FRONT_FIELDS.indexOf('scratch')];
+        return {
+          start,
+          end: start + 2 * trapezoidSize(size, size),
+          born: own.born,
+          used: lives[rowOf[above]].assembled,
+        };
+      });
+      rests.forEach((one, k) => {
+        assert.ok(one.start >= 0 && one.end <= scratch);
+        for (const other of rests.slice(0, k)) {
+          const isApart = one.end <= other.start || other.end <= one.start;
+          if (!isApart) assert.ok(precedes(one.used, other.born) || precedes(other.used, one.born));
+        }
+      });
     }
   }
 });

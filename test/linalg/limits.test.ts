@@ -4,8 +4,8 @@ import { describe, it } from 'node:test';
 import { MAX_ENTRIES } from '../../src/core/limits.js';
 import { pagerank } from '../../src/graph/index.js';
 import { dense, sparse, type SparseArray } from '../../src/index.js';
-import { PANEL_PADDING } from '../../src/kernels/factor/panels.js';
-import { checkFactorSize } from '../../src/linalg/direct/analysis.js';
+import { TRAPEZOID_PADDING } from '../../src/kernels/dense/trapezoid.js';
+import { checkFactorSize } from '../../src/ops/direct/analysis.js';
 import { amg, bicgstab, cg, eigsh, gmres, lsmr, lsqr, lu, minres, solve } from '../../src/linalg/index.js';
 import { openOperator } from '../../src/linalg/operator.js';
 import { strategyFor } from '../../src/linalg/solve/strategy.js';
@@ -94,8 +94,8 @@ describe('a factor', () => {
   it('may fill the free memory, or an array, and no more', () => {
     checkFactorSize(jobWith(2 ** 33), 'f64', 2 ** 30);
     assert.throws(() => checkFactorSize(jobWith(2 ** 33), 'f64', 2 ** 30 + 1), { name: 'OutOfMemoryError' });
-    checkFactorSize(jobWith(Infinity), 'c128', MAX_ENTRIES - PANEL_PADDING);
-    assert.throws(() => checkFactorSize(jobWith(Infinity), 'c128', MAX_ENTRIES - PANEL_PADDING + 1), {
+    checkFactorSize(jobWith(Infinity), 'c128', MAX_ENTRIES - TRAPEZOID_PADDING);
+    assert.throws(() => checkFactorSize(jobWith(Infinity), 'c128', MAX_ENTRIES - TRAPEZOID_PADDING + 1), {
       name: 'LimitError',
     });
   });

@@ -6,7 +6,6 @@ import { checkOptions } from '../../core/options.js';
 import { sameList, type Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { commonDevice } from '../../ops/checks.js';
-import { BackgroundFactorization } from '../background/factorization.js';
 import { Factorization } from '../direct/factorization.js';
 import { assign, isOperator, type LinearOperator, openOperator, type Operator, workingType } from '../operator.js';
 import type { System } from './method.js';
@@ -50,7 +49,7 @@ function openPreconditioner(
   }
   const [whole, local] = [A.shape[1], (A.partition ?? A).shape[1]];
   let operand = given as LinearOperator | AnyArray;
-  if (given instanceof Factorization || given instanceof BackgroundFactorization) {
+  if (given instanceof Factorization) {
     const apply: LinearOperator['apply'] = (x, { out }) => {
       using solution = given.solve(x);
       assign(operation, recordOf(out), recordOf(solution));

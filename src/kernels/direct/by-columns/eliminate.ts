@@ -23,10 +23,13 @@ import {
   variable,
   when,
   whileLoop,
-} from '../../compiler/language.js';
-import { bothWays } from './left-looking.js';
-import { choosePivot, diagonalPreference, scaleBelow } from './panel-elimination.js';
-import { combineColumns, exchange, type FactorType, indices, panelAt, PANEL_WIDTH } from './panels.js';
+} from '../../../compiler/language.js';
+import { exchange, meritOf } from '../../dense/pivoting.js';
+import { CPU_GANG } from '../../dense/gang.js';
+import type { FactorType } from '../../dense/trapezoid.js';
+import { indices } from '../fronts.js';
+import { reals, squareMatrix } from '../system.js';
+import { combineColumns, type Panel, panelAt, PANEL_WIDTH } from './panels.js';
 
 /** The places in `progress`: how many columns and panels are finished, and whether a column had no pivot. */
 export const PROGRESS = { columns: 0, panels: 1, singular: 2 } as const;
@@ -34,7 +37,8 @@ export const PROGRESS = { columns: 0, panels: 1, singular: 2 } as const;
 const integers = output('i32');
 
 const parameters = memo((type: FactorType) => ({
-  A: bothWays(type),
+  A: squareMatrix(type),
+  scales: struct({ rows: reals(type), columns: reals(type) }),
   order: indices,
   n: int,
   progress: integers,
@@ -72,7 +76,7 @@ interface Reach {
 }
 
 /** Scatters column j of A, and searches depth first from its entries. */
-function search({ A, order, panels, pivotOf, edges, scratch }: Bound, j: Expr): Reach {
+function search({ A, scales, order, panels, pivotOf, edges, scratch }: Bound, j: Expr): Reach {
   const { rowSeen, panelSeen, firstHit, cursor, stack } = scratch;
   const [depth, reached, candidates] = [variable(0), variable(0), variable(0)];
   const mark = j.add(1);
@@ -107,8 +111,9 @@ function search({ A, order, panels, pivotOf, edges, scratch }: Bound, j: Expr): 
 
   const line = order.at(j);
   forRange(A.columns.ptr.at(line), A.columns.ptr.at(line.add(1)), (q) => {
-    scratch.column.store(A.columns.idx.at(q), A.values.at(A.columns.source.at(q)));
-    meet(A.columns.idx.at(q));
+    const [row, entry]: [Expr, Value] = [A.columns.idx.at(q), A.values.at(A.columns.source.at(q))];
+    scratch.column.store(row, entry.mul(scales.rows.at(row)).mul(scales.columns.at(line)));
+    meet(row);
     loop(() => {
       breakIf(depth.eq(0));
       const [level, p] = [depth.get(), stack.at(depth.sub(1))];
@@ -190,14 +195,18 @@ function placeColumn({ panels, progress, edges, scratch }: Bound, j: Expr, reach
 /** A short row of A spreads little fill, so it counts for more: up to this many times its size. */
 const SHORT_ROW_PREFERENCE = 5;
 
-function preferenceFor({ A, order }: Bound, row: Expr, j: Expr): Expr {
-  const length = A.rows.ptr.at(row.add(1)).sub(A.rows.ptr.at(row)).to('f64');
-  return diagonalPreference(row.eq(order.at(j))).mul(
-    length
+/** The place of the best pivot in a panel's last column, `k`. */
+function choosePivot({ A, order, values }: Bound, panel: Panel, k: Expr): Expr {
+  const diagonal = order.at(panel.first.add(k));
+  return CPU_GANG.largest(k, panel.height, (i) => {
+    const row = panel.row(i);
+    const length = A.rows.ptr.at(row.add(1)).sub(A.rows.ptr.at(row)).to('f64');
+    const preference = length
       .like(2 * (SHORT_ROW_PREFERENCE - 1))
       .div(length.add(1))
-      .add(1),
-  );
+      .add(1);
+    return meritOf(values.at(panel.at(i, k)), row.eq(diagonal)).mul(preference);
+  });
 }
 
 /** Moves the rest of the scattered column into panel `p`, and pivots. Returns the pivot's row. */
@@ -212,19 +221,17 @@ function pivotColumn(args: Bound, j: Expr, p: Expr): Expr {
     column.store(panel.row(i), 0);
   });
 
-  const chosen = choosePivot(
-    k,
-    panel.height,
-    (i) => values.at(panel.at(i, k)),
-    (i) => preferenceFor(args, panel.row(i), j),
-  );
+  const chosen = choosePivot(args, panel, k);
   for (const list of [panels.rows, edges]) exchange(list, panel.rowStart.add(k), panel.rowStart.add(chosen));
   forRange(0, panel.width, (c) => exchange(values, panel.at(k, c), panel.at(chosen, c)));
   const pivot = values.at(panel.at(k, k));
   args.pivots.store(j, pivot);
   args.pivotOf.store(panel.row(k), j.add(1));
   when(pivot.eq(0), () => args.progress.store(PROGRESS.singular, 1));
-  scaleBelow(values, panel, k, panel.height, pivot.like(1).div(pivot));
+  const inverse = pivot.like(1).div(pivot);
+  CPU_GANG.each(panel.at(k.add(1), k), panel.at(panel.height, k), (at, lanes) =>
+    values.store(at, values.vectorAt(at, lanes).mul(inverse)),
+  );
   return panel.row(k);
 }
 

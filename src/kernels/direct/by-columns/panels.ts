@@ -1,29 +1,17 @@
-/** A triangular factor as dense panels: runs of columns that share a list of rows. What the kernels on it have in common. */
-import {
-  type Expr,
-  forRange,
-  input,
-  type Memory,
-  type Source,
-  splat,
-  struct,
-  type Value,
-  variable,
-} from '../../compiler/language.js';
-import { sequence } from '../../core/shape.js';
+/**
+ * L as dense panels: runs of columns that share a list of rows. Panel `p` has the columns from `first[p]` up to
+ * `first[p + 1]`, and the `height[p]` rows listed from `rows[rowStart[p]]`, its own pivots first. Its values are stored by
+ * columns from `offset[p]`.
+ */
+import { type Expr, forRange, type Source, splat, struct, type Value, variable } from '../../../compiler/language.js';
+import { sequence } from '../../../core/shape.js';
+import { forStrips } from '../../dense/gang.js';
+import { indices } from '../fronts.js';
 
-/** Factors are always in double precision. */
-export type FactorType = 'f64' | 'c128';
-
-/** The most columns of a panel. Wider ones make longer inner products, and leave more work that threads cannot share. */
+/** The most columns of a panel. */
 export const PANEL_WIDTH = 64;
 
-/** Spare values after the last panel, so that a vector may be loaded across its end. */
-export const PANEL_PADDING = 16;
-
-export const LANES = 4;
-
-export const indices = input('i32');
+const LANES = 4;
 
 export const panelLayout = struct({
   first: indices,
@@ -46,10 +34,9 @@ export interface Panel {
   at(i: Expr | number, k: Expr | number): Expr;
 }
 
-/** Panel `p`, of a factor whose values start at `base`. */
-export function panelAt(layout: PanelLayout, p: Expr, base: Expr | number = 0): Panel {
+export function panelAt(layout: PanelLayout, p: Expr): Panel {
   const [first, height, rowStart] = [layout.first.at(p), layout.height.at(p), layout.rowStart.at(p)];
-  const offset = layout.offset.at(p).add(base);
+  const offset = layout.offset.at(p);
   return {
     first,
     width: layout.first.at(p.add(1)).sub(first),
@@ -58,32 +45,6 @@ export function panelAt(layout: PanelLayout, p: Expr, base: Expr | number = 0): 
     row: (i) => layout.rows.at(rowStart.add(i)),
     at: (i, k) => offset.add(height.mul(k)).add(i),
   };
-}
-
-/** Covers [begin, end) with strips of each size in turn, largest first. The last size must be 1. */
-export function forStrips(
-  begin: Expr | number,
-  end: Expr,
-  sizes: readonly number[],
-  body: (start: Expr, size: number) => void,
-): void {
-  const done = variable(begin);
-  for (const size of sizes) {
-    const stop = end.sub(end.sub(done).rem(size));
-    forRange(done, stop, (start) => body(start, size), size);
-    done.set(stop);
-  }
-}
-
-export function exchange<V extends Value>(memory: Memory<V>, i: Expr, j: Expr, lanes = 1): void {
-  const [first, second] = [memory.vectorAt(i, lanes), memory.vectorAt(j, lanes)];
-  memory.store(i, second);
-  memory.store(j, first);
-}
-
-/** |re| + |im|: within √2 of the magnitude, and quicker. */
-export function roughSize(value: Value): Expr {
-  return value.parts.map((part) => part.abs()).reduce((sum, part) => sum.add(part));
 }
 
 export interface Combination {

@@ -1,0 +1,200 @@
+/** Solving with a trapezoid T whose diagonal is taken as ones: forwards with T, and backwards with its transpose. */
+import {
+  choose,
+  constant,
+  type Expr,
+  foldLanes,
+  forRange,
+  lane,
+  type Memory,
+  pack,
+  reduceTree,
+  splat,
+  unpack,
+  type Value,
+  variable,
+  when,
+  type Workgroup,
+} from '../../compiler/language.js';
+import { sequence } from '../../core/shape.js';
+import { forStrips, type Gang } from './gang.js';
+import type { FactorType, Range } from './trapezoid.js';
+
+/** Some rows of `columns` right-hand sides, which lie side by side from row `offset` of the memory on. */
+export class Unknowns {
+  constructor(
+    private readonly memory: Memory<Value>,
+    private readonly offset: Expr,
+    readonly columns: number,
+  ) {}
+
+  /** One row; or several, of a single column. */
+  at(i: Expr, rows = 1): Value {
+    return this.memory.vectorAt(this.offset.add(i).mul(this.columns), rows * this.columns);
+  }
+
+  store(i: Expr, value: Value): void {
+    this.memory.store(this.offset.add(i).mul(this.columns), value);
+  }
+
+  /** The same rows, numbered from `rows` further on. */
+  from(rows: Expr): Unknowns {
+    return new Unknowns(this.memory, this.offset.add(rows), this.columns);
+  }
+
+  /** How a CPU takes the rows: vectors run down a single column, and across several. */
+  get strips(): readonly number[] {
+    return this.columns === 1 ? [4, 1] : [1];
+  }
+}
+
+export interface Substitution {
+  readonly gang: Gang;
+  readonly type: FactorType;
+  /** Zero in each column of the right-hand side. */
+  readonly zero: Value;
+  /** Some rows of T's column `k`, from `i` on. */
+  readonly entry: (i: Expr, k: Expr, lanes: number) => Value;
+  /** The unknowns of T's columns. */
+  readonly y: Unknowns;
+}
+
+/** The columns of T that a CPU takes at once, which saves loads of the unknowns and overlaps the sums. */
+const COLUMN_STRIPS = [4, 1];
+
+/** The side of the triangles that are solved a row at a time. */
+const TRIANGLE = { cpu: 4, gpu: 32 };
+
+/** The sums that a workgroup works on at once: of rows of T, and of its columns. */
+export const SUMS_AT_ONCE = { rows: 32, columns: 16 } as const;
+
+/** out[a] −= Σ_b term(a, b), with several threads for each sum. Neighbouring threads go down T's columns. */
+function subtractOnGpu(
+  { gang, type, zero }: Substitution,
+  group: Workgroup,
+  sums: { of: 'rows' | 'columns'; out: Unknowns; outer: Range; inner: Range; term: (a: Expr, b: Expr) => Value },
+): void {
+  const { thread, size: threads } = group;
+  const { out, outer, inner, term } = sums;
+  const [count, parts] = [SUMS_AT_ONCE[sums.of], threads / SUMS_AT_ONCE[sums.of]];
+  const [own, part] =
+    sums.of === 'rows' ? [thread.rem(count), thread.div(count)] : [thread.div(parts), thread.rem(parts)];
+  const partial = gang.array(type, threads);
+  const subtractSome = (first: Expr): void => {
+    const [a, sum] = [first.add(own), variable(zero)];
+    when(a.lt(outer[1]), () => gang.loop(inner[0].add(part), inner[1], (b) => sum.set(sum.add(term(a, b))), parts));
+    // The right-hand sides take turns in shared memory.
+    const totals = unpack<Value>(sum).map((value) => {
+      partial.store(part.mul(count).add(own), value);
+      group.barrier();
+      const terms = (): Value[] => sequence(parts).map((other) => partial.at(own.add(other * count)));
+      const total = choose(part.eq(0), () => reduceTree(terms(), (left, right) => left.add(right)), value);
+      group.barrier();
+      return total;
+    });
+    when(part.eq(0).and(a.lt(outer[1])), () => out.store(a, out.at(a).sub(pack(totals))));
+  };
+  when(inner[0].lt(inner[1]), () => forRange(...outer, subtractSome, count));
+  gang.sync();
+}
+
+/** out[rows] −= T[rows, columns]·y[columns]. */
+export function subtractColumns(system: Substitution, rows: Range, columns: Range, out: Unknowns): void {
+  const { gang, entry, y } = system;
+  if (gang.group) {
+    const term = (i: Expr, k: Expr): Value => y.at(k).mul(entry(i, k, 1));
+    return subtractOnGpu(system, gang.group, { of: 'rows', out, outer: rows, inner: columns, term });
+  }
+  forStrips(...columns, COLUMN_STRIPS, (k, size) => {
+    const known = sequence(size).map((c) => y.at(k.add(c)));
+    forStrips(...rows, y.strips, (i, lanes) =>
+      out.store(
+        i,
+        known.reduce((rest, value, c) => rest.sub(value.mul(entry(i, k.add(c), lanes))), out.at(i, lanes)),
+      ),
+    );
+  });
+}
+
+/** y[columns] −= T[rows, columns]ᵀ·known[rows]. */
+export function subtractRows(system: Substitution, rows: Range, columns: Range, known: Unknowns): void {
+  const { gang, entry, y, zero } = system;
+  if (gang.group) {
+    const term = (k: Expr, i: Expr): Value => known.at(i).mul(entry(i, k, 1));
+    return subtractOnGpu(system, gang.group, { of: 'columns', out: y, outer: columns, inner: rows, term });
+  }
+  const { strips } = y;
+  const subtractStrip = (k: Expr, size: number): void => {
+    const sums = strips.map((lanes) => sequence(size).map(() => variable(lanes === 1 ? zero : splat(zero, lanes))));
+    forStrips(...rows, strips, (i, lanes) => {
+      const values = known.at(i, lanes);
+      sums[strips.indexOf(lanes)].forEach((sum, c) => sum.set(sum.add(values.mul(entry(i, k.add(c), lanes)))));
+    });
+    for (const c of sequence(size)) {
+      const totals = sums.map((some, s) => (strips[s] === 1 ? some[c] : foldLanes<Value>(some[c], (a, b) => a.add(b))));
+      y.store(
+        k.add(c),
+        totals.reduce((rest, total) => rest.sub(total), y.at(k.add(c))),
+      );
+    }
+  };
+  when(rows[0].lt(rows[1]), () => forStrips(...columns, COLUMN_STRIPS, subtractStrip));
+}
+
+/** Solves with a small triangle. Step s finishes unknown `at(s)`, and `weight(t, s)` is its share in that of step t. */
+function solveSmall(
+  { gang, type, zero, y }: Substitution,
+  size: Expr,
+  at: (step: Expr) => Expr,
+  weight: (later: Expr, earlier: Expr) => Value,
+): void {
+  const { group } = gang;
+  if (!group) {
+    return forRange(1, size, (t) => {
+      const rest = variable(y.at(at(t)));
+      forRange(0, t, (s) => rest.set(rest.sub(y.at(at(s)).mul(weight(t, s)))));
+      y.store(at(t), rest);
+    });
+  }
+  // Thread t keeps the unknown of step t, and loads all its weights before the first step.
+  const { thread: t } = group;
+  const none = lane(zero, 0);
+  const steps = sequence(TRIANGLE.gpu - 1).map((s) => constant('i32', s));
+  const weights = steps.map((s) => choose(s.lt(t).and(t.lt(size)), () => weight(t, s), none));
+  const rest = variable(choose(t.lt(size), () => y.at(at(t)), zero));
+  const finished = new Unknowns(gang.array(type, TRIANGLE.gpu * y.columns), constant('i32', 0), y.columns);
+  steps.forEach((s, turn) =>
+    when(s.add(1).lt(size), () => {
+      when(t.eq(s), () => finished.store(s, rest));
+      group.barrier();
+      when(t.gt(s), () => rest.set(rest.sub(finished.at(s).mul(weights[turn]))));
+    }),
+  );
+  when(t.lt(size), () => y.store(at(t), rest));
+  gang.sync();
+}
+
+/** y = T⁻¹·y, over the rows and columns in a range. */
+export function solveForwards(system: Substitution, [begin, end]: Range): void {
+  const side = TRIANGLE[system.gang.group ? 'gpu' : 'cpu'];
+  const solveBlock = (first: Expr): void => {
+    const last = first.add(side).min(end);
+    const at = (step: Expr): Expr => first.add(step);
+    solveSmall(system, last.sub(first), at, (t, s) => system.entry(at(t), at(s), 1));
+    when(last.lt(end), () => subtractColumns(system, [last, end], [first, last], system.y));
+  };
+  forRange(begin, end, solveBlock, side);
+}
+
+/** y = T⁻ᵀ·y, over the rows and columns in a range. */
+export function solveBackwards(system: Substitution, [begin, end]: Range): void {
+  const side = TRIANGLE[system.gang.group ? 'gpu' : 'cpu'];
+  const solveBlock = (done: Expr): void => {
+    const last = end.sub(done);
+    const first = last.sub(side).max(begin);
+    const at = (step: Expr): Expr => last.sub(step).sub(1);
+    subtractRows(system, [last, end], [first, last], system.y);
+    solveSmall(system, last.sub(first), at, (t, s) => system.entry(at(s), at(t), 1));
+  };
+  forRange(0, end.sub(begin), solveBlock, side);
+}

@@ -1,0 +1,99 @@
+/** LU a column at a time, on one thread of a CPU. On a very unsymmetric pattern it fills in far less than fronts do. */
+import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
+import type { Job, Steps } from '../../../runtime/job.js';
+import { type FactorType, trapezoidSize } from '../../dense/trapezoid.js';
+import { compute, inOrder } from '../../map/compute.js';
+import { gather, iota, scatter } from '../../primitives/move.js';
+import type { Scales } from '../scaling.js';
+import type { SquareMatrix } from '../system.js';
+import { pivotingLu, PROGRESS } from './eliminate.js';
+import type { PanelLayout } from './panels.js';
+
+/** A[rowOrder, columnOrder], scaled, is L·(D + upper). L has a unit diagonal. */
+export interface ColumnFactors {
+  readonly kind: 'columns';
+  readonly panels: Readonly<Record<keyof PanelLayout, Indices>>;
+  readonly panelCount: number;
+  readonly values: DeviceBuffer<FactorType>;
+  readonly pivots: DeviceBuffer<FactorType>;
+  /** By columns. */
+  readonly upper: { readonly ptr: Indices; readonly idx: Indices; readonly values: DeviceBuffer<FactorType> };
+  readonly rowOrder: Indices;
+  readonly columnOrder: Indices;
+  /** Of both triangles, with the diagonal counted once. */
+  readonly entries: number;
+}
+
+/** The first room for each triangle, in entries of A. It doubles when it runs out. */
+const EXPECTED_FILL = 4;
+
+/** About the multiplications for each entry of A, which only guides the choice of a CPU tier. */
+const EXPECTED_WORK = 100;
+
+/** The entries of panels on and below their diagonals. */
+function entriesOf(first: Int32Array, height: Int32Array): number {
+  return height.reduce((entries, rows, p) => entries + trapezoidSize(first[p + 1] - first[p], rows), 0);
+}
+
+/** If some column has no pivot, the result is its place in the order. `checkSize` may refuse to let a triangle grow. */
+export function* factorColumns(
+  job: Job,
+  A: SquareMatrix,
+  scales: Scales,
+  order: Indices,
+  checkSize: (values: number) => void,
+): Steps<ColumnFactors | number> {
+  const [{ rows: n, nnz }, { type }] = [A.rows, A.values];
+  const counters = <K extends string>(...names: K[]): Record<K, Indices> =>
+    Object.fromEntries(names.map((name) => [name, job.zeros('i32', n + 1)])) as Record<K, Indices>;
+  const scratch = {
+    column: job.zeros(type, n),
+    ...counters('edgeEnd', 'panelOf', 'rowSeen', 'panelSeen', 'firstHit', 'cursor', 'stack', 'reached', 'candidates'),
+  };
+  const fixed = { A, scales, n, order, scratch, pivots: job.alloc(type, n), pivotOf: job.zeros('i32', n) };
+  const progress = job.zeros('i32', Object.keys(PROGRESS).length);
+
+  const first = Math.min(EXPECTED_FILL * nnz, n * n, 2 ** 26) + n;
+  const panels = { ...counters('first', 'height', 'rowStart', 'offset'), rows: job.alloc('i32', first) };
+  const upper = { ...counters('ptr'), idx: job.alloc('i32', first), values: job.alloc(type, first) };
+  const lower = { values: job.alloc(type, first), edges: job.alloc('i32', first) };
+  const withRoom = <B extends DeviceBuffer>(buffer: B, used: number): B => {
+    if (buffer.length - used >= n) return buffer;
+    checkSize(2 * used + n);
+    const larger = job.alloc(buffer.type, 2 * used + n);
+    job.copy(buffer, larger, { length: used });
+    job.free(buffer);
+    return larger as B;
+  };
+
+  for (;;) {
+    const room = { rows: panels.rows.length, values: lower.values.length, upper: upper.idx.length };
+    job.run(pivotingLu(type), 1, { ...fixed, ...lower, progress, room, panels, upper }, EXPECTED_WORK * nnz);
+    const state = yield* job.read(progress);
+    const [columns, panelCount] = [state[PROGRESS.columns], state[PROGRESS.panels]];
+    if (state[PROGRESS.singular]) return columns;
+    const rows = yield* job.readInt(panels.rowStart, panelCount);
+    const inUpper = yield* job.readInt(upper.ptr, columns);
+    if (columns === n) {
+      const steps = compute(job, [n], [inOrder(fixed.pivotOf)], (mark) => mark.sub(1)) as Indices;
+      const sizes = [yield* job.read(panels.first, 0, panelCount + 1), yield* job.read(panels.height, 0, panelCount)];
+      return {
+        kind: 'columns',
+        panels: { ...panels, rows: gather(job, steps, panels.rows.first(rows)) },
+        panelCount,
+        values: lower.values,
+        pivots: fixed.pivots,
+        upper: { ptr: upper.ptr, idx: upper.idx.first(inUpper), values: upper.values.first(inUpper) },
+        rowOrder: scatter(job, iota(job, n), steps, job.alloc('i32', n)),
+        columnOrder: order,
+        entries: inUpper + entriesOf(sizes[0], sizes[1]),
+      };
+    }
+    yield* job.pause();
+    panels.rows = withRoom(panels.rows, rows);
+    lower.edges = withRoom(lower.edges, rows);
+    lower.values = withRoom(lower.values, yield* job.readInt(panels.offset, panelCount));
+    upper.idx = withRoom(upper.idx, inUpper);
+    upper.values = withRoom(upper.values, inUpper);
+  }
+}

@@ -1,0 +1,156 @@
+/**
+ * The multifrontal method (Duff and Reid, 1983) turns a factorisation into a forest of dense matrices, the *fronts*. A
+ * front has `height` rows and columns, and eliminates the first `width`. What that leaves of the others, its *rest*, is
+ * added into its parent. A dense matrix is one front, and a batch of them is a forest with no edges.
+ */
+import {
+  type BoundOf,
+  type Expr,
+  forRange,
+  input,
+  int,
+  type Memory,
+  type Source,
+  type Value,
+  variable,
+  when,
+  whileLoop,
+} from '../../compiler/language.js';
+import type { Indices } from '../../runtime/buffer.js';
+import { packedSize, type Range, Trapezoid } from '../dense/trapezoid.js';
+import { NONE } from '../ordering/records.js';
+
+export const indices = input('i32');
+
+/**
+ * A front's row in the table: its first column in the order of elimination; its size; where its factors and its rest are
+ * stored; where the rows of its rest are listed; and its first child and next sibling.
+ */
+export const FRONT_FIELDS = ['first', 'width', 'height', 'offset', 'scratch', 'listed', 'child', 'sibling'] as const;
+
+/** A task is a run of the table's rows, and the rows and columns of each of those fronts that it sees to. */
+export const TASK_FIELDS = ['front', 'frontEnd', 'row', 'rowEnd', 'column', 'columnEnd'] as const;
+
+/** Tasks that do not depend on each other. Each takes `steps`, for the pivots from `from` up to `to`. */
+export interface Launch {
+  readonly threads: number;
+  readonly steps: number;
+  readonly firstTask: number;
+  readonly count: number;
+  readonly from: number;
+  readonly to: number;
+  readonly work: number;
+}
+
+/** The steps of a factorisation: start a front from its children; the three of a block of pivots; update the rest. */
+export const FACTOR_STEPS = { assemble: 1, pivot: 2, solve: 4, update: 8, contribute: 16 } as const;
+
+/** The steps of a sweep: exchange unknowns with the children; solve with a segment's triangle; apply what is below it. */
+export const SWEEP_STEPS = { children: 1, triangle: 2, rectangle: 4 } as const;
+
+export const ALL_STEPS = 31;
+
+/** The columns whose triangle one gang solves with. */
+export const SEGMENT_COLUMNS = 256;
+
+/** All that a factorisation by fronts works out before it sees a number. */
+export interface Fronts {
+  readonly n: number;
+  readonly table: Indices;
+  readonly tasks: Indices;
+  readonly launches: Readonly<Record<'factor' | 'forwards' | 'backwards', readonly Launch[]>>;
+  /** The values that the factors take, and the most that the rests take at once. */
+  readonly stored: number;
+  readonly scratch: number;
+  /** The row and the column of the matrix at each step, before any exchanges. */
+  readonly rowOrder: Indices;
+  readonly columnOrder: Indices;
+  /** For each step, its front's row in the table. */
+  readonly owners: Indices;
+  /** For each row of each rest: its step; its row in the parent; and its place in a sweep's unknowns. */
+  readonly lists: Readonly<Record<'steps' | 'inParent' | 'targets', Indices>>;
+  /** Where each entry of the matrix starts among the factors, or −1 if its mirror image stands for it. */
+  readonly places: Indices;
+}
+
+export class Front {
+  readonly first: Expr;
+  readonly width: Expr;
+  readonly height: Expr;
+  readonly restSize: Expr;
+  readonly listed: Expr;
+
+  constructor(
+    private readonly table: Source,
+    private readonly index: Expr,
+  ) {
+    [this.first, this.width, this.height] = [this.field('first'), this.field('width'), this.field('height')];
+    this.restSize = this.height.sub(this.width);
+    this.listed = this.field('listed');
+  }
+
+  offsetOf(half: Expr | number): Expr {
+    return this.field('offset').add(packedSize(this.width, this.height).mul(half));
+  }
+
+  /** A half's columns up to `width`. */
+  factors(values: Source<Value>, half: Expr | number): Trapezoid {
+    return new Trapezoid(values as Memory<Value>, this.offsetOf(half), this.height);
+  }
+
+  /** Its columns from `width` on. */
+  rest(scratch: Memory<Value>, half: Expr): Trapezoid {
+    const offset = this.field('scratch').add(packedSize(this.restSize, this.restSize).mul(half));
+    return new Trapezoid(scratch, offset, this.height, this.width);
+  }
+
+  forChildren(body: (child: Front) => void): void {
+    const next = variable(this.field('child'));
+    whileLoop(
+      () => next.ne(NONE),
+      () => {
+        const child = new Front(this.table, next.get());
+        body(child);
+        next.set(child.field('sibling'));
+      },
+    );
+  }
+
+  private field(name: (typeof FRONT_FIELDS)[number]): Expr {
+    return this.table.at(this.index.mul(FRONT_FIELDS.length).add(FRONT_FIELDS.indexOf(name)));
+  }
+}
+
+/** What every kernel that runs a `Launch` takes. */
+export const LAUNCH_PARAMS = { table: indices, tasks: indices, steps: int, firstTask: int, from: int, to: int };
+
+export interface Share {
+  readonly front: Front;
+  readonly rows: Range;
+  readonly columns: Range;
+}
+
+/** Visits a task's fronts: children first, or with `reversed` last. */
+export function forFronts(
+  { table, tasks, firstTask }: BoundOf<typeof LAUNCH_PARAMS>,
+  task: Expr,
+  body: (share: Share) => void,
+  reversed = false,
+): void {
+  const start = firstTask.add(task).mul(TASK_FIELDS.length);
+  const [begin, end, row, rowEnd, column, columnEnd] = TASK_FIELDS.map((_, field) => tasks.at(start.add(field)));
+  forRange(begin, end, (index) => {
+    const front = new Front(table, reversed ? end.sub(index.sub(begin)).sub(1) : index);
+    body({ front, rows: [row, rowEnd.min(front.height)], columns: [column, columnEnd.min(front.height)] });
+  });
+}
+
+/** Emits a step if the launch takes it. `steps` is a number in a kernel that is compiled for those alone. */
+export function during(steps: Expr | number, step: number, body: () => void): void {
+  if (typeof steps !== 'number') when(steps.and(step).ne(0), body);
+  else if (steps & step) body();
+}
+
+export function overlap([begin, end]: Range, otherBegin: Expr | number, otherEnd: Expr): Range {
+  return [begin.max(otherBegin), end.min(otherEnd)];
+}

@@ -1,0 +1,231 @@
+/** Factors the fronts, children first: each is assembled, eliminated by the dense algebra, and leaves its rest. */
+import {
+  bisect,
+  type BoundOf,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  memo,
+  type Memory,
+  output,
+  splat,
+  type Value,
+  when,
+} from '../../compiler/language.js';
+import { realOf } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import {
+  blockColumnsOf,
+  type Elimination,
+  type FactorMethod,
+  findPivots,
+  forHalves,
+  solveRows,
+  updateColumns,
+} from '../dense/elimination.js';
+import { ONE_THREAD, gangKernel } from '../dense/gang.js';
+import { type FactorType, type Range, type Trapezoid, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
+import type { CsrIndex } from '../levels/csr.js';
+import { NONE } from '../ordering/records.js';
+import { gather, iota, scatter } from '../primitives/move.js';
+import { during, FACTOR_STEPS, forFronts, type Fronts, indices, LAUNCH_PARAMS, overlap, type Share } from './fronts.js';
+import type { Scales } from './scaling.js';
+
+/** A[rowOrder, columnOrder], scaled, is L·D·U; for `ldl`, after `turns`. */
+export interface FrontFactors {
+  readonly kind: 'fronts';
+  readonly fronts: Fronts;
+  readonly values: DeviceBuffer<FactorType>;
+  readonly pivots: DeviceBuffer<FactorType>;
+  readonly rowOrder: Indices;
+  readonly columnOrder: Indices;
+  /** `fronts.lists.targets`, after the exchanges of rows and those of columns. */
+  readonly rowTargets: Indices;
+  readonly columnTargets: Indices;
+  readonly origins?: Indices;
+  readonly exchanged?: Indices;
+  readonly turns?: DeviceBuffer<FactorType>;
+}
+
+const parameters = memo((type: FactorType) => ({
+  ...LAUNCH_PARAMS,
+  inParent: indices,
+  values: output(type),
+  rests: output(type),
+  pivots: output(type),
+  origins: output('i32'),
+  exchanged: output('i32'),
+  turns: output(type),
+}));
+
+type Bound = BoundOf<ReturnType<typeof parameters>>;
+
+/** Adds the children's rests to some columns of a front, which so far hold only entries of the matrix. */
+function assemble({ gang, type, method }: Elimination, args: Bound, { front, columns }: Share): void {
+  const [values, rests] = [args.values, args.rests] as Memory<Value>[];
+  forHalves(method, (half) => {
+    const rest = front.rest(rests, half);
+    gang.eachColumn(...overlap(columns, front.width, front.height), (j, each) =>
+      each(j, front.height, (i, lanes) => rest.store(i, j, splat<Value>(constant(type, 0), lanes))),
+    );
+  });
+  gang.sync();
+
+  front.forChildren((child) => {
+    const inParent = (i: Expr): Expr => args.inParent.at(child.listed.add(i).sub(child.width));
+    const [begin, end] = [
+      bisect(child.width, columns[0].eq(0).select(child.width, child.height), (j) => inParent(j).ge(columns[0])),
+      bisect(columns[1].eq(front.height).select(child.height, child.width), child.height, (j) =>
+        inParent(j).ge(columns[1]),
+      ),
+    ];
+    forHalves(method, (half) => {
+      const source = child.rest(rests, half);
+      const [pivotal, rest] = [front.factors(values, half), front.rest(rests, half)];
+      gang.eachColumn(begin, end, (j, each) => {
+        const addTo = (target: Trapezoid): void => {
+          const [{ memory }, from, to] = [target, source.column(j), target.column(inParent(j))];
+          const add = (i: Expr, lanes: number): void => {
+            const at = to.add(inParent(i));
+            memory.store(at, memory.vectorAt(at, lanes).add(rests.vectorAt(from.add(i), lanes)));
+          };
+          each(j, child.height, (i, lanes) => {
+            if (lanes === 1) return add(i, 1);
+            const isRun = inParent(i.add(lanes - 1)).eq(inParent(i).add(lanes - 1));
+            when(
+              isRun,
+              () => add(i, lanes),
+              () => sequence(lanes).forEach((lane) => add(i.add(lane), 1)),
+            );
+          });
+        };
+        when(
+          inParent(j).lt(front.width),
+          () => addTo(pivotal),
+          () => addTo(rest),
+        );
+      });
+    });
+    gang.sync();
+  });
+}
+
+/** A CPU has one kernel for all steps. A GPU has one for each, which then holds only its own registers. */
+const factorKernel = memo((type: FactorType, method: FactorMethod, threads: number, fixedSteps: number | undefined) =>
+  gangKernel(`${method}Fronts`, threads, parameters(type), (args, gang, task) => {
+    const steps = fixedSteps ?? args.steps;
+    const [values, rests, pivots, turns] = [args.values, args.rests, args.pivots, args.turns] as Memory<Value>[];
+    forFronts(args, task, (share) => {
+      const { front, rows, columns } = share;
+      const { first, width, height } = front;
+      const half = (which: Expr | number): Trapezoid => front.factors(values, which);
+      const { origins, exchanged } = args;
+      const matrix = { gang, type, method, first, width, height, half, pivots, origins, exchanged, turns };
+      const update = (target: (which: Expr) => Trapezoid, depth: Range, columnEnd: Expr): void => {
+        const part = { rows, columns: overlap(columns, depth[1], columnEnd), depth };
+        forHalves(method, (which) => updateColumns(matrix, which, { ...part, target: target(which) }));
+        gang.sync();
+      };
+      const eliminateBlock = (begin: Expr): void => {
+        const block: Range = [begin, begin.add(blockColumnsOf(matrix)).min(width)];
+        during(steps, FACTOR_STEPS.pivot, () => findPivots(matrix, block));
+        during(steps, FACTOR_STEPS.solve, () => forHalves(method, (which) => solveRows(matrix, which, block, rows)));
+        during(steps, FACTOR_STEPS.update, () => update(half, block, width));
+      };
+
+      during(steps, FACTOR_STEPS.assemble, () => assemble(matrix, args, share));
+      forRange(args.from, args.to.min(width), eliminateBlock, blockColumnsOf(matrix));
+      during(steps, FACTOR_STEPS.contribute, () =>
+        update((which) => front.rest(rests, which), [constant('i32', 0), width], height),
+      );
+    });
+  }),
+);
+
+const placeKernel = memo((type: FactorType, isHermitian: boolean) => {
+  const reals = input(realOf(type) as 'f64');
+  const params = { ptr: indices, idx: indices, entries: input(type), places: indices, rows: reals, columns: reals };
+  return kernel('placeEntries', { ...params, values: output(type) }, (args, row) => {
+    const { ptr, idx, entries, places } = args;
+    const scale = args.rows.at(row);
+    forRange(ptr.at(row), ptr.at(row.add(1)), (q) =>
+      when(places.at(q).ne(NONE), () => {
+        const scaled = entries
+          .at(q)
+          .mul(scale)
+          .mul(args.columns.at(idx.at(q)));
+        args.values.store(places.at(q), isHermitian ? scaled.conj() : scaled);
+      }),
+    );
+  });
+});
+
+/** The factors' storage, with the scaled matrix in it. */
+export function placedEntries(
+  job: Job,
+  method: FactorMethod,
+  { places, stored }: Fronts,
+  A: CsrIndex & { readonly values: DeviceBuffer<FactorType> },
+  scales: Scales,
+): DeviceBuffer<FactorType> {
+  const { ptr, idx, values: entries } = A;
+  const values = job.zeros(entries.type, stored + TRAPEZOID_PADDING);
+  job.run(
+    placeKernel(entries.type, method !== 'lu'),
+    A.rows,
+    { ptr, idx, entries, places, ...scales, values },
+    4 * A.nnz,
+  );
+  return values;
+}
+
+const followKernel = kernel(
+  'followExchanges',
+  { targets: indices, moves: indices, n: int, moved: output('i32') },
+  ({ targets, moves, n, moved }, q) => {
+    const target = targets.at(q);
+    moved.store(q, target.lt(n).select(moves.at(target.min(n.sub(1))), target));
+  },
+);
+
+/** Builds the exchanges into the order and the targets, so that a sweep need not know of them. */
+function afterExchanges(job: Job, { n, rowOrder, lists: { targets } }: Fronts, origins: Indices): [Indices, Indices] {
+  const [moves, moved] = [scatter(job, iota(job, n), origins, job.alloc('i32', n)), job.alloc('i32', targets.length)];
+  job.run(followKernel, targets.length, { targets, moves, n, moved });
+  return [gather(job, rowOrder, origins), moved];
+}
+
+/** Factors `values` in place. A bad pivot is stored like any other, for the caller to find. */
+export function* factorFronts(
+  job: Job,
+  method: FactorMethod,
+  fronts: Fronts,
+  values: DeviceBuffer<FactorType>,
+): Steps<FrontFactors> {
+  const { n, table, tasks, lists } = fronts;
+  const { type } = values;
+  const found = {
+    values,
+    pivots: job.alloc(type, n),
+    origins: method === 'cholesky' ? undefined : iota(job, n),
+    exchanged: method === 'lu' ? job.zeros('i32', n) : undefined,
+    turns: method === 'ldl' ? job.zeros(type, n) : undefined,
+  };
+  const rests = job.alloc(type, fronts.scratch + TRAPEZOID_PADDING);
+  for (const { threads, count, work, steps, firstTask, from, to } of fronts.launches.factor) {
+    const args = { ...found, table, tasks, inParent: lists.inParent, rests, steps, firstTask, from, to };
+    job.run(factorKernel(type, method, threads, threads === ONE_THREAD ? undefined : steps), count, args, work);
+    yield* job.pause();
+  }
+  job.free(rests);
+
+  const unmoved = [fronts.columnOrder, lists.targets];
+  const [rowOrder, rowTargets] = found.origins ? afterExchanges(job, fronts, found.origins) : unmoved;
+  const [columnOrder, columnTargets] = method === 'lu' ? unmoved : [rowOrder, rowTargets];
+  return { kind: 'fronts', fronts, ...found, rowOrder, columnOrder, rowTargets, columnTargets };
+}

@@ -1,0 +1,132 @@
+/** Scales for the rows and columns of a matrix that leave its entries at most about 1. Powers of two round nothing. */
+import {
+  choose,
+  constant,
+  type Expr,
+  kernel,
+  memo,
+  output,
+  scalar,
+  type Value,
+  variable,
+  when,
+} from '../../compiler/language.js';
+import { formatOf, powerOfTwo } from '../../compiler/math/float.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { FactorMethod } from '../dense/elimination.js';
+import { leadingBits } from '../dense/gang.js';
+import { type FactorType, roughSize } from '../dense/trapezoid.js';
+import { NONE } from '../ordering/records.js';
+import { indices } from './fronts.js';
+import { forLine, type Reals, reals, realTypeOf, type SquareMatrix, squareMatrix } from './system.js';
+
+/** What is factored is diag(rows)·A·diag(columns). For a Hermitian matrix the two are one. */
+export interface Scales {
+  readonly rows: Reals;
+  readonly columns: Reals;
+}
+
+/** ⌊log₂⌋ of a value's larger part. Zero has the least there is, and what is not finite has one past the most. */
+export function exponentOf(value: Value): Expr {
+  const { shift, bias } = formatOf(value.parts[0]);
+  const bits = value.parts.map(leadingBits).reduce((most, part) => most.max(part));
+  return bits.shr(shift).sub(bias);
+}
+
+/** The largest exponent of a finite number of this type. */
+export function mostExponent(type: FactorType): number {
+  return realTypeOf(type) === 'f32' ? 127 : 1023;
+}
+
+export function scaleOf(type: FactorType, exponent: Expr): Expr {
+  const most = mostExponent(type) - 1;
+  return powerOfTwo(constant(realTypeOf(type), 1), exponent.max(-most).min(most));
+}
+
+/** The places in `faults` of the first entry that is not finite, and of the first that is unlike its mirror image. */
+const [NOT_FINITE, UNMIRRORED] = [0, 1];
+
+/** A positive definite matrix is scaled by its diagonal, which undoes its units exactly. */
+const rowKernel = memo((type: FactorType, method: FactorMethod) =>
+  kernel(
+    'scaleRows',
+    { A: squareMatrix(type), scales: output(realTypeOf(type)), faults: output('i32') },
+    ({ A, scales, faults }, row) => {
+      const least = -mostExponent(type);
+      const [largest, diagonal] = [variable(least), variable(least)];
+      forLine(A.rows, row, (q) => {
+        const exponent = exponentOf(A.values.at(q));
+        largest.set(largest.max(exponent));
+        if (method === 'cholesky') diagonal.set(A.rows.idx.at(q).eq(row).select(exponent, diagonal));
+        when(exponent.gt(-least), () => faults.atomic('min', NOT_FINITE, q));
+      });
+      const exponent = diagonal.eq(least).select(largest, diagonal);
+      scales.store(row, scaleOf(type, exponent.shr(method === 'lu' ? 0 : 1).neg()));
+    },
+  ),
+);
+
+const columnKernel = memo((type: FactorType) =>
+  kernel(
+    'scaleColumns',
+    { A: squareMatrix(type), rows: reals(type), scales: output(realTypeOf(type)) },
+    ({ A, rows, scales }, column) => {
+      const largest = variable(-mostExponent(type));
+      forLine(A.columns, column, (q) => {
+        const entry: Value = A.values.at(A.columns.source.at(q));
+        largest.set(largest.max(exponentOf(entry.mul(rows.at(A.columns.idx.at(q))))));
+      });
+      scales.store(column, scaleOf(type, largest.neg()));
+    },
+  ),
+);
+
+const mirrorKernel = memo((type: FactorType) =>
+  kernel(
+    'checkMirrors',
+    {
+      A: squareMatrix(type),
+      mirrors: indices,
+      scales: reals(type),
+      tolerance: scalar(realTypeOf(type)),
+      faults: output('i32'),
+    },
+    ({ A, mirrors, scales, tolerance, faults }, row) =>
+      forLine(A.rows, row, (q) => {
+        const [entry, mirror]: [Value, Expr] = [A.values.at(q), mirrors.at(q)];
+        const difference = roughSize(
+          entry.sub(choose(mirror.ne(NONE), () => A.values.at(mirror).conj(), entry.like(0))),
+        );
+        when(difference.gt(roughSize(entry).mul(tolerance)), () => {
+          const scaled = difference.mul(scales.at(row)).mul(scales.at(A.rows.idx.at(q)));
+          when(scaled.gt(tolerance), () => faults.atomic('min', UNMIRRORED, q));
+        });
+      }),
+  ),
+);
+
+export interface Equilibration {
+  readonly scales: Scales;
+  /** The first entry that is not finite, and the first that keeps the matrix from being Hermitian. */
+  readonly notFinite: number | undefined;
+  readonly unmirrored: number | undefined;
+}
+
+/** `hermitian` gives each entry's mirror image or −1, and by how much the two may differ. */
+export function* equilibrate(
+  job: Job,
+  method: FactorMethod,
+  A: SquareMatrix,
+  hermitian: { readonly mirrors: Indices; readonly tolerance: number } | undefined,
+): Steps<Equilibration> {
+  const [{ type }, { rows: n, nnz }] = [A.values, A.rows];
+  const faults = job.upload('i32', Int32Array.of(nnz, nnz));
+  const rows = job.alloc(realTypeOf(type), n);
+  const columns = hermitian ? rows : job.alloc(rows.type, n);
+  job.run(rowKernel(type, method), n, { A, scales: rows, faults }, 2 * nnz);
+  if (hermitian) job.run(mirrorKernel(type), n, { A, ...hermitian, scales: rows, faults }, 2 * nnz);
+  else job.run(columnKernel(type), n, { A, rows, scales: columns }, 2 * nnz);
+  const [notFinite, unmirrored] = Array.from(yield* job.read(faults), (entry) => (entry < nnz ? entry : undefined));
+  return { scales: { rows, columns }, notFinite, unmirrored };
+}

@@ -1,0 +1,179 @@
+/** The rows of each front, and where each entry of the matrix goes. The first two kernels are sequential, for a CPU. */
+import {
+  bisect,
+  type Expr,
+  forRange,
+  int,
+  kernel,
+  memo,
+  output,
+  struct,
+  variable,
+  when,
+  whileLoop,
+} from '../../compiler/language.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job } from '../../runtime/job.js';
+import { packedSize } from '../dense/trapezoid.js';
+import type { CsrIndex } from '../levels/csr.js';
+import { advance, field, forList, lists, NONE, prefetchList, records } from '../ordering/records.js';
+import { iota, scatter } from '../primitives/move.js';
+import { Front, type Fronts, indices } from './fronts.js';
+
+/** Front `s` eliminates the vertices `order[first[s] … first[s + 1])`. The fronts are in postorder. */
+export interface Grouping {
+  readonly order: Indices;
+  readonly first: Indices;
+  readonly parent: Indices;
+}
+
+const grouping = struct({ order: indices, first: indices, parent: indices });
+
+/** The elements that a walk touches, for each edge of the graph and each row that it lists. */
+const TOUCHES = 8;
+
+/** Of each front: the last row that it was given, its height so far, and where its rest would start in the lists if it had row 0. */
+const CURSORS = records('lastRow', 'height', 'base');
+
+/**
+ * Row i is in every front on the paths up from its entries in the matrix, so taking the rows in turn leaves each list
+ * sorted. With `counts` this finds the fronts' heights, and otherwise it needs them.
+ */
+const walkKernel = memo((counts: boolean) =>
+  kernel(
+    counts ? 'measureFronts' : 'listRows',
+    {
+      graph: lists,
+      grouping,
+      count: int,
+      owner: field,
+      cursor: CURSORS,
+      heights: indices,
+      found: struct({ heights: field, steps: field, inParent: field, targets: field }),
+    },
+    ({ graph, grouping: { order, first, parent }, count, owner, cursor, heights, found }) => {
+      const [n, listed] = [first.at(count), variable(0)];
+      forRange(0, count, (s) => {
+        const width = first.at(s.add(1)).sub(first.at(s));
+        cursor.lastRow.store(s, NONE);
+        cursor.height.store(s, width);
+        if (!counts) cursor.base.store(s, advance(listed, heights.at(s).sub(width)).sub(width));
+        forRange(first.at(s), first.at(s.add(1)), (k) => owner.store(order.at(k), s));
+      });
+
+      forRange(0, n, (row) => {
+        const own = owner.at(order.at(row));
+        const list = (q: Expr, above: Expr): void => {
+          const next = cursor.height.at(above).sub(cursor.lastRow.at(above).eq(row).to('i32'));
+          found.steps.store(q, row);
+          found.inParent.store(q, above.eq(own).select(row.sub(first.at(own)), next));
+          found.targets.store(q, above.eq(own).select(row, n.add(cursor.base.at(above)).add(next)));
+        };
+        cursor.lastRow.store(own, row);
+        prefetchList(graph, order, row, n);
+        forList(graph, order.at(row), (neighbour) => {
+          const s = variable(owner.at(neighbour).min(own));
+          whileLoop(
+            () => cursor.lastRow.at(s).ne(row),
+            () => {
+              cursor.lastRow.store(s, row);
+              const place = cursor.height.advance(s);
+              if (!counts) list(cursor.base.at(s).add(place), parent.at(s));
+              s.set(parent.at(s));
+            },
+          );
+        });
+      });
+      if (counts) forRange(0, count, (s) => found.heights.store(s, cursor.height.at(s)));
+    },
+  ),
+);
+
+function walk(
+  job: Job,
+  graph: CsrIndex,
+  grouping: Grouping,
+  heights: Indices | undefined,
+  found: Partial<Record<'heights' | keyof Fronts['lists'], Indices>>,
+): void {
+  const count = grouping.parent.length;
+  const scratch = { owner: job.alloc('i32', graph.rows), cursor: CURSORS.alloc(job, count) };
+  const outputs = { heights: undefined, steps: undefined, inParent: undefined, targets: undefined, ...found };
+  const work = TOUCHES * (graph.nnz + (found.steps?.length ?? graph.nnz));
+  job.run(walkKernel(!heights), 1, { graph, grouping, count, ...scratch, heights, found: outputs }, work);
+  job.free(scratch.owner, scratch.cursor);
+}
+
+export function heightsOf(job: Job, graph: CsrIndex, grouping: Grouping): Indices {
+  const heights = job.alloc('i32', grouping.parent.length);
+  walk(job, graph, grouping, undefined, { heights });
+  return heights;
+}
+
+/** `listed` is the number of rows in all rests. */
+export function listRows(
+  job: Job,
+  graph: CsrIndex,
+  grouping: Grouping,
+  heights: Indices,
+  listed: number,
+): Fronts['lists'] {
+  const found = {
+    steps: job.alloc('i32', listed),
+    inParent: job.alloc('i32', listed),
+    targets: job.alloc('i32', listed),
+  };
+  walk(job, graph, grouping, heights, found);
+  return found;
+}
+
+const placesKernel = memo((isHermitian: boolean) =>
+  kernel(
+    'findPlaces',
+    {
+      A: lists,
+      rowSteps: indices,
+      columnSteps: indices,
+      owners: indices,
+      table: indices,
+      steps: indices,
+      places: output('i32'),
+    },
+    ({ A, rowSteps, columnSteps, owners, table, steps, places }, row) => {
+      const i = rowSteps.at(row);
+      forRange(A.ptr.at(row), A.ptr.at(row.add(1)), (q) => {
+        const j = columnSteps.at(A.idx.at(q));
+        const place = (): void => {
+          const [earlier, later] = [i.min(j), i.max(j)];
+          const front = new Front(table, owners.at(earlier));
+          const { first, width, height, listed } = front;
+          const searched = later.lt(first.add(width)).select(0, front.restSize);
+          const inRest = bisect(0, searched, (r) => steps.at(listed.add(r)).ge(later));
+          const [k, half] = [earlier.sub(first), isHermitian ? 0 : i.lt(j).to('i32')];
+          const below = later.sub(first).min(width).add(inRest).sub(k);
+          places.store(q, front.offsetOf(half).add(packedSize(k, height)).add(below));
+        };
+        if (isHermitian) when(i.le(j), place, () => places.store(q, NONE));
+        else place();
+      });
+    },
+  ),
+);
+
+/** `Fronts.places`. Of a Hermitian matrix, the entries that are kept are those whose row is a column of the factor. */
+export function placesOf(job: Job, A: CsrIndex, fronts: Omit<Fronts, 'places'>, isHermitian: boolean): Indices {
+  const {
+    n,
+    rowOrder,
+    columnOrder,
+    owners,
+    table,
+    lists: { steps },
+  } = fronts;
+  const inverse = (order: Indices): Indices => scatter(job, iota(job, n), order, job.alloc('i32', n));
+  const columnSteps = inverse(columnOrder);
+  const rowSteps = rowOrder === columnOrder ? columnSteps : inverse(rowOrder);
+  const places = job.alloc('i32', A.nnz);
+  job.run(placesKernel(isHermitian), n, { A, rowSteps, columnSteps, owners, table, steps, places }, TOUCHES * A.nnz);
+  return places;
+}

@@ -1,0 +1,195 @@
+/**
+ * Solving with factored fronts: up the forest with L, and down it with D·U. The unknowns are those of the n steps, and
+ * then those of every rest. Each front writes only its own and its children's, so no sum's order depends on the schedule.
+ */
+import {
+  type BoundOf,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  int,
+  memo,
+  type Memory,
+  output,
+  splat,
+  type Value,
+  when,
+} from '../../compiler/language.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job } from '../../runtime/job.js';
+import type { FactorMethod } from '../dense/elimination.js';
+import { turned } from '../dense/pivoting.js';
+import {
+  solveBackwards,
+  solveForwards,
+  type Substitution,
+  subtractColumns,
+  subtractRows,
+  Unknowns,
+} from '../dense/substitution.js';
+import { type Gang, gangKernel } from '../dense/gang.js';
+import type { FactorType, Range } from '../dense/trapezoid.js';
+import {
+  during,
+  forFronts,
+  type Front,
+  indices,
+  LAUNCH_PARAMS,
+  overlap,
+  SEGMENT_COLUMNS,
+  type Share,
+  SWEEP_STEPS,
+} from './fronts.js';
+import type { FrontFactors } from './multifrontal.js';
+
+/** Right-hand sides in groups of `lanes`, each group with `rows` rows. The first n are in the order of elimination. */
+export interface Workspace {
+  readonly unknowns: DeviceBuffer<FactorType>;
+  readonly groups: number;
+  readonly lanes: number;
+  readonly rows: number;
+}
+
+const parameters = memo((type: FactorType) => ({
+  ...LAUNCH_PARAMS,
+  count: int,
+  n: int,
+  rows: int,
+  half: int,
+  targets: indices,
+  values: input(type),
+  pivots: input(type),
+  turns: input(type),
+  unknowns: output(type),
+}));
+
+/** One front, for one group of right-hand sides. */
+interface Sweep extends Substitution, Share {
+  readonly args: BoundOf<ReturnType<typeof parameters>>;
+  readonly method: FactorMethod;
+  readonly all: Unknowns;
+  /** The unknowns of the rows from `width` on. */
+  readonly rest: Unknowns;
+}
+
+function forChildRows({ gang, args, front }: Sweep, body: (own: Expr, target: Expr) => void): void {
+  front.forChildren(({ listed, restSize }: Front) => {
+    gang.each(listed, listed.add(restSize), (q) => body(args.n.add(q), args.targets.at(q)), [1]);
+    gang.sync();
+  });
+}
+
+/** Makes the turns of `ldl`'s 2 × 2 pivots, or with a `sign` of −1 undoes them. */
+function turnPairs({ gang, args, method, front, y }: Sweep, sign: 1 | -1): void {
+  if (method !== 'ldl') return;
+  const turnPair = (k: Expr): void => {
+    const t: Value = args.turns.at(front.first.add(k));
+    when(t.ne(0), () => turned(t.mul(sign), y.at(k), y.at(k.add(1))).forEach((row, r) => y.store(k.add(r), row)));
+  };
+  gang.each(0, front.width, turnPair, [1]);
+  gang.sync();
+}
+
+function forwards(sweep: Sweep): void {
+  const { gang, args, front, rows, all, y, rest, zero } = sweep;
+  const { width, height } = front;
+  during(args.steps, SWEEP_STEPS.children, () => {
+    gang.each(width, height, (i) => rest.store(i, zero), [1]);
+    gang.sync();
+    forChildRows(sweep, (own, target) => all.store(target, all.at(target).add(all.at(own))));
+    turnPairs(sweep, 1);
+  });
+  const solveSegment = (begin: Expr): void => {
+    const segment: Range = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
+    during(args.steps, SWEEP_STEPS.triangle, () => solveForwards(sweep, segment));
+    during(args.steps, SWEEP_STEPS.rectangle, () => {
+      when(segment[1].lt(width), () => subtractColumns(sweep, overlap(rows, segment[1], width), segment, y));
+      subtractColumns(sweep, overlap(rows, width, height), segment, rest);
+    });
+  };
+  forRange(args.from, args.to.min(width), solveSegment, SEGMENT_COLUMNS);
+}
+
+function backwards(sweep: Sweep): void {
+  const { gang, args, method, front, columns, all, y, rest } = sweep;
+  const { first, width, height } = front;
+  const divide = (k: Expr, lanes: number): void => {
+    const pivots: Value = args.pivots.vectorAt(first.add(k), lanes);
+    y.store(k, y.at(k, lanes).div(method === 'lu' ? pivots : pivots.parts[0]));
+  };
+  const segments = args.to.min(width).sub(args.from).ceilDiv(SEGMENT_COLUMNS);
+  forRange(0, segments, (done) => {
+    const begin = args.from.add(segments.sub(done).sub(1).mul(SEGMENT_COLUMNS));
+    const segment: Range = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
+    during(args.steps, SWEEP_STEPS.rectangle, () => {
+      // A task's columns are counted from the segment's first.
+      const own: Range = [begin.add(columns[0]), begin.add(columns[1]).min(segment[1])];
+      gang.each(...own, divide, y.strips);
+      gang.sync();
+      subtractRows(sweep, [segment[1], width], own, y);
+      subtractRows(sweep, [width, height], own, rest);
+    });
+    during(args.steps, SWEEP_STEPS.triangle, () => solveBackwards(sweep, segment));
+  });
+  during(args.steps, SWEEP_STEPS.children, () => {
+    turnPairs(sweep, -1);
+    forChildRows(sweep, (own, target) => all.store(own, all.at(target)));
+  });
+}
+
+type Direction = 'forwards' | 'backwards';
+
+const sweepKernel = memo(
+  (direction: Direction, type: FactorType, method: FactorMethod, lanes: number, threads: number) =>
+    gangKernel(`${direction}Sweep`, threads, parameters(type), (args, gang: Gang, index) => {
+      const all = new Unknowns(args.unknowns as Memory<Value>, index.div(args.count).mul(args.rows), lanes);
+      const zero = splat<Value>(constant(type, 0), lanes);
+      const isAdjoint = direction === 'backwards' && method !== 'lu';
+      const visit = (share: Share): void => {
+        const { front } = share;
+        const half = front.factors(args.values, args.half);
+        const entry = (i: Expr, k: Expr, rows: number): Value =>
+          isAdjoint ? half.at(i, k, rows).conj() : half.at(i, k, rows);
+        const [y, rest] = [all.from(front.first), all.from(args.n.add(front.listed).sub(front.width))];
+        const sweep = { ...share, gang, type, method, args, zero, entry, all, y, rest };
+        (direction === 'forwards' ? forwards : backwards)(sweep);
+      };
+      forFronts(args, index.rem(args.count), visit, direction === 'backwards');
+    }),
+);
+
+/** unknowns = (L·D·U)⁻¹·unknowns, or with `transposed`, which is only for `lu`, (L·D·U)⁻ᵀ·unknowns. */
+export function sweepFronts(
+  job: Job,
+  method: FactorMethod,
+  { fronts, values, pivots, turns, rowTargets, columnTargets }: FrontFactors,
+  { unknowns, groups, lanes, rows }: Workspace,
+  transposed: boolean,
+): void {
+  const { n, table, tasks, launches } = fronts;
+  for (const direction of ['forwards', 'backwards'] as const) {
+    const isLower = (direction === 'forwards') !== transposed;
+    const [half, targets] = isLower ? [0, rowTargets] : [method === 'lu' ? 1 : 0, columnTargets];
+    for (const { threads, count, work, steps, firstTask, from, to } of launches[direction]) {
+      const args = {
+        table,
+        tasks,
+        steps,
+        firstTask,
+        from,
+        to,
+        count,
+        n,
+        rows,
+        half,
+        targets,
+        values,
+        pivots,
+        turns,
+        unknowns,
+      };
+      job.run(sweepKernel(direction, values.type, method, lanes, threads), count * groups, args, work * groups * lanes);
+    }
+  }
+}

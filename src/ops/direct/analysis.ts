@@ -1,0 +1,236 @@
+/** What a factorisation works out before it eliminates, on the host. Whatever the pattern alone decides is kept with it. */
+import { bytesOf } from '../../core/dtype.js';
+import { LimitError, OutOfMemoryError } from '../../core/errors.js';
+import { MAX_ENTRIES } from '../../core/limits.js';
+import { showBytes } from '../../core/show.js';
+import { halvesOf } from '../../kernels/dense/elimination.js';
+import { type FactorType, TRAPEZOID_PADDING } from '../../kernels/dense/trapezoid.js';
+import { delayed, weakSteps } from '../../kernels/direct/delay.js';
+import type { Fronts } from '../../kernels/direct/fronts.js';
+import { isOdd, matchedPattern } from '../../kernels/direct/matching.js';
+import type { FrontFactors } from '../../kernels/direct/multifrontal.js';
+import { scheduleFronts, storedBy } from '../../kernels/direct/schedule.js';
+import type { Forest } from '../../kernels/direct/stages.js';
+import { type Grouping, heightsOf, listRows, placesOf } from '../../kernels/direct/structure.js';
+import type { CsrIndex } from '../../kernels/levels/csr.js';
+import { type OrderingName, orderOf } from '../../kernels/ordering/choice.js';
+import { columnOrder } from '../../kernels/ordering/column-order.js';
+import { symmetricGraph, symmetryOf } from '../../kernels/ordering/graph.js';
+import { NONE } from '../../kernels/ordering/records.js';
+import { supernodesOf } from '../../kernels/ordering/supernodes.js';
+import { gather, iota } from '../../kernels/primitives/move.js';
+import { parentsOf } from '../../kernels/primitives/search.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { matchingOf, onHost, type System } from './system.js';
+
+/** A named ordering, or the columns in the order in which to eliminate them. */
+export type CheckedOrdering = OrderingName | Int32Array;
+
+/** The graph of a sparse matrix in fronts, on the host. With `rowOf`, it is that of the matrix with those rows. */
+interface Dissection {
+  readonly graph: CsrIndex;
+  readonly grouping: Grouping;
+  readonly heights: Indices;
+  readonly rowOf?: Indices;
+  /** Of one triangle, without the zeros that fronts store. */
+  readonly entries: number;
+  readonly flops: number;
+}
+
+export interface FrontAnalysis {
+  readonly kind: 'fronts';
+  readonly fronts: Fronts;
+  /** A dense matrix has none. */
+  readonly dissection?: Dissection;
+  /** Of the factors, with the diagonal counted once. */
+  readonly entries: number;
+  /** Whether the orders of the rows and of the columns differ by an odd number of exchanges. */
+  readonly isOdd: boolean;
+}
+
+/** For LU by columns, whose pattern is found on the way. */
+export interface ColumnAnalysis {
+  readonly kind: 'columns';
+  readonly order: Indices;
+  /** An estimate, or 0 if there is none. */
+  readonly entries: number;
+}
+
+export type Analysis = FrontAnalysis | ColumnAnalysis;
+
+/** LU counts on the diagonal if this share of it is stored, and this share of the other entries have a mirror image. */
+const DIAGONAL_SHARE = 0.9;
+const MIRRORED_SHARE = 0.5;
+
+/** LU with free pivots fills in up to what the Cholesky factor of AᵀA allows, and seldom under this share of it. */
+const LEAST_SHARE_OF_BOUND = 1 / 8;
+
+/** Asking the system how much memory is free would be a large part of the time for a smaller factor. */
+const SMALLEST_CHECKED = 2 ** 24;
+
+/** `scratch` is the values that making the factor takes besides. */
+export function checkFactorSize(
+  { operation, device }: Job,
+  type: FactorType,
+  values: number,
+  { basis = 'count', scratch = 0 }: { basis?: 'count' | 'estimate'; scratch?: number } = {},
+): void {
+  const bytes = (values + scratch) * bytesOf(type);
+  const free = bytes < SMALLEST_CHECKED ? Infinity : device.pool.available();
+  if (bytes <= free && Math.max(values, scratch) + TRAPEZOID_PADDING <= MAX_ENTRIES) return;
+  const needs = basis === 'count' ? 'needs' : 'is likely to need over';
+  const besides = scratch > 0 ? `, and ${scratch.toLocaleString('en-US')} more while it is made` : '';
+  const size = `${operation}: the factor ${needs} ${values.toLocaleString('en-US')} values${besides} (${showBytes(bytes)})`;
+  const anyway = basis === 'count' ? '' : " To try anyway, pass { ordering: 'amd' }.";
+  const wayOut = `Use an iterative method, such as cg or gmres with a preconditioner.${anyway}`;
+  if (bytes > free) throw new OutOfMemoryError(`${size}, and ${showBytes(free)} is free. ${wayOut}`, bytes, free);
+  throw new LimitError(`${size}, and can hold at most ${MAX_ENTRIES.toLocaleString('en-US')}. ${wayOut}`);
+}
+
+/** Keeps `make`'s result with a sparse matrix's pattern, unless the ordering is a list. */
+function remembered<T>(
+  job: Job,
+  { pattern }: System,
+  key: string,
+  ordering: CheckedOrdering,
+  make: () => Steps<T>,
+): Steps<T> {
+  return pattern && typeof ordering === 'string' ? pattern.derive(job, `${key} ${ordering}`, make) : make();
+}
+
+/** Refuses factors that are too large before their rows are listed. */
+function frontsOf(job: Job, system: System, forest: Forest, dissection?: Dissection): Fronts {
+  const { rows, values } = system.matrix;
+  const [{ host }, n, halves] = [job, rows.rows, halvesOf(system.method)];
+  checkFactorSize(job, values.type, storedBy(forest, halves));
+  const { launches, stored, scratch, listed, ...schedule } = scheduleFronts(forest, halves, job.capabilities);
+  checkFactorSize(job, values.type, stored, { scratch });
+  const [table, tasks, rowOf, first] = [schedule.table, schedule.tasks, schedule.rowOf, forest.first].map((list) =>
+    job.upload('i32', list),
+  );
+  const found = dissection && listRows(host, dissection.graph, dissection.grouping, dissection.heights, listed);
+  const listOf = (name: keyof Fronts['lists']): Indices => (found ? job.fromHost(found[name]) : job.alloc('i32', 0));
+  const order = dissection ? job.fromHost(dissection.grouping.order) : iota(job, n);
+  const fronts = {
+    n,
+    table,
+    tasks,
+    launches,
+    stored,
+    scratch,
+    rowOrder: dissection?.rowOf ? gather(job, job.fromHost(dissection.rowOf), order) : order,
+    columnOrder: order,
+    owners: gather(job, rowOf, parentsOf(job, first, n)),
+    lists: { steps: listOf('steps'), inParent: listOf('inParent'), targets: listOf('targets') },
+  };
+  return { ...fronts, places: placesOf(job, rows, fronts, halves === 1) };
+}
+
+function denseAnalysis(job: Job, system: System, size: number): FrontAnalysis {
+  const n = system.matrix.rows.rows;
+  const count = n === 0 ? 0 : n / size;
+  const first = new Int32Array(count + 1).map((_, block) => block * size);
+  const forest = { first, height: new Int32Array(count).fill(size), parent: new Int32Array(count).fill(NONE) };
+  const entries = system.method === 'lu' ? n * size : (n * (size + 1)) / 2;
+  return { kind: 'fronts', fronts: frontsOf(job, system, forest), entries, isOdd: false };
+}
+
+function* forestOf(host: Job, { first, parent }: Grouping, heights: Indices): Steps<Forest> {
+  return { first: yield* host.read(first), height: yield* host.read(heights), parent: yield* host.read(parent) };
+}
+
+function* sparseAnalysis(job: Job, system: System, dissection: Dissection): Steps<FrontAnalysis> {
+  const { grouping, heights, rowOf, entries } = dissection;
+  const fronts = frontsOf(job, system, yield* forestOf(job.host, grouping, heights), dissection);
+  return {
+    kind: 'fronts',
+    fronts,
+    dissection,
+    entries: system.method === 'lu' ? 2 * entries - fronts.n : entries,
+    isOdd: rowOf !== undefined && (yield* isOdd(job.host, rowOf)),
+  };
+}
+
+function* dissect(job: Job, { matrix }: System, ordering: CheckedOrdering, rowOf?: Indices): Steps<Dissection> {
+  const [{ host }, rows] = [job, yield* onHost(job, matrix.rows)];
+  const isSymmetric = !rowOf && matrix.columns.idx.allocation === matrix.rows.idx.allocation;
+  const graph = isSymmetric ? rows : yield* symmetricGraph(host, rowOf ? matchedPattern(host, rows, rowOf) : rows);
+  const { order, first, parent, height, entries, flops } = yield* supernodesOf(host, graph, ordering);
+  return { graph, grouping: { order, first, parent }, heights: height, rowOf, entries, flops };
+}
+
+function dissectionOf(job: Job, system: System, ordering: CheckedOrdering): Steps<Dissection> {
+  return remembered(job, system, 'dissection', ordering, () => dissect(job, system, ordering));
+}
+
+function* columnAnalysis(job: Job, { matrix }: System, ordering: CheckedOrdering): Steps<ColumnAnalysis> {
+  if (ordering !== 'auto' && ordering !== 'amd' && ordering !== 'amf') {
+    const order = yield* orderOf(job, yield* symmetricGraph(job, matrix.rows), ordering);
+    return { kind: 'columns', order, entries: 0 };
+  }
+  const { order, entries } = yield* columnOrder(job, matrix.rows, matrix.columns);
+  return { kind: 'columns', order, entries: Math.round(LEAST_SHARE_OF_BOUND * 2 * entries) };
+}
+
+/** Whether the factors of A + Aᵀ are likely to fill in little more than the matrix's own. */
+function* suitsFronts(job: Job, system: System): Steps<boolean> {
+  const { rows } = system.matrix;
+  if (system.method !== 'lu') return true;
+  const { diagonal, unmirrored } = yield* remembered(job, system, 'symmetry', 'natural', () => symmetryOf(job, rows));
+  return diagonal >= DIAGONAL_SHARE * rows.rows && unmirrored <= (1 - MIRRORED_SHARE) * (rows.nnz - diagonal);
+}
+
+/**
+ * Everything goes by fronts, except that a CPU takes a very unsymmetric pattern by columns. For one of those, a GPU first
+ * brings the largest entries to the diagonal, which makes the analysis depend on the values.
+ */
+export function* analyse(job: Job, system: System, ordering: CheckedOrdering | undefined): Steps<Analysis> {
+  const { method, blockSize, matrix } = system;
+  if (blockSize !== undefined && (ordering ?? 'natural') === 'natural') return denseAnalysis(job, system, blockSize);
+  const chosen = ordering ?? 'auto';
+  if (yield* suitsFronts(job, system)) {
+    return yield* remembered(
+      job,
+      system,
+      `fronts ${halvesOf(method)} ${job.capabilities.workers}`,
+      chosen,
+      function* () {
+        return yield* sparseAnalysis(job, system, yield* dissectionOf(job, system, chosen));
+      },
+    );
+  }
+  if (job.onGpu) {
+    const { rowOf } = yield* matchingOf(job, system);
+    return yield* sparseAnalysis(job, system, yield* dissect(job, system, chosen, rowOf));
+  }
+  const analysis = yield* remembered(job, system, 'columns', chosen, () => columnAnalysis(job, system, chosen));
+  if (chosen === 'auto') checkFactorSize(job, matrix.values.type, analysis.entries, { basis: 'estimate' });
+  return analysis;
+}
+
+/** The entries of one triangle of the factors, and the flops that it takes, if the matrix is ordered as A + Aᵀ. */
+export function* predictedCost(job: Job, system: System): Steps<{ entries: number; flops: number }> {
+  const [{ blockSize }, n] = [system, system.matrix.rows.rows];
+  if (blockSize !== undefined) return { entries: (n * (blockSize + 1)) / 2, flops: (n * blockSize ** 2) / 3 };
+  const { entries, flops } = yield* dissectionOf(job, system, 'auto');
+  return { entries, flops };
+}
+
+/** The analysis with the weak pivots of `factors` moved up so many levels, or undefined if none is weak. */
+export function* withDelays(
+  job: Job,
+  system: System,
+  { dissection, fronts }: FrontAnalysis,
+  factors: FrontFactors,
+  levels: number,
+): Steps<FrontAnalysis | undefined> {
+  if (!dissection) return undefined;
+  const { host } = job;
+  const isWeak = yield* job.toHost(weakSteps(job, system.method, factors));
+  const grouping = yield* delayed(host, dissection.grouping, isWeak, levels);
+  if (!grouping) return undefined;
+  const heights = heightsOf(host, dissection.graph, grouping);
+  const added = storedBy(yield* forestOf(host, grouping, heights), 1) - fronts.stored / halvesOf(system.method);
+  return yield* sparseAnalysis(job, system, { ...dissection, grouping, heights, entries: dissection.entries + added });
+}

@@ -1,0 +1,253 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { type AnyArray, dense, type DenseArray, sparse } from '../../src/index.js';
+import { cholesky, ldl, lu } from '../../src/linalg/factorisations.js';
+import {
+  added,
+  adjoint,
+  assertNear,
+  denseOf,
+  diagonalOf,
+  type Grid,
+  gridLaplacian,
+  gridOf,
+  gridSpectrum,
+  identity,
+  largest,
+  product,
+  randomGrid,
+  sparseOf,
+  tabulate,
+} from '../linalg/plain-matrices.js';
+import { describeDevices, withoutLeaks } from '../support/devices.js';
+
+const fetched = async (array: AnyArray) => gridOf(await array.read());
+const transposeOf = (A: Grid) => tabulate(A[0].length, A.length, (i, j) => A[j][i]);
+const shifted = (A: Grid, by: number) => A.map((_, i) => A[(i + by) % A.length]);
+
+describeDevices('direct solvers', ({ device, name }) => {
+  /** The simulator checks every access, which makes large pivoted matrices slow. */
+  const isSimulated = device.capabilities.schedule === 'gpu' && name !== 'cuda';
+  const isDouble = device.capabilities.f64;
+  const [real, complex] = isDouble ? (['f64', 'c128'] as const) : (['f32', 'c64'] as const);
+  const epsilon = isDouble ? 2 ** -52 : 2 ** -23;
+  const check = (title: string, body: () => Promise<void>) => it(title, () => withoutLeaks(device, body));
+
+  /** Asserts a backward error at rounding level. */
+  async function assertSolves(A: Grid, x: DenseArray, B: Grid) {
+    const X = await fetched(x);
+    assertNear(product(A, X), B, 8 * epsilon * (Math.sqrt(A.length) * largest(A) * largest(X) + largest(B)));
+  }
+
+  /** Asserts an error, from the call or from the next wait. */
+  const assertRefused = (work: () => unknown, expected: object) =>
+    assert.rejects(async () => {
+      work();
+      await device.sync();
+    }, expected);
+
+  for (const dtype of [real, complex]) {
+    const hermitian = (n: number, density: number, diagonal: (i: number) => number) => {
+      const R = randomGrid(n, n, dtype, n, density);
+      return tabulate(n, n, (i, j) =>
+        i === j ? diagonal(i) : { re: R[i][j].re + R[j][i].re, im: R[i][j].im - R[j][i].im },
+      );
+    };
+    // The last has fronts that several workgroups share, with rests.
+    const sizes = [[1, 1], [9, 0.3], [45, 0.04], ...(dtype === real ? [[170, 0.025]] : [])];
+
+    check(`cholesky solves ${dtype} systems, sparse and dense`, async () => {
+      for (const [n, density] of sizes) {
+        const [A, B] = [hermitian(n, density, () => 3 + n * density), randomGrid(n, 1 + (n % 5), dtype, 2)];
+        for (const F of [
+          cholesky(sparseOf(A, dtype, device)),
+          ...(n < 100 ? [cholesky(denseOf(A, dtype, device))] : []),
+        ]) {
+          await assertSolves(A, F.solve(denseOf(B, dtype, device)), B);
+          assert.deepEqual(F.inertia(), { positive: n, negative: 0 });
+        }
+      }
+    });
+
+    check(`ldl solves ${dtype} systems whose diagonal is zero, and finds their inertia`, async () => {
+      for (const [half, density] of [
+        [1, 1],
+        [6, 0.3],
+        [isSimulated ? 18 : 55, 0.05],
+      ]) {
+        // The eigenvalues of [[0, C], [Cᴴ, 0]] are plus and minus the singular values of C.
+        const C = shifted(added(randomGrid(half, half, dtype, half, density), identity(half), 2), 1);
+        const [H, n] = [adjoint(C), 2 * half];
+        const A = tabulate(n, n, (i, j) => (i < half === j < half ? 0 : i < half ? C[i][j - half] : H[i - half][j]));
+        const B = randomGrid(n, 1, dtype, 4);
+        for (const matrix of [sparseOf(A, dtype, device), denseOf(A, dtype, device)]) {
+          const F = ldl(matrix);
+          await assertSolves(A, F.solve(denseOf(B, dtype, device)), B);
+          assert.deepEqual(F.inertia(), { positive: half, negative: half });
+        }
+      }
+    });
+
+    check(`lu solves ${dtype} systems with a strong, a weak or an empty diagonal`, async () => {
+      for (const [n, density] of sizes.map(([n, density]) => [Math.min(n, 110), density])) {
+        const [R, B] = [randomGrid(n, n, dtype, n, density), randomGrid(n, 1 + (n % 2), dtype, 5)];
+        const mirrored = added(R, adjoint(R), 0.3);
+        const matrices = [added(mirrored, identity(n), 0.01), shifted(added(R, identity(n), 2), 3)];
+        for (const A of matrices)
+          await assertSolves(A, lu(sparseOf(A, dtype, device)).solve(denseOf(B, dtype, device)), B);
+        const D = added(randomGrid(n, n, dtype, 6), identity(n), isSimulated && n > 50 ? 3 : 0);
+        await assertSolves(D, lu(denseOf(D, dtype, device)).solve(denseOf(B, dtype, device)), B);
+      }
+    });
+  }
+
+  check('solves with the transpose and the adjoint, into out, and in place', async () => {
+    const [n, R] = [14, randomGrid(14, 14, complex, 1, 0.2)];
+    const [H, B] = [added(R, adjoint(R)), randomGrid(n, 2, complex, 2)];
+    for (const [factor, A] of [
+      [cholesky, added(H, identity(n), 6)],
+      [ldl, added(H, identity(n), 0.01)],
+      [lu, added(added(H, R), identity(n), 0.01)],
+      [lu, shifted(added(R, identity(n), 2), 3)],
+    ] as const) {
+      const [F, b, out] = [
+        factor(sparseOf(A, complex, device)),
+        denseOf(B, complex, device),
+        dense.zeros([2, n], { dtype: complex, device }).T,
+      ];
+      assert.equal(F.solve(b, { transpose: true, out }), out);
+      await assertSolves(transposeOf(A), out, B);
+      await assertSolves(adjoint(A), F.solve(b, { transpose: 'conjugate', out: b }), B);
+      assert.throws(() => F.solve(b, { transpose: 'yes' as never }), /transpose must be/);
+      assert.throws(() => F.solve(b, { out: dense.zeros([n], { dtype: complex, device }) }), { name: 'ShapeError' });
+    }
+  });
+
+  check('gives the determinant and the inertia of a shifted grid', async () => {
+    const values = gridSpectrum([6, 7]).map((value) => value - 2.9);
+    const negative = values.filter((value) => value < 0).length;
+    const A = gridLaplacian([6, 7], { shift: -2.9 }).astype(real).to(device);
+    const factors = [
+      ldl(A),
+      lu(A),
+      lu(A.toDense()),
+      lu(
+        A.take(
+          Array.from(values, (_, i) => (i + 5) % 42),
+          { axis: 0 },
+        ),
+      ),
+    ];
+    await device.sync();
+    const logDet = values.reduce((sum, value) => sum + Math.log(Math.abs(value)), 0);
+    for (const F of factors) assert.ok(Math.abs(F.logDet() - logDet) < 1e4 * epsilon);
+    // Rotating 42 rows by 5 is one cycle, of 41 exchanges.
+    const sign = (-1) ** negative;
+    assert.deepEqual(
+      factors.map((F) => F.signDet()),
+      [sign, sign, sign, -sign],
+    );
+    assert.deepEqual(factors[0].inertia(), { positive: 42 - negative, negative });
+  });
+
+  check('a refactorisation takes new values, and leaves the old factors if it fails', async () => {
+    const [first, second] = [0, 3].map((shift) => gridLaplacian([5, 4], { shift }).astype(real));
+    const B = randomGrid(20, 1, real, 1);
+    for (const factor of [cholesky, lu]) {
+      const F = factor(first.to(device)).refactor(second.to(device));
+      await assertRefused(
+        () => F.refactor(second.to(device).withValues(dense.zeros([second.nnz], { dtype: real, device }))),
+        { name: 'SingularError' },
+      );
+      await assertRefused(() => F.refactor(gridLaplacian([4, 5]).astype(real).to(device)), {
+        message: /row 0 stores other/,
+      });
+      await assertSolves(gridOf(second), F.solve(denseOf(B, real, device)), B);
+    }
+  });
+
+  check('a solve can be recorded', async () => {
+    const F = lu(
+      sparseOf(
+        [
+          [0, 2],
+          [4, 0],
+        ].map((row) => row.map((re) => ({ re, im: 0 }))),
+        real,
+        device,
+      ),
+    );
+    const x = dense.from([64, 128], { dtype: real, device });
+    using step = device.record(() => F.solve(x, { out: x }));
+    step.run(3);
+    assert.deepEqual((await x.read()).toArray(), [4, 4]);
+  });
+
+  check('whether a matrix is singular does not depend on its units', async () => {
+    const most = isDouble ? 60 : 8;
+    const units = (seed: number) => Array.from({ length: 12 }, (_, i) => 10 ** (((i * seed) % 5) * (most / 2) - most));
+    const fixed = gridOf(gridLaplacian([3, 4]));
+    const floating = added(fixed, diagonalOf(fixed.map((row) => row.reduce((sum, { re }) => sum + re, 0))), -1);
+    for (const [factor, rows, columns] of [
+      [cholesky, 3, 3],
+      [ldl, 2, 2],
+      [lu, 3, 7],
+      [lu, 5, 2],
+    ] as const) {
+      const inUnits = (A: Grid) =>
+        sparseOf(product(diagonalOf(units(rows)), A, diagonalOf(units(columns))), real, device);
+      await assertRefused(() => factor(inUnits(floating)), { name: 'SingularError' });
+      const b = product(
+        diagonalOf(units(rows)),
+        fixed,
+        tabulate(12, 1, () => 1),
+      );
+      const x = await fetched(factor(inUnits(fixed)).solve(denseOf(b, real, device)));
+      assertNear(
+        product(diagonalOf(units(columns)), x),
+        tabulate(12, 1, () => 1),
+        100 * epsilon,
+      );
+    }
+  });
+
+  check('a vast matrix with three entries is singular at once', async () => {
+    const values = isDouble ? Float64Array.of(1, 2, 3) : Float32Array.of(1, 2, 3);
+    const A = sparse.fromTriplets({ rows: [0, 1, 7], cols: [0, 1, 7], values, shape: [2e9, 2e9] }, { device });
+    for (const factor of [cholesky, ldl, lu]) await assertRefused(() => factor(A), { name: 'SingularError', pivot: 2 });
+  });
+
+  check('bad entries are refused by their place', async () => {
+    const matrix = (rows: number[][]) => dense.from(rows, { dtype: real, device });
+    await assertRefused(
+      () =>
+        lu(
+          matrix([
+            [1, 0],
+            [Infinity, 1],
+          ]),
+        ),
+      { message: /entry \(1, 0\) is Infinity/ },
+    );
+    await assertRefused(
+      () =>
+        ldl(
+          matrix([
+            [1, 2],
+            [3, 1],
+          ]),
+        ),
+      { message: /not symmetric.*\(0, 1\)/ },
+    );
+    await assertRefused(
+      () =>
+        cholesky(
+          matrix([
+            [1, 2],
+            [2, 1],
+          ]),
+        ),
+      { pivot: 1, message: /negative/ },
+    );
+  });
+});
