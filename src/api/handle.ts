@@ -15,7 +15,7 @@ export abstract class Handle implements Disposable {
     this.#device = device;
     this.#resource = resource.retain();
     device.scopes.add(this);
-    if (!device.pool.collected) watch(this, resource);
+    if (!device.pool.collected) watch(this, resource, device.pool);
   }
 
   get disposed(): boolean {

@@ -28,12 +28,22 @@ export function weakly<T extends object>(target: T): WeakRef<T> | undefined {
   return reference;
 }
 
+/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
+export function collectGarbage(): void {
+  try {
+    new ArrayBuffer(2 ** 52);
+  } catch {
+    // No machine has so much.
+  }
+}
+
 /** Bytes of new objects, beyond as many as outlived the last sweep, that make another worthwhile. */
 const BYTES_BETWEEN_SWEEPS = 2 ** 27;
 
 interface Member {
   readonly bytes: number;
   readonly reference: WeakRef<object> | undefined;
+  readonly whenCollected: (() => void) | undefined;
 }
 
 /** The bytes of some objects, less those that have been collected. */
@@ -41,14 +51,26 @@ export class Census {
   bytes = 0;
   private readonly members = new Set<Member>();
   private readonly byObject = new WeakMap<object, Member>();
-  private readonly registry = new FinalizationRegistry<Member>((member) => this.strike(member));
+  private readonly registry = new FinalizationRegistry<Member>((member) => this.bury(member));
+  /** Collects garbage now, where that can be learnt of. It takes as long as a few full collections. */
+  reclaim(): void {
+    if (!this.canary) return;
+    collectGarbage();
+    this.sweep();
+  }
+
+  private bury(member: Member): void {
+    this.strike(member);
+    member.whenCollected?.();
+  }
+
   private sweepAt = BYTES_BETWEEN_SWEEPS;
   /** Garbage since the last `refresh`, so that it is gone if the collector has run. */
   private canary: WeakRef<object> | undefined;
 
-  add(object: object, bytes: number): void {
+  add(object: object, bytes: number, whenCollected?: () => void): void {
     if (this.bytes > this.sweepAt) this.sweep();
-    const member = { bytes, reference: weakly(object) };
+    const member = { bytes, reference: weakly(object), whenCollected };
     this.canary ??= weakly({});
     this.members.add(member);
     this.byObject.set(object, member);
@@ -69,7 +91,7 @@ export class Census {
   }
 
   private sweep(): void {
-    for (const member of this.members) if (member.reference && !member.reference.deref()) this.strike(member);
+    for (const member of this.members) if (member.reference && !member.reference.deref()) this.bury(member);
     this.sweepAt = 2 * this.bytes + BYTES_BETWEEN_SWEEPS;
     letGo();
   }

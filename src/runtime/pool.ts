@@ -105,10 +105,14 @@ export class Pool<B extends Block = Block> {
     return this.lasting + this.census.bytes;
   }
 
+  get used(): number {
+    return this.reserved - this.pooled;
+  }
+
   take(operation: string, needed: number, stream?: unknown): B {
     const bytes = this.heap.exact ? Math.max(needed, 1) : roundUp(needed);
     const block = this.takeIdle(bytes, stream) ?? this.takeNearFit(bytes, stream) ?? this.reserve(operation, bytes);
-    const used = this.reserved - this.pooled;
+    const { used } = this;
     this.peak = Math.max(this.peak, used);
     this.period.high = Math.max(this.period.high, used);
     return block;
@@ -126,7 +130,7 @@ export class Pool<B extends Block = Block> {
     const keep = this.heap.exact ? 0 : (this.options.poolLimit ?? Infinity);
     if (this.pooled > keep) this.trim(keep);
     const { period } = this;
-    period.swing = Math.max(period.swing, Math.min(period.high - (this.reserved - this.pooled), this.pooled));
+    period.swing = Math.max(period.swing, Math.min(period.high - this.used, this.pooled));
     if (this.collected) this.chore.remind();
   }
 
@@ -137,9 +141,9 @@ export class Pool<B extends Block = Block> {
 
   usage(): MemoryUsage {
     this.census.refresh();
-    const { reserved, pooled, peak } = this;
+    const { used, pooled, peak } = this;
     const total = Math.min(this.heap.capacity().total, this.options.memoryLimit ?? Infinity);
-    return { used: reserved - pooled, pooled, peak, total };
+    return { used, pooled, peak, total };
   }
 
   /** Bytes that could be allocated now. */
@@ -150,7 +154,7 @@ export class Pool<B extends Block = Block> {
   /** Starts the peak again from what is used now. */
   resetPeak(): void {
     this.census.refresh();
-    this.peak = this.reserved - this.pooled;
+    this.peak = this.used;
   }
 
   private counts(bytes: number): boolean {
@@ -167,7 +171,7 @@ export class Pool<B extends Block = Block> {
   private age(): boolean {
     this.clearShelves(0, this.period.start);
     this.lastSwing = this.period.swing;
-    this.period = { start: this.returns, high: this.reserved - this.pooled, swing: 0 };
+    this.period = { start: this.returns, high: this.used, swing: 0 };
     return this.pooled > 0;
   }
 

@@ -1,5 +1,6 @@
 /** Getting host memory, and knowing when there is none. */
 import { inNode, nodeModule } from '../../core/node.js';
+import { collectGarbage } from '../../core/weak.js';
 import { type Heap, Pool } from '../../runtime/pool.js';
 import { HostBlock } from './memory.js';
 import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
@@ -46,15 +47,6 @@ export function hostCapacity(): { free: number; total: number } {
   // Only Linux counts the file cache as free. It speaks of the whole machine, even in a container.
   if (process.platform !== 'linux') return { free: total, total };
   return { free: Math.max(Math.min(os.freemem(), total - process.memoryUsage.rss()), 0), total };
-}
-
-/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
-function collectGarbage(): void {
-  try {
-    new ArrayBuffer(2 ** 52);
-  } catch {
-    // No machine has so much.
-  }
 }
 
 /** `queued` is the bytes that work which has not run yet will be the first to touch. */
