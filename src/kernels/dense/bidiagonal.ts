@@ -22,6 +22,7 @@ import { type DType, partsOf, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
+import { LARGEST_TEAM } from './crew.js';
 import { type Submatrix, submatrix } from './matrix.js';
 import { makeReflector, newReflectors, type Reflectors, reflectorsParam } from './reflectors.js';
 import { runReduction, type Stage, Staged } from './stages.js';
@@ -102,7 +103,7 @@ const reduction = memo((device: Capabilities, type: DType) => {
   };
 
   const lanes = { cpu: 8 / partsOf(type), gpu: 4 };
-  return new Staged('bidiagonalise', device, lanes, params, [makeReflectors, updateRest]);
+  return new Staged('bidiagonalise', device, { lanes, threads: LARGEST_TEAM }, params, [makeReflectors, updateRest]);
 });
 
 /** Uses up a working copy. `band` has B's diagonal, and then the n − 1 entries above it and a zero. */

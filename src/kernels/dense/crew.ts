@@ -172,19 +172,26 @@ export interface Team {
   sync(): void;
 }
 
-/** A workgroup's threads. More would leave each too few registers. */
-const TEAM_THREADS = 512;
-
-function threadsOf({ groupSize, subgroups }: Capabilities): number {
-  return Math.min(groupSize, subgroups ? TEAM_THREADS : TEAM_THREADS / 2);
+export interface TeamShape {
+  /** The length of a run, on each schedule. */
+  readonly lanes: Readonly<Record<Capabilities['schedule'], number>>;
+  /** A workgroup's threads, if the device allows so many. Where crews work apart, fewer reach more multiprocessors. */
+  readonly threads: number;
 }
 
-/** How many crews a team has. */
-export function crewsOf(device: Capabilities): number {
-  return device.schedule === 'cpu' ? 1 : threadsOf(device) / (device.subgroups ? SUBGROUP : 1);
+/** The most threads that still have enough registers each. */
+export const LARGEST_TEAM = 512;
+
+function threadsOf({ groupSize }: Capabilities, { threads }: TeamShape): number {
+  return Math.min(groupSize, threads);
 }
 
-function teamOf(group: Workgroup, device: Capabilities, lanes: number): Team {
+export function crewsOf(device: Capabilities, shape: TeamShape): number {
+  return device.schedule === 'cpu' ? 1 : threadsOf(device, shape) / (device.subgroups ? SUBGROUP : 1);
+}
+
+function teamOf(group: Workgroup, device: Capabilities, shape: TeamShape): Team {
+  const lanes = shape.lanes.gpu;
   const { index, thread, size } = group;
   const each =
     <V extends Value>(combine: (a: V, b: V) => V) =>
@@ -196,29 +203,30 @@ function teamOf(group: Workgroup, device: Capabilities, lanes: number): Team {
     thread,
     (own, identities, combine) => groupScan(group, device, own, [...identities], each(combine)).total,
   );
-  const team = { index, all, crews: crewsOf(device), sync: () => group.barrier({ global: true }) };
+  const team = { index, all, crews: crewsOf(device, shape), sync: () => group.barrier({ global: true }) };
   if (!device.subgroups) return { ...team, crew: new Thread(lanes), seat: thread };
   const lane = thread.and(SUBGROUP - 1);
   const crew = new Threads(lanes, SUBGROUP, lane, (own, _, combine) => subgroupReduce(group, own, each(combine)));
   return { ...team, crew, seat: thread.shr(Math.log2(SUBGROUP)) };
 }
 
-/** The length of a run, on each schedule. */
-export type Lanes = Readonly<Record<Capabilities['schedule'], number>>;
-
 /** A kernel that is launched as so many teams. */
 export function teamKernel<P extends Params>(
   name: string,
   device: Capabilities,
-  lanes: Lanes,
+  shape: TeamShape,
   params: P,
   body: (args: BoundOf<P>, team: Team) => void,
 ): Kernel<ArgumentsOf<P>> {
   if (device.schedule === 'gpu') {
-    return groupKernel(name, threadsOf(device), params, (args, group) => body(args, teamOf(group, device, lanes.gpu)));
+    // A team waits on its own loads more than on others, so it may have all the registers that it can use.
+    const size = threadsOf(device, shape);
+    return groupKernel(name, { size, residents: LARGEST_TEAM / size }, params, (args, group) =>
+      body(args, teamOf(group, device, shape)),
+    );
   }
   return kernel(name, params, (args, index) => {
-    const crew = new Thread(lanes.cpu);
+    const crew = new Thread(shape.lanes.cpu);
     body(args, { index, all: crew, crew, seat: constant('i32', 0), crews: 1, sync: () => {} });
   });
 }

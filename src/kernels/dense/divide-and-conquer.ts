@@ -8,14 +8,14 @@ import { type DType, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { crewsOf, teamKernel } from './crew.js';
+import { teamKernel } from './crew.js';
 import { blockOf, columnMajorMatrix, multiply, newMatrix, type Submatrix, submatrix, tabulation } from './matrix.js';
-import { type Band, INTEGERS, mergeKernel, rankOf, REALS, STAGES } from './merge.js';
+import { type Band, INTEGERS, MERGE_TEAM, mergeKernel, rankOf, REALS, STAGES } from './merge.js';
 
 type Real = 'f32' | 'f64';
 
 /** Up to this many slots, one team does it all in one launch. */
-const MOST_FOR_ONE_TEAM = { cpu: 64, gpu: 16 };
+const MOST_FOR_ONE_TEAM = { cpu: 64, gpu: 8 };
 
 /** A half with more slots than this is multiplied by GEMM. */
 const LARGEST_WITHOUT_GEMM = { cpu: 48, gpu: 160 };
@@ -43,7 +43,7 @@ const plantLeaves = memo((type: Real, band: Band) => {
 
 const sortValues = memo((device: Capabilities, type: Real, descends: boolean) => {
   const params = { values: input(type), count: int, sorted: output(type), order: output('i32') };
-  return teamKernel('sortValues', device, { cpu: 4, gpu: 1 }, params, ({ values, count, sorted, order }, team) => {
+  return teamKernel('sortValues', device, MERGE_TEAM, params, ({ values, count, sorted, order }, team) => {
     const slot = team.index.mul(team.crews).add(team.seat);
     when(slot.lt(count), () => {
       const rank = rankOf(team.crew, values, 0, count, slot);
@@ -98,7 +98,7 @@ export function diagonalise(
   job.run(plantLeaves(real, band), slots, { entries, slots, values: reals, vectors });
   const merge = mergeKernel(device, real, band);
   const args = { entries, size, slots, depth, reals, integers, vectors, halves, mixing };
-  const teams = Math.ceil(slots / crewsOf(device));
+  const teams = Math.ceil(slots / merge.crews);
   if (slots <= MOST_FOR_ONE_TEAM[device.schedule]) merge.runSteps(job, args, 0, depth, 32 * slots ** 2);
   else {
     for (let step = 0; step < depth; step++) {

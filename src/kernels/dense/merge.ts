@@ -27,7 +27,7 @@ import {
 import { decompose, formatOf, powerOfTwo } from '../../compiler/math/float.js';
 import { epsilonOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
-import type { Crew, Run } from './crew.js';
+import type { Crew, Run, TeamShape } from './crew.js';
 import { secularRoot } from './secular.js';
 import { type Stage, Staged } from './stages.js';
 
@@ -91,6 +91,8 @@ interface Node {
   readonly middle: Expr;
   readonly end: Expr;
 }
+
+export const MERGE_TEAM: TeamShape = { lanes: { cpu: 4, gpu: 1 }, threads: 128 };
 
 /** The stages of a level, in order. */
 export const STAGES = ['sort', 'deflate', 'solve', 'imply', 'mix', 'multiply'] as const;
@@ -326,5 +328,5 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
 
   const stages = { sort, deflate, solve, imply, mix, multiply };
   const inOrder = STAGES.map((name) => stages[name]);
-  return new Staged('mergeHalves', device, { cpu: 4, gpu: 1 }, params, inOrder);
+  return new Staged('mergeHalves', device, MERGE_TEAM, params, inOrder);
 });

@@ -7,10 +7,11 @@ import type { DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { teamKernel } from './crew.js';
+import { LARGEST_TEAM, teamKernel } from './crew.js';
 import { blockOf, newMatrix, roundedTo, type Submatrix, submatrix, tabulation } from './matrix.js';
-import { BLOCK, columnsACrew, reflect, REFLECTOR_LANES } from './reflect.js';
+import { BLOCK, columnsACrew, reflect, REFLECTING_TEAM } from './reflect.js';
 import {
+  ALIGNMENT,
   freeReflectors,
   makeReflector,
   newReflectors,
@@ -21,14 +22,15 @@ import {
 import { restored, workingCopy } from './scaling.js';
 
 /** Columns that one team factors. The rest of the device waits for it, but more would take more launches. */
-const PANEL = 16;
+const PANEL = { cpu: 16, gpu: 32 };
 
 /** A piece has at least so many rows, and so many for each column: fewer would leave too tall a stack. */
 const PIECE = { rows: 256, rowsAColumn: 8 };
 
 const factorPanel = memo((device: Capabilities, type: DType) => {
   const params = { A: submatrix(type, 'output'), H: reflectorsParam(type, 'output'), first: int, last: int };
-  return teamKernel('factorPanel', device, REFLECTOR_LANES, params, ({ A, H: pieces, first, last }, team) => {
+  const shape = { ...REFLECTING_TEAM, threads: LARGEST_TEAM };
+  return teamKernel('factorPanel', device, shape, params, ({ A, H: pieces, first, last }, team) => {
     const [H, top] = [pieces.piece(team.index), team.index.mul(pieces.rows)];
     const width = columnsACrew(device, type);
     forRange(first, last, (j) => {
@@ -47,10 +49,10 @@ const factorPanel = memo((device: Capabilities, type: DType) => {
 
 /** Makes the reflectors from `first` up to `last`, and applies them to A's columns up to `end`. */
 function factorColumns(job: Job, A: Submatrix, H: Reflectors, first: number, last: number, end: number): void {
-  const width = last - first > BLOCK ? BLOCK : PANEL;
+  const width = last - first > BLOCK ? BLOCK : PANEL[job.capabilities.schedule];
   for (let from = first; from < last; from += width) {
     const to = Math.min(from + width, last);
-    const work = H.pieces * A.rows * PANEL ** 2;
+    const work = H.pieces * A.rows * width ** 2;
     if (width === BLOCK) factorColumns(job, A, H, from, to, to);
     else job.run(factorPanel(job.capabilities, A.buffer.type), H.pieces, { A, H, first: from, last: to }, work);
     reflect(job, H, blockOf(A, 0, to, A.rows, end - to), { first: from, last: to, by: 'adjoint' });
@@ -115,7 +117,7 @@ export function triangulate(job: Job, A: Submatrix): Triangulation {
 function triangulateInPieces(job: Job, A: Submatrix, pieces: number): Triangulation {
   const { rows, cols } = A;
   const { type } = A.buffer;
-  const height = Math.floor((rows - cols) / pieces / REFLECTOR_LANES.cpu) * REFLECTOR_LANES.cpu;
+  const height = Math.floor((rows - cols) / pieces / ALIGNMENT) * ALIGNMENT;
   const kept = rows - pieces * height;
   const H = newReflectors(job, type, height, cols, pieces);
   factorColumns(job, blockOf(A, kept, 0, height), H, 0, cols, cols);

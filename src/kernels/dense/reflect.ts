@@ -2,13 +2,13 @@
  * C ← Q·C or Qᴴ·C, where Q is a product of reflectors. Columns that fit a cache take the reflectors one by one, in one
  * launch. Larger work goes to GEMM in Schreiber and Van Loan's compact WY form: a block's product is I − V·T·Vᴴ.
  */
-import { constant, forRange, input, int, kernel, memo, type Value, variable, when } from '../../compiler/language.js';
+import { constant, forRange, input, int, memo, output, type Value, when } from '../../compiler/language.js';
 import { type DType, partsOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { crewsOf, type Lanes, teamKernel } from './crew.js';
-import { adjointOf, blockOf, multiply, newMatrix, type Submatrix, submatrix } from './matrix.js';
+import { crewsOf, teamKernel, type TeamShape } from './crew.js';
+import { adjointOf, blockOf, multiply, newMatrix, type Submatrix, submatrix, transposeOf } from './matrix.js';
 import { reflectColumns, type Reflectors, reflectorsParam } from './reflectors.js';
 
 export interface Reflection {
@@ -19,7 +19,7 @@ export interface Reflection {
   readonly by?: 'Q' | 'adjoint' | 'Q on a triangle';
 }
 
-export const REFLECTOR_LANES: Lanes = { cpu: 4, gpu: 4 };
+export const REFLECTING_TEAM: TeamShape = { lanes: { cpu: 4, gpu: 4 }, threads: 128 };
 
 /** Columns that a crew takes together. They share each load of v, and their sums and weights fill a CPU's registers. */
 export function columnsACrew({ schedule }: Capabilities, type: DType): number {
@@ -28,7 +28,7 @@ export function columnsACrew({ schedule }: Capabilities, type: DType): number {
 
 const reflectKernel = memo((device: Capabilities, type: DType, isAdjoint: boolean) => {
   const params = { H: reflectorsParam(type, 'input'), C: submatrix(type, 'output'), first: int, last: int, skew: int };
-  return teamKernel('reflectColumns', device, REFLECTOR_LANES, params, ({ H, C, first, last, skew }, team) => {
+  return teamKernel('reflectColumns', device, REFLECTING_TEAM, params, ({ H, C, first, last, skew }, team) => {
     const width = columnsACrew(device, type);
     const teams = C.cols.ceilDiv(width * team.crews);
     const [piece, left] = [team.index.div(teams), team.index.rem(teams).mul(team.crews).add(team.seat).mul(width)];
@@ -40,16 +40,20 @@ const reflectKernel = memo((device: Capabilities, type: DType, isAdjoint: boolea
   });
 });
 
-/** Row i of T, from G = VᴴV: T[i, j] = −τⱼ·Σ T[i, k]·G[k, j] over i ≤ k < j. */
-const triangularFactor = memo((type: DType) => {
-  const params = { G: submatrix(type, 'input'), T: submatrix(type, 'output'), taus: input(type), first: int };
-  return kernel('triangularFactor', params, ({ G, T, taus, first }, i) => {
-    forRange(0, i, (j) => T.store(i, j, 0));
-    T.store(i, i, taus.at(first.add(i)));
-    forRange(i.add(1), T.cols, (j) => {
-      const sum = variable<Value>(constant(type, 0));
-      forRange(i, j, (k) => sum.set(sum.sub(T.at(i, k).mul(G.at(k, j)))));
-      T.store(i, j, sum.mul(taus.at(first.add(j))));
+/** T by rows, from G = VᴴV by columns. A crew makes row i: T[i, j] = −τⱼ·Σ T[i, k]·G[k, j] over i ≤ k < j. */
+const triangularFactor = memo((device: Capabilities, type: DType) => {
+  const params = { G: input(type), T: output(type), taus: input(type), first: int };
+  return teamKernel('triangularFactor', device, REFLECTING_TEAM, params, ({ G, T, taus, first }, team) => {
+    const { crew } = team;
+    const i = team.index.mul(team.crews).add(team.seat);
+    const [row, zero] = [i.mul(BLOCK), constant(type, 0) as Value];
+    when(i.lt(BLOCK), () => {
+      crew.forEach(0, i.add(1), (j) => T.store(row.add(j), j.eq(i).select(taus.at(first.add(i)), zero)));
+      forRange(i.add(1), BLOCK, (j) => {
+        const factor = taus.at(first.add(j)).neg();
+        const [sum] = crew.sum(i, j, [zero], (run) => [run.load(T, row).mul(run.load(G, j.mul(BLOCK)))]);
+        crew.forEach(j, j.add(1), () => T.store(row.add(j), sum.mul(factor)));
+      });
     });
   });
 });
@@ -58,14 +62,16 @@ const triangularFactor = memo((type: DType) => {
 export const BLOCK = 64;
 
 /** The least C, in rows and in columns, for which the compact form wins. */
-const LEAST_FOR_GEMM = { cpu: { rows: 800, cols: 128 }, gpu: { rows: 1200, cols: 128 } };
+const LEAST_FOR_GEMM = { cpu: { rows: 800, cols: 128 }, gpu: { rows: 256, cols: 128 } };
 
-function reflectByBlock(job: Job, H: Reflectors, first: number, last: number, C: Submatrix, isAdjoint: boolean): void {
-  const [{ type }, count] = [C.buffer, last - first];
-  const V = blockOf(H.vectors, first, first, C.rows, count);
-  const [G, T, W, TW] = [count, count, C.cols, C.cols].map((cols) => newMatrix(job, type, count, cols));
+function reflectByBlock(job: Job, H: Reflectors, first: number, C: Submatrix, isAdjoint: boolean): void {
+  const [{ type }, device] = [C.buffer, job.capabilities];
+  const V = blockOf(H.vectors, first, first, C.rows, BLOCK);
+  const [G, W, TW] = [BLOCK, C.cols, C.cols].map((cols) => newMatrix(job, type, BLOCK, cols));
+  const T = transposeOf(newMatrix(job, type, BLOCK, BLOCK));
   multiply(job, adjointOf(V), V, G);
-  job.run(triangularFactor(type), count, { G, T, taus: H.taus, first }, count ** 3);
+  const teams = Math.ceil(BLOCK / crewsOf(device, REFLECTING_TEAM));
+  job.run(triangularFactor(device, type), teams, { G: G.buffer, T: T.buffer, taus: H.taus, first }, BLOCK ** 3 / 6);
   multiply(job, adjointOf(V), C, W);
   multiply(job, isAdjoint ? adjointOf(T) : T, W, TW);
   multiply(job, V, TW, C, { alpha: -1, beta: 1 });
@@ -80,7 +86,7 @@ export function reflect(job: Job, H: Reflectors, C: Submatrix, reflection: Refle
   const least = LEAST_FOR_GEMM[device.schedule];
   const rows = C.rows - first;
   if (H.pieces > 1 || last - first < BLOCK || rows < least.rows || C.cols < least.cols) {
-    const teams = H.pieces * Math.ceil(C.cols / columnsACrew(device, type) / crewsOf(device));
+    const teams = H.pieces * Math.ceil(C.cols / columnsACrew(device, type) / crewsOf(device, REFLECTING_TEAM));
     const args = { H, C, first, last, skew: by === 'Q on a triangle' ? 0 : last };
     return job.run(
       reflectKernel(device, type, by === 'adjoint'),
@@ -92,6 +98,6 @@ export function reflect(job: Job, H: Reflectors, C: Submatrix, reflection: Refle
   const rest = { first: first + BLOCK, last, by };
   const block = blockOf(C, first, by === 'Q on a triangle' ? first : 0);
   if (by !== 'adjoint' && rest.first < last) reflect(job, H, C, rest);
-  reflectByBlock(job, H, first, rest.first, block, by === 'adjoint');
+  reflectByBlock(job, H, first, block, by === 'adjoint');
   if (by === 'adjoint' && rest.first < last) reflect(job, H, C, rest);
 }

@@ -117,7 +117,7 @@ export function makeReflector(
 }
 
 /** The start of a column is taken to be aligned for vectors of this many elements. */
-const ALIGNMENT = 4;
+export const ALIGNMENT = 4;
 
 /**
  * Multiplies the columns of C that start at `columns` by H_first·…·H_(last − 1), which is not empty, or by its adjoint.

@@ -16,7 +16,7 @@ import {
 } from '../../compiler/language.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { type Lanes, type Team, teamKernel } from './crew.js';
+import { crewsOf, type Team, teamKernel, type TeamShape } from './crew.js';
 
 /** A team, and how it shares a stage's tasks with the others of its launch. */
 export interface Share extends Team {
@@ -29,17 +29,20 @@ export interface Share extends Team {
 export type Stage<Args> = (args: Args, step: Expr, team: Share) => void;
 
 export class Staged<P extends Params> {
+  /** A team's crews. */
+  readonly crews: number;
   private readonly kernel: Kernel<{ args: ArgumentsOf<P>; first: number; last: number; teams: number }>;
 
   constructor(
     name: string,
     device: Capabilities,
-    lanes: Lanes,
+    shape: TeamShape,
     params: P,
     private readonly stages: readonly Stage<BoundOf<P>>[],
   ) {
+    this.crews = crewsOf(device, shape);
     const all = { args: struct(params), first: int, last: int, teams: int };
-    this.kernel = teamKernel(name, device, lanes, all, ({ args, first, last, teams }, team) => {
+    this.kernel = teamKernel(name, device, shape, all, ({ args, first, last, teams }, team) => {
       const { index, crews, seat } = team;
       const share: Share = {
         ...team,
@@ -79,7 +82,7 @@ export function runReduction<P extends Params>(
   reduction: Staged<P>,
   args: ArgumentsOf<P>,
   { rows, cols }: { rows: number; cols: number },
-  width: number,
+  width = reduction.crews,
 ): void {
   // A tier that copies its operands keeps them only while every launch seems worth the copy.
   const leastWork = job.capabilities.copiesOperands ? rows * cols : 0;

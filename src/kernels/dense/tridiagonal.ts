@@ -7,7 +7,7 @@ import { type DType, partsOf, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { crewsOf } from './crew.js';
+import { LARGEST_TEAM } from './crew.js';
 import { type Submatrix, submatrix } from './matrix.js';
 import { makeReflector, newReflectors, type Reflectors, reflectorsParam } from './reflectors.js';
 import { runReduction, type Stage, Staged } from './stages.js';
@@ -63,7 +63,7 @@ const reduction = memo((device: Capabilities, type: DType) => {
   };
 
   const lanes = { cpu: 8 / partsOf(type), gpu: 4 };
-  return new Staged('tridiagonalise', device, lanes, params, [finishColumn, updateRest]);
+  return new Staged('tridiagonalise', device, { lanes, threads: LARGEST_TEAM }, params, [finishColumn, updateRest]);
 });
 
 /** Uses up a working copy. `band` has T's diagonal, and then the n − 1 entries beside it and a zero. */
@@ -71,7 +71,7 @@ export function tridiagonalise(job: Job, A: Submatrix): { Q: Reflectors; band: D
   const [{ type }, n] = [A.buffer, A.rows];
   const H = newReflectors(job, type, n, n);
   const [band, product, w] = [job.zeros(realOf(type), 2 * n), job.zeros(type, n), job.alloc(type, n)];
-  runReduction(job, reduction(job.capabilities, type), { A, H, band, product, w }, A, crewsOf(job.capabilities));
+  runReduction(job, reduction(job.capabilities, type), { A, H, band, product, w }, A);
   job.free(A.buffer, product, w);
   return { Q: H, band };
 }
