@@ -94,6 +94,8 @@ export type FileOption = (typeof FILE_OPTIONS)[number];
 export interface Purpose {
   /** The kind of array to return. It says nothing of the file. */
   kind?: 'sparse' | 'dense';
+  /** Labels that take time to read may be left out. */
+  skipsLabels?: boolean;
   /** A table that could be of either kind is dense, as the right-hand sides of a system are. */
   expectsRows?: boolean;
   /** Is told of an option that the file has no use for, which is then not refused: it may be meant for another file. */

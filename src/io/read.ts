@@ -38,17 +38,17 @@ export async function load(
 
 /** Reads a sparse or a dense array, as the file has it. The format is found from the content and the name. */
 export async function read(source: Source, options?: ReadOptions): Promise<AnyArray> {
-  return (await load('read', source, options)).array;
+  return (await load('read', source, options, { skipsLabels: true })).array;
 }
 
 /** As `read`, but a dense file gives its non-zero elements. */
 export async function readSparse(source: Source, options?: ReadOptions): Promise<SparseArray> {
-  return (await load('readSparse', source, options, { kind: 'sparse' })).array as SparseArray;
+  return (await load('readSparse', source, options, { kind: 'sparse', skipsLabels: true })).array as SparseArray;
 }
 
 /** As `read`, but a sparse file gives every element. */
 export async function readDense(source: Source, options?: ReadOptions): Promise<DenseArray> {
-  return (await load('readDense', source, options, { kind: 'dense' })).array as DenseArray;
+  return (await load('readDense', source, options, { kind: 'dense', skipsLabels: true })).array as DenseArray;
 }
 
 /** As `read`, with the file's names for its rows and columns: vertices, genes, barcodes or a table's header. */

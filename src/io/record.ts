@@ -46,6 +46,8 @@ export interface CompressedRecord extends SparseValues {
   kind: 'csr' | 'csc';
   indptr: Int32Array;
   indices: Int32Array;
+  /** The indices rise within each line, so there is nothing to sort or sum. */
+  isCanonical?: boolean;
 }
 
 export type ArrayRecord = DenseRecord | CoordsRecord | CompressedRecord;

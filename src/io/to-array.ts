@@ -2,7 +2,8 @@
 import { type AnyArray, call } from '../api/arrays.js';
 import { makeSparse, type Sparse, type Tensor } from '../arrays/array.js';
 import { entriesOfCoo, isAffordable } from '../arrays/convert.js';
-import { checkFormat, type LevelFormat } from '../arrays/format.js';
+import { Entries } from '../arrays/entries.js';
+import { checkFormat, type LevelFormat, sameFormat } from '../arrays/format.js';
 import { upload } from '../arrays/host.js';
 import type { Expr } from '../compiler/language.js';
 import { type DType, type HostArray, isComplex, partsOf, realOf } from '../core/dtype.js';
@@ -85,6 +86,21 @@ function sparseOf(operation: string, origin: Origin, record: CoordsRecord | Comp
     format: savedFormat(origin, record),
     duplicates: origin.settings.duplicates,
   };
+  if (record.kind !== 'coords' && record.isCanonical) {
+    const { shape, dtype, kind, indptr, indices, values, fill = 0 } = record;
+    const format = checkFormat(operation, kind, 2);
+    const [rows, cols] = format.order.map((axis) => shape[axis]);
+    if (sameFormat(format, options.format ?? format)) {
+      return makeSparse(
+        operation,
+        { ...format, device, dtype, shape, fill: toScalar(operation, fill, dtype) },
+        (job) => {
+          const [ptr, idx] = [indptr, indices].map((list) => job.adopt('i32', list));
+          return Entries.ofCsr(job, { rows, cols, ptr, idx, values: job.adopt(dtype, values as HostArray<DType>) });
+        },
+      );
+    }
+  }
   if (record.kind !== 'coords')
     return adoptCompressed(operation, { ...record, axis: record.kind === 'csr' ? 0 : 1 }, options);
   if (record.keepsLeast && !options.duplicates) return leastOfDuplicates(operation, origin, record, device);

@@ -8,8 +8,9 @@ import { deviceOf } from '../../src/arrays/input.js';
 import { DTYPES } from '../../src/core/dtype.js';
 import { type AnyArray, dense, sparse } from '../../src/index.js';
 import { encode, type EncodeOptions, read, readLabelled, readSparse, write } from '../../src/io/index.js';
+import { formatNumber } from '../../src/io/text/number.js';
 import { assertMatches, denseOn, hostOf, sparseOn } from '../support/arrays.js';
-import { formats, orders, plains, shapes, sparsePlains } from '../support/generate.js';
+import { formats, orders, plains, randomStream, shapes, sparsePlains } from '../support/generate.js';
 import { root } from '../support/needs.js';
 import { scratchFolder } from './support.js';
 
@@ -80,6 +81,30 @@ test('written numbers read back to the same bits', async () => {
   for (const format of ['mtx', 'csv', 'edges', 'tns', 'svmlight'] as const) {
     assert.deepEqual([...(await readSparse(encode(A, { format }), { format })).toCoords().values], [...values]);
   }
+});
+
+test('a large file spells each number as JavaScript does', () => {
+  const random = randomStream(Number(process.env.LACUNA_TEST_SEED ?? 1));
+  const powerOfTen = () => Number(`1e${Math.floor(60 * random()) - 45}`);
+  const kinds = [
+    () => random() * 10 ** (15 - 255 * random()),
+    () => Number((random() * powerOfTen()).toPrecision(1 + Math.floor(16 * random()))),
+    () => Math.floor(2 ** (49 * random())),
+    () => powerOfTen() * (1 + (Math.floor(5 * random()) - 2) * 2 ** -53),
+    () => Math.fround(random()),
+  ];
+  const values = Float64Array.from({ length: 100_000 }, (_, k) => (k % 3 ? 1 : -1) * kinds[k % kinds.length]());
+  values.set([NaN, 5e-324, 1e300, -Infinity], 70_000);
+  const rows = Int32Array.from(values, (_, k) => 21_000 * k);
+  const A = sparse.fromTriplets({ rows, cols: rows.map(() => 0), values, shape: [2 ** 31 - 1, 1] });
+  const lines = textOf(A, { format: 'mtx' }).split('\n').slice(2, -1);
+  assert.equal(lines.length, values.length);
+  lines.forEach((line, k) => {
+    const expected = `${rows[k] + 1} 1 ${formatNumber(values[k])}`;
+    // Where two spellings of one length are equally near, either will do.
+    if (line !== expected)
+      assert.deepEqual([Number(line.split(' ')[2]), line.length], [values[k], expected.length], line);
+  });
 });
 
 test('Matrix Market takes one triangle only of a matrix that has the symmetry', () => {

@@ -2,7 +2,7 @@
 import { Deflate, Gzip } from 'fflate';
 import { inNode, nodeModule } from '../../core/node.js';
 import type { Origin } from '../origin.js';
-import { CHUNK_BYTES, type Chunks, holds, Input } from './input.js';
+import { CHUNK_BYTES, type Chunks, concatenate, holds, Input } from './input.js';
 
 type Wrapping = 'gzip' | 'deflate' | 'deflate-raw';
 
@@ -11,11 +11,14 @@ const NODE_INFLATERS = { gzip: 'createGunzip', deflate: 'createInflate', 'deflat
 /** More than gzip saves on the text of any ordinary matrix. */
 const LIKELY_EXPANSION = 16;
 
+/** The least that zlib inflates into. */
+const SMALLEST_BUFFER = 64;
+
 const OTHER_COMPRESSORS = { bzip2: 'BZh', xz: '\xfd7zXZ', zstd: '\x28\xb5\x2f\xfd', '7z': '7z\xbc\xaf' };
 
-function inflateInNode(chunks: Chunks, wrapping: Wrapping): Chunks {
+function inflateInNode(chunks: Chunks, wrapping: Wrapping, chunkSize: number): Chunks {
   const [zlib, { pipeline, Readable }] = [nodeModule('zlib'), nodeModule('stream')];
-  const inflater = zlib[NODE_INFLATERS[wrapping]]({ chunkSize: CHUNK_BYTES });
+  const inflater = zlib[NODE_INFLATERS[wrapping]]({ chunkSize });
   // A failure on either side destroys the inflater, and so reaches whoever iterates over it.
   return pipeline(Readable.from(chunks, { objectMode: false }), inflater, () => undefined);
 }
@@ -37,7 +40,7 @@ async function* inflateInBrowser(chunks: Chunks, wrapping: Wrapping): Chunks {
   }
 }
 
-export async function* inflate(origin: Origin, chunks: Chunks, wrapping: Wrapping): Chunks {
+export async function* inflate(origin: Origin, chunks: Chunks, wrapping: Wrapping, chunkBytes = CHUNK_BYTES): Chunks {
   let upstream: { failure: unknown } | undefined;
   async function* source(): Chunks {
     try {
@@ -47,13 +50,33 @@ export async function* inflate(origin: Origin, chunks: Chunks, wrapping: Wrappin
     }
   }
   try {
-    yield* (inNode ? inflateInNode : inflateInBrowser)(source(), wrapping);
+    yield* (inNode ? inflateInNode : inflateInBrowser)(source(), wrapping, chunkBytes);
   } catch (cause) {
     const hint = inNode || wrapping !== 'gzip' ? '' : ' Or it is gzipped in parts, as by bgzip, which only Node reads.';
     const problem = `the compressed data is truncated or corrupt (${(cause as Error).message}).${hint}`;
     if (!upstream) throw origin.error(problem, undefined, cause);
   }
   if (upstream) throw upstream.failure;
+}
+
+/** Inflates bytes that should give `size`, and stops if they give more. In Node it is one step, on another thread. */
+export async function inflateWhole(
+  origin: Origin,
+  packed: Uint8Array,
+  wrapping: Wrapping,
+  size: number,
+): Promise<Uint8Array> {
+  const once = async function* (): Chunks {
+    yield packed;
+  };
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  // With room to spare, zlib sees that it has finished.
+  for await (const chunk of inflate(origin, once(), wrapping, size + SMALLEST_BUFFER)) {
+    chunks.push(chunk);
+    if ((length += chunk.length) > size) break;
+  }
+  return chunks.length === 1 && size >= CHUNK_BYTES ? chunks[0] : concatenate(chunks, origin);
 }
 
 /** The content of `input`, if it is gzipped. */

@@ -78,6 +78,15 @@ async function readChunk(
   return filled === length ? chunk : chunk.slice(0, filled);
 }
 
+export async function readFileInto(path: string, target: Uint8Array, start: number): Promise<Uint8Array> {
+  const file = await attempt('read', path, files('read').open(path));
+  try {
+    return await readChunk(path, file, start, target);
+  } finally {
+    await file.close();
+  }
+}
+
 /** The bytes of a pipe or a device, in turn. */
 export async function* pipeChunks(path: string): Chunks {
   const file = await attempt('read', path, files('read').open(path));

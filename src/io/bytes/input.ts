@@ -8,6 +8,8 @@ export type Chunks = AsyncIterable<Uint8Array>;
 export interface Seekable {
   size: number;
   range(start: number, end: number): Chunks;
+  /** Reads into all of `target` in one step, where that saves a copy. It gives the part that there were bytes for. */
+  readInto?(target: Uint8Array, start: number): Promise<Uint8Array>;
 }
 
 /** Large enough that the cost of a chunk vanishes, small enough to stay in the cache while it is parsed. */
@@ -23,6 +25,9 @@ export function chunkBytesFor(fileBytes: number): number {
   const multiple = Math.floor(fileBytes / CHUNKS_A_FILE / SMALLEST_CHUNK);
   return Math.min(Math.max(multiple, 1) * SMALLEST_CHUNK, LARGEST_CHUNK);
 }
+
+/** Up to here, bytes that are all wanted are fetched in one step, which cannot be cancelled. */
+export const ONE_STEP_BYTES = 2 ** 28;
 
 /** What one buffer holds in Node 20, and what h5wasm can address. */
 const WHOLE_BYTES = 2 ** 32;
@@ -60,12 +65,26 @@ export function seekableBytes(bytes: Uint8Array): Seekable {
   };
 }
 
+/** A copy of some bytes of a file, or of as many as there are. */
+export async function copyOf(origin: Origin, file: Seekable, start: number, length: number): Promise<Uint8Array> {
+  const target = origin.allocate('u8', length);
+  if (file.readInto && length <= ONE_STEP_BYTES) return file.readInto(target, start);
+  let filled = 0;
+  for await (const chunk of file.range(start, start + length)) {
+    target.set(chunk, filled);
+    filled += chunk.length;
+  }
+  return target.subarray(0, filled);
+}
+
 interface Extent {
   /** The exact number of bytes. */
   size?: number;
   /** A generous guess at it, good enough to allocate by. */
   likelySize?: number;
   seekable?: Seekable;
+  /** All the bytes, which are in memory that the reader may keep. */
+  own?: Uint8Array;
 }
 
 /** A stream of bytes that can be looked into before it is read. */
@@ -142,6 +161,9 @@ export class Input {
       if (bytes >= WHOLE_BYTES) throw new LimitError(this.origin.describe(`it has 4 GiB or more. ${advice}`));
     };
     check(this.extent.size ?? 0);
+    const { seekable } = this.extent;
+    const start = this.received - (this.held?.length ?? 0);
+    if (seekable) return copyOf(this.origin, seekable, start, seekable.size - start);
     const chunks: Uint8Array[] = [];
     let length = 0;
     for await (const chunk of this.upTo()) {

@@ -5,6 +5,8 @@ export interface Member {
   name: string;
   /** In a tar archive this works only until the next member is asked for. */
   open(): Promise<Input>;
+  /** The same, for a reader that will keep all the bytes. */
+  load?(): Promise<Input>;
 }
 
 export type Members = Iterable<Member> | AsyncIterable<Member>;

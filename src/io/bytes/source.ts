@@ -3,7 +3,7 @@ import { ArgumentError, FileError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import type { Settings } from '../options.js';
 import { Origin } from '../origin.js';
-import { fileChunks, inspectPath, openNamedPipe, pipeChunks } from './file.js';
+import { fileChunks, inspectPath, openNamedPipe, pipeChunks, readFileInto } from './file.js';
 import { type Chunks, Input, type Seekable, seekableBytes } from './input.js';
 
 /** A path, bytes, a `Blob` or `File`, a `Response`, or a web or Node stream. */
@@ -31,7 +31,11 @@ export async function openFile(path: string, settings: Settings): Promise<Input>
     return sequential(origin, opened());
   }
   if (!stats.isFile() || stats.size === 0) return sequential(origin, pipeChunks(path));
-  return seekable(origin, { size: stats.size, range: (start, end) => fileChunks(path, start, end) });
+  return seekable(origin, {
+    size: stats.size,
+    range: (start, end) => fileChunks(path, start, end),
+    readInto: (target, start) => readFileInto(path, target, start),
+  });
 }
 
 export function openSource(operation: string, source: Exclude<Source, string | URL>, settings: Settings): Input {
@@ -74,35 +78,42 @@ function openResponse(origin: Origin, response: Response): Input {
 }
 
 function sequential(origin: Origin, chunks: Chunks, totalBytes?: number): Input {
-  return new Input(origin, watcher(origin, totalBytes)(chunks));
+  return new Input(origin, watched(chunks, watcher(origin, totalBytes)));
 }
 
-function seekable(origin: Origin, { size, range }: Seekable): Input {
-  const watch = watcher(origin, size);
+function seekable(origin: Origin, { size, range, readInto }: Seekable): Input {
   // A zip archive is read again, in pieces, and its progress starts afresh.
   const watchPieces = watcher(origin, size);
-  return new Input(origin, watch(range(0, size)), {
+  return new Input(origin, watched(range(0, size), watcher(origin, size)), {
     size,
-    seekable: { size, range: (start, end) => watchPieces(range(start, end)) },
+    seekable: {
+      size,
+      range: (start, end) => watched(range(start, end), watchPieces),
+      readInto: readInto && ((target, start) => readInto(target, start).then(watchPieces)),
+    },
   });
 }
 
+type Watcher = (chunk: Uint8Array) => Promise<Uint8Array>;
+
 /** Counts the chunks that pass through it towards one total. */
-function watcher({ settings }: Origin, totalBytes: number | undefined): (chunks: Chunks) => Chunks {
+function watcher({ settings }: Origin, totalBytes: number | undefined): Watcher {
   let bytesRead = 0;
   let lastPause = performance.now();
-  return async function* (chunks) {
-    for await (const chunk of chunks) {
-      bytesRead = Math.min(bytesRead + chunk.length, totalBytes ?? Infinity);
-      settings.onProgress?.({ bytesRead, totalBytes });
-      if (performance.now() - lastPause > PAUSE_EVERY_MS) {
-        await new Promise((resume) => setTimeout(resume));
-        lastPause = performance.now();
-      }
-      settings.signal?.throwIfAborted();
-      yield chunk;
+  return async (chunk) => {
+    bytesRead = Math.min(bytesRead + chunk.length, totalBytes ?? Infinity);
+    settings.onProgress?.({ bytesRead, totalBytes });
+    if (performance.now() - lastPause > PAUSE_EVERY_MS) {
+      await new Promise((resume) => setTimeout(resume));
+      lastPause = performance.now();
     }
+    settings.signal?.throwIfAborted();
+    return chunk;
   };
+}
+
+async function* watched(chunks: Chunks, watch: Watcher): Chunks {
+  for await (const chunk of chunks) yield watch(chunk);
 }
 
 /** Settles as `work` does, or as soon as the signal is raised. */

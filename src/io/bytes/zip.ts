@@ -1,9 +1,20 @@
 /** Zip archives, with the 64-bit extensions that a large `.npz` needs. Offsets are those of PKWARE's APPNOTE. */
 import type { Origin } from '../origin.js';
 import { roughText } from '../text/encoding.js';
-import { deflate, inflate } from './compression.js';
+import { deflate, inflate, inflateWhole } from './compression.js';
 import { crc32 } from './crc32.js';
-import { type Chunks, concatenate, holds, Input, lengthOf, type Seekable, seekableBytes, viewOf } from './input.js';
+import {
+  type Chunks,
+  concatenate,
+  copyOf,
+  holds,
+  Input,
+  lengthOf,
+  ONE_STEP_BYTES,
+  type Seekable,
+  seekableBytes,
+  viewOf,
+} from './input.js';
 import type { Member } from './member.js';
 
 const LOCAL_HEADER = 'PK\x03\x04';
@@ -26,6 +37,7 @@ const MAX_EXPANSION = 1032;
 
 interface Listing {
   name: string;
+  nameBytes: number;
   encrypted: boolean;
   method: number;
   checksum: number;
@@ -44,7 +56,7 @@ function corrupt(origin: Origin, part: string): Error {
 
 async function bytesAt(origin: Origin, file: Seekable, start: number, length: number): Promise<Uint8Array> {
   if (start + length > file.size) throw corrupt(origin, 'it points past its own end');
-  const bytes = await new Input(origin, file.range(start, start + length)).take();
+  const bytes = await copyOf(origin, file, start, length);
   if (bytes.length < length) throw corrupt(origin, 'it shrank while it was read');
   return bytes;
 }
@@ -85,6 +97,7 @@ function* listings(origin: Origin, directory: Uint8Array): Generator<Listing> {
     const extraEnd = nameEnd + view.getUint16(at + 30, true);
     const listing = {
       name: roughText(directory.subarray(at + 46, nameEnd)),
+      nameBytes: nameEnd - at - 46,
       encrypted: (view.getUint16(at + 8, true) & 1) !== 0,
       method: view.getUint16(at + 10, true),
       checksum: view.getUint32(at + 16, true),
@@ -99,14 +112,29 @@ function* listings(origin: Origin, directory: Uint8Array): Generator<Listing> {
   }
 }
 
+/** Where a member's content starts. */
+async function startOf(
+  origin: Origin,
+  file: Seekable,
+  { name, nameBytes, offset, packedSize }: Listing,
+): Promise<number> {
+  const header = await bytesAt(origin, file, offset, 30 + nameBytes);
+  const start = offset + header.length + viewOf(header).getUint16(28, true);
+  const isNamed = viewOf(header).getUint16(26, true) === nameBytes && roughText(header.subarray(30)) === name;
+  if (holds(header, LOCAL_HEADER) && isNamed && start + packedSize <= file.size) return start;
+  throw corrupt(origin, 'its directory disagrees with its content');
+}
+
+async function wholeContentOf(origin: Origin, file: Seekable, listing: Listing): Promise<Uint8Array> {
+  const packed = await bytesAt(origin, file, await startOf(origin, file, listing), listing.packedSize);
+  const content = listing.method === STORED ? packed : await inflateWhole(origin, packed, 'deflate-raw', listing.size);
+  if (content.length === listing.size && crc32(content, 0) === listing.checksum) return content;
+  throw corrupt(origin, 'a checksum fails');
+}
+
 async function* contentOf(origin: Origin, file: Seekable, listing: Listing): Chunks {
-  const { method, offset, packedSize } = listing;
-  const header = await bytesAt(origin, file, offset, 30);
-  const start = offset + 30 + viewOf(header).getUint16(26, true) + viewOf(header).getUint16(28, true);
-  const named = roughText(await bytesAt(origin, file, offset + 30, viewOf(header).getUint16(26, true)));
-  if (!holds(header, LOCAL_HEADER) || named !== listing.name || start + packedSize > file.size) {
-    throw corrupt(origin, 'its directory disagrees with its content');
-  }
+  const { method, packedSize } = listing;
+  const start = await startOf(origin, file, listing);
   const packed = file.range(start, start + packedSize);
   let [size, checksum] = [0, 0];
   for await (const chunk of method === STORED ? packed : inflate(origin, packed, 'deflate-raw')) {
@@ -121,18 +149,23 @@ async function* contentOf(origin: Origin, file: Seekable, listing: Listing): Chu
 export async function zipMembers(input: Input): Promise<Member[]> {
   const file =
     input.extent.seekable ?? seekableBytes(await input.whole('A zip archive this large must be a file or a Blob.'));
+  async function open(listing: Listing, atOnce: boolean): Promise<Input> {
+    const origin = input.origin.member(listing.name);
+    const { encrypted, method, size, packedSize } = listing;
+    if (encrypted) throw origin.error('it is encrypted. Unzip it first.');
+    if (method !== STORED && method !== DEFLATED)
+      throw origin.error('it is not compressed with deflate. Unzip it first.');
+    if (packedSize > file.size || size > packedSize * MAX_EXPANSION) throw corrupt(origin, 'a size is impossible');
+    origin.checkLimit('maxBytes', size);
+    if (!atOnce || Math.max(size, packedSize) > ONE_STEP_BYTES)
+      return new Input(origin, contentOf(origin, file, listing), { size });
+    const own = await wholeContentOf(origin, file, listing);
+    return new Input(origin, seekableBytes(own).range(0, size), { size, own });
+  }
   return [...listings(input.origin, await readDirectory(input.origin, file))].map((listing) => ({
     name: listing.name,
-    async open() {
-      const origin = input.origin.member(listing.name);
-      const { encrypted, method, size, packedSize } = listing;
-      if (encrypted) throw origin.error('it is encrypted. Unzip it first.');
-      if (method !== STORED && method !== DEFLATED)
-        throw origin.error('it is not compressed with deflate. Unzip it first.');
-      if (packedSize > file.size || size > packedSize * MAX_EXPANSION) throw corrupt(origin, 'a size is impossible');
-      origin.checkLimit('maxBytes', size);
-      return new Input(origin, contentOf(origin, file, listing), { size });
-    },
+    open: () => open(listing, false),
+    load: () => open(listing, true),
   }));
 }
 

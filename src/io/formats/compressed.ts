@@ -14,9 +14,27 @@ export function checkIndices(origin: Origin, indices: Int32Array, length: number
 export function checkPointers(origin: Origin, indptr: Int32Array, lines: number, count: number): void {
   if (indptr.length !== lines + 1)
     throw origin.error(`indptr has ${indptr.length} elements, and should have ${lines + 1}.`);
-  const rises = indptr.every((start, line) => line === 0 || start >= indptr[line - 1]);
-  if (!rises || indptr[0] !== 0 || indptr[lines] !== count)
+  let signs = 0;
+  for (let line = 0; line < lines; line++) signs |= indptr[line + 1] | (indptr[line + 1] - indptr[line]);
+  if (signs < 0 || indptr[0] !== 0 || indptr[lines] !== count)
     throw origin.error(`indptr should rise from 0 to ${count}.`);
+}
+
+/** Whether every index is in [0, length), and each fall or repeat is at the start of a line. Short lines cost no branches. */
+function risesWithin(indptr: Int32Array, indices: Int32Array, length: number): boolean {
+  let signs = 0;
+  let falls = 0;
+  for (let k = 0, previous = -1; k < indices.length; k++) {
+    const index = indices[k];
+    signs |= index | (length - 1 - index);
+    falls += (index - previous - 1) >>> 31;
+    previous = index;
+  }
+  for (let line = 1; line + 1 < indptr.length; line++) {
+    const start = indptr[line];
+    if (start > 0 && start < indptr[line + 1]) falls -= (indices[start] - indices[start - 1] - 1) >>> 31;
+  }
+  return signs >= 0 && falls === 0;
 }
 
 export function checkCompressed(origin: Origin, record: CompressedRecord): CompressedRecord {
@@ -26,6 +44,7 @@ export function checkCompressed(origin: Origin, record: CompressedRecord): Compr
   if (indices.length !== count) throw origin.error(`it has ${indices.length} indices for ${count} values.`);
   const [outer, inner] = kind === 'csr' ? shape : shape.toReversed();
   checkPointers(origin, indptr, outer, count);
-  checkIndices(origin, indices, inner);
-  return record;
+  const isCanonical = risesWithin(indptr, indices, inner);
+  if (!isCanonical) checkIndices(origin, indices, inner);
+  return { ...record, isCanonical };
 }

@@ -1,5 +1,5 @@
 /** NumPy's `.npy`: a magic string, a Python dictionary that is matched and never evaluated, and the raw elements. */
-import { bytesOf, type DType, type HostArray, partsOf } from '../../core/dtype.js';
+import { bytesOf, type DType, type HostArray, hostArray, partsOf } from '../../core/dtype.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { CHUNK_BYTES, holds, type Input, viewOf } from '../bytes/input.js';
@@ -11,6 +11,8 @@ export const NPY_MAGIC = '\x93NUMPY';
 const MAX_HEADER_BYTES = 2 ** 16;
 const MAX_TEXT_BYTES = 2 ** 16;
 const ALIGNMENT = 64;
+/** Each piece is one call to the system, between which a write can be cancelled. */
+const WRITE_BYTES = 2 ** 22;
 
 const CODES: Record<DType, string> = { bool: 'b1', i32: 'i4', f16: 'f2', f32: 'f4', f64: 'f8', c64: 'c8', c128: 'c16' };
 
@@ -31,6 +33,8 @@ interface Header {
   bigEndian: boolean;
   columnMajor: boolean;
   shape: Shape;
+  /** Where the elements start. */
+  offset: number;
 }
 
 async function readHeader(input: Input): Promise<Header> {
@@ -57,7 +61,13 @@ async function readHeader(input: Input): Promise<Header> {
     );
   }
   const shape = origin.checkShape(sizes.match(/\d+/g)?.map(Number) ?? []);
-  return { code, bigEndian: descr.startsWith('>'), columnMajor: order === 'True', shape };
+  return {
+    code,
+    bigEndian: descr.startsWith('>'),
+    columnMajor: order === 'True',
+    shape,
+    offset: length + (start[6] === 1 ? 10 : 12),
+  };
 }
 
 export function swapBytes(bytes: Uint8Array, width: number): void {
@@ -95,6 +105,12 @@ async function readElements(
     origin.error(`it ends before the ${showCount(count)} elements that it promises. It may be truncated.`);
   if (count * width > (input.extent.size ?? Infinity)) throw truncated();
 
+  const block = input.extent.own?.subarray(header.offset);
+  if (block?.length === count * width && block.byteOffset % width === 0 && !other && !bigEndian && dtype !== 'bool') {
+    const View = hostArray(dtype, 0).constructor as Float64ArrayConstructor;
+    return { dtype, values: new View(block.buffer, block.byteOffset, count * partsOf(dtype)) };
+  }
+
   const parts = partsOf(dtype);
   // Where the length is unknown, memory follows what arrives.
   let values = origin.allocate(dtype, Math.min(count, input.roomFor(width)));
@@ -118,8 +134,21 @@ async function readElements(
   return { dtype, values };
 }
 
+/** Copies 64-bit integers without making a BigInt of each. False if one needs more than 32 bits. */
+function copyNarrow({ buffer, byteOffset, length }: BigInt64Array, target: HostArray): boolean {
+  const halves = new Int32Array(buffer, byteOffset, 2 * length);
+  let excess = 0;
+  for (let k = 0; k < length; k++) {
+    target[k] = halves[2 * k];
+    excess |= halves[2 * k + 1] ^ (halves[2 * k] >> 31);
+  }
+  return excess === 0;
+}
+
 /** Copies integers to `target`, and refuses one that changes on the way, unless the caller chose to round. */
 export function copyIntegers(origin: Origin, source: ArrayLike<number | bigint>, target: HostArray): void {
+  if (source instanceof Int32Array) return target.set(source);
+  if (source instanceof BigInt64Array && copyNarrow(source, target)) return;
   for (let k = 0; k < source.length; k++) {
     const value = Number(source[k]);
     target[k] = value;
@@ -159,7 +188,7 @@ function headerBytes(descr: string, shape: Shape): Uint8Array {
 export function* encodeNpy(dtype: DType, shape: Shape, ...pieces: HostArray[]): Generator<Uint8Array> {
   yield headerBytes(`${dtype === 'bool' ? '|' : '<'}${CODES[dtype]}`, shape);
   for (const values of pieces) {
-    const step = CHUNK_BYTES / values.BYTES_PER_ELEMENT;
+    const step = WRITE_BYTES / values.BYTES_PER_ELEMENT;
     for (let at = 0; at < values.length; at += step) yield bytesIn(values.subarray(at, at + step));
   }
 }

@@ -5,16 +5,20 @@ import { scalarAt } from '../../core/scalar.js';
 import { type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Input } from '../bytes/input.js';
-import { type Member, withMember } from '../bytes/member.js';
+import type { Member } from '../bytes/member.js';
 import type { Origin } from '../origin.js';
 import { type ArrayRecord, type CoordsRecord, type DenseRecord, expandPointers } from '../record.js';
 import { checkCompressed, checkIndices, checkPointers } from './compressed.js';
 import { readNpy, readNpyText } from './npy.js';
 import { FILLED, MARKER, parseMarker } from './npz-marker.js';
 
+/** The largest first. */
+const SPARSE_KEYS = ['data', 'indices', 'coords', 'row', 'col', 'indptr', 'offsets', 'format', 'shape', 'fill', MARKER];
+
 /** The arrays of an archive, by NumPy's keys. */
 class Arrays {
   private readonly members: Map<string, Member>;
+  private readonly loading = new Map<string, Promise<Input>>();
 
   constructor(
     readonly origin: Origin,
@@ -31,10 +35,21 @@ class Arrays {
     return this.members.has(key);
   }
 
-  read<T>(key: string, parse: (input: Input) => Promise<T>): Promise<T> {
+  /** Starts to fetch these arrays, so that they are read and inflated side by side. */
+  prefetch(keys: readonly string[]): void {
+    for (const key of keys) {
+      const loading = this.members.get(key)?.load?.();
+      if (loading) this.loading.set(key, loading);
+      loading?.catch(() => undefined);
+    }
+  }
+
+  async read<T>(key: string, parse: (input: Input) => Promise<T>): Promise<T> {
     const member = this.members.get(key);
-    if (member) return withMember(member, parse);
-    throw this.origin.error(`it has no array ${show(key)}. It has ${show(this.keys())}.`);
+    if (!member) throw this.origin.error(`it has no array ${show(key)}. It has ${show(this.keys())}.`);
+    const input = await (this.loading.get(key) ?? member.load?.() ?? member.open());
+    this.loading.delete(key);
+    return parse(input).finally(() => input.close());
   }
 
   /** A row-major array of `rank` axes. */
@@ -180,6 +195,7 @@ export async function readNpz(origin: Origin, members: readonly Member[]): Promi
   const arrays = new Arrays(origin, members);
   const chosen = origin.settings.member?.replace(/\.npy$/, '');
   if (chosen !== undefined) return arrays.read(chosen, readNpy);
+  if (arrays.has('format')) arrays.prefetch(SPARSE_KEYS);
   const marker = arrays.has(MARKER) ? parseMarker(origin, await arrays.read(MARKER, readNpyText)) : undefined;
   if (!arrays.has('format') || arrays.keys().length === 1) {
     const keys = arrays.keys().filter((key) => key !== MARKER);

@@ -33,6 +33,7 @@ function readLabels(entity: unknown, count: number): string[] | undefined {
 
 function readTenX(origin: Origin, group: Group): ArrayRecord {
   const record = readCompressed(origin, group, 'csc', readNumbers(origin, group, 'shape').values);
+  if (origin.settings.skipsLabels) return record;
   const [newer, older] =
     origin.settings.geneLabels === 'name' ? ['features/name', 'gene_names'] : ['features/id', 'genes'];
   return {
@@ -82,6 +83,7 @@ export function readSingleCell(origin: Origin, root: Group): ArrayRecord {
     if (kind === 'csr' || kind === 'csc')
       record = readCompressed(origin, entity, kind, (attrs.shape ?? attrs.h5sparse_shape)?.value);
   }
+  if (record && origin.settings.skipsLabels) return record;
   if (record && path !== undefined) return { ...record, ...annDataLabels(root, path, record.shape) };
   const problem = path ? `it has no matrix at ${show(path)}` : 'it does not say which part is the matrix';
   throw origin.error(`${problem}. Choose one with { member }; its top level has ${show(names)}.`);

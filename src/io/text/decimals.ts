@@ -70,7 +70,8 @@ function scanDecimal(cursor: Cursor, powers: Source): Decimal<Expr> {
   return { sign, high, low, lowScale, ten: tenTo(tabulated), tenRest: tenTo(tabulated, 1) };
 }
 
-function productError(a: Expr, b: Expr): Expr {
+/** a·b − fl(a·b), exactly. */
+export function productError(a: Expr, b: Expr): Expr {
   const [aHigh, bHigh] = [a, b].map((x) => x.mul(SPLITTER).sub(x.mul(SPLITTER).sub(x)));
   const [aLow, bLow] = [a.sub(aHigh), b.sub(bHigh)];
   return aHigh.mul(bHigh).sub(a.mul(b)).add(aHigh.mul(bLow)).add(aLow.mul(bHigh)).add(aLow.mul(bLow));

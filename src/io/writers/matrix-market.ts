@@ -2,8 +2,9 @@ import { isComplex, partsOf } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { mirrorSigns } from '../formats/symmetry.js';
 import type { CoordsRecord, DenseRecord } from '../record.js';
+import { linesText } from './lines.js';
 import { matrixShape, type Request } from './options.js';
-import { numbersOf, spellerOf } from './text.js';
+import { numbersOf, type Piece } from './text.js';
 
 /** Finds where (row, col) is among entries in row order, or −1. A table of where bands of rows start narrows the search. */
 function finderOf({ shape, coords: [rows, cols] }: CoordsRecord): (row: number, col: number) => number {
@@ -50,7 +51,7 @@ function checkSymmetry(request: Request, record: DenseRecord | CoordsRecord): vo
   }
 }
 
-export function* matrixMarketText(request: Request, record: DenseRecord | CoordsRecord): Generator<string> {
+export function* matrixMarketText(request: Request, record: DenseRecord | CoordsRecord): Generator<Piece> {
   const [rows, cols] = matrixShape(request, record);
   checkSymmetry(request, record);
   const { dtype } = record;
@@ -60,20 +61,36 @@ export function* matrixMarketText(request: Request, record: DenseRecord | Coords
   const field = isComplex(dtype) ? 'complex' : dtype === 'i32' || dtype === 'bool' ? 'integer' : 'real';
   const firstRow = (col: number): number =>
     symmetry === 'general' ? 0 : symmetry === 'skew-symmetric' ? col + 1 : col;
-  const spell = spellerOf(record);
+  const [numbers, parts] = [numbersOf(record), partsOf(dtype)];
+  const layout = { least: 1, parts, delimiter: ' ' };
 
   if (record.kind === 'dense') {
     yield `%%MatrixMarket matrix array ${field} ${symmetry}\n${rows} ${cols}\n`;
+    const byColumn = numbers.slice();
+    let next = 0;
     for (let col = 0; col < cols && rows > 0; col++) {
-      for (let row = firstRow(col); row < rows; row++) yield `${spell(row * cols + col)}\n`;
+      for (let row = firstRow(col); row < rows; row++) {
+        for (let part = 0; part < parts; part++) byColumn[next++] = numbers[(row * cols + col) * parts + part];
+      }
     }
-    return;
+    return yield* linesText(request.operation, { ...layout, count: next / parts, coords: [], numbers: byColumn });
   }
   const [rowOf, colOf = new Int32Array(rowOf.length)] = record.coords;
   const pattern = request.pattern ?? (dtype === 'bool' && !record.values.includes(0) && symmetry !== 'skew-symmetric');
-  const count = rowOf.reduce((sum, row, k) => (row >= firstRow(colOf[k]) ? sum + 1 : sum), 0);
-  yield `%%MatrixMarket matrix coordinate ${pattern ? 'pattern' : field} ${symmetry}\n${rows} ${cols} ${count}\n`;
-  for (let k = 0; k < rowOf.length; k++) {
-    if (rowOf[k] >= firstRow(colOf[k])) yield `${rowOf[k] + 1} ${colOf[k] + 1}${pattern ? '' : ` ${spell(k)}`}\n`;
+  // The record is a copy, so its lower triangle is packed in place.
+  let count = symmetry === 'general' ? rowOf.length : 0;
+  for (let k = count; k < rowOf.length; k++) {
+    if (rowOf[k] < firstRow(colOf[k])) continue;
+    for (let part = 0; part < parts; part++) numbers[count * parts + part] = numbers[k * parts + part];
+    rowOf[count] = rowOf[k];
+    colOf[count++] = colOf[k];
   }
+  yield `%%MatrixMarket matrix coordinate ${pattern ? 'pattern' : field} ${symmetry}\n${rows} ${cols} ${count}\n`;
+  yield* linesText(request.operation, {
+    ...layout,
+    count,
+    coords: [rowOf, colOf],
+    numbers,
+    ...(pattern && { parts: 0 }),
+  });
 }

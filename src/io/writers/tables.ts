@@ -11,8 +11,9 @@ import { MAX_LABELS } from '../table/edges.js';
 import { SAMPLE_ROWS } from '../table/sample.js';
 import { isBare, isMissing, looksNumeric, mayHoldIds, mayNameColumns, WIDEST_LIST } from '../table/spelling.js';
 import { shapeComment, TENSOR_COMMENT } from '../text/unstated-shape.js';
+import { linesText } from './lines.js';
 import { checkReal, matrixShape, type Request } from './options.js';
-import { extentOf, spellerOf, withPoint } from './text.js';
+import { extentOf, numbersOf, type Piece, spellerOf } from './text.js';
 
 function delimiterOf({ delimiter, format }: Request): string {
   return delimiter ?? (format === 'tsv' ? '\t' : format === 'csv' || format === 'triplets' ? ',' : ' ');
@@ -105,7 +106,7 @@ function declareLabels(request: Request, rows: Int32Array, cols: Int32Array, isG
 }
 
 /** An edge list has no header; a triplet table has. Labels stand in for indices. */
-export function* edgeText(request: Request, record: CoordsRecord): Generator<string> {
+export function* edgeText(request: Request, record: CoordsRecord): Generator<Piece> {
   const shape = matrixShape(request, record);
   checkReal(request, record);
   const { operation, rowLabels, columnLabels, pattern, format } = request;
@@ -126,6 +127,10 @@ export function* edgeText(request: Request, record: CoordsRecord): Generator<str
   if (format !== 'edges' || labelled || !' \t'.includes(delimiter)) yield `${names.join(delimiter)}\n`;
   else if (!request.isNamed) yield `# ${names.join(delimiter)}\n`;
 
+  if (!labelled) {
+    const lines = { count: rows.length, coords: [rows, cols], least: 0, numbers: numbersOf(record), delimiter };
+    return yield* linesText(operation, { ...lines, parts: pattern ? 0 : 1 });
+  }
   const [rowCells, columnCells] = [rowLabels?.map(labelCell), columnLabels?.map(labelCell)];
   const spell = spellerOf(record);
   for (let k = 0; k < rows.length; k++) {
@@ -134,17 +139,13 @@ export function* edgeText(request: Request, record: CoordsRecord): Generator<str
   }
 }
 
-export function* tensorText(request: Request, record: CoordsRecord): Generator<string> {
+export function* tensorText(request: Request, record: CoordsRecord): Generator<Piece> {
   checkReal(request, record);
   const { shape, coords, values } = record;
   if (shape.length < 3 || !request.isNamed) yield `${TENSOR_COMMENT}\n`;
   if (values.length === 0 || !sameList(extentOf(record), shape)) yield shapeComment(shape);
-  const spell = spellerOf(record);
-  for (let k = 0; k < values.length; k++) {
-    let line = '';
-    for (const indices of coords) line += `${indices[k] + 1} `;
-    yield `${line}${withPoint(spell(k))}\n`;
-  }
+  const lines = { count: values.length, coords, least: 1, numbers: numbersOf(record), parts: 1, delimiter: ' ' };
+  yield* linesText(request.operation, lines);
 }
 
 export function* svmlightText(request: Request, record: CoordsRecord): Generator<string> {
