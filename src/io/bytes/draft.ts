@@ -82,7 +82,7 @@ export async function writeDraft(draft: Draft, chunks: Iterable<Uint8Array>, sig
     if (old && !direct) await attempt('write', path, file.chmod(old.mode));
     for (const chunk of chunks) {
       signal?.throwIfAborted();
-      await attempt('write', path, file.writeFile(chunk));
+      for (let at = 0; at < chunk.length;) at += (await attempt('write', path, file.write(chunk, at))).bytesWritten;
     }
     if (!direct) await attempt('write', path, file.sync());
     await attempt('write', path, file.close());

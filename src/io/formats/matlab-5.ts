@@ -1,5 +1,5 @@
 /** MATLAB's Level 5 `.mat` files, of `save -v6` and `-v7`: a header, then a tree of tagged elements for each variable. */
-import { type DType, type HostArray } from '../../core/dtype.js';
+import { type DType, type HostArray, hostArray } from '../../core/dtype.js';
 import { sizeOf } from '../../core/shape.js';
 import { inflate } from '../bytes/compression.js';
 import { holds, Input, viewOf } from '../bytes/input.js';
@@ -81,6 +81,7 @@ class Elements {
     // Elements start on multiples of eight bytes, or of four if they are small, so a view can be laid over them.
     const stored = length === 0 ? [] : new Stored(bytes.buffer as ArrayBuffer, bytes.byteOffset, length);
     if (!this.isLittle) swapBytes(bytes.subarray(0, length * width), width);
+    if (dtype !== 'bool' && stored.constructor === hostArray(dtype, 0).constructor) return stored as HostArray<T>;
     const values = this.origin.allocate(dtype, length);
     if (dtype === 'bool') for (let k = 0; k < length; k++) values[k] = stored[k] ? 1 : 0;
     else if (typeof stored[0] === 'bigint' || (dtype === 'i32' && type !== 5))

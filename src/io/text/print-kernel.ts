@@ -97,17 +97,21 @@ class Printer {
     const exponent = estimate.add(x.ge(tenTo(estimate.add(1))).to('i32'));
     const [ten, tenRest] = [0, 1].map((part) => tenTo(exponent.neg().add(DIGITS - 1), part));
     const head = x.mul(ten);
-    const upper = head.div(LOWER).floor();
+    const upper = head.mul(1 / LOWER).floor();
     const lower = head.sub(upper.mul(LOWER)).add(productError(x, ten).add(x.mul(tenRest)));
 
     // Below a power of two the doubles are twice as close.
     const power = fromWords(binary.shl(20).bitcast('u32'), constant('u32', 0));
     const reach = power.mul(ten).mul(x.eq(power).select(constant('f64', CAUTION * 2 ** -54), CAUTION * 2 ** -53));
     const nearest = [10, 100].reduce((longer, step) => {
-      const shorter = lower.div(step).round().mul(step);
+      const shorter = lower
+        .mul(1 / step)
+        .add(0.5)
+        .floor()
+        .mul(step);
       return shorter.sub(lower).abs().lt(reach).select(shorter, longer);
-    }, lower.round());
-    const carry = nearest.div(LOWER).floor();
+    }, lower.add(0.5).floor());
+    const carry = nearest.ge(LOWER).to('f64').sub(nearest.lt(0).to('f64'));
     this.spread(upper.add(carry), 0, DIGITS - LOWER_DIGITS);
     this.spread(nearest.sub(carry.mul(LOWER)), DIGITS - LOWER_DIGITS, LOWER_DIGITS);
     return exponent;
