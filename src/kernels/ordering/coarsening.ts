@@ -37,11 +37,23 @@ export function scrambled(value: Expr): Expr {
 /** How many of the low bits of an edge's score are random. With 20, edges within about a tenth of each other tie. */
 const NOISE_BITS = 20;
 
+/** A star with more vertices than this would hide too many cuts. */
+const LARGEST_STAR = 8;
+
+/** How a graph's vertices are grouped. */
+export interface Grouping {
+  /** No group grows past this weight. */
+  readonly heaviest: Expr;
+  readonly seed: Expr;
+  /** Whether a vertex takes several neighbours, and not just the best. It shrinks a graph in fewer passes. */
+  readonly byStars: Expr;
+}
+
 /**
  * Each vertex in turn, if it is still free, pairs with the free neighbour whose edge is strongest for its weight. With
- * none it joins a neighbour's group. No group grows past `heaviest`. Returns where the groups' numbers end.
+ * none it joins a neighbour's group. Returns where the groups' numbers end.
  */
-function group(graph: Hierarchy, { low, high }: Level, heaviest: Expr, seed: Expr): Expr {
+function group(graph: Hierarchy, { low, high }: Level, { heaviest, seed, byStars }: Grouping): Expr {
   const { strength, weight, image, firstMember, nextMember } = graph;
   const end = variable(high);
   const join = (vertex: Expr, joined: Expr): void => {
@@ -50,49 +62,64 @@ function group(graph: Hierarchy, { low, high }: Level, heaviest: Expr, seed: Exp
     nextMember.store(vertex, firstMember.at(joined));
     firstMember.store(joined, vertex);
   };
+  const fits = (vertex: Expr, joined: Expr): Expr => weight.at(vertex).le(heaviest.sub(weight.at(joined)));
+  function bestNeighbour(vertex: Expr): Expr {
+    const [room, salt] = [heaviest.sub(weight.at(vertex)), scrambled(vertex.sub(low).add(seed)).or(1).mul(0x2545f491)];
+    const [partner, highest] = [variable(vertex), variable(0)];
+    forEdges(graph, vertex, (other, edge) => {
+      // Positive floats compare as their bits do, and the low bits break ties.
+      const bits = strength.at(edge).to('f32').div(weight.at(other).to('f32')).bitcast('i32');
+      const noisy = bits.add(
+        other
+          .sub(low)
+          .mul(salt)
+          .to('u32')
+          .shr(32 - NOISE_BITS)
+          .to('i32'),
+      );
+      const score = noisy.shr(image.at(other).ne(NONE).or(weight.at(other).gt(room)).to('i32'));
+      partner.set(score.gt(highest).select(other, partner));
+      highest.set(highest.max(score));
+    });
+    return partner.get();
+  }
   forRange(low, high, (vertex) => image.store(vertex, NONE));
   forRange(low, high, (vertex) =>
     when(image.at(vertex).eq(NONE), () => {
-      const [room, salt] = [heaviest.sub(weight.at(vertex)), scrambled(vertex.sub(low).add(seed)).or(1)];
-      const [partner, highest] = [variable(NONE), variable(0)];
-      forEdges(graph, vertex, (other, edge) => {
-        // Positive floats compare as their bits do, and the low bits break ties.
-        const bits = strength.at(edge).to('f32').div(weight.at(other).to('f32')).bitcast('i32');
-        const noisy = bits.add(
-          other
-            .sub(low)
-            .mul(salt)
-            .mul(0x2545f491)
-            .to('u32')
-            .shr(32 - NOISE_BITS)
-            .to('i32'),
-        );
-        const score = image.at(other).eq(NONE).and(weight.at(other).le(room)).select(noisy, noisy.shr(1));
-        partner.set(score.gt(highest).select(other, partner));
-        highest.set(highest.max(score));
-      });
-      const owner = image.at(partner.max(low));
-      const fits = partner.ne(NONE).and(weight.at(owner.eq(NONE).select(partner.max(low), owner)).le(room));
-      when(
-        fits.and(owner.ne(NONE)),
-        () => join(vertex, owner),
-        () => {
-          const joined = advance(end);
-          weight.store(joined, 0);
-          firstMember.store(joined, NONE);
-          join(vertex, joined);
-          when(fits, () => join(partner, joined));
-        },
+      const [joined, size] = [advance(end), variable(1)];
+      weight.store(joined, 0);
+      firstMember.store(joined, NONE);
+      join(vertex, joined);
+      when(byStars, () =>
+        forEdges(graph, vertex, (other) =>
+          when(image.at(other).eq(NONE).and(size.lt(LARGEST_STAR)).and(fits(other, joined)), () => {
+            join(other, joined);
+            advance(size);
+          }),
+        ),
       );
+      when(size.eq(1), () => {
+        const partner = bestNeighbour(vertex);
+        const owner = image.at(partner);
+        when(
+          owner.eq(NONE),
+          () => when(fits(partner, joined), () => join(partner, joined)),
+          () =>
+            when(owner.ne(joined).and(fits(vertex, owner)), () => {
+              join(vertex, owner);
+              end.set(joined);
+            }),
+        );
+      });
     }),
   );
   return end.get();
 }
 
 /** Appends the next graph, which needs no more room than this one. Returns where its vertices end. */
-export function coarsen(graph: Hierarchy, fine: Level, heaviest: Expr, seed: Expr): Expr {
+export function coarsen(graph: Hierarchy, fine: Level, grouping: Grouping): Expr {
   const { ptr, idx, strength, image, firstMember, nextMember } = graph;
-  const end = group(graph, fine, heaviest, seed);
+  const end = group(graph, fine, grouping);
   // The new vertices have no images yet, so that is where each notes the last edge that led to it.
   const lastEdge = image;
   const size = variable(ptr.at(fine.high));

@@ -34,12 +34,18 @@ export function denseLength(n: number): number {
 
 const ROWS_AN_ITEM = 256;
 
+/** Entries ahead for which a row is asked for: about a trip to memory. */
+const AHEAD = 16;
+
 const pairKernel = kernel('countMirrors', { A: lists, rows: int, counts: output('i32') }, (args, item) => {
   const { A, rows, counts } = args;
+  const last = A.ptr.at(rows).sub(1);
   const [first, diagonal, pairs] = [item.mul(ROWS_AN_ITEM), variable(0), variable(0)];
   forRange(first, first.add(rows.sub(first).min(ROWS_AN_ITEM)), (row) =>
     forRange(A.ptr.at(row), A.ptr.at(row.add(1)), (at) => {
       const column = A.idx.at(at);
+      A.ptr.prefetch(A.idx.at(at.add(2 * AHEAD).min(last)));
+      A.idx.prefetch(A.ptr.at(A.idx.at(at.add(AHEAD).min(last))));
       const [image] = mirrorsOf({ ...A, rows }, [{ at, row, column, wanted: column.gt(row) }]);
       advance(diagonal, column.eq(row).to('i32'));
       advance(pairs, image.ge(0).to('i32'));

@@ -40,6 +40,24 @@ export interface Leaf {
   readonly edges: number;
 }
 
+/**
+ * Lists each leaf's vertices as the matrix numbers them, and makes each one's `home` its own place. Minimum fill breaks
+ * ties by that order, and on a regular mesh leaves a tenth less fill if it is the mesh's own.
+ */
+const listKernel = kernel(
+  'listLeaves',
+  { n: int, home: field, listed: field, order: field },
+  ({ n, home, listed, order }) =>
+    forRange(0, n, (vertex) => {
+      const start = home.at(vertex);
+      when(start.ge(0), () => {
+        const place = start.add(listed.advance(start));
+        order.store(place, vertex);
+        home.store(vertex, place);
+      });
+    }),
+);
+
 const LEAVES = records('place', 'count', 'listsAt', 'firstEdge');
 const SIZES = records('variables', 'edges', 'weight');
 const BORDER = records('metBy', 'node');
@@ -131,9 +149,11 @@ export function* orderLeaves(
   const scratch = {
     leaves: LEAVES.upload(job, shares),
     border: job.zeros('i32', BORDER.size * separated * job.capabilities.workers),
+    listed: job.zeros('i32', graph.rows),
     sizes: SIZES.alloc(job, leaves.length),
   };
   const [n, weights] = [graph.rows, ifGiven(job, graph.weights?.each)];
+  job.run(listKernel, 1, { n, home, order, listed: scratch.listed }, n);
   job.run(
     leafKernel,
     leaves.length,

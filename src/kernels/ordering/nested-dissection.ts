@@ -2,6 +2,7 @@
  * Nested dissection: a separator is eliminated after the two parts that it leaves, so no fill joins them. All the parts
  * of one depth are cut at once. What is tried depends on the graph alone, so the order is the same on any thread count.
  */
+import { sequence } from '../../core/shape.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { SEPARATOR } from './cut.js';
@@ -10,9 +11,33 @@ import { type Leaf, orderLeaves } from './leaves.js';
 import { type Part, type Selection, split } from './parts.js';
 import { findSeparators, type Separation, type Trial } from './separator.js';
 
-/** A part is a leaf if it has this few vertices, or this share of them all. That also bounds the number of parts. */
+/** A part with this few vertices is a leaf, and so is one with this share of them all, which bounds the number of parts. */
 const SMALLEST_PART = 100;
-const SMALLEST_SHARE = 1 / 64;
+const SMALLEST_SHARE = 1 / 1024;
+
+/** A part with more than this share of the vertices is cut whatever is at stake, so that the cores have leaves to share. */
+const LARGEST_SHARE = 1 / 20;
+
+/** The stakes at which a smaller part is worth cutting, and at which any part is worth a further trial. */
+const STAKE_TO_CUT = 2;
+const STAKE_A_TRIAL = 1000;
+const MOST_TRIALS = 4;
+const ATTEMPTS = 4;
+
+/** A part's separator is usually about this share of its front, and of the separator before it. */
+const SHARE_OF_FRONT = 1 / 3;
+const SHARE_OF_LAST = 0.6;
+
+/** A part is a grid if no vertex has more neighbours than this, and on average they have this share of the most. */
+const GRID_DEGREE = 6;
+const GRID_SHARE = 0.9;
+
+/** The square of a plane grid's front is under this multiple of its size. */
+const PLANE_FRONT = 3;
+
+/** Stars around hubs make poor groups. Above this stake they are used only if degrees average this share of the most. */
+const STAKE_FOR_PAIRS = 100;
+const EVEN_SHARE = 0.6;
 
 /** Lopsided cuts could go on for as many levels as there are vertices. */
 const DEEPEST = 16;
@@ -20,13 +45,25 @@ const DEEPEST = 16;
 /** A separator with more than this share of a part's weight saves nothing. */
 const WIDEST_SEPARATOR = 0.4;
 
-const SWEEPS = 1;
-const TRIALS = 1;
-const ATTEMPTS = 4;
+/** A vertex takes about as long to cut as this many edges. */
+const EDGES_A_VERTEX = 8;
 
+/** What a better cut could save, against what it costs to seek: the separator's dense arithmetic, for each edge. */
+function stakeOf({ count, edges }: Pick<Part, 'count' | 'edges'>, separator: number): number {
+  return (separator * separator * separator) / (edges + EDGES_A_VERTEX * count);
+}
+
+/** On a regular grid, a sweep finds oblique cuts that coarsening would miss. Elsewhere coarsening does better. */
 function trialsFor(part: Part): Trial[] {
-  const sweeps = Array.from({ length: SWEEPS }, (_, seed) => ({ part, seed, attempts: 0 }));
-  return [...sweeps, ...Array.from({ length: TRIALS }, (_, seed) => ({ part, seed, attempts: ATTEMPTS }))];
+  const { count, edges, weight, degree, front } = part;
+  const stake = stakeOf(part, (SHARE_OF_FRONT * front * weight) / count);
+  const further = Math.min(Math.floor(Math.sqrt(stake / STAKE_A_TRIAL)), MOST_TRIALS - 1);
+  const evenness = edges / Math.max(degree * count, 1);
+  const isGrid = degree <= GRID_DEGREE && evenness >= GRID_SHARE;
+  const byStars = stake < STAKE_FOR_PAIRS || evenness >= EVEN_SHARE;
+  const sweeps = isGrid || further > 0 ? [{ part, seed: 0, attempts: 0, byStars }] : [];
+  const seeds = sequence(isGrid && front * front <= PLANE_FRONT * count ? further : further + 1);
+  return [...sweeps, ...seeds.map((seed) => ({ part, seed, attempts: ATTEMPTS, byStars }))];
 }
 
 /** An order for the Cholesky factor of a graph, or undefined if `suits` refuses what a first search shows of it. */
@@ -48,10 +85,10 @@ export function* nestedDissection(
   const smallest = Math.max(SMALLEST_PART, n * SMALLEST_SHARE);
   const leaves: Leaf[] = [];
   let separated = dense;
-  function selectionsOf({ trial: { part }, sidesAt, halves, weight, cost }: Separation, depth: number): Selection[] {
+  function selectionsOf({ trial: { part }, sidesAt, halves, weight }: Separation, depth: number): Selection[] {
     const [source, { place, count, edges }] = [{ from: part, sidesAt }, part];
     const asLeaf = (selection: Selection): Selection => ({ ...selection, home: selection.place });
-    if (cost === Infinity || weight > WIDEST_SEPARATOR * part.weight)
+    if (halves.some((half) => half.count === 0) || weight > WIDEST_SEPARATOR * part.weight)
       return [asLeaf({ ...source, mask: 7, place, count, edges })];
     const inHalves = halves[0].count + halves[1].count;
     const separator = {
@@ -69,7 +106,9 @@ export function* nestedDissection(
       mask: 1 << side,
       place: place + side * halves[0].count,
     }));
-    return [...both.map((half) => (half.count > smallest && depth < DEEPEST ? half : asLeaf(half))), separator];
+    const isWorthCutting = (half: Selection): boolean =>
+      half.count > smallest && (half.count > LARGEST_SHARE * n || stakeOf(half, SHARE_OF_LAST * weight) > STAKE_TO_CUT);
+    return [...both.map((half) => (depth < DEEPEST && isWorthCutting(half) ? half : asLeaf(half))), separator];
   }
   for (let depth = 1; parts.length > 0; depth++) {
     const { sides, separations } = yield* findSeparators(job, lists, parts.flatMap(trialsFor));

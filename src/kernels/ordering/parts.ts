@@ -33,6 +33,8 @@ export interface Part {
   readonly listsAt: number;
   readonly edges: number;
   readonly weight: number;
+  /** The length of its longest list. */
+  readonly degree: number;
   /** The most vertices that waited at once in the search that numbered it: a bound on its best separator. */
   readonly front: number;
 }
@@ -48,7 +50,7 @@ export interface Selection {
   /** At least their number, and the length of their lists. */
   readonly count: number;
   readonly edges: number;
-  /** If they are to be cut no further, the `home` of the first, which the others count up from. */
+  /** If they are to be cut no further, the `home` of the first. */
   readonly home?: number;
 }
 
@@ -56,7 +58,7 @@ const TASKS = records(
   ...(['fromPlace', 'fromCount', 'fromListsAt', 'sidesAt', 'mask'] as const),
   ...(['place', 'isFinal', 'home', 'listsAt', 'firstEdge', 'numbersAt'] as const),
 );
-const SIZES = records('count', 'edges', 'weight', 'front');
+const SIZES = records('count', 'edges', 'weight', 'degree', 'front');
 
 const PARAMS = {
   tasks: TASKS,
@@ -102,11 +104,11 @@ function listVertices(args: Bound, task: Task, item: Expr): void {
     when(isWanted(args, task, vertex), () => {
       const [original, k] = [originalOf(args, task, vertex), advance(count)];
       args.order.store(task.place.add(k), original);
-      args.home.store(original, task.home.add(k));
+      args.home.store(original, task.home.add(task.home.lt(0).select(k, 0)));
       advance(edges, args.wholePtr.at(original.add(1)).sub(args.wholePtr.at(original)));
     }),
   );
-  storeRecord(args.sizes, item, { count, edges, weight: count.like(0), front: count.like(0) });
+  storeRecord(args.sizes, item, { count, edges, weight: count.like(0), degree: count.like(0), front: count.like(0) });
 }
 
 /** The search starts far from where the last one did, or in the whole graph, at a vertex of least degree: a corner. */
@@ -121,7 +123,7 @@ function writeGraph(args: Bound, task: Task, item: Expr): void {
     advance(count, wanted.to('i32'));
     when(wanted.and(key.le(least)), () => [root, least].forEach((kept, k) => kept.set([vertex, key][k])));
   });
-  const [reached, unseen, end, weight, front] = [0, 0, task.firstEdge, 0, 0].map((start) => variable(start));
+  const [reached, unseen, end, weight, degree, front] = [0, 0, task.firstEdge, 0, 0, 0].map((start) => variable(start));
   const reach = (vertex: Expr): void =>
     when(numberOf(vertex).eq(UNSEEN), () => {
       order.store(place.add(reached), vertex);
@@ -151,10 +153,11 @@ function writeGraph(args: Bound, task: Task, item: Expr): void {
     to.weights.store(listsAt.add(k), own);
     order.store(place.add(k), originalOf(args, task, vertex));
     advance(weight, own);
+    degree.set(degree.max(end.sub(to.ptr.at(listsAt.add(k)))));
     front.set(front.max(reached.sub(k).sub(1)));
   });
   to.ptr.store(listsAt.add(count), end);
-  storeRecord(args.sizes, item, { count, edges: end.sub(task.firstEdge), weight, front });
+  storeRecord(args.sizes, item, { count, edges: end.sub(task.firstEdge), weight, degree, front });
 }
 
 const splitKernel = kernel('splitParts', PARAMS, (args, item) => {
@@ -173,7 +176,7 @@ const TOUCHES = 10;
 export interface Dissection {
   readonly graph: Graph;
   readonly order: Indices;
-  /** For a vertex of a leaf, its place in the order. For one of a separator, its number among all such, minus n. */
+  /** For a vertex of a leaf, the leaf's place in the order. For one of a separator, its number among all such, minus n. */
   readonly home: Indices;
 }
 

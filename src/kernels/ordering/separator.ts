@@ -28,6 +28,10 @@ import { advance, recordAt, records, storeRecord } from './records.js';
 const COARSEST = 60;
 const HEAVIEST = 2;
 
+/** So many graphs may be shrunk by stars, if they have more vertices than this. */
+const STAR_LEVELS = 2;
+const STARS_ABOVE = 500;
+
 /** A trial makes several attempts from the first graph that has under this share of the part's vertices. */
 const FORK_SHARE = 32;
 
@@ -43,15 +47,17 @@ export interface Trial {
   readonly seed: number;
   /** How often the small graphs are made and cut afresh. With 0 there are none: the part is cut as it is, by a sweep. */
   readonly attempts: number;
+  /** Whether the largest graphs are shrunk by stars, and not by pairs. */
+  readonly byStars: boolean;
 }
 
 const TRIALS = records(
-  ...(['listsAt', 'count', 'weight', 'seed', 'attempts'] as const),
+  ...(['listsAt', 'count', 'weight', 'seed', 'attempts', 'starLevels'] as const),
   ...(['first', 'limit', 'firstEdge', 'edgeLimit', 'heads'] as const),
 );
 
-/** The vertices of each side, the length of their lists, and their weight. */
-const OUTCOMES = records('count0', 'count1', 'edges0', 'edges1', 'weight0', 'weight1');
+/** The vertices of each side, the length of their lists, and their weight; and the cost, as the bits of an f32. */
+const OUTCOMES = records('count0', 'count1', 'edges0', 'edges1', 'weight0', 'weight1', 'cost');
 
 const PARAMS = {
   parts: struct({ ptr: input('i32'), idx: input('i32'), weights: input('i32') }),
@@ -78,7 +84,7 @@ function loadPart({ parts, graph }: Bound, { listsAt, count, first, firstEdge }:
 }
 
 /** Each attempt goes down to a small graph, cuts it, and refines the cut up to the fork. The best goes on from there. */
-function cutByLevels(args: Bound, task: Task): void {
+function cutByLevels(args: Bound, task: Task): Expr {
   const { graph, side, kept } = args;
   const { first, count, attempts } = task;
   const starts = localArray('i32', MOST_LEVELS + 1);
@@ -106,14 +112,18 @@ function cutByLevels(args: Bound, task: Task): void {
           .or(size.le(COARSEST))
           .or(depth.eq(MOST_LEVELS - 1)),
       );
-      const end = coarsen(graph, level, heaviest, seed);
+      const end = coarsen(graph, level, {
+        heaviest,
+        seed,
+        byStars: depth.lt(task.starLevels).and(size.gt(STARS_ABOVE)),
+      });
       breakIf(end.sub(high).gt(size.sub(size.shr(3))));
       starts.store(depth.add(2), end);
       goTo(depth.add(1));
       when(size.gt(count.div(FORK_SHARE).max(4 * COARSEST)).and(attempt.eq(0)), () => fork.set(depth));
     });
     // A part is numbered breadth first, so its last vertex is far from the rest.
-    cut.sweepFrom(attempts.eq(0).select(task.seed.eq(0).select(high.sub(1), low), low.add(seed.rem(high.sub(low)))));
+    cut.sweepFrom(attempts.eq(0).select(high.sub(1), low.add(seed.rem(high.sub(low)))));
     const isLast = attempt.add(1).ge(attempts);
     loop(() => {
       cut.refine();
@@ -129,13 +139,14 @@ function cutByLevels(args: Bound, task: Task): void {
       forRange(low, high, (vertex) => side.store(vertex, side.at(graph.image.at(vertex))));
     });
   });
+  return cut.cost;
 }
 
 const separatorKernel = kernel('findSeparator', PARAMS, (args, item) => {
   const { graph, side } = args;
   const task = recordAt(args.trials, item);
   loadPart(args, task);
-  cutByLevels(args, task);
+  const cost = cutByLevels(args, task).to('f32').bitcast('i32');
   const sums = [0, 1].map(() => [0, 0, 0].map((zero) => variable(zero)));
   forRange(task.first, task.first.add(task.count), (vertex) => {
     const sizes = [1, graph.ptr.at(vertex.add(1)).sub(graph.ptr.at(vertex)), graph.weight.at(vertex)];
@@ -144,7 +155,7 @@ const separatorKernel = kernel('findSeparator', PARAMS, (args, item) => {
     );
   });
   const [[count0, edges0, weight0], [count1, edges1, weight1]] = sums;
-  storeRecord(args.outcomes, item, { count0, count1, edges0, edges1, weight0, weight1 });
+  storeRecord(args.outcomes, item, { count0, count1, edges0, edges1, weight0, weight1, cost });
 });
 
 /** What a trial found. */
@@ -154,7 +165,7 @@ export interface Separation {
   readonly sidesAt: number;
   /** The two parts that it leaves. Their edges include those to the separator. */
   readonly halves: readonly Readonly<Record<'count' | 'edges' | 'weight', number>>[];
-  /** The separator's weight, and the cost by which cuts are compared. */
+  /** The separator's weight, and a number that is lower for a better cut of the same part. */
   readonly weight: number;
   readonly cost: number;
 }
@@ -165,11 +176,20 @@ export function* findSeparators(
   trials: readonly Trial[],
 ): Steps<{ sides: DeviceBuffer<'u8'>; separations: Separation[] }> {
   let [vertices, edges] = [0, 0];
-  const shares = trials.map(({ part, seed, attempts }) => {
+  const shares = trials.map(({ part, seed, attempts, byStars }) => {
     const [first, firstEdge, room] = [vertices, edges, attempts > 0 ? ROOM : 1];
     vertices += Math.ceil(room * part.count) + 1;
     edges += Math.ceil(room * part.edges) + 1;
-    return { ...part, seed, attempts, first, firstEdge, limit: vertices, edgeLimit: edges };
+    return {
+      ...part,
+      seed,
+      attempts,
+      starLevels: byStars ? STAR_LEVELS : 0,
+      first,
+      firstEdge,
+      limit: vertices,
+      edgeLimit: edges,
+    };
   });
   const list = (length = vertices): Indices => job.alloc('i32', length);
   const graph = {
@@ -213,7 +233,7 @@ export function* findSeparators(
       sidesAt: shares[k].first,
       halves,
       weight,
-      cost: (weight + 1) / (found.weight0 * found.weight1),
+      cost: found.cost,
     };
   });
   job.free(...Object.values(graph), ...Object.values(scratch));
