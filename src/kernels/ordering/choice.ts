@@ -5,23 +5,37 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { iota } from '../primitives/move.js';
 import { cuthillMcKeeReversed } from './cuthill-mckee.js';
 import { type EliminationTree, eliminationTree } from './elimination-tree.js';
+import { bulkOf } from './effort.js';
 import { type Graph, unknownsOf } from './graph.js';
 import { minimumDegree } from './minimum-degree.js';
 import { nestedDissection } from './nested-dissection.js';
+import type { Part } from './parts.js';
 import { lists, NONE } from './records.js';
 
 export const ORDERINGS = ['auto', 'amd', 'amf', 'nested-dissection', 'rcm', 'natural'] as const;
 
 export type OrderingName = (typeof ORDERINGS)[number];
 
-/** What nested dissection costs, in flops of a factorisation. It is tried when minimum fill leaves more than that. */
-const DISSECTION_COST = { edge: 4000, vertex: 50_000 };
+/** Above this size a mesh is dissected straight away, on every core. Below it minimum fill takes a few milliseconds. */
+const LARGE_GRAPH = 2 ** 19;
+
+/** A search of a mesh has a front of at least so many times n^(1/2), and at most so many times n^(2/3). */
+const MESH_FRONT = { least: 0.5, most: 8 };
+
+/** With a lower average degree than this, much of a graph is chains and trees, at which minimum fill is better. */
+const MESH_DEGREE = 3.5;
+
+/** Up to this many unknowns, minimum degree fills about as little as minimum fill, and is never beaten by enough to matter. */
+const FEW_UNKNOWNS = 1500;
+
+/** Dissection is tried if minimum fill leaves this many flops for each unit of a graph's size. Hubs make it slower. */
+const DISSECTION_COST = { mesh: 1500, other: 25_000 };
 
 /** Under this multiple of A's entries, a factor may be of a band or a tree, which minimum degree leaves unfilled. */
 const THIN_FILL = 2.5;
 
-/** A column of the factor with this share of all the rows means a graph with no small separators to find. */
-const INSEPARABLE_SHARE = 0.25;
+/** A column of the factor that is this long, with this share of all the rows, means a large graph with no small separators. */
+const INSEPARABLE = { length: 2 ** 13, share: 0.25 };
 
 /** Whether each row is full from its first entry to the diagonal, so that the order as given leaves no fill. */
 const bandKernel = kernel(
@@ -61,21 +75,34 @@ export function* orderOf(job: Job, graph: Graph, ordering: Exclude<OrderingName,
   return yield* minimumDegree(job, graph, ordering === 'amd' ? 'degree' : 'fill');
 }
 
-/** Another ordering that may beat minimum fill by enough to repay finding it. */
-function rivalOf(graph: Graph, { entries, flops, longest }: EliminationTree): 'amd' | 'nested-dissection' | undefined {
-  const [n, edges] = [unknownsOf(graph), graph.idx.length];
-  const fillRatio = (2 * entries - n) / (edges * (n / graph.rows) ** 2);
-  if (fillRatio < THIN_FILL) return fillRatio > 1 ? 'amd' : undefined;
-  if (flops <= DISSECTION_COST.edge * edges + DISSECTION_COST.vertex * graph.rows) return undefined;
-  return longest > INSEPARABLE_SHARE * n ? undefined : 'nested-dissection';
+const bulkOfGraph = ({ rows, idx }: Graph): number => bulkOf({ count: rows, edges: idx.length });
+
+/** Whether a graph is like a mesh in two or three dimensions: neither a strip, nor a network where all are near all. */
+function isMesh({ count, edges, front }: Part): boolean {
+  const isBroad = front >= MESH_FRONT.least * Math.sqrt(count) && edges >= MESH_DEGREE * count;
+  return count > 0 && isBroad && front * front * front <= MESH_FRONT.most ** 3 * count * count;
+}
+
+/** Another order that may beat that of minimum fill by enough to repay finding it. */
+function* rivalOrder(job: Job, graph: Graph, { entries, flops, longest }: EliminationTree): Steps<Indices | undefined> {
+  const [n, size] = [unknownsOf(graph), bulkOfGraph(graph)];
+  const fillRatio = (2 * entries - n) / (graph.idx.length * (n / graph.rows) ** 2);
+  if (fillRatio < THIN_FILL) return fillRatio > 1 ? yield* minimumDegree(job, graph, 'degree') : undefined;
+  if (longest > Math.max(INSEPARABLE.length, INSEPARABLE.share * n)) return undefined;
+  if (flops > DISSECTION_COST.other * size) return yield* nestedDissection(job, graph);
+  const mayBeMesh = size <= LARGE_GRAPH && flops > DISSECTION_COST.mesh * size;
+  return mayBeMesh ? yield* nestedDissection(job, graph, isMesh) : undefined;
 }
 
 /** The elimination tree of a graph in an order. */
 export function* orderedTree(job: Job, graph: Graph, ordering: OrderingName | Int32Array): Steps<EliminationTree> {
   if (ordering !== 'auto') return yield* eliminationTree(job, graph, yield* orderOf(job, graph, ordering));
   if (yield* isFullBand(job, graph)) return yield* orderedTree(job, graph, 'natural');
+  if (unknownsOf(graph) <= FEW_UNKNOWNS) return yield* orderedTree(job, graph, 'amd');
+  const dissected = bulkOfGraph(graph) > LARGE_GRAPH ? yield* nestedDissection(job, graph, isMesh) : undefined;
+  if (dissected) return yield* eliminationTree(job, graph, dissected);
   const tree = yield* orderedTree(job, graph, 'amf');
-  const rival = rivalOf(graph, tree);
-  const other = rival && (yield* orderedTree(job, graph, rival));
+  const rival = yield* rivalOrder(job, graph, tree);
+  const other = rival && (yield* eliminationTree(job, graph, rival));
   return other && other.flops < tree.flops ? other : tree;
 }

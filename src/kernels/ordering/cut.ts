@@ -48,7 +48,7 @@ export const CUT_PARAMS = {
 };
 
 /** The separator's weight against the product of the parts', which favours balance without demanding it. */
-function costOf(first: Expr, second: Expr, separator: Expr): Expr {
+export function costOf(first: Expr, second: Expr, separator: Expr): Expr {
   return separator
     .add(1)
     .to('f64')

@@ -2,6 +2,7 @@
 import {
   type BoundOf,
   choose,
+  constant,
   type Expr,
   forRange,
   input,
@@ -14,7 +15,7 @@ import {
 } from '../../compiler/language.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { SEPARATOR } from './cut.js';
+import { costOf, SEPARATOR } from './cut.js';
 import { denseLength, type Graph } from './graph.js';
 import { advance, field, ifGiven, lists, NONE, optional, recordAt, records, storeRecord } from './records.js';
 
@@ -37,12 +38,35 @@ export interface Part {
   readonly degree: number;
   /** The most vertices that waited at once in the search that numbered it: a bound on its best separator. */
   readonly front: number;
+  /** The best cut that the search passed through: the vertices that waited then separate those before from those after. */
+  readonly sweep: Separation;
+}
+
+export type Half = Pick<Part, 'count' | 'edges' | 'weight'>;
+
+/** A cut of a part. */
+export interface Separation {
+  /** The two parts that it leaves. Their edges include those to the separator. */
+  readonly halves: readonly Half[];
+  /** Where the sides of the vertices start. −1 for a sweep, whose halves are the first vertices and the last. */
+  readonly sidesAt: number;
+}
+
+/** The sizes of the two halves, as the fields of a record. */
+export const HALVES = ['count0', 'edges0', 'weight0', 'count1', 'edges1', 'weight1'] as const;
+
+export function halvesIn(record: Readonly<Record<(typeof HALVES)[number], number>>): Half[] {
+  return ([0, 1] as const).map((side) => ({
+    count: record[`count${side}`],
+    edges: record[`edges${side}`],
+    weight: record[`weight${side}`],
+  }));
 }
 
 /** The vertices of a part that are on some of its sides. */
 export interface Selection {
   readonly from: Pick<Part, 'place' | 'count' | 'listsAt'>;
-  readonly sidesAt: number;
+  readonly separation: Separation;
   /** Bit s is set if side s is wanted. */
   readonly mask: number;
   /** Where they go in the order. */
@@ -54,18 +78,27 @@ export interface Selection {
   readonly home?: number;
 }
 
+/** All of a graph. Its side 0 is the vertices that are not dense, and its separator those that are. */
+export function wholeOf({ rows: count, idx }: Graph): Omit<Selection, 'mask' | 'place'> {
+  const [from, nothing] = [
+    { place: 0, count, listsAt: 0 },
+    { count: 0, edges: 0, weight: 0 },
+  ];
+  return { from, separation: { halves: [nothing, nothing], sidesAt: NONE }, count, edges: idx.length };
+}
+
 const TASKS = records(
-  ...(['fromPlace', 'fromCount', 'fromListsAt', 'sidesAt', 'mask'] as const),
+  ...(['fromPlace', 'fromCount', 'fromListsAt', 'sidesAt', 'before', 'after', 'mask'] as const),
   ...(['place', 'isFinal', 'home', 'listsAt', 'firstEdge', 'numbersAt'] as const),
 );
-const SIZES = records('count', 'edges', 'weight', 'degree', 'front');
+const SIZES = records('count', 'edges', 'weight', 'degree', 'front', ...HALVES);
 
 const PARAMS = {
   tasks: TASKS,
   from: lists,
   weights: optional,
-  /** The order so far. The whole graph has none, and no sides either: its separator is its dense vertices. */
-  before: optional,
+  /** The order so far. The whole graph has none. */
+  oldOrder: optional,
   sides: input('u8'),
   isWhole: int,
   wholePtr: input('i32'),
@@ -90,11 +123,17 @@ const AHEAD = 4;
 const startOf = ({ from }: Bound, task: Task, vertex: Expr): Expr => from.ptr.at(task.fromListsAt.add(vertex));
 const degreeOf = (args: Bound, task: Task, vertex: Expr): Expr =>
   startOf(args, task, vertex.add(1)).sub(startOf(args, task, vertex));
-const originalOf = ({ before }: Bound, task: Task, vertex: Expr): Expr => before(task.fromPlace.add(vertex), vertex);
+const originalOf = ({ oldOrder }: Bound, task: Task, vertex: Expr): Expr =>
+  oldOrder(task.fromPlace.add(vertex), vertex);
 
 function isWanted(args: Bound, task: Task, vertex: Expr): Expr {
   const ofWhole = degreeOf(args, task, vertex).gt(args.longest).select(SEPARATOR, 0);
-  const side = choose(args.isWhole.eq(0), () => args.sides.at(task.sidesAt.add(vertex)), ofWhole);
+  const ofSweep = vertex.lt(task.before).select(0, vertex.lt(task.after).select(SEPARATOR, 1));
+  const side = choose(
+    task.sidesAt.ne(NONE),
+    () => args.sides.at(task.sidesAt.add(vertex)),
+    args.isWhole.eq(0).select(ofSweep, ofWhole),
+  );
   return task.mask.shr(side).and(1).ne(0);
 }
 
@@ -108,10 +147,11 @@ function listVertices(args: Bound, task: Task, item: Expr): void {
       advance(edges, args.wholePtr.at(original.add(1)).sub(args.wholePtr.at(original)));
     }),
   );
-  storeRecord(args.sizes, item, { count, edges, weight: count.like(0), degree: count.like(0), front: count.like(0) });
+  args.sizes.count.store(item, count);
+  args.sizes.edges.store(item, edges);
 }
 
-/** The search starts far from where the last one did, or in the whole graph, at a vertex of least degree: a corner. */
+/** The search starts at a corner: in the whole graph a vertex of least degree, and after a sweep, an end of its cut. */
 function writeGraph(args: Bound, task: Task, item: Expr): void {
   const { from, numbers, to, order } = args;
   const { place, listsAt } = task;
@@ -130,7 +170,8 @@ function writeGraph(args: Bound, task: Task, item: Expr): void {
       numbers.store(task.numbersAt.add(vertex), advance(reached));
       from.ptr.prefetch(task.fromListsAt.add(vertex));
     });
-  when(count.gt(0), () => reach(root));
+  const [best, head, tail] = [variable(constant('f64', Infinity)), variable(0), variable(0)];
+  when(count.gt(0), () => reach(task.mask.eq(2).and(task.sidesAt.eq(NONE)).select(task.after, root)));
   forRange(0, count, (k) => {
     whileLoop(
       () => reached.eq(k),
@@ -154,10 +195,22 @@ function writeGraph(args: Bound, task: Task, item: Expr): void {
     order.store(place.add(k), originalOf(args, task, vertex));
     advance(weight, own);
     degree.set(degree.max(end.sub(to.ptr.at(listsAt.add(k)))));
-    front.set(front.max(reached.sub(k).sub(1)));
+    const done = k.add(1);
+    const cost = costOf(done, count.sub(reached), reached.sub(done));
+    when(cost.lt(best), () => [best, head, tail].forEach((kept, which) => kept.set([cost, done, reached][which])));
+    front.set(front.max(reached.sub(done)));
   });
   to.ptr.store(listsAt.add(count), end);
-  storeRecord(args.sizes, item, { count, edges: end.sub(task.firstEdge), weight, degree, front });
+  const [[count0, edges0, weight0], [count1, edges1, weight1]] = [
+    [listsAt, listsAt.add(head)],
+    [listsAt.add(tail), listsAt.add(count)],
+  ].map(([low, high]) => {
+    const sum = variable(0);
+    forRange(low, high, (vertex) => advance(sum, to.weights.at(vertex)));
+    return [high.sub(low), to.ptr.at(high).sub(to.ptr.at(low)), sum];
+  });
+  const sizes = { count, edges: end.sub(task.firstEdge), weight, degree, front };
+  storeRecord(args.sizes, item, { ...sizes, count0, edges0, weight0, count1, edges1, weight1 });
 }
 
 const splitKernel = kernel('splitParts', PARAMS, (args, item) => {
@@ -194,8 +247,9 @@ export function* split(
   selections: readonly Selection[],
 ): Steps<{ lists: PartLists; parts: Part[] }> {
   let [vertices, edges, numbered] = [0, 0, 0];
-  const tasks = selections.map(({ from, home, ...selection }) => {
-    const task = { ...selection, fromPlace: from.place, fromCount: from.count, fromListsAt: from.listsAt };
+  const tasks = selections.map(({ from, separation: { sidesAt, halves }, home, ...selection }) => {
+    const sides = { sidesAt, before: halves[0].count, after: from.count - halves[1].count };
+    const task = { ...selection, ...sides, fromPlace: from.place, fromCount: from.count, fromListsAt: from.listsAt };
     const starts = { listsAt: vertices, firstEdge: edges, numbersAt: numbered };
     if (home === undefined) {
       vertices += selection.count + 1;
@@ -206,9 +260,13 @@ export function* split(
   });
   const list = (length: number): Indices => job.alloc('i32', length);
   const to = { ptr: list(vertices), idx: list(edges), weights: list(vertices) };
-  const scratch = { tasks: TASKS.upload(job, tasks), numbers: list(numbered), sizes: SIZES.alloc(job, tasks.length) };
+  const scratch = {
+    tasks: TASKS.upload(job, tasks),
+    numbers: list(numbered),
+    sizes: job.zeros('i32', SIZES.size * tasks.length),
+  };
   const from = cuts?.lists ?? { ...graph, weights: graph.weights?.each };
-  const [weights, before] = [ifGiven(job, from.weights), ifGiven(job, cuts && job.clone(order))];
+  const [weights, oldOrder] = [ifGiven(job, from.weights), ifGiven(job, cuts && job.clone(order))];
   const whole = {
     isWhole: Number(!cuts),
     wholePtr: graph.ptr,
@@ -218,11 +276,17 @@ export function* split(
   job.run(
     splitKernel,
     tasks.length,
-    { ...scratch, ...whole, from, weights, before, to, order, home },
+    { ...scratch, ...whole, from, weights, oldOrder, to, order, home },
     TOUCHES * (from.idx.length + from.ptr.length),
   );
   yield* job.pause();
   const sizes = yield* SIZES.read(job, scratch.sizes);
-  job.free(...Object.values(scratch), before.list);
-  return { lists: to, parts: tasks.map(({ place, listsAt }, k) => ({ place, listsAt, ...sizes[k] })) };
+  job.free(...Object.values(scratch), oldOrder.list);
+  const parts = tasks.map(({ place, listsAt }, k) => ({
+    ...sizes[k],
+    place,
+    listsAt,
+    sweep: { halves: halvesIn(sizes[k]), sidesAt: NONE },
+  }));
+  return { lists: to, parts };
 }

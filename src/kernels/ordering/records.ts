@@ -24,16 +24,12 @@ export const NONE = -1;
 /** What long host work yields between launches: a place where its driver may let the event loop turn, or give up. */
 export const BREAK: Promise<void> = Promise.resolve();
 
-/** List `i` is `idx[ptr[i] … ptr[i + 1])`. In a graph, it holds the neighbours of vertex `i`, and perhaps `i`. */
 export interface Lists {
   readonly ptr: Int32Array;
   readonly idx: Int32Array;
 }
 
-export function listCount({ ptr }: Lists): number {
-  return ptr.length - 1;
-}
-
+/** List `i` is `idx[ptr[i] … ptr[i + 1])`. */
 export const lists = struct({ ptr: input('i32'), idx: input('i32') });
 
 export function forList({ ptr, idx }: Record<'ptr' | 'idx', Source>, i: Expr, body: (member: Expr) => void): void {
@@ -168,11 +164,4 @@ export const optional = view(
 /** The argument for `optional`. */
 export function ifGiven(job: Job, list: Indices | undefined): { list: Indices; isGiven: number } {
   return { list: list ?? job.alloc('i32', 1), isGiven: Number(list !== undefined) };
-}
-
-/** Host arrays as a kernel's arguments. Whatever it writes to them is there when it returns. */
-export function adoptAll<K extends string>(job: Job, arrays: Readonly<Record<K, Int32Array>>): Record<K, Indices> {
-  const buffers = {} as Record<K, Indices>;
-  for (const name in arrays) buffers[name] = job.adopt('i32', arrays[name]);
-  return buffers;
 }

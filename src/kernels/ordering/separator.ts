@@ -21,7 +21,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { coarsen, HIERARCHY, scrambled } from './coarsening.js';
 import { CANDIDATES, Cut, CUT_PARAMS, SCORES } from './cut.js';
-import type { Part, PartLists } from './parts.js';
+import { HALVES, halvesIn, type Part, type PartLists, type Separation } from './parts.js';
 import { advance, recordAt, records, storeRecord } from './records.js';
 
 /** Coarsening stops at this many vertices, and no vertex grows past this many times its share of them. */
@@ -45,7 +45,7 @@ const TOUCHES = 40;
 export interface Trial {
   readonly part: Part;
   readonly seed: number;
-  /** How often the small graphs are made and cut afresh. With 0 there are none: the part is cut as it is, by a sweep. */
+  /** How often the small graphs are made and cut afresh. */
   readonly attempts: number;
   /** Whether the largest graphs are shrunk by stars, and not by pairs. */
   readonly byStars: boolean;
@@ -56,8 +56,7 @@ const TRIALS = records(
   ...(['first', 'limit', 'firstEdge', 'edgeLimit', 'heads'] as const),
 );
 
-/** The vertices of each side, the length of their lists, and their weight; and the cost, as the bits of an f32. */
-const OUTCOMES = records('count0', 'count1', 'edges0', 'edges1', 'weight0', 'weight1', 'cost');
+const OUTCOMES = records(...HALVES);
 
 const PARAMS = {
   parts: struct({ ptr: input('i32'), idx: input('i32'), weights: input('i32') }),
@@ -84,7 +83,7 @@ function loadPart({ parts, graph }: Bound, { listsAt, count, first, firstEdge }:
 }
 
 /** Each attempt goes down to a small graph, cuts it, and refines the cut up to the fork. The best goes on from there. */
-function cutByLevels(args: Bound, task: Task): Expr {
+function cutByLevels(args: Bound, task: Task): void {
   const { graph, side, kept } = args;
   const { first, count, attempts } = task;
   const starts = localArray('i32', MOST_LEVELS + 1);
@@ -99,35 +98,25 @@ function cutByLevels(args: Bound, task: Task): Expr {
   const cut = new Cut(graph, args, level, task);
   const heaviest = task.weight.div(COARSEST).add(1).mul(HEAVIEST);
   const best = variable(constant('f64', Infinity));
-  forRange(0, attempts.max(1), (attempt) => {
+  forRange(0, attempts, (attempt) => {
     const seed = scrambled(task.seed.shl(8).add(attempt));
     loop(() => {
       const [size, edgesEnd] = [high.sub(low), graph.ptr.at(high)];
-      const hasRoom = size
-        .lt(task.limit.sub(high))
-        .and(edgesEnd.sub(graph.ptr.at(low)).lt(task.edgeLimit.sub(edgesEnd)));
-      breakIf(
-        hasRoom
-          .not()
-          .or(size.le(COARSEST))
-          .or(depth.eq(MOST_LEVELS - 1)),
-      );
-      const end = coarsen(graph, level, {
-        heaviest,
-        seed,
-        byStars: depth.lt(task.starLevels).and(size.gt(STARS_ABOVE)),
-      });
+      const edges = edgesEnd.sub(graph.ptr.at(low));
+      const isFull = size.ge(task.limit.sub(high)).or(edges.ge(task.edgeLimit.sub(edgesEnd)));
+      breakIf(isFull.or(size.le(COARSEST)).or(depth.eq(MOST_LEVELS - 1)));
+      const byStars = depth.lt(task.starLevels).and(size.gt(STARS_ABOVE));
+      const end = coarsen(graph, level, { heaviest, seed, byStars });
       breakIf(end.sub(high).gt(size.sub(size.shr(3))));
       starts.store(depth.add(2), end);
       goTo(depth.add(1));
       when(size.gt(count.div(FORK_SHARE).max(4 * COARSEST)).and(attempt.eq(0)), () => fork.set(depth));
     });
-    // A part is numbered breadth first, so its last vertex is far from the rest.
-    cut.sweepFrom(attempts.eq(0).select(high.sub(1), low.add(seed.rem(high.sub(low)))));
-    const isLast = attempt.add(1).ge(attempts);
+    cut.sweepFrom(low.add(seed.rem(high.sub(low))));
+    const isLast = attempt.add(1).eq(attempts);
     loop(() => {
       cut.refine();
-      when(depth.eq(fork).and(attempts.gt(1)), () => {
+      when(depth.eq(fork), () => {
         when(cut.cost.le(best), () => {
           best.set(cut.cost);
           forRange(low, high, (vertex) => kept.store(vertex, side.at(vertex)));
@@ -139,14 +128,13 @@ function cutByLevels(args: Bound, task: Task): Expr {
       forRange(low, high, (vertex) => side.store(vertex, side.at(graph.image.at(vertex))));
     });
   });
-  return cut.cost;
 }
 
 const separatorKernel = kernel('findSeparator', PARAMS, (args, item) => {
   const { graph, side } = args;
   const task = recordAt(args.trials, item);
   loadPart(args, task);
-  const cost = cutByLevels(args, task).to('f32').bitcast('i32');
+  cutByLevels(args, task);
   const sums = [0, 1].map(() => [0, 0, 0].map((zero) => variable(zero)));
   forRange(task.first, task.first.add(task.count), (vertex) => {
     const sizes = [1, graph.ptr.at(vertex.add(1)).sub(graph.ptr.at(vertex)), graph.weight.at(vertex)];
@@ -155,41 +143,21 @@ const separatorKernel = kernel('findSeparator', PARAMS, (args, item) => {
     );
   });
   const [[count0, edges0, weight0], [count1, edges1, weight1]] = sums;
-  storeRecord(args.outcomes, item, { count0, count1, edges0, edges1, weight0, weight1, cost });
+  storeRecord(args.outcomes, item, { count0, count1, edges0, edges1, weight0, weight1 });
 });
 
-/** What a trial found. */
-export interface Separation {
-  readonly trial: Trial;
-  /** Where the sides of the part's vertices start. */
-  readonly sidesAt: number;
-  /** The two parts that it leaves. Their edges include those to the separator. */
-  readonly halves: readonly Readonly<Record<'count' | 'edges' | 'weight', number>>[];
-  /** The separator's weight, and a number that is lower for a better cut of the same part. */
-  readonly weight: number;
-  readonly cost: number;
-}
-
+/** The cut that each trial finds, and the sides that they refer to. */
 export function* findSeparators(
   job: Job,
   parts: PartLists,
   trials: readonly Trial[],
 ): Steps<{ sides: DeviceBuffer<'u8'>; separations: Separation[] }> {
   let [vertices, edges] = [0, 0];
-  const shares = trials.map(({ part, seed, attempts, byStars }) => {
-    const [first, firstEdge, room] = [vertices, edges, attempts > 0 ? ROOM : 1];
-    vertices += Math.ceil(room * part.count) + 1;
-    edges += Math.ceil(room * part.edges) + 1;
-    return {
-      ...part,
-      seed,
-      attempts,
-      starLevels: byStars ? STAR_LEVELS : 0,
-      first,
-      firstEdge,
-      limit: vertices,
-      edgeLimit: edges,
-    };
+  const shares = trials.map(({ part, byStars, ...trial }) => {
+    const starts = { first: vertices, firstEdge: edges };
+    vertices += Math.ceil(ROOM * part.count) + 1;
+    edges += Math.ceil(ROOM * part.edges) + 1;
+    return { ...part, ...trial, ...starts, limit: vertices, edgeLimit: edges, starLevels: byStars ? STAR_LEVELS : 0 };
   });
   const list = (length = vertices): Indices => job.alloc('i32', length);
   const graph = {
@@ -214,28 +182,11 @@ export function* findSeparators(
     outcomes: OUTCOMES.alloc(job, trials.length),
   };
   const sides = job.alloc('u8', vertices);
-  job.run(
-    separatorKernel,
-    trials.length,
-    { ...scratch, parts, graph, side: sides },
-    (TOUCHES * (vertices + edges)) / ROOM,
-  );
+  const work = (TOUCHES * (vertices + edges)) / ROOM;
+  job.run(separatorKernel, trials.length, { ...scratch, parts, graph, side: sides }, work);
   yield* job.pause();
-  const separations = (yield* OUTCOMES.read(job, scratch.outcomes)).map((found, k) => {
-    const halves = ([0, 1] as const).map((side) => ({
-      count: found[`count${side}`],
-      edges: found[`edges${side}`],
-      weight: found[`weight${side}`],
-    }));
-    const weight = trials[k].part.weight - found.weight0 - found.weight1;
-    return {
-      trial: trials[k],
-      sidesAt: shares[k].first,
-      halves,
-      weight,
-      cost: found.cost,
-    };
-  });
+  const outcomes = yield* OUTCOMES.read(job, scratch.outcomes);
+  const separations = outcomes.map((found, k) => ({ halves: halvesIn(found), sidesAt: shares[k].first }));
   job.free(...Object.values(graph), ...Object.values(scratch));
   return { sides, separations };
 }
