@@ -73,7 +73,7 @@ function anyNumber(text: string): number {
   throw new InvalidArgumentError('It must be a number, or nan.');
 }
 
-const DELIMITERS = { comma: ',', semicolon: ';', tab: '\t', bar: '|', space: ' ' } as const;
+const DELIMITERS = { comma: ',', semicolon: ';', tab: '\t', bar: '|', space: ' ', colons: '::' } as const;
 
 function delimiter(text: string): string {
   const names = Object.keys(DELIMITERS) as (keyof typeof DELIMITERS)[];

@@ -56,7 +56,7 @@ export interface ParseOptions {
   /** Whether a table's first row names its columns. By default the content decides. */
   header?: boolean;
   /** What separates a table's cells; `' '` means any run of blanks. By default the content decides. */
-  delimiter?: ',' | ';' | '\t' | '|' | ' ';
+  delimiter?: ',' | ';' | '\t' | '|' | ' ' | '::';
   /** A table's decimal mark. By default the content decides. */
   decimal?: '.' | ',';
   /** The value of a table's empty and `NA` cells. By default they are refused. */
@@ -112,7 +112,7 @@ export interface Settings extends ParseOptions, Purpose {
 const CHOICES = {
   duplicates: ['sum', 'last', 'error'],
   indexBase: [0, 1],
-  delimiter: [',', ';', '\t', '|', ' '],
+  delimiter: [',', ';', '\t', '|', ' ', '::'],
   decimal: ['.', ','],
   totals: ['skip', 'keep'],
   geneLabels: ['id', 'name'],

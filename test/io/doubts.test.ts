@@ -37,6 +37,7 @@ test('a row whose label starts with # or % is a row', async () => {
     ['# notes\n#ai bo 2\nbo al 3\nal bo 1\n', '#ai/bo/al × #ai/bo/al: [[0,2,0],[0,0,3],[0,1,0]]'],
     [',a,b\nsales,1,2\n% change,3,4\n', 'sales/% change × a/b: [[1,2],[3,4]]'],
     ['% change,3.5,4\nsales,1,2\n# a note, "unclosed\n', '% change/sales × undefined: [[3.5,4],[1,2]]'],
+    ['#,a,b\n1,1.5,2\n2,3,4\n', '1/2 × a/b: [[1.5,2],[3,4]]'],
     ['# made by biom\n#OTU ID\ts\tt\nx\t1\t2\ny\t3\t4\n', 'x/y × s/t: [[1,2],[3,4]]'],
   ])
     assert.equal(await labelled(text), expected);
@@ -45,6 +46,8 @@ test('a row whose label starts with # or % is a row', async () => {
 test('a line that could be a row, or one that was struck out, is asked about', async () => {
   const struck = 'from,to,weight\na,b,1\n# a,b,5\nb,a,2\n';
   await assertAsks(struck, { comments: true }, '[[0,1],[2,0]]');
+  await assertAsks('id,a\n1,1.5\n#2,3\n3,4\n', { comments: false }, '[[1.5],[3],[4]]');
+  await assertAsks('x,a,b\ns,1,2\n% t,3\n', { comments: true }, '[[1,2]]');
   await assertAsks('colour,x,y\n#f00,1,2\n#0f0,3,4\n', { comments: false }, '[[1,2],[3,4]]');
   assert.equal(JSON.stringify(await valuesOf('1.5,2\n# 3,4\n5,6\n')), '[[1.5,2],[5,6]]');
 });
@@ -58,6 +61,7 @@ test('a narrow table of whole numbers is asked about, whichever kind of array is
     await assertAsks(ratings, { format: 'triplets' }, '[[0,0,-1],[4,0,0]]');
   }
   await assertAsks('0.0e+00 1.0e+00 2.5e+00\n1.0e+00 0.0e+00 3.0e+00\n', { format: 'edges' }, '[[0,2.5],[3,0]]');
+  await assertAsks('1::0::4::9783\n0::2::3::9784\n', { format: 'triplets' }, '[[0,0,3],[4,0,0]]');
   await assertAsks('uid,iid,stars,when\n0,1,4,9649\n', { format: 'triplets' }, '[[0,4]]');
   await assertAsks('ann,1,5\nann,0,3\nbo,1,2\n', { format: 'triplets' }, '[[3,5],[0,2]]');
   await assertAsks('ann,B1,5,9649\nbo,B2,3,9650\n', { format: 'triplets' }, '[[5,0],[0,3]]');
@@ -79,6 +83,7 @@ test('a first row of numbers that could name the columns is asked about', async 
   await assertAsks('2019,2020,2021,2022\n1.5,2,3,4\n', { header: true }, '[[1.5,2,3,4]]');
   await assertAsks('land,2019,2021\nNO,1,2\n', { header: true }, '[[1,2]]');
   await assertAsks('0\n1.5\n2.5\n', { header: true }, '[[1.5],[2.5]]');
+  await assertAsks('101,205,307\n0.5,0.7,0\n', { header: true }, '[[0.5,0.7,0]]');
   await assertAsks('10,20,30\n-1,5,2\n', { header: false }, '[[10,20,30],[-1,5,2]]');
   await assertAsks('0,1,2,3\n4,5,6,7\n', { format: 'dense', header: true }, '[[4,5,6,7]]');
   assert.deepEqual(await valuesOf('0,1,2,3\n4,5,6,7\n', { header: true }), [[4, 5, 6, 7]]);
@@ -88,6 +93,8 @@ test('a first row of numbers that could name the columns is asked about', async 
 
 test('rows and columns of totals are asked about', async () => {
   await assertAsks(',a,b\nx,1,2\ny,3,4\nTotal,4,6\n', { totals: 'skip' }, '[[1,2],[3,4]]');
+  await assertAsks(',a\nx,1\nTotal sales,1\n', { totals: 'skip' }, '[[1]]');
+  await assertAsks('from,to\na,a\nTotal,Total\n', { totals: 'skip' }, '[[1]]');
   await assertAsks(',a,b,All\nx,1,2,3\nAll,1,2,3\n', { totals: 'skip' }, '[[1,2]]');
   await assertAsks(',a,b\nnet,1,2\ntotal,3,4\n', { totals: 'keep' }, '[[1,2],[3,4]]');
   await assertAsks('from,to,km\na,b,2\nb,a,3\nTOTAL,,5\n', { totals: 'skip' }, '[[0,2],[3,0]]');
@@ -106,6 +113,7 @@ test('prose is not a matrix', async () => {
   for (const text of [
     '# my-project\n\nComing soon.\n',
     'Version 2\n',
+    'name: x\nversion: 1.0\n',
     'Not Found',
     'Hello there\nHello again\n',
     'To do\n2024\n',

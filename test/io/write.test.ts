@@ -177,6 +177,8 @@ test('any labels read back in order, with their empty rows and columns', async (
     '\ufeffé',
     '\ufffd',
     '1:2',
+    '1::2',
+    '#',
     '<html>',
     'p sp 1 1',
     '%%MatrixMarket matrix',

@@ -1,4 +1,4 @@
-import { CR, HASH, isBlank, isLineEnd, LF, PERCENT, QUOTE, SPACE } from '../text/ascii.js';
+import { COLON, CR, HASH, isBlank, isLineEnd, LF, PERCENT, QUOTE, SPACE } from '../text/ascii.js';
 import { roughText } from '../text/encoding.js';
 import type { Scanner } from '../text/scanner.js';
 
@@ -24,7 +24,7 @@ export class Cells {
 
   constructor(
     readonly scanner: Scanner,
-    /** A space stands for any run of blanks. */
+    /** A space stands for any run of blanks, and a colon for two. */
     private readonly delimiter: number,
   ) {}
 
@@ -92,7 +92,11 @@ export class Cells {
         if (at >= scanner.end) return false;
       }
       const closingQuote = at > start && bytes[at] === QUOTE ? at : -1;
-      for (let byte = bytes[at]; byte !== delimiter; byte = bytes[++at]) {
+      for (
+        let byte = bytes[at];
+        byte !== delimiter || (byte === COLON && bytes[at + 1] !== COLON);
+        byte = bytes[++at]
+      ) {
         if (byte < SPACE && (isLineEnd(byte) || (byBlanks && isBlank(byte)))) break;
       }
       let end = at;
@@ -105,6 +109,7 @@ export class Cells {
       ends[count++] = end;
       if (end > start) used = count;
       if (isLineEnd(bytes[at])) break;
+      if (delimiter === COLON) at++;
     }
     this.count = count;
     this.used = used;

@@ -61,13 +61,13 @@ export function isRemarkName(name: string): boolean {
 
 /** What people call a row or a column that is made from the others. */
 export function isTotalName(name: string): boolean {
-  return (
-    name === 'All' ||
-    /^((grand|sub|row|col(umn)?)[ _-]?)?(totals?|totale|sums?|summe|gesamt|mean|average) ?(:|\(.*\))?$/i.test(name)
-  );
+  return name === 'All' || /^(sub-?)?total[es]?\b|[ _]totals?:?$|^(sums?|summe|gesamt|mean|average):?$/i.test(name);
 }
 
 /** Whether this is what people write above a column of row labels. */
 export function isCornerName(name: string): boolean {
-  return /^(id|index|names?|labels?|rownames?|unnamed0|(gene|sample|cell|feature)(id|name)?)$/.test(letters(name));
+  return (
+    name === '#' ||
+    /^(id|index|names?|labels?|rownames?|unnamed0|(gene|sample|cell|feature)(id|name)?)$/.test(letters(name))
+  );
 }

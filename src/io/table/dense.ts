@@ -21,7 +21,7 @@ export async function readDenseTable(table: Table): Promise<DenseRecord> {
   const columns = sequence(width).filter((cell) => cell >= first && cell !== label);
   // Beside one other column, or as a mean, it is more likely a measurement.
   const last = columns.length > 2 ? header?.[width - 1] : undefined;
-  if (last && !/mean|average/i.test(last) && table.skipsTotal(last)) columns.pop();
+  if (last && /^((grand|row) )?(total|sum)|^All$/i.test(last) && table.skipsTotal(last)) columns.pop();
   table.keepsEmptyRows = label === undefined && (width === 1 || table.origin.settings.missing !== undefined);
   const labels: string[] = [];
   const isComplex = rows.some((row) => columns.some((cell) => looksComplex(row[cell] ?? '')));

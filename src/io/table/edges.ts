@@ -6,8 +6,10 @@ import { Entries } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { CoordsRecord } from '../record.js';
 import { checkRank, IndexRange } from '../text/unstated-shape.js';
-import { type IdColumns, idColumns, isRemarkName, isValueName } from './column-names.js';
+import { type IdColumns, idColumns, isRemarkName, isTotalName, isValueName } from './column-names.js';
 import type { Table } from './table.js';
+
+const CAPITAL_T = 84;
 
 const RELABEL = ' To number the ids 0, 1, 2… and keep them as labels, pass { relabel: true }.';
 
@@ -99,8 +101,10 @@ export async function readEdges(table: Table, isGraph = true): Promise<CoordsRec
   const entries = new Entries(origin, 2);
   // In a graph of words, `total` is a vertex like any other, and has a neighbour.
   const { cells } = table;
-  const isTotalRow = (): boolean =>
-    (rowIds.range !== undefined || cells.starts[column] === cells.ends[column]) && table.skipsRow(row);
+  const lacksNeighbour = (): boolean =>
+    cells.starts[column] === cells.ends[column] ||
+    (cells.scanner.bytes[cells.starts[column]] === CAPITAL_T && isTotalName(cells.text(column)));
+  const isTotalRow = (): boolean => (rowIds.range !== undefined || lacksNeighbour()) && table.skipsRow(row);
   const readRow = (): void => {
     if (isTotalRow()) return;
     const k = entries.append();

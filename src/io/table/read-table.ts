@@ -4,7 +4,7 @@ import { sameList, sequence } from '../../core/shape.js';
 import type { Input } from '../bytes/input.js';
 import { baseName, type Format } from '../format-names.js';
 import type { ArrayRecord, CoordsRecord } from '../record.js';
-import { idColumns, isCornerName, isValueName } from './column-names.js';
+import { idColumns, isValueName } from './column-names.js';
 import { labelColumn, readDenseTable } from './dense.js';
 import type { Dialect } from './dialect.js';
 import { readEdges } from './edges.js';
@@ -91,7 +91,7 @@ function kindsOf(table: Table): Kind[] {
   if (header && idColumns(header, rows)) return /^i,j,k,/i.test(header.join()) ? ['tns', 'triplets'] : ['edges'];
   if (shape && shape.length !== 2) return ['tns'];
   if (rows.length === 0 && shape) return [shape.includes(0) ? 'dense' : 'edges'];
-  const hasWords = (top > 0 || numeric.includes(false)) && !isCornerName(header?.[first] ?? '');
+  const hasWords = (top > 0 || numeric.includes(false)) && header?.[first] !== 'index';
   const isProse = rows.length === 1 && delimiter === ' ' && hasWords;
   if (
     rows.length === 0 ||

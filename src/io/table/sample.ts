@@ -80,7 +80,7 @@ export async function takeSample(text: Scanner): Promise<Sample> {
   const { delimiter, decimal } = text.origin.settings;
   if (delimiter) return sampleWith(text, delimiter);
   const byBlanks = sampleWith(text, ' ');
-  const divided = ['\t', ';', '|', ',']
+  const divided = ['\t', ';', '|', ',', '::']
     .filter((mark) => text.bytes.subarray(0, text.end).includes(mark.charCodeAt(0)))
     .map((mark) => sampleWith(text, mark))
     .filter(({ width }) => width > 1);

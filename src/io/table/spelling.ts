@@ -47,7 +47,7 @@ export function mayHoldIds(rows: Rows, column: number): boolean {
   return 4 * rows.filter((row) => isOther(row[column])).length <= rows.length;
 }
 
-/** Whether the first of these rows of numbers could name the columns: it counts them, holds years, or rises evenly. */
+/** Whether the first of these rows of numbers could name the columns: it counts them, holds years, rises evenly, or is spelt apart. */
 export function mayNameColumns([top, ...rest]: Rows): boolean {
   if (rest.length === 0 || top.length === 0 || !top.every(isBare)) return false;
   const isOnlyBare = rest.every((row) => !row.some(isBare));
@@ -56,6 +56,8 @@ export function mayNameColumns([top, ...rest]: Rows): boolean {
   const risesEvenly = (row: readonly string[]): boolean =>
     row.length > 2 && +row[1] > +row[0] && row.every((cell, k) => +cell === +row[0] + k * (+row[1] - +row[0]));
   if (holdsYears(top)) return !holdsYears(rest[0]);
+  const rises = top.length > 2 && top.every((cell, k) => k === 0 || +cell > +top[k - 1]);
+  if (rises && rest.every((row) => 2 * row.filter(isBare).length < row.length)) return true;
   return (
     top.length > 1 && new Set(top).size === top.length && (isOnlyBare || (risesEvenly(top) && !risesEvenly(rest[0])))
   );

@@ -107,7 +107,7 @@ export class Table {
 
   private plainLines(entries: Entries, ranges: readonly IndexRange[]): PlainLines | undefined {
     const { first, width, delimiter } = this.dialect;
-    if (first > 0 || this.point !== POINT) return undefined;
+    if (first > 0 || this.point !== POINT || delimiter.length > 1) return undefined;
     return {
       delimiter: delimiter.charCodeAt(0),
       least: 0,

@@ -28,7 +28,7 @@ function labelCell(label: string): string {
 
 /** Whether a reader might take this label for something else, or be misled by it about the delimiter. */
 function misleads(label: string): boolean {
-  return isMissing(label) || isTotalName(label) || /^\s*%|[\r\n\t,;|]/.test(label);
+  return isMissing(label) || isTotalName(label) || /^\s*%|::|[\r\n\t,;|]/.test(label);
 }
 
 /** The header of a labelled dense table. */
