@@ -1,5 +1,6 @@
-import { constant, type Expr, kernel, memo, output, type Value } from '../compiler/language.js';
+import { constant, type Expr, kernel, memo, output, type Value, type Variable } from '../compiler/language.js';
 import { I32, marked, markingAdd, markingMul } from '../compiler/math/integer.js';
+import { forTerms } from '../compiler/math/sum.js';
 import type { DType } from '../core/dtype.js';
 import type { Scalar } from '../core/scalar.js';
 import type { DeviceBuffer } from '../runtime/buffer.js';
@@ -20,10 +21,12 @@ export interface Semiring {
   mul(a: Value, b: Value): Value;
   /** Set if `mul` is known to commute. */
   readonly commutes?: true;
+  /** Whether `add` is known to be ordinary addition. */
+  readonly sums?: boolean;
 }
 
 /** On bools, this is or-and. */
-export const PLUS_TIMES: Semiring = { zero: () => 0, add: markingAdd, mul: markingMul, commutes: true };
+export const PLUS_TIMES: Semiring = { zero: () => 0, add: markingAdd, mul: markingMul, commutes: true, sums: true };
 
 /** Among integers, one end of the range stands for the infinite zero. It absorbs, and no finite term may land on it. */
 function tropical(add: 'min' | 'max', mul: Semiring['mul']): Semiring {
@@ -74,6 +77,18 @@ export const opposite = memo((ring: Semiring): Semiring =>
 /** sum + a·b. With `fused`, the ordinary semiring rounds once, which CPU tiers could not all agree on. */
 export function accumulate(ring: Semiring, sum: Value, a: Value, b: Value, fused: boolean): Value {
   return fused && ring === PLUS_TIMES && sum.type !== 'i32' ? b.mulAdd(a, sum) : ring.add(sum, ring.mul(a, b));
+}
+
+/** `forRange`, for a body that adds terms to `sums` in `ring`. However long an ordinary sum is, it does not drift. */
+export function forTermsIn(
+  ring: Semiring,
+  sums: readonly Variable<Value>[],
+  begin: Expr | number,
+  end: Expr | number,
+  body: (index: Expr) => void,
+  step = 1,
+): void {
+  forTerms(ring.sums ? sums : [], begin, end, body, { step });
 }
 
 /** alpha·value. A complex 1 must change nothing either, though 0·∞ is NaN. */

@@ -105,6 +105,28 @@ describe('dtypes', () => {
 });
 
 describe('elementary functions', () => {
+  it('take whole powers of complex numbers whose products overflow on the way', () => {
+    const power = (re: number, im: number, n: number, dtype: 'c64' | 'c128' = 'c128') => {
+      const result = dense.from([{ re, im }], { dtype }).pow(n).item<{ re: number; im: number }>();
+      return [result.re + 0, result.im + 0];
+    };
+    assert.deepEqual(power(1e200, 1e200, -2), [0, 0]);
+    assert.deepEqual(power(2 ** 520, 2 ** 520, -2), [0, -(2 ** -1041)]);
+    assert.deepEqual(power(0, 2 ** 70, -2, 'c64'), [-(2 ** -140), 0]);
+    assert.deepEqual(power(1e5, 0, -99), [0, 0]);
+    assert.deepEqual(power(Infinity, 1, -3), [0, 0]);
+    assert.deepEqual(power(0, 1e-200, -2), [-Infinity, 0]);
+    assert.deepEqual(power(1e200, 1e200, 2), [0, Infinity]);
+  });
+
+  it('have complex exponentials whose small part is finite where the other overflows', () => {
+    const z = dense.from([{ re: 720, im: 1e-20 }]);
+    [z.exp().imag, z.sinh().imag.mul(2), z.cosh().imag.mul(2)].forEach((result) => {
+      const im = result.item();
+      assert.ok(Math.abs(im / (Math.exp(360) * 1e-20 * Math.exp(360)) - 1) < 1e-14, String(im));
+    });
+  });
+
   it('are exact where users count on it', () => {
     const exponents = dense.arange(23);
     assert.deepEqual(

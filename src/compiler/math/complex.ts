@@ -2,7 +2,7 @@
 import { ComplexExpr, type Expr, variable, when } from '../language.js';
 import { atan2, sinCos } from './circular.js';
 import * as real from './exponential.js';
-import { copySign, exactProduct, exactSum, formatOf, hypot } from './float.js';
+import { copySign, decompose, exactProduct, exactSum, formatOf, hypot, scaleBy } from './float.js';
 
 type Complex = ComplexExpr;
 
@@ -91,15 +91,44 @@ export function log1p(z: Complex): Complex {
 /** Whole powers below this are products, so that i² is exactly −1. */
 const SMALL_POWER = 100;
 
+/** x·2ⁿ for any n. */
+function scaleFar(x: Expr, n: Expr): Expr {
+  const reach = 2 * (formatOf(x).bias - 1);
+  const first = n.max(-reach).min(reach);
+  return scaleBy(scaleBy(x, first), n.sub(first).max(-reach).min(reach));
+}
+
+/** zⁿ for a small whole n. A power of two is taken out of z and put back at the end, so that no step overflows. */
+function wholePow(z: Complex, n: Expr): Complex {
+  const larger = z.re.abs().max(z.im.abs());
+  const isScaled = larger.gt(0).and(larger.lt(Infinity));
+  const exponent = isScaled.select(decompose(larger, Math.SQRT1_2).exponent, 0);
+  const near = z.mapParts((part) => scaleBy(part, exponent.neg()));
+  const product = real.repeatedProduct(near, n.abs());
+  const power = n.lt(0).select(z.like(1).div(product), product);
+  const scaled = power.mapParts((part) => scaleFar(part, exponent.mul(n)));
+  // Scaling may lose a part that is far smaller than the other, so the plain product is preferred where it is normal.
+  const plain = real.repeatedProduct(z, n.abs());
+  const size = plain.re.abs().max(plain.im.abs());
+  const { bias } = formatOf(size);
+  const isNormal = size.gt(2 ** (2 - bias)).and(size.lt(2 ** (bias - 2)));
+  const result = isNormal.select(n.lt(0).select(z.like(1).div(plain), plain), scaled);
+  return n.eq(1).select(
+    z,
+    n
+      .lt(0)
+      .and(isInfinite(z.re).or(isInfinite(z.im)))
+      .select(0, result),
+  );
+}
+
 export function pow(z: Complex, w: Complex): Complex {
   const result = variable(z.like(1));
   const count = w.re.abs();
+  const isWhole = w.im.eq(0).and(count.floor().eq(count)).and(count.lt(SMALL_POWER));
   when(
-    w.im.eq(0).and(count.floor().eq(count)).and(count.lt(SMALL_POWER)),
-    () => {
-      const product = real.repeatedProduct(z, count.to('i32'));
-      result.set(w.re.lt(0).select(z.like(1).div(product), product));
-    },
+    isWhole,
+    () => result.set(wholePow(z, w.re.to('i32'))),
     () => result.set(exp(log(z).mul(w))),
   );
   const ofZero = w.re.gt(0).select(0, complex(count.like(NaN), count.like(NaN)));

@@ -22,6 +22,7 @@ import {
   when,
 } from '../../compiler/language.js';
 import { markingAdd as add, markingMul as mul } from '../../compiler/math/integer.js';
+import { forTerms } from '../../compiler/math/sum.js';
 import { bytesOf, type DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
@@ -96,7 +97,7 @@ const sumsKernel = memo((type: DType, count: number, width: number, vectors: num
         oneByOne(begin, from);
         forRange(from, to, (entry) => addEntries(entry, GPU_BATCH), GPU_BATCH);
         oneByOne(to, end);
-      } else oneByOne(begin, end);
+      } else forTerms(sums, begin, end, (entry) => addEntries(entry, 1));
       const write = (target: Memory<Value>, line: Expr): void =>
         starts.forEach((start, k) => target.store(line.mul(columns).add(start), sums[k], { aligned: onGpu }));
       when(piece.eq(WHOLE), () => write(out, row));
@@ -113,7 +114,7 @@ const joinKernel = memo((type: DType) => {
     when(ptr.at(row).eq(first), () => {
       const total = variable<Value>(pieceSums.at(item));
       const addPiece = (piece: Expr): void => total.set(add(total, pieceSums.at(piece.mul(columns).add(column))));
-      forRange(first.add(1), ptr.at(row.add(1)), addPiece);
+      forTerms([total], first.add(1), ptr.at(row.add(1)), addPiece);
       out.store(row.mul(columns).add(column), total);
     });
   });
@@ -146,7 +147,7 @@ const dotsKernel = memo((type: DType, count: number) =>
     const { values, factors, columns } = terms;
     const lines = factors.map(({ rows }) => rows.at(entry).mul(columns));
     const sum = variable<Value>(constant(type, 0));
-    forRange(0, columns, (column) => {
+    forTerms([sum], 0, columns, (column) => {
       const picked = factors.map(({ elements }, m): Value => elements.at(lines[m].add(column)));
       sum.set(add(sum, picked.reduce(mul)));
     });

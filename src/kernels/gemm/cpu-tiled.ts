@@ -1,7 +1,8 @@
 /**
  * C = A·B on a CPU, after Goto and van de Geijn. An item takes a block of C. For each slice of the depth it packs the
  * block's part of A and of B into scratch that fits the second-level cache, and multiplies them by tiles that fit the
- * registers. Each sum is taken in order of depth, so the sizes of blocks do not change the result.
+ * registers. Each slice is summed by itself and then added to the earlier ones, which keeps rounding small, and the sizes
+ * of blocks do not change the result.
  */
 import {
   assemble,
@@ -138,12 +139,12 @@ const blockedProduct = memo((form: Form) => {
         lanes: form.bAlongDepth ? 1 : run,
       });
       forTiles((tile, j) => {
-        const running = tile.map((i) => variable(sums.at(inSums(j, i), lanes)));
+        const running = tile.map(() => variable(product.zero(lanes)));
         forRange(0, depth, (p) => {
           const [row, first] = [b.at(inB(j, p), lanes), inA(tile[0], p)];
           running.forEach((sum, i) => sum.set(row.mulAdd(a.at(first, 1, i * sliceDepth), sum)));
         });
-        tile.forEach((i, row) => sums.store(inSums(j, i), running[row]));
+        tile.forEach((i, row) => sums.store(inSums(j, i), sums.at(inSums(j, i), lanes).add(running[row])));
       });
     };
 
@@ -168,6 +169,7 @@ export function cpuTiledMethod(problem: Problem): Method {
     tasks: countTiles(problem, BLOCK.rows, columns),
     enoughTasks: ENOUGH_TASKS,
     shortestSpan: SHORTEST_SPAN,
+    longestSpan: tile.depth ** 2,
     run(job, whole) {
       const { workers } = job.capabilities;
       const blocksDown = Math.ceil(workers / countTiles(whole, whole.m, columns));

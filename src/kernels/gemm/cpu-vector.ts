@@ -28,6 +28,9 @@ const TASK_ELEMENTS = 2 ** 15;
 
 const VECTOR_BYTES = 32;
 
+/** Either kernel adds eight terms at a time, so this many make a chain of 512. */
+const LONGEST_SPAN = 4096;
+
 const add = (x: Value, y: Value): Value => x.add(y);
 
 /** Covers [0, count) with steps of `width`, and then what is left with steps of 1. */
@@ -79,6 +82,7 @@ export function cpuVectorMethod(problem: Problem): Method {
     tasks: countTiles(problem, rows, 1),
     enoughTasks: ENOUGH_TASKS,
     shortestSpan: problem.b ? Math.max(TASK_ELEMENTS / Math.min(problem.m, rows), 256) : Infinity,
+    longestSpan: LONGEST_SPAN,
     run: (job, whole) =>
       job.run(make(formOf(whole)), countTiles(whole, rows, 1), { problem: whole }, multiplyAdds(whole)),
   };

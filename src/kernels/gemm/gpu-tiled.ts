@@ -169,6 +169,7 @@ export function gpuTiledMethod(problem: Problem, { groupBytes, workers }: Capabi
     tasks: countTiles(problem, side, side),
     enoughTasks: (2 * workers * 128) / side,
     shortestSpan: 256,
+    longestSpan: 1024,
     run(job, whole) {
       const aligned = hasAlignedFactors(whole, WIDTH) && hasAlignedResult(whole, WIDTH);
       job.run(tiledProduct(formOf(whole), side, slice, aligned), countTiles(whole, side, side), { problem: whole });

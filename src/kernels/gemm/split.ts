@@ -1,4 +1,5 @@
-/** Long sums with few results, such as Vᵀ·w, are cut into parts, so that the whole device has work. */
+/** Long sums with few results, such as Vᵀ·w, are cut into parts, so that the whole device has work, and f32 does not drift. */
+import { drifts } from '../../compiler/math/sum.js';
 import type { Job } from '../../runtime/job.js';
 import { type BatchAxis, batchSize, depthStride, type Problem, sumTypeOf } from './problem.js';
 
@@ -9,16 +10,29 @@ export interface Method {
   readonly enoughTasks: number;
   /** The fewest terms that are worth a task of their own. */
   readonly shortestSpan: number;
+  /** The most terms that it can sum in f32 and keep five digits, if there is such a limit. */
+  readonly longestSpan?: number;
   run(job: Job, problem: Problem): void;
 }
 
 /** Parts start at a multiple of this, so that every kernel's lines stay aligned. */
 const SPAN_UNIT = 64;
 
+/** The parts' sums may take this share of the room that the factors do, so that they never cost much time. */
+const MOST_ROOM = 1 / 4;
+
+function partsForDigits(problem: Problem, { longestSpan = Infinity }: Method): number {
+  const { m, n, k, a, b } = problem;
+  if (!b || !drifts(sumTypeOf(a.buffer.type))) return 1;
+  const room = MOST_ROOM * (a.buffer.length + b.buffer.length);
+  return Math.floor(Math.min(k / longestSpan, room / (batchSize(problem) * m * n)));
+}
+
 /** Runs `problem` by `method`, and returns what is left to do, if anything: adding up its parts. */
 export function runInParts(job: Job, problem: Problem, method: Method): Problem | undefined {
   const { m, n, k, a, b, c, batch } = problem;
-  const wanted = Math.min(Math.floor(method.enoughTasks / method.tasks), Math.floor(k / method.shortestSpan));
+  const forTasks = Math.min(Math.floor(method.enoughTasks / method.tasks), Math.floor(k / method.shortestSpan));
+  const wanted = Math.max(forTasks, partsForDigits(problem, method));
   const span = Math.ceil(k / wanted / SPAN_UNIT) * SPAN_UNIT;
   if (wanted < 2 || span >= k) return void method.run(job, problem);
 

@@ -23,6 +23,7 @@ import {
   when,
   whileLoop,
 } from '../../compiler/language.js';
+import { drifts } from '../../compiler/math/sum.js';
 import { bytesOf, type DType, type ElementType } from '../../core/dtype.js';
 import { sequence, sizeOf, stridesOf } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
@@ -50,7 +51,7 @@ export interface RowTotals extends Totals {
   readonly finish?: (job: Job, partials: DeviceBuffer<DType>, tiles: number, count: number) => void;
 }
 
-/** Positions a CPU item: enough to hide the cost of handing it out, and few enough to keep a sum's rounding small. */
+/** Positions a CPU item: enough to hide the cost of handing it out. It sums them in f64. */
 const CPU_TILE = 4096;
 const CPU_LANES = 8;
 
@@ -64,6 +65,8 @@ const GPU_VECTOR = 16;
 const FULL_GRID = 2048;
 /** Vectors a thread that cost less than a second launch. */
 const STEPS_A_LAUNCH = 8;
+/** The most vectors that a thread adds one by one in f32, which keeps six digits. */
+const MOST_SINGLE_STEPS = 32;
 
 type SweepParams = {
   walker: WalkParam;
@@ -163,10 +166,10 @@ export function widestLanes(job: Job, walk: Walk, formulas: readonly Formula[]):
 }
 
 /** Positions a workgroup, where there are totals. */
-function gpuTile(lanes: number, rows: number, length: number): number {
+function gpuTile(lanes: number, rows: number, length: number, type: DType): number {
   const steps = Math.ceil(length / (GROUP * lanes));
   const each = steps <= STEPS_A_LAUNCH ? steps : Math.min(steps, Math.ceil((rows * steps) / FULL_GRID));
-  return Math.max(each, 1) * GROUP * lanes;
+  return Math.max(drifts(type) ? Math.min(each, MOST_SINGLE_STEPS) : each, 1) * GROUP * lanes;
 }
 
 /** Whether a large result is written straight through, in aligned vectors, and is not read on the way. */
@@ -189,7 +192,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const walk = walkWithin(job, domain, formulas, stores, totals ? 1 : 0);
   const widest = size === 1 ? 1 : widestLanes(job, walk, formulas);
   const lanes = !job.onGpu || ((rows === 1 || length % widest === 0) && walk.alignsTo(widest)) ? widest : 1;
-  const tile = !job.onGpu ? CPU_TILE : totals ? gpuTile(lanes, rows, length) : GROUP * lanes;
+  const tile = !job.onGpu ? CPU_TILE : totals ? gpuTile(lanes, rows, length, typeOfTotals(totals)) : GROUP * lanes;
   const tiles = Math.max(1, Math.ceil(length / tile));
   const isRead = walk.args.buffers.some((buffer) => buffer.allocation === totals?.out.allocation);
   const partials =
@@ -204,7 +207,12 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const program = kernelFor(['sweep', schedule, subgroups, lanes, streaming, monoid, type], walk, formulas, () => {
     const walker = walk.param(formulas, { aligned: job.onGpu || streaming, streaming });
     const params = { walker, out: output(type), offset: int, length: int, tile: int, tiles: int } as SweepParams;
-    const variant = { params, lanes, stores: stores.length, sum: new Accumulator({ monoid, formulas: totalled }) };
+    const variant = {
+      params,
+      lanes,
+      stores: stores.length,
+      sum: new Accumulator({ monoid, formulas: totalled }, !job.onGpu),
+    };
     return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
   });
   const offset = partials ? 0 : (totals?.offset ?? 0);

@@ -3,7 +3,6 @@ import {
   choose,
   constant,
   type Expr,
-  forRange,
   input,
   int,
   kernel,
@@ -13,10 +12,12 @@ import {
   type Source,
   struct,
   type Value,
+  type Variable,
   variable,
   view,
 } from '../../compiler/language.js';
 import { checkedAdd } from '../../compiler/math/integer.js';
+import { BLOCK, forTerms } from '../../compiler/math/sum.js';
 import type { DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -117,6 +118,18 @@ export type Fold = (earlier: Value, later: Value) => Value;
 export const SUM: Fold = checkedAdd;
 export const LAST: Fold = (_, later) => later;
 
+/** Folds the values from `begin` up to `end` into `result`, in order. A long sum does not drift. */
+export function foldRange(
+  fold: Fold,
+  result: Variable<Value>,
+  begin: Expr,
+  end: Expr,
+  valueAt: (at: Expr) => Value,
+): void {
+  const take = (at: Expr): void => result.set(fold(result, valueAt(at)));
+  forTerms(fold === SUM ? [result] : [], begin, end, take, { block: BLOCK.statistic });
+}
+
 const foldKernel = memo((type: DType, fold: Fold, permuted: boolean) => {
   const params = {
     starts: input('i32'),
@@ -131,7 +144,7 @@ const foldKernel = memo((type: DType, fold: Fold, permuted: boolean) => {
     const [begin, next] = [starts.at(run), run.add(1)];
     const end = choose(next.lt(runs), () => starts.at(next), length);
     const result = variable(valueAt(begin));
-    forRange(begin.add(1), end, (at) => result.set(fold(result, valueAt(at))));
+    foldRange(fold, result, begin.add(1), end, valueAt);
     out.store(run, result);
   });
 });

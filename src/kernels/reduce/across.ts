@@ -2,17 +2,7 @@
  * Totals down the columns of a domain, seen as a matrix with one column an output. An item sums a few rows of
  * neighbouring columns, and the items' totals are a shorter matrix, which is reduced in turn.
  */
-import {
-  forRange,
-  int,
-  type Kernel,
-  kernel,
-  lane,
-  type Memory,
-  output,
-  splat,
-  type Value,
-} from '../../compiler/language.js';
+import { int, type Kernel, kernel, lane, type Memory, output, splat, type Value } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
 import { sequence, sizeOf } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -22,7 +12,7 @@ import { widestLanes } from '../map/sweep.js';
 import { type Domain, kernelFor, type WalkArguments, type WalkParam } from '../map/walk.js';
 import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from './totals.js';
 
-/** Rows an item. More would save partial totals, and cost parallelism, cache and rounding. */
+/** Rows an item. More would save partial totals, and cost parallelism and cache. */
 const CHUNK = 64;
 
 type AcrossKernel = Kernel<{ walker: WalkArguments; out: DeviceBuffer; rows: number; columns: number; chunks: number }>;
@@ -37,7 +27,7 @@ function acrossKernel(walker: WalkParam, totals: Totals, type: DType, lanes: num
     const running = sum.start(sum.identity.map((none) => splat(none, lanes)));
     // A GPU's chunks are interleaved, so that neighbouring threads read neighbouring rows when those are short.
     const [begin, end, step] = onGpu ? [chunk, rows, chunks] : [chunk.mul(CHUNK), chunk.add(1).mul(CHUNK).min(rows), 1];
-    forRange(0, end.sub(begin).ceilDiv(step), (k) => {
+    sum.forTerms(running, 0, end.sub(begin).ceilDiv(step), (k) => {
       const row = begin.add(k.mul(step));
       sum.add(running, walker.evaluate(walker.seek(row.mul(columns).add(column)), lanes));
     });

@@ -17,17 +17,19 @@ import {
   type Value,
   variable,
 } from '../../compiler/language.js';
+import { doubled } from '../../compiler/math/sum.js';
 import type { DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import type { Formula } from '../map/formula.js';
+import { converted } from '../dense/strided.js';
+import { castTo, type Formula } from '../map/formula.js';
 import { type Domain, kernelFor, Walk, type WalkArguments, type WalkParam } from '../map/walk.js';
 import type { Cursor } from '../map/walker.js';
 import { AHEAD } from '../prefetch.js';
 import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
 
-/** More blocks use more cores, and keep a long sum's rounding small; each costs the clearing and adding of its bins. */
+/** More blocks use more cores; each costs the clearing and adding of its bins. */
 const LEAST_BLOCK = 2 ** 14;
 const MOST_BLOCKS = 2 ** 10;
 /** Once there are plenty of blocks for the cores, they grow to this size before there are more. */
@@ -182,8 +184,7 @@ const joinKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
   });
 });
 
-/** The totals of a domain of one axis, by key. */
-export function totalBins(job: Job, domain: Domain, bins: Bins, totals: Totals): DeviceBuffer<DType> {
+function totalInOwnType(job: Job, domain: Domain, bins: Bins, totals: Totals): DeviceBuffer<DType> {
   const { monoid, formulas } = totals;
   const { keys, count, block, windows, total } = bins;
   const [type, blocks] = [typeOfTotals(totals), windows.length / 3];
@@ -202,4 +203,11 @@ export function totalBins(job: Job, domain: Domain, bins: Bins, totals: Totals):
   job.run(join, Math.ceil(count / KEYS_AN_ITEM), { windows, blocks, count, partials, out }, total + count);
   job.free(partials);
   return out;
+}
+
+/** The totals of a domain of one axis, by key. A bin may take any number of terms, so sums are made in f64. */
+export function totalBins(job: Job, domain: Domain, bins: Bins, totals: Totals): DeviceBuffer<DType> {
+  const [{ monoid }, type] = [totals, typeOfTotals(totals)];
+  const formulas = totals.formulas.map((formula) => castTo(formula, monoid === 'sum' ? doubled(type) : type));
+  return converted(job, totalInOwnType(job, domain, bins, { monoid, formulas }), type);
 }

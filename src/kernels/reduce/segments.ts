@@ -96,7 +96,7 @@ function cpuKernel(params: SegmentParams, sum: Accumulator, lanes: number): Segm
           wide,
           terms.map((term, k) => ranks.lt(count).select(term, nothing[k])),
         );
-      forRange(next, whole, (at) => sum.add(wide, termsAt(at)), lanes);
+      sum.forTerms(wide, next, whole, (at) => sum.add(wide, termsAt(at)), lanes);
       // The rest is one more vector, less the lanes that belong to later segments: short rows then take no branch.
       when(
         end.sub(whole).ge(lanes),
@@ -168,7 +168,7 @@ const carryKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
     const segment = starts.at(index);
     when(segment.lt(starts.at(index.add(1))), () => {
       const running = sum.start();
-      forRange(ptr.at(segment).add(segment).div(tile), index, (earlier) =>
+      sum.forTerms(running, ptr.at(segment).add(segment).div(tile), index, (earlier) =>
         sum.add(running, sum.load(carries, earlier)),
       );
       sum.store(out as Memory<Value>, segment, sum.combine(running, sum.load(out, segment)));

@@ -10,6 +10,7 @@ import {
 } from '../../compiler/language.js';
 import { markInexact, markingAdd } from '../../compiler/math/integer.js';
 import { maximum, minimum } from '../../compiler/math/order.js';
+import { BLOCK, doubled, forTerms } from '../../compiler/math/sum.js';
 import { computeOf, type DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -38,7 +39,11 @@ export function typeOfTotals({ formulas }: Totals): DType {
 
 /** The totals' arithmetic inside a kernel, on lists with a value for each. */
 export class Accumulator {
-  constructor(private readonly totals: Totals) {}
+  /** With `isDoubled`, a running sum of f32 is kept in f64. */
+  constructor(
+    private readonly totals: Totals,
+    private readonly isDoubled = false,
+  ) {}
 
   get count(): number {
     return this.totals.formulas.length;
@@ -53,7 +58,7 @@ export class Accumulator {
     return formulas.map(({ dtype }) => {
       const [least, most] = dtype === 'i32' ? [-(2 ** 31), 2 ** 31 - 1] : [-Infinity, Infinity];
       const part = { sum: 0, wholeSum: 0, min: most, max: least }[monoid];
-      return constant(dtype, { re: part, im: part });
+      return constant(this.isDoubled && monoid === 'sum' ? doubled(computeOf(dtype)) : dtype, { re: part, im: part });
     });
   }
 
@@ -65,7 +70,24 @@ export class Accumulator {
   }
 
   add(running: readonly Variable<Value>[], values: readonly Value[]): void {
-    this.set(running, this.combine(running, values));
+    this.set(
+      running,
+      this.combine(
+        running,
+        values.map((value) => cast(value, running[0].type)),
+      ),
+    );
+  }
+
+  /** `forRange`, for a body that adds to `running`, which then does not drift. */
+  forTerms(
+    running: readonly Variable<Value>[],
+    begin: Expr | number,
+    end: Expr,
+    body: (index: Expr) => void,
+    step = 1,
+  ): void {
+    forTerms(this.totals.monoid === 'sum' ? running : [], begin, end, body, { step, block: BLOCK.statistic });
   }
 
   set(running: readonly Variable<Value>[], values: readonly Value[]): void {

@@ -3,7 +3,7 @@ import { foldLanes, forRange, kernel, memo, splat, type Value, variable } from '
 import type { Job } from '../../runtime/job.js';
 import { cpuWidth } from '../spmm/widths.js';
 import type { Product } from '../spmv/product.js';
-import { zeroOf } from '../semiring.js';
+import { forTermsIn, zeroOf } from '../semiring.js';
 import { type Sampling, samplingOf } from './problem.js';
 
 const ITEM_ENTRIES = 256;
@@ -19,7 +19,9 @@ const cpuKernel = memo((product: Product, outerIsLeft: boolean, width: number) =
       const [a, b] = [outer.at(entry).mul(depth), inner.at(entry).mul(depth)];
       const later = inner.at(entry.add(LOOKAHEAD).min(count.sub(1))).mul(depth);
       const sums = variable(splat<Value>(zeroOf(ring, type), width));
-      forRange(
+      forTermsIn(
+        ring,
+        [sums],
         0,
         whole,
         (k) => {

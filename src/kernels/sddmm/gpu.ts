@@ -4,7 +4,6 @@
  */
 import {
   type Expr,
-  forRange,
   groupKernel,
   input,
   memo,
@@ -16,13 +15,14 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
+import { LONGEST_PLAIN_SUM } from '../../compiler/math/sum.js';
 import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { powerAbove } from '../powers.js';
 import { gpuWidth } from '../spmm/widths.js';
 import type { Product } from '../spmv/product.js';
-import { zeroOf } from '../semiring.js';
+import { forTermsIn, zeroOf } from '../semiring.js';
 import { type Batches, PADDING } from './batches.js';
 import { type Sampling, samplingOf } from './problem.js';
 
@@ -46,6 +46,7 @@ const gpuKernel = memo(
     team: number,
     slots: number,
     size: number,
+    isDeep: boolean,
   ) => {
     const params = { sampling: samplingOf(product, outerIsLeft, true), places: input('i32') };
     return groupKernel('sddmm', { size, residents: RESIDENT_THREADS / size }, params, ({ sampling, places }, group) => {
@@ -74,7 +75,7 @@ const gpuKernel = memo(
         const [shared, others] = [load(outerLines, outerLine), innerLine.map((line) => load(innerLines, line))];
         sums.forEach((sum, k) => sum.set(shared.reduce((partial, one, j) => addTerm(partial, one, others[k][j]), sum)));
       };
-      forRange(member.mul(width), depth, addTerms, team * width);
+      forTermsIn(ring, isDeep ? sums : [], member.mul(width), depth, addTerms, team * width);
 
       const partials: Memory<Value> = group.shared(type, slots * (size + SKEW));
       sums.forEach((sum, k) => partials.store(thread.add(k * (size + SKEW)), sum));
@@ -103,6 +104,6 @@ export function gpuSddmm(job: Job, product: Product, outerIsLeft: boolean, sampl
   const usualTeam = vectors > TEAM.longLines ? TEAM.longLines : Math.min(vectors, TEAM.shortLines);
   const usualSize = tiled && fits(GROUP.byTiles) ? GROUP.byTiles : GROUP.byRows;
   const [team, size] = alone ? [TEAM.alone, GROUP.alone] : [usualTeam, usualSize];
-  const chosen = gpuKernel(product, outerIsLeft, subgroups, width, team, slots, size);
+  const chosen = gpuKernel(product, outerIsLeft, subgroups, width, team, slots, size, depth > team * LONGEST_PLAIN_SUM);
   job.run(chosen, Math.ceil((count * team) / size), { sampling, places });
 }

@@ -14,7 +14,6 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
-import { computeOf } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
@@ -74,14 +73,14 @@ function adderOf(sums: Memory<Value>, terms: Terms): Adder {
   };
 }
 
-function zeroSums(job: Job, { result, ring }: Arithmetic, { slots }: CpuSchedule): DeviceBuffer {
-  return filledWithZero(job, ring, computeOf(result), (slots + APART) * job.capabilities.workers);
+function zeroSums(job: Job, { sum, ring }: Arithmetic, { slots }: CpuSchedule): DeviceBuffer {
+  return filledWithZero(job, ring, sum, (slots + APART) * job.capabilities.workers);
 }
 
 /** Writes each row's columns in order, and with `arithmetic` its values in the same pass. `sums` is all zero between rows. */
 const fillKernel = memo((arithmetic: Arithmetic | undefined, isPacked: boolean, isHashed: boolean) => {
   const typed = arithmetic ?? REACHED;
-  const values = { sums: output(computeOf(typed.result)), terms: termsParam(typed) };
+  const values = { sums: output(typed.sum), terms: termsParam(typed) };
   const params = { ...rowParams, ...values, ptr: input('i32'), idx: output('i32') };
   return kernel('fillProductRows', params, (args, item) => {
     const [{ moves, sums, ptr, idx, terms }, slots] = [args, slotsOf(args, isHashed)];
@@ -118,7 +117,7 @@ export function fillOnCpu(job: Job, patterns: Patterns, survey: Survey, c: CsrIn
 
 /** Products that C has no entry for are added to slots that nothing reads. */
 const valuesKernel = memo((arithmetic: Arithmetic, isHashed: boolean) => {
-  const values = { sums: output(computeOf(arithmetic.result)), terms: termsParam(arithmetic) };
+  const values = { sums: output(arithmetic.sum), terms: termsParam(arithmetic) };
   return kernel('sumProductRows', { ...scheduleParams, ...values, c: csrIndex }, (args, item) => {
     const [{ c, sums, terms }, slots] = [args, slotsOf(args, isHashed)];
     forEachRow(args, item, (row) => {

@@ -17,6 +17,7 @@ import {
   variable,
   view,
 } from '../../compiler/language.js';
+import { addToPair, doubled } from '../../compiler/math/sum.js';
 import { computeOf, type DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -57,17 +58,34 @@ export function countProducts(job: Job, { a, b }: Patterns): Indices {
 export interface Arithmetic {
   readonly operands: readonly [DType, DType] | undefined;
   readonly result: DType;
+  /** What terms are computed and summed in. For a real result, c64 is a pair of f32 that stands in for f64. */
+  readonly sum: DType;
   readonly ring: Semiring;
 }
 
 export const arithmeticOf = memo((a: DType, b: DType, result: DType, ring: Semiring): Arithmetic => ({
   operands: [a, b],
   result,
+  sum: computeOf(result),
   ring,
 }));
 
+/** The same with twice the digits in its sums, where that is needed and can be had. */
+export const withLongSums = memo((arithmetic: Arithmetic, hasF64: boolean): Arithmetic => {
+  const sum = hasF64 ? doubled(arithmetic.sum) : arithmetic.sum === 'f32' ? 'c64' : arithmetic.sum;
+  if (arithmetic.ring !== PLUS_TIMES || sum === arithmetic.sum) return arithmetic;
+  return { ...arithmetic, sum, ring: hasF64 ? PLUS_TIMES : IN_PAIRS };
+});
+
+/** The later operand of a sum is always a single term. */
+const IN_PAIRS: Semiring = {
+  zero: () => 0,
+  add: (sum, term) => addToPair(sum, term.parts[0]),
+  mul: (a, b) => a.like(a.parts[0].mul(b.parts[0])),
+};
+
 /** Tells only whether any product reaches a position. */
-export const REACHED: Arithmetic = { operands: undefined, result: 'bool', ring: PLUS_TIMES };
+export const REACHED: Arithmetic = { operands: undefined, result: 'bool', sum: 'bool', ring: PLUS_TIMES };
 
 export interface Factors {
   readonly left?: DeviceBuffer<DType>;
@@ -104,10 +122,14 @@ export function termArguments(numeric: Numeric | undefined): TermArguments {
   return { left: numeric?.left, right: numeric?.right, alpha: numeric?.alpha ?? 1, out: numeric?.out };
 }
 
-export function termsParam({ operands, result, ring }: Arithmetic): Param<Terms, TermArguments> {
-  const type = computeOf(result);
+export function termsParam({ operands, result, sum: type, ring }: Arithmetic): Param<Terms, TermArguments> {
   const [leftType, rightType] = operands ?? [result, result];
-  const fields = struct({ left: input(leftType), right: input(rightType), alpha: scalar(type), out: output(result) });
+  const fields = struct({
+    left: input(leftType),
+    right: input(rightType),
+    alpha: scalar(computeOf(result)),
+    out: output(result),
+  });
   const factorOf =
     (values: Source<Value>) =>
     (at: Expr): Value =>
@@ -122,7 +144,7 @@ export function termsParam({ operands, result, ring }: Arithmetic): Param<Terms,
       left,
       right,
       term: (inA, inB) => ring.mul(left(inA), right(inB)),
-      finish: (inC, sum) => out.store(inC, scaled(alpha, sum)),
+      finish: (inC, sum) => out.store(inC, scaled(alpha, cast(sum, result))),
     };
   });
 }

@@ -19,7 +19,6 @@ import {
   when,
   whileLoop,
 } from '../../compiler/language.js';
-import { computeOf } from '../../core/dtype.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import { sequence } from '../../core/shape.js';
 import type { Indices } from '../../runtime/buffer.js';
@@ -99,7 +98,7 @@ const fillKernel = memo((arithmetic: Arithmetic | undefined, given: boolean) => 
     const length = number.lt(args.count).select(end.sub(begin), 0);
     const [begins, lengths, longest] = [group.shared('i32', GROUP), group.shared('i32', GROUP), group.shared('i32', 1)];
     const columns = given ? undefined : group.shared('i32', GROUP * (BATCH + 1));
-    const sums = arithmetic && group.shared(computeOf(arithmetic.result), GROUP * (BATCH + 1));
+    const sums = arithmetic && group.shared(arithmetic.sum, GROUP * (BATCH + 1));
     const slotOf = (owner: Expr, step: Expr): Expr => owner.mul(BATCH + 1).add(step);
 
     const cursors = cursorsOf(args, fromA, toA);

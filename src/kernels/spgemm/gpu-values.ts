@@ -16,7 +16,6 @@ import {
   when,
   whileLoop,
 } from '../../compiler/language.js';
-import { computeOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
@@ -35,11 +34,7 @@ const chunkKernel = memo((arithmetic: Arithmetic, capabilities: Capabilities) =>
     const { units, idx, terms } = args;
     const { thread, size } = group;
     const { fromA, toA, begin, end, isCut } = unitAt(units, args.merged.add(group.index));
-    const [columns, sums, count] = [
-      group.shared('i32', CHUNK),
-      group.shared(computeOf(arithmetic.result), CHUNK),
-      end.sub(begin),
-    ];
+    const [columns, sums, count] = [group.shared('i32', CHUNK), group.shared(arithmetic.sum, CHUNK), end.sub(begin)];
     const prepare = (k: Expr): void => {
       columns.store(k, idx.at(begin.add(k)));
       sums.store(k, terms.zero);

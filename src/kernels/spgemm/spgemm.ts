@@ -1,5 +1,6 @@
 /** C = alpha·A·B for CSR matrices: the pattern first, then the values. Memory follows the result, not the products. */
 import { bisect, choose, constant, input, kernel, output } from '../../compiler/language.js';
+import { drifts, LONGEST_PLAIN_SUM } from '../../compiler/math/sum.js';
 import type { DType } from '../../core/dtype.js';
 import { checkEntries, MAX_AXIS } from '../../core/limits.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -8,10 +9,19 @@ import type { CsrIndex } from '../levels/csr.js';
 import { scan } from '../primitives/scan.js';
 import { parentsOf } from '../primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../primitives/select.js';
+import { hybridWidths } from '../spmv/hybrid-split.js';
 import { type CpuSchedule, scheduleFor, survey } from './cpu-survey.js';
 import { countOnCpu, fillOnCpu, valuesOnCpu } from './cpu.js';
 import { cheaperDots, type Dots, dotsAt, sumDots } from './dots.js';
-import { type Arithmetic, csrIndex, type Factors, type Numeric, type Patterns, REACHED } from './factors.js';
+import {
+  type Arithmetic,
+  csrIndex,
+  type Factors,
+  type Numeric,
+  type Patterns,
+  REACHED,
+  withLongSums,
+} from './factors.js';
 import { binRows } from './gpu-bins.js';
 import { countMergedRows, fillMergedRows } from './gpu-merge.js';
 import { gatherRows } from './gpu-pattern.js';
@@ -22,6 +32,8 @@ import { sumChunks } from './gpu-values.js';
 export interface Symbolic extends Patterns {
   readonly c: CsrIndex;
   readonly schedule: CpuSchedule | Units | Dots;
+  /** Whether an entry may have so many terms that it would drift in f32. */
+  readonly hasLongSums?: boolean;
 }
 
 export interface Mask {
@@ -44,13 +56,23 @@ function* allocateRows(job: Job, { a, b }: Patterns, ptr: Indices): Steps<CsrInd
   return { rows: a.rows, cols: b.cols, nnz, ptr, idx: job.alloc('i32', nnz) };
 }
 
-function numericFor(job: Job, scaled: Scaled, { nnz }: CsrIndex): Numeric & { out: DeviceBuffer<DType> } {
-  return { ...scaled, out: job.alloc(scaled.arithmetic.result, nnz) };
+function numericFor(
+  job: Job,
+  scaled: Scaled,
+  { nnz }: CsrIndex,
+  hasLongSums = false,
+): Numeric & { out: DeviceBuffer<DType> } {
+  const arithmetic = hasLongSums ? withLongSums(scaled.arithmetic, job.capabilities.f64) : scaled.arithmetic;
+  return { ...scaled, arithmetic, out: job.alloc(scaled.arithmetic.result, nnz) };
 }
 
 /** The values of a product whose pattern is known. */
-export function productValues(job: Job, { a, b, c, schedule }: Symbolic, scaled: Scaled): DeviceBuffer<DType> {
-  const numeric = numericFor(job, scaled, c);
+export function productValues(
+  job: Job,
+  { a, b, c, schedule, hasLongSums }: Symbolic,
+  scaled: Scaled,
+): DeviceBuffer<DType> {
+  const numeric = numericFor(job, scaled, c, hasLongSums);
   if ('slots' in schedule) valuesOnCpu(job, { a, b }, schedule, c, numeric);
   else if ('ranges' in schedule) sumDots(job, { a, b }, schedule, numeric);
   else {
@@ -140,6 +162,10 @@ function* withinMask(job: Job, { a, b }: Patterns, mask: CsrIndex): Steps<Symbol
   return { a, b, c, schedule: schedule(c) };
 }
 
+function* hasLongRow(job: Job, a: CsrIndex): Steps<boolean> {
+  return Math.min(a.cols, a.nnz) > LONGEST_PLAIN_SUM && (yield* hybridWidths(job, a)).longest > LONGEST_PLAIN_SUM;
+}
+
 /** The positions that some product reaches and the mask allows; with `scaled`, their values too. */
 export function* spgemm(
   job: Job,
@@ -147,18 +173,19 @@ export function* spgemm(
   mask?: Mask,
   scaled?: Scaled,
 ): Steps<{ symbolic: Symbolic; values?: DeviceBuffer<DType> }> {
+  const hasLongSums = (!scaled || drifts(scaled.arithmetic.sum)) && (yield* hasLongRow(job, a));
   let symbolic: Symbolic;
-  if (mask?.complement === false) symbolic = yield* withinMask(job, { a, b }, mask.index);
+  if (mask?.complement === false) symbolic = { ...(yield* withinMask(job, { a, b }, mask.index)), hasLongSums };
   else {
     const method = yield* (job.onGpu ? onGpu : onCpu)(job, { a, b }, undefined);
     const counts = job.alloc('i32', a.rows + 1);
     method.count(counts);
     const whole = yield* allocateRows(job, { a, b }, counts);
-    const numeric = scaled && !mask ? numericFor(job, scaled, whole) : undefined;
+    const numeric = scaled && !mask ? numericFor(job, scaled, whole, hasLongSums) : undefined;
     const schedule = method.fill(whole, numeric);
-    if (!mask) return { symbolic: { a, b, c: whole, schedule }, values: numeric?.out };
+    if (!mask) return { symbolic: { a, b, c: whole, schedule, hasLongSums }, values: numeric?.out };
     const c = yield* withoutMasked(job, whole, mask.index);
-    symbolic = { a, b, c, schedule: method.schedule(c) };
+    symbolic = { a, b, c, schedule: method.schedule(c), hasLongSums };
   }
   return { symbolic, values: scaled && productValues(job, symbolic, scaled) };
 }

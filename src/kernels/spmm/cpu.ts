@@ -5,7 +5,7 @@
 import { type Expr, forRange, input, int, kernel, memo, output, variable } from '../../compiler/language.js';
 import { bytesOf, type DType } from '../../core/dtype.js';
 import type { Job } from '../../runtime/job.js';
-import { accumulate } from '../semiring.js';
+import { accumulate, forTermsIn } from '../semiring.js';
 import type { Product } from '../spmv/product.js';
 import { type Problem, workOn } from './problem.js';
 import { cpuWidth, slabStarts } from './widths.js';
@@ -34,7 +34,7 @@ const cpuKernel = memo((product: Product, masked: boolean, width: number, vector
     forRange(first, first.add(runLength).min(segments.count), (number) => {
       const segment = work.segment(number, starts);
       const sums = starts.map(() => variable(work.zeros));
-      forRange(segment.begin, segment.end, (entry) => {
+      forTermsIn(product.ring, sums, segment.begin, segment.end, (entry) => {
         if (prefetches) {
           const later = matrix.idx.at(entry.add(PREFETCH.entries).min(matrix.nnz.sub(1))).mul(pitch);
           for (const offset of offsets) x.prefetch(later.add(offset));

@@ -1,7 +1,8 @@
 /** Y = alpha·A·X + beta·Y, for a sparse A and row-major X and Y. */
-import { forRange, input, kernel, memo, variable, when } from '../../compiler/language.js';
+import { input, kernel, memo, variable, when } from '../../compiler/language.js';
 import type { Job } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
+import { forTermsIn } from '../semiring.js';
 import type { Product } from '../spmv/product.js';
 import { cpuSpmm } from './cpu.js';
 import { gpuSpmm } from './gpu.js';
@@ -17,7 +18,7 @@ const joinKernel = memo((product: Product, masked: boolean) => {
     const row = rows.at(first);
     when(ptr.at(row).eq(first), () => {
       const total = variable(work.zeros);
-      forRange(first, ptr.at(row.add(1)), (piece) =>
+      forTermsIn(product.ring, [total], first, ptr.at(row.add(1)), (piece) =>
         total.set(product.ring.add(total, pieceSums.at(work.placeOf(piece, column)))),
       );
       work.finish(row, [column], [total]);

@@ -71,7 +71,7 @@ const multiplyKernel = memo((product: Product) => {
   };
   return kernel('bsrSpmv', params, ({ side, ptr, idx, slots: addSlot, terms }, row) => {
     const [blockRow, within, sum] = [row.div(side), row.rem(side), variable(terms.zero)];
-    forRange(ptr.at(blockRow), ptr.at(blockRow.add(1)), (block) => {
+    terms.forTerms([sum], ptr.at(blockRow), ptr.at(blockRow.add(1)), (block) => {
       const first = idx.at(block).mul(side);
       forRange(0, side, (k) => addSlot(terms, sum, block.mul(side).add(k).mul(side).add(within), first.add(k)));
     });

@@ -3,7 +3,6 @@ import {
   breakIf,
   type Expr,
   foldLanes,
-  forRange,
   kernel,
   loop,
   memo,
@@ -44,7 +43,7 @@ export const cpuKernel = memo((product: Product, splits: boolean) =>
           const elements = terms.x.gather(sequence(LANES).map((lane) => idx.at(at.add(lane))));
           sums.set(terms.add(sums, terms.times(values.vectorAt(at, LANES), elements)));
         };
-        forRange(next, stop, addLanes, LANES);
+        terms.forTerms([sums], next, stop, addLanes, LANES);
         sum.set(foldLanes(sums.get(), terms.add));
         next.set(stop);
       });

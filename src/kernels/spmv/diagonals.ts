@@ -61,7 +61,7 @@ const gpuKernel = memo((product: Product) => {
   const params = { ...layout, slots: slotsParam(product.matrix), terms: vectors(product) };
   return kernel('diaSpmv', params, ({ rows, count, offsets, slots: addSlot, terms }, row) => {
     const sum = variable(terms.zero);
-    forRange(0, count, (diagonal) =>
+    terms.forTerms([sum], 0, count, (diagonal) =>
       addSlot(terms, sum, diagonal.mul(rows).add(row), offsets.at(diagonal).sub(rows).add(row)),
     );
     terms.finish(row, sum);

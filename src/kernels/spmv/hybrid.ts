@@ -59,7 +59,7 @@ const cpuKernel = memo((product: Product, hasCoo: boolean) =>
 );
 
 /** Neighbouring threads take neighbouring rows. Where rows are few and wide, `sharers` threads take a row's columns by turns. */
-const gpuKernel = memo((product: Product, hasCoo: boolean, sharers: number) =>
+const gpuKernel = memo((product: Product, hasCoo: boolean, sharers: number, isWide: boolean) =>
   groupKernel('ellSpmv', GROUP, paramsOf(product), ({ indices, values, rows, width, cooSums, terms }, group) => {
     const height = GROUP / sharers;
     const [row, share] = [group.index.mul(height).add(group.thread.rem(height)), group.thread.div(height)];
@@ -75,7 +75,7 @@ const gpuKernel = memo((product: Product, hasCoo: boolean, sharers: number) =>
         sum.set(column.ne(PADDING).select(terms.add(sum, terms.times(stored[k], elements[k])), sum)),
       );
     };
-    when(row.lt(rows), () => forRange(share, width, addColumns, UNROLL * sharers));
+    when(row.lt(rows), () => terms.forTerms(isWide ? [sum] : [], share, width, addColumns, UNROLL * sharers));
     const shares = sharers > 1 && group.shared(product.sum, GROUP);
     if (shares) {
       shares.store(group.thread, sum);
@@ -94,6 +94,7 @@ export function hybridSpmv(job: Job, product: Product, { rows, width, ell, coo }
   const cooSums = hasCoo ? cooRowSums(job, product, coo, rows, terms.x) : undefined;
   const args = { indices: ell.indices, values: ell.values, rows, width, cooSums, terms };
   if (!job.onGpu) return job.run(cpuKernel(product, hasCoo), Math.ceil(rows / CPU_ROWS), args, rows * (width + 1));
-  const sharers = width >= 32 * UNROLL && rows < job.capabilities.workers * THREADS_TO_FILL ? 16 : 1;
-  job.run(gpuKernel(product, hasCoo, sharers), Math.ceil((rows * sharers) / GROUP), args);
+  const isWide = width >= 32 * UNROLL;
+  const sharers = isWide && rows < job.capabilities.workers * THREADS_TO_FILL ? 16 : 1;
+  job.run(gpuKernel(product, hasCoo, sharers, isWide), Math.ceil((rows * sharers) / GROUP), args);
 }

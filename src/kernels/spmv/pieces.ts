@@ -2,7 +2,7 @@
  * Rows too long for one worker are summed in pieces. A layout's kernel leaves each piece's sum in a slot of its own,
  * and a second launch adds a row's pieces in order: no atomics, so one answer.
  */
-import { bisect, forRange, input, int, kernel, memo, variable, when } from '../../compiler/language.js';
+import { bisect, input, int, kernel, memo, variable, when } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
@@ -23,7 +23,7 @@ const joinKernel = memo((product: Product) => {
       const near = piece.add(FEW_PIECES).min(count);
       const end = bisect(piece, rows.at(near.sub(1)).eq(row).select(count, near), (other) => rows.at(other).ne(row));
       const total = variable(terms.zero);
-      forRange(piece.mul(sumsEach), end.mul(sumsEach), (at) => total.set(terms.add(total, sums.at(at))));
+      terms.forTerms([total], piece.mul(sumsEach), end.mul(sumsEach), (at) => total.set(terms.add(total, sums.at(at))));
       terms.finish(row, total);
     });
   });

@@ -12,14 +12,16 @@ import {
   struct,
   unpack,
   type Value,
+  type Variable,
   variable,
   view,
   when,
 } from '../../compiler/language.js';
+import { doubled } from '../../compiler/math/sum.js';
 import { computeOf, type DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
-import { scaled, type Semiring, zeroOf } from '../semiring.js';
+import { forTermsIn, PLUS_TIMES, scaled, type Semiring, zeroOf } from '../semiring.js';
 
 /** The types and the semiring of a product. There is one object for each, so that it can key a `memo`. */
 export interface Product {
@@ -39,6 +41,13 @@ export const productOf = memo((matrix: DType, x: DType, y: DType, ring: Semiring
   ring,
 }));
 
+/** The same product with its sums in f64, for a CPU layout that keeps the sums of long rows in memory. */
+export const withDoubleSums = memo((product: Product): Product =>
+  product.ring === PLUS_TIMES && doubled(product.sum) !== product.sum
+    ? { ...product, sum: doubled(product.sum) }
+    : product,
+);
+
 export interface Vectors {
   readonly x: DeviceBuffer<DType>;
   readonly y: DeviceBuffer<DType>;
@@ -54,6 +63,14 @@ export interface Terms {
   readonly y: Source<Value>;
   readonly zero: Value;
   add(a: Value, b: Value): Value;
+  /** `forRange`, for a body that adds to `sums`, which then do not drift. */
+  forTerms(
+    sums: readonly Variable<Value>[],
+    begin: Expr | number,
+    end: Expr,
+    body: (at: Expr) => void,
+    step?: number,
+  ): void;
   /** A stored value times an element of x. */
   times(value: Value, element: Value): Value;
   /** Writes the result for a row whose sum is complete, or for as many rows from there as `sum` has lanes. */
@@ -66,15 +83,17 @@ export interface Terms {
 
 export function vectors(product: Product): Param<Terms, Vectors> {
   const { ring, sum: type } = product;
-  const fields = struct({ x: input(product.x), y: output(product.y), alpha: scalar(type), beta: scalar(type) });
+  const rounded = computeOf(product.y);
+  const fields = struct({ x: input(product.x), y: output(product.y), alpha: scalar(rounded), beta: scalar(rounded) });
   return view(fields, ({ x, y, alpha, beta }) => ({
     x,
     y,
     zero: zeroOf(ring, type),
     add: ring.add,
+    forTerms: (...range) => forTermsIn(ring, ...range),
     times: (value, element) => ring.mul(cast(value, type), cast(element, type)),
     finishEach(rowOf, sums) {
-      const results = unpack(scaled(alpha, sums));
+      const results = unpack(scaled(alpha, cast(sums, rounded)));
       when(
         beta.ne(0),
         () => results.forEach((result, lane) => y.update(rowOf(lane), (old) => result.add(scaled(beta, old)))),
@@ -82,7 +101,7 @@ export function vectors(product: Product): Param<Terms, Vectors> {
       );
     },
     finishRange(begin, end, sumOf) {
-      const resultOf = (row: Expr): Value => scaled(alpha, sumOf(row));
+      const resultOf = (row: Expr): Value => scaled(alpha, cast(sumOf(row), rounded));
       when(
         beta.ne(0),
         () => forRange(begin, end, (row) => y.store(row, resultOf(row).add(scaled(beta, y.at(row))))),
@@ -90,7 +109,7 @@ export function vectors(product: Product): Param<Terms, Vectors> {
       );
     },
     finish(row, sum) {
-      const result = variable(scaled(alpha, sum));
+      const result = variable(scaled(alpha, cast(sum, rounded)));
       when(beta.ne(0), () => result.set(result.add(scaled(beta, y.vectorAt(row, sum.lanes)))));
       y.store(row, result);
     },

@@ -13,7 +13,7 @@ import {
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { type Fold, SUM } from '../primitives/runs.js';
+import { type Fold, foldRange, SUM } from '../primitives/runs.js';
 import { sort } from '../primitives/sort.js';
 
 const UNCHECKED_SUM: Fold = (earlier, later) => earlier.add(later);
@@ -29,11 +29,11 @@ const putKernel = memo((type: DType, fold: Fold, pass: Pass) => {
     when(pass === 'final' ? isFirst.and(flag.at(0).eq(0)) : isFirst, () => {
       const [at, result] = [variable(first), variable<Value>(target.at(place))];
       loop(() => {
-        result.set(fold(result, values.at(at)));
         at.set(at.add(1));
         breakIf(at.eq(count));
         breakIf(places.at(at).ne(place));
       });
+      foldRange(fold, result, first, at, (each) => values.at(each));
       if (pass !== 'trial') target.store(place, result);
     });
   });

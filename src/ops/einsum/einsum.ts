@@ -5,18 +5,18 @@ import { computeOf, type DType, promote } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import { imaginaryPart, isZero, realPart, toScalar } from '../../core/scalar.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
-import { filled } from '../../kernels/dense/fill.js';
 import { mostFactors } from '../../kernels/einsum/fused.js';
 import type { Term } from '../../kernels/map/term.js';
 import { checkSupported } from '../../runtime/job.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
-import { astype, map, mapStored } from '../elementwise/map.js';
+import { astype, map } from '../elementwise/map.js';
 import { toDense } from '../structure/convert.js';
+import { evaluateFilled } from './fill.js';
 import { contractFused } from './fused.js';
-import { arranged, diagonalOf, type Indexed, OPERATION, shapeOf, sumTo } from './indexed.js';
+import { arranged, diagonalOf, type Indexed, OPERATION, sumTo } from './indexed.js';
 import { contractDense, contractSparse } from './pairs.js';
 import { type Estimate, givesSparse, planEinsum, type Step } from './plan.js';
-import { distinct, type Equation, parseEquation } from './subscripts.js';
+import { type Equation, parseEquation } from './subscripts.js';
 
 /** Each operand's every pair is weighed at each step, so planning takes the cube of this. */
 const MOST_OPERANDS = 64;
@@ -85,19 +85,6 @@ function evaluate(equation: Equation, operands: readonly Indexed[], sparse: bool
   return result.kind === 'sparse' && !sparse ? toDense(result, OPERATION) : result;
 }
 
-/** With a fill f, A = S + f·1, where S stores each entry less f, and 1 is an outer product of vectors of ones. */
-function evaluateFilled(equation: Equation, term: Indexed<Sparse>, others: readonly Indexed[]): Tensor {
-  const { device, dtype, fill } = term.array;
-  const shifted = { ...mapStored(OPERATION, [term.array], (value: Term) => value.sub(fill)), fill: 0 };
-  const ones = distinct(term.indexes).map((index) => {
-    const shape = shapeOf(term, [index]);
-    const array = makeDense(OPERATION, { device, dtype, shape }, (job) => filled(job, dtype, shape[0], 1));
-    return { array, indexes: [index] };
-  });
-  const parts = [[{ ...term, array: shifted }], ones].map((own) => evaluate(equation, [...own, ...others], false));
-  return map(OPERATION, parts, (stored: Term, implicit: Term) => stored.add(implicit.mul(fill)));
-}
-
 /** A sum of no terms. */
 function zeros({ device }: Tensor, dtype: DType, shape: Shape, sparse: boolean): Tensor {
   if (!sparse) return makeDense(OPERATION, { device, dtype, shape }, (job) => job.zeros(dtype, sizeOf(shape)));
@@ -132,7 +119,8 @@ export function einsum(subscripts: unknown, arrays: readonly Tensor[]): Tensor {
   const fill = stored[0]?.array.fill ?? 0;
   if (stored.length === 1 && !sparse && !isZero(fill) && Number.isFinite(realPart(fill) + imaginaryPart(fill))) {
     const others = terms.filter((term) => term !== stored[0]);
-    return converted(evaluateFilled(equation, stored[0], others), dtype);
+    const densely = (operands: readonly Indexed[]): Tensor => evaluate(equation, operands, false);
+    return converted(evaluateFilled(stored[0], others, equation.output, densely), dtype);
   }
   for (const { array } of stored) checkZeroFill(OPERATION, array);
   return converted(evaluate(equation, terms, sparse, dtype === 'bool'), dtype);

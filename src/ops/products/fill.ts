@@ -1,18 +1,17 @@
-/**
- * Products of a dense operand and a sparse one with a fill f: A = S + f·1·1ᵀ, where S stores each entry less f. Both
- * terms are summed in the compute type.
- */
-import { type Dense, makeDense, type Sparse } from '../../arrays/array.js';
+/** Products of a dense operand and a sparse one with a fill f. S is the sparse one with each stored entry less f. */
+import { type Dense, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
 import { computeOf, type DType } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
-import { imaginaryPart, realPart, showScalar, toScalar } from '../../core/scalar.js';
-import { filled } from '../../kernels/dense/fill.js';
+import { imaginaryPart, realPart, type Scalar, showScalar, toScalar } from '../../core/scalar.js';
+import type { Csr } from '../../kernels/levels/csr.js';
 import type { Term } from '../../kernels/map/term.js';
+import { addFillTerms } from '../../kernels/spmv/fill.js';
 import type { StreamOptions } from '../../runtime/device.js';
-import { map, mapStored } from '../elementwise/map.js';
-import { multiplyDense } from './dense.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { andThen, type Body } from '../../runtime/perform.js';
+import { mapStored } from '../elementwise/map.js';
 import { deliver, type MaskedOptions } from './deliver.js';
-import type { Result } from './output.js';
+import { denseProduct, type Result, type Target } from './output.js';
 
 /** S, for a product whose result has `dtype`. */
 export function lessFill(operation: string, sparse: Sparse, dtype: DType, options: StreamOptions): Sparse {
@@ -27,22 +26,34 @@ export function lessFill(operation: string, sparse: Sparse, dtype: DType, option
   return { ...mapStored(operation, [sparse], shift, { stream: options.stream }), fill: 0 };
 }
 
-/** Adds the rank-one term to `stored`, which is the product with S. */
+/** A product as Y = A·X. */
+export interface Filled {
+  /** A's own entries, by rows. */
+  readonly rows: Body<Csr>;
+  readonly fill: Scalar;
+  /** Its first axis is the one that is summed over. */
+  readonly x: Dense;
+  /** The result's axes, in the order that Y has them. */
+  readonly order: readonly number[];
+}
+
+/** The whole product, given `stored`, which is the product with S in the dtype of its sums. */
 export function plusFill(
   operation: string,
   stored: Dense,
-  { sparse, dense, sparseFirst }: { sparse: Pick<Sparse, 'shape' | 'fill'>; dense: Dense; sparseFirst: boolean },
+  { rows, fill, x, order }: Filled,
   result: Result,
   options: MaskedOptions,
 ): Dense {
-  const { device, dtype } = stored;
-  const inner = { stream: options.stream, ring: options.ring };
-  const fill = toScalar(operation, sparse.fill, dtype);
-  const length = sparse.shape[sparseFirst ? sparse.shape.length - 1 : 0];
-  const shape = sparse.shape.length === 1 ? [length] : sparseFirst ? [1, length] : [length, 1];
-  const fills = makeDense(operation, { device, dtype, shape }, (job) => filled(job, dtype, length, fill), inner);
-  const [left, right] = sparseFirst ? [fills, dense] : [dense, fills];
-  const rankOne = multiplyDense(operation, left, right, inner);
-  const total = map(operation, [stored, rankOne], (s: Term, r: Term) => s.add(r), inner);
-  return deliver(operation, total as Dense, result, options);
+  const finish = (job: Job, { y }: Target): Steps<void> | undefined =>
+    andThen(rows(job), (csr): undefined => {
+      const buffers = { x: rowMajor(job, x), stored: rowMajor(job, transposed(stored, order)), y };
+      addFillTerms(job, csr, toScalar(operation, fill, y.type), buffers);
+    });
+  const { device, dtype, shape } = stored;
+  const total = denseProduct(operation, { device, dtype, shape }, [], { stream: options.stream }, finish, order);
+  const isFinal =
+    dtype === result.dtype &&
+    [options.alpha, options.beta, options.out, options.allowed].every((option) => option === undefined);
+  return isFinal ? total : deliver(operation, total, result, options);
 }

@@ -7,6 +7,7 @@ import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
 import { inNode } from '../../core/node.js';
 import { sequence, sizeOf } from '../../core/shape.js';
+import type { Csr } from '../../kernels/levels/csr.js';
 import { opposite, PLUS_TIMES } from '../../kernels/semiring.js';
 import type { Matrices } from '../../kernels/spmm/problem.js';
 import { cutIntoSegments, wordsFor } from '../../kernels/spmm/segments.js';
@@ -15,6 +16,7 @@ import { depthFor, stagedSpmm, suitsStages } from '../../kernels/spmm/staged/mul
 import { packCells } from '../../kernels/spmm/staged/pack.js';
 import { type Product, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
+import { andThen, type Body } from '../../runtime/perform.js';
 import { spmv } from '../spmv/multiply.js';
 import { reshape } from '../structure/reshape.js';
 import type { MaskedOptions } from './deliver.js';
@@ -46,17 +48,25 @@ function leadingWith(first: number, rank: number): number[] {
   return [first, ...sequence(rank).filter((axis) => axis !== first)];
 }
 
+/** The product as Y = A·X: A, the dense operand's axes in the order that X has them, and the result's in Y's. */
+function byRows(
+  operation: string,
+  { sparse, dense, sparseFirst }: MixedOperands,
+): { matrix: Sparse; axes: number[]; order: number[] } {
+  const rank = dense.shape.length;
+  // The dense operand's axis that is summed over stands where the sparse one's other axis does in the result.
+  const axes = leadingWith(sparseFirst ? Math.max(rank - 2, 0) : rank - 1, rank);
+  if (sparse.shape.length === 2) return { matrix: sparseFirst ? sparse : transposed(sparse), axes, order: axes };
+  return { matrix: reshape(sparse, [1, ...sparse.shape], operation), axes, order: sequence(rank - 1) };
+}
+
 /** The product of the stored entries. */
 function multiplyStored(operation: string, operands: MixedOperands, result: Result, options: MaskedOptions): Dense {
   const { sparse, dense, sparseFirst } = operands;
   const { allowed } = options;
   const ring = sparseFirst ? options.ring : opposite(options.ring);
   const isMatrix = sparse.shape.length === 2;
-  const matrix = !isMatrix
-    ? reshape(sparse, [1, ...sparse.shape], operation)
-    : sparseFirst
-      ? sparse
-      : transposed(sparse);
+  const { matrix, axes, order } = byRows(operation, operands);
   const rank = dense.shape.length;
   const isOneColumn = rank === 1 || (sparseFirst && rank === 2 && dense.shape[1] === 1);
   if (isMatrix && isOneColumn && !allowed) return spmv(matrix, dense, sparseFirst ? options : { ...options, ring });
@@ -64,9 +74,6 @@ function multiplyStored(operation: string, operands: MixedOperands, result: Resu
   // Each row is at least one segment. Too many are refused here, before the result is allocated.
   if (sizeOf(result.shape) > 0) wordsFor(operation, matrix.shape[0]);
 
-  // The dense operand's axis that is summed over stands where the sparse one's other axis does in the result.
-  const axes = leadingWith(sparseFirst ? Math.max(rank - 2, 0) : rank - 1, rank);
-  const order = isMatrix ? axes : sequence(rank - 1);
   const product = productOf(sparse.dtype, dense.dtype, result.dtype, ring);
   const multiply = (job: Job, { y, alpha, beta }: Target): Steps<void> | undefined => {
     if (y.length === 0) return undefined;
@@ -97,5 +104,8 @@ export function multiplyMixed(
   const { stream, ring, allowed } = options;
   const working = { ...result, dtype: shifted.dtype };
   const stored = multiplyStored(operation, { ...operands, sparse: shifted }, working, { stream, ring, allowed });
-  return plusFill(operation, stored, operands, result, options);
+  const { matrix, axes, order } = byRows(operation, operands);
+  const rows: Body<Csr> = (job) => andThen(entriesIn(job, matrix, CSR), ({ csr }) => csr);
+  const filled = { rows, fill: sparse.fill, x: transposed(operands.dense, axes), order };
+  return plusFill(operation, stored, filled, result, options);
 }

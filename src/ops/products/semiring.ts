@@ -55,8 +55,13 @@ const ringOf = memo((add: Formula, mul: Formula, zeroSlot: number): Semiring => 
     varyingZero: (dtype) => callScalar(dtype, zeroSlot),
     add: code(add),
     mul: code(mul),
+    sums: isSum(add),
   };
 });
+
+function isSum({ kind, args }: Formula): boolean {
+  return kind === 'add' && args[0] !== args[1] && args.every((arg) => arg.kind === 'operand');
+}
 
 function widened(value: Value, lanes: number): Value {
   return value.lanes === lanes ? value : pack(sequence(lanes).map(() => value));

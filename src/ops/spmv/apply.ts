@@ -3,6 +3,7 @@ import type { Dense } from '../../arrays/array.js';
 import { promote } from '../../core/dtype.js';
 import { ArgumentError, DTypeError } from '../../core/errors.js';
 import { isZero, showScalar } from '../../core/scalar.js';
+import type { Csr } from '../../kernels/levels/csr.js';
 import { PLUS_TIMES } from '../../kernels/semiring.js';
 import { deliver, type MaskedOptions } from '../products/deliver.js';
 import { plusFill } from '../products/fill.js';
@@ -13,7 +14,7 @@ import { checkUnscaled, resolveSemiring } from '../products/semiring.js';
 import { multiplyVector, resultOf } from './multiply.js';
 import type { Planned } from './plan.js';
 
-/** The product of a plan's stored entries, and then the rank-one term of its fill. */
+/** The product of a plan's stored entries, and then the terms of its fill. */
 function applyWithFill(planned: Planned, x: Dense, options: MaskedOptions): Dense {
   if (options.ring !== PLUS_TIMES) {
     throw new ArgumentError(
@@ -28,7 +29,8 @@ function applyWithFill(planned: Planned, x: Dense, options: MaskedOptions): Dens
   }
   const stored = applyStored({ ...planned, dtype: planned.packedDType }, x, { stream: options.stream });
   const result = { device: stored.device, dtype: planned.dtype, shape: stored.shape };
-  return plusFill('apply', stored, { sparse: planned, dense: x, sparseFirst: true }, result, options);
+  const filled = { rows: () => planned.data.value.rows as Csr, fill: planned.fill, x, order: stored.order };
+  return plusFill('apply', stored, filled, result, options);
 }
 
 function applyStored(planned: Planned, x: Dense, options: ProductOptions): Dense {

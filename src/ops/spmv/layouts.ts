@@ -1,5 +1,6 @@
 /** Each layout, made from CSR on the device. */
 import type { Entries } from '../../arrays/entries.js';
+import { LONGEST_PLAIN_SUM } from '../../compiler/math/sum.js';
 import { bytesOf } from '../../core/dtype.js';
 import { LimitError } from '../../core/errors.js';
 import { csrSpmv, scheduleTiles } from '../../kernels/spmv/csr.js';
@@ -11,7 +12,7 @@ import { hybridSpmv } from '../../kernels/spmv/hybrid.js';
 import { hybridWidths, splitHybrid } from '../../kernels/spmv/hybrid-split.js';
 import { panelSpmv } from '../../kernels/spmv/panels/multiply.js';
 import type { Panels } from '../../kernels/spmv/panels/panels.js';
-import type { Product, Vectors } from '../../kernels/spmv/product.js';
+import { type Product, type Vectors, withDoubleSums } from '../../kernels/spmv/product.js';
 import { sellSpmv, sharesFor, sliceStyleFor } from '../../kernels/spmv/sell/multiply.js';
 import { outlineSlices } from '../../kernels/spmv/sell/outline.js';
 import { packIndex, packValues, shareSlices } from '../../kernels/spmv/sell/pack.js';
@@ -53,8 +54,15 @@ export function widthsOf(job: Job, { pattern }: Entries): Steps<{ longest: numbe
   return pattern.derive(job, hybridWidths, () => hybridWidths(job, pattern.csr));
 }
 
+/** On a CPU these layouts add a row's terms one by one, in memory. Where a row is long, they must do so in f64. */
+function* productFor(job: Job, entries: Entries): Steps<(product: Product) => Product> {
+  const isLong = !job.onGpu && (yield* widthsOf(job, entries)).longest > LONGEST_PLAIN_SUM;
+  return isLong ? withDoubleSums : (product) => product;
+}
+
 export function* packHybrid(job: Job, entries: Entries, layout: 'coo' | 'ell' | 'hyb', width: number): Steps<Packed> {
   const hybrid = yield* splitHybrid(job, entries.csr, width);
+  const steady = yield* productFor(job, entries);
   const { ell, coo } = hybrid;
   const { nnz } = entries.pattern;
   return {
@@ -63,7 +71,7 @@ export function* packHybrid(job: Job, entries: Entries, layout: 'coo' | 'ell' | 
     slots: ell.values.length + coo.values.length,
     width,
     summary: `ELL of width ${width} holds ${percent(nnz - coo.values.length, nnz)} of the entries, and COO the rest`,
-    multiply: (later, product, terms) => hybridSpmv(later, product, hybrid, terms),
+    multiply: (later, product, terms) => hybridSpmv(later, steady(product), hybrid, terms),
   };
 }
 
@@ -102,14 +110,15 @@ export function* packSell(job: Job, entries: Entries): Steps<Packed> {
   };
 }
 
-export function packBands(job: Job, { csr }: Entries): Packed {
+export function* packBands(job: Job, entries: Entries): Steps<Packed> {
+  const [{ csr }, steady] = [entries, yield* productFor(job, entries)];
   const bands = toBands(job, csr);
   return {
     layout: 'coo',
     buffers: [bands.cuts, bands.ends, bands.index, bands.values],
     slots: csr.nnz,
     summary: 'bands of rows, each sorted by column, with 4 bytes of index an entry',
-    multiply: (later, product, terms) => bandSpmv(later, product, bands, terms),
+    multiply: (later, product, terms) => bandSpmv(later, steady(product), bands, terms),
   };
 }
 
@@ -124,15 +133,16 @@ export function packedPanels(panels: Panels): Packed {
   };
 }
 
-export function* packDiagonals(job: Job, { csr }: Entries): Steps<Packed> {
-  const diagonals = yield* toDiagonals(job, csr);
+export function* packDiagonals(job: Job, entries: Entries): Steps<Packed> {
+  const steady = yield* productFor(job, entries);
+  const diagonals = yield* toDiagonals(job, entries.csr);
   const { offsets, slots } = diagonals;
   return {
     layout: 'dia',
     buffers: [offsets, slots.values, slots.stored],
     slots: slots.values.length,
     summary: `${offsets.length} diagonals`,
-    multiply: (later, product, terms) => diagonalSpmv(later, product, diagonals, terms),
+    multiply: (later, product, terms) => diagonalSpmv(later, steady(product), diagonals, terms),
   };
 }
 

@@ -10,6 +10,7 @@ import { inNode } from '../../core/node.js';
 import { checkChoice, checkInteger } from '../../core/options.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
+import type { Csr } from '../../kernels/levels/csr.js';
 import { suitsBands } from '../../kernels/spmv/bands/suits.js';
 import { isSmall } from '../../kernels/spmv/csr.js';
 import { panelsIfFaster } from '../../kernels/spmv/panels/choose.js';
@@ -62,7 +63,8 @@ export interface Planned {
   readonly fill: Scalar;
   /** The dtype of the packed values, which are the entries less the fill. */
   readonly packedDType: DType;
-  readonly data: Later<{ readonly packed: Packed; readonly description: PlanDescription }>;
+  /** With a fill, `rows` has the entries as they are, for the rows in which it would cancel. */
+  readonly data: Later<{ readonly packed: Packed; readonly description: PlanDescription; readonly rows?: Csr }>;
 }
 
 /** Below this many entries a product takes no longer than its call, whatever the layout. */
@@ -79,7 +81,8 @@ const [USUAL_BLOCK, LARGEST_BLOCK] = [2, 64];
 
 export function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   if (entries.pattern.nnz < WORTH_PACKING) return [yield* packCsr(job, entries), 'too few entries for packing to pay'];
-  if (yield* suitsBands(job, entries.csr)) return [packBands(job, entries), 'the columns are scattered past the cache'];
+  if (yield* suitsBands(job, entries.csr))
+    return [yield* packBands(job, entries), 'the columns are scattered past the cache'];
   if (isSmall(job, entries.csr) && entries.csr.rows < FEW_ROWS * job.capabilities.workers)
     return [yield* packCsr(job, entries), 'too few rows for slices to fill the card'];
   // Only CUDA has room for panels, so a browser's bundle can do without them.
@@ -147,7 +150,7 @@ export function plan(matrix: Sparse, options: PlanOptions = {}): Planned {
         reason: `${why}: ${packed.summary}`,
         ...(packed.width !== undefined && { width: packed.width }),
       };
-      return { packed, description };
+      return { packed, description, rows: stored === matrix ? undefined : (yield* entriesIn(job, matrix, CSR)).csr };
     },
     options,
   );

@@ -18,6 +18,7 @@ import {
   variable,
   when,
 } from '../../../compiler/language.js';
+import { drifts } from '../../../compiler/math/sum.js';
 import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import type { Capabilities } from '../../../runtime/backend.js';
@@ -38,6 +39,8 @@ const LINES_A_LOAD = GROUP / SUBGROUP;
 /** Copying pays if a block uses a line this many times, and the workgroups fill this much of the card's turns. */
 const LEAST_USES = 6;
 const LEAST_FILL = 0.7;
+/** A thread adds a whole row's terms one by one, so in f32 longer rows than this are left to be cut into segments. */
+const LONGEST_SINGLE_ROW = 4096;
 
 const widthOf = ({ x }: Product): number => VECTOR_BYTES / bytesOf(x);
 const slabsOf = (product: Product, columns: number): number => Math.ceil(columns / widthOf(product) / SUBGROUP);
@@ -56,6 +59,7 @@ export function suitsStages(
 ): boolean {
   const isPlain = product.x === product.sum && (product.x === 'f32' || product.x === 'f64') && !allowed;
   if (!isPlain || !isRoomy(capabilities) || columns % widthOf(product) !== 0) return false;
+  if (drifts(product.sum) && nnz > LONGEST_SINGLE_ROW * rows) return false;
   const { workers } = capabilities;
   const turns = Math.ceil((Math.ceil(rows / BLOCK_ROWS) * slabsOf(product, columns)) / workers);
   const fill = (rows * columns) / (turns * workers * BLOCK_ROWS * SUBGROUP * widthOf(product));

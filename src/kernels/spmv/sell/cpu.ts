@@ -81,7 +81,7 @@ function sumLanes({ halves, words, values, terms }: Args, slice: Slice, masked: 
 
   function addGathered(indices: Source, from: Expr, columnOf: (index: Expr) => Expr): void {
     const lengths = masked ? sums.map((_, part) => lengthsOf(part * width)) : [];
-    forRange(0, steps, (step) => {
+    terms.forTerms(sums, 0, steps, (step) => {
       const first = from.add(step.mul(CPU_LANES));
       indices.prefetch(first.add(AHEAD));
       addStep(
@@ -96,7 +96,7 @@ function sumLanes({ halves, words, values, terms }: Args, slice: Slice, masked: 
   const addWide = (): void => addGathered(words, columnStart.shr(1), (index) => index);
   when(
     slice.is('SHARED'),
-    () => forRange(0, steps, addShared),
+    () => terms.forTerms(sums, 0, steps, addShared),
     () => when(slice.is('NARROW'), addNarrow, addWide),
   );
   return sums.map((sum) => sum.get());
