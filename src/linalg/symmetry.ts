@@ -5,7 +5,7 @@ import type { Csr } from '../kernels/levels/csr.js';
 import { mirrorPlaces } from '../kernels/levels/mirror.js';
 import { compute, inOrder } from '../kernels/map/compute.js';
 import type { Term } from '../kernels/map/term.js';
-import type { Operand } from '../kernels/map/walk.js';
+import type { WalkOperand } from '../kernels/map/walk.js';
 import { parentsOf } from '../kernels/primitives/search.js';
 import type { Indices } from '../runtime/buffer.js';
 import type { Job, Steps } from '../runtime/job.js';
@@ -21,7 +21,7 @@ function* findEntry(
   job: Job,
   A: Csr,
   diagonal: Vector,
-  extra: (rows: Indices) => Operand[],
+  extra: (rows: Indices) => WalkOperand[],
   test: (value: Term, scale: Term, ...others: Term[]) => Term,
 ): Steps<Position | undefined> {
   if (A.nnz === 0) return undefined;
@@ -38,7 +38,7 @@ function* findEntry(
 /** An entry that is not, to rounding, the conjugate of its mirror image; or is not finite. */
 export function findAsymmetricEntry(job: Job, A: Csr, diagonal: Vector): Steps<Position | undefined> {
   const tolerance = ROUNDINGS * epsilonOf(A.values.type);
-  const mirrors = (rows: Indices): Operand[] => [valuesAt(A.values, mirrorPlaces(job, A, rows))];
+  const mirrors = (rows: Indices): WalkOperand[] => [valuesAt(A.values, mirrorPlaces(job, A, rows))];
   return findEntry(job, A, diagonal, mirrors, (value, scale, mirror) =>
     value.sub(mirror.conj()).abs().le(scale.maximum(value.abs()).mul(tolerance)).not(),
   );
@@ -51,6 +51,6 @@ export function* findIndefiniteEntry(job: Job, A: Csr, diagonal: Vector): Steps<
     computed(job, [diagonal], (entry) => entry.real.gt(0).not()),
   );
   if (row >= 0) return [row, row];
-  const coordinates = (rows: Indices): Operand[] => [inOrder(rows), inOrder(A.idx)];
+  const coordinates = (rows: Indices): WalkOperand[] => [inOrder(rows), inOrder(A.idx)];
   return yield* findEntry(job, A, diagonal, coordinates, (value, scale, i, j) => i.gt(j).and(value.abs().ge(scale)));
 }

@@ -13,8 +13,9 @@ import { randomStream } from '../support/generate.js';
 
 const valueAt = (k: number) => Math.fround(Math.sin(k + 1));
 
-/** Each row of A·B as a map from column to value, summed in f32 in the order of A's row. */
+/** Each row of A·B as a map from column to value, summed in the order of A's row: in f32, unless A has a long row. */
 function reference(a: RowLists, b: RowLists) {
+  const round = a.rows.some((row) => row.length > 512) ? Number : Math.fround;
   let [inA, stored] = [0, 0];
   const starts = b.rows.map((row) => (stored += row.length) - row.length);
   return a.rows.map((row) => {
@@ -22,10 +23,10 @@ function reference(a: RowLists, b: RowLists) {
     for (const inner of row) {
       const left = valueAt(inA++);
       b.rows[inner].forEach((j, k) =>
-        sums.set(j, Math.fround((sums.get(j) ?? 0) + Math.fround(left * valueAt(starts[inner] + k)))),
+        sums.set(j, round((sums.get(j) ?? 0) + round(left * valueAt(starts[inner] + k)))),
       );
     }
-    return [...sums].sort(([i], [j]) => i - j);
+    return [...sums].map(([j, sum]): [number, number] => [j, Math.fround(sum)]).sort(([i], [j]) => i - j);
   });
 }
 
@@ -87,14 +88,14 @@ describeDevices('sparse × sparse', ({ name, device }) => {
   const multiply = (A: AnyArray, B: AnyArray, mask?: AnyArray, complement = false) =>
     matmul(A, B, { mask, complement });
 
-  async function assertRows(C: AnyArray, rows: [number, number][][]) {
+  async function assertRows(C: AnyArray, rows: [number, number][][], hasLongRow = false) {
     const { coordinates, values } = await entriesOf(C);
     assert.deepEqual(
       coordinates,
       rows.flatMap((row, i) => row.map(([j]) => [i, j])),
     );
-    // WGSL may fuse a product into its sum. Every other device gives the reference's very bits.
-    const slack = name === 'webgpu' ? 1e-5 : 0;
+    // WGSL may fuse a product into its sum. Every other device gives the reference's very bits, if it can sum as that does.
+    const slack = name === 'webgpu' || (hasLongRow && !device.capabilities.f64) ? 1e-5 : 0;
     rows
       .flat()
       .forEach(([, value], k) =>
@@ -142,9 +143,9 @@ describeDevices('sparse × sparse', ({ name, device }) => {
       const allowed = reference(a, a).map((row, i) => row.filter(([j]) => linked[i].includes(j)));
       const kernels = new Set<string>();
       trace.listener = ({ name }) => void kernels.add(name);
-      await assertRows(multiply(A, A, A), allowed).finally(() => (trace.listener = undefined));
+      await assertRows(multiply(A, A, A), allowed, true).finally(() => (trace.listener = undefined));
       assert.ok(kernels.has('sumDots'));
-      await assertRows(planMatmul(A, A, { mask: A }).apply(A, A), allowed);
+      await assertRows(planMatmul(A, A, { mask: A }).apply(A, A), allowed, true);
     }));
 
   it('tests a mask in far more columns than there are entries, with no memory for each column', () =>

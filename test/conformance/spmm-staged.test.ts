@@ -2,13 +2,13 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { Simulator } from '../../src/devices/simulator/device.js';
 import { dense, matmul, profile } from '../../src/index.js';
-import { isRoomy } from '../../src/kernels/spmv/locality.js';
+import { isLargeGpu } from '../../src/kernels/spmv/locality.js';
 import { matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
 import { randomStream } from '../support/generate.js';
 
 describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
-  if (!isRoomy(device.capabilities)) return;
+  if (!isLargeGpu(device.capabilities)) return;
   const card = name === 'cuda' ? device : new Simulator({ portable: false, capabilities: { workers: 1 } });
 
   it('is exact past the edges of blocks, stages and slabs, and a NaN reaches only the rows that store it', () =>

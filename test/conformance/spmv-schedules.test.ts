@@ -6,7 +6,7 @@ import { promote } from '../../src/core/dtype.js';
 import { realPart } from '../../src/core/scalar.js';
 import { dense, type DenseArray, type DType, type Scalar } from '../../src/index.js';
 import { MIN_PLUS, PLUS_TIMES } from '../../src/kernels/semiring.js';
-import { isRoomy } from '../../src/kernels/spmv/locality.js';
+import { isLargeGpu } from '../../src/kernels/spmv/locality.js';
 import { panelSpmv } from '../../src/kernels/spmv/panels/multiply.js';
 import { packPanels } from '../../src/kernels/spmv/panels/pack.js';
 import { findRuns } from '../../src/kernels/spmv/panels/runs.js';
@@ -38,7 +38,7 @@ function sumsOf({ rows }: RowLists, zero = 0, step = (sum: number, a: number, x:
 const read = (y: DenseArray) => (y.toArray() as Scalar[]).map((value) => realPart(value) + 0);
 
 describeDevices('SpMV for large matrices', ({ device, name }) => {
-  if (!isRoomy(device.capabilities)) return;
+  if (!isLargeGpu(device.capabilities)) return;
   const vectorFor = ({ cols }: RowLists, dtype: DType, on = device) =>
     dense
       .from(

@@ -5,7 +5,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { Csr, CsrIndex } from '../levels/csr.js';
 import { compute } from '../map/compute.js';
-import type { Operand } from '../map/walk.js';
+import type { WalkOperand } from '../map/walk.js';
 
 function find(ptr: Source, idx: Source, row: Expr, column: Expr): Expr {
   const end = ptr.at(row.add(1));
@@ -27,7 +27,7 @@ export function diagonalPlaces(job: Job, { rows, nnz, ptr, idx }: CsrIndex): Ind
 }
 
 /** The elements at these places, and 0 for −1. */
-export function valuesAt(buffer: DeviceBuffer, places: Indices): Operand {
+export function valuesAt(buffer: DeviceBuffer, places: Indices): WalkOperand {
   return { buffer, through: places, strides: [1], missing: 0 };
 }
 

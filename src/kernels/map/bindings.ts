@@ -2,7 +2,7 @@
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { Formula } from './formula.js';
-import { type Domain, type Operand, Walk } from './walk.js';
+import { type Domain, type WalkOperand, Walk } from './walk.js';
 
 /** Each copy starts at a multiple of this many elements, so that wide loads stay aligned. */
 const ALIGNMENT = 16;
@@ -15,13 +15,13 @@ export function walkWithin(
   job: Job,
   domain: Domain,
   formulas: readonly Formula[],
-  targets: readonly Operand[],
+  targets: readonly WalkOperand[],
   spare: number,
 ): Walk {
   const walk = new Walk(domain, targets);
   const flags = Number(formulas.some((formula) => formula.isChecked));
   if (walk.args.buffers.length + spare + flags <= job.capabilities.buffers) return walk;
-  const movable = ({ buffer, through }: Operand): boolean =>
+  const movable = ({ buffer, through }: WalkOperand): boolean =>
     !through && targets.every((target) => target.buffer?.allocation !== buffer?.allocation);
   const buffers = new Set(domain.operands.filter(movable).flatMap(({ buffer }) => buffer ?? []));
   const places = new Map<DeviceBuffer | undefined, { buffer: DeviceBuffer; start: number }>();

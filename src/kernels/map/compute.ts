@@ -7,10 +7,10 @@ import type { Job } from '../../runtime/job.js';
 import { checked, type Formula, type TypedScalar } from './formula.js';
 import { tabulate } from './sweep.js';
 import { type Piece, type Term, Tracer } from './term.js';
-import type { Domain, Operand } from './walk.js';
+import type { Domain, WalkOperand } from './walk.js';
 
 /** A buffer's elements along a domain's only axis. With no buffer, the positions 0, 1, 2, …. */
-export function inOrder(buffer?: DeviceBuffer): Operand {
+export function inOrder(buffer?: DeviceBuffer): WalkOperand {
   return { buffer, strides: [1] };
 }
 
@@ -29,9 +29,9 @@ export function tracedOnce<B extends Build>(build: B): B {
   return build;
 }
 
-const dtypeOf = ({ buffer }: Operand): DType => (buffer?.type ?? 'i32') as DType;
+const dtypeOf = ({ buffer }: WalkOperand): DType => (buffer?.type ?? 'i32') as DType;
 
-function traceAfresh(job: Job, operands: readonly Operand[], build: Build): Traced {
+function traceAfresh(job: Job, operands: readonly WalkOperand[], build: Build): Traced {
   const tracer = new Tracer(job.operation, job.device.defaultDType);
   const built = build(...operands.map((operand, slot) => tracer.operand(slot, dtypeOf(operand))));
   const formulas = (Array.isArray(built) ? built : [built]).map((piece) => tracer.formulaOf(piece));
@@ -41,7 +41,7 @@ function traceAfresh(job: Job, operands: readonly Operand[], build: Build): Trac
 export function trace(
   job: Job,
   shape: Shape,
-  operands: readonly Operand[],
+  operands: readonly WalkOperand[],
   build: Build,
 ): { domain: Domain; formulas: Formula[] } {
   let place = kept.get(build)?.at(job.device.defaultDType);
@@ -56,7 +56,7 @@ export function trace(
 export function compute<T extends DType = DType>(
   job: Job,
   shape: Shape,
-  operands: readonly Operand[],
+  operands: readonly WalkOperand[],
   build: (...terms: Term[]) => Piece,
 ): DeviceBuffer<T> {
   const { domain, formulas } = trace(job, shape, operands, build);
@@ -67,7 +67,7 @@ export function compute<T extends DType = DType>(
 export function computeChecked(
   job: Job,
   shape: Shape,
-  operands: readonly Operand[],
+  operands: readonly WalkOperand[],
   build: (...terms: Term[]) => Piece,
 ): DeviceBuffer<DType> {
   const { domain, formulas } = trace(job, shape, operands, build);

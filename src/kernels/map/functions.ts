@@ -15,10 +15,10 @@ import { isFinite, less, lessOrEqual, maximum, minimum, same } from '../../compi
  * - `quotient`: bool and i32 become the default float. `float`: likewise, but bool becomes f16, as in NumPy.
  * - `logical`: bool. `choice`: the first argument is a bool, and the others have their common dtype.
  */
-export type Domain = 'any' | 'signed' | 'number' | 'quotient' | 'float' | 'logical' | 'choice';
+export type TypeRule = 'any' | 'signed' | 'number' | 'quotient' | 'float' | 'logical' | 'choice';
 
 export interface ElementFunction {
-  readonly domain: Domain;
+  readonly domain: TypeRule;
   /** The result's dtype, if it is not the one worked in. */
   readonly result?: 'bool' | 'real';
   readonly realOnly?: true;
@@ -33,7 +33,7 @@ export interface ElementFunction {
 
 type Binary = (a: Value, b: Value) => Value;
 
-const binary = (domain: Domain, code: Binary): ElementFunction => ({ domain, code });
+const binary = (domain: TypeRule, code: Binary): ElementFunction => ({ domain, code });
 const test = (code: Binary): ElementFunction => ({ domain: 'any', result: 'bool', code });
 const logical = (code: (a: Expr, b: Expr) => Expr): ElementFunction => ({ domain: 'logical', code });
 const onEither =

@@ -36,7 +36,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
 import { scanToTotal } from '../primitives/scan.js';
 import { emit, type Formula, type TypedScalar } from './formula.js';
-import { MergePath, WORD } from './merge-path.js';
+import { MergeSteps, WORD } from './merge-steps.js';
 
 /** A record's words are the masks `takesA`, `takesB`, `hasB` and `stored`, then the first entry of A and B. */
 const RECORD = 8;
@@ -106,7 +106,7 @@ const recordKernel = memo((formula: Formula | undefined, onGpu: boolean, ...type
   };
   return kernel('mergeSteps', params, (args, item) => {
     const { A, B, rows, steps, records, counts, fill } = args;
-    const path = new MergePath(A, B, rows, item.mul(span * WORD));
+    const path = new MergeSteps(A, B, rows, item.mul(span * WORD));
     const owed = variable(path.isWithinPair());
 
     const lastWord = item

@@ -33,11 +33,11 @@ import { groupScan } from '../primitives/collective.js';
 import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from '../reduce/totals.js';
 import { castTo, type Formula } from './formula.js';
 import { walkWithin } from './bindings.js';
-import { type Domain, kernelFor, type Operand, type Walk, type WalkParam } from './walk.js';
+import { type Domain, kernelFor, type WalkOperand, type Walk, type WalkParam } from './walk.js';
 import type { Cursor, Walker } from './walker.js';
 
 /** A formula, and where its values go. An operand may share the buffer only if it has the same strides. */
-export interface Store extends Operand {
+export interface Store extends WalkOperand {
   readonly formula: Formula;
   readonly buffer: DeviceBuffer<DType>;
 }

@@ -24,7 +24,7 @@ import type { Formula, TypedScalar } from './formula.js';
 import { type Bound, type Manner, type Pace, type Route, Walker } from './walker.js';
 
 /** Position (i, j, …) has the index offset + i·strides[0] + j·strides[1] + …. */
-export interface Operand {
+export interface WalkOperand {
   /** With no buffer, the operand's value is the index itself. */
   readonly buffer?: DeviceBuffer;
   readonly strides: readonly number[];
@@ -38,7 +38,7 @@ export interface Operand {
 /** What formulas are evaluated over. */
 export interface Domain {
   readonly shape: Shape;
-  readonly operands: readonly Operand[];
+  readonly operands: readonly WalkOperand[];
   readonly scalars: readonly TypedScalar[];
 }
 
@@ -59,7 +59,7 @@ export class Walk {
 
   constructor(
     private readonly domain: Domain,
-    targets: readonly Operand[] = [],
+    targets: readonly WalkOperand[] = [],
   ) {
     const all = targets.length === 0 ? domain.operands : [...domain.operands, ...targets];
     const { shape, strides } = collapse(domain.shape, all);
@@ -141,7 +141,7 @@ function walkerFor(routes: readonly Route[], formulas: readonly Formula[], manne
 }
 
 /** Drops axes of length 1, and joins neighbours that every operand steps through as one. At least one axis is left. */
-function collapse(sizes: Shape, operands: readonly Operand[]): { shape: Shape; strides: (readonly number[])[] } {
+function collapse(sizes: Shape, operands: readonly WalkOperand[]): { shape: Shape; strides: (readonly number[])[] } {
   if (sizes.length === 1 && sizes[0] !== 1) return { shape: sizes, strides: operands.map((one) => one.strides) };
   const shape: number[] = [];
   const strides = operands.map((): number[] => []);

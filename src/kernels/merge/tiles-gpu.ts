@@ -23,6 +23,7 @@ import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { groupSum } from '../primitives/collective.js';
 import type { Chain } from '../primitives/chain.js';
+import { cutLists } from '../primitives/merge-path.js';
 import { bitsIn, cutIntoTiles, type Cuts, cutsParam, MOST_INPUTS } from './cuts.js';
 import { stacked, type StackedLevel } from './stack.js';
 
@@ -56,9 +57,8 @@ const keyAt = (keys: Memory, slot: Expr): Key => unpack(keys.vectorAt(slot.mul(2
 
 /** The keys that come from place `first` on, so many of them, when slots [0, middle) and [middle, end) are merged. */
 function mergeFrom(keys: Memory, middle: Expr, end: number, first: Expr, count: number): Key[] {
-  const lastB = middle.add(first).sub(1);
-  const isPast = (at: Expr): Expr => isAbove(keyAt(keys, at), keyAt(keys, lastB.sub(at)));
-  let a = bisect(middle.add(first).sub(end).max(0), first.min(middle), isPast);
+  const isAfter = (inA: Expr, inB: Expr): Expr => isAbove(keyAt(keys, inA), keyAt(keys, inB));
+  let a = cutLists([middle.like(0), middle], [middle, middle.like(end)], middle.add(first), isAfter);
   let b = middle.add(first).sub(a);
   let [keyA, keyB] = [keyAt(keys, a), keyAt(keys, b)];
   return sequence(count).map(() => {

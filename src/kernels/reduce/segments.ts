@@ -5,7 +5,6 @@
  */
 import {
   type ArgumentsOf,
-  bisect,
   type BoundOf,
   constant,
   type Expr,
@@ -37,6 +36,7 @@ import type { Formula } from '../map/formula.js';
 import { type Domain, kernelFor, type WalkParam } from '../map/walk.js';
 import { AHEAD } from '../prefetch.js';
 import { groupScan } from '../primitives/collective.js';
+import { cutRows } from '../primitives/merge-path.js';
 import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from './totals.js';
 
 /** Each tile costs a search and a carry. Longer ones would leave cores idle on a mid-sized matrix. */
@@ -57,13 +57,12 @@ type SegmentKernel = Kernel<ArgumentsOf<SegmentParams>>;
 const startsKernel = kernel(
   'segmentStarts',
   { ptr: input('i32'), segments: int, tile: int, starts: output('i32') },
-  ({ ptr, segments, tile, starts }, item) => starts.store(item, segmentAt(ptr, 0, segments, item.mul(tile))),
+  ({ ptr, segments, tile, starts }, item) =>
+    starts.store(
+      item,
+      cutRows((row) => ptr.at(row), 0, segments, item.mul(tile)),
+    ),
 );
-
-/** How many segments have ended after `step` steps, which is known to be from `least` to `most`. */
-function segmentAt(ptr: Source, least: Expr | number, most: Expr, step: Expr): Expr {
-  return bisect(least, most, (segment) => ptr.at(segment.add(1)).add(segment).ge(step));
-}
 
 /** A tile's segments and entries. It ends those before `last`, and carries what it has of that one. */
 function boundsOf(
@@ -127,7 +126,7 @@ function gpuKernel(params: SegmentParams, sum: Accumulator, each: number, subgro
 
     const from = group.index.mul(GROUP).add(group.thread).mul(each).min(steps);
     const to = from.add(each).min(steps);
-    const [ownFirst, ownLast] = [from, to].map((step) => segmentAt(ptr, first, last, step));
+    const [ownFirst, ownLast] = [from, to].map((step) => cutRows((row) => ptr.at(row), first, last, step));
     const totalOf = (start: Expr, stop: Expr): Value[] => {
       const running = sum.start();
       forRange(start.sub(begin), stop.sub(begin), (slot) => sum.add(running, sum.load(staged, slot)));

@@ -15,7 +15,7 @@ import { computeOf, type DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import { type Formula, leaf } from '../map/formula.js';
-import type { Operand } from '../map/walk.js';
+import type { WalkOperand } from '../map/walk.js';
 
 /** A `wholeSum` is of whole numbers, in i32 or f64. If it cannot be held exactly it is marked, for `refuseMarked`. */
 export type Monoid = 'sum' | 'wholeSum' | 'min' | 'max';
@@ -109,7 +109,7 @@ export class Accumulator {
 }
 
 /** Each of `count` interleaved totals as an operand, given the strides of their outputs. */
-export function totalsAsOperands(buffer: DeviceBuffer, count: number, strides: readonly number[]): Operand[] {
+export function totalsAsOperands(buffer: DeviceBuffer, count: number, strides: readonly number[]): WalkOperand[] {
   return sequence(count).map((offset) => ({
     buffer,
     offset,

@@ -4,7 +4,6 @@
  * it, so only long rows are split, and most matrices need no second launch.
  */
 import {
-  bisect,
   type BoundOf,
   type Expr,
   input,
@@ -18,6 +17,7 @@ import {
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
+import { cutRows } from '../primitives/merge-path.js';
 import { NO_ROW } from './pieces.js';
 import { type Product, vectors } from './product.js';
 
@@ -51,7 +51,7 @@ const cutKernel = kernel(
   ({ ptr, rows, count, stride, slack, cuts, pieceRows, anySplit }, cut) => {
     // Rows and entries together can pass 2³¹.
     const diagonal = cut.to('u32').mul(stride.to('u32'));
-    const found = bisect(0, rows, (row) => ptr.at(row.add(1)).to('u32').add(row.to('u32')).ge(diagonal));
+    const found = cutRows((row) => ptr.at(row), 0, rows, diagonal);
     const row = cut.eq(count).select(rows, found);
     const inside = diagonal.sub(row.to('u32')).to('i32').sub(ptr.at(row));
     const splits = row.lt(rows).and(inside.gt(slack));

@@ -8,7 +8,7 @@ import type { Csr, CsrIndex } from '../levels/csr.js';
 import { powerBelow } from '../powers.js';
 import { CPU_TILE, cpuKernel } from './csr-cpu.js';
 import { type CsrTiles, cutIntoTiles, tileAt, tileParams, type TileSize } from './csr-tiles.js';
-import { isRoomy, isScattered, linesAnEntry, RESIDENT_THREADS } from './locality.js';
+import { isLargeGpu, isScattered, linesAnEntry, RESIDENT_THREADS } from './locality.js';
 import { joinPieces } from './pieces.js';
 import type { Product, Vectors } from './product.js';
 import { RowSums } from './row-sums.js';
@@ -36,12 +36,12 @@ export interface ScheduledTiles extends CsrTiles {
 }
 
 export function isSmall({ capabilities }: Job, { rows, nnz }: CsrIndex): boolean {
-  return isRoomy(capabilities) && rows + nnz <= SMALL_SHARE * capabilities.workers;
+  return isLargeGpu(capabilities) && rows + nnz <= SMALL_SHARE * capabilities.workers;
 }
 
 function* scheduleFor(job: Job, matrix: CsrIndex): Steps<Schedule> {
   if (isSmall(job, matrix)) return SMALL;
-  if (!inNode || !isRoomy(job.capabilities) || matrix.nnz < USUAL.capacity) return USUAL;
+  if (!inNode || !isLargeGpu(job.capabilities) || matrix.nnz < USUAL.capacity) return USUAL;
   const reusesLittle = (yield* linesAnEntry(job, matrix, USUAL.capacity)) > POOR_REUSE;
   return reusesLittle && !(yield* isScattered(job, matrix)) ? RANGES : USUAL;
 }

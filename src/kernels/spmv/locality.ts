@@ -54,6 +54,6 @@ export function* isScattered(job: Job, matrix: CsrIndex): Steps<boolean> {
 }
 
 /** Whether a GPU has subgroups, and as much workgroup memory and cache as a CUDA card. */
-export function isRoomy({ subgroups, groupBytes, buffers }: Capabilities): boolean {
+export function isLargeGpu({ subgroups, groupBytes, buffers }: Capabilities): boolean {
   return subgroups && groupBytes >= 64 * 1024 && buffers >= 16;
 }

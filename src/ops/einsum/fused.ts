@@ -11,7 +11,7 @@ import { levelCoordinates, ravel } from '../../kernels/levels/coordinates.js';
 import { compute, inOrder, trace } from '../../kernels/map/compute.js';
 import { checkedProduct } from '../../kernels/map/overflow.js';
 import { apply, type Term } from '../../kernels/map/term.js';
-import type { Operand } from '../../kernels/map/walk.js';
+import type { WalkOperand } from '../../kernels/map/walk.js';
 import { iota } from '../../kernels/primitives/move.js';
 import { totalSegments } from '../../kernels/reduce/segments.js';
 import { cutIntoSegments } from '../../kernels/spmm/segments.js';
@@ -64,7 +64,7 @@ function* contracted(job: Job, problem: Problem): Steps<Runs & { values: DeviceB
   const vectors = factors
     .filter((term) => !wide.includes(term))
     .map(factorOf)
-    .map(({ elements, rows }): Operand => ({ ...inOrder(elements), through: rows }));
+    .map(({ elements, rows }): WalkOperand => ({ ...inOrder(elements), through: rows }));
   const isWhole = tensor.array.dtype === 'i32';
   const product = (...terms: Term[]): Term => terms.reduce((a, b) => apply(isWhole ? 'wholeMul' : 'mul', a, b));
 

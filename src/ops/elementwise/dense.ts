@@ -12,7 +12,7 @@ import { commit, refuseMarked } from '../../kernels/map/overflow.js';
 import { type RowTotals, type Store, sweep } from '../../kernels/map/sweep.js';
 import type { Piece } from '../../kernels/map/term.js';
 import { commonType, kindOf } from '../../kernels/map/typing.js';
-import type { Operand } from '../../kernels/map/walk.js';
+import type { WalkOperand } from '../../kernels/map/walk.js';
 import type { Monoid } from '../../kernels/reduce/totals.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
@@ -39,7 +39,7 @@ export function broadcastStrides({ shape, order }: Pick<Dense, 'shape' | 'order'
   return shape.length === rank ? strides : [...Array<number>(rank - shape.length).fill(0), ...strides];
 }
 
-interface Placed extends Operand {
+interface Placed extends WalkOperand {
   readonly buffer: DeviceBuffer<DType>;
   readonly offset: number;
   readonly size: number;
@@ -88,7 +88,7 @@ function run(
     formula,
   });
   const stores = targets.map((target, k) => place(target, target.buffer, formulas[k]) as Placed & Store);
-  const operands = arrays.map((array): Operand => {
+  const operands = arrays.map((array): WalkOperand => {
     if (array.kind === 'sparse')
       return place({ shape: array.shape, order: sequence(array.shape.length) }, elementsOf(job, array));
     const placed = place(array, array.data.value);

@@ -8,7 +8,7 @@ import { canonical } from '../../kernels/levels/canonical.js';
 import { levelCoordinates } from '../../kernels/levels/coordinates.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
 import { locate } from '../../kernels/map/locate.js';
-import type { Operand } from '../../kernels/map/walk.js';
+import type { WalkOperand } from '../../kernels/map/walk.js';
 import { LAST } from '../../kernels/primitives/runs.js';
 import { compact, type Selection } from '../../kernels/primitives/select.js';
 import type { Indices } from '../../runtime/buffer.js';
@@ -88,7 +88,7 @@ export function placesIn(job: Job, array: Sparse, { coords, count }: Points): In
   return locate(job, array.data.value.pattern.levels, lists, count);
 }
 
-function denseAt(job: Job, array: Dense, { shape, coords, count }: Points): Operand {
+function denseAt(job: Job, array: Dense, { shape, coords, count }: Points): WalkOperand {
   const strides = broadcastStrides(array, shape.length);
   const [first, ...others] = sequence(shape.length).filter((axis) => strides[axis] !== 0);
   const buffer = array.data.value;
@@ -110,7 +110,7 @@ export function operandsOn(
   arrays: readonly Tensor[],
   pattern: Pattern,
   layout: Omit<Layout, 'fill'>,
-): Operand[] {
+): WalkOperand[] {
   let points: Points | undefined;
   return arrays.map((array) => {
     if (array.kind === 'dense' && sizeOf(array.shape) === 1) return { buffer: array.data.value, strides: [0] };

@@ -4,13 +4,13 @@ import { sizeOf, stridesOf } from '../../core/shape.js';
 import { trace } from '../../kernels/map/compute.js';
 import { sweep } from '../../kernels/map/sweep.js';
 import { type Term, where } from '../../kernels/map/term.js';
-import type { Operand } from '../../kernels/map/walk.js';
+import type { WalkOperand } from '../../kernels/map/walk.js';
 import { totalAcross } from '../../kernels/reduce/across.js';
 import { type Monoid, totalsAsOperands, typeOfTotals } from '../../kernels/reduce/totals.js';
 import type { Job } from '../../runtime/job.js';
 
 /** A value for each group, as an operand of one axis. */
-export type PerGroup = Operand;
+export type PerGroup = WalkOperand;
 
 /** A function of an element, and of its group's values. */
 export type OfElement<R> = (element: Term, ...given: Term[]) => R;
@@ -53,7 +53,7 @@ export function denseGroups(job: Job, array: Dense, { kept, reduced }: Split): G
   function totalsOver(
     monoid: Monoid,
     given: readonly PerGroup[],
-    extra: Operand[],
+    extra: WalkOperand[],
     terms: OfElement<Term[]>,
   ): PerGroup[] {
     const spread = given.map((one) => ({ ...one, strides: numbering(kept, one.strides[0]) }));

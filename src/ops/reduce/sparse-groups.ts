@@ -11,7 +11,7 @@ import { positionCounts } from '../../kernels/levels/level.js';
 import { compute, inOrder, trace } from '../../kernels/map/compute.js';
 import { sweep } from '../../kernels/map/sweep.js';
 import { apply, type Term, where } from '../../kernels/map/term.js';
-import type { Operand } from '../../kernels/map/walk.js';
+import type { WalkOperand } from '../../kernels/map/walk.js';
 import { MOST_INPUTS } from '../../kernels/merge/cuts.js';
 import { inOrderOf, unite } from '../../kernels/merge/union.js';
 import { selectHeads } from '../../kernels/primitives/runs.js';
@@ -106,7 +106,7 @@ export class SparseGroups implements Groups {
     );
   }
 
-  private totalStored(monoid: Monoid, operands: readonly Operand[], terms: OfElement<Term[]>): PerGroup[] {
+  private totalStored(monoid: Monoid, operands: readonly WalkOperand[], terms: OfElement<Term[]>): PerGroup[] {
     const { job } = this;
     const { values, ptr, bins } = this.grouped;
     const { domain, formulas } = trace(job, [values.length], operands, terms);
@@ -125,7 +125,7 @@ export class SparseGroups implements Groups {
   }
 
   /** For each entry, its group's values. */
-  private byEntry(given: readonly PerGroup[]): Operand[] {
+  private byEntry(given: readonly PerGroup[]): WalkOperand[] {
     const { job, grouped } = this;
     return given.map((one) => {
       if (!grouped.ptr && !grouped.bins) return { ...one, strides: [0] };

@@ -25,7 +25,7 @@ import type { Capabilities } from '../../../runtime/backend.js';
 import type { Job } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { accumulate } from '../../semiring.js';
-import { isRoomy } from '../../spmv/locality.js';
+import { isLargeGpu } from '../../spmv/locality.js';
 import type { Product } from '../../spmv/product.js';
 import { type Matrices, type Work, workOn } from '../problem.js';
 import { BLOCK_ROWS, type Cells, GROUP, NO_LINE, QUAD, TEAMS, TURNS } from './pack.js';
@@ -58,7 +58,7 @@ export function suitsStages(
   { columns, allowed }: Matrices,
 ): boolean {
   const isPlain = product.x === product.sum && (product.x === 'f32' || product.x === 'f64') && !allowed;
-  if (!isPlain || !isRoomy(capabilities) || columns % widthOf(product) !== 0) return false;
+  if (!isPlain || !isLargeGpu(capabilities) || columns % widthOf(product) !== 0) return false;
   if (drifts(product.sum) && nnz > LONGEST_SINGLE_ROW * rows) return false;
   const { workers } = capabilities;
   const turns = Math.ceil((Math.ceil(rows / BLOCK_ROWS) * slabsOf(product, columns)) / workers);

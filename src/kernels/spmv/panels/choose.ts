@@ -2,7 +2,7 @@
 import { bytesOf, computeOf } from '../../../core/dtype.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import type { Csr } from '../../levels/csr.js';
-import { isRoomy, isScattered } from '../locality.js';
+import { isLargeGpu, isScattered } from '../locality.js';
 import { packPanels } from './pack.js';
 import { BATCH, type Panels, shapeFor } from './panels.js';
 import { findRuns } from './runs.js';
@@ -19,7 +19,7 @@ const GATHER = { bytes: 22, cached: 16 * 2 ** 20, growth: 48 * 2 ** 20 };
 export function* panelsIfFaster(job: Job, matrix: Csr, mostBytes: number): Steps<Panels | undefined> {
   const { cols, nnz, values } = matrix;
   const { capabilities } = job;
-  if (!isRoomy(capabilities) || nnz < LEAST_ENTRIES * capabilities.workers) return undefined;
+  if (!isLargeGpu(capabilities) || nnz < LEAST_ENTRIES * capabilities.workers) return undefined;
   if (!(yield* isScattered(job, matrix))) return undefined;
   const shape = shapeFor(capabilities, matrix);
   const ends = yield* findRuns(job, matrix, shape.width);

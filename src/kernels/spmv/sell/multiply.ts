@@ -3,7 +3,7 @@ import { SUBGROUP } from '../../../compiler/language.js';
 import { bytesOf } from '../../../core/dtype.js';
 import type { Job } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
-import { isRoomy, RESIDENT_THREADS } from '../locality.js';
+import { isLargeGpu, RESIDENT_THREADS } from '../locality.js';
 import { joinPieces } from '../pieces.js';
 import type { Product, Vectors } from '../product.js';
 import { CPU_LANES, cpuKernel } from './cpu.js';
@@ -51,7 +51,7 @@ function occupancyOf({ capabilities }: Job, product: Product, sliced: Sliced): [
   const size = bytesOf(product.sum);
   // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
   if (2 * reach * bytesOf(product.x) > CACHED_BYTES || size > bytesOf('f64')) return [1, STEPS_IN_FLIGHT];
-  if (size > bytesOf('f32') || !isRoomy(capabilities)) return [2, STEPS_IN_FLIGHT / 2];
+  if (size > bytesOf('f32') || !isLargeGpu(capabilities)) return [2, STEPS_IN_FLIGHT / 2];
   const isDeep = slots >= (DEEP_SLICE * SUBGROUP * headers.length) / HEADER_WORDS && 2 * index.length > slots;
   return isDeep ? [1, 2 * STEPS_IN_FLIGHT] : [2, STEPS_IN_FLIGHT];
 }

@@ -24,7 +24,7 @@ import type { Job, Steps } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { subgroupReduce } from '../../primitives/collective.js';
 import { scan } from '../../primitives/scan.js';
-import { isRoomy } from '../locality.js';
+import { isLargeGpu } from '../locality.js';
 import {
   FLAG_BITS,
   FLAGS,
@@ -203,7 +203,7 @@ export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): S
   const sums = [0, 1, 2].map(() => job.alloc('i32', count + 1));
   const [stepStarts, indexStarts, reaches] = sums;
   const args = { ...matrix, ...listed, reaches };
-  if (inNode && isRoomy(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
+  if (inNode && isLargeGpu(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
   else job.run(measureByItems(lanes), count, args, matrix.rows + matrix.nnz);
   job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches });
   for (const counts of sums) scan(job, counts);

@@ -1,10 +1,8 @@
 /**
  * Merging two matrices in compressed rows is one sequence of steps: take an entry of A, take one of B (after A's, on a
- * tie), or end a row. Any step can be found by bisection (the merge path of Odeh, Green, Mwassi, Shmueli and Birk), so
- * work is split evenly, whatever the rows' lengths.
+ * tie), or end a row. A worker can start at any step, so work is split evenly, whatever the rows' lengths.
  */
 import {
-  bisect,
   breakIf,
   choose,
   constant,
@@ -16,6 +14,7 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
+import { cutLists, cutRows } from '../primitives/merge-path.js';
 
 /** Steps that are taken at a time, and recorded as the bits of a word. */
 export const WORD = 32;
@@ -35,7 +34,7 @@ export interface Taken {
 const noSteps = (): Variable[] => [0, 1, 2].map(() => variable(constant('u32', 0)));
 const mark = (mask: Variable, bits: Expr): void => mask.set(mask.or(bits));
 
-export class MergePath {
+export class MergeSteps {
   /** The next entry of each matrix. */
   readonly a: Variable;
   readonly b: Variable;
@@ -50,11 +49,12 @@ export class MergePath {
     private readonly rows: Expr,
     step: Expr,
   ) {
-    const row = bisect(1, rows, (r) => A.ptr.at(r).add(B.ptr.at(r)).add(r).gt(step)).sub(1);
+    const row = cutRows((r) => A.ptr.at(r).add(B.ptr.at(r)), 0, rows.sub(1), step);
     const taken = step.sub(row);
     [this.endA, this.endB] = [A, B].map(({ ptr }) => variable(ptr.at(row.add(1))));
-    const [least, most] = [A.ptr.at(row).max(taken.sub(this.endB)), this.endA.min(taken.sub(B.ptr.at(row)))];
-    const a = bisect(least, most, (at) => A.idx.at(at).gt(B.idx.at(taken.sub(at).sub(1))));
+    const a = cutLists([A.ptr.at(row), this.endA], [B.ptr.at(row), this.endB], taken, (inA, inB) =>
+      A.idx.at(inA).gt(B.idx.at(inB)),
+    );
     [this.row, this.a, this.b] = [row, a, taken.sub(a)].map((start) => variable(start));
   }
 
