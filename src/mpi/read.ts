@@ -2,7 +2,7 @@ import type { SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import { type CreateOptions, deviceOf } from '../arrays/input.js';
 import { ArgumentError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkOptions } from '../core/options.js';
 import type { Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { pathOf } from '../io/bytes/file.js';
@@ -61,6 +61,7 @@ function refuseMirroredPairs(ranks: Communicator, origin: Origin, { header, entr
  * text, and the rows are then shared out so that entries are even. Repeated entries are summed.
  */
 export async function read(path: string | URL, options: CreateOptions = {}): Promise<DistributedMatrix> {
+  checkArgumentCount(OPERATION, arguments, 2);
   const ranks = communicator();
   const { origin, share, cpu, device } = await ranks.settle(
     OPERATION,
