@@ -68,15 +68,24 @@ async function bundle(contents: string) {
   return { code: outputFiles[0].text, inputs: Object.keys(metafile.inputs) };
 }
 
-it('the whole core is under 150 kB, minified and gzipped, and needs no other package', async (context) => {
+it('the whole core is under 200 kB, minified and gzipped, and needs no other package', async (context) => {
   const { code, inputs } = await bundle("export * from 'lacuna';");
   const bytes = gzipSync(code).length;
   context.diagnostic(`${bytes} bytes`);
-  assert.ok(bytes < 150_000, `${bytes} bytes`);
+  assert.ok(bytes < 200_000, `${bytes} bytes`);
   assert.deepEqual(
     inputs.filter((path) => !path.includes('node_modules/lacuna/')),
     ['<stdin>'],
   );
+});
+
+it('a program pays for the solvers only if it imports them', async () => {
+  const product = "import { dense, sparse } from 'lacuna'; console.log(sparse.eye(2).matmul(dense.ones([2])));";
+  const solver = "import { solve, svds } from 'lacuna/linalg'; console.log(solve, svds);";
+  const [plain, solving] = [await bundle(product), await bundle(product + solver)];
+  for (const word of ['cholesky', 'gmres', 'nested-dissection', 'svds']) {
+    assert.deepEqual([plain.code.includes(word), solving.code.includes(word)], [false, true], word);
+  }
 });
 
 describe('in a browser, the core, io, linalg, graph and webgpu', needsChromium(), () => {

@@ -1,8 +1,6 @@
 /** Dijkstra's algorithm, as one item on a CPU. No weight may be negative. */
 import {
-  type BoundOf,
   breakIf,
-  type Expr,
   forRange,
   input,
   int,
@@ -14,10 +12,8 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
+import { siftDown, siftUp } from '../primitives/heap.js';
 import { cutoffOf } from './relaxation.js';
-
-/** Children of a node of the heap. More make it shallower, and four keys share a cache line. */
-const ARITY = 4;
 
 /** Vertices and edges in one launch, a few hundredths of a second: it can be cancelled between two. */
 export const VISITS_A_LAUNCH = 2 ** 19;
@@ -38,48 +34,6 @@ const parameters = memo((type: 'f32' | 'f64') => ({
   /** Where each vertex is in the heap, if it has been reached and is not a source. */
   places: output('i32'),
 }));
-
-type Bound = BoundOf<ReturnType<typeof parameters>>;
-
-function put({ heap, keys, places }: Bound, place: Expr, vertex: Expr, key: Expr): void {
-  heap.store(place, vertex);
-  keys.store(place, key);
-  places.store(vertex, place);
-}
-
-function siftUp(args: Bound, start: Expr, vertex: Expr, key: Expr): void {
-  const place = variable(start);
-  loop(() => {
-    breakIf(place.eq(0));
-    const parent = place.sub(1).div(ARITY);
-    breakIf(args.keys.at(parent).le(key));
-    put(args, place, args.heap.at(parent), args.keys.at(parent));
-    place.set(parent);
-  });
-  put(args, place, vertex, key);
-}
-
-/** Fills the root's place from a heap that has just shrunk to `size`. */
-function siftDown(args: Bound, size: Expr): void {
-  const { heap, keys } = args;
-  const [vertex, key, place] = [heap.at(size), keys.at(size), variable(0)];
-  const parents = size.sub(1).ceilDiv(ARITY);
-  loop(() => {
-    breakIf(place.ge(parents));
-    const first = place.mul(ARITY).add(1);
-    const [child, least] = [variable(first), variable(keys.at(first))];
-    for (let k = 1; k < ARITY; k++) {
-      const other = first.add(k).min(size.sub(1));
-      const isLess = keys.at(other).lt(least);
-      child.set(isLess.select(other, child));
-      least.set(isLess.select(keys.at(other), least));
-    }
-    breakIf(key.le(least));
-    put(args, place, heap.at(child), least);
-    place.set(child);
-  });
-  put(args, place, vertex, key);
-}
 
 /** Settles the nearest vertices, until the heap is empty or the launch has done its share. */
 export const dijkstra = memo((type: 'f32' | 'f64', keepsParents: boolean) =>
