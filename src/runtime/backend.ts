@@ -98,6 +98,8 @@ export abstract class Backend<B extends Block = Block> implements Device {
   /** Waits for every command so far. */
   abstract finish(): Promise<void> | undefined;
 
+  /** Starts to compile a kernel that is soon to be launched with this much work, if that launch would wait for it. */
+  prepare?(kernel: { readonly program: Program }, work: number): void;
   /** A block over host memory with no copy, on a device that works in host memory. */
   wrap?(data: HostArray): B;
   /** Zeros for the caller to fill and then wrap, in the memory that such a device likes best. Undefined if there is none. */

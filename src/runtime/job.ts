@@ -219,6 +219,11 @@ export class Job {
     return result;
   }
 
+  /** A hint that these kernels will run, each with about this much work, so that they can be compiled side by side. */
+  prepare(kernels: readonly Kernel[], work: number): void {
+    for (const kernel of kernels) this.device.prepare?.(kernel, work);
+  }
+
   /** Makes the job an owner of a new resource, in its maker's place. */
   own<R extends Resource>(resource: R): R {
     this.owned.push(resource);

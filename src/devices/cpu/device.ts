@@ -3,6 +3,7 @@ import { DeviceError } from '../../core/errors.js';
 import { memo } from '../../core/memo.js';
 import { inNode } from '../../core/node.js';
 import { checkArgumentCount } from '../../core/options.js';
+import type { Program } from '../../compiler/ir/program.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
@@ -10,7 +11,7 @@ import type { MemoryUsage } from '../../runtime/pool.js';
 import { HostPool, reserve } from './allocation.js';
 import { BackgroundDevice } from './background/device.js';
 import { cpuCapabilities } from './capabilities.js';
-import { dispatch } from './dispatch.js';
+import { dispatch, prepare } from './dispatch.js';
 import { clearBytes, copyBytes, HostBlock } from './memory.js';
 import { type CpuOptions, resolveOptions } from './options.js';
 import { TierMissing, type TierName } from './tier.js';
@@ -104,6 +105,10 @@ export class CpuDevice extends Backend<HostBlock> {
     if (this.moveInParallel(undefined, { block, offset: 0, bytes })) return;
     clearBytes(block.memory, block.offset, bytes);
     block.touch(true);
+  }
+
+  override prepare(kernel: { readonly program: Program }, work: number): void {
+    if ((this.tier ?? 'native') === 'native') prepare(kernel, work);
   }
 
   launch(launch: Launch<HostBlock>): void {

@@ -93,6 +93,11 @@ class Forms {
     if (!this.run(tiers.js, launch, threads)) throw this.refusal(launch, 'js');
   }
 
+  /** Starts the compiler, unless it has nothing to do. */
+  prepare(): void {
+    if (!this.runners.native && !this.failures.native && !this.fused) tiers.native.open()?.prepare(this.program);
+  }
+
   /** Whether it is time to try the native tier, and so to learn if there is none. */
   private suitsNative(): boolean {
     const { native } = tiers;
@@ -171,7 +176,7 @@ class Forms {
 
 const kernels = new WeakMap<Program, { plain: Forms; fused: Forms }>();
 
-function formsOf({ program, work }: Launch<HostBlock>): Forms {
+function formsOf({ program, work }: Pick<Launch, 'program' | 'work'>): Forms {
   let forms = kernels.get(program);
   if (!forms) {
     const plain = new Forms(program, false);
@@ -179,6 +184,11 @@ function formsOf({ program, work }: Launch<HostBlock>): Forms {
     kernels.set(program, (forms = { plain, fused: fuses ? new Forms(program, true) : plain }));
   }
   return work >= WORK_TO_FUSE ? forms.fused : forms.plain;
+}
+
+/** A kernel is built only when its `program` is asked for, so a small job pays nothing here. */
+export function prepare(kernel: { readonly program: Program }, work: number): void {
+  if (work >= WORK_TO_COMPILE) formsOf({ program: kernel.program, work }).prepare();
 }
 
 export function dispatch(launch: Launch<HostBlock>, threads: number, pinned: TierName | undefined): void {

@@ -16,7 +16,7 @@ import {
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { denseLength, type Graph } from './graph.js';
+import { denseLength, type Graph, workOf } from './graph.js';
 import { eliminate } from './minimum-degree.js';
 import { advance, field, forList, lists, NONE } from './records.js';
 
@@ -104,9 +104,6 @@ const cliqueKernel = kernel('columnCliques', PARAMS, (args) => {
   sizes.store(2, edges);
 });
 
-/** The elements that the kernel touches, for each entry and line. */
-const TOUCHES = 6;
-
 export interface ColumnOrder {
   readonly order: Indices;
   /** About how many entries the factor of AᵀA has, leaving out singletons and whatever is dense. */
@@ -121,7 +118,7 @@ export function* columnOrder(job: Job, rows: Graph, columns: Graph): Steps<Colum
   const [rowNode, columnNode, ptr, idx, labels, sizes] = scratch;
   const order = job.alloc('i32', n);
   const args = { rows, columns, m, n, rowNode, columnNode, cliques: { ptr, idx }, labels, order, sizes };
-  job.run(cliqueKernel, 1, { ...args, longest: denseLength(n) }, TOUCHES * (nnz + m + n));
+  job.run(cliqueKernel, 1, { ...args, longest: denseLength(n) }, workOf(rows));
   const [variables, nodes, edges] = yield* job.read(sizes);
   const pieces = [{ listsAt: 0, inner: variables, variables, nodes, edges, weight: variables, place: n - variables }];
   const entries = yield* eliminate(job, { ptr, idx, labels, pieces, longest: denseLength(m) }, 'degree', order);

@@ -13,7 +13,7 @@ import {
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Graph } from './graph.js';
+import { type Graph, workOf } from './graph.js';
 import { advance, field, forList, lists, NONE } from './records.js';
 
 const PARAMS = {
@@ -99,14 +99,11 @@ const orderKernel = kernel('cuthillMcKee', PARAMS, (args) => {
   );
 });
 
-/** The elements that the kernel touches, for each entry and vertex. */
-const TOUCHES = 12;
-
 /** Each component is searched breadth first from its periphery, least degree first; then the whole is reversed. */
 export function cuthillMcKeeReversed(job: Job, graph: Graph): Indices {
   const { rows: n, idx } = graph;
   const [sorted, level, queue, order] = [idx.length, n + 1, n, n].map((length) => job.alloc('i32', length));
-  job.run(orderKernel, 1, { graph, n, sorted, level, queue, order }, TOUCHES * (idx.length + n));
+  job.run(orderKernel, 1, { graph, n, sorted, level, queue, order }, workOf(graph));
   job.free(sorted, level, queue);
   return order;
 }

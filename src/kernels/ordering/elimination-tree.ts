@@ -13,7 +13,7 @@ import {
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import type { Graph } from './graph.js';
+import { type Graph, workOf } from './graph.js';
 import {
   advance,
   field,
@@ -146,7 +146,7 @@ function countColumns({ graph, weights, n, position, shortcut, lastEntry, order,
   });
 }
 
-const treeKernel = kernel('eliminationTree', PARAMS, (args) => {
+export const treeKernel = kernel('eliminationTree', PARAMS, (args) => {
   findParents(args);
   postorder(args);
   countColumns(args);
@@ -163,21 +163,13 @@ const treeKernel = kernel('eliminationTree', PARAMS, (args) => {
   [entries, flops, longest].forEach((total, k) => args.totals.store(k, total));
 });
 
-/** The elements that the kernel touches, for each entry and vertex. */
-const TOUCHES = 10;
-
 export function* eliminationTree(job: Job, graph: Graph, firstOrder: Indices): Steps<EliminationTree> {
   const n = graph.rows;
   const list = (): Indices => job.alloc('i32', n);
   const tree = { order: list(), parent: list(), counts: list() };
   const scratch = { position: list(), shortcut: list(), lastEntry: list(), first: PARAMS.first.alloc(job, n + 1) };
   const [totals, weights] = [job.alloc('f64', 3), ifGiven(job, graph.weights?.each)];
-  job.run(
-    treeKernel,
-    1,
-    { ...scratch, ...tree, graph, weights, n, firstOrder, totals },
-    TOUCHES * (graph.idx.length + n),
-  );
+  job.run(treeKernel, 1, { ...scratch, ...tree, graph, weights, n, firstOrder, totals }, workOf(graph));
   job.free(...Object.values(scratch));
   yield* job.pause();
   const [entries, flops, longest] = yield* job.read(totals);

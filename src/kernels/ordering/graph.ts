@@ -22,6 +22,14 @@ export function unknownsOf({ rows, weights }: Graph): number {
   return weights?.total ?? rows;
 }
 
+/** The elements that a pass over a graph touches, for each edge and vertex. */
+const TOUCHES = 10;
+
+/** The work of a kernel that goes through a graph a few times. */
+export function workOf({ ptr, idx }: Pick<Graph, 'ptr' | 'idx'>): number {
+  return TOUCHES * (ptr.length + idx.length);
+}
+
 const DENSE_FACTOR = 10;
 
 /**
@@ -57,7 +65,7 @@ const pairKernel = kernel('countMirrors', { A: lists, rows: int, counts: output(
 /** How many entries of a square pattern are on its diagonal, and how many have no mirror image. */
 export function* symmetryOf(job: Job, A: Graph): Steps<{ diagonal: number; unmirrored: number }> {
   const [{ rows, idx }, counts] = [A, job.zeros('i32', 2)];
-  job.run(pairKernel, Math.ceil(rows / ROWS_AN_ITEM), { A, rows, counts }, 4 * idx.length + rows);
+  job.run(pairKernel, Math.ceil(rows / ROWS_AN_ITEM), { A, rows, counts }, workOf(A));
   const [diagonal, pairs] = yield* job.read(counts);
   return { diagonal, unmirrored: idx.length - diagonal - 2 * pairs };
 }

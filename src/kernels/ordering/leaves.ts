@@ -16,7 +16,7 @@ import {
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { denseLength } from './graph.js';
+import { denseLength, workOf } from './graph.js';
 import { eliminate } from './minimum-degree.js';
 import type { Dissection } from './parts.js';
 import {
@@ -80,7 +80,7 @@ const PARAMS = {
 
 type Bound = BoundOf<typeof PARAMS>;
 
-const leafKernel = kernel('leafGraphs', PARAMS, (args: Bound, item) => {
+export const leafKernel = kernel('leafGraphs', PARAMS, (args: Bound, item) => {
   const { graph, order, border, to } = args;
   const { place, count, listsAt, firstEdge } = recordAt(args.leaves, item);
   const [nodes, end, weight] = [variable(count), variable(firstEdge), variable(0)];
@@ -127,9 +127,6 @@ const leafKernel = kernel('leafGraphs', PARAMS, (args: Bound, item) => {
   storeRecord(args.sizes, item, { variables: nodes, edges: end.sub(firstEdge), weight });
 });
 
-/** The elements that the kernel touches, for each edge and vertex. */
-const TOUCHES = 8;
-
 /** Reorders each leaf's run. `separated` vertices are in no leaf, and the first `dense` of those are ignored. */
 export function* orderLeaves(
   job: Job,
@@ -158,7 +155,7 @@ export function* orderLeaves(
     leafKernel,
     leaves.length,
     { ...scratch, graph, weights, n, order, home, separated, dense, to },
-    TOUCHES * (graph.idx.length + n),
+    workOf(graph),
   );
   const pieces = (yield* SIZES.read(job, scratch.sizes)).map((sizes, k) => ({
     ...shares[k],

@@ -166,7 +166,7 @@ function writeOrder({ node: { mergedInto, place }, piece, labels, order }: Bound
   });
 }
 
-const eliminateSome = kernel('minimumDegree', PARAMS, (params, item) => {
+export const eliminationKernel = kernel('minimumDegree', PARAMS, (params, item) => {
   const args = { ...params, piece: recordAt(params.pieces, item) };
   const { node, saved, piece, isFirst } = args;
   const placeOf = (k: number): Expr => item.mul(STATE.length).add(k);
@@ -225,7 +225,7 @@ export function* eliminate(job: Job, graph: Pieces, criterion: Criterion, order:
   const args = { ...scratch, graph, weights, labels, longest, order, byFill: Number(criterion === 'fill') };
   const work = (TOUCHES * USUAL_VISITS * poolEnd) / POOL_GROWTH;
   for (let isFirst = 1; ; isFirst = 0) {
-    job.run(eliminateSome, pieces.length, { ...args, isFirst }, work);
+    job.run(eliminationKernel, pieces.length, { ...args, isFirst }, work);
     yield* job.pause();
     const saved = yield* job.read(scratch.saved);
     const totalOf = (name: keyof State): number =>

@@ -16,7 +16,7 @@ import {
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { costOf, SEPARATOR } from './cut.js';
-import { denseLength, type Graph } from './graph.js';
+import { denseLength, type Graph, workOf } from './graph.js';
 import { advance, field, ifGiven, lists, NONE, optional, recordAt, records, storeRecord } from './records.js';
 
 /** The graphs of parts, each numbered from 0 in breadth-first order, which keeps neighbours close in memory. */
@@ -222,9 +222,6 @@ const splitKernel = kernel('splitParts', PARAMS, (args, item) => {
   );
 });
 
-/** The elements that an item touches, for each edge and vertex. */
-const TOUCHES = 10;
-
 /** A dissection on its way. */
 export interface Dissection {
   readonly graph: Graph;
@@ -273,12 +270,7 @@ export function* split(
     longest: denseLength(graph.rows),
     sides: cuts?.sides ?? job.alloc('u8', 1),
   };
-  job.run(
-    splitKernel,
-    tasks.length,
-    { ...scratch, ...whole, from, weights, oldOrder, to, order, home },
-    TOUCHES * (from.idx.length + from.ptr.length),
-  );
+  job.run(splitKernel, tasks.length, { ...scratch, ...whole, from, weights, oldOrder, to, order, home }, workOf(from));
   yield* job.pause();
   const sizes = yield* SIZES.read(job, scratch.sizes);
   job.free(...Object.values(scratch), oldOrder.list);

@@ -130,7 +130,7 @@ function cutByLevels(args: Bound, task: Task): void {
   });
 }
 
-const separatorKernel = kernel('findSeparator', PARAMS, (args, item) => {
+export const separatorKernel = kernel('findSeparator', PARAMS, (args, item) => {
   const { graph, side } = args;
   const task = recordAt(args.trials, item);
   loadPart(args, task);

@@ -15,7 +15,9 @@ import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { type OrderingName, orderedTree } from './choice.js';
 import { compress, expand } from './compress.js';
-import type { Graph } from './graph.js';
+import { treeKernel } from './elimination-tree.js';
+import { type Graph, workOf } from './graph.js';
+import { eliminationKernel } from './minimum-degree.js';
 import { advance, field, forBackwards, forChain, ifGiven, NONE, optional, records } from './records.js';
 
 /** A supernode may store this many zeros, and this share of its size besides: arithmetic traded for fewer panels. */
@@ -138,8 +140,9 @@ const TOUCHES = 40;
 
 /** The whole symbolic analysis of a graph: its order, by name or as given, and the supernodes of its factor. */
 export function* supernodesOf(job: Job, whole: Graph, ordering: OrderingName | Int32Array): Steps<Supernodes> {
-  const keepsAlikeTogether = typeof ordering === 'string' && ordering !== 'natural' && ordering !== 'rcm';
-  const compression = keepsAlikeTogether ? yield* compress(job, whole) : undefined;
+  const reducesFill = typeof ordering === 'string' && ordering !== 'natural' && ordering !== 'rcm';
+  job.prepare([...(reducesFill ? [eliminationKernel] : []), treeKernel, supernodeKernel], workOf(whole));
+  const compression = reducesFill ? yield* compress(job, whole) : undefined;
   const graph = compression?.graph ?? whole;
   const tree = yield* orderedTree(job, graph, ordering);
   const [n, unknowns] = [graph.rows, whole.rows];
