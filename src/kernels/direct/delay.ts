@@ -129,12 +129,12 @@ const delayKernel = kernel(
 /** The elements that the kernel touches for each step. */
 const TOUCHES = 16;
 
-/** Moves the weak steps up by so many levels, on a CPU. If there are none, the result is undefined. */
-export function* delayed(job: Job, old: Grouping, isWeak: Indices, levels: number): Steps<Grouping | undefined> {
+/** Moves the weak steps up by so many levels, on a CPU, and counts them. */
+export function* delayed(job: Job, old: Grouping, isWeak: Indices, levels: number): Steps<{ grouping: Grouping; moved: number }> {
   const [n, count] = [old.order.length, old.parent.length];
   const found = { order: job.alloc('i32', n), first: job.alloc('i32', count + 1), parent: job.alloc('i32', count) };
   const [front, totals] = [FRONTS.alloc(job, count), job.alloc('i32', 2)];
   job.run(delayKernel, 1, { old, count, isWeak, levels, front, found, totals }, TOUCHES * n);
   const [kept, moved] = yield* job.read(totals);
-  return moved === 0 ? undefined : { ...found, first: found.first.first(kept + 1), parent: found.parent.first(kept) };
+  return { grouping: { ...found, first: found.first.first(kept + 1), parent: found.parent.first(kept) }, moved };
 }

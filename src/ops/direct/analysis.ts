@@ -9,6 +9,7 @@ import { delayed, weakSteps } from '../../kernels/direct/delay.js';
 import type { Fronts } from '../../kernels/direct/fronts.js';
 import { isOdd, matchedPattern } from '../../kernels/direct/matching.js';
 import type { FrontFactors } from '../../kernels/direct/multifrontal.js';
+import { pairsOf, unpaired } from '../../kernels/direct/pairing.js';
 import { scheduleFronts, storedBy } from '../../kernels/direct/schedule.js';
 import type { Forest } from '../../kernels/direct/stages.js';
 import { type Grouping, heightsOf, listRows, placesOf } from '../../kernels/direct/structure.js';
@@ -33,6 +34,8 @@ interface Dissection {
   readonly grouping: Grouping;
   readonly heights: Indices;
   readonly rowOf?: Indices;
+  /** The ordering with which it could be made again in pairs. */
+  readonly pairable?: OrderingName;
   /** Of one triangle, without the zeros that fronts store. */
   readonly entries: number;
   readonly flops: number;
@@ -59,8 +62,10 @@ export interface ColumnAnalysis {
 
 export type Analysis = FrontAnalysis | ColumnAnalysis;
 
-/** LU counts on the diagonal if this share of it is stored, and this share of the other entries have a mirror image. */
-const DIAGONAL_SHARE = 0.9;
+/** With this share of the diagonal missing or weak, ordering in pairs costs less than delaying does. */
+const WEAK_SHARE = 0.01;
+
+/** LU is ordered as A + Aᵀ if this share of the entries off the diagonal have a mirror image. */
 const MIRRORED_SHARE = 0.5;
 
 /** LU with free pivots fills in up to what the Cholesky factor of AᵀA allows, and seldom under this share of it. */
@@ -152,16 +157,37 @@ function* sparseAnalysis(job: Job, system: System, dissection: Dissection): Step
   };
 }
 
-function* dissect(job: Job, { matrix }: System, ordering: CheckedOrdering, rowOf?: Indices): Steps<Dissection> {
-  const [{ host }, rows] = [job, yield* onHost(job, matrix.rows)];
-  const isSymmetric = !rowOf && matrix.columns.idx.allocation === matrix.rows.idx.allocation;
-  const graph = isSymmetric ? rows : yield* symmetricGraph(host, rowOf ? matchedPattern(host, rows, rowOf) : rows);
-  const { order, first, parent, height, entries, flops } = yield* supernodesOf(host, graph, ordering);
-  return { graph, grouping: { order, first, parent }, heights: height, rowOf, entries, flops };
+function* graphOf(job: Job, { matrix }: System): Steps<CsrIndex> {
+  const rows = yield* onHost(job, matrix.rows);
+  return matrix.columns.idx.allocation === matrix.rows.idx.allocation ? rows : yield* symmetricGraph(job.host, rows);
+}
+
+function* dissect(job: Job, graph: CsrIndex, ordering: CheckedOrdering): Steps<Dissection> {
+  const { order, first, parent, height, entries, flops } = yield* supernodesOf(job.host, graph, ordering);
+  return { graph, grouping: { order, first, parent }, heights: height, entries, flops };
+}
+
+function isPairable(ordering: CheckedOrdering): ordering is OrderingName {
+  return typeof ordering === 'string' && ordering !== 'natural';
+}
+
+/** Keeps each unknown with the one that it is matched to, if any is matched to another. */
+function* dissectInPairs(job: Job, system: System, graph: CsrIndex, ordering: OrderingName): Steps<Dissection | undefined> {
+  const { host } = job;
+  const pairs = yield* pairsOf(host, graph, (yield* matchingOf(job, system)).rowOf);
+  if (!pairs) return undefined;
+  const paired = yield* dissect(job, pairs.graph, ordering);
+  const grouping = unpaired(host, pairs, paired.grouping);
+  const heights = heightsOf(host, graph, grouping);
+  const entries = storedBy(yield* forestOf(host, grouping, heights), 1);
+  return { graph, grouping, heights, entries, flops: paired.flops };
 }
 
 function dissectionOf(job: Job, system: System, ordering: CheckedOrdering): Steps<Dissection> {
-  return remembered(job, system, 'dissection', ordering, () => dissect(job, system, ordering));
+  return remembered(job, system, 'dissection', ordering, function* () {
+    const dissection = yield* dissect(job, yield* graphOf(job, system), ordering);
+    return isPairable(ordering) ? { ...dissection, pairable: ordering } : dissection;
+  });
 }
 
 function* columnAnalysis(job: Job, { matrix }: System, ordering: CheckedOrdering): Steps<ColumnAnalysis> {
@@ -173,40 +199,41 @@ function* columnAnalysis(job: Job, { matrix }: System, ordering: CheckedOrdering
   return { kind: 'columns', order, entries: Math.round(LEAST_SHARE_OF_BOUND * 2 * entries) };
 }
 
-/** Whether the factors of A + Aᵀ are likely to fill in little more than the matrix's own. */
-function* suitsFronts(job: Job, system: System): Steps<boolean> {
-  const { rows } = system.matrix;
-  if (system.method !== 'lu') return true;
+/** How far a sparse matrix's pattern is from having a whole diagonal, and from being symmetric. */
+function* flawsOf(job: Job, system: System): Steps<{ hasGaps: boolean; isUnsymmetric: boolean }> {
+  const { method, matrix: { rows } } = system;
+  if (method === 'cholesky') return { hasGaps: false, isUnsymmetric: false };
   const { diagonal, unmirrored } = yield* remembered(job, system, 'symmetry', 'natural', () => symmetryOf(job, rows));
-  return diagonal >= DIAGONAL_SHARE * rows.rows && unmirrored <= (1 - MIRRORED_SHARE) * (rows.nnz - diagonal);
+  return {
+    hasGaps: diagonal < (1 - WEAK_SHARE) * rows.rows,
+    isUnsymmetric: method === 'lu' && unmirrored > (1 - MIRRORED_SHARE) * (rows.nnz - diagonal),
+  };
 }
 
 /**
- * Everything goes by fronts, except that a CPU takes a very unsymmetric pattern by columns. For one of those, a GPU first
- * brings the largest entries to the diagonal, which makes the analysis depend on the values.
+ * Everything goes by fronts, except that a CPU takes a very unsymmetric pattern by columns. Where the diagonal cannot be
+ * counted on, a matching stands in for it, and the analysis then depends on the values.
  */
 export function* analyse(job: Job, system: System, ordering: CheckedOrdering | undefined): Steps<Analysis> {
   const { method, blockSize, matrix } = system;
   if (blockSize !== undefined && (ordering ?? 'natural') === 'natural') return denseAnalysis(job, system, blockSize);
-  const chosen = ordering ?? 'auto';
-  if (yield* suitsFronts(job, system)) {
-    return yield* remembered(
-      job,
-      system,
-      `fronts ${halvesOf(method)} ${job.capabilities.workers}`,
-      chosen,
-      function* () {
-        return yield* sparseAnalysis(job, system, yield* dissectionOf(job, system, chosen));
-      },
-    );
+  const [{ host }, chosen] = [job, ordering ?? 'auto'];
+  const { hasGaps, isUnsymmetric } = yield* flawsOf(job, system);
+  if (isUnsymmetric && !job.onGpu) {
+    const analysis = yield* remembered(job, system, 'columns', chosen, () => columnAnalysis(job, system, chosen));
+    if (chosen === 'auto') checkFactorSize(job, matrix.values.type, analysis.entries, { basis: 'estimate' });
+    return analysis;
   }
-  if (job.onGpu) {
+  if (isUnsymmetric) {
     const { rowOf } = yield* matchingOf(job, system);
-    return yield* sparseAnalysis(job, system, yield* dissect(job, system, chosen, rowOf));
+    const graph = yield* symmetricGraph(host, matchedPattern(host, yield* onHost(job, matrix.rows), rowOf));
+    return yield* sparseAnalysis(job, system, { ...(yield* dissect(job, graph, chosen)), rowOf });
   }
-  const analysis = yield* remembered(job, system, 'columns', chosen, () => columnAnalysis(job, system, chosen));
-  if (chosen === 'auto') checkFactorSize(job, matrix.values.type, analysis.entries, { basis: 'estimate' });
-  return analysis;
+  const paired = hasGaps && isPairable(chosen) && (yield* dissectInPairs(job, system, yield* graphOf(job, system), chosen));
+  if (paired) return yield* sparseAnalysis(job, system, paired);
+  return yield* remembered(job, system, `fronts ${halvesOf(method)} ${job.capabilities.workers}`, chosen, function* () {
+    return yield* sparseAnalysis(job, system, yield* dissectionOf(job, system, chosen));
+  });
 }
 
 /** The entries of one triangle of the factors, and the flops that it takes, if the matrix is ordered as A + Aᵀ. */
@@ -217,8 +244,11 @@ export function* predictedCost(job: Job, system: System): Steps<{ entries: numbe
   return { entries, flops };
 }
 
-/** The analysis with the weak pivots of `factors` moved up so many levels, or undefined if none is weak. */
-export function* withDelays(
+/**
+ * An analysis under which the weak pivots of `factors` may do better, or undefined if none is weak. Many are ordered
+ * again in pairs, once. Otherwise they are delayed by so many levels.
+ */
+export function* reanalyse(
   job: Job,
   system: System,
   { dissection, fronts }: FrontAnalysis,
@@ -226,11 +256,14 @@ export function* withDelays(
   levels: number,
 ): Steps<FrontAnalysis | undefined> {
   if (!dissection) return undefined;
-  const { host } = job;
+  const [{ host }, { graph, pairable }] = [job, dissection];
   const isWeak = yield* job.toHost(weakSteps(job, system.method, factors));
-  const grouping = yield* delayed(host, dissection.grouping, isWeak, levels);
-  if (!grouping) return undefined;
-  const heights = heightsOf(host, dissection.graph, grouping);
+  const { grouping, moved } = yield* delayed(host, dissection.grouping, isWeak, levels);
+  if (moved === 0) return undefined;
+  const paired = pairable && moved > WEAK_SHARE * fronts.n && (yield* dissectInPairs(job, system, graph, pairable));
+  if (paired) return yield* sparseAnalysis(job, system, paired);
+  const heights = heightsOf(host, graph, grouping);
   const added = storedBy(yield* forestOf(host, grouping, heights), 1) - fronts.stored / halvesOf(system.method);
-  return yield* sparseAnalysis(job, system, { ...dissection, grouping, heights, entries: dissection.entries + added });
+  const entries = dissection.entries + added;
+  return yield* sparseAnalysis(job, system, { ...dissection, grouping, heights, entries, pairable: undefined });
 }

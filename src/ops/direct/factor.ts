@@ -27,7 +27,7 @@ import {
   type CheckedOrdering,
   checkFactorSize,
   type ColumnAnalysis,
-  withDelays,
+  reanalyse,
 } from './analysis.js';
 import { checkedScales, matchingOf, singularError, solutionTypeOf, type System, systemOf } from './system.js';
 
@@ -66,7 +66,8 @@ export interface Factored {
  */
 const THRESHOLDS = { suspect: 0.4, tiny: 0.5, unstable: 2 / 3 };
 
-/** Each round delays twice as far as the last, so the later ones all send their weak pivots to a root. */
+/** After so many rounds of delays by one level, each goes twice as far as the last, and soon to a root. */
+const PATIENT_ROUNDS = 2;
 const MOST_ROUNDS = 30;
 
 /** One elimination, and what came of it. It has no `triangles` only if it has failed. */
@@ -138,7 +139,7 @@ function* decompose(
       method === 'cholesky' || (!pivots.failure && (!trial || trial.unrefined <= epsilon ** THRESHOLDS.unstable));
     const later: Analysis | undefined =
       !isStable && round < MOST_ROUNDS && analysis.kind === 'fronts' && triangles?.kind === 'fronts'
-        ? yield* withDelays(job, system, analysis, triangles, 2 ** round++)
+        ? yield* reanalyse(job, system, analysis, triangles, Math.ceil(2 ** (round++ - PATIENT_ROUNDS)))
         : undefined;
     const isDoubtful = method !== 'cholesky' && (!isStable || pivots.smallest < epsilon ** THRESHOLDS.tiny);
     const needsMatching: boolean = !later && isDoubtful && !isMatched;
