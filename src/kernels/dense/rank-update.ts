@@ -27,7 +27,7 @@ export interface RankUpdate {
   readonly columns: Range;
   /** The columns of the two operands. */
   readonly depth: Range;
-  readonly left: Trapezoid;
+  readonly left: Pick<Trapezoid, 'at'> & Partial<Pick<Trapezoid, 'prefetch'>>;
   /** Some rows of the right operand's column `k`, from `j` on. */
   readonly right: (j: Expr, k: Expr, lanes: number) => Value;
 }
@@ -39,7 +39,10 @@ export function tileRowsOf(gang: Gang, type: FactorType): number {
   return gang.group ? 1 : 64 / bytesOf(type);
 }
 
-/** The columns of a tile: Σₖ left(k)·right(k, c) over k < depth, in the order of k. It is rounded alike on every tier. */
+/**
+ * The columns of a tile: Σₖ left(k)·right(k, c) over k < depth, in the order of k. It is rounded alike on every tier. A
+ * vector is loaded a turn ahead, or a C compiler would load it again for each column: so `left` needs room for one more.
+ */
 export function multiplyTile(
   zero: Value,
   depth: Expr,
@@ -47,8 +50,10 @@ export function multiplyTile(
   right: (k: Expr, c: number) => Value,
 ): Value[] {
   const sums = sequence(TILE_COLUMNS).map(() => variable(zero));
+  const next = zero.lanes > 1 ? variable(left(constant('i32', 0))) : undefined;
   forRange(0, depth, (k) => {
-    const column = left(k);
+    const column = next?.get() ?? left(k);
+    next?.set(left(k.add(1)));
     sums.forEach((sum, c) => sum.set(sum.add(column.mul(right(k, c)))));
   });
   return sums;
@@ -60,7 +65,7 @@ const PREFETCH_TILES = 2;
 /** Both operands are copied in the order that a tile reads them. Lanes past an edge hold what came next, and are dropped. */
 function subtractOnCpu(tileRows: number, { type, target, rows, columns, depth, left, right }: RankUpdate): void {
   const block = BLOCK_COLUMNS.cpu;
-  const [strip, packed, spilled] = [tileRows * block, block * block, tileRows * TILE_COLUMNS].map(
+  const [strip, packed, spilled] = [tileRows * (block + 1), block * block, tileRows * TILE_COLUMNS].map(
     (length) => localArray(type, length) as Memory<Value>,
   );
   const { memory } = target;
@@ -102,9 +107,8 @@ function subtractOnCpu(tileRows: number, { type, target, rows, columns, depth, l
     );
     const subtractStrip = (i: Expr): void => {
       forRange(0, count, (k) => {
-        const at = left.column(from.add(k)).add(i);
-        left.memory.prefetch(at.add(ahead));
-        strip.store(k.mul(tileRows), left.memory.vectorAt(at, tileRows));
+        left.prefetch?.(i.add(ahead), from.add(k));
+        strip.store(k.mul(tileRows), left.at(i, from.add(k), tileRows));
       });
       const tileAt = (j: Expr): Value[] =>
         multiplyTile(

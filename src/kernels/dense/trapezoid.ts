@@ -37,6 +37,10 @@ export class Trapezoid {
     return this.memory.vectorAt(this.column(j).add(i), lanes);
   }
 
+  prefetch(i: Expr, j: Expr): void {
+    this.memory.prefetch(this.column(j).add(i));
+  }
+
   store(i: Expr, j: Expr, value: Value | number): void {
     this.memory.store(this.column(j).add(i), value);
   }

@@ -4,6 +4,7 @@
  * added into its parent. A dense matrix is one front, and a batch of them is a forest with no edges.
  */
 import {
+  bisect,
   type BoundOf,
   type Expr,
   forRange,
@@ -102,6 +103,22 @@ export class Front {
   rest(scratch: Memory<Value>, half: Expr): Trapezoid {
     const offset = this.field('scratch').add(packedSize(this.restSize, this.restSize).mul(half));
     return new Trapezoid(scratch, offset, this.height, this.width);
+  }
+
+  /** The parent's row for row `i` of this front's rest. */
+  rowInParent(inParent: Source, i: Expr): Expr {
+    return inParent.at(this.listed.add(i).sub(this.width));
+  }
+
+  /** The columns of this front's rest that fall among some of its parent's. */
+  columnsIn(inParent: Source, parent: Front, [begin, end]: Range): Range {
+    const { width, height } = this;
+    const isPast = (column: Expr) => (j: Expr) => this.rowInParent(inParent, j).ge(column);
+    // If they are all the parent's, there is nothing to search.
+    return [
+      bisect(width, begin.eq(0).select(width, height), isPast(begin)),
+      bisect(end.eq(parent.height).select(height, width), height, isPast(end)),
+    ];
   }
 
   forChildren(body: (child: Front) => void): void {

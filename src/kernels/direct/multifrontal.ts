@@ -1,6 +1,5 @@
 /** Factors the fronts, children first: each is assembled, eliminated by the dense algebra, and leaves its rest. */
 import {
-  bisect,
   type BoundOf,
   constant,
   type Expr,
@@ -32,7 +31,7 @@ import { ONE_THREAD, gangKernel } from '../dense/gang.js';
 import { type FactorType, type Range, type Trapezoid, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { NONE } from '../ordering/records.js';
-import { gather, iota, scatter } from '../primitives/move.js';
+import { gather, invertedOrder, iota } from '../primitives/move.js';
 import { during, FACTOR_STEPS, forFronts, type Fronts, indices, LAUNCH_PARAMS, overlap, type Share } from './fronts.js';
 import type { Scales } from './scaling.js';
 
@@ -77,13 +76,8 @@ function assemble({ gang, type, method }: Elimination, args: Bound, { front, col
   gang.sync();
 
   front.forChildren((child) => {
-    const inParent = (i: Expr): Expr => args.inParent.at(child.listed.add(i).sub(child.width));
-    const [begin, end] = [
-      bisect(child.width, columns[0].eq(0).select(child.width, child.height), (j) => inParent(j).ge(columns[0])),
-      bisect(columns[1].eq(front.height).select(child.height, child.width), child.height, (j) =>
-        inParent(j).ge(columns[1]),
-      ),
-    ];
+    const inParent = (i: Expr): Expr => child.rowInParent(args.inParent, i);
+    const [begin, end] = child.columnsIn(args.inParent, front, columns);
     forHalves(method, (half) => {
       const source = child.rest(rests, half);
       const [pivotal, rest] = [front.factors(values, half), front.rest(rests, half)];
@@ -195,7 +189,7 @@ const followKernel = kernel(
 
 /** Builds the exchanges into the order and the targets, so that a sweep need not know of them. */
 function afterExchanges(job: Job, { n, rowOrder, lists: { targets } }: Fronts, origins: Indices): [Indices, Indices] {
-  const [moves, moved] = [scatter(job, iota(job, n), origins, job.alloc('i32', n)), job.alloc('i32', targets.length)];
+  const [moves, moved] = [invertedOrder(job, origins), job.alloc('i32', targets.length)];
   job.run(followKernel, targets.length, { targets, moves, n, moved });
   return [gather(job, rowOrder, origins), moved];
 }

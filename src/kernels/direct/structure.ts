@@ -17,7 +17,7 @@ import type { Job } from '../../runtime/job.js';
 import { packedSize } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { advance, field, forList, lists, NONE, prefetchList, records } from '../ordering/records.js';
-import { iota, scatter } from '../primitives/move.js';
+import { invertedOrder } from '../primitives/move.js';
 import { Front, type Fronts, indices } from './fronts.js';
 
 /** Front `s` eliminates the vertices `order[first[s] … first[s + 1])`. The fronts are in postorder. */
@@ -170,9 +170,8 @@ export function placesOf(job: Job, A: CsrIndex, fronts: Omit<Fronts, 'places'>, 
     table,
     lists: { steps },
   } = fronts;
-  const inverse = (order: Indices): Indices => scatter(job, iota(job, n), order, job.alloc('i32', n));
-  const columnSteps = inverse(columnOrder);
-  const rowSteps = rowOrder === columnOrder ? columnSteps : inverse(rowOrder);
+  const columnSteps = invertedOrder(job, columnOrder);
+  const rowSteps = rowOrder === columnOrder ? columnSteps : invertedOrder(job, rowOrder);
   const places = job.alloc('i32', A.nnz);
   job.run(placesKernel(isHermitian), n, { A, rowSteps, columnSteps, owners, table, steps, places }, TOUCHES * A.nnz);
   return places;

@@ -72,8 +72,11 @@ const storeKernel = memo((type: FactorType, wanted: DType, lanes: number, adds: 
   }),
 );
 
-/** Right-hand sides that share each load of the factors. */
-const LANES = 4;
+/** How many right-hand sides share each load of the factors. A CPU's registers hold four rows of eight real ones. */
+function lanesFor(job: Job, type: FactorType, count: number): number {
+  if (count === 1) return 1;
+  return count <= 4 || job.onGpu || isComplex(type) ? 4 : 8;
+}
 
 /** The most unknowns that are swept at once, if there is more than one group. */
 const MOST_UNKNOWNS = 2 ** 25;
@@ -87,7 +90,7 @@ export function substitute(
 ): void {
   const { type, length: n } = triangles.pivots;
   const count = b.length / n;
-  const lanes = count === 1 ? 1 : LANES;
+  const lanes = lanesFor(job, type, count);
   const rows = n + (triangles.kind === 'fronts' ? triangles.rowTargets.length : 0);
   const most = Math.max(Math.floor(MOST_UNKNOWNS / (rows * lanes)), 1);
   const unknowns = job.alloc(type, Math.min(Math.ceil(count / lanes), most) * rows * lanes);

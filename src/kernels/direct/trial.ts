@@ -74,8 +74,11 @@ const normsKernel = memo((type: FactorType) =>
   ),
 );
 
-/** A backward error, in roundings, that a further step would not usefully improve. */
-const ROUNDING_LEVEL = 8;
+/** The backward error that a further step would not usefully improve. Rounding adds up along a row. */
+function roundingLevelOf({ rows, values }: SquareMatrix): number {
+  return Math.max(8, 2 * Math.sqrt(rows.nnz / rows.rows)) * epsilonOf(values.type);
+}
+
 const MOST_REFINEMENTS = 10;
 
 export interface Trial {
@@ -100,7 +103,7 @@ export function* trySolving(job: Job, A: SquareMatrix, F: Decomposition): Steps<
     const error = (errors[step] = scale < Infinity ? worst / scale : NaN);
     const isStuck = step > 0 && !(error < errors[step - 1] / 2);
     const refinements = isStuck ? step - 1 : step;
-    if (isStuck || !(error > ROUNDING_LEVEL * epsilonOf(type)) || step === MOST_REFINEMENTS) {
+    if (isStuck || !(error > roundingLevelOf(A)) || step === MOST_REFINEMENTS) {
       return { unrefined: errors[0], refined: errors[refinements], refinements };
     }
     substitute(job, F, { b: r, x, adds: true });

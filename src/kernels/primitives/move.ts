@@ -54,3 +54,8 @@ export function scatter<T extends ElementType>(
   job.run(moveKernel('scatter', carrierOf(out.type)), places.length, args);
   return out;
 }
+
+/** For a permutation, the place of each index in it. */
+export function invertedOrder(job: Job, order: Indices): Indices {
+  return scatter(job, iota(job, order.length), order, job.alloc('i32', order.length));
+}

@@ -1,5 +1,5 @@
 /** Direct solvers: `cholesky`, `ldl` and `lu`, of sparse or dense matrices on any device. */
-import { type AnyArray, DenseArray } from '../../api/arrays.js';
+import { type AnyArray, DenseArray, type SparseArray } from '../../api/arrays.js';
 import { call, callAsync, takes } from '../../api/call.js';
 import { checkNotDisposed, Handle } from '../../api/handle.js';
 import { type DType, isComplex } from '../../core/dtype.js';
@@ -9,6 +9,7 @@ import type { Scalar } from '../../core/scalar.js';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { checkSquare } from '../../ops/dense/checks.js';
+import { explicitFactors, inverseDiagonal } from '../../ops/direct/export.js';
 import { type Factored, factorize, type FactorMethod, type Factors, refactorize } from '../../ops/direct/factor.js';
 import { checkOrdering } from '../../ops/direct/ordering.js';
 import { solveFactored } from '../../ops/direct/solve.js';
@@ -111,6 +112,21 @@ export class Factorization extends Handle {
   inertia(): { positive: number; negative: number } {
     if (this.method !== 'lu') return { ...this.#finished('inertia', arguments).inertia };
     throw new ArgumentError('inertia: lu does not find it. Use ldl.');
+  }
+
+  /**
+   * Sparse L, D and U, and two orders, with A.take(rows, { axis: 0 }).take(cols, { axis: 1 }) = L·D·U. D is the identity,
+   * except that `ldl`'s has blocks of 1 × 1 and 2 × 2. For `cholesky` and `ldl`, U is Lᴴ and `cols` is `rows`.
+   */
+  factors(): Record<'L' | 'D' | 'U', SparseArray> & Record<'rows' | 'cols', DenseArray> {
+    return call('factors', arguments, takes(0), () => explicitFactors('factors', factoredOf('factors', this)));
+  }
+
+  /** The diagonal of A⁻¹, at a few times the cost of factoring. It is for `cholesky` and `ldl`. */
+  inverseDiagonal(options?: RefactorOptions): DenseArray {
+    return call('inverseDiagonal', arguments, takes(0, ['signal', 'stream']), () =>
+      inverseDiagonal('inverseDiagonal', factoredOf('inverseDiagonal', this)),
+    );
   }
 
   [Symbol.for('nodejs.util.inspect.custom')](): string {

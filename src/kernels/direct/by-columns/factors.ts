@@ -3,7 +3,7 @@ import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { type FactorType, trapezoidSize } from '../../dense/trapezoid.js';
 import { compute, inOrder } from '../../map/compute.js';
-import { gather, iota, scatter } from '../../primitives/move.js';
+import { gather, invertedOrder } from '../../primitives/move.js';
 import type { Scales } from '../scaling.js';
 import type { SquareMatrix } from '../system.js';
 import { pivotingLu, PROGRESS } from './eliminate.js';
@@ -81,10 +81,10 @@ export function* factorColumns(
         kind: 'columns',
         panels: { ...panels, rows: gather(job, steps, panels.rows.first(rows)) },
         panelCount,
-        values: lower.values,
+        values: lower.values.first(yield* job.readInt(panels.offset, panelCount)),
         pivots: fixed.pivots,
         upper: { ptr: upper.ptr, idx: upper.idx.first(inUpper), values: upper.values.first(inUpper) },
-        rowOrder: scatter(job, iota(job, n), steps, job.alloc('i32', n)),
+        rowOrder: invertedOrder(job, steps),
         columnOrder: order,
         entries: inUpper + entriesOf(sizes[0], sizes[1]),
       };

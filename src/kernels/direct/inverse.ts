@@ -1,0 +1,190 @@
+/**
+ * The entries of Z = (L·D·Lᴴ)⁻¹ that lie in the fronts, from the roots down (Takahashi, Fagan and Chen, 1973):
+ * Z[i, k] = [i = k] / D[k] − Σ Z[i, m]·L[m, k] over m > k. It takes the factorisation's own launches, last first.
+ */
+import {
+  type BoundOf,
+  cast,
+  choose,
+  constant,
+  type Expr,
+  input,
+  int,
+  kernel,
+  memo,
+  type Memory,
+  output,
+  pack,
+  type Source,
+  type Value,
+  variable,
+  when,
+} from '../../compiler/language.js';
+import type { DType } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import { type Gang, gangKernel, ONE_THREAD } from '../dense/gang.js';
+import { subtractProduct } from '../dense/rank-update.js';
+import { BLOCK_COLUMNS, type FactorType, type Range, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
+import { forBackwards } from '../ordering/records.js';
+import { invertedOrder } from '../primitives/move.js';
+import { during, FACTOR_STEPS, forFronts, Front, indices, LAUNCH_PARAMS, overlap, type Share } from './fronts.js';
+import type { FrontFactors } from './multifrontal.js';
+import { type Reals, reals } from './system.js';
+
+/** Z is laid out as the factors are, and its rests follow from `stored` on. `moves` is where each step was exchanged to. */
+const inverseParams = memo((type: FactorType) => ({ stored: int, moves: indices, turns: input(type) }));
+
+/** A front's part of Z. */
+class Inverse {
+  constructor(
+    private readonly args: BoundOf<ReturnType<typeof inverseParams>>,
+    private readonly memory: Source<Value>,
+    private readonly front: Front,
+  ) {}
+
+  /** For i ≥ j. */
+  placeOf(i: Expr, j: Expr): Expr {
+    const { front, memory } = this;
+    const inRest = front.rest(memory as Memory<Value>, constant('i32', 0)).column(j).add(this.args.stored);
+    return j.lt(front.width).select(front.factors(memory, 0).column(j), inRest).add(i);
+  }
+
+  /** Rows past the last repeat it. */
+  at(i: Expr, j: Expr, lanes = 1): Value {
+    const one = (row: Expr): Value => {
+      const value = this.memory.at(this.placeOf(row.max(j), row.min(j)));
+      return row.lt(j).select(value.conj(), value);
+    };
+    if (lanes === 1) return one(i);
+    const result = variable(this.memory.vectorAt(this.placeOf(i.max(j), j), lanes));
+    when(i.lt(j), () => result.set(pack(sequence(lanes).map((lane) => one(i.add(lane).min(this.front.height.sub(1)))))));
+    return result;
+  }
+
+  /** An entry as it was before the exchanges and turns of `ldl`. */
+  unpivoted(i: Expr, j: Expr): Value {
+    const [rows, columns] = [this.sourcesOf(i), this.sourcesOf(j)];
+    const terms = rows.flatMap(([p, left]) => columns.map(([q, right]) => this.at(p, q).mul(left).mul(right.conj())));
+    return terms.reduce((sum, term) => sum.add(term));
+  }
+
+  /** The two rows that make up row `i`, each with its weight. */
+  private sourcesOf(i: Expr): [Expr, Value][] {
+    const [{ moves, turns }, { first, width }] = [this.args, this.front];
+    const zero: Value = constant(turns.type as FactorType, 0);
+    const row = choose(i.lt(width), () => moves.at(first.add(i)).sub(first), i);
+    const turnAt = (k: Expr): Value => choose(k.ge(0).and(k.lt(width)), () => turns.at(first.add(k)), zero);
+    const [own, before] = [turnAt(row), turnAt(row.sub(1))];
+    const other = row.add(own.ne(0).to('i32')).sub(before.ne(0).to('i32'));
+    return [
+      [row, other.eq(row).select(zero.like(1), Math.SQRT1_2)],
+      [other, before.conj().sub(own).mul(Math.SQRT1_2)],
+    ];
+  }
+}
+
+const parameters = memo((type: FactorType) => ({
+  ...LAUNCH_PARAMS,
+  ...inverseParams(type),
+  inParent: indices,
+  values: input(type),
+  pivots: input(type),
+  inverse: output(type),
+}));
+
+function invertFront(type: FactorType, isPivoted: boolean, gang: Gang, args: BoundOf<ReturnType<typeof parameters>>, steps: Expr | number, share: Share): void {
+  const { front, rows, columns } = share;
+  const memory = args.inverse as Memory<Value>;
+  const [L, target, Z] = [front.factors(args.values, 0), front.factors(memory, 0), new Inverse(args, memory, front)];
+  const size = BLOCK_COLUMNS[gang.group ? 'gpu' : 'cpu'];
+
+  const invertBlock = (begin: Expr): void => {
+    const end = begin.add(size).min(front.width);
+    const takeLater = (part: Range): void => {
+      const right = (k: Expr, m: Expr, lanes: number): Value =>
+        pack(sequence(lanes).map((lane) => L.at(m, k.add(lane).min(end.sub(1)))));
+      subtractProduct(gang, { type, target, rows: part, columns: [begin, end], depth: [end, front.height], left: Z, right });
+      gang.sync();
+    };
+    const takeOwn = (i: Expr, k: Expr, lanes: number, entry: (m: Expr) => Value): void => {
+      const rest = variable(target.at(i, k, lanes));
+      gang.loop(k.add(1), end, (m) => rest.set(rest.sub(entry(m).mul(L.at(m, k)))));
+      target.store(i, k, rest);
+    };
+    const forColumns = (body: (k: Expr) => void): void => forBackwards(end.sub(begin), (k) => body(begin.add(k)));
+    during(steps, FACTOR_STEPS.solve, () => {
+      const below = overlap(rows, end, front.height);
+      takeLater(below);
+      gang.each(...below, (i, lanes) => forColumns((k) => takeOwn(i, k, lanes, (m) => target.at(i, m, lanes))), [8, 1]);
+      gang.sync();
+    });
+    during(steps, FACTOR_STEPS.pivot, () => {
+      takeLater([begin, end]);
+      forColumns((k) => {
+        gang.each(k.add(1), end, (i) => takeOwn(i, k, 1, (m) => Z.at(i, m)), [1]);
+        gang.sync();
+        gang.alone(() => {
+          const pivot = args.pivots.at(front.first.add(k)).parts[0];
+          target.store(k, k, target.at(k, k).add(pivot.like(1).div(pivot)));
+          takeOwn(k, k, 1, (m) => Z.at(k, m));
+        });
+        gang.sync();
+      });
+    });
+  };
+  forBackwards(args.to.min(front.width).sub(args.from).ceilDiv(size), (block) => invertBlock(args.from.add(block.mul(size))));
+
+  during(steps, FACTOR_STEPS.assemble, () => {
+    front.forChildren((child) => {
+      const inParent = (i: Expr): Expr => child.rowInParent(args.inParent, i);
+      const below = new Inverse(args, memory, child);
+      const entry = (i: Expr, j: Expr): Value => (isPivoted ? Z.unpivoted(i, j) : Z.at(i, j));
+      gang.eachColumn(...child.columnsIn(args.inParent, front, columns), (j, each) =>
+        each(j, child.height, (i) => memory.store(below.placeOf(i, j), entry(inParent(i), inParent(j))), [1]),
+      );
+    });
+    gang.sync();
+  });
+}
+
+const inverseKernel = memo((type: FactorType, isPivoted: boolean, threads: number, fixedSteps: number | undefined) =>
+  gangKernel('invertFronts', threads, parameters(type), (args, gang, task) =>
+    forFronts(args, task, (share) => invertFront(type, isPivoted, gang, args, fixedSteps ?? args.steps, share), true),
+  ),
+);
+
+const diagonalKernel = memo((type: FactorType, wanted: DType, isPivoted: boolean) =>
+  kernel(
+    'inverseDiagonal',
+    { ...inverseParams(type), table: indices, owners: indices, order: indices, scales: reals(type), inverse: input(type), out: output(wanted) },
+    (args, step) => {
+      const front = new Front(args.table, args.owners.at(step));
+      const [Z, k, row] = [new Inverse(args, args.inverse, front), step.sub(front.first), args.order.at(step)];
+      const [entry] = (isPivoted ? Z.unpivoted(k, k) : Z.at(k, k)).parts;
+      args.out.store(row, cast(entry.mul(args.scales.at(row)).mul(args.scales.at(row)), wanted));
+    },
+  ),
+);
+
+/** The diagonal of A⁻¹, from the factors of a Hermitian A that was scaled by `scales` on both sides. */
+export function* inverseDiagonalOf(job: Job, factors: FrontFactors, scales: Reals, dtype: DType): Steps<DeviceBuffer<DType>> {
+  const { fronts, values, pivots, origins, turns } = factors;
+  const { n, table, tasks, stored, owners, lists } = fronts;
+  const [{ type }, isPivoted] = [values, origins !== undefined];
+  const inverse = job.zeros(type, stored + fronts.scratch + TRAPEZOID_PADDING);
+  const known = { table, stored, turns, inverse, moves: origins && invertedOrder(job, origins) };
+  const needed = FACTOR_STEPS.assemble | FACTOR_STEPS.pivot | FACTOR_STEPS.solve;
+  const launches = fronts.launches.factor.filter(({ steps }) => steps & needed).reverse();
+  // The launches that are left do the work of them all.
+  const total = fronts.launches.factor.reduce((sum, { work }) => sum + work, 0);
+  for (const { threads, count, steps, firstTask, from, to } of launches) {
+    const args = { ...known, tasks, inParent: lists.inParent, values, pivots, steps, firstTask, from, to };
+    job.run(inverseKernel(type, isPivoted, threads, threads === ONE_THREAD ? undefined : steps), count, args, total);
+    yield* job.pause();
+  }
+  const out = job.alloc(dtype, n);
+  job.run(diagonalKernel(type, dtype, isPivoted), n, { ...known, owners, order: fronts.columnOrder, scales, out }, 8 * n);
+  return out;
+}
