@@ -126,17 +126,35 @@ describeDevices('direct solvers', ({ device, name }) => {
   for (const dtype of [real, complex]) {
     const R = randomGrid(30, 30, dtype, 7, 0.08);
     const H = added(R, adjoint(R));
-    const [definite, indefinite] = [4, 0.01].map((shift) => added(H, diagonalOf(H.map((_, i) => shift * (1 + (i % 3))))));
+    const [definite, indefinite] = [4, 0.01].map((shift) =>
+      added(H, diagonalOf(H.map((_, i) => shift * (1 + (i % 3))))),
+    );
 
     check(`the ${dtype} factors are triangles that multiply to the matrix`, async () => {
-      for (const [factor, A] of [[cholesky, definite], [ldl, indefinite], [lu, added(indefinite, R)], [lu, shifted(added(R, identity(30), 2), 3)]] as const) {
+      for (const [factor, A] of [
+        [cholesky, definite],
+        [ldl, indefinite],
+        [lu, added(indefinite, R)],
+        [lu, shifted(added(R, identity(30), 2), 3)],
+      ] as const) {
         const found = factor(sparseOf(A, dtype, device)).factors();
-        const [L, D, U, rows, cols] = await Promise.all([found.L, found.D, found.U, found.rows, found.cols].map(fetched));
+        const [L, D, U, rows, cols] = await Promise.all(
+          [found.L, found.D, found.U, found.rows, found.cols].map(fetched),
+        );
         const permuted = tabulate(30, 30, (i, j) => A[rows[i][0].re][cols[j][0].re]);
         assertNear(product(L, D, U), permuted, 30 * epsilon * largest(L) * largest(D) * largest(U));
-        for (const T of [L, adjoint(U)]) assertNear(tabulate(30, 30, (i, j) => (i < j ? 0 : T[i][j])), T, 0);
+        for (const T of [L, adjoint(U)])
+          assertNear(
+            tabulate(30, 30, (i, j) => (i < j ? 0 : T[i][j])),
+            T,
+            0,
+          );
         if (factor !== lu) assertNear(U, adjoint(L), 0);
-        assertNear(D, factor === ldl ? tabulate(30, 30, (i, j) => (Math.abs(i - j) > 1 ? 0 : D[i][j])) : identity(30), 0);
+        assertNear(
+          D,
+          factor === ldl ? tabulate(30, 30, (i, j) => (Math.abs(i - j) > 1 ? 0 : D[i][j])) : identity(30),
+          0,
+        );
         if (factor === ldl) assert.ok(D.some((row, i) => i > 0 && row[i - 1].re !== 0));
       }
     });
@@ -147,7 +165,11 @@ describeDevices('direct solvers', ({ device, name }) => {
       for (const [factor, A] of [[cholesky, definite], [ldl, indefinite], ...large] as const) {
         const inverse = gridOf(lu(denseOf(A, 'c128')).solve(denseOf(identity(A.length))));
         const found = await fetched(factor(sparseOf(A, dtype, device)).inverseDiagonal());
-        assertNear(found, inverse.map((row, i) => [row[i]]), 1e3 * epsilon * largest(inverse) ** 2);
+        assertNear(
+          found,
+          inverse.map((row, i) => [row[i]]),
+          1e3 * epsilon * largest(inverse) ** 2,
+        );
       }
     });
   }

@@ -130,7 +130,12 @@ const delayKernel = kernel(
 const TOUCHES = 16;
 
 /** Moves the weak steps up by so many levels, on a CPU, and counts them. */
-export function* delayed(job: Job, old: Grouping, isWeak: Indices, levels: number): Steps<{ grouping: Grouping; moved: number }> {
+export function* delayed(
+  job: Job,
+  old: Grouping,
+  isWeak: Indices,
+  levels: number,
+): Steps<{ grouping: Grouping; moved: number }> {
   const [n, count] = [old.order.length, old.parent.length];
   const found = { order: job.alloc('i32', n), first: job.alloc('i32', count + 1), parent: job.alloc('i32', count) };
   const [front, totals] = [FRONTS.alloc(job, count), job.alloc('i32', 2)];

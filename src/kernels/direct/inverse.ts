@@ -47,7 +47,10 @@ class Inverse {
   /** For i ≥ j. */
   placeOf(i: Expr, j: Expr): Expr {
     const { front, memory } = this;
-    const inRest = front.rest(memory as Memory<Value>, constant('i32', 0)).column(j).add(this.args.stored);
+    const inRest = front
+      .rest(memory as Memory<Value>, constant('i32', 0))
+      .column(j)
+      .add(this.args.stored);
     return j.lt(front.width).select(front.factors(memory, 0).column(j), inRest).add(i);
   }
 
@@ -59,7 +62,9 @@ class Inverse {
     };
     if (lanes === 1) return one(i);
     const result = variable(this.memory.vectorAt(this.placeOf(i.max(j), j), lanes));
-    when(i.lt(j), () => result.set(pack(sequence(lanes).map((lane) => one(i.add(lane).min(this.front.height.sub(1)))))));
+    when(i.lt(j), () =>
+      result.set(pack(sequence(lanes).map((lane) => one(i.add(lane).min(this.front.height.sub(1)))))),
+    );
     return result;
   }
 
@@ -94,7 +99,14 @@ const parameters = memo((type: FactorType) => ({
   inverse: output(type),
 }));
 
-function invertFront(type: FactorType, isPivoted: boolean, gang: Gang, args: BoundOf<ReturnType<typeof parameters>>, steps: Expr | number, share: Share): void {
+function invertFront(
+  type: FactorType,
+  isPivoted: boolean,
+  gang: Gang,
+  args: BoundOf<ReturnType<typeof parameters>>,
+  steps: Expr | number,
+  share: Share,
+): void {
   const { front, rows, columns } = share;
   const memory = args.inverse as Memory<Value>;
   const [L, target, Z] = [front.factors(args.values, 0), front.factors(memory, 0), new Inverse(args, memory, front)];
@@ -105,7 +117,15 @@ function invertFront(type: FactorType, isPivoted: boolean, gang: Gang, args: Bou
     const takeLater = (part: Range): void => {
       const right = (k: Expr, m: Expr, lanes: number): Value =>
         pack(sequence(lanes).map((lane) => L.at(m, k.add(lane).min(end.sub(1)))));
-      subtractProduct(gang, { type, target, rows: part, columns: [begin, end], depth: [end, front.height], left: Z, right });
+      subtractProduct(gang, {
+        type,
+        target,
+        rows: part,
+        columns: [begin, end],
+        depth: [end, front.height],
+        left: Z,
+        right,
+      });
       gang.sync();
     };
     const takeOwn = (i: Expr, k: Expr, lanes: number, entry: (m: Expr) => Value): void => {
@@ -134,7 +154,9 @@ function invertFront(type: FactorType, isPivoted: boolean, gang: Gang, args: Bou
       });
     });
   };
-  forBackwards(args.to.min(front.width).sub(args.from).ceilDiv(size), (block) => invertBlock(args.from.add(block.mul(size))));
+  forBackwards(args.to.min(front.width).sub(args.from).ceilDiv(size), (block) =>
+    invertBlock(args.from.add(block.mul(size))),
+  );
 
   during(steps, FACTOR_STEPS.assemble, () => {
     front.forChildren((child) => {
@@ -158,7 +180,15 @@ const inverseKernel = memo((type: FactorType, isPivoted: boolean, threads: numbe
 const diagonalKernel = memo((type: FactorType, wanted: DType, isPivoted: boolean) =>
   kernel(
     'inverseDiagonal',
-    { ...inverseParams(type), table: indices, owners: indices, order: indices, scales: reals(type), inverse: input(type), out: output(wanted) },
+    {
+      ...inverseParams(type),
+      table: indices,
+      owners: indices,
+      order: indices,
+      scales: reals(type),
+      inverse: input(type),
+      out: output(wanted),
+    },
     (args, step) => {
       const front = new Front(args.table, args.owners.at(step));
       const [Z, k, row] = [new Inverse(args, args.inverse, front), step.sub(front.first), args.order.at(step)];
@@ -169,7 +199,12 @@ const diagonalKernel = memo((type: FactorType, wanted: DType, isPivoted: boolean
 );
 
 /** The diagonal of A⁻¹, from the factors of a Hermitian A that was scaled by `scales` on both sides. */
-export function* inverseDiagonalOf(job: Job, factors: FrontFactors, scales: Reals, dtype: DType): Steps<DeviceBuffer<DType>> {
+export function* inverseDiagonalOf(
+  job: Job,
+  factors: FrontFactors,
+  scales: Reals,
+  dtype: DType,
+): Steps<DeviceBuffer<DType>> {
   const { fronts, values, pivots, origins, turns } = factors;
   const { n, table, tasks, stored, owners, lists } = fronts;
   const [{ type }, isPivoted] = [values, origins !== undefined];
@@ -185,6 +220,11 @@ export function* inverseDiagonalOf(job: Job, factors: FrontFactors, scales: Real
     yield* job.pause();
   }
   const out = job.alloc(dtype, n);
-  job.run(diagonalKernel(type, dtype, isPivoted), n, { ...known, owners, order: fronts.columnOrder, scales, out }, 8 * n);
+  job.run(
+    diagonalKernel(type, dtype, isPivoted),
+    n,
+    { ...known, owners, order: fronts.columnOrder, scales, out },
+    8 * n,
+  );
   return out;
 }

@@ -23,7 +23,16 @@ const TOUCHES = 8;
 
 const pairKernel = kernel(
   'pairUnknowns',
-  { graph: lists, n: int, rowOf: indices, pairOf: field, seenBy: field, members: written, joined: written, sizes: field },
+  {
+    graph: lists,
+    n: int,
+    rowOf: indices,
+    pairOf: field,
+    seenBy: field,
+    members: written,
+    joined: written,
+    sizes: field,
+  },
   ({ graph, n, rowOf, pairOf, seenBy, members, joined, sizes }) => {
     const [count, placed, edges] = [variable(0), variable(0), variable(0)];
     forRange(0, n, (i) => [pairOf, seenBy].forEach((list) => list.store(i, NONE)));
@@ -73,10 +82,18 @@ export function* pairsOf(job: Job, graph: CsrIndex, rowOf: Indices): Steps<Pairs
   const list = (length = n): Indices => job.alloc('i32', length);
   const [members, joined] = [n, graph.nnz].map((length) => ({ ptr: list(n + 1), idx: list(length) }));
   const sizes = list(2);
-  job.run(pairKernel, 1, { graph, n, rowOf, pairOf: list(), seenBy: list(), members, joined, sizes }, TOUCHES * graph.nnz);
+  job.run(
+    pairKernel,
+    1,
+    { graph, n, rowOf, pairOf: list(), seenBy: list(), members, joined, sizes },
+    TOUCHES * graph.nnz,
+  );
   const [count, nnz] = yield* job.read(sizes);
   if (count === n) return undefined;
-  return { graph: { rows: count, cols: count, nnz, ptr: joined.ptr.first(count + 1), idx: joined.idx.first(nnz) }, members };
+  return {
+    graph: { rows: count, cols: count, nnz, ptr: joined.ptr.first(count + 1), idx: joined.idx.first(nnz) },
+    members,
+  };
 }
 
 const unpairKernel = kernel(

@@ -44,11 +44,15 @@ interface Listed {
 }
 
 const triplets = memo((type: FactorType) =>
-  view(struct({ places: output('i32'), values: output(type) }), ({ places, values }) => (at: Expr, i: Expr, j: Expr, value: Value) => {
-    places.store(at.shl(1), i);
-    places.store(at.shl(1).add(1), j);
-    values.store(at, cast(value, type));
-  }),
+  view(
+    struct({ places: output('i32'), values: output(type) }),
+    ({ places, values }) =>
+      (at: Expr, i: Expr, j: Expr, value: Value) => {
+        places.store(at.shl(1), i);
+        places.store(at.shl(1).add(1), j);
+        values.store(at, cast(value, type));
+      },
+  ),
 );
 
 function blankTriplets(job: Job, type: FactorType, length: number): Triplets {
@@ -86,7 +90,8 @@ const triangleKernel = memo((type: FactorType, method: FactorMethod, half: numbe
     const stepOf = (i: Expr): Expr =>
       choose(i.ge(front.width), () => args.steps.at(front.listed.add(i).sub(front.width)), front.first.add(i));
     if (method === 'ldl') return listUnturned(args, front, step, start, stepOf);
-    const factor = method === 'cholesky' ? args.pivots.at(step).parts[0].sqrt() : half === 0 ? one : args.pivots.at(step);
+    const factor =
+      method === 'cholesky' ? args.pivots.at(step).parts[0].sqrt() : half === 0 ? one : args.pivots.at(step);
     forRange(k, front.height, (i) => {
       const [row, column] = half === 0 ? [stepOf(i), step] : [step, stepOf(i)];
       args.out(start.add(i), row, column, i.eq(k).select(one, T.at(i, k)).mul(factor));
@@ -101,7 +106,11 @@ function listUnturned(args: FrontArguments, front: Front, step: Expr, start: Exp
   const right = left.add(isPair.to('i32'));
   args.out(start.add(k).shl(1), step, step, own.t.like(1));
   forRange(right.add(1), front.height, (i) => {
-    const columns = turned(own.t.conj().neg(), T.at(i, left).sub(T.at(i, right).mul(T.at(right, left))), T.at(i, right));
+    const columns = turned(
+      own.t.conj().neg(),
+      T.at(i, left).sub(T.at(i, right).mul(T.at(right, left))),
+      T.at(i, right),
+    );
     const value = isPair.select(k.eq(left).select(columns[0], columns[1]), T.at(i, k));
     const [row, at] = [stepOf(i), start.add(i).shl(1)];
     const { t, start: top } = pairOf(args.turns, row);
@@ -152,20 +161,29 @@ function frontTriplets(job: Job, method: FactorMethod, factors: FrontFactors): L
 }
 
 const panelKernel = memo((type: FactorType) =>
-  kernel('listPanels', { panels: panelLayout, values: input(type), out: triplets(type) }, ({ panels, values, out }, p) => {
-    const panel = panelAt(panels, p);
-    forRange(0, panel.width, (k) =>
-      forRange(k, panel.height, (i) =>
-        out(panel.at(i, k), panel.row(i), panel.first.add(k), i.eq(k).select<Value>(1, values.at(panel.at(i, k)))),
-      ),
-    );
-  }),
+  kernel(
+    'listPanels',
+    { panels: panelLayout, values: input(type), out: triplets(type) },
+    ({ panels, values, out }, p) => {
+      const panel = panelAt(panels, p);
+      forRange(0, panel.width, (k) =>
+        forRange(k, panel.height, (i) =>
+          out(panel.at(i, k), panel.row(i), panel.first.add(k), i.eq(k).select<Value>(1, values.at(panel.at(i, k)))),
+        ),
+      );
+    },
+  ),
 );
 
 const upperKernel = memo((type: FactorType) =>
   kernel(
     'listColumns',
-    { upper: struct({ ptr: indices, idx: indices, values: input(type) }), pivots: input(type), n: int, out: triplets(type) },
+    {
+      upper: struct({ ptr: indices, idx: indices, values: input(type) }),
+      pivots: input(type),
+      n: int,
+      out: triplets(type),
+    },
     ({ upper, pivots, n, out }, j) => {
       out(j, j, j, pivots.at(j));
       forLine(upper, j, (q) => out(n.add(q), upper.idx.at(q), j, upper.values.at(q)));
@@ -187,15 +205,20 @@ const unscaleKernel = memo((type: FactorType, power: number) =>
     const [i, j] = [0, 1].map((axis) => args.places.at(at.shl(1).add(axis)));
     const value: Value = args.values.at(at);
     const [row, column] = [args.rows.at(i), args.columns.at(j)];
-    args.values.store(at, power === 1 ? value.mul(column.div(row)) : power === 0 ? value.div(row) : value.div(row).div(column));
+    args.values.store(
+      at,
+      power === 1 ? value.mul(column.div(row)) : power === 0 ? value.div(row) : value.div(row).div(column),
+    );
   }),
 );
 
 /** A[rowOrder, columnOrder] = L·D·U. */
 export function tripletsOf(job: Job, { method, triangles, scales }: Decomposition): Listed {
-  const found =
-    triangles.kind === 'fronts' ? frontTriplets(job, method, triangles) : columnTriplets(job, triangles);
-  const [rows, columns] = [gather(job, scales.rows, triangles.rowOrder), gather(job, scales.columns, triangles.columnOrder)];
+  const found = triangles.kind === 'fronts' ? frontTriplets(job, method, triangles) : columnTriplets(job, triangles);
+  const [rows, columns] = [
+    gather(job, scales.rows, triangles.rowOrder),
+    gather(job, scales.columns, triangles.columnOrder),
+  ];
   const unscale = (part: Triplets | undefined, right: Reals, power: number): void => {
     if (part) job.run(unscaleKernel(part.values.type, power), part.values.length, { ...part, rows, columns: right });
   };

@@ -172,7 +172,12 @@ function isPairable(ordering: CheckedOrdering): ordering is OrderingName {
 }
 
 /** Keeps each unknown with the one that it is matched to, if any is matched to another. */
-function* dissectInPairs(job: Job, system: System, graph: CsrIndex, ordering: OrderingName): Steps<Dissection | undefined> {
+function* dissectInPairs(
+  job: Job,
+  system: System,
+  graph: CsrIndex,
+  ordering: OrderingName,
+): Steps<Dissection | undefined> {
   const { host } = job;
   const pairs = yield* pairsOf(host, graph, (yield* matchingOf(job, system)).rowOf);
   if (!pairs) return undefined;
@@ -201,7 +206,10 @@ function* columnAnalysis(job: Job, { matrix }: System, ordering: CheckedOrdering
 
 /** How far a sparse matrix's pattern is from having a whole diagonal, and from being symmetric. */
 function* flawsOf(job: Job, system: System): Steps<{ hasGaps: boolean; isUnsymmetric: boolean }> {
-  const { method, matrix: { rows } } = system;
+  const {
+    method,
+    matrix: { rows },
+  } = system;
   if (method === 'cholesky') return { hasGaps: false, isUnsymmetric: false };
   const { diagonal, unmirrored } = yield* remembered(job, system, 'symmetry', 'natural', () => symmetryOf(job, rows));
   return {
@@ -229,7 +237,8 @@ export function* analyse(job: Job, system: System, ordering: CheckedOrdering | u
     const graph = yield* symmetricGraph(host, matchedPattern(host, yield* onHost(job, matrix.rows), rowOf));
     return yield* sparseAnalysis(job, system, { ...(yield* dissect(job, graph, chosen)), rowOf });
   }
-  const paired = hasGaps && isPairable(chosen) && (yield* dissectInPairs(job, system, yield* graphOf(job, system), chosen));
+  const paired =
+    hasGaps && isPairable(chosen) && (yield* dissectInPairs(job, system, yield* graphOf(job, system), chosen));
   if (paired) return yield* sparseAnalysis(job, system, paired);
   return yield* remembered(job, system, `fronts ${halvesOf(method)} ${job.capabilities.workers}`, chosen, function* () {
     return yield* sparseAnalysis(job, system, yield* dissectionOf(job, system, chosen));
