@@ -14,6 +14,6 @@ export { ichol, ilu, type IncompleteOptions } from './precondition/incomplete.js
 export { jacobi } from './precondition/jacobi.js';
 export { amg, type AmgOptions } from './precondition/multigrid/amg.js';
 export type { Preconditioner } from './precondition/preconditioner.js';
-export * from './spectra/index.js';
+export * from './spectra.js';
 export type { PreconditionerName, SolveMethod, SolveOptions, SolveResult } from './solve/options.js';
 export { solve } from './solve/solve.js';

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { epsilonOf } from '../../src/core/dtype.js';
 import type { AnyArray } from '../../src/index.js';
-import { eigs, eigsh, svds } from '../../src/linalg/spectra/index.js';
+import { eigs, eigsh, svds } from '../../src/linalg/spectra.js';
+import { assertFinds, chain, eigenvaluesOf, listOf, matrixOf } from '../linalg/chains.js';
 import {
   added,
   adjoint,
@@ -55,6 +56,38 @@ describeDevices('spectra', ({ device }) => {
       assertNear(product(A, V), product(V, diagonalOf(expected)), tolerance);
     }));
 
+  const rtol = real === 'f64' ? 1e-9 : 1e-4;
+
+  it('eigsh finds the values at both ends beside a penalty, with factors or without', () =>
+    withoutLeaks(device, async () => {
+      const problem = chain(16, { 0: 2 ** 90 });
+      const [A, all] = [matrixOf(problem, real, device), eigenvaluesOf(problem, 0, 16)];
+      await assertFinds(eigsh(A, { k: 2 }), all.slice(-2), rtol);
+      for (const maxIterations of [undefined, 2000]) {
+        await assertFinds(eigsh(A, { k: 2, which: 'smallest', maxIterations }), all.slice(0, 2), rtol);
+      }
+    }));
+
+  it('eigsh and eigs take a mass matrix, and a shift that is an eigenvalue', () =>
+    withoutLeaks(device, async () => {
+      const problem = { ...chain(12, { 0: 1, 11: 1 }), masses: listOf(12, (i) => 1 + i) };
+      const mass = matrixOf({ diagonal: problem.masses, couplings: listOf(11, () => 0) }, real, device);
+      const [A, all] = [matrixOf(problem, real, device), eigenvaluesOf(problem, 0, 12)];
+      await assertFinds(eigsh(A, { k: 2, mass }), all.slice(-2), rtol);
+      for (const search of [eigsh, eigs]) {
+        await assertFinds(search(A, { k: 2, mass, sigma: 0 }), all.slice(0, 2), rtol, rtol * all[1]);
+      }
+    }));
+
+  it('eigs balances a matrix that is far from normal, or does not converge', () =>
+    withoutLeaks(device, async () => {
+      const convection = tabulate(12, 12, (i, j) => (j === i + 1 ? 16 : j === i - 1 ? 1 / 16 : 0));
+      const largest = eigs(sparseOf(convection, real, device), { k: 1, which: 'largest-real' });
+      await assertFinds(largest, [2 * Math.cos(Math.PI / 13)], rtol);
+      const path = tabulate(8, 8, (i, j) => Number(j === i + 1));
+      assert.equal((await eigs(sparseOf(path, real, device), { k: 1 })).converged, false);
+    }));
+
   it('svds centres the columns without forming them', () =>
     withoutLeaks(device, async () => {
       // Cosines are orthonormal and sum to zero, so adding a constant to each column changes only its mean.
@@ -64,12 +97,12 @@ describeDevices('spectra', ({ device }) => {
       const A = added(
         centred,
         tabulate(m, N, (_, j) => j % 3),
-      );
+      ).map((row) => [...row, { re: 1.7e9, im: 0 }]);
       const { u, s, vt, converged } = await svds(sparseOf(A, real, device), { ...options, center: true });
       assert.ok(converged);
       assertValues(await s.read(), [9, 9, 5], tolerance);
       assertNear(
-        product(adjoint(await fetchGrid(u)), centred),
+        product(adjoint(await fetchGrid(u)), centred).map((row) => [...row, { re: 0, im: 0 }]),
         product(diagonalOf([9, 9, 5]), await fetchGrid(vt)),
         tolerance,
       );

@@ -6,7 +6,7 @@ import { isComplex } from '../../src/core/dtype.js';
 import { dense, SingularError } from '../../src/index.js';
 import { readSparse } from '../../src/io/index.js';
 import { cholesky, lu } from '../../src/linalg/factorisations.js';
-import { eigs, eigsh, svds } from '../../src/linalg/spectra/index.js';
+import { eigs, eigsh, svds } from '../../src/linalg/spectra.js';
 import { needsSamples, needsScipy, python, samplePath } from '../support/needs.js';
 import { assertValues } from './plain-matrices.js';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { type Complex, dense, type DenseArray, DeviceError, matmul, ShapeError, sparse } from '../../src/index.js';
-import { eigs, eigsh, svds } from '../../src/linalg/spectra/index.js';
+import { eigs, eigsh, svds } from '../../src/linalg/spectra.js';
 import { simulator } from '../../src/testing.js';
 import {
   adjoint,
@@ -132,7 +132,7 @@ describe('eigsh', () => {
     await assert.rejects(eigsh(A, { sigma: 0, mass: A.neg() }), /mass matrix must be positive definite/);
     await assert.rejects(eigsh(A, { mass: sparse.eye(3) }), ShapeError);
     await assert.rejects(eigsh(dense.ones([3, 4])), ShapeError);
-    await assert.rejects(eigsh(A.to(simulator()), { sigma: 1 }), DeviceError);
+    await assert.rejects(eigsh(A.to(simulator()), { mass: sparse.eye(40) }), DeviceError);
   });
 });
 

@@ -1,0 +1,175 @@
+/** `eigsh`: chooses a method, judges what it finds, and goes on to another if that is not good enough. */
+import type { Dense, Tensor } from '../../arrays/array.js';
+import { LimitError, OutOfMemoryError } from '../../core/errors.js';
+import type { Complex } from '../../core/scalar.js';
+import { sequence } from '../../core/shape.js';
+import type { Task } from '../../runtime/task.js';
+import type { Apply, Operator } from '../krylov/operator.js';
+import { Basis, columnsIn, vectorOf } from './basis.js';
+import { lockBest, Locked } from './krylov-schur.js';
+import { lobpcg } from './lobpcg.js';
+import { checkShapes, type Pencil, pencilOf, productOf, widened, workspaceFor } from './pencil.js';
+import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
+import { hasEntries, UNEVEN } from './row-sizes.js';
+import { Settings, type SpectrumOptions } from './settings.js';
+import { ranked } from './small-matrix.js';
+import {
+  dividedByMass,
+  invertedAbout,
+  invertedBeyond,
+  type Side,
+  stepsWorthAShift,
+  type Transform,
+} from './transforms.js';
+
+export interface HermitianRequest {
+  readonly side: Side;
+  readonly sigma?: Complex;
+  readonly mass?: Tensor;
+  readonly preconditioner?: Operator;
+}
+
+export interface Eigenpairs {
+  readonly values: Dense;
+  readonly vectors: Dense;
+  readonly converged: boolean;
+  readonly iterations: number;
+}
+
+/** What one method found: k pairs, ascending, with a row for each vector. */
+interface Outcome {
+  readonly verdicts: readonly Verdict[];
+  readonly rows: Dense;
+  /** Whether the method ended by its own test, and was not stopped. */
+  readonly finished: boolean;
+}
+
+const isConverged = ({ finished, verdicts }: Outcome): boolean => finished && excessOf(verdicts) <= 1;
+
+/** Products that are tried before anything that has a cost of setting up. */
+const FIRST_PRODUCTS = 1000;
+
+class Search {
+  constructor(
+    private readonly pencil: Pencil,
+    private readonly settings: Settings,
+    private readonly side: Side,
+  ) {}
+
+  async byLanczos(transform: Transform, goal = this.settings.goal()): Promise<Outcome> {
+    const problem = transform.problem(this.settings.rtol);
+    using locked = new Locked(this.pencil.space, goal);
+    const finished = await lockBest(locked, problem, goal);
+    const thetas = locked.rounds.flat();
+    const best = ranked(thetas.length, (j) => problem.rank(thetas[j])).slice(0, goal.k);
+    // An inverse knows a small value better than A·x does.
+    const valueOf = (j: number): Complex | undefined => transform.shift && transform.eigenvalue(thetas[j]);
+    return await this.outcomeOf(locked.basis, best, finished, valueOf, transform.shift);
+  }
+
+  async byLobpcg(preconditioner: Apply, goal = this.settings.goal()): Promise<Outcome> {
+    const { pencil, side, settings } = this;
+    using basis = new Basis(pencil.space, 1, goal.seed);
+    const finished = await lobpcg(pencil, preconditioner, { ...goal, side, rtol: settings.rtol }, basis);
+    return await this.outcomeOf(basis, sequence(goal.k), finished);
+  }
+
+  /**
+   * Products alone know a value only to ε times the largest, and are slow to part values that are close beside it. Then
+   * the rows' units, as a preconditioner, or a shift beyond the end, do better. Each method that needs no factors may
+   * take as long as a shift is predicted to.
+   */
+  async atEnd(): Promise<Outcome> {
+    const { pencil, settings, side } = this;
+    const { work, units, space } = pencil;
+    const mayFactor = hasEntries(pencil.matrix) && !settings.limits.work;
+    let predicted: Promise<number> | undefined;
+    const isCheaperThanShift = async (spent: number): Promise<boolean> =>
+      !mayFactor || spent < (await (predicted ??= stepsWorthAShift(pencil)));
+    const isUneven = side === 1 && units.greatest > UNEVEN * units.least;
+
+    using plain = await dividedByMass(pencil, ({ re }) => side * re);
+    const first = await this.byLanczos(
+      plain,
+      settings.goal((spent) => spent < FIRST_PRODUCTS || (!isUneven && isCheaperThanShift(spent))),
+    );
+    const wasCutShort = !first.finished && settings.iterations < settings.maxIterations;
+    const { value, error } = first.verdicts[side === 1 ? 0 : settings.k - 1];
+
+    const byUnits = async (): Promise<Outcome | undefined> => {
+      // A preconditioner leads towards the values nearest 0. Products have shown whether any lie beyond those.
+      const isNearZero = side * value.re > -(roundingOf(space.dtype) * units.greatest + units.least);
+      if (!isNearZero || units.greatest <= UNEVEN * units.least || !(await isCheaperThanShift(FIRST_PRODUCTS))) return;
+      const jacobi: Apply = (x, out) => work.update([out], [x, pencil.sizes[0]], (x, size) => [x.div(size)]);
+      return this.byLobpcg(jacobi, settings.goal(isCheaperThanShift));
+    };
+    const byShift = async (): Promise<Outcome | undefined> => {
+      if (!mayFactor) return undefined;
+      try {
+        const wide = await widened(pencil);
+        using transform = await invertedBeyond(wide, side, { estimate: value.re, error });
+        return transform && (await new Search(wide, settings, side).byLanczos(transform));
+      } catch (failure) {
+        if (failure instanceof LimitError || failure instanceof OutOfMemoryError) return undefined;
+        throw failure;
+      }
+    };
+    const atLength = async (): Promise<Outcome | undefined> => (wasCutShort ? this.byLanczos(plain) : undefined);
+
+    let best = first;
+    for (const method of [byUnits, byShift, atLength]) {
+      if (isConverged(best) || settings.isSpent) break;
+      const next = await method();
+      if (!next) continue;
+      const isBetter = isConverged(next) || excessOf(next.verdicts) < excessOf(best.verdicts);
+      space.task.free((isBetter ? best : next).rows);
+      if (isBetter) best = next;
+    }
+    return best;
+  }
+
+  private async outcomeOf(
+    basis: Basis,
+    chosen: readonly number[],
+    finished: boolean,
+    valueOf?: (j: number) => Complex | undefined,
+    shift?: Complex,
+  ): Promise<Outcome> {
+    const residuals = new Residuals(basis.work, this.pencil, this.settings.rtol);
+    const x = basis.newVector();
+    const verdicts: Verdict[] = [];
+    for (const j of chosen) {
+      basis.work.copy(x, basis.vector(j));
+      verdicts.push(await residuals.judge(x, valueOf?.(j), shift));
+      await basis.work.task.pause();
+    }
+    const order = ranked(chosen.length, (j) => verdicts[j].value.re);
+    const rows = basis.selection(order.map((j) => chosen[j]));
+    return { verdicts: order.map((j) => verdicts[j]), rows, finished };
+  }
+}
+
+export async function hermitianEigenpairs(
+  task: Task,
+  A: Operator,
+  { side, sigma, mass, preconditioner }: HermitianRequest,
+  options: SpectrumOptions,
+): Promise<Eigenpairs> {
+  const n = checkShapes(task.operation, A, mass);
+  const work = workspaceFor(task, A, [mass ?? {}, preconditioner ?? {}]);
+  const settings = new Settings(task.operation, options, n, work.dtype);
+  const given = await pencilOf(work, A, mass, true);
+  const pencil = sigma ? await widened(given) : given;
+  const search = new Search(pencil, settings, side);
+  let outcome: Outcome;
+  if (sigma) outcome = await search.byLanczos(task.own(await invertedAbout(pencil, sigma)));
+  else if (preconditioner) outcome = await search.byLobpcg(productOf(work, preconditioner));
+  else outcome = await search.atEnd();
+  const values = outcome.verdicts.map(({ value }) => value);
+  return {
+    values: vectorOf(work, values, work.real),
+    vectors: columnsIn(task, outcome.rows, work.dtype),
+    converged: isConverged(outcome),
+    iterations: settings.iterations,
+  };
+}
