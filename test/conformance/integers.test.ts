@@ -68,6 +68,8 @@ describeDevices('integers', (target) => {
   test('are refused inside an expression, unless where passes the step over', async () => {
     const x = D([3, 50000]);
     await refuses(() => map([x], (a) => a.mul(a).gt(0)));
+    await refuses(() => D([2]).pow(D([-1])));
+    assert.deepEqual(await listOf(D([1, -1]).pow(D([-3, -3]))), [1, -1]);
     await refuses(() => map([x], (a) => where(a.mul(a).gt(0), a, 0)));
     await refuses(() => S([3, 50000]).mapStored((a) => a.mul(a).astype('f32')));
     await refuses(() => S([1, 2e9], { fill: 2e9 }).add(2e9));

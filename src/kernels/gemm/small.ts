@@ -1,7 +1,7 @@
 /** One item an element of C: for products too small to tile, however many the batch has, and for other semirings. */
-import { cast, forRange, kernel, memo, type Value, variable } from '../../compiler/language.js';
+import { cast, kernel, memo, type Value, variable } from '../../compiler/language.js';
 import type { Job } from '../../runtime/job.js';
-import { type Semiring, zeroOf } from '../semiring.js';
+import { forTermsIn, PLUS_TIMES, type Semiring, zeroOf } from '../semiring.js';
 import { countTiles, type Form, formOf, multiplyAdds, type Problem } from './problem.js';
 import { products } from './product.js';
 
@@ -10,7 +10,8 @@ const smallProduct = memo((form: Form, ring: Semiring) =>
     const { product, top, left } = problem.tile(item, 1, 1);
     const type = form.factorType;
     const sum = variable<Value>(zeroOf(ring, type));
-    forRange(0, product.depth, (p) => {
+    // An ordinary product comes here only if it is short.
+    forTermsIn(ring, ring === PLUS_TIMES ? [] : [sum], 0, product.depth, (p) => {
       const [x, y] = [product.a.at(top, p), product.b.at(left, p)].map((value) => cast(value, type));
       sum.set(ring.add(sum, ring.mul(x, y)));
     });

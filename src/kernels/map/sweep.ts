@@ -19,6 +19,7 @@ import {
   reduceTree,
   splat,
   type Value,
+  type Variable,
   variable,
   when,
   whileLoop,
@@ -51,7 +52,7 @@ export interface RowTotals extends Totals {
   readonly finish?: (job: Job, partials: DeviceBuffer<DType>, tiles: number, count: number) => void;
 }
 
-/** Positions a CPU item: enough to hide the cost of handing it out. It sums them in f64. */
+/** Positions a CPU item: enough to hide the cost of handing it out. */
 const CPU_TILE = 4096;
 const CPU_LANES = 8;
 
@@ -92,9 +93,10 @@ function rangeOf({ length, tile, tiles }: BoundOf<SweepParams>, number: Expr): [
 function visitor(
   { lanes, stores, sum }: Variant,
   walker: Walker,
-): { visit: (cursor: Cursor, width: number) => void; total: () => Value[] } {
+): { visit: (cursor: Cursor, width: number) => void; total: () => Value[]; wide: Variable<Value>[] } {
   const [wide, narrow] = [lanes, 1].map((width) => sum.start(sum.identity.map((none) => splat(none, width))));
   return {
+    wide,
     visit(cursor, width) {
       const values = walker.evaluate(cursor, width);
       walker.store(cursor, values.slice(0, stores));
@@ -112,7 +114,7 @@ function cpuSweep(variant: Variant): Kernel<ArgumentsOf<SweepParams>> {
   return kernel(sum.count > 0 ? 'total' : 'map', params, (args, number) => {
     const { walker, out, offset } = args;
     const [begin, end] = rangeOf(args, number);
-    const { visit, total } = visitor(variant, walker);
+    const { visit, total, wide } = visitor(variant, walker);
     const position = variable(begin);
     whileLoop(
       () => position.lt(end),
@@ -120,7 +122,7 @@ function cpuSweep(variant: Variant): Kernel<ArgumentsOf<SweepParams>> {
         const cursor = walker.seek(position.get());
         const run = cursor.room.min(end.sub(position));
         const whole = run.and(-lanes);
-        forRange(0, whole, (step) => visit(walker.advance(cursor, step), lanes), lanes);
+        sum.forTerms(wide, 0, whole, (step) => visit(walker.advance(cursor, step), lanes), lanes);
         if (lanes > 1) forRange(whole, run, (step) => visit(walker.advance(cursor, step), 1));
         position.set(position.add(run));
       },
@@ -204,6 +206,8 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
 
   const { schedule, subgroups } = job.capabilities;
   const type: ElementType = out?.type ?? 'i32';
+  // A tile of one axis is one loop, which sums in blocks. With more axes it may be many short runs.
+  const isInRuns = !job.onGpu && walk.args.shape.length > 1;
   const program = kernelFor(['sweep', schedule, subgroups, lanes, streaming, monoid, type], walk, formulas, () => {
     const walker = walk.param(formulas, { aligned: job.onGpu || streaming, streaming });
     const params = { walker, out: output(type), offset: int, length: int, tile: int, tiles: int } as SweepParams;
@@ -211,7 +215,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
       params,
       lanes,
       stores: stores.length,
-      sum: new Accumulator({ monoid, formulas: totalled }, !job.onGpu),
+      sum: new Accumulator({ monoid, formulas: totalled }, isInRuns),
     };
     return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
   });

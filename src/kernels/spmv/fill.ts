@@ -11,6 +11,7 @@ import {
   choose,
   constant,
   type Expr,
+  foldLanes,
   forRange,
   input,
   int,
@@ -18,7 +19,7 @@ import {
   memo,
   output,
   scalar,
-  type Source,
+  splat,
   type Value,
   variable,
   when,
@@ -36,42 +37,46 @@ import type { Csr } from '../levels/csr.js';
 /** Children a node. More would make fewer levels, each a launch, and longer sums at the ends of a gap. */
 const FAN = 8;
 
+/** Columns that a CPU takes at once, where they divide evenly. */
+const CPU_LANES = [8, 4, 2, 1];
+
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
 const termParams = (x: DType, type: DType) => ({ x: input(x), fill: scalar(type), columns: int });
 
-/** f·X[k, column]. */
-function termAt({ x, fill, columns }: BoundOf<ReturnType<typeof termParams>>, k: Expr, column: Expr): Value {
-  return mul(fill, cast(x.at(k.mul(columns).add(column)), fill.type as DType));
+/** f·X[k, column], for `lanes` columns. */
+function termAt({ x, fill, columns }: BoundOf<ReturnType<typeof termParams>>, k: Expr, column: Expr, lanes = 1): Value {
+  return mul(splat(fill, lanes), cast(x.vectorAt(k.mul(columns).add(column), lanes), fill.type as DType));
 }
 
 /** Within a factor of √2 of |value|. Integers need none, since their sums are exact. */
 const sizeOf = (value: Value): Expr => value.parts.map((part) => part.abs()).reduce((a, b) => a.add(b));
 
 /**
- * The tree's levels follow one another, each a row-major matrix. A node has the sum of its terms, and in `sizes` the sum
- * and the greatest of their sizes. This makes the level at `to`, from the `count` rows at `from`, or from the terms.
+ * The tree's levels follow one another, each a row-major matrix. A node has the sum of its terms. `sizes` has the sum of
+ * their sizes, and `nodes` further on, the greatest. This makes the level at `to`, from the `count` rows at `from`, or
+ * from the terms.
  */
-const levelKernel = memo((x: DType, type: DType, isFirst: boolean) => {
+const levelKernel = memo((x: DType, type: DType, isFirst: boolean, lanes: number) => {
   const real = realOf(type) as 'f32';
-  const params = { ...termParams(x, type), sums: output(type), sizes: output(real), from: int, to: int, count: int };
-  return kernel('sumFillTerms', params, (args, item) => {
-    const { sums, sizes, from, to, count, columns } = args;
-    const [first, column] = [item.div(columns).mul(FAN), item.rem(columns)];
-    const [sum, size, greatest] = [
-      variable<Value>(constant(type, 0)),
-      variable(constant(real, 0)),
-      variable(constant(real, 0)),
-    ];
+  const tree = { sums: output(type), sizes: output(real), nodes: int };
+  return kernel('sumFillTerms', { ...termParams(x, type), ...tree, from: int, to: int, count: int }, (args, item) => {
+    const { sums, sizes, nodes, from, to, count, columns } = args;
+    const place = item.mul(lanes);
+    const [first, column] = [place.div(columns).mul(FAN), place.rem(columns)];
+    const sum = variable(splat<Value>(constant(type, 0), lanes));
+    const [size, greatest] = [0, 1].map(() => variable(splat(constant(real, 0), lanes)));
     forRange(first, first.add(FAN).min(count), (child) => {
       const node = from.add(child.mul(columns)).add(column);
-      const term = isFirst ? termAt(args, child, column) : sums.at(node);
+      const term = isFirst ? termAt(args, child, column, lanes) : sums.vectorAt(node, lanes);
       sum.set(add(sum, term));
       if (type === 'i32') return;
-      size.set(size.add(isFirst ? sizeOf(term) : sizes.at(node.mul(2))));
-      greatest.set(greatest.max(isFirst ? sizeOf(term) : sizes.at(node.mul(2).add(1))));
+      const [all, most] = [node, node.add(nodes)].map((at) => (isFirst ? sizeOf(term) : sizes.vectorAt(at, lanes)));
+      size.set(size.add(all));
+      greatest.set(most.gt(greatest).select(most, greatest));
     });
-    sums.store(to.add(item), sum);
-    [size, greatest].forEach((value, k) => sizes.store(to.add(item).mul(2).add(k), value));
+    sums.store(to.add(place), sum);
+    sizes.store(to.add(place), size);
+    sizes.store(to.add(place).add(nodes), greatest);
   });
 });
 
@@ -107,46 +112,58 @@ function sumOfGap(
   return sum;
 }
 
-const finishKernel = memo((matrix: DType, x: DType, type: DType) => {
-  const tree = { sums: input(type), sizes: input(realOf(type) as 'f32'), root: int, length: int };
+const finishKernel = memo((matrix: DType, x: DType, type: DType, lanes: number) => {
+  const tree = { sums: input(type), sizes: input(realOf(type) as 'f32'), nodes: int, root: int, length: int };
   const rows = { ptr: input('i32'), idx: input('i32'), values: input(matrix) };
   const params = { ...termParams(x, type), ...tree, ...rows, stored: input(type), y: output(type) };
   return kernel('addFillTerms', params, (args, item) => {
-    const { ptr, idx, values, sums, sizes, length, columns } = args;
-    const [row, column] = [item.div(columns), item.rem(columns)];
-    const [begin, end, root] = [ptr.at(row), ptr.at(row.add(1)), args.root.add(column)];
-    const term = (k: Expr): Value => termAt(args, k, column);
-    const result = variable(add(args.stored.at(item), sums.at(root)));
+    const { ptr, idx, values, sums, sizes, nodes, root, length, columns, stored, y } = args;
+    const row = item.mul(lanes).div(columns);
+    const [start, begin, end] = [row.mul(columns), ptr.at(row), ptr.at(row.add(1))];
 
-    function isSound(): Expr {
-      if (type === 'i32') return isMarked(result as Value as Expr).not();
-      const [half, greatest] = [sizes.at(root.mul(2)).mul(0.5), sizes.at(root.mul(2).add(1))];
-      const [finite, cancelled] = [
-        isFinite(result).and(isFinite(half)),
-        variable(greatest.mul(end.sub(begin).to(half.type))),
-      ];
-      when(finite.and(cancelled.gt(half)), () => {
-        cancelled.set(0);
-        forTerms([cancelled], begin, end, (at) => cancelled.set(cancelled.add(sizeOf(term(idx.at(at))))));
-      });
-      return finite.and(cancelled.le(half));
+    /** Whether the quick way's results are sound, if the terms that it takes away are of this size. */
+    function isSound(results: Value, column: Expr, cancelled: () => Expr): Expr {
+      if (type === 'i32') return isMarked(results as Expr).not();
+      const half = sizes.vectorAt(root.add(column), results.lanes).mul(0.5);
+      return isFinite(results).and(isFinite(half)).and(cancelled().le(half));
     }
 
-    when(isSound().not(), () => {
-      const [zero, next] = [constant(type, 0) as Value, variable(0)];
-      const node = (place: Expr): Value => (sums as Source<Value>).at(place.mul(columns).add(column));
+    function storedSize(column: Expr): Expr {
+      const size = variable(constant(realOf(type), 0));
+      forTerms([size], begin, end, (at) => size.set(size.add(sizeOf(termAt(args, idx.at(at), column)))));
+      return size;
+    }
+
+    function sumAfresh(column: Expr): Value {
+      const zero: Value = constant(type, 0);
+      const [sum, next] = [variable(zero), variable(0)];
+      const term = (k: Expr): Value => termAt(args, k, column);
+      const node = (place: Expr): Value => sums.at(place.mul(columns).add(column));
       const addGapAndEntry = (at: Expr): void => {
         const k = choose(at.lt(end), () => idx.at(at), length);
-        result.set(add(result, sumOfGap(term, node, zero, [next, k, length])));
+        sum.set(add(sum, sumOfGap(term, node, zero, [next, k, length])));
         when(at.lt(end), () =>
-          result.set(add(result, mul(cast(values.at(at), type), cast(args.x.at(k.mul(columns).add(column)), type)))),
+          sum.set(add(sum, mul(cast(values.at(at), type), cast(args.x.at(k.mul(columns).add(column)), type)))),
         );
         next.set(k.add(1));
       };
-      result.set(zero);
-      forTerms([result], begin, end.add(1), addGapAndEntry, { block: BLOCK.statistic });
+      forTerms([sum], begin, end.add(1), addGapAndEntry, { block: BLOCK.statistic });
+      return sum;
+    }
+
+    const first = item.mul(lanes).sub(start);
+    const quick = add(stored.vectorAt(start.add(first), lanes), sums.vectorAt(root.add(first), lanes));
+    y.store(start.add(first), quick);
+    // The row's length nearly always settles it, with no look at its entries.
+    const bound = (): Expr => {
+      const greatest = sizes.vectorAt(root.add(first).add(nodes), lanes);
+      return greatest.mul(end.sub(begin).to(greatest.type));
+    };
+    const doubts = foldLanes(isSound(quick, first, bound).not().to('i32'), (a, b) => a.or(b));
+    forRange(first, first.add(doubts.mul(lanes)), (column) => {
+      const isRight = isSound(y.at(start.add(column)), column, () => storedSize(column));
+      when(isRight.not(), () => y.store(start.add(column), sumAfresh(column)));
     });
-    args.y.store(item, result);
   });
 });
 
@@ -159,17 +176,18 @@ export function addFillTerms(
 ): void {
   if (y.length === 0) return;
   const [{ type }, columns] = [y, y.length / rows];
+  const lanes = job.onGpu ? 1 : (CPU_LANES.find((width) => columns % width === 0) as number);
   const counts = [length];
   do counts.push(Math.max(Math.ceil((counts.at(-1) as number) / FAN), 1));
   while (counts.at(-1) !== 1);
   const nodes = counts.slice(1).reduce((sum, count) => sum + count) * columns;
-  const shared = { x, fill, columns, sums: job.alloc(type, nodes), sizes: job.alloc(realOf(type), 2 * nodes) };
+  const shared = { x, fill, columns, nodes, sums: job.alloc(type, nodes), sizes: job.alloc(realOf(type), 2 * nodes) };
   let [from, to] = [0, 0];
   counts.slice(1).forEach((made, level) => {
     const args = { ...shared, from, to, count: counts[level] };
-    job.run(levelKernel(x.type, type, level === 0), made * columns, args, counts[level] * columns);
+    job.run(levelKernel(x.type, type, level === 0, lanes), (made * columns) / lanes, args, counts[level] * columns);
     [from, to] = [to, to + made * columns];
   });
   const args = { ...shared, root: from, length, ptr, idx, values, stored, y };
-  job.run(finishKernel(values.type, x.type, type), y.length, args, (rows + nnz) * columns);
+  job.run(finishKernel(values.type, x.type, type, lanes), y.length / lanes, args, (rows + nnz) * columns);
 }

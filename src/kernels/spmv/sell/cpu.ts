@@ -17,6 +17,7 @@ import {
   variable,
   when,
 } from '../../../compiler/language.js';
+import { BLOCK, drifts } from '../../../compiler/math/sum.js';
 import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import { PLUS_TIMES } from '../../semiring.js';
@@ -92,13 +93,15 @@ function sumLanes({ halves, words, values, terms }: Args, slice: Slice, masked: 
     });
   }
 
+  // A stencil's slice has so few steps that even asking for a block's end would show.
+  const addFew = (): void => forRange(0, steps, addShared);
+  const addDiagonals = (): void =>
+    drifts(terms.zero.type)
+      ? when(steps.le(BLOCK.product), addFew, () => terms.forTerms(sums, 0, steps, addShared))
+      : addFew();
   const addNarrow = (): void => addGathered(halves, columnStart, (index) => base.add(index));
   const addWide = (): void => addGathered(words, columnStart.shr(1), (index) => index);
-  when(
-    slice.is('SHARED'),
-    () => terms.forTerms(sums, 0, steps, addShared),
-    () => when(slice.is('NARROW'), addNarrow, addWide),
-  );
+  when(slice.is('SHARED'), addDiagonals, () => when(slice.is('NARROW'), addNarrow, addWide));
   return sums.map((sum) => sum.get());
 }
 
