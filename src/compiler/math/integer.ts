@@ -32,7 +32,11 @@ export const overflows = {
   floorDiv: (_: Expr, a: Expr, b: Expr): Expr => a.eq(I32.least).and(b.eq(-1)),
   /** The sizes only grow, so 32 factors settle it. A negative power is a fraction, unless it is of ±1. */
   pow(_: Expr, x: Expr, n: Expr): Expr {
-    const [power, left, failed] = [variable(1), variable(x.abs().to('u32').gt(1).select(n, 0)), variable(n.lt(0).and(x.abs().ne(1)))];
+    const [power, left, failed] = [
+      variable(1),
+      variable(x.abs().to('u32').gt(1).select(n, 0)),
+      variable(n.lt(0).and(x.abs().ne(1))),
+    ];
     whileLoop(
       () => left.gt(0).and(failed.not()),
       () => {
