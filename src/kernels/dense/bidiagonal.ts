@@ -14,22 +14,35 @@ import {
   int,
   memo,
   output,
+  reduceTree,
+  type Value,
   variable,
   when,
 } from '../../compiler/language.js';
-import type { Value } from '../../compiler/language.js';
-import { type DType, partsOf, realOf } from '../../core/dtype.js';
+import { type DType, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { LARGEST_TEAM } from './crew.js';
+import type { Run } from './crew.js';
 import { type Submatrix, submatrix } from './matrix.js';
-import { makeReflector, newReflectors, type Reflectors, reflectorsParam } from './reflectors.js';
+import {
+  ALIGNMENT,
+  columnsACrew,
+  makeReflector,
+  neighbours,
+  newReflectors,
+  REDUCING_TEAM,
+  type Reflectors,
+  reflectorsParam,
+} from './reflectors.js';
 import { runReduction, type Stage, Staged } from './stages.js';
 
 /** The fewest columns in a group, and the most groups: one team adds up all their parts. */
 const LEAST_WIDTH = 16;
 const MOST_GROUPS = { cpu: 32, gpu: 128 };
+
+/** Columns that are added to a group's part in one pass. */
+const COLUMNS_A_SUM = 4;
 
 const reduction = memo((device: Capabilities, type: DType) => {
   const params = {
@@ -43,6 +56,7 @@ const reduction = memo((device: Capabilities, type: DType) => {
   };
   type Args = BoundOf<typeof params>;
   const zero: Value = constant(type, 0);
+  const together = columnsACrew(device, type);
   const rowIn = ({ A }: Args): Expr => A.rows;
   const partIn = ({ A }: Args, group: Expr): Expr => group.add(2).mul(A.rows);
 
@@ -71,39 +85,58 @@ const reduction = memo((device: Capabilities, type: DType) => {
     const { A, U, V, scratch, width } = args;
     const [v, tau, u] = [U.vectorAt(j), U.taus.at(j).conj(), V.vectorAt(j.sub(1).max(0))];
     // The finished rows that make the start aligned are never used again, and v is zero there.
-    const top = j.and(-lanes.cpu);
-    const updateColumn = (c: Expr): void => {
-      const [column, uc] = [A.indexOf(0, c), V.vectors.at(u.add(c)).conj()];
-      const [product] = crew.sum(top, A.rows, [zero], (run) => {
-        const entry = run.load(A.buffer, column).sub(run.load(scratch).mul(uc));
-        run.store(A.buffer, column, entry);
-        return [run.load(U.vectors, v).conj().mul(entry)];
+    const top = j.and(-ALIGNMENT);
+    const updateColumns = (taken: Expr[]): void => {
+      const [columns, uc] = [taken.map((c) => A.indexOf(0, c)), taken.map((c) => V.vectors.at(u.add(c)).conj())];
+      const subtract = (run: Run, vector: Value, weights: Value[]): Value[] => {
+        const entries = columns.map((column, k) => run.load(A.buffer, column).sub(vector.mul(weights[k])));
+        entries.forEach((entry, k) => run.store(A.buffer, columns[k], entry));
+        return entries;
+      };
+      const products = crew.sum(top, A.rows, Array<Value>(together).fill(zero), (run) => {
+        const conjugate = run.load(U.vectors, v).conj();
+        return subtract(run, run.load(scratch), uc).map((entry) => conjugate.mul(entry));
       });
-      const weight = product.mul(tau);
-      crew.forRuns(top, A.rows, (run) =>
-        run.store(A.buffer, column, run.load(A.buffer, column).sub(run.load(U.vectors, v).mul(weight))),
-      );
-      crew.forEach(j, j.add(1), () => scratch.store(rowIn(args).add(c), A.at(j, c).conj()));
+      const weights = products.map((product) => product.mul(tau));
+      crew.forRuns(top, A.rows, (run) => subtract(run, run.load(U.vectors, v), weights));
+      crew.forEach(j, j.add(1), () => taken.forEach((c) => scratch.store(rowIn(args).add(c), A.at(j, c).conj())));
     };
     byTeams(A.cols.sub(j).sub(1).ceilDiv(width), (group) => {
       const left = group.mul(width).add(j).add(1);
       const right = left.add(width).min(A.cols);
-      forRange(left.add(seat), right, updateColumn, crews);
+      forRange(
+        seat.mul(together).add(left),
+        right,
+        (c) => updateColumns(neighbours(c, together, right)),
+        crews * together,
+      );
       sync();
-      // The first entry of u is 1, whatever the row has there.
-      const first = left.max(j.add(2));
-      all.forRuns(top, A.rows, (run) => {
-        const sum = variable(run.splat(zero));
-        forRange(first, right, (c) =>
-          sum.set(sum.add(run.load(A.buffer, A.indexOf(0, c)).mul(scratch.at(rowIn(args).add(c))))),
-        );
-        run.store(scratch, partIn(args, group), sum.get());
-      });
+      const part = partIn(args, group);
+      all.forRuns(top, A.rows, (run) => run.store(scratch, part, run.splat(zero)));
+      const addColumns = (first: Expr): void => {
+        const taken = neighbours(first, COLUMNS_A_SUM, right);
+        // The first entry of u is 1, whatever the row has there.
+        const counts = (k: number): Expr =>
+          first
+            .add(k)
+            .lt(right)
+            .and(first.add(k).gt(j.add(1)));
+        const weights = taken.map((c, k) => counts(k).select(scratch.at(rowIn(args).add(c)), 0));
+        const columns = taken.map((c) => A.indexOf(0, c));
+        all.forRuns(top, A.rows, (run) => {
+          const terms = columns.map((column, k) => run.load(A.buffer, column).mul(weights[k]));
+          run.store(
+            scratch,
+            part,
+            reduceTree([run.load(scratch, part), ...terms], (a, b) => a.add(b)),
+          );
+        });
+      };
+      forRange(left, right, addColumns, COLUMNS_A_SUM);
     });
   };
 
-  const lanes = { cpu: 8 / partsOf(type), gpu: 4 };
-  return new Staged('bidiagonalise', device, { lanes, threads: LARGEST_TEAM }, params, [makeReflectors, updateRest]);
+  return new Staged('bidiagonalise', device, REDUCING_TEAM, params, [makeReflectors, updateRest]);
 });
 
 /** Uses up a working copy. `band` has B's diagonal, and then the n − 1 entries above it and a zero. */

@@ -27,6 +27,8 @@ import {
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job } from '../../runtime/job.js';
 import { groupScan, subgroupReduce } from '../primitives/collective.js';
 
 type Index = Expr | number;
@@ -229,4 +231,12 @@ export function teamKernel<P extends Params>(
     const crew = new Thread(shape.lanes.cpu);
     body(args, { index, all: crew, crew, seat: constant('i32', 0), crews: 1, sync: () => {} });
   });
+}
+
+/**
+ * The work to declare for one of many launches that update `buffer`. A tier that copies its operands keeps them only while
+ * each launch seems worth the copy.
+ */
+export function workFor(job: Job, work: number, buffer: DeviceBuffer): number {
+  return job.capabilities.copiesOperands ? Math.max(work, buffer.length) : work;
 }

@@ -8,7 +8,7 @@ import { type DType, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { teamKernel } from './crew.js';
+import { teamKernel, workFor } from './crew.js';
 import { blockOf, columnMajorMatrix, multiply, newMatrix, type Submatrix, submatrix, tabulation } from './matrix.js';
 import { type Band, INTEGERS, MERGE_TEAM, mergeKernel, rankOf, REALS, STAGES } from './merge.js';
 
@@ -16,6 +16,9 @@ type Real = 'f32' | 'f64';
 
 /** Up to this many slots, one team does it all in one launch. */
 const MOST_FOR_ONE_TEAM = { cpu: 64, gpu: 8 };
+
+/** About what a stage spends on a slot, for each slot of its half. */
+const WORK_A_PAIR = 32;
 
 /** A half with more slots than this is multiplied by GEMM. */
 const LARGEST_WITHOUT_GEMM = { cpu: 48, gpu: 160 };
@@ -99,11 +102,11 @@ export function diagonalise(
   const merge = mergeKernel(device, real, band);
   const args = { entries, size, slots, depth, reals, integers, vectors, halves, mixing };
   const teams = Math.ceil(slots / merge.crews);
-  if (slots <= MOST_FOR_ONE_TEAM[device.schedule]) merge.runSteps(job, args, 0, depth, 32 * slots ** 2);
+  if (slots <= MOST_FOR_ONE_TEAM[device.schedule]) merge.runSteps(job, args, 0, depth, WORK_A_PAIR * slots ** 2);
   else {
     for (let step = 0; step < depth; step++) {
       const half = slots / 2 ** (depth - step);
-      const work = slots * Math.max(32 * half, device.copiesOperands ? 2 * slots : 0);
+      const work = workFor(job, WORK_A_PAIR * slots * half, vectors);
       STAGES.forEach((name, stage) => {
         if (name === 'multiply' && half > LARGEST_WITHOUT_GEMM[device.schedule]) multiplyHalves(depth - step);
         else merge.runStage(job, args, step, stage, teams, work);

@@ -130,7 +130,7 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
       const { slots, depth, reals, integers } = args;
       const work = { ...args, ...columnsOf(reals, REALS, slots), ...columnsOf(integers, INTEGERS, slots) };
       const [level, count] = [depth.sub(step), slots.to('u32')];
-      byCrews(0, slots, (slot) => {
+      byCrews(slots, (slot) => {
         const half = slot.add(1).to('u32').shl(level).sub(1).div(count).shr(1).shl(1);
         const [begin, middle, end] = [0, 1, 2].map((k) => half.add(k).mul(count).shr(level).to('i32'));
         when(begin.lt(middle).and(middle.lt(end)), () => task(work, { begin, middle, end }, slot, crew));

@@ -2,19 +2,21 @@
  * A = Q·R by Householder reflectors, a panel of columns at a time. A tall matrix is first cut into pieces that are
  * factored side by side, and then their triangles are stacked and factored: Demmel, Grigori, Hoemmen and Langou's TSQR.
  */
-import { cast, choose, constant, forRange, int, memo, type Value } from '../../compiler/language.js';
+import { cast, choose, constant, type Expr, forRange, int, memo, type Value } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
-import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { LARGEST_TEAM, teamKernel } from './crew.js';
+import { teamKernel, workFor } from './crew.js';
 import { blockOf, newMatrix, roundedTo, type Submatrix, submatrix, tabulation } from './matrix.js';
-import { BLOCK, columnsACrew, reflect, REFLECTING_TEAM } from './reflect.js';
+import { BLOCK, reflect } from './reflect.js';
 import {
   ALIGNMENT,
+  columnsACrew,
   freeReflectors,
   makeReflector,
+  neighbours,
   newReflectors,
+  REDUCING_TEAM,
   reflectColumns,
   type Reflectors,
   reflectorsParam,
@@ -29,16 +31,15 @@ const PIECE = { rows: 256, rowsAColumn: 8 };
 
 const factorPanel = memo((device: Capabilities, type: DType) => {
   const params = { A: submatrix(type, 'output'), H: reflectorsParam(type, 'output'), first: int, last: int };
-  const shape = { ...REFLECTING_TEAM, threads: LARGEST_TEAM };
-  return teamKernel('factorPanel', device, shape, params, ({ A, H: pieces, first, last }, team) => {
+  return teamKernel('factorPanel', device, REDUCING_TEAM, params, ({ A, H: pieces, first, last }, team) => {
     const [H, top] = [pieces.piece(team.index), team.index.mul(pieces.rows)];
     const width = columnsACrew(device, type);
     forRange(first, last, (j) => {
       const { beta } = makeReflector(team.all, H, j, [A.buffer, A.indexOf(top, j)], j);
       team.sync();
       team.all.once(() => A.store(top.add(j), j, cast(beta, type)));
-      const reflectFrom = (left: typeof j): void => {
-        const columns = sequence(width).map((k) => A.indexOf(top, left.add(k).min(last.sub(1))));
+      const reflectFrom = (left: Expr): void => {
+        const columns = neighbours(left, width, last).map((c) => A.indexOf(top, c));
         reflectColumns(team.crew, H, [j, j.add(1)], true, A.buffer, columns);
       };
       forRange(team.seat.mul(width).add(j).add(1), last, reflectFrom, team.crews * width);
@@ -52,7 +53,7 @@ function factorColumns(job: Job, A: Submatrix, H: Reflectors, first: number, las
   const width = last - first > BLOCK ? BLOCK : PANEL[job.capabilities.schedule];
   for (let from = first; from < last; from += width) {
     const to = Math.min(from + width, last);
-    const work = H.pieces * A.rows * width ** 2;
+    const work = workFor(job, H.pieces * A.rows * width ** 2, A.buffer);
     if (width === BLOCK) factorColumns(job, A, H, from, to, to);
     else job.run(factorPanel(job.capabilities, A.buffer.type), H.pieces, { A, H, first: from, last: to }, work);
     reflect(job, H, blockOf(A, 0, to, A.rows, end - to), { first: from, last: to, by: 'adjoint' });

@@ -3,13 +3,19 @@
  * launch. Larger work goes to GEMM in Schreiber and Van Loan's compact WY form: a block's product is I − V·T·Vᴴ.
  */
 import { constant, forRange, input, int, memo, output, type Value, when } from '../../compiler/language.js';
-import { type DType, partsOf } from '../../core/dtype.js';
-import { sequence } from '../../core/shape.js';
+import type { DType } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { crewsOf, teamKernel, type TeamShape } from './crew.js';
+import { crewsOf, teamKernel, type TeamShape, workFor } from './crew.js';
 import { adjointOf, blockOf, multiply, newMatrix, type Submatrix, submatrix, transposeOf } from './matrix.js';
-import { reflectColumns, type Reflectors, reflectorsParam } from './reflectors.js';
+import {
+  columnsACrew,
+  neighbours,
+  REDUCING_TEAM,
+  reflectColumns,
+  type Reflectors,
+  reflectorsParam,
+} from './reflectors.js';
 
 export interface Reflection {
   /** Only the reflectors from `first` up to `last`. */
@@ -19,12 +25,7 @@ export interface Reflection {
   readonly by?: 'Q' | 'adjoint' | 'Q on a triangle';
 }
 
-export const REFLECTING_TEAM: TeamShape = { lanes: { cpu: 4, gpu: 4 }, threads: 128 };
-
-/** Columns that a crew takes together. They share each load of v, and their sums and weights fill a CPU's registers. */
-export function columnsACrew({ schedule }: Capabilities, type: DType): number {
-  return schedule === 'cpu' ? 4 / partsOf(type) : 1;
-}
+const REFLECTING_TEAM: TeamShape = { ...REDUCING_TEAM, threads: 128 };
 
 const reflectKernel = memo((device: Capabilities, type: DType, isAdjoint: boolean) => {
   const params = { H: reflectorsParam(type, 'input'), C: submatrix(type, 'output'), first: int, last: int, skew: int };
@@ -34,7 +35,7 @@ const reflectKernel = memo((device: Capabilities, type: DType, isAdjoint: boolea
     const [piece, left] = [team.index.div(teams), team.index.rem(teams).mul(team.crews).add(team.seat).mul(width)];
     const end = last.min(left.add(width).add(skew));
     when(left.lt(C.cols).and(first.lt(end)), () => {
-      const columns = sequence(width).map((k) => C.indexOf(piece.mul(H.rows), left.add(k).min(C.cols.sub(1))));
+      const columns = neighbours(left, width, C.cols).map((j) => C.indexOf(piece.mul(H.rows), j));
       reflectColumns(team.crew, H.piece(piece), [first, end], isAdjoint, C.buffer, columns);
     });
   });
@@ -92,7 +93,7 @@ export function reflect(job: Job, H: Reflectors, C: Submatrix, reflection: Refle
       reflectKernel(device, type, by === 'adjoint'),
       teams,
       args,
-      H.pieces * rows * C.cols * (last - first),
+      workFor(job, H.pieces * rows * C.cols * (last - first), C.buffer),
     );
   }
   const rest = { first: first + BLOCK, last, by };

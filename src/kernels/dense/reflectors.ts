@@ -15,10 +15,12 @@ import {
   view,
 } from '../../compiler/language.js';
 import { formatOf } from '../../compiler/math/float.js';
-import { type DType, realOf } from '../../core/dtype.js';
+import { type DType, partsOf, realOf } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Crew } from './crew.js';
+import { type Crew, LARGEST_TEAM, type TeamShape } from './crew.js';
 import { columnMajorMatrix, type Submatrix } from './matrix.js';
 
 /**
@@ -119,9 +121,24 @@ export function makeReflector(
 /** The start of a column is taken to be aligned for vectors of this many elements. */
 export const ALIGNMENT = 4;
 
+export const REDUCING_TEAM: TeamShape = { lanes: { cpu: ALIGNMENT, gpu: 4 }, threads: LARGEST_TEAM };
+
+/** Columns that a crew takes together. They share each load of v, and their sums and weights fill a CPU's registers. */
+export function columnsACrew({ schedule }: Capabilities, type: DType): number {
+  return schedule === 'cpu' ? 4 / partsOf(type) : 1;
+}
+
+/**
+ * `count` columns from `first` on, with the last before `end` repeated to make up the number. A pass that loads them all
+ * before it stores any just does that one twice.
+ */
+export function neighbours(first: Expr, count: number, end: Expr): Expr[] {
+  return sequence(count).map((k) => first.add(k).min(end.sub(1)));
+}
+
 /**
  * Multiplies the columns of C that start at `columns` by H_first·…·H_(last − 1), which is not empty, or by its adjoint.
- * One pass applies a reflector and takes the next one's inner products. The same column may be named twice.
+ * One pass applies a reflector and takes the next one's inner products.
  */
 export function reflectColumns(
   crew: Crew,

@@ -16,12 +16,13 @@ import {
 } from '../../compiler/language.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { crewsOf, type Team, teamKernel, type TeamShape } from './crew.js';
+import { crewsOf, type Team, teamKernel, type TeamShape, workFor } from './crew.js';
+import type { Submatrix } from './matrix.js';
 
 /** A team, and how it shares a stage's tasks with the others of its launch. */
 export interface Share extends Team {
-  /** Calls `task` for those of [begin, end) that fall to this crew. */
-  byCrews(begin: Expr | number, end: Expr, task: (index: Expr) => void): void;
+  /** Calls `task` for those of [0, count) that fall to this crew. */
+  byCrews(count: Expr, task: (index: Expr) => void): void;
   /** Calls `task` for those of [0, count) that fall to this team. */
   byTeams(count: Expr, task: (index: Expr) => void): void;
 }
@@ -46,7 +47,7 @@ export class Staged<P extends Params> {
       const { index, crews, seat } = team;
       const share: Share = {
         ...team,
-        byCrews: (begin, end, task) => forRange(index.mul(crews).add(seat).add(begin), end, task, teams.mul(crews)),
+        byCrews: (count, task) => forRange(index.mul(crews).add(seat), count, task, teams.mul(crews)),
         byTeams: (count, task) => forRange(index, count, task, teams),
       };
       forRange(first, last, (tick) => {
@@ -81,17 +82,15 @@ export function runReduction<P extends Params>(
   job: Job,
   reduction: Staged<P>,
   args: ArgumentsOf<P>,
-  { rows, cols }: { rows: number; cols: number },
-  width = reduction.crews,
+  { rows, cols, buffer }: Submatrix,
+  width: number,
 ): void {
-  // A tier that copies its operands keeps them only while every launch seems worth the copy.
-  const leastWork = job.capabilities.copiesOperands ? rows * cols : 0;
   for (let step = 0; step < cols; step++) {
     const elements = (rows - step) * (cols - step);
     if (elements <= LARGEST_FOR_ONE_TEAM) {
-      return reduction.runSteps(job, args, step, cols, Math.max(elements * (cols - step), leastWork));
+      return reduction.runSteps(job, args, step, cols, workFor(job, elements * (cols - step), buffer));
     }
-    const work = Math.max(elements, leastWork);
+    const work = workFor(job, elements, buffer);
     reduction.runStage(job, args, step, 0, 1, work);
     reduction.runStage(job, args, step, 1, Math.ceil((cols - step - 1) / width), work);
   }

@@ -3,13 +3,21 @@
  * from A·v. One pass over the rest of A makes the last step's change and this step's product, so A is read once a step.
  */
 import { type BoundOf, constant, memo, output, type Value, when } from '../../compiler/language.js';
-import { type DType, partsOf, realOf } from '../../core/dtype.js';
+import { type DType, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { LARGEST_TEAM } from './crew.js';
 import { type Submatrix, submatrix } from './matrix.js';
-import { makeReflector, newReflectors, type Reflectors, reflectorsParam } from './reflectors.js';
+import {
+  ALIGNMENT,
+  columnsACrew,
+  makeReflector,
+  neighbours,
+  newReflectors,
+  REDUCING_TEAM,
+  type Reflectors,
+  reflectorsParam,
+} from './reflectors.js';
 import { runReduction, type Stage, Staged } from './stages.js';
 
 const reduction = memo((device: Capabilities, type: DType) => {
@@ -23,6 +31,7 @@ const reduction = memo((device: Capabilities, type: DType) => {
   };
   type Args = BoundOf<typeof params>;
   const zero: Value = constant(type, 0);
+  const width = columnsACrew(device, type);
 
   const finishColumn: Stage<Args> = ({ A, H, band, product, w }, j, { all, sync }) => {
     const [n, column, before] = [A.rows, A.indexOf(0, j), j.sub(1).max(0)];
@@ -49,21 +58,22 @@ const reduction = memo((device: Capabilities, type: DType) => {
 
   const updateRest: Stage<Args> = ({ A, H, product, w }, j, { crew, byCrews }) => {
     const [v, next] = [H.vectorAt(j.sub(1).max(0)), H.vectorAt(j)];
-    byCrews(j.add(1), A.cols, (c) => {
-      const [column, vc, wc] = [A.indexOf(0, c), H.vectors.at(v.add(c)).conj(), w.at(c).conj()];
+    byCrews(A.cols.sub(j).sub(1).ceilDiv(width), (task) => {
+      const taken = neighbours(task.mul(width).add(j).add(1), width, A.cols);
+      const columns = taken.map((c) => A.indexOf(0, c));
+      const [vc, wc] = [taken.map((c) => H.vectors.at(v.add(c)).conj()), taken.map((c) => w.at(c).conj())];
       // The finished rows that make the start aligned are never used again, and the next v is zero there.
-      const [sum] = crew.sum(j.add(1).and(-lanes.cpu), A.rows, [zero], (run) => {
-        const change = run.load(H.vectors, v).mul(wc).add(run.load(w).mul(vc));
-        const entry = run.load(A.buffer, column).sub(change);
-        run.store(A.buffer, column, entry);
-        return [entry.conj().mul(run.load(H.vectors, next))];
+      const sums = crew.sum(j.add(1).and(-ALIGNMENT), A.rows, Array<Value>(width).fill(zero), (run) => {
+        const [vi, wi, nextV] = [run.load(H.vectors, v), run.load(w), run.load(H.vectors, next)];
+        const entries = columns.map((column, k) => run.load(A.buffer, column).sub(vi.mul(wc[k]).add(wi.mul(vc[k]))));
+        entries.forEach((entry, k) => run.store(A.buffer, columns[k], entry));
+        return entries.map((entry) => entry.conj().mul(nextV));
       });
-      crew.once(() => product.store(c, sum));
+      crew.once(() => taken.forEach((c, k) => product.store(c, sums[k])));
     });
   };
 
-  const lanes = { cpu: 8 / partsOf(type), gpu: 4 };
-  return new Staged('tridiagonalise', device, { lanes, threads: LARGEST_TEAM }, params, [finishColumn, updateRest]);
+  return new Staged('tridiagonalise', device, REDUCING_TEAM, params, [finishColumn, updateRest]);
 });
 
 /** Uses up a working copy. `band` has T's diagonal, and then the n − 1 entries beside it and a zero. */
@@ -71,7 +81,8 @@ export function tridiagonalise(job: Job, A: Submatrix): { Q: Reflectors; band: D
   const [{ type }, n] = [A.buffer, A.rows];
   const H = newReflectors(job, type, n, n);
   const [band, product, w] = [job.zeros(realOf(type), 2 * n), job.zeros(type, n), job.alloc(type, n)];
-  runReduction(job, reduction(job.capabilities, type), { A, H, band, product, w }, A);
+  const staged = reduction(job.capabilities, type);
+  runReduction(job, staged, { A, H, band, product, w }, A, staged.crews * columnsACrew(job.capabilities, type));
   job.free(A.buffer, product, w);
   return { Q: H, band };
 }
