@@ -3,14 +3,26 @@
  * Eisenstat's divide and conquer. The matrix is halved down to single slots, and merged a level at a time. No shape
  * depends on the values, so nothing is read back.
  */
-import { cast, input, int, kernel, memo, output, choose, constant, type Value, when } from '../../compiler/language.js';
+import {
+  cast,
+  choose,
+  constant,
+  type Expr,
+  input,
+  int,
+  kernel,
+  memo,
+  output,
+  type Value,
+  when,
+} from '../../compiler/language.js';
 import { type DType, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { teamKernel, workFor } from './crew.js';
 import { blockOf, columnMajorMatrix, multiply, newMatrix, type Submatrix, submatrix, tabulation } from './matrix.js';
-import { type Band, INTEGERS, MERGE_TEAM, mergeKernel, rankOf, REALS, STAGES } from './merge.js';
+import { type Band, INTEGERS, MERGE_TEAM, mergeKernel, rankOf, REALS, STAGES, tearAfter } from './merge.js';
 
 type Real = 'f32' | 'f64';
 
@@ -23,7 +35,7 @@ const WORK_A_PAIR = 32;
 /** A half with more slots than this is multiplied by GEMM. */
 const LARGEST_WITHOUT_GEMM = { cpu: 48, gpu: 160 };
 
-/** A slot alone has the vector 1. A tridiagonal matrix is torn by taking |e| from both sides of each coupling e. */
+/** A slot alone has the vector 1. Its value is what tearing leaves of a tridiagonal matrix's diagonal. */
 const plantLeaves = memo((type: Real, band: Band) => {
   const params = { entries: input(type), slots: int, values: output(type), vectors: output(type) };
   return kernel('plantLeaves', params, ({ entries, slots, values, vectors }, i) => {
@@ -33,14 +45,12 @@ const plantLeaves = memo((type: Real, band: Band) => {
       vectors.store(slots.mul(slots).add(place), 1);
       return values.store(i, 0);
     }
-    const before = i.gt(0).select(entries.at(slots.add(i).sub(1)).abs(), 0);
-    values.store(
-      i,
-      entries
-        .at(i)
-        .sub(before)
-        .sub(entries.at(slots.add(i)).abs()),
-    );
+    const torn = (after: Expr, side: number): Expr => {
+      const { strength, factors } = tearAfter(entries, slots, after);
+      return strength.mul(factors[side]).mul(factors[side]);
+    };
+    const above = choose(i.gt(0), () => torn(i.sub(1), 1), constant(type, 0));
+    values.store(i, entries.at(i).sub(above).sub(torn(i, 0)));
   });
 });
 
@@ -49,8 +59,7 @@ const sortValues = memo((device: Capabilities, type: Real, descends: boolean) =>
   return teamKernel('sortValues', device, MERGE_TEAM, params, ({ values, count, sorted, order }, team) => {
     const slot = team.index.mul(team.crews).add(team.seat);
     when(slot.lt(count), () => {
-      const rank = rankOf(team.crew, values, 0, count, slot);
-      const place = descends ? count.sub(1).sub(rank) : rank;
+      const place = rankOf(team.crew, values, 0, count, slot, descends);
       team.crew.once(() => {
         sorted.store(place, values.at(slot));
         order.store(place, slot);

@@ -4,7 +4,7 @@
  * values are the roots of a secular equation, with the poles d or d².
  *
  * A *slot* is an index of the matrix, with its value and its vectors. Slots are not kept in order of value. One whose z is
- * negligible stays as it is. Slots whose values are as good as equal make a *cluster*, which is one pole: a reflector
+ * negligible beside its value stays as it is. Slots whose values are as good as equal make a *cluster*, which is one pole: a reflector
  * gathers their z in the first, the *leader*, whose slot takes the root, and the others keep their values.
  *
  * A bidiagonal node has one row fewer than it has columns. Its last slot has the value 0, the null vector on the right,
@@ -73,8 +73,8 @@ function columnsOf<Name extends string>(memory: Memory, names: readonly Name[], 
 }
 
 /** How many of values[begin … end) come before values[i]. Ties keep their order, and NaN is last. */
-export function rankOf(crew: Crew, values: Source, begin: Expr | number, end: Expr, i: Expr): Expr {
-  const keyOf = (value: Expr): Expr => value.isNaN().select(2 ** formatOf(value).bias, value);
+export function rankOf(crew: Crew, values: Source, begin: Expr | number, end: Expr, i: Expr, descends = false): Expr {
+  const keyOf = (value: Expr): Expr => value.isNaN().select(2 ** formatOf(value).bias, descends ? value.neg() : value);
   const key = keyOf(values.at(i));
   const count = (from: Expr | number, to: Expr, precedes: (other: Expr) => Expr): Expr =>
     crew.sum(from, to, [key.like(0)], (run) => [
@@ -83,6 +83,19 @@ export function rankOf(crew: Crew, values: Source, begin: Expr | number, end: Ex
   return count(begin, i, (other) => other.le(key))
     .add(count(i.add(1), end, (other) => other.lt(key)))
     .to('i32');
+}
+
+/**
+ * Tears a tridiagonal matrix after row i, by taking out ρ·z·zᵀ, where z has the two `factors` at rows i and i + 1. The
+ * larger diagonal entry gives up more than the smaller, so that a graded matrix keeps the digits of its small values.
+ */
+export function tearAfter(entries: Source, size: Expr, i: Expr): { strength: Expr; factors: [Expr, Expr] } {
+  const [upper, lower, beside] = [entries.at(i).abs(), entries.at(i.add(1)).abs(), entries.at(size.add(i))];
+  const [coupling, larger] = [beside.abs(), upper.max(lower)];
+  const grade = decompose(upper).exponent.sub(decompose(lower).exponent).abs().shr(1);
+  const strength = coupling.mul(powerOfTwo(coupling, grade)).min(larger).max(coupling);
+  const [lesser, isUpperLarger] = [strength.gt(0).select(beside.div(strength), 0), upper.ge(lower)];
+  return { strength, factors: [isUpperLarger.select(1, lesser), isUpperLarger.select(lesser, 1)] };
 }
 
 /** The slots of a node, and where its second half starts. */
@@ -116,12 +129,17 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
   const isBidiagonal = band === 'bidiagonal';
   const sides = isBidiagonal ? [0, 1] : [0];
   const [zero, one] = [constant(type, 0), constant(type, 1)];
-  const tolerance = epsilonOf(type);
+  const epsilon = epsilonOf(type);
+  /** In a node's unit, this is negligible beside anything. Its fourth power must be in range. */
+  const least = type === 'f64' ? epsilon ** 2 : epsilon;
   const gap = (a: Expr, b: Expr): Expr => (isBidiagonal ? a.sub(b).mul(a.add(b)) : a.sub(b));
   const columnAt = ({ slots }: Args, side: number, j: Expr): Expr => slots.mul(side).add(j).mul(slots);
-  /** z in a node's unit, and ρ. */
+  /** z in a node's unit. */
   const scaled = (z: Expr, unit: Expr): Expr => (isBidiagonal ? z.div(unit) : z);
-  const strengthOf = ({ entries, size }: Args, { middle }: Node): Expr => entries.at(size.add(middle).sub(1)).abs();
+  const jointOf = ({ entries, size }: Args, head: Expr): ReturnType<typeof tearAfter> =>
+    isBidiagonal
+      ? { strength: one, factors: [entries.at(head), entries.at(size.add(head))] }
+      : tearAfter(entries, size, head);
 
   /** A stage with a task for each slot of the nodes that have two halves. Step 0 is the lowest level. */
   const forSlots =
@@ -139,12 +157,12 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
 
   /** Ranks the slots, finds z, and sets the halves' vectors aside. */
   const sort = forSlots((work, { begin, middle, end }, slot, crew) => {
-    const { entries, size, vectors, halves } = work;
+    const { vectors, halves } = work;
     const rank = rankOf(crew, work.reals, begin, end, slot);
     const [isFirst, head] = [slot.lt(middle), middle.sub(1)];
     crew.once(() => {
-      const beside = entries.at(size.add(head));
-      const factor = isBidiagonal ? isFirst.select(entries.at(head), beside) : isFirst.or(beside.ge(0)).select(one, -1);
+      const factor = isFirst.select(...jointOf(work, head).factors);
+
       work.z.store(slot, factor.mul(vectors.at(columnAt(work, 0, slot).add(isFirst.select(head, middle)))));
       work.order.store(begin.add(rank), slot);
     });
@@ -158,8 +176,8 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
   const deflate = forSlots((work, node, slot, crew) =>
     when(slot.eq(node.begin), () => {
       const { begin, middle, end } = node;
-      const larger = (a: Expr, b: Expr): Expr => a.max(b);
-      const [largest] = crew.fold(begin, end, [isBidiagonal ? zero : strengthOf(work, node)], larger, (run) => {
+      const [larger, joint] = [(a: Expr, b: Expr): Expr => a.max(b), jointOf(work, middle.sub(1))];
+      const [largest] = crew.fold(begin, end, [isBidiagonal ? zero : joint.strength], larger, (run) => {
         const [z, value] = [work.z.load(run).abs(), work.value.load(run).abs()];
         return [z.gt(0).select(isBidiagonal ? value.max(z) : value, 0)];
       });
@@ -171,7 +189,7 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
             .exponent.max(1 - bias)
             .min(bias),
         );
-        const strength = isBidiagonal ? one : strengthOf(work, node).div(unit);
+        const strength = isBidiagonal ? one : joint.strength.div(unit);
         const [cluster, pole, squares] = [variable(begin.sub(1)), variable(zero), variable(zero)];
         const open = (leader: Expr, value: Expr): void => {
           cluster.set(cluster.add(1));
@@ -185,7 +203,7 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
           work.cluster.store(member, cluster);
           work.squares.store(cluster, squares);
           // The head is a pole however small its z, since its row is the one that joins.
-          work.weight.store(cluster, isBidiagonal ? squares.max(tolerance ** 2) : squares.mul(strength));
+          work.weight.store(cluster, isBidiagonal ? squares.max(least ** 2) : squares.mul(strength));
         };
         const head = isBidiagonal ? middle.sub(1) : undefined;
         if (head) open(head, zero);
@@ -193,12 +211,13 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
         forRange(begin, end, (rank) => {
           const member = work.order.at(rank);
           const [z, value] = [scaled(work.z.at(member), unit), work.value.at(member).div(unit)];
+          const negligible = value.abs().mul(epsilon).max(least);
           const enter = (): void => {
-            when(cluster.lt(begin).or(value.sub(pole).gt(tolerance)), () => open(member, value));
+            when(cluster.lt(begin).or(value.sub(pole).gt(negligible)), () => open(member, value));
             join(member, z);
           };
           const place = (): void =>
-            when(z.abs().mul(strength).gt(tolerance), enter, () => work.cluster.store(member, -1));
+            when(z.abs().mul(strength).gt(negligible), enter, () => work.cluster.store(member, -1));
           if (head) when(member.ne(head), place);
           else place();
         });
@@ -209,7 +228,7 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
   );
 
   /** Whether a cluster is the head alone, with its weight raised. */
-  const isRaised = (work: Work, cluster: Expr): Expr => work.squares.at(cluster).le(tolerance ** 2);
+  const isRaised = (work: Work, cluster: Expr): Expr => work.squares.at(cluster).le(least ** 2);
 
   const solve = forSlots((work, { begin }, cluster, crew) => {
     const end = work.end.at(begin);
@@ -223,7 +242,7 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
         if (!isBidiagonal) return work.value.store(leader, base.add(shift).mul(unit));
         // The least singular value is proportional to the head's z, while that is small.
         const root = base.abs2().add(shift).sqrt();
-        const lowered = root.div(tolerance).mul(work.z.at(leader).abs());
+        const lowered = root.div(least).mul(work.z.at(leader).abs());
         work.value.store(leader, isRaised(work, cluster).select(lowered, root.mul(unit)));
       });
     });
@@ -256,20 +275,20 @@ export const mergeKernel = memo((device: Capabilities, type: 'f32' | 'f64', band
     });
   });
 
-  /** A root's vectors: zᵢ/(pᵢ − λ) on the right, and on the left dᵢ times that, with −1 for the head. */
+  /** A root's vectors: zᵢ/(λ − pᵢ) on the right, and on the left dᵢ times that, with 1 for the head. */
   function mixRoot(work: Work, { begin, middle, end }: Node, columns: Expr[], cluster: Expr, crew: Crew): void {
     const { mixing } = work;
     const [base, shift] = [work.base.at(cluster), work.shift.at(cluster)];
     // These factors keep the entries near 1, so that their squares are in range.
     const inverse = one.div(base.abs2().add(shift).abs().sqrt());
-    const head = shift.mul(inverse).neg();
+    const head = shift.mul(inverse);
     const squares = crew.sum(
       begin,
       end,
       sides.map(() => zero),
       (run) => {
         const pole = work.slotPole.load(run);
-        const right = work.implied.load(run).mul(shift.div(gap(pole, base).sub(shift)));
+        const right = work.implied.load(run).mul(shift.div(shift.sub(gap(pole, base))));
         const entries = isBidiagonal ? [right, right.mul(pole.mul(inverse))] : [right];
         entries.forEach((entry, side) => run.store(mixing, columns[side], entry));
         return entries.map((entry) => entry.abs2());
