@@ -1,8 +1,14 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
+import fc from 'fast-check';
+import { bufferOf } from '../../src/bench/buffers.js';
 import { epsilonOf, realOf } from '../../src/core/dtype.js';
-import { dense, type DenseArray, type DType } from '../../src/index.js';
+import { cpu, dense, type DenseArray, type Device, type DType } from '../../src/index.js';
+import { hermitianEigen } from '../../src/kernels/dense/eigh.js';
+import { adjointOf, blockOf, multiply, rowMajorMatrix } from '../../src/kernels/dense/matrix.js';
+import { singularTriplets } from '../../src/kernels/dense/svd.js';
 import { eigh, pinv, qr, svd } from '../../src/linalg/index.js';
+import { fetchFrom } from '../../src/runtime/perform.js';
 import {
   added,
   adjoint,
@@ -19,7 +25,8 @@ import {
   tabulate,
 } from '../linalg/plain-matrices.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
-import { gridOn, isThorough, solverTypes } from '../support/systems.js';
+import { forAll } from '../support/generate.js';
+import { assertRelative, gridOn, isThorough, solverTypes } from '../support/systems.js';
 
 type Kind = (m: number, n: number, dtype: DType) => Grid;
 
@@ -63,6 +70,7 @@ describeDevices('dense decompositions', (target) => {
   const { device, name } = target;
   const test = (title: string, check: () => Promise<unknown>) =>
     it(title, async () => void (await withoutLeaks(device, check)));
+  // A GPU that is simulated, or in software, takes few and small cases.
   const isSimulated = device.capabilities.schedule === 'gpu' && name !== 'cuda';
 
   for (const dtype of solverTypes(target)) {
@@ -123,6 +131,17 @@ describeDevices('dense decompositions', (target) => {
       await checkSvd(KINDS.random(19, 18, dtype));
     });
 
+    it(`multiply back to seeded matrices of ${dtype}, of any shape and rank`, () => {
+      const side = fc.integer({ min: 1, max: isSimulated ? 6 : 20 });
+      const check = async ([m, n, rank, seed]: number[]) => {
+        const A = product(randomGrid(m, rank, dtype, seed, 0.7), randomGrid(rank, n, dtype, seed + 1, 0.7));
+        await checkQr(A);
+        await checkSvd(A);
+        await checkEigh(product(A, adjoint(A)).map((row) => row.map(({ re, im }) => ({ re: re / n, im: im / n }))));
+      };
+      return forAll(target, fc.tuple(side, side, side, fc.nat(1000)), check, { cases: isSimulated ? 2 : 10 });
+    });
+
     if (!isSimulated && (isThorough(target) ? realOf(dtype) === 'f64' : true)) {
       test(`factor ${dtype} matrices that are too large for one team`, async () => {
         await checkQr(KINDS.random(70, 90, dtype));
@@ -160,6 +179,101 @@ describeDevices('dense decompositions', (target) => {
   }
 
   const [dtype] = solverTypes(target);
+
+  const on = (A: Grid) => denseOf(A, dtype, device);
+
+  test('give a tall matrix the signs of one pass of reflectors', async () => {
+    // Each reflector takes a column to the side opposite its diagonal entry.
+    const signs = [1, -1, -1];
+    const A = added(
+      randomGrid(531, 3, dtype, 1),
+      tabulate(531, 3, (i, j) => (i === j ? 100 * signs[i] : 0)),
+    );
+    const R = await gridOn(qr(on(A)).r);
+    assert.deepEqual(
+      R.map((row, i) => -Math.sign(row[i].re)),
+      signs,
+    );
+  });
+
+  test('leave a diagonal matrix exact, whatever its range', async () => {
+    const values = [3, 0.75, 2 ** -60, 0];
+    const { u, s, vt } = svd(on(diagonalOf(values)));
+    assert.deepEqual(await listOf(s), values);
+    assertNear(await gridOn(u), identity(4), 0);
+    assertNear(await gridOn(vt), identity(4), 0);
+    assert.deepEqual(await listOf(eigh(on(diagonalOf(values))).values), values.toReversed());
+  });
+
+  if (realOf(dtype) === 'f64') {
+    test('keep the digits of the small values of a graded matrix', async () => {
+      // The values of D·C·D are within 10⁻¹⁰ of its pivots: for C = I + 1·1ᵀ, dᵢ²·(i + 2)/(i + 1).
+      const A = on(tabulate(3, 3, (i, j) => (i === j ? 2 : 1) * 1e-6 ** (i + j)));
+      const [ascending, descending] = [await listOf(eigh(A).values), await listOf(svd(A).s)];
+      for (const i of [0, 1, 2]) {
+        const pivot = (1e-12 ** i * (i + 2)) / (i + 1);
+        assertRelative(ascending[2 - i], pivot, 1e-10);
+        assertRelative(descending[i], pivot, 1e-10);
+      }
+    });
+  }
+
+  if (!isSimulated) {
+    test('give the same bits on every run, and on a CPU in every tier', async () => {
+      const B = randomGrid(135, 135, dtype, 1);
+      const bitsOn = async (where: Device) => {
+        const A = denseOf(added(B, adjoint(B)), dtype, where);
+        const results = where.scope(() => [qr(A).q, eigh(A).vectors, svd(A).vt]);
+        const bits = await Promise.all(results.map(listOf));
+        for (const array of [A, ...results]) array.dispose();
+        return bits;
+      };
+      const reference = device.capabilities.schedule === 'cpu' ? cpu({ tier: 'js' }) : device;
+      assert.deepEqual(await bitsOn(device), await bitsOn(reference));
+    });
+  }
+
+  if (['native', 'wasm', 'cuda', 'webgpu'].includes(name)) {
+    test('qr multiplies back when its reflectors go to GEMM in blocks', async () => {
+      const rows = device.capabilities.schedule === 'cpu' ? 900 : 330;
+      const D = on(randomGrid(rows, 200, dtype, 1));
+      const { q, r } = qr(D);
+      for (const gap of [q.matmul(r).sub(D), q.H.matmul(q).sub(on(identity(200)))]) {
+        assert.ok((await gap.abs().max().read()).item() < 200 * epsilonOf(dtype));
+      }
+    });
+  }
+
+  test('inside a solver, pass a NaN on and end', async () => {
+    const values = await fetchFrom('test', device, function* (job) {
+      const data = Float32Array.from({ length: 25 }, (_, at) => (at === 11 ? NaN : Math.sin(at)));
+      const A = rowMajorMatrix(job.upload('f32', data), 5, 5);
+      return [yield* job.read(hermitianEigen(job, A).values), yield* job.read(singularTriplets(job, A).values)];
+    });
+    // WebGPU may take it that there are no NaNs.
+    if (name !== 'webgpu') assert.ok(values.every((list) => list.some(Number.isNaN)));
+  });
+
+  test('multiply updates a block in place, from blocks of the same matrix', async () => {
+    const A = randomGrid(40, 37, dtype, 1);
+    const part = (top: number, left: number, rows: number, cols: number) =>
+      tabulate(rows, cols, (i, j) => A[top + i][left + j]);
+    const change = product(part(3, 1, 37, 2), adjoint(part(0, 0, 33, 2)));
+    const expected = added(
+      A,
+      tabulate(40, 37, (i, j) => change[i - 3]?.[j - 4] ?? 0),
+      -1,
+    );
+    const D = on(A);
+    await fetchFrom('test', device, (job) => {
+      const M = rowMajorMatrix(bufferOf(D), 40, 37);
+      multiply(job, blockOf(M, 3, 1, 37, 2), adjointOf(blockOf(M, 0, 0, 33, 2)), blockOf(M, 3, 4), {
+        alpha: -1,
+        beta: 1,
+      });
+    });
+    assertNear(await gridOn(D), expected, 10 * epsilonOf(dtype));
+  });
 
   test('take empty matrices', async () => {
     const zeros = (...shape: number[]) => dense.zeros(shape, { dtype, device });
