@@ -6,7 +6,7 @@ import { iota } from '../primitives/move.js';
 import { cuthillMcKeeReversed } from './cuthill-mckee.js';
 import { type EliminationTree, eliminationTree } from './elimination-tree.js';
 import { bulkOf } from './effort.js';
-import { type Graph, unknownsOf } from './graph.js';
+import { type Graph, isAsSparseAsSquareGrid, unknownsOf } from './graph.js';
 import { minimumDegree } from './minimum-degree.js';
 import { nestedDissection } from './nested-dissection.js';
 import type { Part } from './parts.js';
@@ -16,8 +16,11 @@ export const ORDERINGS = ['auto', 'amd', 'amf', 'nested-dissection', 'rcm', 'nat
 
 export type OrderingName = (typeof ORDERINGS)[number];
 
-/** Above this size a mesh is dissected straight away, on every core. Below it minimum fill takes a few milliseconds. */
-const LARGE_GRAPH = 2 ** 19;
+/**
+ * Above this bulk a mesh is dissected straight away, on every core. Minimum fill is at its best on a square grid, where
+ * dissection gains only time, so that has to be larger.
+ */
+const LARGE_BULK = { usual: 2 ** 19, squareGrid: 2.5e6 };
 
 /** A search of a mesh has a front of at least so many times n^(1/2), and at most so many times n^(2/3). */
 const MESH_FRONT = { least: 0.5, most: 8 };
@@ -25,11 +28,11 @@ const MESH_FRONT = { least: 0.5, most: 8 };
 /** With a lower average degree than this, much of a graph is chains and trees, at which minimum fill is better. */
 const MESH_DEGREE = 3.5;
 
-/** Up to this many unknowns, minimum degree fills about as little as minimum fill, and is never beaten by enough to matter. */
+/** Up to this many unknowns, minimum degree fills no more than minimum fill, except on a square grid. */
 const FEW_UNKNOWNS = 1500;
 
-/** Dissection is tried if minimum fill leaves this many flops for each unit of a graph's size. Hubs make it slower. */
-const DISSECTION_COST = { mesh: 1500, other: 25_000 };
+/** Dissection is tried if minimum fill leaves this many flops for each unit of a graph's bulk. Hubs make it slower. */
+const DISSECTION_COST = { mesh: 6000, other: 25_000 };
 
 /** Under this multiple of A's entries, a factor may be of a band or a tree, which minimum degree leaves unfilled. */
 const THIN_FILL = 2.5;
@@ -77,6 +80,10 @@ export function* orderOf(job: Job, graph: Graph, ordering: Exclude<OrderingName,
 
 const bulkOfGraph = ({ rows, idx }: Graph): number => bulkOf({ count: rows, edges: idx.length });
 
+function isLarge(graph: Graph): boolean {
+  return bulkOfGraph(graph) > (isAsSparseAsSquareGrid(graph) ? LARGE_BULK.squareGrid : LARGE_BULK.usual);
+}
+
 /** Whether a graph is like a mesh in two or three dimensions: neither a strip, nor a network where all are near all. */
 function isMesh({ count, edges, front }: Part): boolean {
   const isBroad = front >= MESH_FRONT.least * Math.sqrt(count) && edges >= MESH_DEGREE * count;
@@ -85,12 +92,12 @@ function isMesh({ count, edges, front }: Part): boolean {
 
 /** Another order that may beat that of minimum fill by enough to repay finding it. */
 function* rivalOrder(job: Job, graph: Graph, { entries, flops, longest }: EliminationTree): Steps<Indices | undefined> {
-  const [n, size] = [unknownsOf(graph), bulkOfGraph(graph)];
+  const [n, bulk] = [unknownsOf(graph), bulkOfGraph(graph)];
   const fillRatio = (2 * entries - n) / (graph.idx.length * (n / graph.rows) ** 2);
   if (fillRatio < THIN_FILL) return fillRatio > 1 ? yield* minimumDegree(job, graph, 'degree') : undefined;
   if (longest > Math.max(INSEPARABLE.length, INSEPARABLE.share * n)) return undefined;
-  if (flops > DISSECTION_COST.other * size) return yield* nestedDissection(job, graph);
-  const mayBeMesh = size <= LARGE_GRAPH && flops > DISSECTION_COST.mesh * size;
+  if (flops > DISSECTION_COST.other * bulk) return yield* nestedDissection(job, graph);
+  const mayBeMesh = !isLarge(graph) && flops > DISSECTION_COST.mesh * bulk;
   return mayBeMesh ? yield* nestedDissection(job, graph, isMesh) : undefined;
 }
 
@@ -98,8 +105,8 @@ function* rivalOrder(job: Job, graph: Graph, { entries, flops, longest }: Elimin
 export function* orderedTree(job: Job, graph: Graph, ordering: OrderingName | Int32Array): Steps<EliminationTree> {
   if (ordering !== 'auto') return yield* eliminationTree(job, graph, yield* orderOf(job, graph, ordering));
   if (yield* isFullBand(job, graph)) return yield* orderedTree(job, graph, 'natural');
-  if (unknownsOf(graph) <= FEW_UNKNOWNS) return yield* orderedTree(job, graph, 'amd');
-  const dissected = bulkOfGraph(graph) > LARGE_GRAPH ? yield* nestedDissection(job, graph, isMesh) : undefined;
+  if (unknownsOf(graph) <= FEW_UNKNOWNS && !isAsSparseAsSquareGrid(graph)) return yield* orderedTree(job, graph, 'amd');
+  const dissected = isLarge(graph) ? yield* nestedDissection(job, graph, isMesh) : undefined;
   if (dissected) return yield* eliminationTree(job, graph, dissected);
   const tree = yield* orderedTree(job, graph, 'amf');
   const rival = yield* rivalOrder(job, graph, tree);

@@ -1,9 +1,9 @@
 /** The graph of a square matrix, which is all that orderings and symbolic analysis look at. */
-import { forRange, int, kernel, output, variable } from '../../compiler/language.js';
+import { forRange, int, kernel, output, variable, when } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
-import { mirrorPlaces, mirrorsOf } from '../levels/mirror.js';
+import { mirrorsOf } from '../levels/mirror.js';
 import { transposeDirectly } from '../levels/transpose.js';
 import { type Compressed, stackLevels } from '../merge/stack.js';
 import { unite } from '../merge/union.js';
@@ -30,6 +30,11 @@ export function workOf({ ptr, idx }: Pick<Graph, 'ptr' | 'idx'>): number {
   return TOUCHES * (ptr.length + idx.length);
 }
 
+/** Whether the lists are on average no longer than those of a square grid, with its diagonal. */
+export function isAsSparseAsSquareGrid({ rows, idx }: Graph): boolean {
+  return idx.length <= 5 * rows;
+}
+
 const DENSE_FACTOR = 10;
 
 /**
@@ -45,27 +50,41 @@ const ROWS_AN_ITEM = 256;
 /** Entries ahead for which a row is asked for: about a trip to memory. */
 const AHEAD = 16;
 
-const pairKernel = kernel('countMirrors', { A: lists, rows: int, counts: output('i32') }, (args, item) => {
-  const { A, rows, counts } = args;
+const PAIR_PARAMS = { A: lists, rows: int, counts: output('i32'), writes: int, places: output('i32') };
+
+/** Each entry above the diagonal seeks its mirror image, and the two note each other's places. */
+const pairKernel = kernel('pairMirrors', PAIR_PARAMS, ({ A, rows, counts, writes, places }, item) => {
   const last = A.ptr.at(rows).sub(1);
   const [first, diagonal, pairs] = [item.mul(ROWS_AN_ITEM), variable(0), variable(0)];
   forRange(first, first.add(rows.sub(first).min(ROWS_AN_ITEM)), (row) =>
     forRange(A.ptr.at(row), A.ptr.at(row.add(1)), (at) => {
       const column = A.idx.at(at);
-      A.ptr.prefetch(A.idx.at(at.add(2 * AHEAD).min(last)));
-      A.idx.prefetch(A.ptr.at(A.idx.at(at.add(AHEAD).min(last))));
-      const [image] = mirrorsOf({ ...A, rows }, [{ at, row, column, wanted: column.gt(row) }]);
-      advance(diagonal, column.eq(row).to('i32'));
-      advance(pairs, image.ge(0).to('i32'));
+      const [near, far] = [AHEAD, 2 * AHEAD].map((ahead) => A.idx.at(at.add(last.sub(at).min(ahead))));
+      A.ptr.prefetch(far);
+      A.idx.prefetch(A.ptr.at(near));
+      when(column.ge(row), () => {
+        const [found] = mirrorsOf({ ...A, rows }, [{ at, row, column, wanted: column.gt(row) }]);
+        const image = column.eq(row).select(at, found);
+        advance(diagonal, column.eq(row).to('i32'));
+        advance(pairs, found.ge(0).to('i32'));
+        when(writes.ne(0).and(image.ge(0)), () => {
+          places.store(at, image);
+          places.store(image, at);
+        });
+      });
     }),
   );
   [diagonal, pairs].forEach((count, k) => counts.atomic('add', k, count));
 });
 
-/** How many entries of a square pattern are on its diagonal, and how many have no mirror image. */
-export function* symmetryOf(job: Job, A: Graph): Steps<{ diagonal: number; unmirrored: number }> {
+/**
+ * How many entries of a square pattern are on its diagonal, and how many have no mirror image. For each that has one,
+ * its place goes to `places`.
+ */
+export function* symmetryOf(job: Job, A: Graph, places?: Indices): Steps<{ diagonal: number; unmirrored: number }> {
   const [{ rows, idx }, counts] = [A, job.zeros('i32', 2)];
-  job.run(pairKernel, Math.ceil(rows / ROWS_AN_ITEM), { A, rows, counts }, workOf(A));
+  const args = { A, rows, counts, writes: Number(places !== undefined), places: places ?? job.alloc('i32', 1) };
+  job.run(pairKernel, Math.ceil(rows / ROWS_AN_ITEM), args, workOf(A));
   const [diagonal, pairs] = yield* job.read(counts);
   return { diagonal, unmirrored: idx.length - diagonal - 2 * pairs };
 }
@@ -87,8 +106,10 @@ function* transposed(job: Job, A: CsrIndex): Steps<Transposed> {
 /** The pattern of Aᵀ. A symmetric one shares its lists with it. */
 export function* transposedPattern(job: Job, A: CsrIndex): Steps<Transposed> {
   const { rows, cols, nnz, ptr, idx } = A;
-  if (rows !== cols || (yield* symmetryOf(job, A)).unmirrored > 0) return yield* transposed(job, A);
-  return { rows, cols, nnz, ptr, idx, source: mirrorPlaces(job, A) };
+  const source = rows === cols ? job.alloc('i32', nnz) : undefined;
+  if (source && (yield* symmetryOf(job, A, source)).unmirrored === 0) return { rows, cols, nnz, ptr, idx, source };
+  job.free(source);
+  return yield* transposed(job, A);
 }
 
 /** The pattern of A + Aᵀ, with sorted lists: that of A itself, if it is symmetric. */

@@ -37,6 +37,10 @@ const VISITS_A_LAUNCH = 2 ** 20;
 /** Meshes take fewer visits than this for each entry and node. Graphs that fill in take ever more as they grow. */
 const USUAL_VISITS = 8;
 
+/** Past this many, a graph is taken as dense once its best pivot is joined to this share of what is left. */
+const MANY_VISITS = 32;
+const FULL_SHARE = 1 / 16;
+
 /** The elements that a visit touches. */
 const TOUCHES = 5;
 
@@ -126,8 +130,9 @@ function load({ graph, weights, piece, longest, node, pool, firstOfHash }: Bound
 }
 
 /**
- * Takes one pivot. A graph that has taken longer than a mesh, and whose best pivots are by now joined to √n of very
- * many others, is filling in hopelessly. What is left of it goes by its present scores, which keeps the time linear.
+ * Takes one pivot. A graph that has taken longer than a mesh, and whose best pivots are by now joined to much of the
+ * rest, or to √n of very many, is filling in whatever the order. What is left of it goes by its present scores, which
+ * keeps the time linear.
  */
 function step({ node, piece }: Bound, state: State, graph: QuotientGraph): void {
   const { remaining, isDense } = state;
@@ -143,8 +148,9 @@ function step({ node, piece }: Bound, state: State, graph: QuotientGraph): void 
   const [width, height] = [before.sub(remaining).to('f64'), node.degree.at(pivot).to('f64')];
   advance(state.entries, width.mul(width.add(1).mul(0.5).add(height)));
   const isLarge = height.mul(height).gt(piece.weight.to('f64'));
-  const isSlow = state.visits.gt(piece.edges.add(piece.nodes).to('f64').mul(USUAL_VISITS));
-  when(isLarge.and(isSlow).and(remaining.gt(MOST_DENSE)), () => isDense.set(1));
+  const exceeds = (visits: number): Expr => state.visits.gt(piece.edges.add(piece.nodes).to('f64').mul(visits));
+  const isNearlyFull = height.gt(remaining.to('f64').mul(FULL_SHARE)).and(exceeds(MANY_VISITS));
+  when(isNearlyFull.or(isLarge.and(remaining.gt(MOST_DENSE)).and(exceeds(USUAL_VISITS))), () => isDense.set(1));
 }
 
 /** Each merged variable goes with its pivot, and those left out come last. */

@@ -6,7 +6,7 @@ import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { SEPARATOR } from './cut.js';
 import { isWorthCutting, trialsFor } from './effort.js';
-import { type Graph, workOf } from './graph.js';
+import { type Graph, isAsSparseAsSquareGrid, workOf } from './graph.js';
 import { type Leaf, leafKernel, orderLeaves } from './leaves.js';
 import { type Part, type Selection, type Separation, split, wholeOf } from './parts.js';
 import { findSeparators, separatorKernel } from './separator.js';
@@ -16,9 +16,6 @@ const DEEPEST = 20;
 
 /** A separator with more than this share of a part's weight saves nothing. */
 const WIDEST_SEPARATOR = 0.4;
-
-/** A square grid, which needs no trials, has lists of this length with its diagonal. */
-const SQUARE_GRID_LIST = 5;
 
 const ALL_SIDES = 0b111;
 
@@ -40,7 +37,7 @@ export function* nestedDissection(
 ): Steps<Indices | undefined> {
   const n = graph.rows;
   const dissection = { graph, order: job.alloc('i32', n), home: job.alloc('i32', n) };
-  job.prepare([leafKernel, ...(graph.idx.length > SQUARE_GRID_LIST * n ? [separatorKernel] : [])], workOf(graph));
+  job.prepare([leafKernel, ...(isAsSparseAsSquareGrid(graph) ? [] : [separatorKernel])], workOf(graph));
   let { lists, parts } = yield* split(job, dissection, undefined, [{ ...wholeOf(graph), mask: 1, place: 0 }]);
   if (suits?.(parts[0]) === false) {
     job.free(dissection.order, dissection.home, ...Object.values(lists));
