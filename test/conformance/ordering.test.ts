@@ -7,6 +7,7 @@ import { symmetricGraph, symmetryOf, transposedPattern } from '../../src/kernels
 import { supernodesOf } from '../../src/kernels/ordering/supernodes.js';
 import { amd, rcm } from '../../src/linalg/factorisations.js';
 import type { Backend } from '../../src/runtime/backend.js';
+import { within } from '../../src/runtime/context.js';
 import type { Job } from '../../src/runtime/job.js';
 import { fetchFrom } from '../../src/runtime/perform.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
@@ -37,6 +38,8 @@ const path = (n: number) => range(n).map((i) => [i - 1, i, i + 1].filter((j) => 
 const clique = (n: number) => range(n).map(() => range(n));
 const apart = (n: number) => range(n).map((i) => [i]);
 const box = (...sides: number[]) => sides.map(path).reduce(product);
+const squareGrid = (side: number) =>
+  box(side, side).map((row, i) => row.filter((j) => Math.abs(i - j) <= 1 || Math.abs(i - j) === side));
 const withHub = (rows: Rows) => symmetrised([...rows, range(rows.length + 1)]);
 
 const AWKWARD: Record<string, Rows> = {
@@ -47,6 +50,7 @@ const AWKWARD: Record<string, Rows> = {
   'a star': withHub(apart(400)),
   'a path': path(700),
   'a mesh with a dense row': withHub(box(25, 20)),
+  'a square grid': squareGrid(26),
   'many components': product(apart(40), box(4, 3)),
   'a random forest': symmetrised(randomRows(500, 500, 0.6, 1)),
   'a random graph': symmetrised(randomRows(300, 300, 3, 2)),
@@ -194,10 +198,35 @@ describeDevices('orderings', ({ device }) => {
   });
 
   it('nested dissection gives the order that one thread gives', async () => {
-    const graph = box(16, 15, 14);
-    assert.deepEqual(
-      await analyse(device, graph, 'nested-dissection'),
-      await analyse(cpu({ threads: 1 }), graph, 'nested-dissection'),
-    );
+    for (const graph of [box(16, 15, 14), squareGrid(70)]) {
+      const alone = await analyse(cpu({ threads: 1 }), graph, 'nested-dissection');
+      assert.deepEqual(await analyse(device, graph, 'nested-dissection'), alone);
+    }
   });
+
+  it('a cancelled analysis stops between launches, and frees what it made', async () => {
+    const [controller, graph] = [new AbortController(), box(9, 9, 9)];
+    const cancelled = () =>
+      fetchFrom('analyse', device, function* (job) {
+        const pattern = patternOf(job, graph);
+        controller.abort(new Error('enough'));
+        yield* supernodesOf(job, pattern, 'nested-dissection');
+      });
+    await withoutLeaks(device, () => assert.rejects(within({ signal: controller.signal }, cancelled), /enough/));
+  });
+});
+
+// The references are the entries of L in CHOLMOD, after its METIS.
+it('the default order of a solid fills within 5% of what METIS leaves', async () => {
+  const { entries } = await analyse(cpu(), product(box(13, 13, 13), clique(3)), 'auto');
+  assert.ok(entries < 1.05 * 1_873_023, `${entries}`);
+});
+
+it('nested dissection of a shuffled brick fills within 5% of what METIS leaves', async () => {
+  const brick = box(24, 15, 11);
+  const [n, step] = [brick.length, 1237];
+  const shuffled: Rows = [];
+  brick.forEach((row, i) => (shuffled[(i * step) % n] = sorted(row.map((j) => (j * step) % n))));
+  const { entries } = await analyse(cpu(), shuffled, 'nested-dissection');
+  assert.ok(entries < 1.05 * 449_544, `${entries}`);
 });
