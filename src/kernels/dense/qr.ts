@@ -50,11 +50,12 @@ const factorPanel = memo((device: Capabilities, type: DType) => {
 
 /** Makes the reflectors from `first` up to `last`, and applies them to A's columns up to `end`. */
 function factorColumns(job: Job, A: Submatrix, H: Reflectors, first: number, last: number, end: number): void {
-  const width = last - first > BLOCK ? BLOCK : PANEL[job.capabilities.schedule];
+  const inBlocks = last - first > BLOCK;
+  const width = inBlocks ? BLOCK : PANEL[job.capabilities.schedule];
   for (let from = first; from < last; from += width) {
     const to = Math.min(from + width, last);
     const work = workFor(job, H.pieces * A.rows * width ** 2, A.buffer);
-    if (width === BLOCK) factorColumns(job, A, H, from, to, to);
+    if (inBlocks) factorColumns(job, A, H, from, to, to);
     else job.run(factorPanel(job.capabilities, A.buffer.type), H.pieces, { A, H, first: from, last: to }, work);
     reflect(job, H, blockOf(A, 0, to, A.rows, end - to), { first: from, last: to, by: 'adjoint' });
   }
