@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { it } from 'node:test';
+import { describe, it } from 'node:test';
 import fc from 'fast-check';
 import { bufferOf } from '../../src/bench/buffers.js';
 import { epsilonOf, realOf } from '../../src/core/dtype.js';
-import { cpu, dense, type DenseArray, type Device, type DType } from '../../src/index.js';
+import { ArgumentError, cpu, dense, type DenseArray, type Device, type DType, ShapeError } from '../../src/index.js';
 import { hermitianEigen } from '../../src/kernels/dense/eigh.js';
 import { adjointOf, blockOf, multiply, rowMajorMatrix } from '../../src/kernels/dense/matrix.js';
 import { singularTriplets } from '../../src/kernels/dense/svd.js';
@@ -297,5 +297,44 @@ describeDevices('dense decompositions', (target) => {
     await refuses(svd, [finite, [1, 2, NaN], [NaN, 2, 3]], /svd: entry \(1, 2\) is NaN/);
     await refuses(qr, [[1, -Infinity, 3], finite], /qr: entry \(0, 1\) is -Infinity/);
     await refuses(eigh, [finite, [2, 1, 0], [0, 0, 1]], /entry \(2, 0\) does not mirror entry \(0, 2\)/);
+  });
+});
+
+describe('dense decompositions', () => {
+  it('take integers and transposed views', () => {
+    assert.deepEqual(
+      pinv(
+        dense.from(
+          [
+            [0, 2, 0],
+            [0, 0, 4],
+          ],
+          { dtype: 'i32' },
+        ).T,
+      )
+        .abs()
+        .toArray(),
+      [
+        [0, 0.5, 0],
+        [0, 0, 0.25],
+      ],
+    );
+  });
+
+  it('refuse what they cannot factor, by name', () => {
+    assert.throws(() => svd(dense.from([[1, NaN]])), { name: 'ArgumentError', message: /svd: entry \(0, 1\) is NaN/ });
+    assert.throws(
+      () =>
+        eigh(
+          dense.from([
+            [1, 2],
+            [0, 1],
+          ]),
+        ),
+      /eigh: the matrix is not symmetric/,
+    );
+    assert.throws(() => eigh(dense.ones([2, 3])), ShapeError);
+    assert.throws(() => qr(dense.ones([3])), ShapeError);
+    assert.throws(() => pinv(dense.ones([2, 2]), { rtol: -1 }), ArgumentError);
   });
 });
