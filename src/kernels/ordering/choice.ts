@@ -28,7 +28,7 @@ const MESH_FRONT = { least: 0.5, most: 8 };
 /** With a lower average degree than this, much of a graph is chains and trees, at which minimum fill is better. */
 const MESH_DEGREE = 3.5;
 
-/** Up to this many unknowns, minimum degree fills no more than minimum fill, except on a square grid. */
+/** Up to this many unknowns, minimum degree usually fills less than minimum fill, except on a square grid. */
 const FEW_UNKNOWNS = 1500;
 
 /** Dissection is tried if minimum fill leaves this many flops for each unit of a graph's bulk. Hubs make it slower. */

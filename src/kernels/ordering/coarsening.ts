@@ -19,7 +19,7 @@ export const HIERARCHY = {
 export type Hierarchy = BoundOf<typeof HIERARCHY>;
 
 /** One graph of a hierarchy: the vertices from `low` up to `high`. */
-export interface Level {
+export interface VertexRange {
   readonly low: Expr;
   readonly high: Expr;
 }
@@ -41,7 +41,7 @@ const NOISE_BITS = 20;
 const LARGEST_STAR = 8;
 
 /** How a graph's vertices are grouped. */
-export interface Grouping {
+export interface GroupRule {
   /** No group grows past this weight. */
   readonly heaviest: Expr;
   readonly seed: Expr;
@@ -53,7 +53,7 @@ export interface Grouping {
  * Each vertex in turn, if it is still free, pairs with the free neighbour whose edge is strongest for its weight. With
  * none it joins a neighbour's group. Returns where the groups' numbers end.
  */
-function group(graph: Hierarchy, { low, high }: Level, { heaviest, seed, byStars }: Grouping): Expr {
+function group(graph: Hierarchy, { low, high }: VertexRange, { heaviest, seed, byStars }: GroupRule): Expr {
   const { strength, weight, image, firstMember, nextMember } = graph;
   const end = variable(high);
   const join = (vertex: Expr, joined: Expr): void => {
@@ -117,9 +117,9 @@ function group(graph: Hierarchy, { low, high }: Level, { heaviest, seed, byStars
 }
 
 /** Appends the next graph, which needs no more room than this one. Returns where its vertices end. */
-export function coarsen(graph: Hierarchy, fine: Level, grouping: Grouping): Expr {
+export function coarsen(graph: Hierarchy, fine: VertexRange, rule: GroupRule): Expr {
   const { ptr, idx, strength, image, firstMember, nextMember } = graph;
-  const end = group(graph, fine, grouping);
+  const end = group(graph, fine, rule);
   // The new vertices have no images yet, so that is where each notes the last edge that led to it.
   const lastEdge = image;
   const size = variable(ptr.at(fine.high));

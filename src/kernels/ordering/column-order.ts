@@ -17,7 +17,7 @@ import {
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { denseLength, type Graph, workOf } from './graph.js';
-import { eliminate } from './minimum-degree.js';
+import { orderSubgraphs } from './minimum-degree.js';
 import { advance, field, forList, lists, NONE } from './records.js';
 
 const PARAMS = {
@@ -120,8 +120,10 @@ export function* columnOrder(job: Job, rows: Graph, columns: Graph): Steps<Colum
   const args = { rows, columns, m, n, rowNode, columnNode, cliques: { ptr, idx }, labels, order, sizes };
   job.run(cliqueKernel, 1, { ...args, longest: denseLength(n) }, workOf(rows));
   const [variables, nodes, edges] = yield* job.read(sizes);
-  const pieces = [{ listsAt: 0, inner: variables, variables, nodes, edges, weight: variables, place: n - variables }];
-  const entries = yield* eliminate(job, { ptr, idx, labels, pieces, longest: denseLength(m) }, 'degree', order);
+  const subgraphs = [
+    { listsAt: 0, inner: variables, variables, nodes, edges, weight: variables, place: n - variables },
+  ];
+  const entries = yield* orderSubgraphs(job, { ptr, idx, labels, subgraphs, longest: denseLength(m) }, 'degree', order);
   job.free(...scratch);
   return { order, entries };
 }

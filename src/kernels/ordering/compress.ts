@@ -125,7 +125,7 @@ export interface Compression {
 }
 
 /** The graph with a vertex for each set of equal lists, if that is much smaller. The lists must be sorted. */
-export function* compress(job: Job, graph: Graph): Steps<Compression | undefined> {
+export function* compressGraph(job: Job, graph: Graph): Steps<Compression | undefined> {
   const { rows: n, idx } = graph;
   if (idx.length < Math.max(LEAST_EDGES, LEAST_DEGREE * n)) return undefined;
   const items = Math.ceil(n / VERTICES_AN_ITEM);

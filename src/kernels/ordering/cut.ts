@@ -12,7 +12,7 @@ import {
   when,
   whileLoop,
 } from '../../compiler/language.js';
-import { forEdges, type Hierarchy, type Level } from './coarsening.js';
+import { forEdges, type Hierarchy, type VertexRange } from './coarsening.js';
 import { advance, field, records } from './records.js';
 import { ScoreQueue } from './score-queue.js';
 
@@ -64,7 +64,7 @@ export class Cut {
   constructor(
     private readonly graph: Hierarchy,
     private readonly memory: BoundOf<typeof CUT_PARAMS>,
-    private readonly level: Level,
+    private readonly level: VertexRange,
     private readonly share: Readonly<Record<'first' | 'heads' | 'weight', Expr>>,
   ) {}
 

@@ -1,7 +1,7 @@
 /** How hard nested dissection tries on each part. It depends on the part alone, and never on the number of threads. */
 import { sequence } from '../../core/shape.js';
 import type { Half, Part } from './parts.js';
-import type { Trial } from './separator.js';
+import type { CutTrial } from './separator.js';
 
 /** A part with this few vertices is a leaf, and so is one with this share of them all, which bounds the number of parts. */
 const SMALLEST_PART = 100;
@@ -58,7 +58,7 @@ function kindOf(part: Part): keyof typeof STAKE_TO_CUT {
 }
 
 /** A plane grid needs none: its sweep is as good as any cut that coarsening finds. */
-export function trialsFor(part: Part): Trial[] {
+export function trialsFor(part: Part): CutTrial[] {
   if (kindOf(part) !== 'other') return [];
   const stake = stakeOf(part, (SHARE_OF_FRONT * part.front * part.weight) / part.count);
   const count = Math.min(1 + Math.floor(Math.sqrt(stake / STAKE_A_TRIAL)), MOST_TRIALS);

@@ -17,7 +17,7 @@ import {
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { denseLength, workOf } from './graph.js';
-import { eliminate } from './minimum-degree.js';
+import { orderSubgraphs } from './minimum-degree.js';
 import type { Dissection } from './parts.js';
 import {
   advance,
@@ -157,12 +157,12 @@ export function* orderLeaves(
     { ...scratch, graph, weights, n, order, home, separated, dense, to },
     workOf(graph),
   );
-  const pieces = (yield* SIZES.read(job, scratch.sizes)).map((sizes, k) => ({
+  const subgraphs = (yield* SIZES.read(job, scratch.sizes)).map((sizes, k) => ({
     ...shares[k],
     ...sizes,
     inner: leaves[k].count,
     nodes: sizes.variables,
   }));
-  yield* eliminate(job, { ...to, pieces, longest: denseLength(n) }, 'fill', order);
+  yield* orderSubgraphs(job, { ...to, subgraphs, longest: denseLength(n) }, 'fill', order);
   job.free(...Object.values(to), ...Object.values(scratch));
 }

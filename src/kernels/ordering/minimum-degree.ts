@@ -52,7 +52,7 @@ const MOST_DENSE = 2 ** 16;
  * the rest of the `variables`, which only border them; and then any elements. A variable lists only variables if there
  * are no elements, and only elements if there are.
  */
-export interface Piece {
+export interface Subgraph {
   readonly listsAt: number;
   readonly inner: number;
   readonly variables: number;
@@ -64,7 +64,7 @@ export interface Piece {
   readonly place: number;
 }
 
-const PIECES = records(...SHARE, 'listsAt', 'inner', 'variables', 'edges', 'weight', 'place');
+const SUBGRAPHS = records(...SHARE, 'listsAt', 'inner', 'variables', 'edges', 'weight', 'place');
 
 const WHOLE = [...COUNTERS, 'placed', 'isDense'] as const;
 const STATE = [...WHOLE, 'visits', 'entries'] as const;
@@ -75,27 +75,27 @@ const PARAMS = {
   weights: optional,
   /** What the order calls each variable. */
   labels: optional,
-  pieces: PIECES,
+  subgraphs: SUBGRAPHS,
   /** A variable with a longer list is left out, and comes last. */
   longest: int,
-  /** Each piece's `STATE`, kept between launches. */
+  /** Each subgraph's `STATE`, kept between launches. */
   saved: output('f64'),
   isFirst: int,
   order: output('i32'),
 };
 
-type Bound = BoundOf<typeof PARAMS> & { readonly piece: Record<keyof Piece | (typeof SHARE)[number], Expr> };
+type Bound = BoundOf<typeof PARAMS> & { readonly subgraph: Record<keyof Subgraph | (typeof SHARE)[number], Expr> };
 type State = Readonly<Record<(typeof STATE)[number], Variable>>;
 
-function load({ graph, weights, piece, longest, node, pool, firstOfHash }: Bound, state: State): void {
+function load({ graph, weights, subgraph, longest, node, pool, firstOfHash }: Bound, state: State): void {
   const { poolEnd, remaining } = state;
-  const { first, listsAt } = piece;
-  const [variablesEnd, end] = [first.add(piece.variables), first.add(piece.nodes)];
+  const { first, listsAt } = subgraph;
+  const [variablesEnd, end] = [first.add(subgraph.variables), first.add(subgraph.nodes)];
   const lengthOf = (list: Expr): Expr => graph.ptr.at(list.add(1)).sub(graph.ptr.at(list));
-  const isKept = (k: Expr): Expr => k.ge(piece.variables).or(lengthOf(listsAt.add(k)).le(longest));
-  forRange(0, piece.buckets, (bucket) => firstOfHash.store(piece.firstBucket.add(bucket), NONE));
-  poolEnd.set(piece.poolStart);
-  forRange(0, piece.nodes, (k) => {
+  const isKept = (k: Expr): Expr => k.ge(subgraph.variables).or(lengthOf(listsAt.add(k)).le(longest));
+  forRange(0, subgraph.buckets, (bucket) => firstOfHash.store(subgraph.firstBucket.add(bucket), NONE));
+  poolEnd.set(subgraph.poolStart);
+  forRange(0, subgraph.nodes, (k) => {
     const [i, start, degree] = [first.add(k), poolEnd.get(), variable(0)];
     when(isKept(k), () =>
       forList(graph, listsAt.add(k), (other) => {
@@ -111,7 +111,7 @@ function load({ graph, weights, piece, longest, node, pool, firstOfHash }: Bound
     node.start.store(i, start);
     node.length.store(i, poolEnd.sub(start));
     node.degree.store(i, degree);
-    node.isInner.store(i, k.lt(piece.inner).to('i32'));
+    node.isInner.store(i, k.lt(subgraph.inner).to('i32'));
     node.weight.store(i, weight);
     node.members.store(i, 1);
     node.elementCount.store(i, 0);
@@ -121,12 +121,12 @@ function load({ graph, weights, piece, longest, node, pool, firstOfHash }: Bound
   forRange(first, end.gt(variablesEnd).select(variablesEnd, first), (i) => {
     const [start, length, bound] = [node.start.at(i), node.length.at(i), variable(0)];
     forRange(start, start.add(length), (p) =>
-      bound.set(bound.add(node.degree.at(pool.at(p)).sub(1)).min(piece.variables.sub(1))),
+      bound.set(bound.add(node.degree.at(pool.at(p)).sub(1)).min(subgraph.variables.sub(1))),
     );
     node.elementCount.store(i, length);
     node.degree.store(i, bound);
   });
-  state.placed.set(piece.place);
+  state.placed.set(subgraph.place);
 }
 
 /**
@@ -134,7 +134,7 @@ function load({ graph, weights, piece, longest, node, pool, firstOfHash }: Bound
  * rest, or to √n of very many, is filling in whatever the order. What is left of it goes by its present scores, which
  * keeps the time linear.
  */
-function step({ node, piece }: Bound, state: State, graph: QuotientGraph): void {
+function step({ node, subgraph }: Bound, state: State, graph: QuotientGraph): void {
   const { remaining, isDense } = state;
   const [pivot, before] = [graph.queue.take(), remaining.get()];
   advance(remaining, node.weight.at(pivot).neg());
@@ -147,16 +147,16 @@ function step({ node, piece }: Bound, state: State, graph: QuotientGraph): void 
   node.place.store(pivot, advance(state.placed, node.members.at(pivot)));
   const [width, height] = [before.sub(remaining).to('f64'), node.degree.at(pivot).to('f64')];
   advance(state.entries, width.mul(width.add(1).mul(0.5).add(height)));
-  const isLarge = height.mul(height).gt(piece.weight.to('f64'));
-  const exceeds = (visits: number): Expr => state.visits.gt(piece.edges.add(piece.nodes).to('f64').mul(visits));
+  const isLarge = height.mul(height).gt(subgraph.weight.to('f64'));
+  const exceeds = (visits: number): Expr => state.visits.gt(subgraph.edges.add(subgraph.nodes).to('f64').mul(visits));
   const isNearlyFull = height.gt(remaining.to('f64').mul(FULL_SHARE)).and(exceeds(MANY_VISITS));
   when(isNearlyFull.or(isLarge.and(remaining.gt(MOST_DENSE)).and(exceeds(USUAL_VISITS))), () => isDense.set(1));
 }
 
 /** Each merged variable goes with its pivot, and those left out come last. */
-function writeOrder({ node: { mergedInto, place }, piece, labels, order }: Bound, { placed }: State): void {
+function writeOrder({ node: { mergedInto, place }, subgraph, labels, order }: Bound, { placed }: State): void {
   const parentOf = (i: Expr): Expr => mergedInto.at(i).eq(NONE).select(i, mergedInto.at(i));
-  forRange(piece.first, piece.first.add(piece.inner), (i) => {
+  forRange(subgraph.first, subgraph.first.add(subgraph.inner), (i) => {
     const root = variable(i);
     whileLoop(
       () => mergedInto.at(root).ne(NONE),
@@ -167,23 +167,23 @@ function writeOrder({ node: { mergedInto, place }, piece, labels, order }: Bound
       },
     );
     when(place.at(root).eq(NONE), () => place.store(root, advance(placed)));
-    const k = i.sub(piece.first);
-    order.store(place.advance(root), labels(piece.listsAt.add(k), k));
+    const k = i.sub(subgraph.first);
+    order.store(place.advance(root), labels(subgraph.listsAt.add(k), k));
   });
 }
 
 export const eliminationKernel = kernel('minimumDegree', PARAMS, (params, item) => {
-  const args = { ...params, piece: recordAt(params.pieces, item) };
-  const { node, saved, piece, isFirst } = args;
+  const args = { ...params, subgraph: recordAt(params.subgraphs, item) };
+  const { node, saved, subgraph, isFirst } = args;
   const placeOf = (k: number): Expr => item.mul(STATE.length).add(k);
   const restore = (k: number): Variable => variable(saved.at(placeOf(k)).to(k < WHOLE.length ? 'i32' : 'f64'));
   const state = Object.fromEntries(STATE.map((name, k) => [name, restore(k)])) as State;
-  const graph = new QuotientGraph(args, piece, state);
+  const graph = new QuotientGraph(args, subgraph, state);
   when(isFirst.or(state.waiting).ne(0), () => {
     when(isFirst.ne(0), () => {
-      graph.queue.clear(piece.weight.mul(FILL_RESOLUTION));
+      graph.queue.clear(subgraph.weight.mul(FILL_RESOLUTION));
       load(args, state);
-      forRange(piece.first, piece.first.add(piece.inner), (i) =>
+      forRange(subgraph.first, subgraph.first.add(subgraph.inner), (i) =>
         when(node.weight.at(i).gt(0), () => graph.queue.add(i, node.degree.at(i))),
       );
     });
@@ -197,45 +197,45 @@ export const eliminationKernel = kernel('minimumDegree', PARAMS, (params, item) 
   });
 });
 
-/** Lists that hold pieces. With no `weights` each variable is one unknown, and with no `labels` it is called by its number. */
-export interface Pieces extends Pick<Graph, 'ptr' | 'idx'> {
+/** Lists that hold subgraphs. With no `weights` each variable is one unknown, and with no `labels` it is called by its number. */
+export interface Subgraphs extends Pick<Graph, 'ptr' | 'idx'> {
   readonly weights?: Indices | undefined;
   readonly labels?: Indices;
-  readonly pieces: readonly Piece[];
-  /** A variable with a longer list than this is left out, and comes last in its piece. */
+  readonly subgraphs: readonly Subgraph[];
+  /** A variable with a longer list than this is left out, and comes last in its subgraph. */
   readonly longest: number;
 }
 
-/** Writes each piece's part of `order`. Returns about how many entries their columns of the factor have. */
-export function* eliminate(job: Job, graph: Pieces, criterion: Criterion, order: Indices): Steps<number> {
-  const { pieces, longest } = graph;
-  const allNodes = pieces.reduce((sum, { nodes }) => sum + nodes, 0);
+/** Writes each subgraph's part of `order`. Returns about how many entries their columns of the factor have. */
+export function* orderSubgraphs(job: Job, graph: Subgraphs, criterion: Criterion, order: Indices): Steps<number> {
+  const { subgraphs, longest } = graph;
+  const allNodes = subgraphs.reduce((sum, { nodes }) => sum + nodes, 0);
   let [nodesEnd, poolEnd, headsEnd, bucketsEnd] = [0, 0, NODES.size * allNodes, 0];
-  const shares = pieces.map((piece) => {
-    const buckets = 2 ** Math.min(32 - Math.clz32(piece.variables), MOST_HASH_BITS);
+  const shares = subgraphs.map((subgraph) => {
+    const buckets = 2 ** Math.min(32 - Math.clz32(subgraph.variables), MOST_HASH_BITS);
     const starts = { first: nodesEnd, poolStart: poolEnd, heads: headsEnd, firstBucket: bucketsEnd };
-    nodesEnd += piece.nodes;
-    poolEnd += Math.ceil(POOL_GROWTH * (piece.edges + piece.weight)) + 1;
-    headsEnd += FILL_RESOLUTION * piece.weight;
+    nodesEnd += subgraph.nodes;
+    poolEnd += Math.ceil(POOL_GROWTH * (subgraph.edges + subgraph.weight)) + 1;
+    headsEnd += FILL_RESOLUTION * subgraph.weight;
     bucketsEnd += buckets;
-    return { ...piece, ...starts, poolLimit: poolEnd, buckets };
+    return { ...subgraph, ...starts, poolLimit: poolEnd, buckets };
   });
   const scratch = {
     node: job.alloc('i32', headsEnd),
     pool: job.alloc('i32', poolEnd),
     firstOfHash: job.alloc('i32', bucketsEnd),
-    pieces: PIECES.upload(job, shares),
-    saved: job.zeros('f64', STATE.length * pieces.length),
+    subgraphs: SUBGRAPHS.upload(job, shares),
+    saved: job.zeros('f64', STATE.length * subgraphs.length),
   };
   const [weights, labels] = [ifGiven(job, graph.weights), ifGiven(job, graph.labels)];
   const args = { ...scratch, graph, weights, labels, longest, order, byFill: Number(criterion === 'fill') };
   const work = (TOUCHES * USUAL_VISITS * poolEnd) / POOL_GROWTH;
   for (let isFirst = 1; ; isFirst = 0) {
-    job.run(eliminationKernel, pieces.length, { ...args, isFirst }, work);
+    job.run(eliminationKernel, subgraphs.length, { ...args, isFirst }, work);
     yield* job.pause();
     const saved = yield* job.read(scratch.saved);
     const totalOf = (name: keyof State): number =>
-      pieces.reduce((sum, _, k) => sum + saved[k * STATE.length + STATE.indexOf(name)], 0);
+      subgraphs.reduce((sum, _, k) => sum + saved[k * STATE.length + STATE.indexOf(name)], 0);
     if (totalOf('waiting') > 0) continue;
     job.free(...Object.values(scratch));
     return totalOf('entries');
@@ -247,7 +247,12 @@ export function* minimumDegree(job: Job, graph: Graph, criterion: Criterion): St
   const { rows, ptr, idx, weights } = graph;
   const order = job.alloc('i32', rows);
   const sizes = { inner: rows, variables: rows, nodes: rows, edges: idx.length, weight: unknownsOf(graph) };
-  const pieces = [{ ...sizes, listsAt: 0, place: 0 }];
-  yield* eliminate(job, { ptr, idx, weights: weights?.each, pieces, longest: denseLength(rows) }, criterion, order);
+  const subgraphs = [{ ...sizes, listsAt: 0, place: 0 }];
+  yield* orderSubgraphs(
+    job,
+    { ptr, idx, weights: weights?.each, subgraphs, longest: denseLength(rows) },
+    criterion,
+    order,
+  );
   return order;
 }

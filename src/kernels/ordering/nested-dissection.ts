@@ -8,7 +8,7 @@ import { SEPARATOR } from './cut.js';
 import { isWorthCutting, trialsFor } from './effort.js';
 import { type Graph, isAsSparseAsSquareGrid, workOf } from './graph.js';
 import { type Leaf, leafKernel, orderLeaves } from './leaves.js';
-import { type Part, type Selection, type Separation, split, wholeOf } from './parts.js';
+import { type Part, type Portion, type Separation, split, wholeOf } from './parts.js';
 import { findSeparators, separatorKernel } from './separator.js';
 
 /** Lopsided cuts could go on for as many levels as there are vertices. */
@@ -50,16 +50,16 @@ export function* nestedDissection(
 
   const leaves: Leaf[] = [];
   let separated = dense;
-  function selectionsOf(from: Part, separation: Separation, depth: number): Selection[] {
+  function portionsOf(from: Part, separation: Separation, depth: number): Portion[] {
     const [{ place, count, edges }, { halves }] = [from, separation];
     const [source, weight] = [{ from, separation }, separatorWeight(from, separation)];
     if (halves.some((half) => half.count === 0) || weight > WIDEST_SEPARATOR * from.weight) {
       return [{ ...source, mask: ALL_SIDES, place, count, edges, home: place }];
     }
     const both = halves.map((half, side) => {
-      const selection = { ...source, ...half, mask: 1 << side, place: place + side * halves[0].count };
+      const portion = { ...source, ...half, mask: 1 << side, place: place + side * halves[0].count };
       const isCut = depth < DEEPEST && isWorthCutting(half, from, weight, n);
-      return isCut ? selection : { ...selection, home: selection.place };
+      return isCut ? portion : { ...portion, home: portion.place };
     });
     const [before, home] = [halves[0].count + halves[1].count, separated - n];
     separated += count - before;
@@ -68,14 +68,14 @@ export function* nestedDissection(
   for (let depth = 1; parts.length > 0; depth++) {
     const trials = parts.flatMap(trialsFor);
     const { sides, separations } = yield* findSeparators(job, lists, trials);
-    const selections = parts.flatMap((part) => {
+    const portions = parts.flatMap((part) => {
       const found = separations.filter((_, k) => trials[k].part === part);
-      return selectionsOf(part, cheapest(part, [...found, part.sweep]), depth);
+      return portionsOf(part, cheapest(part, [...found, part.sweep]), depth);
     });
-    const next = yield* split(job, dissection, { lists, sides }, selections);
-    leaves.push(...next.parts.filter(({ place }, k) => selections[k].home === place));
+    const next = yield* split(job, dissection, { lists, sides }, portions);
+    leaves.push(...next.parts.filter(({ place }, k) => portions[k].home === place));
     job.free(sides, ...Object.values(lists));
-    [lists, parts] = [next.lists, next.parts.filter((_, k) => selections[k].home === undefined)];
+    [lists, parts] = [next.lists, next.parts.filter((_, k) => portions[k].home === undefined)];
   }
   yield* orderLeaves(job, dissection, leaves, { separated, dense });
   job.free(dissection.home);

@@ -64,7 +64,7 @@ export function halvesIn(record: Readonly<Record<(typeof HALVES)[number], number
 }
 
 /** The vertices of a part that are on some of its sides. */
-export interface Selection {
+export interface Portion {
   readonly from: Pick<Part, 'place' | 'count' | 'listsAt'>;
   readonly separation: Separation;
   /** Bit s is set if side s is wanted. */
@@ -79,7 +79,7 @@ export interface Selection {
 }
 
 /** All of a graph. Its side 0 is the vertices that are not dense, and its separator those that are. */
-export function wholeOf({ rows: count, idx }: Graph): Omit<Selection, 'mask' | 'place'> {
+export function wholeOf({ rows: count, idx }: Graph): Omit<Portion, 'mask' | 'place'> {
   const [from, nothing] = [
     { place: 0, count, listsAt: 0 },
     { count: 0, edges: 0, weight: 0 },
@@ -231,26 +231,26 @@ export interface Dissection {
 }
 
 /** The parts of one depth, and the sides of their vertices. */
-export interface Cuts {
+export interface CutParts {
   readonly lists: PartLists;
   readonly sides: DeviceBuffer<'u8'>;
 }
 
-/** Puts each selection in its place, and makes a part of each that is not final. With no `cuts`, they are of the whole. */
+/** Puts each portion in its place, and makes a part of each that is not final. With no `cuts`, they are of the whole. */
 export function* split(
   job: Job,
   { graph, order, home }: Dissection,
-  cuts: Cuts | undefined,
-  selections: readonly Selection[],
+  cuts: CutParts | undefined,
+  portions: readonly Portion[],
 ): Steps<{ lists: PartLists; parts: Part[] }> {
   let [vertices, edges, numbered] = [0, 0, 0];
-  const tasks = selections.map(({ from, separation: { sidesAt, halves }, home, ...selection }) => {
+  const tasks = portions.map(({ from, separation: { sidesAt, halves }, home, ...portion }) => {
     const sides = { sidesAt, before: halves[0].count, after: from.count - halves[1].count };
-    const task = { ...selection, ...sides, fromPlace: from.place, fromCount: from.count, fromListsAt: from.listsAt };
+    const task = { ...portion, ...sides, fromPlace: from.place, fromCount: from.count, fromListsAt: from.listsAt };
     const starts = { listsAt: vertices, firstEdge: edges, numbersAt: numbered };
     if (home === undefined) {
-      vertices += selection.count + 1;
-      edges += selection.edges + 1;
+      vertices += portion.count + 1;
+      edges += portion.edges + 1;
       numbered += from.count;
     }
     return { ...task, ...starts, isFinal: Number(home !== undefined), home: home ?? 0 };

@@ -85,7 +85,7 @@ export class Field {
   ) {}
 
   placeOf(record: Expr): Expr {
-    return record.mul(this.size).add(this.place);
+    return this.size === 1 ? record : record.mul(this.size).add(this.place);
   }
 
   at(record: Expr): Expr {

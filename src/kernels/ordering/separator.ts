@@ -42,7 +42,7 @@ const MOST_LEVELS = 32;
 /** The elements that a trial touches, for each edge and vertex. */
 const TOUCHES = 40;
 
-export interface Trial {
+export interface CutTrial {
   readonly part: Part;
   readonly seed: number;
   /** How often the small graphs are made and cut afresh. */
@@ -150,7 +150,7 @@ export const separatorKernel = kernel('findSeparator', PARAMS, (args, item) => {
 export function* findSeparators(
   job: Job,
   parts: PartLists,
-  trials: readonly Trial[],
+  trials: readonly CutTrial[],
 ): Steps<{ sides: DeviceBuffer<'u8'>; separations: Separation[] }> {
   let [vertices, edges] = [0, 0];
   const shares = trials.map(({ part, byStars, ...trial }) => {

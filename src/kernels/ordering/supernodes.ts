@@ -14,7 +14,7 @@ import {
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { type OrderingName, orderedTree } from './choice.js';
-import { compress, expand } from './compress.js';
+import { compressGraph, expand } from './compress.js';
 import { treeKernel } from './elimination-tree.js';
 import { type Graph, workOf } from './graph.js';
 import { eliminationKernel } from './minimum-degree.js';
@@ -142,7 +142,7 @@ const TOUCHES = 40;
 export function* supernodesOf(job: Job, whole: Graph, ordering: OrderingName | Int32Array): Steps<Supernodes> {
   const reducesFill = typeof ordering === 'string' && ordering !== 'natural' && ordering !== 'rcm';
   job.prepare([...(reducesFill ? [eliminationKernel] : []), treeKernel, supernodeKernel], workOf(whole));
-  const compression = reducesFill ? yield* compress(job, whole) : undefined;
+  const compression = reducesFill ? yield* compressGraph(job, whole) : undefined;
   const graph = compression?.graph ?? whole;
   const tree = yield* orderedTree(job, graph, ordering);
   const [n, unknowns] = [graph.rows, whole.rows];
