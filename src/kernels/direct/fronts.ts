@@ -100,9 +100,22 @@ export class Front {
   }
 
   /** Its columns from `width` on. */
-  rest(scratch: Memory<Value>, half: Expr): Trapezoid {
+  rest(scratch: Memory<Value>, half: Expr | number): Trapezoid {
     const offset = this.field('scratch').add(packedSize(this.restSize, this.restSize).mul(half));
     return new Trapezoid(scratch, offset, this.height, this.width);
+  }
+
+  /** `Trapezoid.column` for any column of the first half, in a buffer where the rests follow the factors, from `stored` on. */
+  columnOfWhole(memory: Source<Value>, stored: Expr, j: Expr): Expr {
+    const inRest = this.rest(memory as Memory<Value>, 0).column(j);
+    return j.lt(this.width).select(this.factors(memory, 0).column(j), inRest.add(stored));
+  }
+
+  /** The row for a step that is among this front's. `steps` lists those of the rests. */
+  rowOf(steps: Source, step: Expr): Expr {
+    const own = step.sub(this.first);
+    const inRest = bisect(0, own.lt(this.width).select(0, this.restSize), (r) => steps.at(this.listed.add(r)).ge(step));
+    return own.min(this.width).add(inRest);
   }
 
   /** The parent's row for row `i` of this front's rest. */

@@ -46,12 +46,7 @@ class Inverse {
 
   /** For i ≥ j. */
   placeOf(i: Expr, j: Expr): Expr {
-    const { front, memory } = this;
-    const inRest = front
-      .rest(memory as Memory<Value>, constant('i32', 0))
-      .column(j)
-      .add(this.args.stored);
-    return j.lt(front.width).select(front.factors(memory, 0).column(j), inRest).add(i);
+    return this.front.columnOfWhole(this.memory, this.args.stored, j).add(i);
   }
 
   /** Rows past the last repeat it. */

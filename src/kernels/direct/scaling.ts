@@ -19,7 +19,7 @@ import { leadingBits } from '../dense/gang.js';
 import { type FactorType, roughSize } from '../dense/trapezoid.js';
 import { NONE } from '../ordering/records.js';
 import { indices } from './fronts.js';
-import { forLine, type Reals, reals, realTypeOf, type SquareMatrix, squareMatrix } from './system.js';
+import { forLine, type Reals, reals, realTypeOf, type TwoWayMatrix, twoWayMatrix } from './system.js';
 
 /** What is factored is diag(rows)·A·diag(columns). For a Hermitian matrix the two are one. */
 export interface Scales {
@@ -51,7 +51,7 @@ const [NOT_FINITE, UNMIRRORED] = [0, 1];
 const rowKernel = memo((type: FactorType, method: FactorMethod) =>
   kernel(
     'scaleRows',
-    { A: squareMatrix(type), scales: output(realTypeOf(type)), faults: output('i32') },
+    { A: twoWayMatrix(type), scales: output(realTypeOf(type)), faults: output('i32') },
     ({ A, scales, faults }, row) => {
       const least = -mostExponent(type);
       const [largest, diagonal] = [variable(least), variable(least)];
@@ -70,7 +70,7 @@ const rowKernel = memo((type: FactorType, method: FactorMethod) =>
 const columnKernel = memo((type: FactorType) =>
   kernel(
     'scaleColumns',
-    { A: squareMatrix(type), rows: reals(type), scales: output(realTypeOf(type)) },
+    { A: twoWayMatrix(type), rows: reals(type), scales: output(realTypeOf(type)) },
     ({ A, rows, scales }, column) => {
       const largest = variable(-mostExponent(type));
       forLine(A.columns, column, (q) => {
@@ -86,7 +86,7 @@ const mirrorKernel = memo((type: FactorType) =>
   kernel(
     'checkMirrors',
     {
-      A: squareMatrix(type),
+      A: twoWayMatrix(type),
       mirrors: indices,
       scales: reals(type),
       tolerance: scalar(realTypeOf(type)),
@@ -117,7 +117,7 @@ export interface Equilibration {
 export function* equilibrate(
   job: Job,
   method: FactorMethod,
-  A: SquareMatrix,
+  A: TwoWayMatrix,
   hermitian: { readonly mirrors: Indices; readonly tolerance: number } | undefined,
 ): Steps<Equilibration> {
   const [{ type }, { rows: n, nnz }] = [A.values, A.rows];
@@ -129,4 +129,33 @@ export function* equilibrate(
   else job.run(columnKernel(type), n, { A, rows, scales: columns }, 2 * nnz);
   const [notFinite, unmirrored] = Array.from(yield* job.read(faults), (entry) => (entry < nnz ? entry : undefined));
   return { scales: { rows, columns }, notFinite, unmirrored };
+}
+
+const unitKernel = memo((type: FactorType) =>
+  kernel(
+    'unitColumns',
+    { A: twoWayMatrix(type), scales: output(realTypeOf(type)), values: output(type), faults: output('i32') },
+    ({ A, scales, values, faults }, column) => {
+      const forEntries = (body: (entry: Value, q: Expr) => void): void =>
+        forLine(A.columns, column, (q) => body(A.values.at(A.columns.source.at(q)), A.columns.source.at(q)));
+      const [largest, squares] = [variable(-mostExponent(type)), variable(constant(realTypeOf(type), 0))];
+      forEntries((entry) => largest.set(largest.max(exponentOf(entry))));
+      when(largest.gt(mostExponent(type)), () => faults.atomic('max', 0, 1));
+      forEntries((entry) => squares.set(squares.add(entry.mul(scaleOf(type, largest.neg())).abs2())));
+      const scale = squares.eq(0).select(1, scaleOf(type, largest.add(exponentOf(squares).shr(1)).neg()));
+      scales.store(column, scale);
+      forEntries((entry, q) => values.store(q, entry.mul(scale)));
+    },
+  ),
+);
+
+/** The values of A·diag(scales), whose columns have lengths between 1 and 2, unless they are zero. */
+export function* unitColumns(
+  job: Job,
+  A: TwoWayMatrix,
+): Steps<{ scales: Reals; values: TwoWayMatrix['values']; isFinite: boolean }> {
+  const [{ type }, { cols, nnz }] = [A.values, A.rows];
+  const [scales, values, faults] = [job.alloc(realTypeOf(type), cols), job.alloc(type, nnz), job.zeros('i32', 1)];
+  job.run(unitKernel(type), cols, { A, scales, values, faults }, 4 * nnz);
+  return { scales, values, isFinite: (yield* job.readInt(faults, 0)) === 0 };
 }

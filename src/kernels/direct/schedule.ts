@@ -183,12 +183,14 @@ class Scheduler {
       ({ place }) => work[place] > Math.min(workers > 1 ? levelWork / (2 * workers) : Infinity, LARGEST_SHARE),
     );
     const isTall = ({ height }: Member): boolean => height > TALLEST_WHOLE;
+    // A few small fronts go along with the tall ones, which saves a GPU their launch.
+    const splitsAll = members.length <= 2 * workers && members.some(isTall);
     const splits = {
       factor: (member: Member) => isUneven && work[member.place] > 2 * SMALLEST_SHARED,
       sweeps: (member: Member) => valuesOf(member) > Math.max(levelValues / workers, SMALLEST_SHARED_SWEEP),
     };
     for (const purpose of ['factor', 'sweeps'] as const) {
-      const isSplit = schedule === 'gpu' ? isTall : splits[purpose];
+      const isSplit = schedule === 'gpu' ? (member: Member) => splitsAll || isTall(member) : splits[purpose];
       const runs = members.filter((member) => !isSplit(member)).map(({ place }) => [place, place + 1]);
       this.takeWhole(runs, [purpose]);
       if (purpose === 'factor') this.splitFactors(members.filter(isSplit));

@@ -72,12 +72,19 @@ function stackRests(
   return start + peak[0] + peak[1];
 }
 
+/** How many fronts lie above each. */
+export function depthsOf(parent: Int32Array): Int32Array {
+  const depth = new Int32Array(parent.length);
+  for (let s = parent.length - 1; s >= 0; s--) depth[s] = parent[s] === NONE ? 0 : depth[parent[s]] + 1;
+  return depth;
+}
+
 export function stagesOf(forest: Forest, halves: number, device: Pick<Capabilities, 'schedule' | 'workers'>): Stages {
   const { first, height, parent } = forest;
   const count = parent.length;
   const restOf = (s: number): number => height[s] - (first[s + 1] - first[s]);
   const sizeOf = (s: number): number => halves * trapezoidSize(restOf(s), restOf(s));
-  const [own, below, depth] = [new Float64Array(count), new Float64Array(count), new Int32Array(count)];
+  const [own, below, depth] = [new Float64Array(count), new Float64Array(count), depthsOf(parent)];
   let total = 0;
   for (let s = 0; s < count; s++) {
     const [h, r] = [height[s], restOf(s)];
@@ -88,10 +95,7 @@ export function stagesOf(forest: Forest, halves: number, device: Pick<Capabiliti
   }
   const grain = grainOf(total, device);
   const members: number[] = [];
-  for (let s = count - 1; s >= 0; s--) {
-    depth[s] = parent[s] === NONE ? 0 : depth[parent[s]] + 1;
-    if (below[s] > grain) members[depth[s]] = (members[depth[s]] ?? 0) + 1;
-  }
+  for (let s = count - 1; s >= 0; s--) if (below[s] > grain) members[depth[s]] = (members[depth[s]] ?? 0) + 1;
 
   const [sequence, work, places] = [new Int32Array(count), new Float64Array(count), new Float64Array(count)];
   const levels = [count - members.reduce((sum, size) => sum + size, 0)];

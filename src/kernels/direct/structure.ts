@@ -1,6 +1,5 @@
 /** The rows of each front, and where each entry of the matrix goes. The first two kernels are sequential, for a CPU. */
 import {
-  bisect,
   type Expr,
   forRange,
   int,
@@ -146,12 +145,9 @@ const placesKernel = memo((isHermitian: boolean) =>
         const place = (): void => {
           const [earlier, later] = [i.min(j), i.max(j)];
           const front = new Front(table, owners.at(earlier));
-          const { first, width, height, listed } = front;
-          const searched = later.lt(first.add(width)).select(0, front.restSize);
-          const inRest = bisect(0, searched, (r) => steps.at(listed.add(r)).ge(later));
-          const [k, half] = [earlier.sub(first), isHermitian ? 0 : i.lt(j).to('i32')];
-          const below = later.sub(first).min(width).add(inRest).sub(k);
-          places.store(q, front.offsetOf(half).add(packedSize(k, height)).add(below));
+          const [k, half] = [earlier.sub(front.first), isHermitian ? 0 : i.lt(j).to('i32')];
+          const below = front.rowOf(steps, later).sub(k);
+          places.store(q, front.offsetOf(half).add(packedSize(k, front.height)).add(below));
         };
         if (isHermitian) when(i.le(j), place, () => places.store(q, NONE));
         else place();

@@ -1,4 +1,4 @@
-/** A square matrix as the factorisations take it, and the residuals of a system with it. */
+/** A matrix as the factorisations take it, and the residuals of a system with it. */
 import {
   type Expr,
   forRange,
@@ -23,12 +23,12 @@ import { lists } from '../ordering/records.js';
 import { indices } from './fronts.js';
 
 /** A pattern by rows and by columns. Entry `q` of the columns is entry `source[q]` of the rows. */
-export interface SquarePattern {
+export interface TwoWayPattern {
   readonly rows: CsrIndex;
   readonly columns: CsrIndex & { readonly source: Indices };
 }
 
-export interface SquareMatrix extends SquarePattern {
+export interface TwoWayMatrix extends TwoWayPattern {
   readonly values: DeviceBuffer<FactorType>;
 }
 
@@ -43,7 +43,7 @@ export function reals(type: FactorType): Param<Source, Reals | undefined> {
   return input(realTypeOf(type));
 }
 
-export const squareMatrix = memo((type: FactorType) =>
+export const twoWayMatrix = memo((type: FactorType) =>
   struct({ rows: lists, columns: struct({ ptr: indices, idx: indices, source: indices }), values: input(type) }),
 );
 
@@ -69,7 +69,7 @@ const blocksKernel = kernel(
 );
 
 /** The pattern of so many dense matrices of one size, stored by rows, as the blocks on a diagonal. */
-export function blockPattern(job: Job, blocks: number, size: number): SquarePattern {
+export function blockPattern(job: Job, blocks: number, size: number): TwoWayPattern {
   const [n, nnz] = [blocks * size, blocks * size * size];
   const [ptr, idx, source] = [job.zeros('i32', n + 1), job.alloc('i32', nnz), job.alloc('i32', nnz)];
   job.run(blocksKernel, nnz, { size, count: nnz, ptr, idx, source }, 4 * nnz);
@@ -107,7 +107,7 @@ const residualKernel = memo((type: FactorType, transposed: boolean, hasBounds: b
   kernel(
     'residual',
     {
-      A: squareMatrix(type),
+      A: twoWayMatrix(type),
       count: int,
       conjugated: int,
       b: input(type),
@@ -134,12 +134,12 @@ const residualKernel = memo((type: FactorType, transposed: boolean, hasBounds: b
 /** b − A·x, for columns that are stored by rows. `bounds` gets |b| + |A|·|x|. */
 export function residualOf(
   job: Job,
-  A: SquareMatrix,
+  A: TwoWayMatrix,
   { b, x, bounds }: { b: DeviceBuffer<FactorType>; x: DeviceBuffer<FactorType>; bounds?: Reals },
   { transposed, conjugated }: Variant = PLAIN,
 ): DeviceBuffer<FactorType> {
-  const [r, count] = [job.alloc(x.type, x.length), x.length / A.rows.rows];
+  const [r, count] = [job.alloc(b.type, b.length), b.length / (transposed ? A.columns : A.rows).rows];
   const args = { A, count, conjugated: Number(conjugated), b, x, r, bounds };
-  job.run(residualKernel(x.type, transposed, bounds !== undefined), x.length, args, A.rows.nnz * count);
+  job.run(residualKernel(x.type, transposed, bounds !== undefined), b.length, args, A.rows.nnz * count);
   return r;
 }

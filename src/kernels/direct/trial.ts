@@ -24,7 +24,7 @@ import { leadingBits } from '../dense/gang.js';
 import { type FactorType, roughSize } from '../dense/trapezoid.js';
 import { exponentOf, mostExponent } from './scaling.js';
 import { type Decomposition, substitute } from './substitute.js';
-import { type Reals, reals, realTypeOf, residualOf, type SquareMatrix } from './system.js';
+import { type Reals, reals, realTypeOf, residualOf, type TwoWayMatrix } from './system.js';
 
 type Values = DeviceBuffer<FactorType>;
 
@@ -49,7 +49,7 @@ const arbitraryKernel = memo((type: FactorType) =>
 );
 
 /** `count` columns, each row of which is multiplied or divided by its scale. */
-function arbitraryValues(job: Job, type: FactorType, scales: Reals, count: number, divides: boolean): Values {
+export function arbitraryValues(job: Job, type: FactorType, scales: Reals, count: number, divides: boolean): Values {
   const out = job.alloc(type, scales.length * count);
   job.run(arbitraryKernel(type), out.length, { scales, count, divides: Number(divides), out }, 4 * out.length);
   return out;
@@ -75,7 +75,7 @@ const normsKernel = memo((type: FactorType) =>
 );
 
 /** The backward error that a further step would not usefully improve. Rounding adds up along a row. */
-function roundingLevelOf({ rows, values }: SquareMatrix): number {
+function roundingLevelOf({ rows, values }: TwoWayMatrix): number {
   return Math.max(8, 2 * Math.sqrt(rows.nnz / rows.rows)) * epsilonOf(values.type);
 }
 
@@ -90,7 +90,7 @@ export interface Trial {
 }
 
 /** Solves for a known x, and refines until ‖r‖ / ‖ |A|·|x| + |b| ‖, scaled, is at rounding level or stops halving. */
-export function* trySolving(job: Job, A: SquareMatrix, F: Decomposition): Steps<Trial> {
+export function* trySolving(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<Trial> {
   const [{ type }, { rows: n }] = [A.values, A.rows];
   const x = arbitraryValues(job, type, F.scales.columns, 1, false);
   const b = residualOf(job, A, { b: job.zeros(type, n), x });
@@ -151,7 +151,7 @@ const digitsKernel = memo((type: FactorType) =>
  * Whether every unknown of a solution survives both its own refinement, and changes in the last bits of the matrix.
  * Each is compared with itself, so its units do not matter.
  */
-export function* hasDigits(job: Job, A: SquareMatrix, F: Decomposition): Steps<boolean> {
+export function* hasDigits(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<boolean> {
   const [{ type }, { rows: n }] = [A.values, A.rows];
   const b = arbitraryValues(job, type, F.scales.rows, COLUMNS, true);
   const [x, rounding, bounds] = [

@@ -11,7 +11,7 @@ import { isOdd, matchedPattern } from '../../kernels/direct/matching.js';
 import type { FrontFactors } from '../../kernels/direct/multifrontal.js';
 import { pairsOf, unpaired } from '../../kernels/direct/pairing.js';
 import { scheduleFronts, storedBy } from '../../kernels/direct/schedule.js';
-import type { Forest } from '../../kernels/direct/stages.js';
+import { depthsOf, type Forest } from '../../kernels/direct/stages.js';
 import { type Grouping, heightsOf, listRows, placesOf } from '../../kernels/direct/structure.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { type OrderingName, orderOf } from '../../kernels/ordering/choice.js';
@@ -67,6 +67,9 @@ const WEAK_SHARE = 0.01;
 
 /** LU is ordered as A + Aᵀ if this share of the entries off the diagonal have a mirror image. */
 const MIRRORED_SHARE = 0.5;
+
+/** A GPU takes levels one after another, so past this many it prefers a shallow tree to the least fill. */
+const DEEPEST_ON_GPU = 256;
 
 /** LU with free pivots fills in up to what the Cholesky factor of AᵀA allows, and seldom under this share of it. */
 const LEAST_SHARE_OF_BOUND = 1 / 8;
@@ -164,6 +167,8 @@ function* graphOf(job: Job, { matrix }: System): Steps<CsrIndex> {
 
 function* dissect(job: Job, graph: CsrIndex, ordering: CheckedOrdering): Steps<Dissection> {
   const { order, first, parent, height, entries, flops } = yield* supernodesOf(job.host, graph, ordering);
+  const isDeep = job.onGpu && ordering === 'auto' && depthsOf(yield* job.host.read(parent)).some((depth) => depth > DEEPEST_ON_GPU);
+  if (isDeep) return yield* dissect(job, graph, 'nested-dissection');
   return { graph, grouping: { order, first, parent }, heights: height, entries, flops };
 }
 

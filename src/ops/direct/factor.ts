@@ -13,7 +13,7 @@ import { factorFronts, placedEntries } from '../../kernels/direct/multifrontal.j
 import { type Failure, inspectPivots, type PivotSummary } from '../../kernels/direct/pivots.js';
 import type { Scales } from '../../kernels/direct/scaling.js';
 import type { Decomposition } from '../../kernels/direct/substitute.js';
-import { firstUnlikeRow, realTypeOf, type SquarePattern } from '../../kernels/direct/system.js';
+import { firstUnlikeRow, realTypeOf, type TwoWayPattern } from '../../kernels/direct/system.js';
 import { hasDigits, type Trial, trySolving } from '../../kernels/direct/trial.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -37,7 +37,7 @@ export type { FactorMethod };
 export interface Factors extends Decomposition {
   /** That of solutions, unless the right-hand side's is wider. */
   readonly dtype: DType;
-  readonly pattern: SquarePattern;
+  readonly pattern: TwoWayPattern;
   /** The steps of refinement that a solution needs, and if there are any, the matrix's values. */
   readonly refinements: number;
   readonly values: DeviceBuffer<FactorType> | undefined;

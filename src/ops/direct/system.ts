@@ -11,7 +11,7 @@ import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { exponentsOf, type Matching, matchRows } from '../../kernels/direct/matching.js';
 import type { Failure } from '../../kernels/direct/pivots.js';
 import { equilibrate, type Scales } from '../../kernels/direct/scaling.js';
-import { blockPattern, type SquareMatrix } from '../../kernels/direct/system.js';
+import { blockPattern, type TwoWayMatrix } from '../../kernels/direct/system.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { mirrorPlaces } from '../../kernels/levels/mirror.js';
 import { transposedPattern } from '../../kernels/ordering/graph.js';
@@ -22,7 +22,7 @@ import { asymmetryAllowed, inexactOf, notHermitian } from '../dense/checks.js';
 
 export interface System {
   readonly method: FactorMethod;
-  readonly matrix: SquareMatrix;
+  readonly matrix: TwoWayMatrix;
   /** The dtype that it came in. */
   readonly dtype: DType;
   /** Of a sparse matrix: the pattern that its analysis is kept with. */

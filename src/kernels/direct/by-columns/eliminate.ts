@@ -28,7 +28,7 @@ import { exchange, meritOf } from '../../dense/pivoting.js';
 import { CPU_GANG } from '../../dense/gang.js';
 import type { FactorType } from '../../dense/trapezoid.js';
 import { indices } from '../fronts.js';
-import { reals, squareMatrix } from '../system.js';
+import { reals, twoWayMatrix } from '../system.js';
 import { combineColumns, type Panel, panelAt, PANEL_WIDTH } from './panels.js';
 
 /** The places in `progress`: how many columns and panels are finished, and whether a column had no pivot. */
@@ -37,7 +37,7 @@ export const PROGRESS = { columns: 0, panels: 1, singular: 2 } as const;
 const integers = output('i32');
 
 const parameters = memo((type: FactorType) => ({
-  A: squareMatrix(type),
+  A: twoWayMatrix(type),
   scales: struct({ rows: reals(type), columns: reals(type) }),
   order: indices,
   n: int,

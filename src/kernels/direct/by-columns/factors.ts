@@ -5,7 +5,7 @@ import { type FactorType, trapezoidSize } from '../../dense/trapezoid.js';
 import { compute, inOrder } from '../../map/compute.js';
 import { gather, invertedOrder } from '../../primitives/move.js';
 import type { Scales } from '../scaling.js';
-import type { SquareMatrix } from '../system.js';
+import type { TwoWayMatrix } from '../system.js';
 import { pivotingLu, PROGRESS } from './eliminate.js';
 import type { PanelLayout } from './panels.js';
 
@@ -38,7 +38,7 @@ function entriesOf(first: Int32Array, height: Int32Array): number {
 /** If some column has no pivot, the result is its place in the order. `checkSize` may refuse to let a triangle grow. */
 export function* factorColumns(
   job: Job,
-  A: SquareMatrix,
+  A: TwoWayMatrix,
   scales: Scales,
   order: Indices,
   checkSize: (values: number) => void,
