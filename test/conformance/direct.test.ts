@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { type AnyArray, dense, type DenseArray, sparse } from '../../src/index.js';
+import { type AnyArray, cpu, dense, type DenseArray, sparse } from '../../src/index.js';
 import { cholesky, ldl, lu } from '../../src/linalg/factorisations.js';
 import {
   added,
@@ -163,7 +163,7 @@ describeDevices('direct solvers', ({ device, name }) => {
       const S = randomGrid(170, 170, dtype, 170, 0.025);
       const large = dtype === real ? [[cholesky, added(added(S, adjoint(S)), identity(170), 6)] as const] : [];
       for (const [factor, A] of [[cholesky, definite], [ldl, indefinite], ...large] as const) {
-        const inverse = gridOf(lu(denseOf(A, 'c128')).solve(denseOf(identity(A.length))));
+        const inverse = cpu().scope(() => gridOf(lu(denseOf(A, 'c128')).solve(denseOf(identity(A.length)))));
         const found = await fetched(factor(sparseOf(A, dtype, device)).inverseDiagonal());
         assertNear(
           found,
@@ -218,20 +218,14 @@ describeDevices('direct solvers', ({ device, name }) => {
   });
 
   check('a solve can be recorded', async () => {
-    const F = lu(
-      sparseOf(
-        [
-          [0, 2],
-          [4, 0],
-        ].map((row) => row.map((re) => ({ re, im: 0 }))),
-        real,
-        device,
-      ),
-    );
+    const A = sparse.fromDense([[0, 2], [4, 0]], { dtype: real, device });
+    const F = lu(A);
     const x = dense.from([64, 128], { dtype: real, device });
     using step = device.record(() => F.solve(x, { out: x }));
     step.run(3);
     assert.deepEqual((await x.read()).toArray(), [4, 4]);
+    F.refactor(A.mul(2));
+    await assertRefused(() => step.run(), { message: /refactor has replaced/ });
   });
 
   check('whether a matrix is singular does not depend on its units', async () => {

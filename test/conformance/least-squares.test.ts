@@ -41,8 +41,14 @@ describeDevices('direct least squares', ({ device }) => {
 
   for (const dtype of [real, complex]) {
     it(`gives the shortest ${dtype} solution, tall or wide, of full rank or not`, async () => {
-      for (const [m, n] of [[9, 5], [5, 9]]) {
-        for (const values of [[3, 2, 1, 1, 0.5], [3, 0, 1, 0, 0.5]]) {
+      for (const [m, n] of [
+        [9, 5],
+        [5, 9],
+      ]) {
+        for (const values of [
+          [3, 2, 1, 1, 0.5],
+          [3, 0, 1, 0, 0.5],
+        ]) {
           const [[A, inverse], B] = [withSingularValues(m, n, values, dtype), randomGrid(m, 2, dtype, 3)];
           assertNear(await solved(A, B, dtype), product(inverse, B), 100 * epsilon);
         }
@@ -59,7 +65,10 @@ describeDevices('direct least squares', ({ device }) => {
 
   it('is not misled by the units of columns', async () => {
     const units = diagonalOf(Array.from({ length: 30 }, (_, j) => (isDouble ? 1e80 : 1e10) ** ((j % 3) - 1)));
-    const A = added(randomGrid(50, 30, real, 5, 0.06), tabulate(50, 30, (i, j) => Number(i === j)));
+    const A = added(
+      randomGrid(50, 30, real, 5, 0.06),
+      tabulate(50, 30, (i, j) => Number(i === j)),
+    );
     const B = randomGrid(50, 1, real, 6);
     const X = product(units, await solved(product(A, units), B));
     assert.ok(largest(product(adjoint(A), added(B, product(A, X), -1))) <= 100 * epsilon);

@@ -37,14 +37,30 @@ import { forLine, realTypeOf } from './system.js';
 /** Gives each entry its row's first step, and a code: twice its row in that step's front, plus 1 if it ends the row. */
 const leadKernel = kernel(
   'leadRows',
-  { A: lists, stepOf: indices, owners: indices, table: indices, steps: indices, leads: output('i32'), codes: output('i32') },
+  {
+    A: lists,
+    stepOf: indices,
+    owners: indices,
+    table: indices,
+    steps: indices,
+    leads: output('i32'),
+    codes: output('i32'),
+  },
   ({ A, stepOf, owners, table, steps, leads, codes }, row) => {
     const lead = variable(MAX_AXIS);
     forLine(A, row, (q) => lead.set(lead.min(stepOf.at(A.idx.at(q)))));
     forLine(A, row, (q) => {
       const place = new Front(table, owners.at(lead)).rowOf(steps, stepOf.at(A.idx.at(q)));
       leads.store(q, lead);
-      codes.store(q, place.shl(1).add(q.add(1).eq(A.ptr.at(row.add(1))).to('i32')));
+      codes.store(
+        q,
+        place.shl(1).add(
+          q
+            .add(1)
+            .eq(A.ptr.at(row.add(1)))
+            .to('i32'),
+        ),
+      );
     });
   },
 );
@@ -100,7 +116,12 @@ function triangulate(gang: Gang, args: BoundOf<ReturnType<typeof parameters>>, f
     forRange(child.width, child.height, (j) =>
       when(isAtMost(columnOf(j, child).add(j), 0).not(), () => {
         const inParent = (i: Expr): Expr => child.rowInParent(args.inParent, i);
-        gang.each(j, child.height, (i) => values.store(row.add(inParent(i)), values.at(columnOf(j, child).add(i))), [1]);
+        gang.each(
+          j,
+          child.height,
+          (i) => values.store(row.add(inParent(i)), values.at(columnOf(j, child).add(i))),
+          [1],
+        );
         absorb(inParent(j));
       }),
     ),
@@ -113,10 +134,15 @@ function triangulate(gang: Gang, args: BoundOf<ReturnType<typeof parameters>>, f
     // Column k is now final. If it depends on the earlier ones, it is emptied into the later (Heath, 1982).
     when(isAtMost(columnOf(k).add(k), args.negligible), () => {
       gang.sync();
-      gang.each(k, height, (i) => {
-        values.store(row.add(i), i.eq(k).select(0, values.at(columnOf(k).add(i))));
-        values.store(columnOf(k).add(i), 0);
-      }, [1]);
+      gang.each(
+        k,
+        height,
+        (i) => {
+          values.store(row.add(i), i.eq(k).select(0, values.at(columnOf(k).add(i))));
+          values.store(columnOf(k).add(i), 0);
+        },
+        [1],
+      );
       absorb(k.add(1));
     });
   });
@@ -155,21 +181,47 @@ export function* rotateFronts(
   A: CsrIndex & { readonly values: DeviceBuffer<FactorType> },
   tolerance: number,
 ): Steps<{ triangles: FrontFactors; isDependent: DeviceBuffer<'i32'> }> {
-  const { n, table, tasks, owners, stored, columnOrder, lists: { steps, inParent, targets } } = fronts;
+  const {
+    n,
+    table,
+    tasks,
+    owners,
+    stored,
+    columnOrder,
+    lists: { steps, inParent, targets },
+  } = fronts;
   const { type } = A.values;
   const [leads, unsorted] = [job.alloc('i32', A.nnz), job.alloc('i32', A.nnz)];
   const stepOf = invertedOrder(job, columnOrder);
   job.run(leadKernel, A.rows, { A, stepOf, owners, table, steps, leads, codes: unsorted }, 8 * A.nnz);
-  const { keys, payload: [codes, entries] } = sort(job, [{ words: leads, size: n }], [unsorted, A.values]);
+  const {
+    keys,
+    payload: [codes, entries],
+  } = sort(job, [{ words: leads, size: n }], [unsorted, A.values]);
   const rowsFrom = stored + fronts.scratch;
   const values = job.zeros(type, rowsFrom + n + steps.length + TRAPEZOID_PADDING);
-  const fixed = { table, tasks, inParent, starts: pointersOf(job, keys[0], n), codes, entries, stored, rowsFrom, values };
+  const fixed = {
+    table,
+    tasks,
+    inParent,
+    starts: pointersOf(job, keys[0], n),
+    codes,
+    entries,
+    stored,
+    rowsFrom,
+    values,
+  };
 
   // One gang does all of a front, so these are the launches that have a task for each.
   const launches = fronts.launches.factor.filter(({ steps, from }) => steps & FACTOR_STEPS.pivot && from === 0);
   const work = fronts.launches.factor.reduce((sum, launch) => sum + launch.work, A.nnz);
   for (const launch of launches) {
-    job.run(rotationKernel(type, launch.threads), launch.count, { ...launch, ...fixed, negligible: tolerance ** 2 }, work);
+    job.run(
+      rotationKernel(type, launch.threads),
+      launch.count,
+      { ...launch, ...fixed, negligible: tolerance ** 2 },
+      work,
+    );
     yield* job.pause();
   }
   const [pivots, isDependent] = [job.alloc(type, n), job.alloc('i32', n)];

@@ -13,6 +13,7 @@ import { explicitFactors, inverseDiagonal } from '../../ops/direct/export.js';
 import { type Factored, factorize, type FactorMethod, type Factors, refactorize } from '../../ops/direct/factor.js';
 import { checkOrdering } from '../../ops/direct/ordering.js';
 import { solveFactored } from '../../ops/direct/solve.js';
+import { currentContext, type Recorder } from '../../runtime/context.js';
 import type { Device, StreamOptions } from '../../runtime/device.js';
 import { Replaceable } from '../replaceable.js';
 
@@ -47,6 +48,8 @@ export class Factorization extends Handle {
   readonly method: 'cholesky' | 'ldl' | 'lu';
   /** @internal */
   readonly [CURRENT]: Replaceable<Factored>;
+  /** Those that solve with the present factors. */
+  readonly #recordings: WeakRef<Recorder>[] = [];
 
   /** @internal */
   constructor(record: Factored) {
@@ -78,12 +81,12 @@ export class Factorization extends Handle {
 
   /** The x of A·x = b, for b of shape [n] or [n, k]. */
   solve(b: DenseArray, options?: SubstitutionOptions): DenseArray {
-    return call('solve', arguments, takes(1, ['out', 'transpose', 'stream']), (open) =>
-      solveFactored('solve', factoredOf('solve', this), open.dense(b, 'b'), {
-        out: open.out(options?.out),
-        transpose: options?.transpose,
-      }),
-    );
+    return call('solve', arguments, takes(1, ['out', 'transpose', 'stream']), (open) => {
+      const { recording } = currentContext();
+      if (recording && this.#recordings.at(-1)?.deref() !== recording) this.#recordings.push(new WeakRef(recording));
+      const settings = { out: open.out(options?.out), transpose: options?.transpose };
+      return solveFactored('solve', factoredOf('solve', this), open.dense(b, 'b'), settings);
+    });
   }
 
   /**
@@ -94,6 +97,9 @@ export class Factorization extends Handle {
     call('refactor', arguments, takes(1, ['signal', 'stream']), (open) =>
       this[CURRENT].replace(refactorize('refactor', factoredOf('refactor', this), open.array(A, 'the matrix'))),
     );
+    for (const recording of this.#recordings.splice(0)) {
+      recording.deref()?.fail(new ArgumentError('run: refactor has replaced the factors that this solves with. Record it again.'));
+    }
     return this;
   }
 

@@ -167,7 +167,8 @@ function* graphOf(job: Job, { matrix }: System): Steps<CsrIndex> {
 
 function* dissect(job: Job, graph: CsrIndex, ordering: CheckedOrdering): Steps<Dissection> {
   const { order, first, parent, height, entries, flops } = yield* supernodesOf(job.host, graph, ordering);
-  const isDeep = job.onGpu && ordering === 'auto' && depthsOf(yield* job.host.read(parent)).some((depth) => depth > DEEPEST_ON_GPU);
+  const isDeep =
+    job.onGpu && ordering === 'auto' && depthsOf(yield* job.host.read(parent)).some((depth) => depth > DEEPEST_ON_GPU);
   if (isDeep) return yield* dissect(job, graph, 'nested-dissection');
   return { graph, grouping: { order, first, parent }, heights: height, entries, flops };
 }

@@ -69,7 +69,11 @@ function* scaledOf(job: Job, tall: Sparse, type: FactorType): Steps<Scaled> {
   const { pattern, values: given } = yield* entriesIn(job, tall, CSR);
   const rows = pattern.csr;
   const columns = yield* pattern.derive(job, 'transposed pattern', () => transposedPattern(job, rows));
-  const { scales, values, isFinite } = yield* unitColumns(job, { rows, columns, values: converted(job, given, type) as Values });
+  const { scales, values, isFinite } = yield* unitColumns(job, {
+    rows,
+    columns,
+    values: converted(job, given, type) as Values,
+  });
   if (!isFinite) throw new ArgumentError(`${job.operation}: every entry of the matrix must be finite.`);
   return { matrix: { rows, columns, values }, scales, entries: Entries.of(job, pattern, values) };
 }
@@ -123,7 +127,11 @@ function* byCholesky(job: Job, matrix: TwoWayMatrix, normal: Entries, ones: Real
   const x = arbitraryValues(job, type, ones, 1, false);
   const negated = closest(job, { matrix, factors, steps: 1 }, negatedProduct(job, matrix, x));
   const isWrong = compute(job, [x.length], [inOrder(x), inOrder(negated)], (known, found) =>
-    known.add(found).abs().le(epsilonOf(type) ** CHOLESKY_ERROR).not(),
+    known
+      .add(found)
+      .abs()
+      .le(epsilonOf(type) ** CHOLESKY_ERROR)
+      .not(),
   );
   if ((yield* selectNonzero(job, isWrong)).count === 0) return { matrix, factors, steps: STEPS.cholesky };
   job.free(factors.triangles.values);
@@ -137,7 +145,9 @@ function* byRotations(job: Job, matrix: TwoWayMatrix, normal: Entries, ones: Rea
   const { triangles, isDependent } = yield* rotateFronts(job, fronts, { ...rows, values }, tolerance);
   // The unknown of a column of zeros is 0 in the shortest solution too.
   const isUsed = gather(job, converted(job, diagonalOf(job, normal.csr), 'bool'), fronts.columnOrder);
-  const flags = compute(job, [rows.cols], [inOrder(isDependent), inOrder(isUsed)], (flag, used) => flag.ne(0).and(used));
+  const flags = compute(job, [rows.cols], [inOrder(isDependent), inOrder(isUsed)], (flag, used) =>
+    flag.ne(0).and(used),
+  );
   const dependent = compact(job, yield* selectNonzero(job, flags), fronts.columnOrder);
   const factors = { method: 'cholesky', triangles, scales: { rows: ones, columns: ones } } as const;
   return { matrix, factors, steps: STEPS.rotations, dependent };
@@ -146,7 +156,9 @@ function* byRotations(job: Job, matrix: TwoWayMatrix, normal: Entries, ones: Rea
 /** Each row of a matrix that is stored by rows, times its scale. */
 function timesRows(job: Job, values: Values, scales: Reals): Values {
   const [shape, byRow] = [[scales.length, values.length / scales.length], { buffer: scales, strides: [1, 0] }];
-  return compute(job, shape, [{ buffer: values, strides: [shape[1], 1] }, byRow], (value, scale) => value.mul(scale)) as Values;
+  return compute(job, shape, [{ buffer: values, strides: [shape[1], 1] }, byRow], (value, scale) =>
+    value.mul(scale),
+  ) as Values;
 }
 
 /** Takes from `vectors` their part in the null space of the unscaled matrix, which each dependent column adds one to. */
@@ -154,15 +166,22 @@ function removeNullSpace(job: Job, problem: Seminormal, scales: Reals, vectors: 
   const [{ dependent, matrix }, { type }, n] = [problem, vectors, scales.length];
   if (!dependent?.length) return;
   if (matrix.rows.rows * dependent.length > LARGEST_BASIS) {
-    throw new LimitError(`${job.operation}: the rank is short by ${dependent.length}, too much for a direct method. Use lsmr.`);
+    throw new LimitError(
+      `${job.operation}: the rank is short by ${dependent.length}, too much for a direct method. Use lsmr.`,
+    );
   }
   const picked = job.zeros(type, n * dependent.length);
-  const places = compute(job, [dependent.length], [inOrder(dependent), inOrder(iota(job, dependent.length))], (row, column) =>
-    row.mul(dependent.length).add(column),
+  const places = compute(
+    job,
+    [dependent.length],
+    [inOrder(dependent), inOrder(iota(job, dependent.length))],
+    (row, column) => row.mul(dependent.length).add(column),
   );
   scatter(job, filled(job, type, dependent.length, 1), places as Indices, picked);
   const negated = closest(job, problem, negatedProduct(job, matrix, picked));
-  const basis = compute(job, [picked.length], [inOrder(picked), inOrder(negated)], (one, rest) => one.add(rest)) as Values;
+  const basis = compute(job, [picked.length], [inOrder(picked), inOrder(negated)], (one, rest) =>
+    one.add(rest),
+  ) as Values;
   const { Q } = orthogonalFactors(job, rowMajorMatrix(timesRows(job, basis, scales), n, dependent.length));
   const X = rowMajorMatrix(vectors, n, vectors.length / n);
   const weights = newMatrix(job, type, Q.cols, X.cols);
@@ -182,7 +201,11 @@ export function leastSquares(operation: string, A: Sparse, b: Dense): Dense {
   const given = perform(operation, device, (job) => packStrided(job, stridedOf(b), type) as Values);
   const tall = m >= n ? A : adjointOf(operation, A);
   const scaled = perform(operation, device, (job) => scaledOf(job, tall, type));
-  const S = makeSparse(operation, { device, dtype: type, shape: tall.shape, fill: 0, ...CSR }, () => scaled.value.entries);
+  const S = makeSparse(
+    operation,
+    { device, dtype: type, shape: tall.shape, fill: 0, ...CSR },
+    () => scaled.value.entries,
+  );
   const product = multiplySparse(operation, adjointOf(operation, S), S);
   return makeDense(operation, result, function* (job) {
     const { matrix, scales } = scaled.value;
