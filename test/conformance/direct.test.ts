@@ -218,7 +218,13 @@ describeDevices('direct solvers', ({ device, name }) => {
   });
 
   check('a solve can be recorded', async () => {
-    const A = sparse.fromDense([[0, 2], [4, 0]], { dtype: real, device });
+    const A = sparse.fromDense(
+      [
+        [0, 2],
+        [4, 0],
+      ],
+      { dtype: real, device },
+    );
     const F = lu(A);
     const x = dense.from([64, 128], { dtype: real, device });
     using step = device.record(() => F.solve(x, { out: x }));

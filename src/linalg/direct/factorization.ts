@@ -98,7 +98,9 @@ export class Factorization extends Handle {
       this[CURRENT].replace(refactorize('refactor', factoredOf('refactor', this), open.array(A, 'the matrix'))),
     );
     for (const recording of this.#recordings.splice(0)) {
-      recording.deref()?.fail(new ArgumentError('run: refactor has replaced the factors that this solves with. Record it again.'));
+      recording
+        .deref()
+        ?.fail(new ArgumentError('run: refactor has replaced the factors that this solves with. Record it again.'));
     }
     return this;
   }
