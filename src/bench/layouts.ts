@@ -2,7 +2,7 @@
 import { LAYOUTS as STORED } from '../ops/spmv/layouts.js';
 
 export const LAYOUTS = ['auto', ...STORED] as const;
-export type Layout = (typeof LAYOUTS)[number];
+export type PlanLayout = (typeof LAYOUTS)[number];
 
 /** What `--layout` calls `A.matmul(x)` with no plan. */
 export const UNPLANNED = 'unplanned';

@@ -6,12 +6,12 @@ import { cpu, CpuDevice } from '../devices/cpu/device.js';
 import type { Bench } from './bench.js';
 import { bytesIn, uncached } from './buffers.js';
 import { productChecker } from './check.js';
-import { type Layout, UNPLANNED } from './layouts.js';
-import { blankResult, type Product, spmvPeers } from './peers/spmv.js';
+import { type PlanLayout, UNPLANNED } from './layouts.js';
+import { blankResult, type CheckedProduct, spmvPeers } from './peers/spmv.js';
 import { fastest, type Measurement, type PeerResult } from './results.js';
 
 /** GB/s counts the bytes of CSR and the two vectors, so a layout that is smaller than CSR can pass the copy's speed. */
-export async function measureUnplanned(bench: Bench, { A, x, check }: Product): Promise<Measurement> {
+export async function measureUnplanned(bench: Bench, { A, x, check }: CheckedProduct): Promise<Measurement> {
   using out = blankResult(A);
   const time = await bench.time(() => matmul(A, x, { out }));
   return { variant: UNPLANNED, time, check: await check(out), bytes: bytesIn(A, x, await out.ready()) };
@@ -20,8 +20,8 @@ export async function measureUnplanned(bench: Bench, { A, x, check }: Product): 
 /** A plan's product and its cost. A layout that refuses this matrix gives a note, and nothing. */
 export async function measurePlan(
   bench: Bench,
-  { A, x, check }: Product,
-  options: { layout: Layout; width?: number },
+  { A, x, check }: CheckedProduct,
+  options: { layout: PlanLayout; width?: number },
   peers: readonly PeerResult[],
 ): Promise<Measurement | undefined> {
   try {
@@ -48,7 +48,7 @@ export async function measurePlan(
 }
 
 /** A·x for a random x, with its check. */
-export async function randomProduct(bench: Bench, A: SparseArray): Promise<Product> {
+export async function randomProduct(bench: Bench, A: SparseArray): Promise<CheckedProduct> {
   const x = bench.random([A.shape[1]], A.dtype);
   return { A, x, check: await productChecker(A, x) };
 }

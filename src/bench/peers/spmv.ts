@@ -15,7 +15,7 @@ import { slicedEll } from './sliced-ell.js';
 export const ALGORITHMS = { CSR_ALG1: 2, CSR_ALG2: 3, SELL_ALG1: 5 };
 
 /** A product, and the check of any answer to it. */
-export interface Product {
+export interface CheckedProduct {
   readonly A: SparseArray;
   readonly x: DenseArray;
   readonly check: (y: DenseArray) => Promise<Check>;
@@ -27,7 +27,7 @@ export function blankResult(A: SparseArray): DenseArray {
 }
 
 /** The turn of a function in `peers/spmv.py`. */
-function pythonSpmv(bench: Bench, { A, x, check }: Product, name: string): PeerTrial {
+function pythonSpmv(bench: Bench, { A, x, check }: CheckedProduct, name: string): PeerTrial {
   return async () => {
     const { time, result } = await bench.python.call('spmv', name, { A, x });
     return { time, check: await check(result) };
@@ -35,7 +35,7 @@ function pythonSpmv(bench: Bench, { A, x, check }: Product, name: string): PeerT
 }
 
 /** Every peer that runs on this device. mathjs takes long, so it runs only if it is asked for. */
-export function spmvPeers(bench: Bench, product: Product, { withMathjs = false } = {}): Promise<PeerResult[]> {
+export function spmvPeers(bench: Bench, product: CheckedProduct, { withMathjs = false } = {}): Promise<PeerResult[]> {
   const { A, x, check } = product;
   const { dtype } = A;
 

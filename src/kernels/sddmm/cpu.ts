@@ -2,7 +2,7 @@
 import { foldLanes, forRange, kernel, memo, splat, type Value, variable } from '../../compiler/language.js';
 import type { Job } from '../../runtime/job.js';
 import { cpuWidth } from '../spmm/widths.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 import { forTermsIn, zeroOf } from '../semiring.js';
 import { type Sampling, samplingOf } from './problem.js';
 
@@ -10,7 +10,7 @@ const ITEM_ENTRIES = 256;
 /** Entries between asking for the start of a line and using it: about a memory latency's worth. */
 const LOOKAHEAD = 8;
 
-const cpuKernel = memo((product: Product, outerIsLeft: boolean, width: number) =>
+const cpuKernel = memo((product: ProductKind, outerIsLeft: boolean, width: number) =>
   kernel('sddmm', { sampling: samplingOf(product, outerIsLeft, false) }, ({ sampling }, item) => {
     const { outer, inner, count, outerLines, innerLines, depth, addTerm, valueAt, finish } = sampling;
     const { ring, sum: type } = product;
@@ -37,7 +37,7 @@ const cpuKernel = memo((product: Product, outerIsLeft: boolean, width: number) =
   }),
 );
 
-export function cpuSddmm(job: Job, product: Product, outerIsLeft: boolean, sampling: Sampling): void {
+export function cpuSddmm(job: Job, product: ProductKind, outerIsLeft: boolean, sampling: Sampling): void {
   const { count, depth } = sampling;
   const width = cpuWidth(product, depth);
   job.run(cpuKernel(product, outerIsLeft, width), Math.ceil(count / ITEM_ENTRIES), { sampling }, count * (depth + 1));

@@ -21,7 +21,7 @@ import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { powerAbove } from '../powers.js';
 import { gpuWidth } from '../spmm/widths.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 import { forTermsIn, zeroOf } from '../semiring.js';
 import { type Batches, PADDING } from './batches.js';
 import { type Sampling, samplingOf } from './problem.js';
@@ -39,7 +39,7 @@ const RESIDENT_THREADS = 1024;
 
 const gpuKernel = memo(
   (
-    product: Product,
+    product: ProductKind,
     outerIsLeft: boolean,
     subgroups: boolean,
     width: number,
@@ -92,7 +92,7 @@ const gpuKernel = memo(
   },
 );
 
-export function gpuSddmm(job: Job, product: Product, outerIsLeft: boolean, sampling: Sampling & Batches): void {
+export function gpuSddmm(job: Job, product: ProductKind, outerIsLeft: boolean, sampling: Sampling & Batches): void {
   const { count, depth, places, slots, tiled } = sampling;
   const { subgroups, groupBytes, groupSize, workers } = job.capabilities;
   const width = gpuWidth(product, depth);

@@ -19,7 +19,7 @@ import type { DType } from '../../core/dtype.js';
 import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import { accumulate, opposite, scaled } from '../semiring.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 
 /** The coordinates of the entries on a pattern's first level and on its second. */
 export interface Samples {
@@ -40,7 +40,7 @@ export interface Sampling extends Samples {
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-const present = (product: Product, outerIsLeft: boolean, fused: boolean) =>
+const present = (product: ProductKind, outerIsLeft: boolean, fused: boolean) =>
   view(
     struct({
       ...{ outer: input('i32'), inner: input('i32'), count: int },
@@ -63,6 +63,6 @@ const present = (product: Product, outerIsLeft: boolean, fused: boolean) =>
 type Bound = ReturnType<typeof present> extends Param<infer B, never> ? B : never;
 
 /** In `product`, `matrix` is the type of the values, `x` that of both factors, and `y` that of the result. */
-export function samplingOf(product: Product, outerIsLeft: boolean, fused: boolean): Param<Bound, Sampling> {
+export function samplingOf(product: ProductKind, outerIsLeft: boolean, fused: boolean): Param<Bound, Sampling> {
   return present(product, outerIsLeft, fused) as Param<Bound, Sampling>;
 }

@@ -6,7 +6,7 @@ import { type Expr, forRange, input, int, kernel, memo, output, variable } from 
 import { bytesOf, type DType } from '../../core/dtype.js';
 import type { Job } from '../../runtime/job.js';
 import { accumulate, forTermsIn } from '../semiring.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 import { type Problem, workOn } from './problem.js';
 import { cpuWidth, slabStarts } from './widths.js';
 
@@ -22,7 +22,7 @@ const PREFETCH = { bytes: 2 ** 23, lineBytes: 64, entries: 32 };
  */
 const PACKING = { pitch: 1024, uses: 12 };
 
-const cpuKernel = memo((product: Product, masked: boolean, width: number, vectors: number, prefetches: boolean) => {
+const cpuKernel = memo((product: ProductKind, masked: boolean, width: number, vectors: number, prefetches: boolean) => {
   const form = { product, masked, width, aligned: false };
   const params = { work: workOn(form), runs: int, runLength: int, pitch: int, slabStep: int };
   return kernel('spmm', params, ({ work, runs, runLength, pitch, slabStep }, item) => {
@@ -65,7 +65,7 @@ const packKernel = memo((type: DType, width: number) => {
   });
 });
 
-export function cpuSpmm(job: Job, product: Product, problem: Problem): void {
+export function cpuSpmm(job: Job, product: ProductKind, problem: Problem): void {
   const { matrix, segments, columns, allowed, x } = problem;
   const width = cpuWidth(product, columns);
   const aliases = (columns * bytesOf(x.type)) % PACKING.pitch === 0;

@@ -21,7 +21,7 @@ import {
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { accumulate } from '../semiring.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 import { type Problem, workOn } from './problem.js';
 import { type Teams, teamsFor } from './teams.js';
 
@@ -31,7 +31,7 @@ const UNROLL = 4;
 const RESIDENT_THREADS = 1024;
 
 /** The sum of a vector over the ranks of a team, in its first rank. */
-function totalOverRanks(group: Workgroup, product: Product, teams: Teams, shuffles: boolean, own: Value): Value {
+function totalOverRanks(group: Workgroup, product: ProductKind, teams: Teams, shuffles: boolean, own: Value): Value {
   const { width, across, ranks, size } = teams;
   const { add } = product.ring;
   if (shuffles) {
@@ -47,7 +47,7 @@ function totalOverRanks(group: Workgroup, product: Product, teams: Teams, shuffl
   return reduceTree(sequence(ranks).map(shareOf), add);
 }
 
-const gpuKernel = memo((product: Product, masked: boolean, teams: Teams, shuffles: boolean) => {
+const gpuKernel = memo((product: ProductKind, masked: boolean, teams: Teams, shuffles: boolean) => {
   const { width, vectors, across, ranks, exact, alignsEntries, size } = teams;
   const params = { work: workOn({ product, masked, width, aligned: true }), groups: int };
   return groupKernel('spmm', { size, residents: RESIDENT_THREADS / size }, params, ({ work, groups }, group) => {
@@ -125,7 +125,7 @@ const gpuKernel = memo((product: Product, masked: boolean, teams: Teams, shuffle
   });
 });
 
-export function gpuSpmm(job: Job, product: Product, problem: Problem): void {
+export function gpuSpmm(job: Job, product: ProductKind, problem: Problem): void {
   const teams = teamsFor(job.capabilities, product, problem);
   const { width, vectors, across, ranks, size } = teams;
   const groups = Math.ceil((problem.segments.count * across * ranks) / size);

@@ -20,7 +20,7 @@ import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Csr } from '../levels/csr.js';
 import { scaled, zeroOf } from '../semiring.js';
-import type { Product, Vectors } from '../spmv/product.js';
+import type { ProductKind, Vectors } from '../spmv/product.js';
 import { SEGMENT_WORDS, type Segments, WHOLE } from './segments.js';
 
 export interface Matrices extends Vectors {
@@ -39,7 +39,7 @@ export interface Problem extends Matrices {
 
 /** All that a kernel is compiled for, besides its own way of working. */
 export interface Form {
-  readonly product: Product;
+  readonly product: ProductKind;
   readonly masked: boolean;
   /** Elements a vector. */
   readonly width: number;
@@ -55,7 +55,7 @@ export interface Segment {
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-const fieldsOf = ({ matrix, x, y, sum }: Product) => ({
+const fieldsOf = ({ matrix, x, y, sum }: ProductKind) => ({
   matrix: struct({ idx: input('i32'), values: input(matrix), nnz: int }),
   segments: struct({ words: input('i32'), count: int }),
   x: input(x),

@@ -3,14 +3,14 @@ import { input, kernel, memo, variable, when } from '../../compiler/language.js'
 import type { Job } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
 import { forTermsIn } from '../semiring.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 import { cpuSpmm } from './cpu.js';
 import { gpuSpmm } from './gpu.js';
 import { type Matrices, workOn } from './problem.js';
 import type { Segments } from './segments.js';
 
 /** Finishes the split rows. The items of a row's first piece add all its pieces in order: no atomics, so one answer. */
-const joinKernel = memo((product: Product, masked: boolean) => {
+const joinKernel = memo((product: ProductKind, masked: boolean) => {
   const params = { work: workOn({ product, masked, width: 1, aligned: true }), ptr: input('i32'), rows: input('i32') };
   return kernel('joinSegments', params, ({ work, ptr, rows }, item) => {
     const { columns, pieceSums } = work.args;
@@ -26,7 +26,7 @@ const joinKernel = memo((product: Product, masked: boolean) => {
   });
 });
 
-export function spmm(job: Job, product: Product, matrix: Csr, segments: Segments, matrices: Matrices): void {
+export function spmm(job: Job, product: ProductKind, matrix: Csr, segments: Segments, matrices: Matrices): void {
   const { pieces } = segments;
   const pieceSums = job.alloc(product.sum, (pieces?.rows.length ?? 0) * matrices.columns);
   const { x, y, alpha, beta, columns, allowed } = matrices;

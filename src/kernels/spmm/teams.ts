@@ -3,7 +3,7 @@ import { memo, SUBGROUP } from '../../compiler/language.js';
 import { bytesOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { powerAbove, powerBelow } from '../powers.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 import type { Problem } from './problem.js';
 import { gpuWidth } from './widths.js';
 
@@ -43,7 +43,7 @@ const teamsOf = memo(
     ({ width, vectors, across, ranks, exact, alignsEntries: aligns, size }) satisfies Teams,
 );
 
-export function teamsFor({ workers, groupSize }: Capabilities, product: Product, problem: Problem): Teams {
+export function teamsFor({ workers, groupSize }: Capabilities, product: ProductKind, problem: Problem): Teams {
   const { matrix, segments, columns } = problem;
   const width = gpuWidth(product, columns);
   const length = matrix.nnz / segments.count;

@@ -3,7 +3,7 @@ import type { Expr } from '../../compiler/language.js';
 import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { powerBelow } from '../powers.js';
-import type { Product } from '../spmv/product.js';
+import type { ProductKind } from '../spmv/product.js';
 
 /** A cache line, which is also the widest machine vector; and the widest vector of the language. */
 const CPU = { bytes: 64, lanes: 16 };
@@ -11,12 +11,12 @@ const CPU = { bytes: 64, lanes: 16 };
 const GPU = { loadedBytes: 16, summedBytes: 32, lanes: 8 };
 
 /** The widest that fits in a line. It does not depend on the machine, so neither does any sum. */
-export function cpuWidth({ sum }: Product, length: number): number {
+export function cpuWidth({ sum }: ProductKind, length: number): number {
   return powerBelow(Math.min(length, CPU.lanes, CPU.bytes / bytesOf(sum)));
 }
 
 /** The widest that divides a line, so that every load is aligned. */
-export function gpuWidth({ x, sum }: Product, length: number): number {
+export function gpuWidth({ x, sum }: ProductKind, length: number): number {
   return Math.min(length & -length || 1, GPU.lanes, GPU.loadedBytes / bytesOf(x), GPU.summedBytes / bytesOf(sum));
 }
 

@@ -9,7 +9,7 @@ import { runNumbers, selectHeads } from '../primitives/runs.js';
 import { parentsOf, pointersOf } from '../primitives/search.js';
 import { compact } from '../primitives/select.js';
 import { sort } from '../primitives/sort.js';
-import { type Product, type Vectors, vectors } from './product.js';
+import { type ProductKind, type Vectors, vectors } from './product.js';
 import { fillSlots, type Slots, slotsParam } from './slots.js';
 
 export interface Blocks {
@@ -61,7 +61,7 @@ export function* toBlocks(job: Job, { rows, cols, nnz, ptr, idx, values }: Csr, 
   };
 }
 
-const multiplyKernel = memo((product: Product) => {
+const multiplyKernel = memo((product: ProductKind) => {
   const params = {
     side: int,
     ptr: input('i32'),
@@ -79,6 +79,6 @@ const multiplyKernel = memo((product: Product) => {
   });
 });
 
-export function blockSpmv(job: Job, product: Product, blocks: Blocks, terms: Vectors): void {
+export function blockSpmv(job: Job, product: ProductKind, blocks: Blocks, terms: Vectors): void {
   job.run(multiplyKernel(product), blocks.rows, { ...blocks, terms }, blocks.rows + blocks.slots.values.length);
 }

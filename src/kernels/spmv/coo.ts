@@ -22,7 +22,7 @@ import type { Job } from '../../runtime/job.js';
 import { groupScan } from '../primitives/collective.js';
 import { filledWithZero } from '../semiring.js';
 import { joinPieces, NO_ROW } from './pieces.js';
-import { type Product, productOf, vectors } from './product.js';
+import { type ProductKind, productOf, vectors } from './product.js';
 
 export interface Coo {
   readonly rows: Indices;
@@ -36,7 +36,7 @@ const GROUP = 256;
 const PER_THREAD = 4;
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-const paramsOf = (product: Product) => ({
+const paramsOf = (product: ProductKind) => ({
   rows: input('i32'),
   cols: input('i32'),
   values: input(product.matrix),
@@ -64,7 +64,7 @@ function emitter(
   };
 }
 
-const cpuKernel = memo((product: Product) =>
+const cpuKernel = memo((product: ProductKind) =>
   kernel('cooSpmv', paramsOf(product), (args, tile) => {
     const { rows, cols, values, count, terms } = args;
     const emit = emitter(args, tile, CPU_TILE);
@@ -83,7 +83,7 @@ const cpuKernel = memo((product: Product) =>
 );
 
 /** Each thread sums a few consecutive entries, and a scan by row carries open sums from thread to thread. */
-const gpuKernel = memo((product: Product, capabilities: Capabilities) =>
+const gpuKernel = memo((product: ProductKind, capabilities: Capabilities) =>
   groupKernel('cooSpmv', GROUP, paramsOf(product), (args, group) => {
     const { rows, cols, values, count, terms } = args;
     const emit = emitter(args, group.index, GROUP * PER_THREAD);
@@ -135,7 +135,7 @@ const gpuKernel = memo((product: Product, capabilities: Capabilities) =>
 /** The sum of each of `rowCount` rows, unscaled and not yet rounded to y's dtype. */
 export function cooRowSums(
   job: Job,
-  { matrix, sum, ring }: Product,
+  { matrix, sum, ring }: ProductKind,
   { rows, cols, values }: Coo,
   rowCount: number,
   x: DeviceBuffer<DType>,

@@ -14,7 +14,7 @@ import {
 import { sequence } from '../../core/shape.js';
 import { AHEAD } from '../prefetch.js';
 import { tileAt, tileParams, type TileSize } from './csr-tiles.js';
-import type { Product } from './product.js';
+import type { ProductKind } from './product.js';
 
 /** Long enough to hide handing a tile out, and short enough that a mid-sized matrix still feeds every core. */
 export const CPU_TILE: TileSize = { capacity: 12288, slack: 4096 };
@@ -25,7 +25,7 @@ const LANES = 8;
 /** Entries to a turn of a short row's loop. Jumping back costs about as much as an entry. */
 const UNROLL = 4;
 
-export const cpuKernel = memo((product: Product, splits: boolean) =>
+export const cpuKernel = memo((product: ProductKind, splits: boolean) =>
   kernel('csrSpmv', tileParams(product), (args, item) => {
     const { ptr, idx, values, terms } = args;
     const tile = tileAt(args, item, splits);

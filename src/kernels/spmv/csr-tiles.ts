@@ -19,7 +19,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { cutRows } from '../primitives/merge-path.js';
 import { NO_ROW } from './pieces.js';
-import { type Product, vectors } from './product.js';
+import { type ProductKind, vectors } from './product.js';
 
 export interface TileSize {
   /** The most rows and entries, together, in a tile. */
@@ -86,7 +86,7 @@ export function* cutIntoTiles(
 
 /** What both schedules' kernels take. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-export const tileParams = (product: Product) => ({
+export const tileParams = (product: ProductKind) => ({
   ptr: input('i32'),
   idx: input('i32'),
   values: input(product.matrix),

@@ -10,7 +10,7 @@ import { CPU_TILE, cpuKernel } from './csr-cpu.js';
 import { type CsrTiles, cutIntoTiles, tileAt, tileParams, type TileSize } from './csr-tiles.js';
 import { isLargeGpu, isScattered, linesAnEntry, RESIDENT_THREADS } from './locality.js';
 import { joinPieces } from './pieces.js';
-import type { Product, Vectors } from './product.js';
+import type { ProductKind, Vectors } from './product.js';
 import { RowSums } from './row-sums.js';
 
 interface Schedule extends TileSize {
@@ -55,43 +55,45 @@ export function* scheduleTiles(job: Job, matrix: CsrIndex): Steps<ScheduledTiles
  * A team first multiplies its tile's entries side by side, so that its loads are contiguous whatever the rows, and then
  * sums the rows from workgroup memory. Where a workgroup has several teams, they take its `tilesEach` tiles by turns.
  */
-const gpuKernel = memo((product: Product, splits: boolean, schedule: Schedule, size: number, subgroups: boolean) => {
-  const { team, capacity } = schedule;
-  const residents = schedule === USUAL && bytesOf(product.sum) <= bytesOf('f64') ? RESIDENT_THREADS / size : 1;
-  const params = { ...tileParams(product), count: int, tilesEach: int };
-  return groupKernel('csrSpmv', { size, residents }, params, (args, group) => {
-    const { idx, values, terms, count, tilesEach } = args;
-    const [member, ownTeam] = [group.thread.and(team - 1), group.thread.shr(Math.log2(team))];
-    const products = group.shared(product.sum, (capacity * size) / team);
-    const held = (place: Expr): Expr => (size > team ? ownTeam.mul(capacity).add(place) : place);
-    const barrier = (): void => (team === SUBGROUP ? group.subgroupBarrier() : group.barrier());
+const gpuKernel = memo(
+  (product: ProductKind, splits: boolean, schedule: Schedule, size: number, subgroups: boolean) => {
+    const { team, capacity } = schedule;
+    const residents = schedule === USUAL && bytesOf(product.sum) <= bytesOf('f64') ? RESIDENT_THREADS / size : 1;
+    const params = { ...tileParams(product), count: int, tilesEach: int };
+    return groupKernel('csrSpmv', { size, residents }, params, (args, group) => {
+      const { idx, values, terms, count, tilesEach } = args;
+      const [member, ownTeam] = [group.thread.and(team - 1), group.thread.shr(Math.log2(team))];
+      const products = group.shared(product.sum, (capacity * size) / team);
+      const held = (place: Expr): Expr => (size > team ? ownTeam.mul(capacity).add(place) : place);
+      const barrier = (): void => (team === SUBGROUP ? group.subgroupBarrier() : group.barrier());
 
-    const takeTile = (number: Expr): void => {
-      const tile = tileAt(args, number, splits);
-      const rows = new RowSums({ group, size: team, subgroups }, tile, terms);
-      when(tile.end.gt(tile.begin), () => {
-        // Threads past the end repeat the last entry: with no branch between them, all the loads are in flight at once.
-        const places = sequence(capacity / team).map((k) => member.add(k * team));
-        const entries = places.map((place) => tile.begin.add(place).min(tile.end.sub(1)));
-        const columns = entries.map((at) => idx.at(at, { streaming: true }));
-        const stored = entries.map((at) => values.at(at, { streaming: true }));
-        const elements = columns.map((column) => terms.x.at(column));
-        places.forEach((place, k) => products.store(held(place), terms.times(stored[k], elements[k])));
-      });
-      barrier();
-      rows.emit((place) => products.at(held(place)));
-    };
-    if (schedule !== RANGES) return takeTile(group.index);
-    const first = group.index.mul(tilesEach);
-    const takeTurn = (number: Expr): void => {
-      takeTile(number);
-      barrier();
-    };
-    forRange(first.add(ownTeam), first.add(tilesEach).min(count), takeTurn, size / team);
-  });
-});
+      const takeTile = (number: Expr): void => {
+        const tile = tileAt(args, number, splits);
+        const rows = new RowSums({ group, size: team, subgroups }, tile, terms);
+        when(tile.end.gt(tile.begin), () => {
+          // Threads past the end repeat the last entry: with no branch between them, all the loads are in flight at once.
+          const places = sequence(capacity / team).map((k) => member.add(k * team));
+          const entries = places.map((place) => tile.begin.add(place).min(tile.end.sub(1)));
+          const columns = entries.map((at) => idx.at(at, { streaming: true }));
+          const stored = entries.map((at) => values.at(at, { streaming: true }));
+          const elements = columns.map((column) => terms.x.at(column));
+          places.forEach((place, k) => products.store(held(place), terms.times(stored[k], elements[k])));
+        });
+        barrier();
+        rows.emit((place) => products.at(held(place)));
+      };
+      if (schedule !== RANGES) return takeTile(group.index);
+      const first = group.index.mul(tilesEach);
+      const takeTurn = (number: Expr): void => {
+        takeTile(number);
+        barrier();
+      };
+      forRange(first.add(ownTeam), first.add(tilesEach).min(count), takeTurn, size / team);
+    });
+  },
+);
 
-export function csrSpmv(job: Job, product: Product, matrix: Csr, tiles: ScheduledTiles, terms: Vectors): void {
+export function csrSpmv(job: Job, product: ProductKind, matrix: Csr, tiles: ScheduledTiles, terms: Vectors): void {
   const { rows, nnz, ptr, idx, values } = matrix;
   const { count, cuts, pieceRows, schedule } = tiles;
   const { workers, groupSize, groupBytes, subgroups } = job.capabilities;

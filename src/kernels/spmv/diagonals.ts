@@ -16,7 +16,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
 import { parentsOf } from '../primitives/search.js';
 import { positionsOf, selected, selectNonzero } from '../primitives/select.js';
-import { type Product, type Vectors, vectors } from './product.js';
+import { type ProductKind, type Vectors, vectors } from './product.js';
 import { fillSlots, type Slots, slotsParam } from './slots.js';
 
 export interface Diagonals {
@@ -57,7 +57,7 @@ const CPU_LANES = 8;
 
 const layout = { rows: int, count: int, offsets: input('i32') };
 
-const gpuKernel = memo((product: Product) => {
+const gpuKernel = memo((product: ProductKind) => {
   const params = { ...layout, slots: slotsParam(product.matrix), terms: vectors(product) };
   return kernel('diaSpmv', params, ({ rows, count, offsets, slots: addSlot, terms }, row) => {
     const sum = variable(terms.zero);
@@ -68,7 +68,7 @@ const gpuKernel = memo((product: Product) => {
   });
 });
 
-const cpuKernel = memo((product: Product) => {
+const cpuKernel = memo((product: ProductKind) => {
   const params = {
     ...layout,
     cols: int,
@@ -99,7 +99,12 @@ const cpuKernel = memo((product: Product) => {
   });
 });
 
-export function diagonalSpmv(job: Job, product: Product, { rows, offsets, slots }: Diagonals, terms: Vectors): void {
+export function diagonalSpmv(
+  job: Job,
+  product: ProductKind,
+  { rows, offsets, slots }: Diagonals,
+  terms: Vectors,
+): void {
   const [args, work] = [{ rows, count: offsets.length, offsets, terms }, rows + slots.values.length];
   if (job.onGpu) job.run(gpuKernel(product), rows, { ...args, slots }, work);
   else job.run(cpuKernel(product), Math.ceil(rows / CPU_ROWS), { ...args, ...slots, cols: terms.x.length }, work);

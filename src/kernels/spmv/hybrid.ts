@@ -17,7 +17,7 @@ import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { cooRowSums } from './coo.js';
 import { type Hybrid, PADDING } from './hybrid-split.js';
-import { type Product, type Vectors, vectors } from './product.js';
+import { type ProductKind, type Vectors, vectors } from './product.js';
 
 /** Rows a CPU item: each column of ELL is read in runs of this length, and their sums stay in the first cache. */
 const CPU_ROWS = 512;
@@ -28,7 +28,7 @@ const UNROLL = 4;
 const THREADS_TO_FILL = 2048;
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-const paramsOf = (product: Product) => ({
+const paramsOf = (product: ProductKind) => ({
   indices: input('i32'),
   values: input(product.matrix),
   rows: int,
@@ -37,7 +37,7 @@ const paramsOf = (product: Product) => ({
   terms: vectors(product),
 });
 
-const cpuKernel = memo((product: Product, hasCoo: boolean) =>
+const cpuKernel = memo((product: ProductKind, hasCoo: boolean) =>
   kernel('ellSpmv', paramsOf(product), ({ indices, values, rows, width, cooSums, terms }, item) => {
     const first = item.mul(CPU_ROWS);
     const count = rows.sub(first).min(CPU_ROWS);
@@ -59,7 +59,7 @@ const cpuKernel = memo((product: Product, hasCoo: boolean) =>
 );
 
 /** Neighbouring threads take neighbouring rows. Where rows are few and wide, `sharers` threads take a row's columns by turns. */
-const gpuKernel = memo((product: Product, hasCoo: boolean, sharers: number, isWide: boolean) =>
+const gpuKernel = memo((product: ProductKind, hasCoo: boolean, sharers: number, isWide: boolean) =>
   groupKernel('ellSpmv', GROUP, paramsOf(product), ({ indices, values, rows, width, cooSums, terms }, group) => {
     const height = GROUP / sharers;
     const [row, share] = [group.index.mul(height).add(group.thread.rem(height)), group.thread.div(height)];
@@ -89,7 +89,7 @@ const gpuKernel = memo((product: Product, hasCoo: boolean, sharers: number, isWi
   }),
 );
 
-export function hybridSpmv(job: Job, product: Product, { rows, width, ell, coo }: Hybrid, terms: Vectors): void {
+export function hybridSpmv(job: Job, product: ProductKind, { rows, width, ell, coo }: Hybrid, terms: Vectors): void {
   const hasCoo = coo.values.length > 0;
   const cooSums = hasCoo ? cooRowSums(job, product, coo, rows, terms.x) : undefined;
   const args = { indices: ell.indices, values: ell.values, rows, width, cooSums, terms };

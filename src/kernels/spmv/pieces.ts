@@ -6,7 +6,7 @@ import { bisect, input, int, kernel, memo, variable, when } from '../../compiler
 import type { DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { type Product, type Vectors, vectors } from './product.js';
+import { type ProductKind, type Vectors, vectors } from './product.js';
 
 /** Marks a slot that holds no piece. */
 export const NO_ROW = -1;
@@ -14,7 +14,7 @@ export const NO_ROW = -1;
 /** Most split rows have fewer pieces than this, and need not search the whole list for their last. */
 const FEW_PIECES = 8;
 
-const joinKernel = memo((product: Product) => {
+const joinKernel = memo((product: ProductKind) => {
   const params = { rows: input('i32'), count: int, sums: input(product.sum), sumsEach: int, terms: vectors(product) };
   return kernel('joinPieces', params, ({ rows, count, sums, sumsEach, terms }, piece) => {
     const row = rows.at(piece);
@@ -30,7 +30,13 @@ const joinKernel = memo((product: Product) => {
 });
 
 /** Finishes the rows that were split. `rows` names each piece's row, a row's pieces side by side; a piece may have several sums. */
-export function joinPieces(job: Job, product: Product, rows: Indices, sums: DeviceBuffer<DType>, terms: Vectors): void {
+export function joinPieces(
+  job: Job,
+  product: ProductKind,
+  rows: Indices,
+  sums: DeviceBuffer<DType>,
+  terms: Vectors,
+): void {
   const count = rows.length;
   job.run(joinKernel(product), count, { rows, count, sums, sumsEach: sums.length / count, terms }, FEW_PIECES * count);
 }

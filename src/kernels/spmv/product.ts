@@ -24,7 +24,7 @@ import type { DeviceBuffer } from '../../runtime/buffer.js';
 import { forTermsIn, PLUS_TIMES, scaled, type Semiring, zeroOf } from '../semiring.js';
 
 /** The types and the semiring of a product. There is one object for each, so that it can key a `memo`. */
-export interface Product {
+export interface ProductKind {
   readonly matrix: DType;
   readonly x: DType;
   readonly y: DType;
@@ -33,7 +33,7 @@ export interface Product {
   readonly ring: Semiring;
 }
 
-export const productOf = memo((matrix: DType, x: DType, y: DType, ring: Semiring): Product => ({
+export const productOf = memo((matrix: DType, x: DType, y: DType, ring: Semiring): ProductKind => ({
   matrix,
   x,
   y,
@@ -42,7 +42,7 @@ export const productOf = memo((matrix: DType, x: DType, y: DType, ring: Semiring
 }));
 
 /** The same product with its sums in f64, for a CPU layout that keeps the sums of long rows in memory. */
-export const withDoubleSums = memo((product: Product): Product =>
+export const withDoubleSums = memo((product: ProductKind): ProductKind =>
   product.ring === PLUS_TIMES && doubled(product.sum) !== product.sum
     ? { ...product, sum: doubled(product.sum) }
     : product,
@@ -81,7 +81,7 @@ export interface Terms {
   finishRange(begin: Expr, end: Expr, sumOf: (row: Expr) => Value): void;
 }
 
-export function vectors(product: Product): Param<Terms, Vectors> {
+export function vectors(product: ProductKind): Param<Terms, Vectors> {
   const { ring, sum: type } = product;
   const rounded = computeOf(product.y);
   const fields = struct({ x: input(product.x), y: output(product.y), alpha: scalar(rounded), beta: scalar(rounded) });

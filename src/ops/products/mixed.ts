@@ -14,7 +14,7 @@ import { cutIntoSegments, wordsFor } from '../../kernels/spmm/segments.js';
 import { spmm } from '../../kernels/spmm/spmm.js';
 import { depthFor, stagedSpmm, suitsStages } from '../../kernels/spmm/staged/multiply.js';
 import { packCells } from '../../kernels/spmm/staged/pack.js';
-import { type Product, productOf } from '../../kernels/spmv/product.js';
+import { type ProductKind, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { andThen, type Body } from '../../runtime/perform.js';
 import { spmv } from '../spmv/multiply.js';
@@ -31,7 +31,7 @@ export interface MixedOperands {
   readonly sparseFirst: boolean;
 }
 
-function* multiplyRows(job: Job, product: Product, matrix: Sparse, matrices: Matrices): Steps<void> {
+function* multiplyRows(job: Job, product: ProductKind, matrix: Sparse, matrices: Matrices): Steps<void> {
   const entries = yield* entriesIn(job, matrix, CSR);
   const { pattern, csr } = entries;
   // Only CUDA has room for stages, so a browser's bundle can do without them.

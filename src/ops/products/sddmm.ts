@@ -12,7 +12,7 @@ import { intoBatches, suitsTiles } from '../../kernels/sddmm/batches.js';
 import { cpuSddmm } from '../../kernels/sddmm/cpu.js';
 import { gpuSddmm } from '../../kernels/sddmm/gpu.js';
 import type { Samples } from '../../kernels/sddmm/problem.js';
-import { type Product, productOf } from '../../kernels/spmv/product.js';
+import { type ProductKind, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkMatrix, commonDevice } from '../checks.js';
 import { type MatmulOptions, operandFor } from './matmul.js';
@@ -22,7 +22,7 @@ import { productShape } from './shape.js';
 const OPERATION = 'sddmm';
 
 /** `factors` has X and Yᵀ: a line for each row of S, and one for each column. Coordinates are kept with the pattern. */
-function* sample(job: Job, product: Product, S: Sparse, factors: readonly Dense[], alpha: Scalar): Steps<Entries> {
+function* sample(job: Job, product: ProductKind, S: Sparse, factors: readonly Dense[], alpha: Scalar): Steps<Entries> {
   const { pattern, values } = S.data.value;
   const out = job.alloc(product.y, pattern.nnz);
   const result = Entries.of(job, pattern, out);

@@ -12,7 +12,7 @@ import { hybridSpmv } from '../../kernels/spmv/hybrid.js';
 import { hybridWidths, splitHybrid } from '../../kernels/spmv/hybrid-split.js';
 import { panelSpmv } from '../../kernels/spmv/panels/multiply.js';
 import type { Panels } from '../../kernels/spmv/panels/panels.js';
-import { type Product, type Vectors, withDoubleSums } from '../../kernels/spmv/product.js';
+import { type ProductKind, type Vectors, withDoubleSums } from '../../kernels/spmv/product.js';
 import { sellSpmv, sharesFor, sliceStyleFor } from '../../kernels/spmv/sell/multiply.js';
 import { outlineSlices } from '../../kernels/spmv/sell/outline.js';
 import { packIndex, packValues, shareSlices } from '../../kernels/spmv/sell/pack.js';
@@ -33,7 +33,7 @@ export interface Packed {
   readonly width?: number;
   /** What the layout made of this pattern, in a few words. */
   readonly summary: string;
-  multiply(job: Job, product: Product, terms: Vectors): void;
+  multiply(job: Job, product: ProductKind, terms: Vectors): void;
 }
 
 const percent = (part: number, whole: number): string => `${Math.round((100 * part) / Math.max(whole, 1))}%`;
@@ -55,7 +55,7 @@ export function widthsOf(job: Job, { pattern }: Entries): Steps<{ longest: numbe
 }
 
 /** On a CPU these layouts add a row's terms one by one, in memory. Where a row is long, they must do so in f64. */
-function* productFor(job: Job, entries: Entries): Steps<(product: Product) => Product> {
+function* productFor(job: Job, entries: Entries): Steps<(product: ProductKind) => ProductKind> {
   const isLong = !job.onGpu && (yield* widthsOf(job, entries)).longest > LONGEST_PLAIN_SUM;
   return isLong ? withDoubleSums : (product) => product;
 }

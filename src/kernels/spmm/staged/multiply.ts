@@ -26,7 +26,7 @@ import type { Job } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { accumulate } from '../../semiring.js';
 import { isLargeGpu } from '../../spmv/locality.js';
-import type { Product } from '../../spmv/product.js';
+import type { ProductKind } from '../../spmv/product.js';
 import { type Matrices, type Work, workOn } from '../problem.js';
 import { BLOCK_ROWS, type Cells, GROUP, NO_LINE, QUAD, TEAMS, TURNS } from './pack.js';
 
@@ -42,8 +42,8 @@ const LEAST_FILL = 0.7;
 /** A thread adds a whole row's terms one by one, so in f32 longer rows than this are left to be cut into segments. */
 const LONGEST_SINGLE_ROW = 4096;
 
-const widthOf = ({ x }: Product): number => VECTOR_BYTES / bytesOf(x);
-const slabsOf = (product: Product, columns: number): number => Math.ceil(columns / widthOf(product) / SUBGROUP);
+const widthOf = ({ x }: ProductKind): number => VECTOR_BYTES / bytesOf(x);
+const slabsOf = (product: ProductKind, columns: number): number => Math.ceil(columns / widthOf(product) / SUBGROUP);
 
 /** Lines a stage: as many as let two stages fit. */
 export function depthFor({ groupBytes }: Capabilities): number {
@@ -53,7 +53,7 @@ export function depthFor({ groupBytes }: Capabilities): number {
 
 export function suitsStages(
   { capabilities }: Job,
-  product: Product,
+  product: ProductKind,
   { rows, cols, nnz }: CsrIndex,
   { columns, allowed }: Matrices,
 ): boolean {
@@ -66,7 +66,7 @@ export function suitsStages(
   return (BLOCK_ROWS * nnz) / (rows * cols) >= LEAST_USES && fill >= LEAST_FILL;
 }
 
-const stagedKernel = memo((product: Product, depth: number) => {
+const stagedKernel = memo((product: ProductKind, depth: number) => {
   const width = widthOf(product);
   const slab = SUBGROUP * width;
   const params = {
@@ -147,7 +147,7 @@ const stagedKernel = memo((product: Product, depth: number) => {
   });
 });
 
-export function stagedSpmm(job: Job, product: Product, cells: Cells, work: Matrices): void {
+export function stagedSpmm(job: Job, product: ProductKind, cells: Cells, work: Matrices): void {
   const blocks = Math.ceil(cells.rows / BLOCK_ROWS);
   job.run(stagedKernel(product, cells.depth), blocks * slabsOf(product, work.columns), { work, cells, blocks });
 }

@@ -13,7 +13,7 @@ import {
 import { sequence } from '../../../core/shape.js';
 import type { Job } from '../../../runtime/job.js';
 import { AHEAD } from '../../prefetch.js';
-import { type Product, type Vectors, vectors } from '../product.js';
+import { type ProductKind, type Vectors, vectors } from '../product.js';
 import { type Bands, HEIGHT, STRETCH_BITS } from './pack.js';
 
 /** Entries that share a turn of the loop, and its prefetches. */
@@ -22,7 +22,7 @@ const BATCH = 8;
 /** Elements of x asked for ahead of the sweep. */
 const COLUMNS_AHEAD = 2048;
 
-const multiplyKernel = memo((product: Product) => {
+const multiplyKernel = memo((product: ProductKind) => {
   const bands = { cuts: input('i32'), stretches: int, ends: input('i32'), index: input('u16') };
   const params = { ...bands, values: input(product.matrix), terms: vectors(product) };
   return kernel('bandSpmv', params, ({ cuts, stretches, ends, index, values, terms }, band) => {
@@ -55,7 +55,7 @@ const multiplyKernel = memo((product: Product) => {
   });
 });
 
-export function bandSpmv(job: Job, product: Product, bands: Bands, terms: Vectors): void {
+export function bandSpmv(job: Job, product: ProductKind, bands: Bands, terms: Vectors): void {
   const { cuts, stretches, ends, index, values } = bands;
   const args = { cuts, stretches, ends, index, values, terms };
   job.run(multiplyKernel(product), cuts.length - 1, args, values.length + terms.y.length);

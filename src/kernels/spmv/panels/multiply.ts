@@ -25,7 +25,7 @@ import { sequence } from '../../../core/shape.js';
 import type { Job } from '../../../runtime/job.js';
 import { tileAt, tileParams } from '../csr-tiles.js';
 import { joinPieces } from '../pieces.js';
-import { type Product, type Terms, type Vectors, vectors } from '../product.js';
+import { type ProductKind, type Terms, type Vectors, vectors } from '../product.js';
 import { RowSums } from '../row-sums.js';
 import { BATCH, ENDS_RUN, NO_SLOT, type Panels, slotOf, SPAN } from './panels.js';
 
@@ -82,7 +82,7 @@ function prefetchSpan(list: Source<Value>, first: Expr, lane: Expr): void {
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-const runParams = (product: Product) => ({
+const runParams = (product: ProductKind) => ({
   matrix: struct({
     cols: int,
     runs: int,
@@ -134,7 +134,7 @@ function sumSpans(
 }
 
 /** The first pass. Each workgroup takes an equal range of spans, and loads each panel of x that it meets, if it `fits`. */
-const runsKernel = memo((product: Product, width: number, fits: boolean) =>
+const runsKernel = memo((product: ProductKind, width: number, fits: boolean) =>
   groupKernel('panelRuns', PANEL_GROUP, runParams(product), (args, group) => {
     const { matrix, panels, spansEach, terms } = args;
     const { panelStarts } = matrix;
@@ -167,7 +167,7 @@ const runsKernel = memo((product: Product, width: number, fits: boolean) =>
 );
 
 /** The second pass: a workgroup to a tile. */
-const rowsKernel = memo((product: Product, capacity: number, splits: boolean) => {
+const rowsKernel = memo((product: ProductKind, capacity: number, splits: boolean) => {
   const batches = struct({ tileStarts: input('i32'), sources: input('i32'), slots: input('u16') });
   const params = { ...tileParams(product), batches, sums: input(product.sum) };
   const width = Math.min(WIDEST_LOAD / bytesOf(product.sum), BATCH);
@@ -193,7 +193,7 @@ const rowsKernel = memo((product: Product, capacity: number, splits: boolean) =>
   });
 });
 
-export function panelSpmv(job: Job, product: Product, matrix: Panels, terms: Vectors): void {
+export function panelSpmv(job: Job, product: ProductKind, matrix: Panels, terms: Vectors): void {
   const { width, capacity, rows, ptr, runs, panelStarts, runsBefore } = matrix;
   const { count, cuts, pieceRows } = matrix.tiles;
   const { workers, groupBytes } = job.capabilities;

@@ -22,7 +22,7 @@ import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import { PLUS_TIMES } from '../../semiring.js';
 import { AHEAD, CACHE_LINE } from '../../prefetch.js';
-import type { Product } from '../product.js';
+import type { ProductKind } from '../product.js';
 import { HOLE, multiplyParams, Slice, WINDOW } from './slices.js';
 
 export const CPU_LANES = 16;
@@ -148,7 +148,7 @@ function lookAhead({ terms }: Args, slice: Slice, index: Expr, slope: Expr): voi
  * `slope` is columns a row. In an ordinary product, padding adds 0·x, which changes no bit of a sum unless it makes it
  * NaN. So masks are needed only to do such a slice again.
  */
-export const cpuKernel = memo((product: Product) =>
+export const cpuKernel = memo((product: ProductKind) =>
   kernel('sellSpmv', { ...multiplyParams(product), slope: scalar('f32') }, (args, share) =>
     forRange(args.shares.at(share), args.shares.at(share.add(1)), (index) => {
       const slice = new Slice(args.headers, index, CPU_LANES);

@@ -19,7 +19,7 @@ import {
 import { sequence } from '../../../core/shape.js';
 import type { Capabilities } from '../../../runtime/backend.js';
 import { subgroupReduce } from '../../primitives/collective.js';
-import type { Product } from '../product.js';
+import type { ProductKind } from '../product.js';
 import { HOLE, multiplyParams, Slice } from './slices.js';
 
 type Args = BoundOf<ReturnType<typeof multiplyParams>>;
@@ -132,7 +132,7 @@ function forEachSlice(
  * `residents` workgroups run on a multiprocessor at once. Each takes `sharesEach` of the `shareCount` shares. A thread
  * has `listed` steps in flight where a slice lists its columns.
  */
-export const gpuKernel = memo((product: Product, capabilities: Capabilities, residents: number, listed: number) => {
+export const gpuKernel = memo((product: ProductKind, capabilities: Capabilities, residents: number, listed: number) => {
   const params = { ...multiplyParams(product), sharesEach: int, shareCount: int };
   return groupKernel('sellSpmv', { size: groupSizeOf(capabilities), residents }, params, (args, group) => {
     const { shares, sharesEach, shareCount, headers, halves, terms, pieces } = args;

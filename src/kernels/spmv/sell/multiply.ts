@@ -5,7 +5,7 @@ import type { Job } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { isLargeGpu, RESIDENT_THREADS } from '../locality.js';
 import { joinPieces } from '../pieces.js';
-import type { Product, Vectors } from '../product.js';
+import type { ProductKind, Vectors } from '../product.js';
 import { CPU_LANES, cpuKernel } from './cpu.js';
 import { gpuKernel, groupSizeOf, STEPS_IN_FLIGHT } from './gpu.js';
 import { HEADER_WORDS, type Sliced } from './slices.js';
@@ -46,7 +46,7 @@ export function sharesFor({ onGpu, capabilities }: Job, steps: number): number {
 }
 
 /** Workgroups a multiprocessor, and the steps of a listed index that a thread has in flight. */
-function occupancyOf({ capabilities }: Job, product: Product, sliced: Sliced): [residents: number, steps: number] {
+function occupancyOf({ capabilities }: Job, product: ProductKind, sliced: Sliced): [residents: number, steps: number] {
   const { reach, slots, index, headers } = sliced;
   const size = bytesOf(product.sum);
   // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
@@ -56,7 +56,7 @@ function occupancyOf({ capabilities }: Job, product: Product, sliced: Sliced): [
   return isDeep ? [1, 2 * STEPS_IN_FLIGHT] : [2, STEPS_IN_FLIGHT];
 }
 
-export function sellSpmv(job: Job, product: Product, sliced: Sliced, terms: Vectors): void {
+export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: Vectors): void {
   const { shares, headers, index, values, slots, pieceRows } = sliced;
   const { capabilities } = job;
   const pieces = job.alloc(product.sum, pieceRows.length * (job.onGpu && !capabilities.subgroups ? SUBGROUP : 1));

@@ -19,7 +19,7 @@
 import { type Expr, input, output, type Source } from '../../../compiler/language.js';
 import type { DType } from '../../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
-import { type Product, vectors } from '../product.js';
+import { type ProductKind, vectors } from '../product.js';
 
 /** Rows that are sorted together. More saves padding, and scatters x and y more widely. */
 export const WINDOW = 1024;
@@ -128,7 +128,7 @@ export interface Sliced extends Pick<SliceOutline, 'slots' | 'reach' | 'headers'
 
 /** What both schedules' kernels take. `halves` and `words` are the one index, seen in two sizes. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-export const multiplyParams = (product: Product) => ({
+export const multiplyParams = (product: ProductKind) => ({
   shares: input('i32'),
   headers: input('i32'),
   halves: input('u16'),
