@@ -31,7 +31,7 @@ export {
   struct,
   view,
 } from './builder/params.js';
-export { PanelStore, TeamSums } from './builder/tensor.js';
+export { awaitCopies, commitCopies, PanelStore, startCopy, SubgroupSums, TeamSums } from './builder/tensor.js';
 export { foldLanes, lane, pack, reduceTree, splat, unpack } from './builder/vector.js';
 export { SUBGROUP, type Workgroup } from './builder/workgroup.js';
-export { PANEL, PANEL_RUN, PANEL_SIDE, TEAM } from './ir/tensor.js';
+export { FRAGMENT, PANEL, PANEL_RUN, PANEL_SIDE, TEAM } from './ir/tensor.js';

@@ -230,6 +230,40 @@ describeDevices('dense × dense', (target) => {
   });
 
   it(
+    'uses tensor cores for f64, with tiles of each size',
+    { skip: !device.capabilities.tensorCores && 'it has none' },
+    async () => {
+      // A stack that gives each multiprocessor two tiles is what earns the larger ones.
+      const stack = 2 * device.capabilities.workers;
+      for (const [turn, [m, k, n]] of [
+        [66, 70, 34],
+        [67, 19, 33],
+        [34, 70, 36],
+        [35, 21, 33],
+        [30, 134, 18],
+        [17, 37, 9],
+      ].entries()) {
+        for (const [a, b] of target.name === 'cuda' ? LAYOUTS : [LAYOUTS[turn % 4]]) {
+          const layouts = [a, [0, ...b.map((axis) => axis + 1)], [0, 1, 2]];
+          const kernels = await check({ dtype: 'f64', shapes: [[m, k], [stack, k, n]], layouts, accumulates: turn % 3 > 0 }); // prettier-ignore
+          assert.ok(kernels.includes('fragmentProduct'));
+        }
+      }
+    },
+  );
+
+  it('crosses the edges of blocks, bands and slices', { skip: device.capabilities.schedule !== 'cpu' }, async () => {
+    for (const [turn, [m, k, n]] of [
+      [13, 515, 203],
+      [775, 259, 9],
+      [8, 6, 790],
+    ].entries()) {
+      const dtype = (['f64', 'f32', 'c128'] as const)[turn];
+      await check({ dtype, shapes: [[m, k], [k, n]], layouts: LAYOUTS[turn + 1], accumulates: turn !== 1 }); // prettier-ignore
+    }
+  });
+
+  it(
     'uses tensor cores for f16 in every layout',
     { skip: !device.capabilities.tensorCores && 'it has none' },
     async () => {

@@ -119,6 +119,27 @@ describeDevices('the kernel language', ({ name, device }) => {
     );
   });
 
+  it('divides by constants as by variables, rounding towards zero', async () => {
+    for (const type of ['i32', 'u32'] as const) {
+      const least = type === 'i32' ? -(2 ** 31) : 0;
+      const xs = [0, 1, 7, 8, 9, 2 ** 31 - 9, 2 ** 31 - 8, 2 ** 31 - 1, 2 ** 31, 2 ** 32 - 1].map((x) => least + x);
+      const divisors = [1, 2, 6, 8, type === 'i32' ? 2 ** 30 : 2 ** 31];
+      const divide = kernel('divide', { x: input(type), y: output(type) }, ({ x, y }, i) => {
+        const results = divisors.flatMap((divisor) => [x.at(i).div(divisor), x.at(i).rem(divisor)]);
+        results.forEach((result, k) => y.store(i.mul(results.length).add(k), result));
+      });
+      const [got] = await compute((job) => {
+        const y = job.alloc(type, 2 * divisors.length * xs.length);
+        job.run(divide, xs.length, { x: upload(job, type, xs), y });
+        return [y];
+      });
+      assert.deepEqual(
+        got,
+        xs.flatMap((x) => divisors.flatMap((d) => [Math.trunc(x / d) + 0, (x % d) + 0])),
+      );
+    }
+  });
+
   it('does not fuse a product with a sum', { skip: name === 'webgpu' && 'WGSL may' }, async () => {
     for (const type of ['f32', 'f64'] as const) {
       if (!types.includes(type)) continue;

@@ -18,6 +18,7 @@ import {
   type Expr,
   constant,
   PanelStore,
+  SubgroupSums,
   TeamSums,
 } from '../../src/compiler/language.js';
 import { Simulator } from '../../src/devices/simulator/device.js';
@@ -66,6 +67,11 @@ const product = (use: (start: (first: Expr) => void, thread: Expr) => void, size
       thread,
     );
   }, size);
+
+function multiplyOnes(thread: Expr) {
+  const one = () => constant('f64', 1);
+  new SubgroupSums(thread, 16, 8).addProduct(one, one);
+}
 
 describe('the simulator', () => {
   const faults: [string, ReturnType<typeof items>, number, RegExp][] = [
@@ -173,6 +179,13 @@ describe('the simulator', () => {
       1,
       /thread 64 of workgroup 0 multiplies other panels/,
     ],
+    [
+      'a product of fragments that half a subgroup skips',
+      groups((_, { thread }) => when(thread.and(16).eq(0), () => multiplyOnes(thread))),
+      1,
+      /diverges: it reaches a product/,
+    ],
+    ['a product of fragments in half a subgroup', groups((_, { thread }) => multiplyOnes(thread), 16), 1, /not whole/],
     ['half a team', product((start, thread) => start(thread.like(0)), 64), 1, /not whole teams/],
     [
       "a workgroup's prefetch out of bounds",

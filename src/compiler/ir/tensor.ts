@@ -1,7 +1,7 @@
 /**
  * Instructions for tensor cores, on the devices whose capabilities offer them.
  *
- * Their operands are f16 *panels* in workgroup memory: 64 lines of 64 elements, with the outer axis (rows of A, columns
+ * In f64 their operands are *fragments*, which a subgroup holds in registers. In f16 they are *panels* in workgroup memory: 64 lines of 64 elements, with the outer axis (rows of A, columns
  * of B) either along the lines or across them. A factor is panels side by side, 64 deep. Within a line, the runs of 8
  * elements are permuted by the line's number, so that reading down a panel meets every bank of the memory.
  */
@@ -37,18 +37,43 @@ export const SUM_PLACES = {
 };
 
 /**
- * Copies and products go on in the background. Until it has been awaited, a copy's target holds nothing, and a
+ * A fragment is 8 × 8, and each thread of a subgroup holds two of its elements. Thread 4g + t has those at outer place
+ * g and depths t and t + 4 of a factor, and those in row g and columns 2t and 2t + 1 of the sums.
+ */
+export const FRAGMENT = 8;
+export type Fragment<T = Operand> = readonly [T, T];
+
+/**
+ * `multiplyFragments` is sums[i][j] += a[i]·b[j], in f64, fused and in any order. All of a subgroup take part, and `a`
+ * has an even number of fragments.
+ */
+export interface FragmentProduct {
+  readonly action: 'multiplyFragments';
+  readonly sums: readonly (readonly Fragment<Register>[])[];
+  readonly a: readonly Fragment[];
+  readonly b: readonly Fragment[];
+}
+
+/**
+ * Copies and products of panels go on in the background. Until it has been awaited, a copy's target holds nothing, and a
  * product's panels must not change nor its sums be touched, except by the next product.
  *
- * - `startCopy` moves one aligned run from a buffer to workgroup memory, or zeros if `condition` is false. The
- *   source is aligned even then.
+ * - `startCopy` moves an aligned run of `count` elements (4, 8 or 16 bytes) from a buffer to workgroup memory, or zeros
+ *   if `condition` is false. The source is aligned even then.
  * - `commitCopies` makes one batch of the thread's copies since the last, even of none.
  * - `startProduct` is sums += A·B, in f32, rounded as the card likes. A team's threads name the same panels.
  * - `awaitCopies` and `awaitProducts` wait for all but the thread's `pending` latest batches or products.
  * - The whole workgroup reaches each `startProduct` and `awaitProducts` together.
  */
 export type TensorInstruction = { readonly op: 'tensor' } & (
-  | { readonly action: 'startCopy'; readonly source: Place; readonly target: Place; readonly condition: Operand }
+  | {
+      readonly action: 'startCopy';
+      readonly source: Place;
+      readonly target: Place;
+      readonly count: number;
+      readonly condition: Operand;
+    }
+  | FragmentProduct
   | { readonly action: 'commitCopies' }
   | { readonly action: 'startProduct'; readonly sums: readonly Register[]; readonly a: Panels; readonly b: Panels }
   | { readonly action: 'awaitCopies' | 'awaitProducts'; readonly pending: number }

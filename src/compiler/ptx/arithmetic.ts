@@ -54,6 +54,22 @@ function opcodeOf(fn: Fn, type: Primitive, from: Primitive): string {
   }
 }
 
+/** ptxas would divide in full, in some twenty instructions, even by a constant. */
+function printShiftedDivision(
+  code: Assembly,
+  fn: 'div' | 'rem',
+  result: Register,
+  dividend: Operand,
+  divisor: number,
+): void {
+  const [target, x] = [code.operand(result), code.register(dividend)];
+  // A shift rounds down, so a negative number is first moved up by divisor − 1.
+  const bias = (): string => code.define('r', 'and.b32', code.define('r', 'shr.s32', x, 31), divisor - 1);
+  const biased = result.type === 'i32' ? code.define('r', 'add.s32', x, bias()) : x;
+  if (fn === 'div') code.emit(`shr.${SUFFIX[result.type]}`, target, biased, 31 - Math.clz32(divisor));
+  else code.emit('sub.s32', target, x, code.define('r', 'and.b32', biased, -divisor));
+}
+
 export function printCompute(code: Assembly, fn: Fn, result: Register, args: readonly Operand[]): void {
   const { type } = result;
   const target = code.operand(result);
@@ -61,6 +77,11 @@ export function printCompute(code: Assembly, fn: Fn, result: Register, args: rea
     return code.emit('mov.b32', target, code.words(args[0])[fn === 'highWord' ? 1 : 0]);
   }
   if (fn === 'fromWords') return code.emit('mov.b64', target, braces(args.map((arg) => code.register(arg)).reverse()));
+
+  if ((fn === 'div' || fn === 'rem') && !isFloat(type) && args[1].kind === 'constant') {
+    const { value } = args[1];
+    if (value > 0 && (value & (value - 1)) === 0) return printShiftedDivision(code, fn, result, args[0], value);
+  }
 
   const operands = args.map((arg) => code.operand(arg));
   if (fn === 'select') {

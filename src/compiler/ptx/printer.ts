@@ -59,7 +59,10 @@ class Printer {
     sharedSymbol: string,
   ) {
     this.addresses = new Addresses(this.code, program);
-    this.tensor = new TensorPrinter(this.code, this.addresses, architecture === HOPPER);
+    const hasPanels = [...instructionsOf(program.body)].some(
+      (one) => one.op === 'tensor' && one.action === 'startProduct',
+    );
+    this.tensor = new TensorPrinter(this.code, this.addresses, architecture === HOPPER, hasPanels);
     this.declareRegions(program, sharedSymbol);
     this.loadParams(program);
     if (program.groupSize === undefined) this.findItem();

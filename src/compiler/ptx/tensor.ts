@@ -1,6 +1,7 @@
-/** The tensor instructions: on Hopper by `wgmma`, which reads panels itself, and elsewhere by `ldmatrix` and `mma`. */
+/** The tensor instructions. Hopper multiplies panels by `wgmma`, which reads them itself; other cards by `ldmatrix` and `mma`. */
 import { sequence } from '../../core/shape.js';
-import { PANEL, PANEL_SIDE, type Panels, type TensorInstruction } from '../ir/tensor.js';
+import { STORED_BYTES } from '../ir/program.js';
+import { type FragmentProduct, PANEL, PANEL_SIDE, type Panels, type TensorInstruction } from '../ir/tensor.js';
 import type { Addresses } from './addresses.js';
 import { type Assembly, braces } from './assembly.js';
 
@@ -20,27 +21,50 @@ export class TensorPrinter {
     private readonly code: Assembly,
     private readonly addresses: Addresses,
     private readonly isHopper: boolean,
+    private readonly hasPanels: boolean,
   ) {}
 
   print(instruction: TensorInstruction): void {
     const { code, addresses, isHopper } = this;
     switch (instruction.action) {
       case 'startCopy': {
-        const { source, target, condition } = instruction;
-        const bytes = code.define('r', 'selp.u32', RUN_BYTES, 0, code.operand(condition));
-        return code.emit('cp.async.cg.shared.global', addresses.of(target)(), addresses.of(source)(), RUN_BYTES, bytes);
+        const { source, target, count, condition } = instruction;
+        const bytes = count * STORED_BYTES[source.region.stored];
+        const read = code.define('r', 'selp.u32', bytes, 0, code.operand(condition));
+        // Only the longest runs may bypass the first-level cache.
+        const opcode = `cp.async.${bytes === RUN_BYTES ? 'cg' : 'ca'}.shared.global`;
+        return code.emit(opcode, addresses.of(target)(), addresses.of(source)(), bytes, read);
       }
       case 'commitCopies':
         return code.emit('cp.async.commit_group');
       case 'awaitCopies':
         code.emit('cp.async.wait_group', instruction.pending);
         // wgmma reads by another path, which sees ordinary writes only after this fence.
-        if (isHopper) code.emit('fence.proxy.async.shared::cta');
+        if (isHopper && this.hasPanels) code.emit('fence.proxy.async.shared::cta');
         return;
+      case 'multiplyFragments':
+        return this.multiplyFragments(instruction);
       case 'startProduct':
         return isHopper ? this.byWarpgroup(instruction) : this.byWarps(instruction);
       case 'awaitProducts':
         if (isHopper) code.emit('wgmma.wait_group.sync.aligned', instruction.pending);
+    }
+  }
+
+  /** Hopper reaches its full rate only with 16 rows at once, which Ampere lacks. */
+  private multiplyFragments({ sums, a, b }: FragmentProduct): void {
+    const { code } = this;
+    const [left, right] = [a, b].map((factor) => factor.map((pair) => pair.map((one) => code.register(one))));
+    const [rows, depths] = this.isHopper ? [[0, 1], [[0, 1]]] : [[0], [[0], [1]]];
+    const opcode = `mma.sync.aligned.${this.isHopper ? 'm16n8k8' : 'm8n8k4'}.row.col.f64.f64.f64.f64`;
+    for (const halves of depths) {
+      for (let i = 0; i < a.length; i += rows.length) {
+        const fromA = braces(halves.flatMap((half) => rows.map((row) => left[i + row][half])));
+        right.forEach((fromB, j) => {
+          const own = braces(rows.flatMap((row) => sums[i + row][j].map((sum) => code.operand(sum))));
+          code.emit(opcode, own, fromA, braces(halves.map((half) => fromB[half])), own);
+        });
+      }
     }
   }
 

@@ -7,7 +7,7 @@ import { evaluate, printBlock, printInstruction, printParams } from '../../compi
 import { SUBGROUP } from '../../compiler/builder/workgroup.js';
 import type { Clock } from './clock.js';
 import type { Shadow } from './shadow.js';
-import { Background, isForTeam, printPanelKey, printTensor } from './tensor.js';
+import { Background, fragmentTerms, isForTeam, printFragmentProduct, printPanelKey, printTensor } from './tensor.js';
 
 /** An instruction at which threads wait for each other. */
 export type Meeting = Extract<Instruction, { op: 'barrier' | 'shuffle' | 'ballot' | 'tensor' }>;
@@ -17,6 +17,9 @@ export interface Exchange {
   readonly sent: Float64Array;
   readonly wanted: Int32Array;
   readonly received: Float64Array;
+  /** Each thread's fragments as it brings them, and as they stood when its subgroup last met. */
+  readonly shown: number[][];
+  readonly held: number[][];
 }
 
 /** A workgroup or private array. */
@@ -69,7 +72,10 @@ function printAccess(step: Extract<Instruction, { op: 'load' | 'store' | 'atomic
 
 function printMeeting(step: Meeting, number: number): string {
   if (step.op === 'barrier') return `yield ${number};`;
-  if (step.op === 'tensor') return `sent[thread] = ${printPanelKey(step)}; yield ${number}; ${printTensor(step)}`;
+  if (step.op === 'tensor') {
+    if (step.action === 'multiplyFragments') return printFragmentProduct(step, `yield ${number};`);
+    return `sent[thread] = ${printPanelKey(step)}; yield ${number}; ${printTensor(step)}`;
+  }
   const send =
     step.op === 'ballot'
       ? `sent[thread] = +${printOperand(step.condition)};`
@@ -93,7 +99,9 @@ export function printChecked(original: Program, clock: Clock, exchange: Exchange
       case 'ballot':
         return printMeeting(step, meetings.push(step) - 1);
       case 'tensor':
-        return isForTeam(step) ? printMeeting(step, meetings.push(step) - 1) : printTensor(step);
+        return step.action === 'multiplyFragments' || isForTeam(step)
+          ? printMeeting(step, meetings.push(step) - 1)
+          : printTensor(step);
       case 'prefetch':
         // A card runs those of workgroup kernels, and PTX does not say that a wild one is harmless.
         if (program.groupSize === undefined) return undefined;
@@ -120,5 +128,5 @@ export function printChecked(original: Program, clock: Clock, exchange: Exchange
       ${declared.replaceAll('const ', '')}
       return ${program.name}_;
     };`;
-  return { meetings, bind: evaluate(source, { clock, Background, ...exchange }) };
+  return { meetings, bind: evaluate(source, { clock, Background, fragmentTerms, ...exchange }) };
 }

@@ -33,6 +33,8 @@ export class Simulation {
       sent: new Float64Array(threads),
       wanted: new Int32Array(threads),
       received: new Float64Array(threads),
+      shown: [],
+      held: [],
     };
     this.printed = printChecked(program, this.clock, this.exchange);
     const common = program.regions.map((region) => this.makeScratch(region));
@@ -120,9 +122,16 @@ export class Simulation {
       if (stop === ENDED) return stop;
       const meeting = this.printed.meetings[stop];
       if (meeting.op === 'shuffle' || meeting.op === 'ballot') this.trade(meeting, first);
+      else if (meeting.op === 'tensor' && meeting.action === 'multiplyFragments') this.holdFragments(first, last);
       else if (meeting.op === 'barrier' && meeting.scope === 'subgroup') clock.passBarrier(meeting.global, subgroup);
       else return stop;
     }
+  }
+
+  private holdFragments(first: number, last: number): void {
+    const { shown, held } = this.exchange;
+    if (last - first + 1 < SUBGROUP) this.clock.fail('multiplies fragments in a subgroup that is not whole');
+    for (let index = first; index <= last; index++) held[index] = shown[index];
   }
 
   private trade(meeting: Extract<Meeting, { op: 'shuffle' | 'ballot' }>, first: number): void {

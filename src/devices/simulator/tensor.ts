@@ -2,12 +2,14 @@
  * The tensor instructions, checked. Background work touches its memory both when it starts and when it is awaited, so
  * whatever disturbs it between the two is a race, and whatever uses its result early gets NaN or a stale sum.
  */
+import type { HostArray } from '../../core/dtype.js';
 import { fromHalf } from '../../core/half.js';
 import { sequence } from '../../core/shape.js';
+import { SUBGROUP } from '../../compiler/builder/workgroup.js';
 import type { Place } from '../../compiler/ir/program.js';
 import {
+  type FragmentProduct,
   PANEL,
-  PANEL_RUN,
   PANEL_SIDE,
   type Panels,
   placeInPanel,
@@ -18,15 +20,15 @@ import {
 import { printOperand } from '../../compiler/js/expressions.js';
 import type { Shadow } from './shadow.js';
 
-type Where = readonly [data: Uint16Array, shadow: Shadow, index: number];
+type Where = readonly [data: HostArray, shadow: Shadow, index: number];
 type Factor = readonly [...Where, extent: number, linesAlongDepth: boolean];
 
 const HALF_NAN = 0x7e00;
 
 function storeRun([data, shadow, index]: Where, run: ArrayLike<number>): void {
-  shadow.reach('writes', index, PANEL_RUN, true);
+  shadow.reach('writes', index, run.length, true);
   data.set(run, index);
-  for (let k = 0; k < PANEL_RUN; k++) shadow.stored(index + k, false);
+  for (let k = 0; k < run.length; k++) shadow.stored(index + k, false);
 }
 
 /** Every element is needed by the team, and each thread answers for an equal share of them. */
@@ -52,11 +54,11 @@ export class Background {
   private readonly batches: (() => void)[][] = [];
   private readonly products: (() => void)[] = [];
 
-  startCopy([data, shadow, index]: Where, target: Where, condition: boolean): void {
-    shadow.checkAlignment('copies from', index, PANEL_RUN);
-    if (condition) shadow.load(index, PANEL_RUN, true);
-    const run = condition ? data.slice(index, index + PANEL_RUN) : new Uint16Array(PANEL_RUN);
-    storeRun(target, new Uint16Array(PANEL_RUN).fill(HALF_NAN));
+  startCopy([data, shadow, index]: Where, target: Where, count: number, condition: boolean): void {
+    shadow.checkAlignment('copies from', index, count);
+    if (condition) shadow.load(index, count, true);
+    const run = condition ? data.slice(index, index + count) : Array<number>(count).fill(0);
+    storeRun(target, Array<number>(count).fill(data instanceof Uint16Array ? HALF_NAN : NaN));
     this.uncommitted.push(() => storeRun(target, run));
   }
 
@@ -87,6 +89,34 @@ export class Background {
   }
 }
 
+/** What a thread adds to its sums, in their order. `held` has each thread's elements of A's fragments, and then of B's. */
+export function fragmentTerms(held: readonly (readonly number[])[], thread: number, fragmentsOfA: number): number[] {
+  const [first, seat] = [thread - (thread % SUBGROUP), thread % SUBGROUP];
+  const [row, column] = [seat >> 2, 2 * (seat & 3)];
+  const terms: number[] = [];
+  for (let i = 0; i < fragmentsOfA; i++) {
+    for (let j = fragmentsOfA; 2 * j < held[thread].length; j++) {
+      for (let outer = column; outer < column + 2; outer++) {
+        let sum = 0;
+        for (let t = 0; t < 4; t++) {
+          const a = held[first + 4 * row + t];
+          const b = held[first + 4 * outer + t];
+          sum += a[2 * i] * b[2 * j] + a[2 * i + 1] * b[2 * j + 1];
+        }
+        terms.push(sum);
+      }
+    }
+  }
+  return terms;
+}
+
+/** The threads of a subgroup show their fragments, `meet`, and then each works out its own sums. */
+export function printFragmentProduct({ sums, a, b }: FragmentProduct, meet: string): string {
+  const additions = sums.flat(2).map(({ id }, k) => `v${id} += terms[${k}];`);
+  return `shown[thread] = [${[...a, ...b].flat().map(printOperand).join(', ')}]; ${meet}
+    { const terms = fragmentTerms(held, thread, ${a.length}); ${additions.join('')} }`;
+}
+
 const printWhere = ({ region, index }: Place): string => `m${region.id}, s${region.id}, ${printOperand(index)}`;
 const printFactor = (panels: Panels): string => `[${printWhere(panels)}, ${panels.extent}, ${panels.linesAlongDepth}]`;
 
@@ -102,11 +132,16 @@ export function printPanelKey(step: TensorInstruction): string {
 }
 
 /** A call on the thread's variable `background`. */
-export function printTensor(step: TensorInstruction): string {
+export function printTensor(step: Exclude<TensorInstruction, FragmentProduct>): string {
   const call = (...args: unknown[]): string => `(background ??= new Background()).${step.action}(${args.join(', ')});`;
   switch (step.action) {
     case 'startCopy':
-      return call(`[${printWhere(step.source)}]`, `[${printWhere(step.target)}]`, printOperand(step.condition));
+      return call(
+        `[${printWhere(step.source)}]`,
+        `[${printWhere(step.target)}]`,
+        step.count,
+        printOperand(step.condition),
+      );
     case 'commitCopies':
       return call();
     case 'startProduct': {

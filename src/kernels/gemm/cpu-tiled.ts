@@ -1,8 +1,8 @@
 /**
  * C = A·B on a CPU, after Goto and van de Geijn. An item takes a block of C. For each slice of the depth it packs the
- * block's part of A and of B into scratch that fits the second-level cache, and multiplies them by tiles that fit the
- * registers. Each slice is summed by itself and then added to the earlier ones, which keeps rounding small, and the sizes
- * of blocks do not change the result.
+ * block's part of A, and then B's a band of columns at a time. A band stays in the second-level cache while each few rows
+ * of A, in the first, are multiplied by it in tiles that fit the registers. Each slice is summed by itself and then added
+ * to the earlier ones, which keeps rounding small, and the sizes of blocks do not change the result.
  */
 import {
   assemble,
@@ -15,12 +15,13 @@ import {
   output,
   type Value,
   variable,
+  when,
   workerIndex,
 } from '../../compiler/language.js';
 import { bytesOf, partsOf, realOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { inSteps } from './cpu-vector.js';
-import { countTiles, type Form, formOf, multiplyAdds, type Problem, type SumType } from './problem.js';
+import { batchSize, countTiles, type Form, formOf, multiplyAdds, type Problem, type SumType } from './problem.js';
 import { type FactorView, type Product, products } from './product.js';
 import type { Method } from './split.js';
 
@@ -28,16 +29,39 @@ import type { Method } from './split.js';
 const TILE_VECTORS = 6;
 const VECTOR_BYTES = 64;
 
-/** The most rows and vectors across a block, and vectors' worth of depth in a slice: about 200 KiB for each of three. */
-const BLOCK = { rows: 192, vectors: 16, depth: 16 };
+const SLICE_DEPTH = 256;
 
-/** Blocks below which the depth is split, and the shortest part of it. */
+/** Vectors across a band, which is then 192 KiB. */
+const BAND_VECTORS = 12;
+
+/** The longest side of a block, and one that is too short to cut. Each element packed is used about so many times. */
+const [BLOCK_SIDE, SHORTEST_SIDE] = [768, 48];
+
+/** Blocks are cut smaller while waiting for the last of them would stretch the time by more than this factor. */
+const MOST_IDLE = 1.07;
+
+/** Steps in depth that the innermost loop takes at once. A's rows are packed by turns, so many elements of each. */
+const STRIDE = 4;
+
+/** How many lines ahead packing asks for memory. Lines are too short for the processor to foresee. */
+const LINES_AHEAD = 4;
+
+/** The side of a block that is worth a task, the tasks below which the depth is split, and the shortest part of it. */
+const TASK_SIDE = 192;
 const ENOUGH_TASKS = 16;
 const SHORTEST_SPAN = 2048;
 
-function tileOf(type: SumType): { rows: number; lanes: number; depth: number } {
-  const lanes = VECTOR_BYTES / bytesOf(realOf(type));
-  return { rows: TILE_VECTORS / partsOf(type), lanes, depth: (BLOCK.depth * lanes) / partsOf(type) };
+interface Tile {
+  readonly rows: number;
+  readonly lanes: number;
+  readonly depth: number;
+  /** Columns in a band. */
+  readonly band: number;
+}
+
+function tileOf(type: SumType): Tile {
+  const [lanes, parts] = [VECTOR_BYTES / bytesOf(realOf(type)), partsOf(type)];
+  return { rows: TILE_VECTORS / parts, lanes, depth: SLICE_DEPTH / parts, band: BAND_VECTORS * lanes };
 }
 
 /** An array in scratch. Real parts and imaginary parts are kept apart, so that vectors of either need no shuffle. */
@@ -58,8 +82,12 @@ class Packed {
     return assemble(this.type, (part) => this.scratch.vectorAt(this.place(index, part).add(offset), lanes));
   }
 
-  store(index: Expr, value: Value): void {
-    value.parts.forEach((numbers, part) => this.scratch.store(this.place(index, part), numbers));
+  store(index: Expr, value: Value, offset = 0): void {
+    value.parts.forEach((numbers, part) => this.scratch.store(this.place(index, part).add(offset), numbers));
+  }
+
+  prefetch(index: Expr): void {
+    for (const part of sequence(partsOf(this.type))) this.scratch.prefetch(this.place(index, part));
   }
 
   private place(index: Expr, part: number): Expr {
@@ -69,7 +97,8 @@ class Packed {
 
 interface Packing {
   readonly target: Packed;
-  readonly placeOf: (outer: Expr, p: Expr) => Expr;
+  /** An element's place is the sum of these, for its two coordinates. */
+  readonly placeOf: readonly [(outer: Expr) => Expr, (p: Expr) => Expr];
   /** The piece of the factor, as (outer, depth). Zeros fill its outer axis up to a whole number of tiles. */
   readonly corner: readonly [Expr, Expr];
   readonly size: readonly [Expr, Expr];
@@ -84,100 +113,154 @@ function packPiece(
   { target, placeOf, corner, size, tile, lanes }: Packing,
 ): void {
   const [lines, length] = factor.orient(size);
-  forRange(0, lines, (line) =>
-    inSteps(length, lanes, (along, width) => {
-      const [outer, p] = factor.orient([line, along]);
-      target.store(placeOf(outer, p), factor.at(corner[0].add(outer), corner[1].add(p), width));
-    }),
-  );
+  const [placeOfLine, placeAlong] = factor.orient(placeOf);
+  const inFactor = (line: Expr, along: Expr): [Expr, Expr] => {
+    const [outer, p] = factor.orient([line, along]);
+    return [corner[0].add(outer), corner[1].add(p)];
+  };
+  forRange(0, lines, (line) => {
+    const ask = (along: Expr): void =>
+      factor.source.prefetch(factor.indexOf(...inFactor(line.add(LINES_AHEAD), along)));
+    forRange(0, length, ask, VECTOR_BYTES / bytesOf(product.form.factorType));
+    const start = placeOfLine(line);
+    inSteps(length, lanes, (along, width) =>
+      target.store(start.add(placeAlong(along)), factor.at(...inFactor(line, along), width)),
+    );
+  });
   forRange(size[0], size[0].ceilDiv(tile).mul(tile), (outer) =>
-    forRange(0, size[1], (p) => target.store(placeOf(outer, p), product.zero())),
+    forRange(0, size[1], (p) => target.store(placeOf[0](outer).add(placeOf[1](p)), product.zero())),
   );
+}
+
+/** Where an axis puts `index`, if it is cut into pieces of `size` that lie `between` apart, with elements `within` apart. */
+function inPieces(size: number, between: Expr | number, within = 1): (index: Expr) => Expr {
+  return (index) => {
+    const piece = index.to('u32').div(size).to('i32');
+    return piece.mul(between).add(index.sub(piece.mul(size)).mul(within));
+  };
 }
 
 const blockedProduct = memo((form: Form) => {
   const type = form.sumType;
-  const { rows: tileRows, lanes, depth: sliceDepth } = tileOf(type);
-  const params = { problem: products(form), scratch: output(realOf(type)), share: int, rows: int, columns: int };
-  return kernel('blockedProduct', params, ({ problem, scratch, share, rows, columns }, item) => {
+  const { rows: tileRows, lanes, depth: sliceDepth, band } = tileOf(type);
+  const run = lanes / partsOf(type);
+  const sizes = { share: int, rows: int, columns: int, packedDepth: int };
+  const params = { problem: products(form), scratch: output(realOf(type)), ...sizes };
+  return kernel('blockedProduct', params, ({ problem, scratch, share, rows, columns, packedDepth }, item) => {
     const { product, top, left } = problem.tile(item, rows, columns);
     const [height, width] = [problem.m.sub(top).min(rows), problem.n.sub(left).min(columns)];
-    const sums = new Packed(type, scratch, workerIndex().mul(share), rows.mul(columns));
-    const b = new Packed(type, scratch, sums.end, columns.mul(sliceDepth));
-    const a = new Packed(type, scratch, b.end, rows.mul(sliceDepth));
-    // A is packed by rows; B and the sums by strips, one vector wide.
-    const inA = (i: Expr, p: Expr): Expr => i.mul(sliceDepth).add(p);
-    const inStrips = (length: Expr | number) => (j: Expr, along: Expr) =>
-      j
-        .and(-lanes)
-        .mul(length)
-        .add(along.mul(lanes))
-        .add(j.and(lanes - 1));
-    const [inB, inSums] = [inStrips(sliceDepth), inStrips(rows)];
-    const forTiles = (body: (tileRows: Expr[], j: Expr) => void): void => {
-      const rowsFrom = (i: Expr): Expr[] => sequence(tileRows).map((row) => i.add(row));
-      forRange(0, width, (j) => forRange(0, height, (i) => body(rowsFrom(i), j), tileRows), lanes);
-    };
+    // Each of the three is laid out in the order that it is read. With one slice, no sums wait for the next.
+    const keepsSums = product.depth.gt(sliceDepth);
+    const b = new Packed(type, scratch, workerIndex().mul(share), columns.min(band).mul(packedDepth));
+    const a = new Packed(type, scratch, b.end, rows.mul(packedDepth));
+    const sums = new Packed(type, scratch, a.end, keepsSums.select(rows.mul(columns), columns.mul(tileRows)));
+    const inA = [inPieces(tileRows, packedDepth.mul(tileRows), STRIDE), inPieces(STRIDE, tileRows * STRIDE)] as const;
+    const inB = [inPieces(lanes, packedDepth.mul(lanes)), (p: Expr) => p.mul(lanes)] as const;
+    const inSums = inPieces(lanes, tileRows * lanes);
 
-    const multiplySlice = (from: Expr): void => {
+    /** One slice's sums for the tile at row i of the block and column j of the band. */
+    function multiplyTile(i: Expr, j: Expr, depth: Expr): Value[] {
+      const running = sequence(tileRows).map(() => variable(product.zero(lanes)));
+      const [inRows, inStrip] = [variable(i.mul(packedDepth)), variable(j.mul(packedDepth))];
+      inSteps(depth, STRIDE, (_, steps) => {
+        const [fromA, fromB] = [inRows.get(), inStrip.get()];
+        for (const p of sequence(steps)) {
+          const row = b.at(fromB, lanes, p * lanes);
+          running.forEach((sum, r) => sum.set(row.mulAdd(a.at(fromA, 1, r * STRIDE + p), sum)));
+        }
+        inRows.set(fromA.add(steps === STRIDE ? tileRows * STRIDE : 1));
+        inStrip.set(fromB.add(steps * lanes));
+      });
+      return running;
+    }
+
+    function multiplyBand(from: Expr, depth: Expr, first: Expr): void {
+      const count = width.sub(first).min(band);
+      packPiece(product, product.b, {
+        target: b,
+        placeOf: inB,
+        corner: [left.add(first), from],
+        size: [count, depth],
+        tile: lanes,
+        lanes: form.bAlongDepth ? 1 : run,
+      });
+      const multiplyRows = (i: Expr): void => {
+        const start = keepsSums.select(first.mul(rows).add(i.mul(columns.sub(first).min(band))), 0);
+        const addTile = (j: Expr): void => {
+          const place = start.add(j.mul(tileRows));
+          for (const r of sequence(tileRows)) sums.prefetch(place.add(r * lanes));
+          const terms = multiplyTile(i, j, depth);
+          when(
+            from.eq(0),
+            () => terms.forEach((term, r) => sums.store(place, term, r * lanes)),
+            () => terms.forEach((term, r) => sums.store(place, sums.at(place, lanes, r * lanes).add(term), r * lanes)),
+          );
+        };
+        forRange(0, count, addTile, lanes);
+        const finishRow = (r: Expr): void =>
+          inSteps(count, run, (j, length) =>
+            product.storeInside({
+              row: top.add(i).add(r),
+              column: left.add(first).add(j),
+              sums: sums.at(start.add(r.mul(lanes)).add(inSums(j)), length),
+            }),
+          );
+        when(from.add(depth).eq(product.depth), () => forRange(0, height.sub(i).min(tileRows), finishRow));
+      };
+      forRange(0, height, multiplyRows, tileRows);
+    }
+
+    function multiplySlice(from: Expr): void {
       const depth = product.depth.sub(from).min(sliceDepth);
-      const run = lanes / partsOf(type);
       packPiece(product, product.a, {
         target: a,
         placeOf: inA,
         corner: [top, from],
         size: [height, depth],
         tile: tileRows,
-        lanes: form.aAlongDepth ? run : 1,
+        lanes: form.aAlongDepth ? STRIDE : 1,
       });
-      packPiece(product, product.b, {
-        target: b,
-        placeOf: inB,
-        corner: [left, from],
-        size: [width, depth],
-        tile: lanes,
-        lanes: form.bAlongDepth ? 1 : run,
-      });
-      forTiles((tile, j) => {
-        const running = tile.map(() => variable(product.zero(lanes)));
-        forRange(0, depth, (p) => {
-          const [row, first] = [b.at(inB(j, p), lanes), inA(tile[0], p)];
-          running.forEach((sum, i) => sum.set(row.mulAdd(a.at(first, 1, i * sliceDepth), sum)));
-        });
-        tile.forEach((i, row) => sums.store(inSums(j, i), sums.at(inSums(j, i), lanes).add(running[row])));
-      });
-    };
+      forRange(0, width, (first) => multiplyBand(from, depth, first), band);
+    }
 
-    forTiles((tile, j) => tile.forEach((i) => sums.store(inSums(j, i), product.zero(lanes))));
-    forRange(0, product.depth, multiplySlice, sliceDepth);
-    forRange(0, height, (i) =>
-      forRange(0, width, (j) => product.store(top.add(i), left.add(j), sums.at(inSums(j, i), 1))),
-    );
+    // An empty sum has a result too.
+    forRange(0, product.depth.max(1), multiplySlice, sliceDepth);
   });
 });
 
-/** The size of each of the fewest equal blocks that are at most `most`, as a multiple of `unit`. */
-function blockSize(extent: number, most: number, unit: number): number {
-  return Math.ceil(extent / Math.ceil(extent / most) / unit) * unit;
+const roundUp = (size: number, unit: number): number => Math.ceil(size / unit) * unit;
+
+/** The rows and columns of equal blocks: as few as give each worker the same number, or else several. */
+function blockOf(problem: Problem, tile: Tile, workers: number): [rows: number, columns: number] {
+  const { m, n } = problem;
+  let [down, across] = [Math.ceil(m / BLOCK_SIDE), Math.ceil(n / BLOCK_SIDE)];
+  const isUneven = (blocks: number): boolean => roundUp(blocks, workers) > MOST_IDLE * blocks;
+  while (isUneven(batchSize(problem) * down * across) && Math.max(m / down, n / across) > SHORTEST_SIDE) {
+    if (m / down >= n / across) down++;
+    else across++;
+  }
+  return [roundUp(m / down, tile.rows), roundUp(n / across, tile.lanes)];
 }
 
 export function cpuTiledMethod(problem: Problem): Method {
   const { sumType } = formOf(problem);
   const tile = tileOf(sumType);
-  const columns = blockSize(problem.n, (BLOCK.vectors * tile.lanes) / partsOf(sumType), tile.lanes);
   return {
-    tasks: countTiles(problem, BLOCK.rows, columns),
+    tasks: countTiles(problem, TASK_SIDE, TASK_SIDE),
     enoughTasks: ENOUGH_TASKS,
     shortestSpan: SHORTEST_SPAN,
     longestSpan: tile.depth ** 2,
     run(job, whole) {
       const { workers } = job.capabilities;
-      const blocksDown = Math.ceil(workers / countTiles(whole, whole.m, columns));
-      const rows = blockSize(whole.m, Math.min(BLOCK.rows, Math.ceil(whole.m / blocksDown)), tile.rows);
-      const numbers = (rows * columns + (rows + columns) * tile.depth) * partsOf(sumType);
-      const share = Math.ceil(numbers / tile.lanes) * tile.lanes;
+      const [rows, columns] = blockOf(whole, tile, workers);
+      const packedDepth = Math.min(roundUp(whole.span, STRIDE), tile.depth);
+      const sums = (whole.span > tile.depth ? rows : tile.rows) * columns;
+      const share = roundUp(
+        (sums + (rows + Math.min(columns, tile.band)) * packedDepth) * partsOf(sumType),
+        tile.lanes,
+      );
       const scratch = job.alloc(realOf(sumType), workers * share);
-      const args = { problem: whole, scratch, share, rows, columns };
+      const args = { problem: whole, scratch, share, rows, columns, packedDepth };
       job.run(blockedProduct(formOf(whole)), countTiles(whole, rows, columns), args, multiplyAdds(whole));
       job.free(scratch);
     },

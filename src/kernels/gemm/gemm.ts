@@ -10,6 +10,7 @@ import { PLUS_TIMES, type Semiring } from '../semiring.js';
 import { withAlignedLines } from './align.js';
 import { cpuTiledMethod } from './cpu-tiled.js';
 import { cpuVectorMethod } from './cpu-vector.js';
+import { gpuFragmentMethod } from './gpu-fragments.js';
 import { gpuTensorMethod } from './gpu-tensor.js';
 import { gpuTiledMethod } from './gpu-tiled.js';
 import { gpuVectorMethod } from './gpu-vector.js';
@@ -91,6 +92,7 @@ export function runProducts(job: Job, problem: Problem, ring: Semiring = PLUS_TI
   if (tensorCores && a.buffer.type === 'f16' && isWorthPadding) {
     return multiplyBy(job, withAlignedLines(job, problem), gpuTensorMethod);
   }
+  if (tensorCores && a.buffer.type === 'f64') return multiplyBy(job, problem, gpuFragmentMethod);
   multiplyBy(job, problem, job.onGpu ? gpuTiledMethod : cpuTiledMethod);
 }
 

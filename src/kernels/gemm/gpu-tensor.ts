@@ -1,11 +1,6 @@
-/**
- * C = A·B in f16 on tensor cores, summed in f32. Slices of A and B, 64 deep, pass through a ring of stages in shared
- * memory: some are on their way in while an earlier one is multiplied.
- */
+/** C = A·B in f16 on tensor cores, summed in f32. */
 import {
-  constant,
   type Expr,
-  forRange,
   groupKernel,
   memo,
   pack,
@@ -15,27 +10,43 @@ import {
   PanelStore,
   TEAM,
   TeamSums,
-  variable,
+  unpack,
+  type Workgroup,
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { countTiles, type Form, formOf, hasAlignedResult, occupies, type Problem } from './problem.js';
-import { type FactorView, products } from './product.js';
+import { type FactorView, products, type Run } from './product.js';
+import { forSlices, type Ring } from './ring.js';
 import type { Method } from './split.js';
 
-interface TensorTiling {
+interface TensorTiling extends Required<Ring> {
   /** A workgroup's tile of C. Its teams share the rows. */
   readonly rows: number;
   readonly columns: number;
   readonly teams: number;
-  readonly stages: number;
-  /** Products that may still be running when the next starts. Each holds a stage. */
-  readonly overlap: number;
+  readonly residents: number;
 }
 
 /** The large tile reads least for its arithmetic. The small one fits any card, and spreads a small product wider. */
-const LARGE: TensorTiling = { rows: 128, columns: 256, teams: 2, stages: 4, overlap: 1 };
-const SMALL: TensorTiling = { rows: 128, columns: 128, teams: 1, stages: 3, overlap: 0 };
+const LARGE: TensorTiling = {
+  rows: 128,
+  columns: 256,
+  teams: 2,
+  residents: 1,
+  depth: PANEL_SIDE,
+  stages: 4,
+  overlap: 1,
+};
+const SMALL: TensorTiling = {
+  rows: 128,
+  columns: 128,
+  teams: 1,
+  residents: 2,
+  depth: PANEL_SIDE,
+  stages: 3,
+  overlap: 0,
+};
 
 /** Rows of tiles that are scheduled together. */
 const BAND = 8;
@@ -44,60 +55,83 @@ const RUNS_A_LINE = PANEL_SIDE / PANEL_RUN;
 
 const panelsOf = ({ rows, columns, stages }: TensorTiling): number => (stages * (rows + columns)) / PANEL_SIDE;
 
-const tensorProduct = memo((form: Form, tiling: TensorTiling, aligned: boolean) => {
-  const { rows, columns, teams, stages, overlap } = tiling;
-  return groupKernel('tensorProduct', teams * TEAM, { problem: products(form) }, ({ problem }, group) => {
-    const { product, top, left } = problem.tile(group.index, rows, columns, BAND);
-    const { thread } = group;
-    const store = new PanelStore(panelsOf(tiling));
-    const sums = new TeamSums(rows / teams, columns);
-    const teamTop = thread.div(TEAM).mul(rows / teams);
-    const panelsIn = (stage: Expr): Expr[] =>
-      [0, rows / PANEL_SIDE].map((k) => stage.mul(panelsOf(tiling) / stages).add(k));
+/** C's rows are aligned for runs of `width`. */
+const tensorProduct = memo((form: Form, tiling: TensorTiling, width: number) => {
+  const { rows, columns, teams, stages, overlap, residents } = tiling;
+  return groupKernel(
+    'tensorProduct',
+    { size: teams * TEAM, residents },
+    { problem: products(form) },
+    ({ problem }, group) => {
+      // The assembler learns from a shuffle that a subgroup shares a value, and keeps it where products can name it at once.
+      const uniform = (value: Expr): Expr => group.shuffle('index', value, 0);
+      const { product, top, left } = problem.tile(group.index, rows, columns, BAND);
+      const { thread } = group;
+      const store = new PanelStore(panelsOf(tiling));
+      const sums = new TeamSums(rows / teams, columns);
+      const teamTop = uniform(thread.div(TEAM)).mul(rows / teams);
+      const panelsIn = (stage: Expr): Expr[] =>
+        [0, rows / PANEL_SIDE].map((k) => stage.mul(panelsOf(tiling) / stages).add(k));
 
-    function copyFactor(factor: FactorView, corner: Expr, extent: number, from: Expr, firstPanel: Expr): void {
-      const [ownLine, run] = [thread.shr(Math.log2(RUNS_A_LINE)), thread.and(RUNS_A_LINE - 1)];
-      const [outer, p] = factor.orient([ownLine, run.mul(PANEL_RUN)]);
-      for (let line = 0; line < extent; line += group.size / RUNS_A_LINE) {
-        const [down, deeper] = factor.orient([line % PANEL_SIDE, 0]);
-        const place = [corner.add(outer).add(line - (line % PANEL_SIDE) + down), from.add(p).add(deeper)] as const;
-        const target = firstPanel.mul(PANEL_SIDE).add(ownLine).add(line);
-        store.startCopy(target, run, factor.source, factor.indexOf(...place), factor.contains(...place));
+      function copyFactor(factor: FactorView, corner: Expr, extent: number, from: Expr, firstPanel: Expr): void {
+        const [ownLine, run] = [thread.shr(Math.log2(RUNS_A_LINE)), thread.and(RUNS_A_LINE - 1)];
+        const [outer, p] = factor.orient([ownLine, run.mul(PANEL_RUN)]);
+        for (let line = 0; line < extent; line += group.size / RUNS_A_LINE) {
+          const [down, deeper] = factor.orient([line % PANEL_SIDE, 0]);
+          const place = [corner.add(outer).add(line - (line % PANEL_SIDE) + down), from.add(p).add(deeper)] as const;
+          const target = firstPanel.mul(PANEL_SIDE).add(ownLine).add(line);
+          store.startCopy(target, run, factor.source, factor.indexOf(...place), factor.contains(...place));
+        }
       }
-    }
 
-    function copySlice(from: Expr, stage: Expr): void {
-      const [a, b] = panelsIn(stage);
-      copyFactor(product.a, top, rows, from, a);
-      copyFactor(product.b, left, columns, from, b);
-      store.commitCopies();
-    }
+      function copy(from: Expr, stage: Expr): void {
+        const [a, b] = panelsIn(stage);
+        copyFactor(product.a, top, rows, from, a);
+        copyFactor(product.b, left, columns, from, b);
+      }
 
-    const ahead = stages - 1 - overlap;
-    for (const slice of sequence(ahead)) copySlice(constant('i32', slice * PANEL_SIDE), constant('i32', slice));
-    const [current, incoming] = [variable(0), variable(ahead)];
-    const multiplySlice = (from: Expr): void => {
-      store.awaitCopies(ahead - 1);
-      group.barrier();
-      const [a, b] = panelsIn(current);
-      sums.startProduct(
-        store,
-        { first: a.add(teamTop.div(PANEL_SIDE)), linesAlongDepth: product.a.linesAlongDepth },
-        { first: b, linesAlongDepth: product.b.linesAlongDepth },
-      );
-      copySlice(from.add(ahead * PANEL_SIDE), incoming);
-      sums.awaitProducts(overlap);
-      for (const stage of [current, incoming]) stage.set(stage.eq(stages - 1).select(0, stage.add(1)));
-    };
-    forRange(0, product.depth, multiplySlice, PANEL_SIDE);
-    sums.awaitProducts(0);
-    store.awaitCopies(0);
+      forSlices(group, product.depth, tiling, copy, (stage, refill) => {
+        const [a, b] = panelsIn(stage);
+        sums.startProduct(
+          store,
+          { first: a.add(teamTop.div(PANEL_SIDE)), linesAlongDepth: product.a.linesAlongDepth },
+          { first: b, linesAlongDepth: product.b.linesAlongDepth },
+        );
+        refill();
+        sums.awaitProducts(overlap);
+      });
+      sums.awaitProducts(0);
 
-    sums.forEachPair(thread, (row, column, pair) =>
-      product.store(top.add(teamTop).add(row), left.add(column), pack(pair), aligned),
-    );
-  });
+      const firstRow = top.add(teamTop);
+      let runs: Run[] = sums.mapPairs(thread, (i, j, pair) => ({
+        row: firstRow.add(i),
+        column: left.add(j),
+        sums: pack(pair),
+      }));
+      for (let length = 2; length < width; length *= 2) runs = joinRuns(group, runs, length / 2);
+      product.storeRuns(runs, width > 1);
+    },
+  );
 });
+
+/**
+ * Half as many runs, twice as long, so that stores fill whole sectors of memory. Threads `distance` apart hold
+ * neighbouring runs, and a thread's runs lie in two rows by turns. Of each two in a row, it completes one, and gives the
+ * other away.
+ */
+function joinRuns(group: Workgroup, runs: readonly Run[], distance: number): Run[] {
+  const isRight = group.thread.and(distance).ne(0);
+  return sequence(runs.length / 2).map((k) => {
+    const [first, second] = [0, 2].map((step) => runs[2 * k - (k % 2) + step]);
+    const given = unpack(isRight.select(first.sums, second.sums));
+    const taken = pack(given.map((sum) => group.shuffle('xor', sum, distance)));
+    return {
+      row: first.row,
+      column: isRight.select(second.column.sub(taken.lanes), first.column),
+      sums: pack([isRight.select(taken, first.sums), isRight.select(second.sums, taken)].flatMap(unpack)),
+    };
+  });
+}
 
 /** For a problem with aligned lines. */
 export function gpuTensorMethod(problem: Problem, { groupBytes, workers }: Capabilities): Method {
@@ -108,7 +142,9 @@ export function gpuTensorMethod(problem: Problem, { groupBytes, workers }: Capab
     tasks: groups(problem),
     enoughTasks: workers,
     shortestSpan: 1024,
-    run: (job, whole) =>
-      job.run(tensorProduct(formOf(whole), tiling, hasAlignedResult(whole, 2)), groups(whole), { problem: whole }),
+    run(job, whole) {
+      const width = [PANEL_RUN, 2].find((length) => hasAlignedResult(whole, length)) ?? 1;
+      job.run(tensorProduct(formOf(whole), tiling, width), groups(whole), { problem: whole });
+    },
   };
 }

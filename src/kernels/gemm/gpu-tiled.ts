@@ -138,7 +138,11 @@ const tiledProduct = memo((form: Form, side: number, slice: (typeof SLICES)[numb
       for (const p of sequence(slice.depth)) {
         const column = rowRuns.flatMap((run) => a.read(half, run, p, lanes));
         const row = columnRuns.flatMap((run) => b.read(half, run, p, lanes));
-        sums.forEach((line, i) => line.forEach((sum, j) => sum.set(column[i].mulAdd(row[j], sum))));
+        // Down one column and up the next, so that each step shares an operand with the last, and needs one fetch less.
+        for (const j of sequence(owned)) {
+          for (const i of j % 2 ? sequence(owned).reverse() : sequence(owned))
+            sums[i][j].set(column[i].mulAdd(row[j], sums[i][j]));
+        }
       }
       half.set(half.xor(1));
       for (const put of puts) put(half);
@@ -147,9 +151,12 @@ const tiledProduct = memo((form: Form, side: number, slice: (typeof SLICES)[numb
 
     sums.forEach((line, i) => {
       const row = top.add(rowRuns[Math.floor(i / lanes)]).add(i % lanes);
-      columnRuns.forEach((run, j) =>
-        product.store(row, left.add(run), pack<Value>(line.slice(j * lanes, (j + 1) * lanes)), aligned),
-      );
+      const runs = columnRuns.map((run, j) => ({
+        row,
+        column: left.add(run),
+        sums: pack<Value>(line.slice(j * lanes, (j + 1) * lanes)),
+      }));
+      product.storeRuns(runs, aligned);
     });
   }),
 );

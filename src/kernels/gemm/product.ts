@@ -21,7 +21,7 @@ import {
   view,
   when,
 } from '../../compiler/language.js';
-import { computeOf } from '../../core/dtype.js';
+import { bytesOf, computeOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { scaled } from '../semiring.js';
 import type { Form, Problem, SumType } from './problem.js';
@@ -83,6 +83,16 @@ type Fields = Record<'m' | 'n' | 'k' | 'span', Param<Expr>> &
     batch: Param<Record<'size' | 'a' | 'b' | 'c' | 'depth', Expr>[]>;
   };
 
+/** The sums of C's elements from (row, column) on. A run of several needs C's rows to be contiguous. */
+export interface Run {
+  readonly row: Expr;
+  readonly column: Expr;
+  readonly sums: Value;
+}
+
+/** How much of C a GPU's thread asks for before it waits. More would not fit in its registers beside the sums. */
+const BYTES_IN_FLIGHT = 128;
+
 /** One product of the batch. */
 export class Product {
   readonly a: FactorView;
@@ -128,27 +138,45 @@ export class Product {
     return (value) => value.mul(weight);
   }
 
-  /**
-   * Finishes the elements of C from (row, column) on, given their sums, and drops any that lie outside it. Say if
-   * C's rows are `aligned` for so many.
-   */
-  store(row: Expr, column: Expr | number, sums: Value, aligned = sums.lanes === 1): void {
-    const { m, n, c } = this.args;
-    const first = row.like(column);
-    if (!aligned) return unpack(sums).forEach((sum, lane) => this.store(row, first.add(lane), sum));
-    when(row.lt(m).and(first.lt(n)), () => {
-      const across = sums.lanes === 1 ? first.mul(c.columnStride) : first;
-      this.update(this.resultStart.add(row.mul(c.rowStride)).add(across), sums);
-    });
+  /** Finishes one element of C, given its sum, unless it lies outside C. */
+  store(row: Expr, column: Expr | number, sum: Value): void {
+    this.storeRuns([{ row, column: row.like(column), sums: sum }], true);
   }
 
-  private update(index: Expr, sums: Value): void {
+  /** Finishes a run that lies wholly inside C, at any alignment. */
+  storeInside(run: Run): void {
+    this.update([run], false, (_, act) => act());
+  }
+
+  /** Finishes runs, and drops the elements that lie outside C. Say if C's rows are `aligned` for runs so long. */
+  storeRuns(runs: readonly Run[], aligned: boolean): void {
+    const { m, n } = this.args;
+    const pieces = aligned
+      ? runs
+      : runs.flatMap(({ row, column, sums }) =>
+          unpack(sums).map((sum, lane) => ({ row, column: column.add(lane), sums: sum })),
+        );
+    const together = Math.ceil(BYTES_IN_FLIGHT / (pieces[0].sums.lanes * bytesOf(this.form.sumType)));
+    for (let first = 0; first < pieces.length; first += together) {
+      const some = pieces.slice(first, first + together);
+      const inside = some.map(({ row, column }) => row.lt(m).and(column.lt(n)));
+      this.update(some, true, (k, act) => when(inside[k], act));
+    }
+  }
+
+  /** All the loads come before any store, so that they wait for memory together. */
+  private update(runs: readonly Run[], aligned: boolean, ifInside: (k: number, act: () => void) => void): void {
     const { c, alpha, beta } = this.args;
-    const { resultType } = this.form;
-    const result = variable(scaled(alpha, cast(sums, resultType)));
-    const old = (): Value => c.buffer.vectorAt(index, sums.lanes, { aligned: true });
-    when(beta.ne(0), () => result.set(result.add(scaled(beta, old()))));
-    c.buffer.store(index, result.get(), { aligned: true });
+    const places = runs.map(({ row, column, sums }) =>
+      this.resultStart.add(row.mul(c.rowStride)).add(sums.lanes === 1 ? column.mul(c.columnStride) : column),
+    );
+    const results = runs.map(({ sums }) => variable(scaled(alpha, cast(sums, this.form.resultType))));
+    when(beta.ne(0), () => {
+      const olds = results.map((result) => variable(result.like(0)));
+      olds.forEach((old, k) => ifInside(k, () => old.set(c.buffer.vectorAt(places[k], old.lanes, { aligned }))));
+      results.forEach((result, k) => result.set(result.add(scaled(beta, olds[k]))));
+    });
+    results.forEach((result, k) => ifInside(k, () => c.buffer.store(places[k], result.get(), { aligned })));
   }
 }
 
