@@ -5,9 +5,7 @@ import { DeviceBuffer } from './buffer.js';
 
 type Argument = DeviceBuffer | number;
 
-function checkedArgument(kernel: string, { name, param, element, path, part }: Slot, values: unknown): Argument {
-  let arg = values;
-  for (let k = 0; k < path.length; k++) arg = (arg as Record<string | number, unknown>)[path[k]];
+function checkedArgument(kernel: string, { name, param, element, part }: Slot, arg: unknown): Argument {
   if (param.kind === 'region') {
     if (arg instanceof DeviceBuffer && arg.type === element && arg.allocation.alive) return arg;
     throw new TypeError(`kernel ${kernel}: ${name} must be a live buffer of ${element}`);
@@ -27,18 +25,15 @@ export function bindArguments<Arguments>(
   values: Arguments,
   scalars?: readonly Scalar[],
 ): Argument[] {
-  const { slots } = kernel;
-  const args = new Array<Argument>(slots.length);
-  for (let k = 0; k < slots.length; k++)
-    args[k] = checkedArgument(kernel.name, slots[k], slots[k].isOfCall ? scalars : values);
-  for (let k = 0; k < args.length; k++) {
-    const { name, param } = slots[k];
-    if (param.kind !== 'region' || !param.written) continue;
+  const { name, slots, slotReader } = kernel;
+  const args = slotReader.read(values, scalars) as Argument[];
+  for (let k = 0; k < slots.length; k++) args[k] = checkedArgument(name, slots[k], args[k]);
+  const { buffers, written } = slotReader;
+  for (const k of written) {
     const { block } = args[k] as DeviceBuffer;
-    for (let other = 0; other < args.length; other++) {
-      const arg = args[other];
-      if (other === k || typeof arg === 'number' || arg.block !== block) continue;
-      throw new TypeError(`kernel ${kernel.name}: ${name} is written, and is also ${slots[other].name}`);
+    for (const other of buffers) {
+      if (other === k || (args[other] as DeviceBuffer).block !== block) continue;
+      throw new TypeError(`kernel ${name}: ${slots[k].name} is written, and is also ${slots[other].name}`);
     }
   }
   return args;

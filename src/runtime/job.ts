@@ -27,7 +27,7 @@ export function checkSupported(operation: string, device: Backend, type: Element
 export class Job {
   /** While it is set, commands go to it, and not to the device. */
   recording: Recorder | undefined;
-  private readonly owned: Resource[] = [];
+  private owned: Resource[] = [];
   /** The recording that `atOnce` has set aside. */
   private interrupted: Recorder | undefined;
   private companion: Job | undefined;
@@ -189,10 +189,7 @@ export class Job {
     if (this.interrupted) for (const arg of args) if (typeof arg !== 'number') this.checkComputed(arg);
     const launch = { operation: this.operation, program: kernel.program, count, args, work };
     if (!this.recording) return this.device.launch(launch, this.stream);
-    const written = args.flatMap((arg, k) => {
-      const { param } = kernel.slots[k];
-      return param.kind === 'region' && param.written ? [(arg as DeviceBuffer).allocation] : [];
-    });
+    const written = kernel.slotReader.written.map((k) => (args[k] as DeviceBuffer).allocation);
     const { device } = this;
     this.recording.add(() => device.launch(launch), args, written);
   }
@@ -239,7 +236,8 @@ export class Job {
   }
 
   end(): void {
-    releaseAll(this.owned.splice(0));
+    releaseAll(this.owned);
+    this.owned = [];
     this.companion?.end();
   }
 

@@ -3,6 +3,7 @@ import { builtin } from './control.js';
 import type { Expr } from './expr.js';
 import { type ArgumentsOf, type BoundOf, type Params, type Slot, struct } from './params.js';
 import { Recorder, recording } from './recorder.js';
+import { SlotReader } from './slot-reader.js';
 import { Workgroup } from './workgroup.js';
 
 /** A workgroup's threads, and how many workgroups should fit on a multiprocessor: fewer may use more registers. */
@@ -14,6 +15,7 @@ interface GroupShape {
 interface Built {
   readonly program: Program;
   readonly slots: readonly Slot[];
+  readonly slotReader: SlotReader;
   readonly mayOverflow: boolean;
 }
 
@@ -31,20 +33,23 @@ export class Kernel<Arguments = never> {
   ) {}
 
   get program(): Program {
-    return this.build().program;
+    return (this.built ?? this.build()).program;
   }
 
   get slots(): readonly Slot[] {
-    return this.build().slots;
+    return (this.built ?? this.build()).slots;
+  }
+
+  get slotReader(): SlotReader {
+    return (this.built ?? this.build()).slotReader;
   }
 
   /** Whether it calls `refuseOverflow`, and so takes an argument named `overflowFlag`. */
   get mayOverflow(): boolean {
-    return this.build().mayOverflow;
+    return (this.built ?? this.build()).mayOverflow;
   }
 
   private build(): Built {
-    if (this.built) return this.built;
     const { name } = this;
     const { size: groupSize, residents } = this.group ?? {};
     const recorder = new Recorder(name, groupSize);
@@ -60,7 +65,7 @@ export class Kernel<Arguments = never> {
       slots.push({ name: 'overflowFlag', param: flag, element: 'i32', path: ['overflowFlag'], part: undefined });
     const params = slots.map((slot) => slot.param);
     const program = { name, groupSize, residents, params, regions: recorder.regions, body, ids: recorder.ids };
-    return (this.built = { program, slots, mayOverflow: flag !== undefined });
+    return (this.built = { program, slots, slotReader: new SlotReader(slots), mayOverflow: flag !== undefined });
   }
 }
 

@@ -31,11 +31,18 @@ export function tracedOnce<B extends Build>(build: B): B {
 
 const dtypeOf = ({ buffer }: WalkOperand): DType => (buffer?.type ?? 'i32') as DType;
 
-function traceAfresh(job: Job, operands: readonly WalkOperand[], build: Build): Traced {
+function traceAfresh(job: Job, dtypes: readonly DType[], build: Build): Traced {
   const tracer = new Tracer(job.operation, job.device.defaultDType);
-  const built = build(...operands.map((operand, slot) => tracer.operand(slot, dtypeOf(operand))));
+  const built = build(...dtypes.map((dtype, slot) => tracer.operand(slot, dtype)));
   const formulas = (Array.isArray(built) ? built : [built]).map((piece) => tracer.formulaOf(piece));
   return { formulas, scalars: tracer.scalars };
+}
+
+/** The formulas of a function whose operands have these dtypes. */
+export function traceTypes(job: Job, dtypes: readonly DType[], build: Build): Traced {
+  let place = kept.get(build)?.at(job.device.defaultDType);
+  for (const dtype of dtypes) place = place?.at(dtype);
+  return place ? (place.value ??= traceAfresh(job, dtypes, build)) : traceAfresh(job, dtypes, build);
 }
 
 export function trace(
@@ -44,11 +51,7 @@ export function trace(
   operands: readonly WalkOperand[],
   build: Build,
 ): { domain: Domain; formulas: Formula[] } {
-  let place = kept.get(build)?.at(job.device.defaultDType);
-  for (const operand of operands) place = place?.at(dtypeOf(operand));
-  const { formulas, scalars } = place
-    ? (place.value ??= traceAfresh(job, operands, build))
-    : traceAfresh(job, operands, build);
+  const { formulas, scalars } = traceTypes(job, operands.map(dtypeOf), build);
   return { domain: { shape, operands, scalars }, formulas };
 }
 

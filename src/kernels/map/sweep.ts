@@ -6,6 +6,7 @@
 import {
   type ArgumentsOf,
   type BoundOf,
+  cast,
   type Expr,
   forRange,
   groupKernel,
@@ -32,9 +33,9 @@ import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { groupScan } from '../primitives/collective.js';
 import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from '../reduce/totals.js';
-import { castTo, type Formula } from './formula.js';
+import { castTo, emit, type Formula, type TypedScalar } from './formula.js';
 import { walkWithin } from './bindings.js';
-import { type Domain, kernelFor, type WalkOperand, type Walk, type WalkParam } from './walk.js';
+import { type Domain, kernelFor, scalarsParam, type WalkOperand, type Walk, type WalkParam } from './walk.js';
 import type { Cursor, Walker } from './walker.js';
 
 /** A formula, and where its values go. An operand may share the buffer only if it has the same strides. */
@@ -43,11 +44,19 @@ export interface Store extends WalkOperand {
   readonly buffer: DeviceBuffer<DType>;
 }
 
+/** A function of a row's totals, which are its operands. */
+export interface Outcome {
+  readonly formula: Formula;
+  readonly scalars: readonly TypedScalar[];
+}
+
 /** Totals, and where they go: from `offset` on in `out`, which may also be read by the sweep. */
 export interface RowTotals extends Totals {
   readonly rows: number;
   readonly out: DeviceBuffer<DType>;
   readonly offset?: number;
+  /** If given, `out` gets this one value for each row, in place of its totals. */
+  readonly outcome?: Outcome;
   /** Takes the `count` totals of each tile, in place of their being added up into `out`. */
   readonly finish?: (job: Job, partials: DeviceBuffer<DType>, tiles: number, count: number) => void;
 }
@@ -72,6 +81,7 @@ const MOST_SINGLE_STEPS = 32;
 type SweepParams = {
   walker: WalkParam;
   out: Param<Memory<Value>, DeviceBuffer | undefined>;
+  scalars: ReturnType<typeof scalarsParam>;
 } & Record<'offset' | 'length' | 'tile' | 'tiles', typeof int>;
 
 interface Variant {
@@ -79,6 +89,7 @@ interface Variant {
   readonly lanes: number;
   readonly stores: number;
   readonly sum: Accumulator;
+  readonly outcome: Formula | undefined;
 }
 
 /** The positions of a tile. Its number is its row's times `tiles`, plus its place in the row. */
@@ -109,10 +120,19 @@ function visitor(
   };
 }
 
+function storeTotals({ sum, outcome }: Variant, args: BoundOf<SweepParams>, number: Expr, totals: Value[]): void {
+  const { out, offset, scalars } = args;
+  if (!outcome) return sum.store(out, number, totals, offset);
+  const [value] = emit([outcome], ({ kind, slot }) =>
+    kind === 'operand' ? cast(totals[slot], sum.type) : kind === 'scalar' ? scalars[slot] : undefined,
+  );
+  out.store(number.add(offset), value);
+}
+
 function cpuSweep(variant: Variant): Kernel<ArgumentsOf<SweepParams>> {
   const { params, lanes, sum } = variant;
   return kernel(sum.count > 0 ? 'total' : 'map', params, (args, number) => {
-    const { walker, out, offset } = args;
+    const { walker } = args;
     const [begin, end] = rangeOf(args, number);
     const { visit, total, wide } = visitor(variant, walker);
     const position = variable(begin);
@@ -127,14 +147,14 @@ function cpuSweep(variant: Variant): Kernel<ArgumentsOf<SweepParams>> {
         position.set(position.add(run));
       },
     );
-    if (sum.count > 0) sum.store(out, number, total(), offset);
+    if (sum.count > 0) storeTotals(variant, args, number, total());
   });
 }
 
 function gpuSweep(variant: Variant, { subgroups }: Capabilities): Kernel<ArgumentsOf<SweepParams>> {
   const { params, lanes, sum } = variant;
   return groupKernel(sum.count > 0 ? 'total' : 'map', GROUP, params, (args, group) => {
-    const { walker, out, offset, length } = args;
+    const { walker, length } = args;
     const { visit, total } = visitor(variant, walker);
     const visitFrom = (position: Expr, end: Expr): void =>
       when(
@@ -157,7 +177,7 @@ function gpuSweep(variant: Variant, { subgroups }: Capabilities): Kernel<Argumen
     }
     forRange(next, end, (position) => visitFrom(position, end), stride);
     const all = groupScan(group, { subgroups }, total(), sum.identity, sum.combine).total;
-    when(group.thread.eq(0), () => sum.store(out, group.index, all, offset));
+    when(group.thread.eq(0), () => storeTotals(variant, args, group.index, all));
   });
 }
 
@@ -200,6 +220,8 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const partials =
     totals && (tiles > 1 || isRead) ? job.alloc(typeOfTotals(totals), rows * tiles * totalled.length) : undefined;
   const out = partials ?? totals?.out;
+  const outcome = partials ? undefined : totals?.outcome;
+  const scalars = outcome?.scalars ?? [];
 
   const cost = formulas.reduce((most, formula) => Math.max(most, formula.cost), 1);
   const streaming = !job.onGpu && !totals && cost === 1 && suitsStreaming(walk, lanes);
@@ -208,19 +230,21 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const type: ElementType = out?.type ?? 'i32';
   // A tile of one axis is one loop, which sums in blocks. With more axes it may be many short runs.
   const isInRuns = !job.onGpu && walk.args.shape.length > 1;
-  const program = kernelFor(['sweep', schedule, subgroups, lanes, streaming, monoid, type], walk, formulas, () => {
+  const program = kernelFor(['sweep', schedule, subgroups, lanes, streaming, monoid, type, outcome?.formula], walk, formulas, () => {
     const walker = walk.param(formulas, { aligned: job.onGpu || streaming, streaming });
-    const params = { walker, out: output(type), offset: int, length: int, tile: int, tiles: int } as SweepParams;
+    const sizes = { offset: int, length: int, tile: int, tiles: int };
+    const params = { walker, out: output(type), scalars: scalarsParam(scalars), ...sizes } as SweepParams;
     const variant = {
       params,
       lanes,
       stores: stores.length,
+      outcome: outcome?.formula,
       sum: new Accumulator({ monoid, formulas: totalled }, isInRuns),
     };
     return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
   });
   const offset = partials ? 0 : (totals?.offset ?? 0);
-  job.run(program, rows * tiles, { walker: walk.args, out, offset, length, tile, tiles }, size * cost);
+  job.run(program, rows * tiles, { walker: walk.args, out, scalars, offset, length, tile, tiles }, size * cost);
 
   if (totals?.finish) return totals.finish(job, partials ?? totals.out, tiles, totalled.length);
   if (!totals || !partials) return;
@@ -231,6 +255,7 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
     rows,
     out: totals.out,
     offset: totals.offset,
+    outcome: totals.outcome,
   });
   job.free(partials);
 }

@@ -46,43 +46,69 @@ export interface WalkArguments {
   readonly buffers: readonly DeviceBuffer[];
   readonly shape: Shape;
   readonly operands: readonly { strides: readonly number[]; offset: number; missing: Scalar }[];
-  readonly scalars: readonly Scalar[];
+  readonly scalars: readonly TypedScalar[];
 }
 
 export type WalkParam = Param<Walker, WalkArguments>;
 
+/** An operand's route, and the numbers that a launch passes for it. It holds no buffer, so a kernel may keep it. */
+interface Placed extends Route {
+  pace: Pace;
+  strides: readonly number[];
+  readonly offset: number;
+  readonly missing: Scalar;
+}
+
+function placed(buffers: DeviceBuffer[], { buffer, through, strides, offset = 0, missing }: WalkOperand): Placed {
+  return {
+    buffer: placeAmong(buffers, buffer),
+    through: placeAmong(buffers, through),
+    pace: 'any',
+    guarded: missing !== undefined,
+    strides,
+    offset,
+    missing: missing ?? 0,
+  };
+}
+
+/** The parameter for the values of a formula's scalars. */
+export function scalarsParam(scalars: readonly TypedScalar[]): Param<Value[], readonly TypedScalar[]> {
+  return list(scalars.map(({ dtype }) => view(struct({ value: scalar(dtype) }), ({ value }): Value => value)));
+}
+
 /** A domain, prepared for a launch. `targets` are written, and follow the operands in every list. */
 export class Walk {
   readonly args: WalkArguments;
-  private readonly routes: Route[];
+  private readonly routes: Placed[];
   private readonly written: number;
 
   constructor(
     private readonly domain: Domain,
     targets: readonly WalkOperand[] = [],
   ) {
-    const all = targets.length === 0 ? domain.operands : [...domain.operands, ...targets];
-    const { shape, strides } = collapse(domain.shape, all);
     const buffers: DeviceBuffer[] = [];
     for (const target of targets) placeAmong(buffers, target.buffer);
     this.written = buffers.length;
-    this.routes = all.map(({ buffer, through, missing }, k) => ({
-      buffer: placeAmong(buffers, buffer),
-      through: placeAmong(buffers, through),
-      pace: paceOf(strides[k]),
-      guarded: missing !== undefined,
-    }));
-    const operands = all.map(({ offset = 0, missing = 0 }, k) => ({ strides: strides[k], offset, missing }));
-    this.args = { buffers, shape, operands, scalars: domain.scalars.map(({ value }) => value) };
+    const { operands } = domain;
+    const routes = (this.routes = new Array<Placed>(operands.length + targets.length));
+    for (let k = 0; k < routes.length; k++)
+      routes[k] = placed(buffers, k < operands.length ? operands[k] : targets[k - operands.length]);
+    const shape = collapse(domain.shape, routes);
+    for (const route of routes) route.pace = paceOf(route.strides);
+    this.args = { buffers, shape, operands: routes, scalars: domain.scalars };
   }
 
   /** Goes on from `start` by all that a kernel's code depends on: walks that end at one place can share a kernel. */
   placeFrom<T>(start: Trie<T>): Trie<T> {
     const { routes, args } = this;
     let place = start.at(args.shape.length).at(this.written).at(routes.length);
-    for (const { buffer, through, pace, guarded } of routes) place = place.at(buffer).at(through).at(pace).at(guarded);
+    for (const { buffer, through, pace, guarded } of routes) {
+      place = place.at(buffer).at(pace);
+      // No other key is a bool, so a walk without these two cannot be taken for one with them.
+      if (through >= 0 || guarded) place = place.at(guarded).at(through);
+    }
     for (const { type } of args.buffers) place = place.at(type);
-    for (const { dtype } of this.domain.scalars) place = place.at(dtype);
+    for (const { dtype } of args.scalars) place = place.at(dtype);
     return place;
   }
 
@@ -118,7 +144,7 @@ export class Walk {
       ),
       shape: perAxis,
       operands: list(routes.map((route) => struct({ strides: perAxis, offset: int, missing: scalar(missing(route)) }))),
-      scalars: list<Value, Scalar>(this.domain.scalars.map(({ dtype }) => scalar(dtype))),
+      scalars: scalarsParam(this.domain.scalars),
     });
     return view(fields, walkerFor(routes, formulas, manner)) as WalkParam;
   }
@@ -140,9 +166,12 @@ function walkerFor(routes: readonly Route[], formulas: readonly Formula[], manne
   return (bound) => new Walker(bound, routes, formulas, manner);
 }
 
-/** Drops axes of length 1, and joins neighbours that every operand steps through as one. At least one axis is left. */
-function collapse(sizes: Shape, operands: readonly WalkOperand[]): { shape: Shape; strides: (readonly number[])[] } {
-  if (sizes.length === 1 && sizes[0] !== 1) return { shape: sizes, strides: operands.map((one) => one.strides) };
+/**
+ * Drops axes of length 1, and joins neighbours that every operand steps through as one. At least one axis is left. It
+ * gives the operands their new strides, and returns the shape.
+ */
+function collapse(sizes: Shape, operands: readonly Placed[]): Shape {
+  if (sizes.length === 1 && sizes[0] !== 1) return sizes;
   const shape: number[] = [];
   const strides = operands.map((): number[] => []);
   sizes.forEach((size, axis) => {
@@ -152,7 +181,8 @@ function collapse(sizes: Shape, operands: readonly WalkOperand[]): { shape: Shap
     shape[place] = joins ? shape[place] * size : size;
     operands.forEach((one, k) => (strides[k][place] = one.strides[axis]));
   });
-  return shape.length > 0 ? { shape, strides } : { shape: [1], strides: operands.map(() => [1]) };
+  operands.forEach((one, k) => (one.strides = shape.length > 0 ? strides[k] : [1]));
+  return shape.length > 0 ? shape : [1];
 }
 
 function paceOf(strides: readonly number[]): Pace {
@@ -168,7 +198,7 @@ const kernels = new Trie<Kernel>();
  * It is kept for good, so its body must not close over the walk or any buffer.
  */
 export function kernelFor<K extends Kernel>(
-  variant: readonly (string | number | boolean)[],
+  variant: readonly unknown[],
   walk: Walk,
   formulas: readonly Formula[],
   make: () => K,

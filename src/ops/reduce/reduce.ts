@@ -12,7 +12,7 @@ import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job } from '../../runtime/job.js';
 import { andThen, type Body } from '../../runtime/perform.js';
-import { denseGroups, type Split } from './groups.js';
+import { denseGroups, splitOf } from './groups.js';
 import { type Grouped, groupEntries, SparseGroups } from './sparse-groups.js';
 import { follow, type Recipe, type Statistic } from './statistics.js';
 
@@ -50,13 +50,10 @@ export function reduce(
   staysSparse = false,
 ): Tensor {
   const { device } = array;
-  const all = sequence(array.shape.length);
-  const named = axesOf(operation, all.length, options);
-  const split: Split = {
-    kept: all.filter((axis) => !named.includes(axis)),
-    reduced: all.filter((axis) => named.includes(axis)),
-  };
-  const axes = options?.keepDims ? all : split.kept;
+  const rank = array.shape.length;
+  const named = axesOf(operation, rank, options);
+  const split = splitOf(rank, named.reduce((mask, axis) => mask | (1 << axis), 0));
+  const axes = options?.keepDims ? sequence(rank) : split.kept;
   const shape = axes.map((axis) => (named.includes(axis) ? 1 : array.shape[axis]));
   const sizes = split.reduced.map((axis) => array.shape[axis]);
   const fill = array.kind === 'sparse' ? array.fill : undefined;

@@ -3,6 +3,7 @@ import type { Sparse } from '../../arrays/array.js';
 import { cooOf, entriesIn, reordered } from '../../arrays/convert.js';
 import { bytesOf, computeOf, type DType } from '../../core/dtype.js';
 import { MAX_AXIS } from '../../core/limits.js';
+import { memo } from '../../core/memo.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
 import { sameList, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { filled } from '../../kernels/dense/fill.js';
@@ -22,7 +23,7 @@ import { cutSegments, type SegmentCuts, tileFor, totalSegments } from '../../ker
 import { type Monoid, totalsAsOperands, typeOfTotals } from '../../kernels/reduce/totals.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import type { Groups, OfElement, PerGroup, Split } from './groups.js';
+import { type Finish, finished, type Groups, type OfElement, type PerGroup, type Split } from './groups.js';
 
 /** Stored values in `count` groups: in the runs that `ptr` marks, or in `bins`, or with neither, all in one. */
 export interface Grouped {
@@ -66,7 +67,8 @@ export class SparseGroups implements Groups {
     this.keys = grouped.bins?.keys;
   }
 
-  totals(monoid: Monoid, given: readonly PerGroup[], terms: OfElement<Term[]>): PerGroup[] {
+  totals(monoid: Monoid, given: readonly PerGroup[], terms: OfElement<Term[]>, finish?: Finish): PerGroup[] {
+    if (finish) return [finished(this.job, this.count, this.totals(monoid, given, terms), finish)];
     const totals = this.totalStored(monoid, [inOrder(this.grouped.values), ...this.byEntry(given)], terms);
     if ((monoid === 'sum' || monoid === 'wholeSum') && given.length === 0 && isZero(this.fill)) return totals;
     return totals.map((total, k) =>
@@ -169,6 +171,9 @@ export interface Arrangement extends Split {
   readonly onlyStored: boolean;
 }
 
+/** What a pattern keeps its cuts for tiles of some size under. */
+const cutsKey = memo((tile: number) => ({ tile }));
+
 /** The entries of a matrix that is stored by rows or by columns, in groups along one of its axes. */
 function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrangement): Steps<Grouped> {
   const count = array.shape[axis];
@@ -180,7 +185,7 @@ function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrang
   const { values, ptr, idx, nnz } = csr;
   // Most statistics keep one total, in the array's own precision.
   const tile = tileFor(job, bytesOf(computeOf(array.dtype)));
-  const cuts = yield* pattern.derive(job, `segment cuts ${tile}`, () => cutSegments(job, ptr, nnz, tile));
+  const cuts = yield* pattern.derive(job, cutsKey(tile), () => cutSegments(job, ptr, nnz, tile));
   return { values, count, ptr, cuts, within: [idx] };
 }
 

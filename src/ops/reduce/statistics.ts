@@ -4,14 +4,12 @@ import { LimitError, ShapeError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import { memo } from '../../core/memo.js';
 import { isZero, type Scalar } from '../../core/scalar.js';
-import { trace, tracedOnce } from '../../kernels/map/compute.js';
-import { castTo } from '../../kernels/map/formula.js';
+import { tracedOnce } from '../../kernels/map/compute.js';
 import { refuseMarked } from '../../kernels/map/overflow.js';
-import { tabulate } from '../../kernels/map/sweep.js';
 import { apply, type Term, where } from '../../kernels/map/term.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { Groups, PerGroup } from './groups.js';
+import { finished, type Groups, type PerGroup } from './groups.js';
 import { indexType } from './sparse-groups.js';
 
 /** What is known of a reduction before it runs. */
@@ -30,19 +28,19 @@ export interface Recipe {
   readonly dtype: DType;
   /** Whether it uses `firstIndex`. */
   readonly ordered?: boolean;
-  /** The values that the result is made from, and the formula that makes it: by default, the first of them. */
-  run(groups: Groups, job: Job): [values: PerGroup[], finish?: (...values: Term[]) => Term];
+  /** Each group's result is the first of these, though perhaps not yet in `dtype`. */
+  run(groups: Groups, job: Job): PerGroup[];
 }
 
 /** Checks a subject, and says how to reduce it. */
 export type Statistic = (subject: Subject) => Recipe;
 
 export function follow(job: Job, recipe: Recipe, groups: Groups): DeviceBuffer<DType> {
-  const [values, finish] = recipe.run(groups, job);
-  const [{ buffer, strides }] = values;
-  if (!finish && buffer?.type === recipe.dtype && strides[0] === 1) return buffer as DeviceBuffer<DType>;
-  const { domain, formulas } = trace(job, [groups.count], values, finish ?? ((first) => first));
-  return tabulate(job, domain, castTo(formulas[0], recipe.dtype));
+  const { dtype } = recipe;
+  const [value] = recipe.run(groups, job);
+  const isReady = value.buffer?.type === dtype && value.strides[0] === 1;
+  const result = isReady ? value : finished(job, groups.count, [value], { dtype, build: (same) => same });
+  return result.buffer as DeviceBuffer<DType>;
 }
 
 const isExact = (dtype: DType): boolean => dtype === 'bool' || dtype === 'i32';
@@ -72,7 +70,7 @@ export function sumIn(dtype: DType, mayOverflow: boolean): Recipe {
     run(groups, job) {
       const [total] = groups.totals(mayOverflow ? 'wholeSum' : 'sum', [], (x) => [x.astype(computeOf(dtype))]);
       if (mayOverflow) refuseMarked(job, total.buffer as DeviceBuffer<DType>);
-      return [[total]];
+      return [total];
     },
   };
 }
@@ -87,16 +85,17 @@ export const sum: Statistic = (subject) => {
 export const countNonzero: Statistic = (subject) => {
   if (countsImplicit(subject)) checkExact(subject, 'a count');
   const dtype = countsImplicit(subject) ? indexType(subject.size) : 'i32';
-  return { dtype, run: (groups) => [groups.totals('sum', [], (x) => [x.ne(0).astype(dtype)])] };
+  return { dtype, run: (groups) => groups.totals('sum', [], (x) => [x.ne(0).astype(dtype)]) };
 };
 
-export const mean: Statistic = (subject) => {
-  const dtype = floatType(subject);
+function meanIn(dtype: DType): Recipe {
   return {
     dtype,
-    run: (groups) => [groups.totals('sum', [], (x) => [x.astype(computeOf(dtype))]), (total) => total.div(groups.size)],
+    run: (groups) => groups.totals('sum', [], (x) => [x.astype(computeOf(dtype))], { dtype, build: (total) => total.div(groups.size) }),
   };
-};
+}
+
+export const mean: Statistic = (subject) => meanIn(floatType(subject));
 
 /** The dtype in which elements are compared. */
 const comparable = (x: Term): Term => x.astype(x.dtype === 'bool' ? 'i32' : computeOf(x.dtype));
@@ -109,7 +108,7 @@ export const extreme =
   (monoid: 'min' | 'max'): Statistic =>
   (subject) => {
     checkNotEmpty(subject);
-    return { dtype: subject.dtype, run: (groups) => [groups.totals(monoid, [], (x) => [comparable(x)])] };
+    return { dtype: subject.dtype, run: (groups) => groups.totals(monoid, [], (x) => [comparable(x)]) };
   };
 
 /** The first of the least or greatest elements, or the first NaN. */
@@ -123,7 +122,7 @@ export const indexOfExtreme =
       ordered: true,
       run(groups) {
         const best = groups.totals(monoid, [], (x) => [comparable(x)]);
-        return [[groups.firstIndex(best, (x, value) => comparable(x).eq(value).or(x.isNaN()))]];
+        return [groups.firstIndex(best, (x, value) => comparable(x).eq(value).or(x.isNaN()))];
       },
     };
   };
@@ -141,30 +140,29 @@ export const spread =
     dtype: realOf(floatType(subject)),
     run(groups, job) {
       const working = computeOf(floatType(subject));
-      const centre = follow(job, { ...mean(subject), dtype: working }, groups);
-      const sums = groups.totals('sum', [{ buffer: centre, strides: [1] }], (x, middle) => {
+      const centre = follow(job, meanIn(working), groups);
+      const terms = (x: Term, middle: Term): Term[] => {
         const deviation = x.astype(working).sub(middle);
         return [apply('abs2', deviation), ...partsOf(deviation)];
-      });
-      const finish = (squares: Term, ...drifts: Term[]): Term => {
+      };
+      const build = (squares: Term, ...drifts: Term[]): Term => {
         const corrected = squares.sub(added(drifts.map((drift) => drift.mul(drift.div(groups.size))))).maximum(0);
         const variance = where(squares.eq(Infinity), squares, corrected).div(Math.max(groups.size - ddof, 0));
         return root ? variance.sqrt() : variance;
       };
-      return [sums, finish];
+      return groups.totals('sum', [{ buffer: centre, strides: [1] }], terms, { dtype: realOf(floatType(subject)), build });
     },
   });
 
 /** The sum, or the greatest, of the elements' sizes. */
 export const ofSizes =
   (monoid: 'sum' | 'max'): Statistic =>
-  (subject) => ({
-    dtype: realOf(floatType(subject)),
-    run: (groups) => [
-      groups.totals(monoid, [], (x) => [x.astype(computeOf(floatType(subject))).abs()]),
-      monoid === 'max' ? (greatest) => greatest.maximum(0) : undefined,
-    ],
-  });
+  (subject) => {
+    const dtype = realOf(floatType(subject));
+    const size = (x: Term): Term[] => [x.astype(computeOf(floatType(subject))).abs()];
+    const finish = monoid === 'max' ? { dtype, build: (greatest: Term) => greatest.maximum(0) } : undefined;
+    return { dtype, run: (groups) => groups.totals(monoid, [], size, finish) };
+  };
 
 /** Sizes outside [small, large] are scaled by `up` or `down`, so that 2³¹ of their squares neither vanish nor overflow. */
 const RANGES = {
@@ -190,10 +188,11 @@ const blueRecipe = memo((float: DType): Recipe => {
       .map(squares)
       .reduce((re, im) => re.map((sum, k) => sum.add(im[k]))),
   );
-  const finish = tracedOnce((low: Term, middle: Term, high: Term) =>
+  const build = tracedOnce((low: Term, middle: Term, high: Term) =>
     where(middle.isNaN(), middle, high.sqrt().div(down).hypot(middle.sqrt()).hypot(low.sqrt().div(up))),
   );
-  return { dtype: realOf(float), run: (groups) => [groups.totals('sum', [], terms), finish] };
+  const dtype = realOf(float);
+  return { dtype, run: (groups) => groups.totals('sum', [], terms, { dtype, build }) };
 });
 
 export const euclidean: Statistic = (subject) => blueRecipe(floatType(subject));
