@@ -230,19 +230,24 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const type: ElementType = out?.type ?? 'i32';
   // A tile of one axis is one loop, which sums in blocks. With more axes it may be many short runs.
   const isInRuns = !job.onGpu && walk.args.shape.length > 1;
-  const program = kernelFor(['sweep', schedule, subgroups, lanes, streaming, monoid, type, outcome?.formula], walk, formulas, () => {
-    const walker = walk.param(formulas, { aligned: job.onGpu || streaming, streaming });
-    const sizes = { offset: int, length: int, tile: int, tiles: int };
-    const params = { walker, out: output(type), scalars: scalarsParam(scalars), ...sizes } as SweepParams;
-    const variant = {
-      params,
-      lanes,
-      stores: stores.length,
-      outcome: outcome?.formula,
-      sum: new Accumulator({ monoid, formulas: totalled }, isInRuns),
-    };
-    return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
-  });
+  const program = kernelFor(
+    ['sweep', schedule, subgroups, lanes, streaming, monoid, type, outcome?.formula],
+    walk,
+    formulas,
+    () => {
+      const walker = walk.param(formulas, { aligned: job.onGpu || streaming, streaming });
+      const sizes = { offset: int, length: int, tile: int, tiles: int };
+      const params = { walker, out: output(type), scalars: scalarsParam(scalars), ...sizes } as SweepParams;
+      const variant = {
+        params,
+        lanes,
+        stores: stores.length,
+        outcome: outcome?.formula,
+        sum: new Accumulator({ monoid, formulas: totalled }, isInRuns),
+      };
+      return job.onGpu ? gpuSweep(variant, job.capabilities) : cpuSweep(variant);
+    },
+  );
   const offset = partials ? 0 : (totals?.offset ?? 0);
   job.run(program, rows * tiles, { walker: walk.args, out, scalars, offset, length, tile, tiles }, size * cost);
 

@@ -175,9 +175,10 @@ const carryKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
   });
 });
 
-/** Steps a tile, for totals of so many bytes a segment. */
-export function tileFor(job: Job, bytes: number): number {
-  return job.onGpu ? GROUP * Math.min(MOST_STEPS, (Math.floor(BYTES_A_THREAD / bytes) - 1) | 1) : CPU_TILE;
+/** Steps a tile, for totals of so many bytes a segment. Where one workgroup has a thread for each of the `steps`, none waits for a loop. */
+export function tileFor(job: Job, bytes: number, steps: number): number {
+  if (!job.onGpu) return CPU_TILE;
+  return steps <= GROUP ? GROUP : GROUP * Math.min(MOST_STEPS, (Math.floor(BYTES_A_THREAD / bytes) - 1) | 1);
 }
 
 /** The segment in which each tile starts, and one more for the end. They depend on `ptr` alone, and may be kept with it. */
@@ -205,7 +206,7 @@ export function totalSegments(
 ): DeviceBuffer<DType> {
   const { monoid, formulas } = totals;
   const [type, segments] = [typeOfTotals(totals), ptr.length - 1];
-  const tile = tileFor(job, bytesOf(type) * formulas.length);
+  const tile = tileFor(job, bytesOf(type) * formulas.length, domain.shape[0] + segments);
   const { steps, starts } = known?.tile === tile ? known : cutSegments(job, ptr, domain.shape[0], tile);
   const tiles = starts.length - 1;
   const out = job.alloc(type, segments * formulas.length);
@@ -213,7 +214,7 @@ export function totalSegments(
 
   const walk = walkWithin(job, domain, formulas, [], 4);
   const { schedule, subgroups } = job.capabilities;
-  const program = kernelFor(['segments', schedule, subgroups, monoid], walk, formulas, () => {
+  const program = kernelFor(['segments', schedule, subgroups, monoid, tile], walk, formulas, () => {
     const indices = input('i32');
     const params = {
       walker: walk.param(formulas),

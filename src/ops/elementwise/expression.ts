@@ -46,10 +46,14 @@ export function express<T extends Tensor, P extends Piece[]>(
   if (arrays.length > MOST_ARRAYS) {
     throw new LimitError(`${operation}: takes at most ${MOST_ARRAYS} arrays, not ${arrays.length}. Split the call.`);
   }
-  const { device } = arrays[0];
-  for (const array of arrays) if (array.device !== device) commonDevice(operation, arrays[0], array);
-  const agree = arrays.every((array) => sameList(array.shape, arrays[0].shape));
-  const shape = agree ? arrays[0].shape : broadcastShapes(operation, arrays.map(shapeOf));
+  const first = arrays[0];
+  const { device } = first;
+  let agree = true;
+  for (let k = 1; k < arrays.length; k++) {
+    if (arrays[k].device !== device) commonDevice(operation, first, arrays[k]);
+    agree &&= sameList(arrays[k].shape, first.shape);
+  }
+  const shape = agree ? first.shape : broadcastShapes(operation, arrays.map(shapeOf));
   const tracer = new Tracer(operation, device.defaultDType);
   let slot = 0;
   const pieces = inputs.map((input) => (isArray(input) ? tracer.operand(slot++, input.dtype) : input));
@@ -59,17 +63,20 @@ export function express<T extends Tensor, P extends Piece[]>(
 }
 
 /** For each formula, the numbers that it was last evaluated at. In a loop, the fills seldom change. */
-const lastValues = new Map<Formula, { numbers: readonly Scalar[]; value: Scalar }>();
+const lastValues = new Map<Formula, { values: readonly Scalar[]; scalars: readonly TypedScalar[]; value: Scalar }>();
 
 /** The first formula where the arrays have these values. */
 export function valueAt(expression: Expression, values: readonly Scalar[]): Scalar {
-  const [formula] = expression.formulas;
-  const numbers = [values.length, ...values, ...expression.scalars.map(({ value }) => value)];
-  const last = lastValues.get(formula);
-  if (last?.numbers.length === numbers.length && numbers.every((number, k) => Object.is(number, last.numbers[k])))
-    return last.value;
+  const { formulas, scalars } = expression;
+  const last = lastValues.get(formulas[0]);
+  const isKnown =
+    last?.values.length === values.length &&
+    last.scalars.length === scalars.length &&
+    values.every((value, k) => Object.is(value, last.values[k])) &&
+    scalars.every(({ value }, k) => Object.is(value, last.scalars[k].value));
+  if (isKnown) return last.value;
   const value = computeAt(expression, values);
-  lastValues.set(formula, { numbers, value });
+  lastValues.set(formulas[0], { values, scalars, value });
   return value;
 }
 

@@ -12,6 +12,8 @@ import { evaluateDense, type OutOptions } from './dense.js';
 import { type Build, express, type Input, isArray, valueAt } from './expression.js';
 import { evaluateSparse, evaluateStored, type PatternRule } from './sparse.js';
 
+const isDense = (array: Tensor): boolean => array.kind === 'dense';
+
 /** Any function of the inputs, element by element, as one kernel. */
 export function map<P extends Piece[]>(
   operation: string,
@@ -22,15 +24,15 @@ export function map<P extends Piece[]>(
 ): Tensor {
   const expression = express<Tensor, P>(operation, inputs, (...pieces) => [build(...pieces)]);
   const { arrays, shape } = expression;
-  const dense = arrays.filter((array) => array.kind === 'dense');
-  if (dense.length === arrays.length) return evaluateDense(expression, options);
-  if (dense.length === 0 || rule === 'product') {
+  const dense = arrays.find(isDense);
+  if (arrays.every(isDense)) return evaluateDense(expression, options);
+  if (!dense || rule === 'product') {
     if (!options?.out) return evaluateSparse(expression, rule, options);
     throw new ArgumentError(`${operation}: the result is sparse, so it takes no out. Use toDense() on the operands.`);
   }
-  if (dense.some((array) => sameList(array.shape, shape))) return evaluateDense(expression, options);
+  if (arrays.some((array) => isDense(array) && sameList(array.shape, shape))) return evaluateDense(expression, options);
   throw new ShapeError(
-    `${operation}: a sparse array and a dense one of shape ${show(dense[0].shape)} would give a dense result of shape ${show(shape)}. If that is wanted, use toDense() first; for a single value, pass its item().`,
+    `${operation}: a sparse array and a dense one of shape ${show(dense.shape)} would give a dense result of shape ${show(shape)}. If that is wanted, use toDense() first; for a single value, pass its item().`,
   );
 }
 

@@ -88,15 +88,22 @@ function* meet(job: Job, pair: readonly Sparse[], { shape }: Layout): Steps<Poin
   return selectPoints(job, candidates, yield* selectNonzero(job, found));
 }
 
+/** The pattern of these arrays, if they are all sparse and stored alike. */
+function sharedPattern(arrays: readonly Tensor[], layout: Layout): Pattern | undefined {
+  const pattern = isSparse(arrays[0]) ? arrays[0].data.value.pattern : undefined;
+  return pattern && arrays.every((array) => isSparse(array) && isStoredAs(array, pattern, layout))
+    ? pattern
+    : undefined;
+}
+
+/** For operands that are not all stored alike. */
 function* evaluate(job: Job, expression: Expression, layout: Layout, rule: PatternRule): Steps<Entries> {
   const { arrays, shape } = expression;
   const sparse = arrays.filter(isSparse);
   const denseSlot = arrays.findIndex((array) => !isSparse(array));
   const unusual = denseSlot >= 0 ? [yield* exceptions(job, expression, denseSlot, layout.fill)] : [];
-  const { pattern } = sparse[0].data.value;
-  if (!unusual[0]?.count && sparse.every((array) => isStoredAs(array, pattern, layout))) {
-    return entriesOn(job, expression, pattern, layout);
-  }
+  const shared = unusual[0]?.count === 0 && sharedPattern(sparse, layout);
+  if (shared) return entriesOn(job, expression, shared, layout);
   const byRows = yield* mergedByRows(job, expression, layout, rule === 'product');
   if (byRows) return byRows;
   const lists =
@@ -114,14 +121,18 @@ function* evaluate(job: Job, expression: Expression, layout: Layout, rule: Patte
 /** The result has the format of the first sparse operand that has its shape. A dense operand counts as 1 in the fill. */
 export function evaluateSparse(expression: Expression, rule: PatternRule, options?: StreamOptions): Sparse {
   const { operation, device, shape, arrays, formulas } = expression;
-  const model = arrays.filter(isSparse).find((array) => sameList(array.shape, shape));
+  const model = arrays.find((array): array is Sparse => isSparse(array) && sameList(array.shape, shape));
   const { levels, order } = model ?? defaultFormat(shape, 0);
   const fill = valueAt(
     expression,
     arrays.map((array) => (isSparse(array) ? array.fill : 1)),
   );
   const layout = { device, dtype: formulas[0].dtype, shape, levels, order, fill };
-  return makeSparse(operation, layout, (job) => evaluate(job, expression, layout, rule), options);
+  const body = (job: Job): Entries | Steps<Entries> => {
+    const shared = sharedPattern(arrays, layout);
+    return shared ? entriesOn(job, expression, shared, layout) : evaluate(job, expression, layout, rule);
+  };
+  return makeSparse(operation, layout, body, options);
 }
 
 /** The formula at the stored entries of the first array, which has the expression's shape. */

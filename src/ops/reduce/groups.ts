@@ -59,7 +59,11 @@ export const splitOf = memo((rank: number, mask: number): Split => ({
 const LONG_GROUP = { gpu: 512, cpu: 32 };
 
 function outcomeOf(job: Job, totals: Totals, { dtype, build }: Finish): Outcome {
-  const { formulas, scalars } = traceTypes(job, totals.formulas.map(() => typeOfTotals(totals)), build);
+  const { formulas, scalars } = traceTypes(
+    job,
+    totals.formulas.map(() => typeOfTotals(totals)),
+    build,
+  );
   return { formula: castTo(formulas[0], dtype), scalars };
 }
 

@@ -52,7 +52,10 @@ export function reduce(
   const { device } = array;
   const rank = array.shape.length;
   const named = axesOf(operation, rank, options);
-  const split = splitOf(rank, named.reduce((mask, axis) => mask | (1 << axis), 0));
+  const split = splitOf(
+    rank,
+    named.reduce((mask, axis) => mask | (1 << axis), 0),
+  );
   const axes = options?.keepDims ? sequence(rank) : split.kept;
   const shape = axes.map((axis) => (named.includes(axis) ? 1 : array.shape[axis]));
   const sizes = split.reduced.map((axis) => array.shape[axis]);

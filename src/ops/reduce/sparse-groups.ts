@@ -1,6 +1,7 @@
 /** The groups of a sparse array. Stored entries are totalled, and the implicit ones, which are all alike, are counted. */
 import type { Sparse } from '../../arrays/array.js';
 import { cooOf, entriesIn, reordered } from '../../arrays/convert.js';
+import { CSR } from '../../arrays/format.js';
 import { bytesOf, computeOf, type DType } from '../../core/dtype.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import { memo } from '../../core/memo.js';
@@ -184,7 +185,7 @@ function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrang
   const { pattern, csr } = yield* entriesIn(job, array, { levels: array.levels, order: [axis, 1 - axis] });
   const { values, ptr, idx, nnz } = csr;
   // Most statistics keep one total, in the array's own precision.
-  const tile = tileFor(job, bytesOf(computeOf(array.dtype)));
+  const tile = tileFor(job, bytesOf(computeOf(array.dtype)), nnz + count);
   const cuts = yield* pattern.derive(job, cutsKey(tile), () => cutSegments(job, ptr, nnz, tile));
   return { values, count, ptr, cuts, within: [idx] };
 }
@@ -229,13 +230,17 @@ function* mergeSlices(job: Job, array: Sparse): Steps<Grouped> {
 }
 
 /** Brings together the entries that each element of a reduction's result is made from. */
-export function* groupEntries(job: Job, array: Sparse, arrangement: Arrangement): Steps<Grouped> {
-  const { kept, reduced, ordered, onlyStored } = arrangement;
-  const { shape, order, levels } = array;
+export function groupEntries(job: Job, array: Sparse, arrangement: Arrangement): Grouped | Steps<Grouped> {
+  const { kept, ordered, onlyStored } = arrangement;
   if (kept.length === 0 && !ordered) return { values: array.data.value.values, count: 1 };
-  if (kept.length === 1 && !onlyStored && sameList(levels, ['dense', 'compressed']))
-    return yield* groupMatrix(job, array, arrangement);
-  if (onlyStored && !ordered && isStackOfSlices(array, kept)) return yield* mergeSlices(job, array);
+  if (kept.length === 1 && !onlyStored && sameList(array.levels, CSR.levels))
+    return groupMatrix(job, array, arrangement);
+  if (onlyStored && !ordered && isStackOfSlices(array, kept)) return mergeSlices(job, array);
+  return sortEntries(job, array, arrangement);
+}
+
+function* sortEntries(job: Job, array: Sparse, { kept, reduced, ordered, onlyStored }: Arrangement): Steps<Grouped> {
+  const { shape, order } = array;
   const wanted = [...kept, ...(ordered ? reduced : order.filter((axis) => reduced.includes(axis)))];
   const { coords, values } = reordered(job, cooOf(job, array), shape, order, wanted);
   const [keys, within] = [kept, reduced].map((axes) => axes.map((axis) => coords[axis]));

@@ -91,7 +91,11 @@ export const countNonzero: Statistic = (subject) => {
 function meanIn(dtype: DType): Recipe {
   return {
     dtype,
-    run: (groups) => groups.totals('sum', [], (x) => [x.astype(computeOf(dtype))], { dtype, build: (total) => total.div(groups.size) }),
+    run: (groups) =>
+      groups.totals('sum', [], (x) => [x.astype(computeOf(dtype))], {
+        dtype,
+        build: (total) => total.div(groups.size),
+      }),
   };
 }
 
@@ -150,7 +154,10 @@ export const spread =
         const variance = where(squares.eq(Infinity), squares, corrected).div(Math.max(groups.size - ddof, 0));
         return root ? variance.sqrt() : variance;
       };
-      return groups.totals('sum', [{ buffer: centre, strides: [1] }], terms, { dtype: realOf(floatType(subject)), build });
+      return groups.totals('sum', [{ buffer: centre, strides: [1] }], terms, {
+        dtype: realOf(floatType(subject)),
+        build,
+      });
     },
   });
 
