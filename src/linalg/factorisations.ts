@@ -10,3 +10,4 @@ export {
   type SubstitutionOptions,
 } from './direct/factorization.js';
 export { amd, type OrderingOptions, rcm } from './direct/orderings.js';
+export { solveTriangular } from './direct/triangular.js';

@@ -73,7 +73,7 @@ const storeKernel = memo((type: FactorType, wanted: DType, lanes: number, adds: 
 );
 
 /** How many right-hand sides share each load of the factors. A CPU's registers hold four rows of eight real ones. */
-function lanesFor(job: Job, type: FactorType, count: number): number {
+export function lanesFor(job: Job, type: FactorType, count: number): number {
   if (count === 1) return 1;
   return count <= 4 || job.onGpu || isComplex(type) ? 4 : 8;
 }
