@@ -177,24 +177,49 @@ describeDevices('direct solvers', ({ device, name }) => {
   }
 
   check('solveTriangular takes either triangle, sparse or dense', async () => {
-    for (const [dtype, n, columns] of [[real, 40, 1], [real, 7, 9], [complex, 7, 2]] as const) {
+    for (const [dtype, n, columns] of [
+      [real, 40, 1],
+      [real, 7, 9],
+      [complex, 7, 2],
+    ] as const) {
       const [R, B] = [added(randomGrid(n, n, dtype, 1, 0.3), identity(n), 2), randomGrid(n, columns, dtype, 2)];
       const lower = tabulate(n, n, (i, j) => (i < j ? 0 : R[i][j]));
       for (const T of [lower, adjoint(lower)]) {
-        for (const make of [sparseOf, denseOf]) await assertSolves(T, solveTriangular(make(T, dtype, device), denseOf(B, dtype, device)), B);
+        for (const make of [sparseOf, denseOf])
+          await assertSolves(T, solveTriangular(make(T, dtype, device), denseOf(B, dtype, device)), B);
       }
     }
     const b = dense.ones([2], { dtype: real, device });
     for (const make of [sparse.fromDense, dense.from]) {
-      const refuses = (rows: number[][], expected: object) => assertRefused(() => solveTriangular(make(rows, { dtype: real, device }), b), expected);
-      await refuses([[1, 2], [3, 4]], { message: /not triangular/ });
-      await refuses([[1, 0], [3, 0]], { name: 'SingularError', pivot: 1 });
-      await refuses([[1, Infinity], [0, 1]], { message: /row 0 has an entry that is not finite/ });
+      const refuses = (rows: number[][], expected: object) =>
+        assertRefused(() => solveTriangular(make(rows, { dtype: real, device }), b), expected);
+      await refuses(
+        [
+          [1, 2],
+          [3, 4],
+        ],
+        { message: /not triangular/ },
+      );
+      await refuses(
+        [
+          [1, 0],
+          [3, 0],
+        ],
+        { name: 'SingularError', pivot: 1 },
+      );
+      await refuses(
+        [
+          [1, Infinity],
+          [0, 1],
+        ],
+        { message: /row 0 has an entry that is not finite/ },
+      );
     }
   });
 
   check('solves a batch of dense systems, and names the one that is singular', async () => {
-    const batchOf = (grids: Grid[]) => denseOf(grids.flat(), real, device).reshape([grids.length, grids[0].length, grids[0][0].length]);
+    const batchOf = (grids: Grid[]) =>
+      denseOf(grids.flat(), real, device).reshape([grids.length, grids[0].length, grids[0][0].length]);
     const solved = (D: Grid[], B: Grid[]) =>
       call('solve', [], takes(0), (open) => solveBatch('solve', open.dense(batchOf(D)), open.dense(batchOf(B))));
     const [D, B] = [5, 2].map((columns) => [1, 2, 3].map((seed) => randomGrid(5, columns, real, seed + columns)));

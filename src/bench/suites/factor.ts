@@ -61,7 +61,12 @@ function librariesFor(method: Factorization['method'], A: SparseArray): string[]
   if (method === 'cholesky') return ['PARDISO', 'CHOLMOD'];
   // With a gap in the diagonal, SuperLU's symmetric setting can fill in for minutes.
   const hasDiagonal = A.diagonal().countNonzero().item() === A.shape[0];
-  return ['PARDISO', 'UMFPACK', ...(hasDiagonal ? ['splu symmetric'] : []), ...(A.nnz <= LARGEST_FOR_KLU ? ['KLU'] : [])];
+  return [
+    'PARDISO',
+    'UMFPACK',
+    ...(hasDiagonal ? ['splu symmetric'] : []),
+    ...(A.nnz <= LARGEST_FOR_KLU ? ['KLU'] : []),
+  ];
 }
 
 type Reply = PythonTrial & { fill: number; refactor: PythonTrial['time'] | null; solve: PythonTrial['time'] };

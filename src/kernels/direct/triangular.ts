@@ -35,17 +35,21 @@ type Values = DeviceBuffer<FactorType>;
 const FINDINGS = ['lower', 'upper', 'singular', 'notFinite'] as const;
 
 const surveyKernel = memo((type: FactorType, isDense: boolean) =>
-  kernel('surveyTriangle', { ptr: indices, idx: indices, n: int, values: input(type), rows: output('i32') }, (args, row) => {
-    const found = [0, 0, 1, 0].map((initial) => variable(initial));
-    const look = (column: Expr, value: Value): void => {
-      const isUsed = value.ne(0);
-      const holds = [column.lt(row), column.gt(row), column.eq(row), exponentOf(value).gt(mostExponent(type))];
-      holds.forEach((test, k) => found[k].set(test.and(isUsed).select(FINDINGS[k] === 'singular' ? 0 : 1, found[k])));
-    };
-    if (isDense) forRange(0, args.n, (column) => look(column, args.values.at(row.mul(args.n).add(column))));
-    else forLine(args, row, (q) => look(args.idx.at(q), args.values.at(q)));
-    found.forEach((flag, k) => when(flag.ne(0), () => args.rows.atomic('min', k, row)));
-  }),
+  kernel(
+    'surveyTriangle',
+    { ptr: indices, idx: indices, n: int, values: input(type), rows: output('i32') },
+    (args, row) => {
+      const found = [0, 0, 1, 0].map((initial) => variable(initial));
+      const look = (column: Expr, value: Value): void => {
+        const isUsed = value.ne(0);
+        const holds = [column.lt(row), column.gt(row), column.eq(row), exponentOf(value).gt(mostExponent(type))];
+        holds.forEach((test, k) => found[k].set(test.and(isUsed).select(FINDINGS[k] === 'singular' ? 0 : 1, found[k])));
+      };
+      if (isDense) forRange(0, args.n, (column) => look(column, args.values.at(row.mul(args.n).add(column))));
+      else forLine(args, row, (q) => look(args.idx.at(q), args.values.at(q)));
+      found.forEach((flag, k) => when(flag.ne(0), () => args.rows.atomic('min', k, row)));
+    },
+  ),
 );
 
 /** The first row with each finding. A dense matrix has no `pattern`, and is stored by rows. */
@@ -56,7 +60,12 @@ export function* surveyTriangle(
   pattern?: CsrIndex,
 ): Steps<Partial<Record<(typeof FINDINGS)[number], number>>> {
   const rows = job.upload('i32', new Int32Array(FINDINGS.length).fill(n));
-  job.run(surveyKernel(values.type, !pattern), n, { ptr: pattern?.ptr, idx: pattern?.idx, n, values, rows }, values.length);
+  job.run(
+    surveyKernel(values.type, !pattern),
+    n,
+    { ptr: pattern?.ptr, idx: pattern?.idx, n, values, rows },
+    values.length,
+  );
   const firsts = yield* job.read(rows);
   return Object.fromEntries(FINDINGS.flatMap((name, k) => (firsts[k] < n ? [[name, firsts[k]]] : [])));
 }
@@ -114,13 +123,16 @@ const denseKernel = memo((type: FactorType, triangle: Triangle, lanes: number, t
       const system = { gang, type, zero: splat<Value>(constant(type, 0), lanes), entry, y };
       const columns = sequence(lanes).map((lane) => group.mul(lanes).add(lane));
       const forRows = (body: (i: Expr) => void): void => gang.each(0, n, body, [1]);
-      const divided = (side: Triangle, i: Expr, row: Value): Value => (side === triangle ? row.div(lines.at(i.mul(n.add(1)))) : row);
+      const divided = (side: Triangle, i: Expr, row: Value): Value =>
+        side === triangle ? row.div(lines.at(i.mul(n.add(1)))) : row;
       // Lanes past the last column repeat the first.
       const placeOf = (i: Expr, column: Expr): Expr => i.mul(count).add(column.lt(count).select(column, columns[0]));
       forRows((i) => y.store(i, divided('upper', i, pack<Value>(columns.map((column) => x.at(placeOf(i, column)))))));
       gang.sync();
       (triangle === 'lower' ? solveForwards : solveBackwards)(system, [constant('i32', 0), n]);
-      forRows((i) => unpack(divided('lower', i, y.at(i))).forEach((value, lane) => x.store(placeOf(i, columns[lane]), value)));
+      forRows((i) =>
+        unpack(divided('lower', i, y.at(i))).forEach((value, lane) => x.store(placeOf(i, columns[lane]), value)),
+      );
     },
   ),
 );
@@ -132,5 +144,10 @@ export function solveDenseTriangle(job: Job, n: number, lines: Values, triangle:
   const [groups, unit] = [Math.ceil(count / lanes), job.alloc(type, n * n)];
   job.run(unitKernel(type), n * n, { lines, n, unit });
   const args = { lines, unit, n, count, unknowns: job.alloc(type, groups * n * lanes), x };
-  job.run(denseKernel(type, triangle, lanes, job.onGpu ? DENSE_THREADS : ONE_THREAD), groups, args, (n * n * count) / 2);
+  job.run(
+    denseKernel(type, triangle, lanes, job.onGpu ? DENSE_THREADS : ONE_THREAD),
+    groups,
+    args,
+    (n * n * count) / 2,
+  );
 }

@@ -1,5 +1,13 @@
 /** Solving with a triangular matrix. Its entries say which triangle it is, and a sparse one keeps the answer. */
-import { type Dense, makeDense, rowMajor, type Sparse, stridedOf, type Tensor, transposed } from '../../arrays/array.js';
+import {
+  type Dense,
+  makeDense,
+  rowMajor,
+  type Sparse,
+  stridedOf,
+  type Tensor,
+  transposed,
+} from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
 import { ArgumentError, SingularError } from '../../core/errors.js';
@@ -20,7 +28,8 @@ type Values = DeviceBuffer<FactorType>;
 function* triangleOf(job: Job, n: number, values: Values, pattern?: CsrIndex): Steps<Triangle> {
   const { operation } = job;
   const { lower, upper, singular, notFinite } = yield* surveyTriangle(job, n, values, pattern);
-  if (notFinite !== undefined) throw new ArgumentError(`${operation}: row ${notFinite} has an entry that is not finite.`);
+  if (notFinite !== undefined)
+    throw new ArgumentError(`${operation}: row ${notFinite} has an entry that is not finite.`);
   if (lower !== undefined && upper !== undefined) {
     throw new ArgumentError(
       `${operation}: the matrix is not triangular: row ${lower} has an entry below the diagonal, and row ${upper} has ` +
