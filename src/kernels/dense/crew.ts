@@ -1,35 +1,6 @@
-/**
- * One kernel body for both schedules. A *team* is a workgroup on a GPU, and one item on a CPU. It is made of *crews*,
- * each of which works along one vector: a subgroup where there are subgroups, and otherwise one thread.
- */
-import {
-  type ArgumentsOf,
-  type BoundOf,
-  choose,
-  constant,
-  type Expr,
-  foldLanes,
-  forRange,
-  groupKernel,
-  type Kernel,
-  kernel,
-  type Memory,
-  pack,
-  type Params,
-  type Source,
-  splat,
-  SUBGROUP,
-  unpack,
-  type Value,
-  variable,
-  when,
-  type Workgroup,
-} from '../../compiler/language.js';
+/** A *crew* is the threads that work along one vector: some of a GPU's, or one thread with its vector lanes. */
+import { choose, constant, type Expr, foldLanes, forRange, type Memory, pack, type Source, splat, unpack, type Value, variable, when } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
-import type { Capabilities } from '../../runtime/backend.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
-import type { Job } from '../../runtime/job.js';
-import { groupScan, subgroupReduce } from '../primitives/collective.js';
 
 type Index = Expr | number;
 
@@ -47,6 +18,9 @@ export abstract class Crew {
   constructor(protected readonly lanes: number) {}
 
   abstract forEach(begin: Index, end: Index, body: (index: Expr) => void): void;
+
+  /** As `forEach`, but a lone thread takes consecutive indices, in vectors of each of `strips` in turn. The last is 1. */
+  abstract forVectors(begin: Index, end: Expr, body: (index: Expr, lanes: number) => void, strips?: readonly number[]): void;
 
   /** Combines the `terms` of [begin, end) in a fixed order, for every thread. `combine` must commute. */
   abstract fold<V extends Value>(
@@ -79,10 +53,29 @@ function indexOf(index: Index): Expr {
   return typeof index === 'number' ? constant('i32', index) : index;
 }
 
+/** Covers [begin, end) with strips of each size in turn, largest first. The last size must be 1. */
+export function forStrips(
+  begin: Expr | number,
+  end: Expr,
+  sizes: readonly number[],
+  body: (start: Expr, size: number) => void,
+): void {
+  const done = variable(begin);
+  for (const size of sizes) {
+    const stop = end.sub(end.sub(done).max(0).rem(size));
+    forRange(done, stop, (start) => body(start, size), size);
+    done.set(done.max(stop));
+  }
+}
+
 /** One thread, whose runs are consecutive indices. */
-class Thread extends Crew {
+export class Thread extends Crew {
   forEach(begin: Index, end: Index, body: (index: Expr) => void): void {
     forRange(begin, end, body);
+  }
+
+  forVectors(begin: Index, end: Expr, body: (index: Expr, lanes: number) => void, strips: readonly number[] = [this.lanes, 1]): void {
+    forStrips(begin, end, strips, body);
   }
 
   fold<V extends Value>(
@@ -108,7 +101,7 @@ class Thread extends Crew {
 }
 
 /** `size` threads of a GPU. Thread t has the indices that are t modulo `size`, and a run's loads are in flight together. */
-class Threads extends Crew {
+export class Threads extends Crew {
   constructor(
     lanes: number,
     private readonly size: number,
@@ -120,6 +113,10 @@ class Threads extends Crew {
 
   forEach(begin: Index, end: Index, body: (index: Expr) => void): void {
     forRange(this.firstFrom(begin), end, body, this.size);
+  }
+
+  forVectors(begin: Index, end: Expr, body: (index: Expr, lanes: number) => void): void {
+    this.forEach(begin, end, (index) => body(index, 1));
   }
 
   fold<V extends Value>(
@@ -161,82 +158,3 @@ class Threads extends Crew {
   }
 }
 
-export interface Team {
-  /** Which of the launch's teams this is. */
-  readonly index: Expr;
-  /** The whole team as one crew. Its sums have barriers, so no condition around one may come from a written buffer. */
-  readonly all: Crew;
-  /** This thread's crew, which is number `seat` of the team's `crews`. */
-  readonly crew: Crew;
-  readonly seat: Expr;
-  readonly crews: number;
-  /** Makes what the team has written visible to all of it. */
-  sync(): void;
-}
-
-export interface TeamShape {
-  /** The length of a run, on each schedule. */
-  readonly lanes: Readonly<Record<Capabilities['schedule'], number>>;
-  /** A workgroup's threads, if the device allows so many. Where crews work apart, fewer reach more multiprocessors. */
-  readonly threads: number;
-}
-
-/** The most threads that still have enough registers each. */
-export const LARGEST_TEAM = 512;
-
-function threadsOf({ groupSize }: Capabilities, { threads }: TeamShape): number {
-  return Math.min(groupSize, threads);
-}
-
-export function crewsOf(device: Capabilities, shape: TeamShape): number {
-  return device.schedule === 'cpu' ? 1 : threadsOf(device, shape) / (device.subgroups ? SUBGROUP : 1);
-}
-
-function teamOf(group: Workgroup, device: Capabilities, shape: TeamShape): Team {
-  const lanes = shape.lanes.gpu;
-  const { index, thread, size } = group;
-  const each =
-    <V extends Value>(combine: (a: V, b: V) => V) =>
-    (a: V[], b: V[]): V[] =>
-      a.map((value, k) => combine(value, b[k]));
-  const all = new Threads(
-    lanes,
-    size,
-    thread,
-    (own, identities, combine) => groupScan(group, device, own, [...identities], each(combine)).total,
-  );
-  const team = { index, all, crews: crewsOf(device, shape), sync: () => group.barrier({ global: true }) };
-  if (!device.subgroups) return { ...team, crew: new Thread(lanes), seat: thread };
-  const lane = thread.and(SUBGROUP - 1);
-  const crew = new Threads(lanes, SUBGROUP, lane, (own, _, combine) => subgroupReduce(group, own, each(combine)));
-  return { ...team, crew, seat: thread.shr(Math.log2(SUBGROUP)) };
-}
-
-/** A kernel that is launched as so many teams. */
-export function teamKernel<P extends Params>(
-  name: string,
-  device: Capabilities,
-  shape: TeamShape,
-  params: P,
-  body: (args: BoundOf<P>, team: Team) => void,
-): Kernel<ArgumentsOf<P>> {
-  if (device.schedule === 'gpu') {
-    // A team waits on its own loads more than on others, so it may have all the registers that it can use.
-    const size = threadsOf(device, shape);
-    return groupKernel(name, { size, residents: LARGEST_TEAM / size }, params, (args, group) =>
-      body(args, teamOf(group, device, shape)),
-    );
-  }
-  return kernel(name, params, (args, index) => {
-    const crew = new Thread(shape.lanes.cpu);
-    body(args, { index, all: crew, crew, seat: constant('i32', 0), crews: 1, sync: () => {} });
-  });
-}
-
-/**
- * The work to declare for one of many launches that update `buffer`. A tier that copies its operands keeps them only while
- * each launch seems worth the copy.
- */
-export function workFor(job: Job, work: number, buffer: DeviceBuffer): number {
-  return job.capabilities.copiesOperands ? Math.max(work, buffer.length) : work;
-}

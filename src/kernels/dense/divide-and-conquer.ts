@@ -20,7 +20,7 @@ import { type DType, realOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { teamKernel, workFor } from './crew.js';
+import { teamKernel, workFor } from './team.js';
 import { blockOf, columnMajorMatrix, multiply, newMatrix, type Submatrix, submatrix, tabulation } from './matrix.js';
 import { type Band, INTEGERS, MERGE_TEAM, mergeKernel, rankOf, REALS, STAGES, tearAfter } from './merge.js';
 

@@ -1,7 +1,7 @@
 /**
  * Blocked elimination of the first columns of a dense matrix, as L·D·U with unit triangles. The matrix is two
  * trapezoids, its *halves*: the lower one, and the transpose of the upper. A Hermitian matrix has only the first. For
- * each block of columns, one gang finds the pivots, and then any number solve for the rows below and update the rest.
+ * each block of columns, one team finds the pivots, and then any number solve for the rows below and update the rest.
  */
 import {
   cast,
@@ -32,8 +32,8 @@ export interface Elimination extends Exchanges {
   readonly type: FactorType;
 }
 
-export function blockColumnsOf({ gang }: Elimination): number {
-  return BLOCK_COLUMNS[gang.group ? 'gpu' : 'cpu'];
+export function blockColumnsOf({ team }: Elimination): number {
+  return BLOCK_COLUMNS[team.group ? 'gpu' : 'cpu'];
 }
 
 export function forHalves(method: FactorMethod, body: (half: Expr) => void): void {
@@ -68,20 +68,20 @@ function finishedRows({ method, width }: Elimination, half: Expr, blockEnd: Expr
 
 /** Eliminates a block's columns one by one, each taking its updates from the earlier ones when its turn comes (Crout). */
 export function findPivots(matrix: Elimination, [begin, end]: Range): void {
-  const { gang, method, type, pivots, first } = matrix;
-  const weights = gang.array(type, blockColumnsOf(matrix));
+  const { team, method, type, pivots, first } = matrix;
+  const weights = team.array(type, blockColumnsOf(matrix));
   const [lower, upper] = [0, 1].map((half) => constant('i32', half));
   const reduceColumn = (half: Expr, k: Expr, rows: Range, use: (i: Expr, value: Value) => void): void => {
     const own = matrix.half(half);
-    gang.each(begin, k, (m) => weights.store(m.sub(begin), weightsOf(matrix, half)(k, m, 1)), [1]);
-    gang.sync();
+    team.all.forEach(begin, k, (m) => weights.store(m.sub(begin), weightsOf(matrix, half)(k, m, 1)));
+    team.sync();
     const reduce = (i: Expr, lanes: number): void => {
       const rest = variable(own.at(i, k, lanes));
-      gang.loop(begin, k, (m) => rest.set(rest.sub(own.at(i, m, lanes).mul(weights.at(m.sub(begin))))));
+      team.loop(begin, k, (m) => rest.set(rest.sub(own.at(i, m, lanes).mul(weights.at(m.sub(begin))))));
       use(i, rest);
     };
-    gang.each(...rows, reduce, [16 / partsOf(type), 4, 1]);
-    gang.sync();
+    team.all.forVectors(...rows, reduce, [16 / partsOf(type), 4, 1]);
+    team.sync();
   };
 
   const rowEnd = finishedRows(matrix, lower, end);
@@ -91,10 +91,10 @@ export function findPivots(matrix: Elimination, [begin, end]: Range): void {
     else offerColumn();
     if (method === 'lu') pivotRows(matrix, k);
     const inverse = inverseOf(pivotAt(matrix, k));
-    gang.each(k.add(1), rowEnd, (i, lanes) =>
+    team.all.forVectors(k.add(1), rowEnd, (i, lanes) =>
       matrix.half(0).store(i, k, pivots.vectorAt(first.add(i), lanes).mul(inverse)),
     );
-    if (method !== 'lu') return gang.sync();
+    if (method !== 'lu') return team.sync();
     reduceColumn(upper, k, [k.add(1), end], (j, rest) => matrix.half(1).store(j, k, rest.mul(inverse)));
   });
 }
@@ -104,10 +104,10 @@ const WEIGHT_PADDING = 4;
 
 /** Finishes some rows of a block whose pivots are known: column j = (column j − Σₖ weight(j, k)·column k) / pivot j. */
 export function solveRows(matrix: Elimination, half: Expr, [begin, end]: Range, rows: Range): void {
-  const { gang, type } = matrix;
-  const [block, lanes] = [blockColumnsOf(matrix), tileRowsOf(gang, type)];
+  const { team, type } = matrix;
+  const [block, lanes] = [blockColumnsOf(matrix), tileRowsOf(team, type)];
   const [own, size, pitch] = [matrix.half(half), end.sub(begin), block + WEIGHT_PADDING];
-  const weights = gang.array(type, block * pitch);
+  const weights = team.array(type, block * pitch);
   const solved = localArray(type, (block + 1) * lanes) as Memory<Value>;
   const solvedAt = (k: Expr): Value => solved.vectorAt(k.mul(lanes), lanes);
   const weightAt = (j: Expr, k: Expr): Value => weights.at(k.mul(pitch).add(j));
@@ -138,25 +138,21 @@ export function solveRows(matrix: Elimination, half: Expr, [begin, end]: Range, 
 
   const top = rows[0].max(finishedRows(matrix, half, end));
   when(top.lt(rows[1]), () => {
-    gang.each(
+    team.all.forEach(
       0,
       size,
-      (k) => weights.store(k.mul(pitch + 1), cast(inverseOf(pivotAt(matrix, begin.add(k))), type)),
-      [1],
-    );
-    gang.eachColumn(0, size, (k, each) =>
-      each(k.add(1), size, (j, count) =>
+      (k) => weights.store(k.mul(pitch + 1), cast(inverseOf(pivotAt(matrix, begin.add(k))), type)));
+    team.forColumns(0, size, (k, crew) =>
+      crew.forVectors(k.add(1), size, (j, count) =>
         weights.store(k.mul(pitch).add(j), weightsOf(matrix, half)(begin.add(j), begin.add(k), count)),
       ),
     );
-    gang.sync();
-    gang.each(
+    team.sync();
+    team.all.forEach(
       0,
       rows[1].sub(top).ceilDiv(lanes),
-      (strip) => forRange(0, size, (from) => solveTile(top.add(strip.mul(lanes)), from), TILE_COLUMNS),
-      [1],
-    );
-    gang.sync();
+      (strip) => forRange(0, size, (from) => solveTile(top.add(strip.mul(lanes)), from), TILE_COLUMNS));
+    team.sync();
   });
 }
 
@@ -166,6 +162,6 @@ export function updateColumns(
   half: Expr,
   part: { readonly target: Trapezoid; readonly rows: Range; readonly columns: Range; readonly depth: Range },
 ): void {
-  const { gang, type } = matrix;
-  subtractProduct(gang, { ...part, type, left: matrix.half(half), right: weightsOf(matrix, half) });
+  const { team, type } = matrix;
+  subtractProduct(team, { ...part, type, left: matrix.half(half), right: weightsOf(matrix, half) });
 }

@@ -27,7 +27,8 @@ import {
 import { decompose, formatOf, powerOfTwo } from '../../compiler/math/float.js';
 import { epsilonOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
-import type { Crew, Run, TeamShape } from './crew.js';
+import type { Crew, Run } from './crew.js';
+import type { TeamShape } from './team.js';
 import { secularRoot } from './secular.js';
 import { type Stage, Staged } from './stages.js';
 

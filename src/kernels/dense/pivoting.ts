@@ -10,12 +10,12 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
-import type { Gang } from './gang.js';
+import type { Team } from './team.js';
 import { type FactorType, roughSize, type Trapezoid } from './trapezoid.js';
 
 /** A square matrix of which the first `width` rows and columns may be exchanged. The lists are indexed from `first`. */
 export interface Exchanges {
-  readonly gang: Gang;
+  readonly team: Team;
   readonly width: Expr;
   readonly height: Expr;
   half(half: Expr | number): Trapezoid;
@@ -45,23 +45,23 @@ export function exchange<V extends Value>(memory: Memory<V>, i: Expr, j: Expr): 
   memory.store(j, first);
 }
 
-function bestRow({ gang, pivots, first, width }: Exchanges, k: Expr): Expr {
-  return gang.largest(k, width, (i) => meritOf(pivots.at(first.add(i)), i.eq(k)));
+function bestRow({ team, pivots, first, width }: Exchanges, k: Expr): Expr {
+  return team.largest(k, width, (i) => meritOf(pivots.at(first.add(i)), i.eq(k)));
 }
 
 /** Partial pivoting, once column k is on offer. */
 export function pivotRows(matrix: Exchanges, k: Expr): void {
-  const { gang, first } = matrix;
+  const { team, first } = matrix;
   const placeOf = (i: Expr, j: Expr): Expr => matrix.half(i.lt(j).to('i32')).column(i.min(j)).add(i.max(j));
   const p = bestRow(matrix, k);
   when(p.ne(k), () => {
-    gang.each(0, matrix.height, (j) => exchange(matrix.half(0).memory, placeOf(k, j), placeOf(p, j)), [1]);
-    gang.alone(() => {
+    team.all.forEach(0, matrix.height, (j) => exchange(matrix.half(0).memory, placeOf(k, j), placeOf(p, j)));
+    team.all.once(() => {
       exchange(matrix.pivots, first.add(k), first.add(p));
       exchange(matrix.origins, first.add(k), first.add(p));
       matrix.exchanged.store(first.add(k), 1);
     });
-    gang.sync();
+    team.sync();
   });
 }
 
@@ -74,20 +74,20 @@ function changeRows(matrix: Exchanges, k: Expr, p: Expr, change: (upper: Value, 
     const [first, second] = rows.map((i, which) => asStored(i, lower.memory.at(places[which])));
     change(first, second).forEach((value, which) => lower.memory.store(places[which], asStored(rows[which], value)));
   };
-  matrix.gang.each(0, matrix.height, (j) => when(j.ne(k).and(j.ne(p)), () => changeColumn(j)), [1]);
+  matrix.team.all.forEach(0, matrix.height, (j) => when(j.ne(k).and(j.ne(p)), () => changeColumn(j)));
 }
 
 /** For k < p. */
 function exchangeBothWays(matrix: Exchanges, k: Expr, p: Expr): void {
-  const { gang, first } = matrix;
+  const { team, first } = matrix;
   const lower = matrix.half(0);
   changeRows(matrix, k, p, (upper, other) => [other, upper]);
-  gang.alone(() => {
+  team.all.once(() => {
     exchange(lower.memory, lower.column(k).add(k), lower.column(p).add(p));
     lower.store(p, k, lower.at(p, k).conj());
     exchange(matrix.origins, first.add(k), first.add(p));
   });
-  gang.sync();
+  team.sync();
 }
 
 /** [[1, t], [−t̄, 1]] / √2 times a pair of rows. With −t it is the inverse. */
@@ -97,12 +97,12 @@ export function turned(t: Value, upper: Value, lower: Value): Value[] {
 
 /** Turns rows k and k + 1 by 45°, which moves `coupling`, the entry between them, on to the diagonal. */
 function turn(matrix: Exchanges, k: Expr, coupling: Value): void {
-  const { gang } = matrix;
+  const { team } = matrix;
   const [lower, next] = [matrix.half(0), k.add(1)];
   const direction = coupling.eq(0).select(1, coupling.conj().div(roughSize(coupling)));
   const t = direction.div(direction.abs2().sqrt());
   changeRows(matrix, k, next, (upper, other) => turned(t, upper, other));
-  gang.alone(() => {
+  team.all.once(() => {
     const between = lower.at(next, k);
     const [left, right] = [turned(t, lower.at(k, k), between), turned(t, between.conj(), lower.at(next, next))];
     const [top, bottom] = [0, 1].map((row) => turned(t.conj(), left[row], right[row]));
@@ -111,7 +111,7 @@ function turn(matrix: Exchanges, k: Expr, coupling: Value): void {
     lower.store(next, next, bottom[1]);
     matrix.turns.store(matrix.first.add(k), t);
   });
-  gang.sync();
+  team.sync();
 }
 
 /**
@@ -120,10 +120,10 @@ function turn(matrix: Exchanges, k: Expr, coupling: Value): void {
  * make a 2 × 2 pivot, which is turned so that it can be eliminated as two of 1 × 1. So D stays diagonal and real.
  */
 export function pivotHermitian(matrix: Exchanges, k: Expr, offerColumn: () => void): void {
-  const { gang, pivots, turns, first } = matrix;
+  const { team, pivots, turns, first } = matrix;
   const zero = constant(pivots.type as FactorType, 0);
   const followsTurn = choose(k.gt(0), () => turns.at(first.add(k).sub(1)), zero).ne(0);
-  const isChosen = variable(gang.agreed(followsTurn));
+  const isChosen = variable(team.agreed(followsTurn));
   // Where the walk has left the column that it came from, and that column's largest entry.
   const [previous, record] = [variable(k), variable(zero.parts[0])];
   loop(() => {
@@ -132,7 +132,7 @@ export function pivotHermitian(matrix: Exchanges, k: Expr, offerColumn: () => vo
     const p = bestRow(matrix, k);
     breakIf(p.eq(k));
     const [size, coupling] = [roughSize(pivots.at(first.add(p))), pivots.at(first.add(previous))];
-    const isPair = gang.agreed(previous.ne(k).and(size.gt(record).not()));
+    const isPair = team.agreed(previous.ne(k).and(size.gt(record).not()));
     const [to, from] = [isPair.select(k.add(1), k), isPair.select(previous, p)];
     when(to.ne(from), () => exchangeBothWays(matrix, to, from));
     when(isPair, () => turn(matrix, k, coupling));

@@ -6,7 +6,7 @@ import { cast, choose, constant, type Expr, forRange, int, memo, type Value } fr
 import type { DType } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { teamKernel, workFor } from './crew.js';
+import { teamKernel, workFor } from './team.js';
 import { blockOf, newMatrix, roundedTo, type Submatrix, submatrix, tabulation } from './matrix.js';
 import { BLOCK, reflect } from './reflect.js';
 import {

@@ -1,6 +1,6 @@
 /**
  * target −= left·rightᵀ on and below the diagonal, by tiles that are held in registers: nearly all of a factorisation's
- * arithmetic. What an entry loses depends on the range of the depth alone, so gangs may share the target in any way.
+ * arithmetic. What an entry loses depends on the range of the depth alone, so teams may share the target in any way.
  */
 import {
   choose,
@@ -17,7 +17,7 @@ import {
 } from '../../compiler/language.js';
 import { bytesOf, isComplex } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
-import type { Gang } from './gang.js';
+import type { Team } from './team.js';
 import { BLOCK_COLUMNS, type FactorType, type Range, type Trapezoid } from './trapezoid.js';
 
 export interface RankUpdate {
@@ -35,8 +35,8 @@ export interface RankUpdate {
 export const TILE_COLUMNS = 4;
 
 /** On a CPU a tile's column is one cache line, and the whole tile takes half of sixteen 256-bit registers. */
-export function tileRowsOf(gang: Gang, type: FactorType): number {
-  return gang.group ? 1 : 64 / bytesOf(type);
+export function tileRowsOf(team: Team, type: FactorType): number {
+  return team.group ? 1 : 64 / bytesOf(type);
 }
 
 /**
@@ -189,7 +189,7 @@ function subtractOnGpu(group: Workgroup, { type, target, rows, columns, depth, l
   forRange(columns[0], columns[1], (j) => forRange(rows[0].max(j), rows[1], (i) => subtractTile(i, j), side), side);
 }
 
-export function subtractProduct(gang: Gang, update: RankUpdate): void {
-  if (gang.group) subtractOnGpu(gang.group, update);
-  else subtractOnCpu(tileRowsOf(gang, update.type), update);
+export function subtractProduct(team: Team, update: RankUpdate): void {
+  if (team.group) subtractOnGpu(team.group, update);
+  else subtractOnCpu(tileRowsOf(team, update.type), update);
 }

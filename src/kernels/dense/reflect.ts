@@ -6,7 +6,7 @@ import { constant, forRange, input, int, memo, output, type Value, when } from '
 import type { DType } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { crewsOf, teamKernel, type TeamShape, workFor } from './crew.js';
+import { crewsOf, teamKernel, type TeamShape, workFor } from './team.js';
 import { adjointOf, blockOf, multiply, newMatrix, type Submatrix, submatrix, transposeOf } from './matrix.js';
 import {
   columnsACrew,

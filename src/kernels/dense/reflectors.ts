@@ -20,7 +20,8 @@ import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { type Crew, LARGEST_TEAM, type TeamShape } from './crew.js';
+import { type Crew } from './crew.js';
+import { LARGEST_TEAM, type TeamShape } from './team.js';
 import { columnMajorMatrix, type Submatrix } from './matrix.js';
 
 /**

@@ -16,7 +16,7 @@ import {
 } from '../../compiler/language.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { Job } from '../../runtime/job.js';
-import { crewsOf, type Team, teamKernel, type TeamShape, workFor } from './crew.js';
+import { crewsOf, type Team, teamKernel, type TeamShape, workFor } from './team.js';
 import type { Submatrix } from './matrix.js';
 
 /** A team, and how it shares a stage's tasks with the others of its launch. */

@@ -17,7 +17,8 @@ import {
   type Workgroup,
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
-import { forStrips, type Gang } from './gang.js';
+import { forStrips } from './crew.js';
+import type { Team } from './team.js';
 import type { FactorType, Range } from './trapezoid.js';
 
 /** Some rows of `columns` right-hand sides, which lie side by side from row `offset` of the memory on. */
@@ -49,7 +50,7 @@ export class Unknowns {
 }
 
 export interface Substitution {
-  readonly gang: Gang;
+  readonly team: Team;
   readonly type: FactorType;
   /** Zero in each column of the right-hand side. */
   readonly zero: Value;
@@ -70,7 +71,7 @@ export const SUMS_AT_ONCE = { rows: 32, columns: 16 } as const;
 
 /** out[a] −= Σ_b term(a, b), with several threads for each sum. Neighbouring threads go down T's columns. */
 function subtractOnGpu(
-  { gang, type, zero }: Substitution,
+  { team, type, zero }: Substitution,
   group: Workgroup,
   sums: { of: 'rows' | 'columns'; out: Unknowns; outer: Range; inner: Range; term: (a: Expr, b: Expr) => Value },
 ): void {
@@ -79,10 +80,10 @@ function subtractOnGpu(
   const [count, parts] = [SUMS_AT_ONCE[sums.of], threads / SUMS_AT_ONCE[sums.of]];
   const [own, part] =
     sums.of === 'rows' ? [thread.rem(count), thread.div(count)] : [thread.div(parts), thread.rem(parts)];
-  const partial = gang.array(type, threads);
+  const partial = team.array(type, threads);
   const subtractSome = (first: Expr): void => {
     const [a, sum] = [first.add(own), variable(zero)];
-    when(a.lt(outer[1]), () => gang.loop(inner[0].add(part), inner[1], (b) => sum.set(sum.add(term(a, b))), parts));
+    when(a.lt(outer[1]), () => team.loop(inner[0].add(part), inner[1], (b) => sum.set(sum.add(term(a, b))), parts));
     // The right-hand sides take turns in shared memory.
     const totals = unpack<Value>(sum).map((value) => {
       partial.store(part.mul(count).add(own), value);
@@ -95,15 +96,15 @@ function subtractOnGpu(
     when(part.eq(0).and(a.lt(outer[1])), () => out.store(a, out.at(a).sub(pack(totals))));
   };
   when(inner[0].lt(inner[1]), () => forRange(...outer, subtractSome, count));
-  gang.sync();
+  team.sync();
 }
 
 /** out[rows] −= T[rows, columns]·y[columns]. */
 export function subtractColumns(system: Substitution, rows: Range, columns: Range, out: Unknowns): void {
-  const { gang, entry, y } = system;
-  if (gang.group) {
+  const { team, entry, y } = system;
+  if (team.group) {
     const term = (i: Expr, k: Expr): Value => y.at(k).mul(entry(i, k, 1));
-    return subtractOnGpu(system, gang.group, { of: 'rows', out, outer: rows, inner: columns, term });
+    return subtractOnGpu(system, team.group, { of: 'rows', out, outer: rows, inner: columns, term });
   }
   forStrips(...columns, COLUMN_STRIPS, (k, size) => {
     const known = sequence(size).map((c) => y.at(k.add(c)));
@@ -118,10 +119,10 @@ export function subtractColumns(system: Substitution, rows: Range, columns: Rang
 
 /** y[columns] −= T[rows, columns]ᵀ·known[rows]. */
 export function subtractRows(system: Substitution, rows: Range, columns: Range, known: Unknowns): void {
-  const { gang, entry, y, zero } = system;
-  if (gang.group) {
+  const { team, entry, y, zero } = system;
+  if (team.group) {
     const term = (k: Expr, i: Expr): Value => known.at(i).mul(entry(i, k, 1));
-    return subtractOnGpu(system, gang.group, { of: 'columns', out: y, outer: columns, inner: rows, term });
+    return subtractOnGpu(system, team.group, { of: 'columns', out: y, outer: columns, inner: rows, term });
   }
   const { strips } = y;
   const subtractStrip = (k: Expr, size: number): void => {
@@ -143,12 +144,12 @@ export function subtractRows(system: Substitution, rows: Range, columns: Range, 
 
 /** Solves with a small triangle. Step s finishes unknown `at(s)`, and `weight(t, s)` is its share in that of step t. */
 function solveSmall(
-  { gang, type, zero, y }: Substitution,
+  { team, type, zero, y }: Substitution,
   size: Expr,
   at: (step: Expr) => Expr,
   weight: (later: Expr, earlier: Expr) => Value,
 ): void {
-  const { group } = gang;
+  const { group } = team;
   if (!group) {
     return forRange(1, size, (t) => {
       const rest = variable(y.at(at(t)));
@@ -162,7 +163,7 @@ function solveSmall(
   const steps = sequence(TRIANGLE.gpu - 1).map((s) => constant('i32', s));
   const weights = steps.map((s) => choose(s.lt(t).and(t.lt(size)), () => weight(t, s), none));
   const rest = variable(choose(t.lt(size), () => y.at(at(t)), zero));
-  const finished = new Unknowns(gang.array(type, TRIANGLE.gpu * y.columns), constant('i32', 0), y.columns);
+  const finished = new Unknowns(team.array(type, TRIANGLE.gpu * y.columns), constant('i32', 0), y.columns);
   steps.forEach((s, turn) =>
     when(s.add(1).lt(size), () => {
       when(t.eq(s), () => finished.store(s, rest));
@@ -171,12 +172,12 @@ function solveSmall(
     }),
   );
   when(t.lt(size), () => y.store(at(t), rest));
-  gang.sync();
+  team.sync();
 }
 
 /** y = T⁻¹·y, over the rows and columns in a range. */
 export function solveForwards(system: Substitution, [begin, end]: Range): void {
-  const side = TRIANGLE[system.gang.group ? 'gpu' : 'cpu'];
+  const side = TRIANGLE[system.team.group ? 'gpu' : 'cpu'];
   const solveBlock = (first: Expr): void => {
     const last = first.add(side).min(end);
     const at = (step: Expr): Expr => first.add(step);
@@ -188,7 +189,7 @@ export function solveForwards(system: Substitution, [begin, end]: Range): void {
 
 /** y = T⁻ᵀ·y, over the rows and columns in a range. */
 export function solveBackwards(system: Substitution, [begin, end]: Range): void {
-  const side = TRIANGLE[system.gang.group ? 'gpu' : 'cpu'];
+  const side = TRIANGLE[system.team.group ? 'gpu' : 'cpu'];
   const solveBlock = (done: Expr): void => {
     const last = end.sub(done);
     const first = last.sub(side).max(begin);

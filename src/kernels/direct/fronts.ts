@@ -18,6 +18,7 @@ import {
   whileLoop,
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
+import type { TeamShape } from '../dense/team.js';
 import { packedSize, type Range, Trapezoid } from '../dense/trapezoid.js';
 import { NONE } from '../ordering/records.js';
 
@@ -51,7 +52,12 @@ export const SWEEP_STEPS = { children: 1, triangle: 2, rectangle: 4 } as const;
 
 export const ALL_STEPS = 31;
 
-/** The columns whose triangle one gang solves with. */
+/** Teams of so many threads on a GPU. On a CPU, each is one thread with short vectors. */
+export function teamsOf(threads: number): TeamShape {
+  return { lanes: { cpu: 4, gpu: 1 }, threads };
+}
+
+/** The columns whose triangle one team solves with. */
 export const SEGMENT_COLUMNS = 256;
 
 /** All that a factorisation by fronts works out before it sees a number. */

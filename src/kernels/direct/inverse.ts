@@ -22,14 +22,15 @@ import {
 } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { type Gang, gangKernel, ONE_THREAD } from '../dense/gang.js';
+import { type Team, teamKernel } from '../dense/team.js';
 import { subtractProduct } from '../dense/rank-update.js';
 import { BLOCK_COLUMNS, type FactorType, type Range, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import { forBackwards } from '../ordering/records.js';
 import { invertedOrder } from '../primitives/move.js';
-import { during, FACTOR_STEPS, forFronts, Front, indices, LAUNCH_PARAMS, overlap, type Share } from './fronts.js';
+import { during, FACTOR_STEPS, forFronts, Front, indices, LAUNCH_PARAMS, overlap, type Share, teamsOf } from './fronts.js';
 import type { FrontFactors } from './multifrontal.js';
 import { type Reals, reals } from './system.js';
 
@@ -97,7 +98,7 @@ const parameters = memo((type: FactorType) => ({
 function invertFront(
   type: FactorType,
   isPivoted: boolean,
-  gang: Gang,
+  team: Team,
   args: BoundOf<ReturnType<typeof parameters>>,
   steps: Expr | number,
   share: Share,
@@ -105,14 +106,14 @@ function invertFront(
   const { front, rows, columns } = share;
   const memory = args.inverse as Memory<Value>;
   const [L, target, Z] = [front.factors(args.values, 0), front.factors(memory, 0), new Inverse(args, memory, front)];
-  const size = BLOCK_COLUMNS[gang.group ? 'gpu' : 'cpu'];
+  const size = BLOCK_COLUMNS[team.group ? 'gpu' : 'cpu'];
 
   const invertBlock = (begin: Expr): void => {
     const end = begin.add(size).min(front.width);
     const takeLater = (part: Range): void => {
       const right = (k: Expr, m: Expr, lanes: number): Value =>
         pack(sequence(lanes).map((lane) => L.at(m, k.add(lane).min(end.sub(1)))));
-      subtractProduct(gang, {
+      subtractProduct(team, {
         type,
         target,
         rows: part,
@@ -121,31 +122,31 @@ function invertFront(
         left: Z,
         right,
       });
-      gang.sync();
+      team.sync();
     };
     const takeOwn = (i: Expr, k: Expr, lanes: number, entry: (m: Expr) => Value): void => {
       const rest = variable(target.at(i, k, lanes));
-      gang.loop(k.add(1), end, (m) => rest.set(rest.sub(entry(m).mul(L.at(m, k)))));
+      team.loop(k.add(1), end, (m) => rest.set(rest.sub(entry(m).mul(L.at(m, k)))));
       target.store(i, k, rest);
     };
     const forColumns = (body: (k: Expr) => void): void => forBackwards(end.sub(begin), (k) => body(begin.add(k)));
     during(steps, FACTOR_STEPS.solve, () => {
       const below = overlap(rows, end, front.height);
       takeLater(below);
-      gang.each(...below, (i, lanes) => forColumns((k) => takeOwn(i, k, lanes, (m) => target.at(i, m, lanes))), [8, 1]);
-      gang.sync();
+      team.all.forVectors(...below, (i, lanes) => forColumns((k) => takeOwn(i, k, lanes, (m) => target.at(i, m, lanes))), [8, 1]);
+      team.sync();
     });
     during(steps, FACTOR_STEPS.pivot, () => {
       takeLater([begin, end]);
       forColumns((k) => {
-        gang.each(k.add(1), end, (i) => takeOwn(i, k, 1, (m) => Z.at(i, m)), [1]);
-        gang.sync();
-        gang.alone(() => {
+        team.all.forEach(k.add(1), end, (i) => takeOwn(i, k, 1, (m) => Z.at(i, m)));
+        team.sync();
+        team.all.once(() => {
           const pivot = args.pivots.at(front.first.add(k)).parts[0];
           target.store(k, k, target.at(k, k).add(pivot.like(1).div(pivot)));
           takeOwn(k, k, 1, (m) => Z.at(k, m));
         });
-        gang.sync();
+        team.sync();
       });
     });
   };
@@ -158,17 +159,17 @@ function invertFront(
       const inParent = (i: Expr): Expr => child.rowInParent(args.inParent, i);
       const below = new Inverse(args, memory, child);
       const entry = (i: Expr, j: Expr): Value => (isPivoted ? Z.unpivoted(i, j) : Z.at(i, j));
-      gang.eachColumn(...child.columnsIn(args.inParent, front, columns), (j, each) =>
-        each(j, child.height, (i) => memory.store(below.placeOf(i, j), entry(inParent(i), inParent(j))), [1]),
+      team.forColumns(...child.columnsIn(args.inParent, front, columns), (j, crew) =>
+        crew.forEach(j, child.height, (i) => memory.store(below.placeOf(i, j), entry(inParent(i), inParent(j)))),
       );
     });
-    gang.sync();
+    team.sync();
   });
 }
 
-const inverseKernel = memo((type: FactorType, isPivoted: boolean, threads: number, fixedSteps: number | undefined) =>
-  gangKernel('invertFronts', threads, parameters(type), (args, gang, task) =>
-    forFronts(args, task, (share) => invertFront(type, isPivoted, gang, args, fixedSteps ?? args.steps, share), true),
+const inverseKernel = memo((type: FactorType, isPivoted: boolean, device: Capabilities, threads: number, fixedSteps: number | undefined) =>
+  teamKernel('invertFronts', device, teamsOf(threads), parameters(type), (args, team) =>
+    forFronts(args, team.index, (share) => invertFront(type, isPivoted, team, args, fixedSteps ?? args.steps, share), true),
   ),
 );
 
@@ -211,7 +212,7 @@ export function* inverseDiagonalOf(
   const total = fronts.launches.factor.reduce((sum, { work }) => sum + work, 0);
   for (const { threads, count, steps, firstTask, from, to } of launches) {
     const args = { ...known, tasks, inParent: lists.inParent, values, pivots, steps, firstTask, from, to };
-    job.run(inverseKernel(type, isPivoted, threads, threads === ONE_THREAD ? undefined : steps), count, args, total);
+    job.run(inverseKernel(type, isPivoted, job.capabilities, threads, job.onGpu ? steps : undefined), count, args, total);
     yield* job.pause();
   }
   const out = job.alloc(dtype, n);

@@ -16,6 +16,7 @@ import {
 } from '../../compiler/language.js';
 import { realOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import {
@@ -27,12 +28,12 @@ import {
   solveRows,
   updateColumns,
 } from '../dense/elimination.js';
-import { ONE_THREAD, gangKernel } from '../dense/gang.js';
+import { teamKernel, workFor } from '../dense/team.js';
 import { type FactorType, type Range, type Trapezoid, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { NONE } from '../ordering/records.js';
 import { gather, invertedOrder, iota } from '../primitives/move.js';
-import { during, FACTOR_STEPS, forFronts, type Fronts, indices, LAUNCH_PARAMS, overlap, type Share } from './fronts.js';
+import { during, FACTOR_STEPS, forFronts, type Fronts, indices, LAUNCH_PARAMS, overlap, type Share, teamsOf } from './fronts.js';
 import type { Scales } from './scaling.js';
 
 /** A[rowOrder, columnOrder], scaled, is L·D·U; for `ldl`, after `turns`. */
@@ -65,15 +66,15 @@ const parameters = memo((type: FactorType) => ({
 type Bound = BoundOf<ReturnType<typeof parameters>>;
 
 /** Adds the children's rests to some columns of a front, which so far hold only entries of the matrix. */
-function assemble({ gang, type, method }: Elimination, args: Bound, { front, columns }: Share): void {
+function assemble({ team, type, method }: Elimination, args: Bound, { front, columns }: Share): void {
   const [values, rests] = [args.values, args.rests] as Memory<Value>[];
   forHalves(method, (half) => {
     const rest = front.rest(rests, half);
-    gang.eachColumn(...overlap(columns, front.width, front.height), (j, each) =>
-      each(j, front.height, (i, lanes) => rest.store(i, j, splat<Value>(constant(type, 0), lanes))),
+    team.forColumns(...overlap(columns, front.width, front.height), (j, crew) =>
+      crew.forVectors(j, front.height, (i, lanes) => rest.store(i, j, splat<Value>(constant(type, 0), lanes))),
     );
   });
-  gang.sync();
+  team.sync();
 
   front.forChildren((child) => {
     const inParent = (i: Expr): Expr => child.rowInParent(args.inParent, i);
@@ -81,14 +82,14 @@ function assemble({ gang, type, method }: Elimination, args: Bound, { front, col
     forHalves(method, (half) => {
       const source = child.rest(rests, half);
       const [pivotal, rest] = [front.factors(values, half), front.rest(rests, half)];
-      gang.eachColumn(begin, end, (j, each) => {
+      team.forColumns(begin, end, (j, crew) => {
         const addTo = (target: Trapezoid): void => {
           const [{ memory }, from, to] = [target, source.column(j), target.column(inParent(j))];
           const add = (i: Expr, lanes: number): void => {
             const at = to.add(inParent(i));
             memory.store(at, memory.vectorAt(at, lanes).add(rests.vectorAt(from.add(i), lanes)));
           };
-          each(j, child.height, (i, lanes) => {
+          crew.forVectors(j, child.height, (i, lanes) => {
             if (lanes === 1) return add(i, 1);
             const isRun = inParent(i.add(lanes - 1)).eq(inParent(i).add(lanes - 1));
             when(
@@ -105,25 +106,25 @@ function assemble({ gang, type, method }: Elimination, args: Bound, { front, col
         );
       });
     });
-    gang.sync();
+    team.sync();
   });
 }
 
 /** A CPU has one kernel for all steps. A GPU has one for each, which then holds only its own registers. */
-const factorKernel = memo((type: FactorType, method: FactorMethod, threads: number, fixedSteps: number | undefined) =>
-  gangKernel(`${method}Fronts`, threads, parameters(type), (args, gang, task) => {
+const factorKernel = memo((type: FactorType, method: FactorMethod, device: Capabilities, threads: number, fixedSteps: number | undefined) =>
+  teamKernel(`${method}Fronts`, device, teamsOf(threads), parameters(type), (args, team) => {
     const steps = fixedSteps ?? args.steps;
     const [values, rests, pivots, turns] = [args.values, args.rests, args.pivots, args.turns] as Memory<Value>[];
-    forFronts(args, task, (share) => {
+    forFronts(args, team.index, (share) => {
       const { front, rows, columns } = share;
       const { first, width, height } = front;
       const half = (which: Expr | number): Trapezoid => front.factors(values, which);
       const { origins, exchanged } = args;
-      const matrix = { gang, type, method, first, width, height, half, pivots, origins, exchanged, turns };
+      const matrix = { team, type, method, first, width, height, half, pivots, origins, exchanged, turns };
       const update = (target: (which: Expr) => Trapezoid, depth: Range, columnEnd: Expr): void => {
         const part = { rows, columns: overlap(columns, depth[1], columnEnd), depth };
         forHalves(method, (which) => updateColumns(matrix, which, { ...part, target: target(which) }));
-        gang.sync();
+        team.sync();
       };
       const eliminateBlock = (begin: Expr): void => {
         const block: Range = [begin, begin.add(blockColumnsOf(matrix)).min(width)];
@@ -194,6 +195,11 @@ function afterExchanges(job: Job, { n, rowOrder, lists: { targets } }: Fronts, o
   return [gather(job, rowOrder, origins), moved];
 }
 
+/** On a CPU, has the kernel compiled while the matrix is ordered, if about so much work is to come. */
+export function prepareFronts(job: Job, method: FactorMethod, type: FactorType, work: number): void {
+  if (!job.onGpu) job.prepare([factorKernel(type, method, job.capabilities, 1, undefined)], work);
+}
+
 /** Factors `values` in place. A bad pivot is stored like any other, for the caller to find. */
 export function* factorFronts(
   job: Job,
@@ -213,7 +219,8 @@ export function* factorFronts(
   const rests = job.alloc(type, fronts.scratch + TRAPEZOID_PADDING);
   for (const { threads, count, work, steps, firstTask, from, to } of fronts.launches.factor) {
     const args = { ...found, table, tasks, inParent: lists.inParent, rests, steps, firstTask, from, to };
-    job.run(factorKernel(type, method, threads, threads === ONE_THREAD ? undefined : steps), count, args, work);
+    const made = factorKernel(type, method, job.capabilities, threads, job.onGpu ? steps : undefined);
+    job.run(made, count, args, workFor(job, work, rests.length > values.length ? rests : values));
     yield* job.pause();
   }
   job.free(rests);

@@ -20,16 +20,17 @@ import {
   when,
 } from '../../compiler/language.js';
 import { MAX_AXIS } from '../../core/limits.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { type Gang, gangKernel } from '../dense/gang.js';
+import { type Team, teamKernel } from '../dense/team.js';
 import { type FactorType, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { lists } from '../ordering/records.js';
 import { invertedOrder } from '../primitives/move.js';
 import { pointersOf } from '../primitives/search.js';
 import { sort } from '../primitives/sort.js';
-import { FACTOR_STEPS, forFronts, Front, type Fronts, indices, LAUNCH_PARAMS } from './fronts.js';
+import { FACTOR_STEPS, forFronts, Front, type Fronts, indices, LAUNCH_PARAMS, teamsOf } from './fronts.js';
 import type { FrontFactors } from './multifrontal.js';
 import { mostExponent } from './scaling.js';
 import { forLine, realTypeOf } from './system.js';
@@ -78,79 +79,75 @@ const parameters = memo((type: FactorType) => ({
   values: output(type),
 }));
 
-function triangulate(gang: Gang, args: BoundOf<ReturnType<typeof parameters>>, front: Front): void {
+function triangulate(team: Team, args: BoundOf<ReturnType<typeof parameters>>, front: Front): void {
   const { first, width, height } = front;
   const values = args.values as Memory<Value>;
   const columnOf = (j: Expr, owner = front): Expr => owner.columnOfWhole(values, args.stored, j);
   const row = args.rowsFrom.add(first).add(front.listed);
-  const isAtMost = (at: Expr, limit: Expr | number): Expr => gang.agreed(values.at(at).abs2().le(limit));
+  const isAtMost = (at: Expr, limit: Expr | number): Expr => team.agreed(values.at(at).abs2().le(limit));
 
   /** Rotates the waiting row, which starts at `start` or later, into the triangle. That leaves it zero. */
   const absorb = (start: Expr): void => {
-    gang.sync();
+    team.sync();
     forRange(start, height, (k) => {
       const [column, isFirst] = [columnOf(k), variable(k.lt(0))];
       when(isAtMost(row.add(k), 0).not(), () => {
         const [diagonal, lead] = [values.at(column.add(k)).parts[0], values.at(row.add(k))];
         const length = diagonal.abs2().add(lead.abs2()).sqrt();
         const [c, s] = [diagonal.div(length), lead.div(length)];
-        isFirst.set(gang.agreed(diagonal.eq(0)));
-        gang.sync();
-        gang.each(k, height, (i, lanes) => {
+        isFirst.set(team.agreed(diagonal.eq(0)));
+        team.sync();
+        team.all.forVectors(k, height, (i, lanes) => {
           const [kept, waiting] = [values.vectorAt(column.add(i), lanes), values.vectorAt(row.add(i), lanes)];
           values.store(column.add(i), kept.mul(c).add(waiting.mul(s.conj())));
           values.store(row.add(i), waiting.mul(c).sub(kept.mul(s)));
         });
       });
-      gang.sync();
-      gang.alone(() => values.store(row.add(k), 0));
+      team.sync();
+      team.all.once(() => values.store(row.add(k), 0));
       // An empty column takes the whole row.
       breakIf(isFirst);
     });
-    gang.sync();
+    team.sync();
   };
 
-  gang.eachColumn(width, height, (j, each) => each(j, height, (i) => values.store(columnOf(j).add(i), 0), [1]));
-  gang.sync();
+  team.forColumns(width, height, (j, crew) => crew.forEach(j, height, (i) => values.store(columnOf(j).add(i), 0)));
+  team.sync();
   front.forChildren((child) =>
     forRange(child.width, child.height, (j) =>
       when(isAtMost(columnOf(j, child).add(j), 0).not(), () => {
         const inParent = (i: Expr): Expr => child.rowInParent(args.inParent, i);
-        gang.each(
+        team.all.forEach(
           j,
           child.height,
-          (i) => values.store(row.add(inParent(i)), values.at(columnOf(j, child).add(i))),
-          [1],
-        );
+          (i) => values.store(row.add(inParent(i)), values.at(columnOf(j, child).add(i))));
         absorb(inParent(j));
       }),
     ),
   );
   forRange(0, width, (k) => {
     forLine({ ptr: args.starts }, first.add(k), (q) => {
-      gang.alone(() => values.store(row.add(args.codes.at(q).shr(1)), args.entries.at(q).conj()));
+      team.all.once(() => values.store(row.add(args.codes.at(q).shr(1)), args.entries.at(q).conj()));
       when(args.codes.at(q).and(1).ne(0), () => absorb(k));
     });
     // Column k is now final. If it depends on the earlier ones, it is emptied into the later (Heath, 1982).
     when(isAtMost(columnOf(k).add(k), args.negligible), () => {
-      gang.sync();
-      gang.each(
+      team.sync();
+      team.all.forEach(
         k,
         height,
         (i) => {
           values.store(row.add(i), i.eq(k).select(0, values.at(columnOf(k).add(i))));
           values.store(columnOf(k).add(i), 0);
-        },
-        [1],
-      );
+        });
       absorb(k.add(1));
     });
   });
 }
 
-const rotationKernel = memo((type: FactorType, threads: number) =>
-  gangKernel('rotateFronts', threads, parameters(type), (args, gang, task) =>
-    forFronts(args, task, ({ front }) => triangulate(gang, args, front)),
+const rotationKernel = memo((type: FactorType, device: Capabilities, threads: number) =>
+  teamKernel('rotateFronts', device, teamsOf(threads), parameters(type), (args, team) =>
+    forFronts(args, team.index, ({ front }) => triangulate(team, args, front)),
   ),
 );
 
@@ -212,12 +209,12 @@ export function* rotateFronts(
     values,
   };
 
-  // One gang does all of a front, so these are the launches that have a task for each.
+  // One team does all of a front, so these are the launches that have a task for each.
   const launches = fronts.launches.factor.filter(({ steps, from }) => steps & FACTOR_STEPS.pivot && from === 0);
   const work = fronts.launches.factor.reduce((sum, launch) => sum + launch.work, A.nnz);
   for (const launch of launches) {
     job.run(
-      rotationKernel(type, launch.threads),
+      rotationKernel(type, job.capabilities, launch.threads),
       launch.count,
       { ...launch, ...fixed, negligible: tolerance ** 2 },
       work,

@@ -15,7 +15,7 @@ import { formatOf, powerOfTwo } from '../../compiler/math/float.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { FactorMethod } from '../dense/elimination.js';
-import { leadingBits } from '../dense/gang.js';
+import { leadingBits } from '../dense/team.js';
 import { type FactorType, roughSize } from '../dense/trapezoid.js';
 import { NONE } from '../ordering/records.js';
 import { indices } from './fronts.js';
@@ -44,8 +44,8 @@ export function scaleOf(type: FactorType, exponent: Expr): Expr {
   return powerOfTwo(constant(realTypeOf(type), 1), exponent.max(-most).min(most));
 }
 
-/** The places in `faults` of the first entry that is not finite, and of the first that is unlike its mirror image. */
-const [NOT_FINITE, UNMIRRORED] = [0, 1];
+/** The places in `faults`: the first entry that is not finite, the first unlike its mirror image, and the count of gaps. */
+const [NOT_FINITE, UNMIRRORED, GAPS] = [0, 1, 2];
 
 /** A positive definite matrix is scaled by its diagonal, which undoes its units exactly. */
 const rowKernel = memo((type: FactorType, method: FactorMethod) =>
@@ -58,10 +58,11 @@ const rowKernel = memo((type: FactorType, method: FactorMethod) =>
       forLine(A.rows, row, (q) => {
         const exponent = exponentOf(A.values.at(q));
         largest.set(largest.max(exponent));
-        if (method === 'cholesky') diagonal.set(A.rows.idx.at(q).eq(row).select(exponent, diagonal));
+        diagonal.set(A.rows.idx.at(q).eq(row).select(exponent, diagonal));
         when(exponent.gt(-least), () => faults.atomic('min', NOT_FINITE, q));
       });
-      const exponent = diagonal.eq(least).select(largest, diagonal);
+      when(diagonal.eq(least), () => faults.atomic('add', GAPS, 1));
+      const exponent = method === 'cholesky' ? diagonal.eq(least).select(largest, diagonal) : largest;
       scales.store(row, scaleOf(type, exponent.shr(method === 'lu' ? 0 : 1).neg()));
     },
   ),
@@ -111,6 +112,8 @@ export interface Equilibration {
   /** The first entry that is not finite, and the first that keeps the matrix from being Hermitian. */
   readonly notFinite: number | undefined;
   readonly unmirrored: number | undefined;
+  /** The zeros on the diagonal. */
+  readonly gaps: number;
 }
 
 /** `hermitian` gives each entry's mirror image or −1, and by how much the two may differ. */
@@ -121,14 +124,15 @@ export function* equilibrate(
   hermitian: { readonly mirrors: Indices; readonly tolerance: number } | undefined,
 ): Steps<Equilibration> {
   const [{ type }, { rows: n, nnz }] = [A.values, A.rows];
-  const faults = job.upload('i32', Int32Array.of(nnz, nnz));
+  const faults = job.upload('i32', Int32Array.of(nnz, nnz, 0));
   const rows = job.alloc(realTypeOf(type), n);
   const columns = hermitian ? rows : job.alloc(rows.type, n);
   job.run(rowKernel(type, method), n, { A, scales: rows, faults }, 2 * nnz);
   if (hermitian) job.run(mirrorKernel(type), n, { A, ...hermitian, scales: rows, faults }, 2 * nnz);
   else job.run(columnKernel(type), n, { A, rows, scales: columns }, 2 * nnz);
-  const [notFinite, unmirrored] = Array.from(yield* job.read(faults), (entry) => (entry < nnz ? entry : undefined));
-  return { scales: { rows, columns }, notFinite, unmirrored };
+  const found = yield* job.read(faults);
+  const [notFinite, unmirrored] = [NOT_FINITE, UNMIRRORED].map((at) => (found[at] < nnz ? found[at] : undefined));
+  return { scales: { rows, columns }, notFinite, unmirrored, gaps: found[GAPS] };
 }
 
 const unitKernel = memo((type: FactorType) =>

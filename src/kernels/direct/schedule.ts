@@ -1,11 +1,10 @@
 /**
- * Turns a forest of fronts into launches. A small front is taken *whole* by one gang. The large ones of a level are
- * *split*: they go through their blocks of columns in step, and gangs share each step. No result depends on any of this.
+ * Turns a forest of fronts into launches. A small front is taken *whole* by one team. The large ones of a level are
+ * *split*: they go through their blocks of columns in step, and teams share each step. No result depends on any of this.
  */
 import { MAX_AXIS } from '../../core/limits.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { SUMS_AT_ONCE } from '../dense/substitution.js';
-import { ONE_THREAD } from '../dense/gang.js';
 import { BLOCK_COLUMNS, trapezoidSize } from '../dense/trapezoid.js';
 import { NONE } from '../ordering/records.js';
 import {
@@ -18,7 +17,7 @@ import {
   SWEEP_STEPS,
   TASK_FIELDS,
 } from './fronts.js';
-import { type Forest, LARGEST_SHARE, SMALLEST_SHARED, type Stages, stagesOf } from './stages.js';
+import { type Forest, LARGEST_SHARE, SMALLEST_SHARED, type Sequence, sequenceOf } from './sequence.js';
 
 export interface Schedule extends Pick<Fronts, 'launches' | 'stored' | 'scratch'> {
   readonly table: Int32Array;
@@ -31,9 +30,9 @@ export interface Schedule extends Pick<Fronts, 'launches' | 'stored' | 'scratch'
 
 type Device = Pick<Capabilities, 'schedule' | 'workers'>;
 
-/** The threads of a gang, and what it is given of a split front at each step. */
+/** The threads of a team, and what it is given of a split front at each step. */
 const SHARES = {
-  cpu: { whole: ONE_THREAD, split: ONE_THREAD, assembled: 32, solved: 96, tile: [256, 64], swept: [512, 32] },
+  cpu: { whole: 1, split: 1, assembled: 32, solved: 96, tile: [256, 64], swept: [512, 32] },
   gpu: {
     whole: 64,
     split: 256,
@@ -46,6 +45,9 @@ const SHARES = {
 
 /** The tallest front that one workgroup takes whole. */
 const TALLEST_WHOLE = 96;
+
+/** Multiplications of a front that make a CPU's threads worth waking for each step of its factorisation. */
+const SMALLEST_SPLIT = 8 * SMALLEST_SHARED;
 
 /** Values of a front that make a CPU's threads worth waking for each step of a sweep. */
 const SMALLEST_SHARED_SWEEP = 2 ** 17;
@@ -98,11 +100,11 @@ class Scheduler {
 
   constructor(
     private readonly forest: Forest,
-    private readonly stages: Stages,
+    private readonly sequence: Sequence,
     private readonly device: Device,
   ) {
     this.shares = SHARES[device.schedule];
-    const { subtrees, levels, work } = stages;
+    const { subtrees, levels, work } = sequence;
     this.takeWhole(subtrees.slice(1).map((end, k) => [subtrees[k], end]));
 
     // Levels that have nothing to share wait here, and run as one task.
@@ -132,7 +134,7 @@ class Scheduler {
   }
 
   private memberAt(place: number): Member {
-    const [{ first, height }, s] = [this.forest, this.stages.sequence[place]];
+    const [{ first, height }, s] = [this.forest, this.sequence.fronts[place]];
     return { place, width: first[s + 1] - first[s], height: height[s] };
   }
 
@@ -157,7 +159,7 @@ class Scheduler {
       this.tasks.push(begin, end, 0, MAX_AXIS, 0, MAX_AXIS);
       for (let place = begin; place < end; place++) {
         const { width, height } = this.memberAt(place);
-        work += this.stages.work[place];
+        work += this.sequence.work[place];
         values += (width + 1) * height;
       }
     }
@@ -176,7 +178,7 @@ class Scheduler {
 
   private takeLevel(members: readonly Member[], levelWork: number): void {
     const { workers, schedule } = this.device;
-    const { work } = this.stages;
+    const { work } = this.sequence;
     const valuesOf = ({ width, height }: Member): number => width * height;
     const levelValues = sumOf(members, valuesOf);
     const isUneven = members.some(
@@ -186,7 +188,7 @@ class Scheduler {
     // A few small fronts go along with the tall ones, which saves a GPU their launch.
     const splitsAll = members.length <= 2 * workers && members.some(isTall);
     const splits = {
-      factor: (member: Member) => isUneven && work[member.place] > 2 * SMALLEST_SHARED,
+      factor: (member: Member) => isUneven && work[member.place] > SMALLEST_SPLIT,
       sweeps: (member: Member) => valuesOf(member) > Math.max(levelValues / workers, SMALLEST_SHARED_SWEEP),
     };
     for (const purpose of ['factor', 'sweeps'] as const) {
@@ -281,15 +283,15 @@ export function storedBy({ first, height }: Forest, halves: number): number {
 /** The forest's factors must fit in one buffer. */
 export function scheduleFronts(forest: Forest, halves: number, device: Device): Schedule {
   const { first, height, parent } = forest;
-  const stages = stagesOf(forest, halves, device);
+  const sequence = sequenceOf(forest, halves, device);
   const count = parent.length;
   const [rowOf, table] = [new Int32Array(count), new Int32Array(count * FRONT_FIELDS.length).fill(NONE)];
-  for (let place = 0; place < count; place++) rowOf[stages.sequence[place]] = place;
+  for (let place = 0; place < count; place++) rowOf[sequence.fronts[place]] = place;
   const [child, sibling] = (['child', 'sibling'] as const).map((name) => FRONT_FIELDS.indexOf(name));
   let [stored, listed] = [0, 0];
   for (let s = 0; s < count; s++) {
     const [row, width] = [rowOf[s] * FRONT_FIELDS.length, first[s + 1] - first[s]];
-    table.set([first[s], width, height[s], stored, stages.places[rowOf[s]], listed], row);
+    table.set([first[s], width, height[s], stored, sequence.places[rowOf[s]], listed], row);
     stored += halves * trapezoidSize(width, height[s]);
     listed += height[s] - width;
     if (parent[s] === NONE) continue;
@@ -297,6 +299,6 @@ export function scheduleFronts(forest: Forest, halves: number, device: Device): 
     table[row + sibling] = table[head];
     table[head] = rowOf[s];
   }
-  const { tasks, launches } = new Scheduler(forest, stages, device);
-  return { table, tasks: Int32Array.from(tasks), rowOf, launches, stored, scratch: stages.scratch, listed };
+  const { tasks, launches } = new Scheduler(forest, sequence, device);
+  return { table, tasks: Int32Array.from(tasks), rowOf, launches, stored, scratch: sequence.scratch, listed };
 }

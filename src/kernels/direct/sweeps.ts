@@ -16,6 +16,7 @@ import {
   type Value,
   when,
 } from '../../compiler/language.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { FactorMethod } from '../dense/elimination.js';
@@ -28,7 +29,7 @@ import {
   subtractRows,
   Unknowns,
 } from '../dense/substitution.js';
-import { type Gang, gangKernel } from '../dense/gang.js';
+import { teamKernel, workFor } from '../dense/team.js';
 import type { FactorType, Range } from '../dense/trapezoid.js';
 import {
   during,
@@ -39,8 +40,7 @@ import {
   overlap,
   SEGMENT_COLUMNS,
   type Share,
-  SWEEP_STEPS,
-} from './fronts.js';
+  SWEEP_STEPS, teamsOf } from './fronts.js';
 import type { FrontFactors } from './multifrontal.js';
 
 /** Right-hand sides in groups of `lanes`, each group with `rows` rows. The first n are in the order of elimination. */
@@ -73,30 +73,30 @@ interface Sweep extends Substitution, Share {
   readonly rest: Unknowns;
 }
 
-function forChildRows({ gang, args, front }: Sweep, body: (own: Expr, target: Expr) => void): void {
+function forChildRows({ team, args, front }: Sweep, body: (own: Expr, target: Expr) => void): void {
   front.forChildren(({ listed, restSize }: Front) => {
-    gang.each(listed, listed.add(restSize), (q) => body(args.n.add(q), args.targets.at(q)), [1]);
-    gang.sync();
+    team.all.forEach(listed, listed.add(restSize), (q) => body(args.n.add(q), args.targets.at(q)));
+    team.sync();
   });
 }
 
 /** Makes the turns of `ldl`'s 2 × 2 pivots, or with a `sign` of −1 undoes them. */
-function turnPairs({ gang, args, method, front, y }: Sweep, sign: 1 | -1): void {
+function turnPairs({ team, args, method, front, y }: Sweep, sign: 1 | -1): void {
   if (method !== 'ldl') return;
   const turnPair = (k: Expr): void => {
     const t: Value = args.turns.at(front.first.add(k));
     when(t.ne(0), () => turned(t.mul(sign), y.at(k), y.at(k.add(1))).forEach((row, r) => y.store(k.add(r), row)));
   };
-  gang.each(0, front.width, turnPair, [1]);
-  gang.sync();
+  team.all.forEach(0, front.width, turnPair);
+  team.sync();
 }
 
 function forwards(sweep: Sweep): void {
-  const { gang, args, front, rows, all, y, rest, zero } = sweep;
+  const { team, args, front, rows, all, y, rest, zero } = sweep;
   const { width, height } = front;
   during(args.steps, SWEEP_STEPS.children, () => {
-    gang.each(width, height, (i) => rest.store(i, zero), [1]);
-    gang.sync();
+    team.all.forEach(width, height, (i) => rest.store(i, zero));
+    team.sync();
     forChildRows(sweep, (own, target) => all.store(target, all.at(target).add(all.at(own))));
     turnPairs(sweep, 1);
   });
@@ -112,7 +112,7 @@ function forwards(sweep: Sweep): void {
 }
 
 function backwards(sweep: Sweep): void {
-  const { gang, args, method, front, columns, all, y, rest } = sweep;
+  const { team, args, method, front, columns, all, y, rest } = sweep;
   const { first, width, height } = front;
   const divide = (k: Expr, lanes: number): void => {
     const pivots: Value = args.pivots.vectorAt(first.add(k), lanes);
@@ -125,8 +125,8 @@ function backwards(sweep: Sweep): void {
     during(args.steps, SWEEP_STEPS.rectangle, () => {
       // A task's columns are counted from the segment's first.
       const own: Range = [begin.add(columns[0]), begin.add(columns[1]).min(segment[1])];
-      gang.each(...own, divide, y.strips);
-      gang.sync();
+      team.all.forVectors(...own, divide, y.strips);
+      team.sync();
       subtractRows(sweep, [segment[1], width], own, y);
       subtractRows(sweep, [width, height], own, rest);
     });
@@ -141,8 +141,9 @@ function backwards(sweep: Sweep): void {
 type Direction = 'forwards' | 'backwards';
 
 const sweepKernel = memo(
-  (direction: Direction, type: FactorType, method: FactorMethod, lanes: number, threads: number) =>
-    gangKernel(`${direction}Sweep`, threads, parameters(type), (args, gang: Gang, index) => {
+  (direction: Direction, type: FactorType, method: FactorMethod, lanes: number, device: Capabilities, threads: number) =>
+    teamKernel(`${direction}Sweep`, device, teamsOf(threads), parameters(type), (args, team) => {
+      const { index } = team;
       const all = new Unknowns(args.unknowns as Memory<Value>, index.div(args.count).mul(args.rows), lanes);
       const zero = splat<Value>(constant(type, 0), lanes);
       const isAdjoint = direction === 'backwards' && method !== 'lu';
@@ -152,7 +153,7 @@ const sweepKernel = memo(
         const entry = (i: Expr, k: Expr, rows: number): Value =>
           isAdjoint ? half.at(i, k, rows).conj() : half.at(i, k, rows);
         const [y, rest] = [all.from(front.first), all.from(args.n.add(front.listed).sub(front.width))];
-        const sweep = { ...share, gang, type, method, args, zero, entry, all, y, rest };
+        const sweep = { ...share, team, type, method, args, zero, entry, all, y, rest };
         (direction === 'forwards' ? forwards : backwards)(sweep);
       };
       forFronts(args, index.rem(args.count), visit, direction === 'backwards');
@@ -189,7 +190,8 @@ export function sweepFronts(
         turns,
         unknowns,
       };
-      job.run(sweepKernel(direction, values.type, method, lanes, threads), count * groups, args, work * groups * lanes);
+      const made = sweepKernel(direction, values.type, method, lanes, job.capabilities, threads);
+      job.run(made, count * groups, args, workFor(job, work * groups * lanes, unknowns));
     }
   }
 }

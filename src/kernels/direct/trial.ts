@@ -20,7 +20,7 @@ import { epsilonOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { leadingBits } from '../dense/gang.js';
+import { leadingBits } from '../dense/team.js';
 import { type FactorType, roughSize } from '../dense/trapezoid.js';
 import { exponentOf, mostExponent } from './scaling.js';
 import { type Decomposition, substitute } from './substitute.js';
@@ -79,10 +79,13 @@ function roundingLevelOf({ rows, values }: TwoWayMatrix): number {
   return Math.max(8, 2 * Math.sqrt(rows.nnz / rows.rows)) * epsilonOf(values.type);
 }
 
+/** A backward error, in roundings, that one step brings to rounding level, with no need to try. */
+const ONE_STEP_AWAY = 128;
+
 const MOST_REFINEMENTS = 10;
 
 export interface Trial {
-  /** The backward error of a solution, before refinement and after. Either may be NaN. */
+  /** The backward error of a solution, before refinement, and after as much as was tried. Either may be NaN. */
   readonly unrefined: number;
   readonly refined: number;
   /** The steps of refinement that helped. */
@@ -106,6 +109,7 @@ export function* trySolving(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<
     if (isStuck || !(error > roundingLevelOf(A)) || step === MOST_REFINEMENTS) {
       return { unrefined: errors[0], refined: errors[refinements], refinements };
     }
+    if (step === 0 && error <= ONE_STEP_AWAY * epsilonOf(type)) return { unrefined: error, refined: error, refinements: 1 };
     substitute(job, F, { b: r, x, adds: true });
     job.free(r);
   }

@@ -17,14 +17,16 @@ import {
   when,
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { forStrips, gangKernel, ONE_THREAD } from '../dense/gang.js';
+import { forStrips } from '../dense/crew.js';
+import { teamKernel } from '../dense/team.js';
 import { solveBackwards, solveForwards, Unknowns } from '../dense/substitution.js';
 import type { FactorType } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { type Levels, type Triangle, wavefront } from '../precondition/wavefront.js';
-import { indices } from './fronts.js';
+import { indices, teamsOf } from './fronts.js';
 import { exponentOf, mostExponent } from './scaling.js';
 import { lanesFor } from './substitute.js';
 import { forLine } from './system.js';
@@ -111,24 +113,26 @@ const unitKernel = memo((type: FactorType) =>
   ),
 );
 
-/** Each gang takes `lanes` right-hand sides. */
-const denseKernel = memo((type: FactorType, triangle: Triangle, lanes: number, threads: number) =>
-  gangKernel(
+/** Each team takes `lanes` right-hand sides. */
+const denseKernel = memo((type: FactorType, triangle: Triangle, lanes: number, device: Capabilities) =>
+  teamKernel(
     'solveDenseTriangle',
-    threads,
+    device,
+    teamsOf(DENSE_THREADS),
     { lines: input(type), unit: input(type), n: int, count: int, unknowns: output(type), x: output(type) },
-    ({ lines, unit, n, count, unknowns, x }, gang, group) => {
+    ({ lines, unit, n, count, unknowns, x }, team) => {
+      const group = team.index;
       const y = new Unknowns(unknowns as Memory<Value>, group.mul(n), lanes);
       const entry = (i: Expr, k: Expr, rows: number): Value => unit.vectorAt(k.mul(n).add(i), rows);
-      const system = { gang, type, zero: splat<Value>(constant(type, 0), lanes), entry, y };
+      const system = { team, type, zero: splat<Value>(constant(type, 0), lanes), entry, y };
       const columns = sequence(lanes).map((lane) => group.mul(lanes).add(lane));
-      const forRows = (body: (i: Expr) => void): void => gang.each(0, n, body, [1]);
+      const forRows = (body: (i: Expr) => void): void => team.all.forEach(0, n, body);
       const divided = (side: Triangle, i: Expr, row: Value): Value =>
         side === triangle ? row.div(lines.at(i.mul(n.add(1)))) : row;
       // Lanes past the last column repeat the first.
       const placeOf = (i: Expr, column: Expr): Expr => i.mul(count).add(column.lt(count).select(column, columns[0]));
       forRows((i) => y.store(i, divided('upper', i, pack<Value>(columns.map((column) => x.at(placeOf(i, column)))))));
-      gang.sync();
+      team.sync();
       (triangle === 'lower' ? solveForwards : solveBackwards)(system, [constant('i32', 0), n]);
       forRows((i) =>
         unpack(divided('lower', i, y.at(i))).forEach((value, lane) => x.store(placeOf(i, columns[lane]), value)),
@@ -145,7 +149,7 @@ export function solveDenseTriangle(job: Job, n: number, lines: Values, triangle:
   job.run(unitKernel(type), n * n, { lines, n, unit });
   const args = { lines, unit, n, count, unknowns: job.alloc(type, groups * n * lanes), x };
   job.run(
-    denseKernel(type, triangle, lanes, job.onGpu ? DENSE_THREADS : ONE_THREAD),
+    denseKernel(type, triangle, lanes, job.capabilities),
     groups,
     args,
     (n * n * count) / 2,

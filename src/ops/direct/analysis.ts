@@ -8,10 +8,10 @@ import { type FactorType, TRAPEZOID_PADDING } from '../../kernels/dense/trapezoi
 import { delayed, weakSteps } from '../../kernels/direct/delay.js';
 import type { Fronts } from '../../kernels/direct/fronts.js';
 import { isOdd, matchedPattern } from '../../kernels/direct/matching.js';
-import type { FrontFactors } from '../../kernels/direct/multifrontal.js';
+import { type FrontFactors, prepareFronts } from '../../kernels/direct/multifrontal.js';
 import { pairsOf, unpaired } from '../../kernels/direct/pairing.js';
 import { scheduleFronts, storedBy } from '../../kernels/direct/schedule.js';
-import { depthsOf, type Forest } from '../../kernels/direct/stages.js';
+import { depthsOf, type Forest } from '../../kernels/direct/sequence.js';
 import { type Grouping, heightsOf, listRows, placesOf } from '../../kernels/direct/structure.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { type OrderingName, orderOf } from '../../kernels/ordering/choice.js';
@@ -73,6 +73,9 @@ const DEEPEST_ON_GPU = 256;
 
 /** LU with free pivots fills in up to what the Cholesky factor of AᵀA allows, and seldom under this share of it. */
 const LEAST_SHARE_OF_BOUND = 1 / 8;
+
+/** Multiplications for each entry that even a thin factor takes. */
+const LEAST_WORK_AN_ENTRY = 64;
 
 /** Asking the system how much memory is free would be a large part of the time for a smaller factor. */
 const SMALLEST_CHECKED = 2 ** 24;
@@ -210,29 +213,23 @@ function* columnAnalysis(job: Job, { matrix }: System, ordering: CheckedOrdering
   return { kind: 'columns', order, entries: Math.round(LEAST_SHARE_OF_BOUND * 2 * entries) };
 }
 
-/** How far a sparse matrix's pattern is from having a whole diagonal, and from being symmetric. */
-function* flawsOf(job: Job, system: System): Steps<{ hasGaps: boolean; isUnsymmetric: boolean }> {
-  const {
-    method,
-    matrix: { rows },
-  } = system;
-  if (method === 'cholesky') return { hasGaps: false, isUnsymmetric: false };
+/** Whether ordering LU as A + Aᵀ would fill in far more than the matrix needs. */
+function* isVeryUnsymmetric(job: Job, system: System): Steps<boolean> {
+  const { rows, columns } = system.matrix;
+  if (system.method !== 'lu' || columns.idx.allocation === rows.idx.allocation) return false;
   const { diagonal, unmirrored } = yield* remembered(job, system, 'symmetry', 'natural', () => symmetryOf(job, rows));
-  return {
-    hasGaps: diagonal < (1 - WEAK_SHARE) * rows.rows,
-    isUnsymmetric: method === 'lu' && unmirrored > (1 - MIRRORED_SHARE) * (rows.nnz - diagonal),
-  };
+  return unmirrored > (1 - MIRRORED_SHARE) * (rows.nnz - diagonal);
 }
 
 /**
  * Everything goes by fronts, except that a CPU takes a very unsymmetric pattern by columns. Where the diagonal cannot be
- * counted on, a matching stands in for it, and the analysis then depends on the values.
+ * counted on, a matching stands in for it, and the analysis then depends on the values. `gaps` counts the diagonal's zeros.
  */
-export function* analyse(job: Job, system: System, ordering: CheckedOrdering | undefined): Steps<Analysis> {
+export function* analyse(job: Job, system: System, ordering?: CheckedOrdering, gaps = 0): Steps<Analysis> {
   const { method, blockSize, matrix } = system;
   if (blockSize !== undefined && (ordering ?? 'natural') === 'natural') return denseAnalysis(job, system, blockSize);
   const [{ host }, chosen] = [job, ordering ?? 'auto'];
-  const { hasGaps, isUnsymmetric } = yield* flawsOf(job, system);
+  const isUnsymmetric = yield* isVeryUnsymmetric(job, system);
   if (isUnsymmetric && !job.onGpu) {
     const analysis = yield* remembered(job, system, 'columns', chosen, () => columnAnalysis(job, system, chosen));
     if (chosen === 'auto') checkFactorSize(job, matrix.values.type, analysis.entries, { basis: 'estimate' });
@@ -243,6 +240,8 @@ export function* analyse(job: Job, system: System, ordering: CheckedOrdering | u
     const graph = yield* symmetricGraph(host, matchedPattern(host, yield* onHost(job, matrix.rows), rowOf));
     return yield* sparseAnalysis(job, system, { ...(yield* dissect(job, graph, chosen)), rowOf });
   }
+  prepareFronts(job, method, matrix.values.type, LEAST_WORK_AN_ENTRY * matrix.rows.nnz);
+  const hasGaps = method !== 'cholesky' && gaps > WEAK_SHARE * matrix.rows.rows;
   const paired =
     hasGaps && isPairable(chosen) && (yield* dissectInPairs(job, system, yield* graphOf(job, system), chosen));
   if (paired) return yield* sparseAnalysis(job, system, paired);

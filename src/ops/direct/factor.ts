@@ -184,8 +184,8 @@ export function* factorIn(
   ordering?: CheckedOrdering,
 ): Steps<Factors> {
   const system = yield* systemOf(job, method, A);
-  const scales = yield* checkedScales(job, system);
-  return yield* decompose(job, system, yield* analyse(job, system, ordering), scales);
+  const { scales, gaps } = yield* checkedScales(job, system);
+  return yield* decompose(job, system, yield* analyse(job, system, ordering, gaps), scales);
 }
 
 function* refactorIn(job: Job, old: Factors, A: Tensor): Steps<Factors> {
@@ -197,7 +197,7 @@ function* refactorIn(job: Job, old: Factors, A: Tensor): Steps<Factors> {
         'Keep one pattern with withValues() or sparse.assembler(), or factor the new matrix afresh.',
     );
   }
-  return yield* decompose(job, system, old.analysis, yield* checkedScales(job, system), old.isMatched);
+  return yield* decompose(job, system, old.analysis, (yield* checkedScales(job, system)).scales, old.isMatched);
 }
 
 function checkFactorable(operation: string, A: Tensor): Pick<Factored, 'device' | 'n' | 'dtype'> {

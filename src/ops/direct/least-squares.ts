@@ -140,7 +140,7 @@ function* byCholesky(job: Job, matrix: TwoWayMatrix, normal: Entries, ones: Real
 
 function* byRotations(job: Job, matrix: TwoWayMatrix, normal: Entries, ones: Reals): Steps<Seminormal> {
   const { rows, values } = matrix;
-  const { fronts } = (yield* analyse(job, yield* systemOf(job, 'cholesky', normal), undefined)) as FrontAnalysis;
+  const { fronts } = (yield* analyse(job, yield* systemOf(job, 'cholesky', normal))) as FrontAnalysis;
   const tolerance = DEPENDENT_ROUNDINGS * Math.sqrt(rows.rows + rows.cols) * epsilonOf(values.type);
   const { triangles, isDependent } = yield* rotateFronts(job, fronts, { ...rows, values }, tolerance);
   // The unknown of a column of zeros is 0 in the shortest solution too.

@@ -104,7 +104,7 @@ function* positionOf(job: Job, { matrix: { rows }, blockSize = Infinity }: Syste
 }
 
 /** Refuses a matrix that is not finite, or that should be Hermitian and is not. */
-export function* checkedScales(job: Job, system: System): Steps<Scales> {
+export function* checkedScales(job: Job, system: System): Steps<{ scales: Scales; gaps: number }> {
   const { method, matrix } = system;
   const { rows, columns, values } = matrix;
   const hermitian =
@@ -114,13 +114,13 @@ export function* checkedScales(job: Job, system: System): Steps<Scales> {
           mirrors: columns.idx.allocation === rows.idx.allocation ? columns.source : mirrorPlaces(job, rows),
           tolerance: asymmetryAllowed(solutionTypeOf(job.device, system.dtype)),
         };
-  const { scales, notFinite, unmirrored } = yield* equilibrate(job, method, matrix, hermitian);
+  const { scales, gaps, notFinite, unmirrored } = yield* equilibrate(job, method, matrix, hermitian);
   if (notFinite !== undefined) {
     const value = (yield* job.read(values, notFinite, 1)).find((part) => !Number.isFinite(part));
     const place = (yield* positionOf(job, system, notFinite)).join(', ');
     throw new ArgumentError(`${job.operation}: entry (${place}) is ${value}. Every entry must be finite.`);
   }
-  if (unmirrored === undefined) return scales;
+  if (unmirrored === undefined) return { scales, gaps };
   throw notHermitian(job.operation, yield* positionOf(job, system, unmirrored), 'Store both triangles, or use lu.');
 }
 

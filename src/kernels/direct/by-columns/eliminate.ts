@@ -25,7 +25,8 @@ import {
   whileLoop,
 } from '../../../compiler/language.js';
 import { exchange, meritOf } from '../../dense/pivoting.js';
-import { CPU_GANG } from '../../dense/gang.js';
+import { forStrips } from '../../dense/crew.js';
+import { largestAlone } from '../../dense/team.js';
 import type { FactorType } from '../../dense/trapezoid.js';
 import { indices } from '../fronts.js';
 import { reals, twoWayMatrix } from '../system.js';
@@ -198,7 +199,7 @@ const SHORT_ROW_PREFERENCE = 5;
 /** The place of the best pivot in a panel's last column, `k`. */
 function choosePivot({ A, order, values }: Bound, panel: Panel, k: Expr): Expr {
   const diagonal = order.at(panel.first.add(k));
-  return CPU_GANG.largest(k, panel.height, (i) => {
+  return largestAlone(k, panel.height, (i) => {
     const row = panel.row(i);
     const length = A.rows.ptr.at(row.add(1)).sub(A.rows.ptr.at(row)).to('f64');
     const preference = length
@@ -229,7 +230,7 @@ function pivotColumn(args: Bound, j: Expr, p: Expr): Expr {
   args.pivotOf.store(panel.row(k), j.add(1));
   when(pivot.eq(0), () => args.progress.store(PROGRESS.singular, 1));
   const inverse = pivot.like(1).div(pivot);
-  CPU_GANG.each(panel.at(k.add(1), k), panel.at(panel.height, k), (at, lanes) =>
+  forStrips(panel.at(k.add(1), k), panel.at(panel.height, k), [4, 1], (at, lanes) =>
     values.store(at, values.vectorAt(at, lanes).mul(inverse)),
   );
   return panel.row(k);

@@ -5,7 +5,7 @@
  */
 import { type Expr, forRange, type Source, splat, struct, type Value, variable } from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
-import { forStrips } from '../../dense/gang.js';
+import { forStrips } from '../../dense/crew.js';
 import { indices } from '../fronts.js';
 
 /** The most columns of a panel. */

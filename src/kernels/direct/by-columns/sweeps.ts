@@ -16,7 +16,7 @@ import {
 import { sequence } from '../../../core/shape.js';
 import type { Job } from '../../../runtime/job.js';
 import { Unknowns } from '../../dense/substitution.js';
-import { forStrips } from '../../dense/gang.js';
+import { forStrips } from '../../dense/crew.js';
 import type { FactorType } from '../../dense/trapezoid.js';
 import { forBackwards } from '../../ordering/records.js';
 import { indices } from '../fronts.js';

@@ -13,9 +13,9 @@ export interface Forest {
   readonly parent: Int32Array;
 }
 
-export interface Stages {
+export interface Sequence {
   /** The fronts in sequence. All else here counts places in it. */
-  readonly sequence: Int32Array;
+  readonly fronts: Int32Array;
   /** Where each run of subtrees starts, and the last ends. */
   readonly subtrees: readonly number[];
   /** Likewise each level. */
@@ -79,7 +79,7 @@ export function depthsOf(parent: Int32Array): Int32Array {
   return depth;
 }
 
-export function stagesOf(forest: Forest, halves: number, device: Pick<Capabilities, 'schedule' | 'workers'>): Stages {
+export function sequenceOf(forest: Forest, halves: number, device: Pick<Capabilities, 'schedule' | 'workers'>): Sequence {
   const { first, height, parent } = forest;
   const count = parent.length;
   const restOf = (s: number): number => height[s] - (first[s + 1] - first[s]);
@@ -129,5 +129,5 @@ export function stagesOf(forest: Forest, halves: number, device: Pick<Capabiliti
   used.forEach((size, level) => {
     for (let k = levels[level]; k < levels[level + 1]; k++) places[k] += start + (level & 1) * (room - size);
   });
-  return { sequence, subtrees, levels, work, places, scratch: start + room };
+  return { fronts: sequence, subtrees, levels, work, places, scratch: start + room };
 }
