@@ -1,5 +1,19 @@
 /** A *crew* is the threads that work along one vector: some of a GPU's, or one thread with its vector lanes. */
-import { choose, constant, type Expr, foldLanes, forRange, type Memory, pack, type Source, splat, unpack, type Value, variable, when } from '../../compiler/language.js';
+import {
+  choose,
+  constant,
+  type Expr,
+  foldLanes,
+  forRange,
+  type Memory,
+  pack,
+  type Source,
+  splat,
+  unpack,
+  type Value,
+  variable,
+  when,
+} from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 
 type Index = Expr | number;
@@ -20,7 +34,12 @@ export abstract class Crew {
   abstract forEach(begin: Index, end: Index, body: (index: Expr) => void): void;
 
   /** As `forEach`, but a lone thread takes consecutive indices, in vectors of each of `strips` in turn. The last is 1. */
-  abstract forVectors(begin: Index, end: Expr, body: (index: Expr, lanes: number) => void, strips?: readonly number[]): void;
+  abstract forVectors(
+    begin: Index,
+    end: Expr,
+    body: (index: Expr, lanes: number) => void,
+    strips?: readonly number[],
+  ): void;
 
   /** Combines the `terms` of [begin, end) in a fixed order, for every thread. `combine` must commute. */
   abstract fold<V extends Value>(
@@ -74,7 +93,12 @@ export class Thread extends Crew {
     forRange(begin, end, body);
   }
 
-  forVectors(begin: Index, end: Expr, body: (index: Expr, lanes: number) => void, strips: readonly number[] = [this.lanes, 1]): void {
+  forVectors(
+    begin: Index,
+    end: Expr,
+    body: (index: Expr, lanes: number) => void,
+    strips: readonly number[] = [this.lanes, 1],
+  ): void {
     forStrips(begin, end, strips, body);
   }
 
@@ -157,4 +181,3 @@ export class Threads extends Crew {
       .add(begin);
   }
 }
-

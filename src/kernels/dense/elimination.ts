@@ -138,20 +138,18 @@ export function solveRows(matrix: Elimination, half: Expr, [begin, end]: Range, 
 
   const top = rows[0].max(finishedRows(matrix, half, end));
   when(top.lt(rows[1]), () => {
-    team.all.forEach(
-      0,
-      size,
-      (k) => weights.store(k.mul(pitch + 1), cast(inverseOf(pivotAt(matrix, begin.add(k))), type)));
+    team.all.forEach(0, size, (k) =>
+      weights.store(k.mul(pitch + 1), cast(inverseOf(pivotAt(matrix, begin.add(k))), type)),
+    );
     team.forColumns(0, size, (k, crew) =>
       crew.forVectors(k.add(1), size, (j, count) =>
         weights.store(k.mul(pitch).add(j), weightsOf(matrix, half)(begin.add(j), begin.add(k), count)),
       ),
     );
     team.sync();
-    team.all.forEach(
-      0,
-      rows[1].sub(top).ceilDiv(lanes),
-      (strip) => forRange(0, size, (from) => solveTile(top.add(strip.mul(lanes)), from), TILE_COLUMNS));
+    team.all.forEach(0, rows[1].sub(top).ceilDiv(lanes), (strip) =>
+      forRange(0, size, (from) => solveTile(top.add(strip.mul(lanes)), from), TILE_COLUMNS),
+    );
     team.sync();
   });
 }

@@ -2,7 +2,24 @@
  * One kernel body for both schedules. A *team* is a workgroup on a GPU, and one item on a CPU. It is made of *crews*,
  * each of which works along one vector: a subgroup where there are subgroups, and otherwise one thread.
  */
-import { type ArgumentsOf, type BoundOf, constant, type Expr, forRange, groupKernel, type Kernel, kernel, localArray, type Memory, type Params, SUBGROUP, type Value, variable, when, type Workgroup } from '../../compiler/language.js';
+import {
+  type ArgumentsOf,
+  type BoundOf,
+  constant,
+  type Expr,
+  forRange,
+  groupKernel,
+  type Kernel,
+  kernel,
+  localArray,
+  type Memory,
+  type Params,
+  SUBGROUP,
+  type Value,
+  variable,
+  when,
+  type Workgroup,
+} from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -72,9 +89,16 @@ function gpuTeam(group: Workgroup, device: Capabilities, shape: TeamShape): Team
     <V extends Value>(combine: (a: V, b: V) => V) =>
     (a: V[], b: V[]): V[] =>
       a.map((value, k) => combine(value, b[k]));
-  const all = new Threads(lanes, size, thread, (own, identities, combine) => groupScan(group, device, own, [...identities], each(combine)).total);
+  const all = new Threads(
+    lanes,
+    size,
+    thread,
+    (own, identities, combine) => groupScan(group, device, own, [...identities], each(combine)).total,
+  );
   const crewOf = (width: number): Crew =>
-    new Threads(lanes, width, thread.and(width - 1), (own, _, combine) => subgroupReduce(group, own, each(combine), width));
+    new Threads(lanes, width, thread.and(width - 1), (own, _, combine) =>
+      subgroupReduce(group, own, each(combine), width),
+    );
   const shared = (value: Expr): Expr => {
     const slot = group.shared('i32', 1);
     all.once(() => slot.store(0, value));
@@ -128,15 +152,15 @@ function gpuTeam(group: Workgroup, device: Capabilities, shape: TeamShape): Team
 
 /** `Team.largest`, by one thread. */
 export function largestAlone(begin: Expr, end: Expr, sizeAt: (place: Expr) => Expr): Expr {
-    const [best, most] = [variable(begin), variable(sizeAt(begin))];
-    forRange(begin.add(1), end, (place) => {
-      const size = sizeAt(place);
-      when(size.gt(most), () => {
-        most.set(size);
-        best.set(place);
-      });
+  const [best, most] = [variable(begin), variable(sizeAt(begin))];
+  forRange(begin.add(1), end, (place) => {
+    const size = sizeAt(place);
+    when(size.gt(most), () => {
+      most.set(size);
+      best.set(place);
     });
-    return best.get();
+  });
+  return best.get();
 }
 
 function cpuTeam(index: Expr, device: Capabilities, shape: TeamShape): Team {

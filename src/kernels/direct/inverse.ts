@@ -30,7 +30,17 @@ import { subtractProduct } from '../dense/rank-update.js';
 import { BLOCK_COLUMNS, type FactorType, type Range, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import { forBackwards } from '../ordering/records.js';
 import { invertedOrder } from '../primitives/move.js';
-import { during, FACTOR_STEPS, forFronts, Front, indices, LAUNCH_PARAMS, overlap, type Share, teamsOf } from './fronts.js';
+import {
+  during,
+  FACTOR_STEPS,
+  forFronts,
+  Front,
+  indices,
+  LAUNCH_PARAMS,
+  overlap,
+  type Share,
+  teamsOf,
+} from './fronts.js';
 import type { FrontFactors } from './multifrontal.js';
 import { type Reals, reals } from './system.js';
 
@@ -133,7 +143,11 @@ function invertFront(
     during(steps, FACTOR_STEPS.solve, () => {
       const below = overlap(rows, end, front.height);
       takeLater(below);
-      team.all.forVectors(...below, (i, lanes) => forColumns((k) => takeOwn(i, k, lanes, (m) => target.at(i, m, lanes))), [8, 1]);
+      team.all.forVectors(
+        ...below,
+        (i, lanes) => forColumns((k) => takeOwn(i, k, lanes, (m) => target.at(i, m, lanes))),
+        [8, 1],
+      );
       team.sync();
     });
     during(steps, FACTOR_STEPS.pivot, () => {
@@ -167,10 +181,16 @@ function invertFront(
   });
 }
 
-const inverseKernel = memo((type: FactorType, isPivoted: boolean, device: Capabilities, threads: number, fixedSteps: number | undefined) =>
-  teamKernel('invertFronts', device, teamsOf(threads), parameters(type), (args, team) =>
-    forFronts(args, team.index, (share) => invertFront(type, isPivoted, team, args, fixedSteps ?? args.steps, share), true),
-  ),
+const inverseKernel = memo(
+  (type: FactorType, isPivoted: boolean, device: Capabilities, threads: number, fixedSteps: number | undefined) =>
+    teamKernel('invertFronts', device, teamsOf(threads), parameters(type), (args, team) =>
+      forFronts(
+        args,
+        team.index,
+        (share) => invertFront(type, isPivoted, team, args, fixedSteps ?? args.steps, share),
+        true,
+      ),
+    ),
 );
 
 const diagonalKernel = memo((type: FactorType, wanted: DType, isPivoted: boolean) =>
@@ -212,7 +232,12 @@ export function* inverseDiagonalOf(
   const total = fronts.launches.factor.reduce((sum, { work }) => sum + work, 0);
   for (const { threads, count, steps, firstTask, from, to } of launches) {
     const args = { ...known, tasks, inParent: lists.inParent, values, pivots, steps, firstTask, from, to };
-    job.run(inverseKernel(type, isPivoted, job.capabilities, threads, job.onGpu ? steps : undefined), count, args, total);
+    job.run(
+      inverseKernel(type, isPivoted, job.capabilities, threads, job.onGpu ? steps : undefined),
+      count,
+      args,
+      total,
+    );
     yield* job.pause();
   }
   const out = job.alloc(dtype, n);

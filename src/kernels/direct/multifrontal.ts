@@ -33,7 +33,17 @@ import { type FactorType, type Range, type Trapezoid, TRAPEZOID_PADDING } from '
 import type { CsrIndex } from '../levels/csr.js';
 import { NONE } from '../ordering/records.js';
 import { gather, invertedOrder, iota } from '../primitives/move.js';
-import { during, FACTOR_STEPS, forFronts, type Fronts, indices, LAUNCH_PARAMS, overlap, type Share, teamsOf } from './fronts.js';
+import {
+  during,
+  FACTOR_STEPS,
+  forFronts,
+  type Fronts,
+  indices,
+  LAUNCH_PARAMS,
+  overlap,
+  type Share,
+  teamsOf,
+} from './fronts.js';
 import type { Scales } from './scaling.js';
 
 /** A[rowOrder, columnOrder], scaled, is L·D·U; for `ldl`, after `turns`. */
@@ -111,35 +121,36 @@ function assemble({ team, type, method }: Elimination, args: Bound, { front, col
 }
 
 /** A CPU has one kernel for all steps. A GPU has one for each, which then holds only its own registers. */
-const factorKernel = memo((type: FactorType, method: FactorMethod, device: Capabilities, threads: number, fixedSteps: number | undefined) =>
-  teamKernel(`${method}Fronts`, device, teamsOf(threads), parameters(type), (args, team) => {
-    const steps = fixedSteps ?? args.steps;
-    const [values, rests, pivots, turns] = [args.values, args.rests, args.pivots, args.turns] as Memory<Value>[];
-    forFronts(args, team.index, (share) => {
-      const { front, rows, columns } = share;
-      const { first, width, height } = front;
-      const half = (which: Expr | number): Trapezoid => front.factors(values, which);
-      const { origins, exchanged } = args;
-      const matrix = { team, type, method, first, width, height, half, pivots, origins, exchanged, turns };
-      const update = (target: (which: Expr) => Trapezoid, depth: Range, columnEnd: Expr): void => {
-        const part = { rows, columns: overlap(columns, depth[1], columnEnd), depth };
-        forHalves(method, (which) => updateColumns(matrix, which, { ...part, target: target(which) }));
-        team.sync();
-      };
-      const eliminateBlock = (begin: Expr): void => {
-        const block: Range = [begin, begin.add(blockColumnsOf(matrix)).min(width)];
-        during(steps, FACTOR_STEPS.pivot, () => findPivots(matrix, block));
-        during(steps, FACTOR_STEPS.solve, () => forHalves(method, (which) => solveRows(matrix, which, block, rows)));
-        during(steps, FACTOR_STEPS.update, () => update(half, block, width));
-      };
+const factorKernel = memo(
+  (type: FactorType, method: FactorMethod, device: Capabilities, threads: number, fixedSteps: number | undefined) =>
+    teamKernel(`${method}Fronts`, device, teamsOf(threads), parameters(type), (args, team) => {
+      const steps = fixedSteps ?? args.steps;
+      const [values, rests, pivots, turns] = [args.values, args.rests, args.pivots, args.turns] as Memory<Value>[];
+      forFronts(args, team.index, (share) => {
+        const { front, rows, columns } = share;
+        const { first, width, height } = front;
+        const half = (which: Expr | number): Trapezoid => front.factors(values, which);
+        const { origins, exchanged } = args;
+        const matrix = { team, type, method, first, width, height, half, pivots, origins, exchanged, turns };
+        const update = (target: (which: Expr) => Trapezoid, depth: Range, columnEnd: Expr): void => {
+          const part = { rows, columns: overlap(columns, depth[1], columnEnd), depth };
+          forHalves(method, (which) => updateColumns(matrix, which, { ...part, target: target(which) }));
+          team.sync();
+        };
+        const eliminateBlock = (begin: Expr): void => {
+          const block: Range = [begin, begin.add(blockColumnsOf(matrix)).min(width)];
+          during(steps, FACTOR_STEPS.pivot, () => findPivots(matrix, block));
+          during(steps, FACTOR_STEPS.solve, () => forHalves(method, (which) => solveRows(matrix, which, block, rows)));
+          during(steps, FACTOR_STEPS.update, () => update(half, block, width));
+        };
 
-      during(steps, FACTOR_STEPS.assemble, () => assemble(matrix, args, share));
-      forRange(args.from, args.to.min(width), eliminateBlock, blockColumnsOf(matrix));
-      during(steps, FACTOR_STEPS.contribute, () =>
-        update((which) => front.rest(rests, which), [constant('i32', 0), width], height),
-      );
-    });
-  }),
+        during(steps, FACTOR_STEPS.assemble, () => assemble(matrix, args, share));
+        forRange(args.from, args.to.min(width), eliminateBlock, blockColumnsOf(matrix));
+        during(steps, FACTOR_STEPS.contribute, () =>
+          update((which) => front.rest(rests, which), [constant('i32', 0), width], height),
+        );
+      });
+    }),
 );
 
 const placeKernel = memo((type: FactorType, isHermitian: boolean) => {

@@ -117,10 +117,9 @@ function triangulate(team: Team, args: BoundOf<ReturnType<typeof parameters>>, f
     forRange(child.width, child.height, (j) =>
       when(isAtMost(columnOf(j, child).add(j), 0).not(), () => {
         const inParent = (i: Expr): Expr => child.rowInParent(args.inParent, i);
-        team.all.forEach(
-          j,
-          child.height,
-          (i) => values.store(row.add(inParent(i)), values.at(columnOf(j, child).add(i))));
+        team.all.forEach(j, child.height, (i) =>
+          values.store(row.add(inParent(i)), values.at(columnOf(j, child).add(i))),
+        );
         absorb(inParent(j));
       }),
     ),
@@ -133,13 +132,10 @@ function triangulate(team: Team, args: BoundOf<ReturnType<typeof parameters>>, f
     // Column k is now final. If it depends on the earlier ones, it is emptied into the later (Heath, 1982).
     when(isAtMost(columnOf(k).add(k), args.negligible), () => {
       team.sync();
-      team.all.forEach(
-        k,
-        height,
-        (i) => {
-          values.store(row.add(i), i.eq(k).select(0, values.at(columnOf(k).add(i))));
-          values.store(columnOf(k).add(i), 0);
-        });
+      team.all.forEach(k, height, (i) => {
+        values.store(row.add(i), i.eq(k).select(0, values.at(columnOf(k).add(i))));
+        values.store(columnOf(k).add(i), 0);
+      });
       absorb(k.add(1));
     });
   });

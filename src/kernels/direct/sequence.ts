@@ -79,7 +79,11 @@ export function depthsOf(parent: Int32Array): Int32Array {
   return depth;
 }
 
-export function sequenceOf(forest: Forest, halves: number, device: Pick<Capabilities, 'schedule' | 'workers'>): Sequence {
+export function sequenceOf(
+  forest: Forest,
+  halves: number,
+  device: Pick<Capabilities, 'schedule' | 'workers'>,
+): Sequence {
   const { first, height, parent } = forest;
   const count = parent.length;
   const restOf = (s: number): number => height[s] - (first[s + 1] - first[s]);

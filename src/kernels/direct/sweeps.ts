@@ -40,7 +40,9 @@ import {
   overlap,
   SEGMENT_COLUMNS,
   type Share,
-  SWEEP_STEPS, teamsOf } from './fronts.js';
+  SWEEP_STEPS,
+  teamsOf,
+} from './fronts.js';
 import type { FrontFactors } from './multifrontal.js';
 
 /** Right-hand sides in groups of `lanes`, each group with `rows` rows. The first n are in the order of elimination. */
@@ -141,7 +143,14 @@ function backwards(sweep: Sweep): void {
 type Direction = 'forwards' | 'backwards';
 
 const sweepKernel = memo(
-  (direction: Direction, type: FactorType, method: FactorMethod, lanes: number, device: Capabilities, threads: number) =>
+  (
+    direction: Direction,
+    type: FactorType,
+    method: FactorMethod,
+    lanes: number,
+    device: Capabilities,
+    threads: number,
+  ) =>
     teamKernel(`${direction}Sweep`, device, teamsOf(threads), parameters(type), (args, team) => {
       const { index } = team;
       const all = new Unknowns(args.unknowns as Memory<Value>, index.div(args.count).mul(args.rows), lanes);

@@ -109,7 +109,8 @@ export function* trySolving(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<
     if (isStuck || !(error > roundingLevelOf(A)) || step === MOST_REFINEMENTS) {
       return { unrefined: errors[0], refined: errors[refinements], refinements };
     }
-    if (step === 0 && error <= ONE_STEP_AWAY * epsilonOf(type)) return { unrefined: error, refined: error, refinements: 1 };
+    if (step === 0 && error <= ONE_STEP_AWAY * epsilonOf(type))
+      return { unrefined: error, refined: error, refinements: 1 };
     substitute(job, F, { b: r, x, adds: true });
     job.free(r);
   }

@@ -148,10 +148,5 @@ export function solveDenseTriangle(job: Job, n: number, lines: Values, triangle:
   const [groups, unit] = [Math.ceil(count / lanes), job.alloc(type, n * n)];
   job.run(unitKernel(type), n * n, { lines, n, unit });
   const args = { lines, unit, n, count, unknowns: job.alloc(type, groups * n * lanes), x };
-  job.run(
-    denseKernel(type, triangle, lanes, job.capabilities),
-    groups,
-    args,
-    (n * n * count) / 2,
-  );
+  job.run(denseKernel(type, triangle, lanes, job.capabilities), groups, args, (n * n * count) / 2);
 }
