@@ -15,13 +15,13 @@ import { converted, packStrided } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { solveDenseTriangle, solveSparseTriangle, surveyTriangle } from '../../kernels/direct/triangular.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
-import { levelsOf, type Triangle } from '../../kernels/precondition/wavefront.js';
+import { levelsOf, type Triangle } from '../../kernels/krylov/wavefront.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
 import { checkSquare } from '../dense/checks.js';
 import { checkRightSide, promotedFor } from './solve.js';
-import { onHost, solutionTypeOf } from './system.js';
+import { solutionTypeOf } from './system.js';
 
 type Values = DeviceBuffer<FactorType>;
 
@@ -46,7 +46,10 @@ function* solveSparse(job: Job, T: Sparse, x: Values): Steps<void> {
   const values = (): Values => converted(job, csr.values, x.type) as Values;
   const sweep = yield* entries.derive(job, 'triangle', function* () {
     const triangle = yield* triangleOf(job, csr.rows, values(), csr);
-    return { triangle, levels: job.onGpu ? yield* levelsOf(job, yield* onHost(job, csr), triangle) : undefined };
+    return {
+      triangle,
+      levels: job.onGpu ? levelsOf(job, yield* job.read(csr.ptr), yield* job.read(csr.idx), triangle) : undefined,
+    };
   });
   if (x.length > 0) solveSparseTriangle(job, { ...csr, values: values() }, sweep, x);
 }
