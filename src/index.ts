@@ -10,6 +10,8 @@ export type {
   Reduced,
   ScaleOptions,
   SparseMatmulOptions,
+  SparseOfShape,
+  SparseTensor,
   VarianceOptions,
 } from './api/arrays.js';
 export * as dense from './api/dense.js';
@@ -19,7 +21,7 @@ export * from './api/structure.js';
 export * from './api/products.js';
 export * from './api/tensors.js';
 export type { Format, FormatName, LevelFormat } from './arrays/format.js';
-export type { CreateOptions, Nested, TypedArray, Values } from './arrays/input.js';
+export type { CreateOptions, IndexList, Nested, TypedArray, Values } from './arrays/input.js';
 export type { DType } from './core/dtype.js';
 export * from './core/errors.js';
 export type { Complex, Scalar } from './core/scalar.js';

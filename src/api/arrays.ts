@@ -4,7 +4,7 @@
  */
 import { type Dense, type Sparse, type Tensor, transposed } from '../arrays/array.js';
 import { checkFormat, type Format, type FormatName, type LevelFormat, nameOf } from '../arrays/format.js';
-import type { Nested, TypedArray, Values } from '../arrays/input.js';
+import type { IndexList, Nested, TypedArray, Values } from '../arrays/input.js';
 import { checkDType, type DType, isComplex } from '../core/dtype.js';
 import { ArgumentError, DTypeError } from '../core/errors.js';
 import { checkArgumentCount, checkFinite, isPlain } from '../core/options.js';
@@ -12,11 +12,12 @@ import type { Scalar } from '../core/scalar.js';
 import { checkPermutation, type Shape } from '../core/shape.js';
 import type { Level } from '../core/level.js';
 import { BINARY, type Term, UNARY } from '../kernels/map/term.js';
-import { applyNamed, astype, mapStored } from '../ops/elementwise/map.js';
+import { applyNamed, astype, clip, mapStored } from '../ops/elementwise/map.js';
 import { type GpuBuffer, lendBuffer } from '../ops/gpu-buffer.js';
 import { fillOf, get, item, type NestedList, summarize, toArray, toTypedArray } from '../ops/inspect.js';
 import { matmul } from '../ops/products/matmul.js';
 import type { CustomSemiring, SemiringName } from '../ops/products/semiring.js';
+import { cumsum, type CumsumOptions } from '../ops/reduce/cumsum.js';
 import {
   type AxisOptions,
   norm,
@@ -27,25 +28,46 @@ import {
   softmax,
 } from '../ops/reduce/norms.js';
 import { reduce, type ReduceOptions } from '../ops/reduce/reduce.js';
-import { countNonzero, extreme, indexOfExtreme, mean, spread, type Statistic, sum } from '../ops/reduce/statistics.js';
+import {
+  countNonzero,
+  extreme,
+  indexOfExtreme,
+  mean,
+  spread,
+  type Statistic,
+  sum,
+  truth,
+} from '../ops/reduce/statistics.js';
 import { applyPlan } from '../ops/spmv/apply.js';
 import { type HybridData, toHybrid } from '../ops/spmv/export.js';
 import { plan, type PlanDescription, type Planned, type PlanOptions } from '../ops/spmv/plan.js';
-import { asFormat, prune, toDense, withValues } from '../ops/structure/convert.js';
-import { valuesFor } from '../ops/structure/create.js';
+import { asFormat, prune, toDense, withFill, withValues } from '../ops/structure/convert.js';
 import { type CoordsData, type CsrData, levelsOf, toCoords, toCsr, tree } from '../ops/structure/export.js';
 import { reshape } from '../ops/structure/reshape.js';
+import { resize } from '../ops/structure/resize.js';
 import { share, type SharedHandle } from '../ops/structure/share.js';
 import { diagonal, type Slice, slice, triangle } from '../ops/structure/slice.js';
+import { sortAlong, type SortOptions } from '../ops/structure/sort.js';
 import { compress, take } from '../ops/structure/take.js';
+import { keepTop, type TopKOptions } from '../ops/structure/top-k.js';
 import { copyFrom, put, type PutOptions } from '../ops/structure/write.js';
 import { moveTo, readBack } from '../ops/transfer.js';
 import { checkDevice } from '../runtime/backend.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
 import { call, callAsync, classes, isRecord, Opener, RECORD, type Signature, takes } from './call.js';
 import { checkNotDisposed, Handle } from './handle.js';
-import { callNamed, checkFunction, listed, openFactors, openProduct, ready } from './operands.js';
-import { AXIS, NORM, PRODUCT, REDUCE, SPREAD, STREAM } from './option-names.js';
+import {
+  callNamed,
+  listed,
+  openBound,
+  openFactors,
+  openOut,
+  openProduct,
+  openStored,
+  openValues,
+  ready,
+} from './operands.js';
+import { AXIS, NORM, OUT, PRODUCT, REDUCE, SPREAD, STREAM } from './option-names.js';
 import type { UnaryMethods } from './unary.js';
 
 export { call, callAsync, callWith, Opener, takes } from './call.js';
@@ -69,24 +91,59 @@ type Prevailing<Operands extends readonly unknown[], Mark, Winner, Otherwise> = 
     ? Otherwise
     : Winner | Otherwise;
 
+/** A sparse result of these operands has as many axes as any of them. */
+type SparseLike<Operands extends readonly unknown[]> = true extends {
+  [K in keyof Operands]: typeof MANY_AXES extends keyof Operands[K] ? true : false;
+}[number]
+  ? SparseTensor
+  : SparseArray;
+
 /** The array that most operations give for a list of operands of these types: dense if any is. */
 export type Combined<Operands extends readonly unknown[]> = Prevailing<
   Operands,
   { put: unknown },
   DenseArray,
-  SparseArray
+  SparseLike<Operands>
 >;
 
 /** The array that `mul`, `div` and `and` give for a list of operands of these types: sparse if any is. */
 export type Multiplied<Operands extends readonly unknown[]> = Prevailing<
   Operands,
   { nnz: unknown },
-  SparseArray,
+  SparseLike<Operands>,
   DenseArray
 >;
 
-/** What a reduction gives. It is dense, unless it leaves two or more axes of a sparse array: then ask for `SparseArray`. */
+/** What a reduction gives. It is dense, unless it leaves two or more axes of a sparse array. */
 export type Reduced = DenseArray | SparseArray;
+
+declare const MANY_AXES: unique symbol;
+
+type ReductionOfTensor<Options> = (
+  options: Options & Required<Pick<ReduceOptions, 'axis'>>,
+) => DenseArray | SparseTensor;
+
+/** A reduction along only some axes may leave two. */
+interface TensorMethods
+  extends
+    Readonly<
+      Record<
+        'sum' | 'mean' | 'min' | 'max' | 'argmin' | 'argmax' | 'countNonzero' | 'any' | 'all',
+        ReductionOfTensor<ReduceOptions>
+      >
+    >,
+    Readonly<Record<'variance' | 'std', ReductionOfTensor<VarianceOptions>>> {
+  readonly norm: ReductionOfTensor<NormOptions>;
+  readonly [MANY_AXES]?: true;
+}
+
+/** The type of a sparse array that may have three axes or more, whose reductions along an axis may be sparse. */
+export type SparseTensor = TensorMethods & SparseArray;
+
+/** The type of a sparse array of this shape. */
+export type SparseOfShape<S extends Shape> = S extends readonly [number, number, number, ...number[]]
+  ? SparseTensor
+  : SparseArray;
 
 export interface VarianceOptions extends ReduceOptions {
   /** The sum of squares is divided by the count less this: by default 0. Use 1 for a sample's unbiased variance. */
@@ -301,10 +358,28 @@ abstract class ArrayMethods extends ElementwiseMethods {
   }
 
   /** A function of the stored entries alone, as one kernel. The pattern is shared, and the fill stays. */
-  mapStored(fn: (value: Term) => Term | Scalar, options?: StreamOptions): this {
-    return this.#derive('mapStored', arguments, takes(1, STREAM), (self) =>
-      mapStored('mapStored', [self], checkFunction('mapStored', fn), { stream: options?.stream }),
+  mapStored(fn: (value: Term) => Term | Scalar, options?: StreamOptions): this;
+  /** As above, with a term too for each of the `others`, which broadcast to this array's shape. */
+  mapStored(
+    others: readonly AnyArray[],
+    fn: (value: Term, ...others: Term[]) => Term | Scalar,
+    options?: StreamOptions,
+  ): this;
+  mapStored(first: unknown, second?: unknown): this {
+    return this.#derive('mapStored', arguments, takes(typeof first === 'function' ? 1 : 2, STREAM), (self, open) =>
+      mapStored('mapStored', ...openStored(open, self, first, second)),
     );
+  }
+
+  /** Each element brought into [low, high]. Either bound may be `null`. NaN stays NaN. */
+  clip<Low extends Operand | null, High extends Operand | null = null>(
+    low: Low,
+    high?: High,
+    options?: ElementwiseOptions,
+  ): Combined<[this, Low, High]> {
+    return this.#derive('clip', arguments, takes(2, OUT), (self, open) =>
+      clip(self, openBound(open, low, 'low'), openBound(open, high, 'high'), openOut(open, options)),
+    ) as never;
   }
 
   /** The sum. Integers and bools are summed in f64, or on WebGPU in i32. */
@@ -340,6 +415,16 @@ abstract class ArrayMethods extends ElementwiseMethods {
   /** How many elements are not 0. */
   countNonzero<R extends Reduced = DenseArray>(options?: ReduceOptions): NoInfer<R> {
     return this.#reduce('countNonzero', arguments, countNonzero, options);
+  }
+
+  /** Whether any element is not 0. */
+  any<R extends Reduced = DenseArray>(options?: ReduceOptions): NoInfer<R> {
+    return this.#reduce('any', arguments, truth('max'), options);
+  }
+
+  /** Whether no element is 0. */
+  all<R extends Reduced = DenseArray>(options?: ReduceOptions): NoInfer<R> {
+    return this.#reduce('all', arguments, truth('min'), options);
   }
 
   /** The variance. It keeps its digits however far the mean is from 0. */
@@ -380,15 +465,36 @@ abstract class ArrayMethods extends ElementwiseMethods {
 
   /** The stored entries of a matrix, each times the factors of its row and its column. The fill stays. */
   scale(options: ScaleOptions): this {
-    return this.#derive('scale', arguments, takes(0, ['rows', 'cols', 'stream']), (self, open) => {
-      if (!options) throw new ArgumentError('scale: expected { rows, cols }. To multiply by a number, use mul.');
-      const [rows, cols] = (['rows', 'cols'] as const).map((name) => openFactors(open, self, options[name], name));
-      return scale('scale', self, [rows, cols], options);
-    });
+    return this.#derive('scale', arguments, takes(0, ['rows', 'cols', 'stream']), (self, open) =>
+      scale('scale', self, [
+        openFactors(open, self, options?.rows, 'rows'),
+        openFactors(open, self, options?.cols, 'cols'),
+      ]),
+    );
   }
 
+  /**
+   * eˣ over its sum along the axis, or by default over the whole array. Large values do not overflow. Of a sparse array
+   * only the stored entries count, and the rest of the result is 0.
+   */
+  softmax(options?: AxisOptions): this {
+    return this.#derive('softmax', arguments, takes(0, AXIS), (self) => softmax('softmax', self, options));
+  }
+
+  /** Each element where it was, in a shape with as many axes. Each is cut at its end, or padded with the fill or zeros. */
+  resize(shape: Shape, options?: StreamOptions): this {
+    return this.#derive('resize', arguments, takes(1, STREAM), (self) => resize(self, shape));
+  }
+
+  /** The entries in row-major order, in a shape of three axes or more. One size may be −1. */
+  reshape(
+    this: SparseArray,
+    shape: readonly [number, number, number, ...number[]],
+    options?: StreamOptions,
+  ): SparseTensor;
   /** The elements in row-major order, in another shape. One size may be −1. A row-major dense array gives a view. */
-  reshape(shape: Shape, options?: StreamOptions): this {
+  reshape(shape: Shape, options?: StreamOptions): this;
+  reshape(shape: Shape, options?: StreamOptions): unknown {
     return this.#derive('reshape', arguments, takes(1, STREAM), (self) => reshape(self, shape));
   }
 
@@ -405,7 +511,7 @@ abstract class ArrayMethods extends ElementwiseMethods {
    * The listed positions of an axis, in any order and with repeats. A negative index counts from the end. With no
    * axis, indices count through the array in row-major order.
    */
-  take(indices: AnyArray | Nested, options?: SelectOptions): this {
+  take(indices: AnyArray | Nested | IndexList, options?: SelectOptions): this {
     return this.#derive('take', arguments, takes(1, AXIS), (self, open) =>
       take(self, listed(open, indices, 'indices'), options),
     );
@@ -496,10 +602,22 @@ export class DenseArray extends ArrayMethods {
     return call('gpuBuffer', arguments, takes(0), (open) => lendBuffer(open.dense(this, 'the array')));
   }
 
-  /** eˣ over its sum along the axis, or by default over the whole array. Large values do not overflow. */
-  softmax(options?: AxisOptions): DenseArray {
-    return call('softmax', arguments, takes(0, AXIS), (open) =>
-      softmax('softmax', open.dense(this, 'the array'), options),
+  /** The running sums along an axis, in the dtype that `sum` gives. */
+  cumsum(options?: CumsumOptions): DenseArray {
+    return call('cumsum', arguments, takes(0, AXIS), (open) =>
+      cumsum('cumsum', open.dense(this, 'the array'), options),
+    );
+  }
+
+  /** A copy in rising order along an axis, with NaN last. Equal elements keep their order. */
+  sort(options?: SortOptions): DenseArray {
+    return call('sort', arguments, takes(0, AXIS), (open) => sortAlong('sort', open.dense(this, 'the array'), options));
+  }
+
+  /** The index on the axis that each element of `sort` comes from. */
+  argsort(options?: SortOptions): DenseArray {
+    return call('argsort', arguments, takes(0, AXIS), (open) =>
+      sortAlong('argsort', open.dense(this, 'the array'), options),
     );
   }
 
@@ -514,7 +632,7 @@ export class DenseArray extends ArrayMethods {
    * Writes `values`, or one value, at `indices`, which count through the array in row-major order. If an index is bad,
    * nothing is written.
    */
-  put(indices: AnyArray | Nested, values: AnyArray | Nested, options?: PutOptions): this {
+  put(indices: AnyArray | Nested | IndexList, values: AnyArray | Nested, options?: PutOptions): this {
     return call('put', arguments, takes(2, ['accumulate', ...STREAM]), (open) =>
       put(open.out(this) as Dense, listed(open, indices, 'indices'), listed(open, values, 'values'), options),
     ) as this;
@@ -553,11 +671,10 @@ export class SparseArray extends ArrayMethods {
   }
 
   /** The same array in another format. A dense last level stores the fill wherever there was no entry. */
-  asFormat(format: Format, options?: StreamOptions): SparseArray {
-    return call('asFormat', arguments, takes(1, STREAM), (open) => {
-      const self = open.sparse(this, 'the array');
-      return asFormat(self, checkFormat('asFormat', format, self.shape.length));
-    });
+  asFormat(format: Format, options?: StreamOptions): this {
+    return this.#derive('asFormat', arguments, takes(1, STREAM), (self) =>
+      asFormat(self, checkFormat('asFormat', format, self.shape.length)),
+    );
   }
 
   /** Every element, on the same device. */
@@ -581,21 +698,30 @@ export class SparseArray extends ArrayMethods {
   }
 
   /** The array without the stored entries that equal its fill. */
-  prune(options?: StreamOptions): SparseArray {
-    return call('prune', arguments, takes(0, STREAM), (open) => prune(open.sparse(this, 'the array')));
+  prune(options?: StreamOptions): this {
+    return this.#derive('prune', arguments, takes(0, STREAM), (self) => prune(self));
+  }
+
+  /** The array with only its k largest stored entries along an axis. Ties go to the lower index, and NaN is the largest. */
+  keepTop(k: number, options?: TopKOptions): this {
+    return this.#derive('keepTop', arguments, takes(1, ['largest', ...AXIS]), (self) =>
+      keepTop('keepTop', self, k, options),
+    );
+  }
+
+  /** A view with the same stored entries, and this value at every other position. */
+  withFill(value: Scalar): this {
+    return this.#derive('withFill', arguments, takes(1), (self) => withFill(self, value));
   }
 
   /**
    * An array that shares this one's pattern, with a copy of `values`: one for each stored entry, in the order of
    * `levels`. A dense vector or a typed array gives its own dtype, and a list takes this array's if it can.
    */
-  withValues(values: DenseArray | Values, options?: StreamOptions): SparseArray {
-    return call('withValues', arguments, takes(1, STREAM), (open) => {
-      const self = open.sparse(this, 'the array');
-      if (values instanceof Handle) return withValues(self, open.dense(values, 'values'));
-      const count = self.data.ready ? self.data.value.pattern.nnz : undefined;
-      return withValues(self, valuesFor('withValues', values, self, count), true);
-    });
+  withValues(values: DenseArray | Values, options?: StreamOptions): this {
+    return this.#derive('withValues', arguments, takes(1, STREAM), (self, open) =>
+      withValues(self, openValues(open, self, values), !(values instanceof Handle)),
+    );
   }
 
   /** Pays once, on this device, for a layout that multiplies vectors faster. */
@@ -613,6 +739,16 @@ export class SparseArray extends ArrayMethods {
     return call('toHybrid', arguments, takes(0, ['width']), (open) =>
       toHybrid(open.sparse(this, 'the array'), options),
     );
+  }
+
+  /** Runs an operation that gives a sparse array with as many axes. */
+  #derive(
+    operation: string,
+    given: IArguments,
+    signature: Signature,
+    body: (self: Sparse, open: Opener) => Sparse,
+  ): this {
+    return call(operation, given, signature, (open) => body(open.sparse(this, 'the array'), open)) as this;
   }
 }
 

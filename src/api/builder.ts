@@ -8,7 +8,7 @@ import type { SparseArray } from './arrays.js';
 import { call, takes } from './call.js';
 
 /** A sparse array under construction, on the host. Writes take constant time, in any order. See `sparse.builder`. */
-export class Builder {
+export class Builder<Built extends SparseArray = SparseArray> {
   readonly #array: HashedArray;
 
   /** @internal */
@@ -51,9 +51,9 @@ export class Builder {
   }
 
   /** The array as it is now. The builder can go on being written. */
-  build(options?: Pick<SparseOptions, 'format' | 'device' | 'stream'>): SparseArray {
+  build(options?: Pick<SparseOptions, 'format' | 'device' | 'stream'>): Built {
     return call('builder.build', arguments, takes(0, ['format', 'device', 'stream']), ({ operation }) =>
       this.#array.build(operation, options),
-    );
+    ) as Built;
   }
 }

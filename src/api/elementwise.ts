@@ -16,6 +16,7 @@ import { OUT, STREAM } from './option-names.js';
 export type { Term } from '../kernels/map/term.js';
 export type { NormalOptions, RandomOptions, UniformOptions } from '../ops/elementwise/generate.js';
 export type { CloseOptions } from '../ops/reduce/compare.js';
+export type { CumsumOptions } from '../ops/reduce/cumsum.js';
 export type { AxisOptions, NormalizeOptions, NormOptions } from '../ops/reduce/norms.js';
 export type { ReduceOptions } from '../ops/reduce/reduce.js';
 

@@ -1,5 +1,5 @@
 /** Opening the arguments that several functions and methods take. */
-import type { Dense, Tensor } from '../arrays/array.js';
+import type { Dense, Sparse, Tensor } from '../arrays/array.js';
 import { isList } from '../arrays/input.js';
 import { isFloat, realOf } from '../core/dtype.js';
 import { ArgumentError } from '../core/errors.js';
@@ -7,8 +7,10 @@ import { show } from '../core/show.js';
 import type { FunctionName } from '../kernels/map/functions.js';
 import { denseFrom } from '../ops/create-dense.js';
 import type { OutOptions } from '../ops/elementwise/dense.js';
+import type { Build, Input } from '../ops/elementwise/expression.js';
 import { applyNamed } from '../ops/elementwise/map.js';
 import type { MatmulOptions } from '../ops/products/matmul.js';
+import { valuesFor } from '../ops/structure/create.js';
 import type { Listed } from '../ops/structure/listed.js';
 import type { Backend } from '../runtime/backend.js';
 import type { StreamOptions } from '../runtime/device.js';
@@ -77,6 +79,27 @@ export function openFactors(
 export function checkFunction<F>(operation: string, fn: F): F {
   if (typeof fn === 'function') return fn;
   throw new ArgumentError(`${operation}: expected a function of elements, as in (a) => a.mul(2), not ${show(fn)}.`);
+}
+
+/** The arrays and the function of `mapStored`, whose list of other arrays may be left out. */
+export function openStored(
+  open: Opener,
+  self: Tensor,
+  first: unknown,
+  second: unknown,
+): [[Tensor, ...Tensor[]], Build] {
+  const [others, fn] = Array.isArray(first) || typeof second === 'function' ? [first, second] : [[], first];
+  return [[self, ...openAll(open, others, (other) => open.array(other))], checkFunction(open.operation, fn) as Build];
+}
+
+export function openBound(open: Opener, bound: unknown, name: string): Input | undefined {
+  return bound === null || bound === undefined ? undefined : open.operand(bound, name);
+}
+
+/** New values for the stored entries of `self`. */
+export function openValues(open: Opener, self: Sparse, values: unknown): Dense {
+  if (values instanceof Handle) return open.dense(values, 'values');
+  return valuesFor(open.operation, values, self, self.data.ready ? self.data.value.pattern.nnz : undefined);
 }
 
 /** An array, or a plain list. */

@@ -84,17 +84,38 @@ export function planMatmul(
   });
 }
 
+export interface MatmulTopKOptions extends Omit<TopKOptions, 'axis'>, Pick<MatmulOptions, 'mask' | 'complement'> {
+  /** Whether the result is a sparse matrix of the product's shape, with each row's best stored scores. */
+  readonly sparse?: boolean;
+}
+
+/** Each row's best k stored scores of a·b, as a matrix, without ever holding the whole product. */
+export function matmulTopK(
+  a: AnyArray,
+  b: AnyArray,
+  k: number,
+  options: MatmulTopKOptions & { readonly sparse: true },
+): SparseArray;
 /**
  * `topK(a.matmul(b), k)` along each row, without ever holding the whole product: both results have shape [rows, k].
- * With `largest: false`, the smallest scores.
+ * What a mask leaves out is never chosen, and where it allows fewer than k, the last indices are −1.
  */
 export function matmulTopK(
   a: AnyArray,
   b: AnyArray,
   k: number,
-  options?: Omit<TopKOptions, 'axis'>,
-): { indices: DenseArray; values: DenseArray } {
-  return call('matmulTopK', arguments, takes(3, ['largest', 'stream']), (open) =>
-    bestOfProduct(open.array(a), open.array(b), k, options),
-  );
+  options?: MatmulTopKOptions & { readonly sparse?: false },
+): { indices: DenseArray; values: DenseArray };
+/** Each row's best k of a·b: a matrix with `sparse`, and otherwise their indices and values. */
+export function matmulTopK(
+  a: AnyArray,
+  b: AnyArray,
+  k: number,
+  options?: MatmulTopKOptions,
+): SparseArray | { indices: DenseArray; values: DenseArray };
+export function matmulTopK(a: AnyArray, b: AnyArray, k: number, options: MatmulTopKOptions = {}): unknown {
+  return call('matmulTopK', arguments, takes(3, ['largest', 'mask', 'complement', 'sparse', 'stream']), (open) => {
+    const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
+    return bestOfProduct(open.array(a), open.array(b), k, { ...options, mask });
+  });
 }

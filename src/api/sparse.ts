@@ -1,5 +1,13 @@
 /** Making sparse arrays. */
-import { type CreateOptions, isList, type Nested, type TypedArray, type Values } from '../arrays/input.js';
+import {
+  asNumbers,
+  type CreateOptions,
+  type IndexList,
+  isList,
+  type Nested,
+  type TypedArray,
+  type Values,
+} from '../arrays/input.js';
 import type { Shape } from '../core/shape.js';
 import { denseFrom } from '../ops/create-dense.js';
 import * as create from '../ops/structure/create.js';
@@ -13,7 +21,7 @@ import * as generate from '../ops/structure/generate.js';
 import type { EyeOptions, SparseRandomOptions } from '../ops/structure/generate.js';
 import * as join from '../ops/structure/join.js';
 import type { FormatOption, JoinOptions } from '../ops/structure/join.js';
-import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
+import type { AnyArray, DenseArray, SparseArray, SparseOfShape, SparseTensor } from './arrays.js';
 import { call, takes } from './call.js';
 import { Assembler } from './assembler.js';
 import { Builder } from './builder.js';
@@ -21,23 +29,28 @@ import { listed, openAll, opener } from './operands.js';
 import { Handle } from './handle.js';
 import { ENTRIES, FORMAT, SPARSE } from './option-names.js';
 
-type IndexList = TypedArray | readonly number[];
+type AtMostTwo = readonly [unknown?, unknown?];
 
 interface Compressed {
   readonly indptr: IndexList;
   readonly indices: IndexList;
-  readonly values: Values;
-  readonly shape: Shape;
+  /** One for each index, or one for all. */
+  readonly values: Values | Scalar;
+  /** By default the least that holds the entries. */
+  readonly shape?: Shape;
+}
+
+interface Coordinates {
+  readonly coords: readonly (IndexList | DenseArray)[];
+  /** One for each entry, or one for all. */
+  readonly values: Values | DenseArray | Scalar;
+  /** By default the least that holds the entries. */
+  readonly shape?: Shape;
 }
 
 /** A matrix with values[k] at (rows[k], cols[k]). The entries may be in any order. Dense vectors give their device. */
 export function fromTriplets(
-  data: {
-    readonly rows: IndexList | DenseArray;
-    readonly cols: IndexList | DenseArray;
-    readonly values: Values | DenseArray;
-    readonly shape: Shape;
-  },
+  data: Omit<Coordinates, 'coords'> & { readonly rows: IndexList | DenseArray; readonly cols: IndexList | DenseArray },
   options?: EntriesOptions,
 ): SparseArray {
   return call('sparse.fromTriplets', arguments, takes(1, ENTRIES), (open) =>
@@ -47,13 +60,12 @@ export function fromTriplets(
 
 /** An array with values[k] at (coords[0][k], coords[1][k], …). The entries may be in any order. Dense vectors give their device. */
 export function fromCoords(
-  data: {
-    readonly coords: readonly (IndexList | DenseArray)[];
-    readonly values: Values | DenseArray;
-    readonly shape: Shape;
-  },
+  data: Coordinates & ({ readonly coords: AtMostTwo } | { readonly shape: AtMostTwo }),
   options?: EntriesOptions,
-): SparseArray {
+): SparseArray;
+/** As above, with three axes or more. */
+export function fromCoords(data: Coordinates, options?: EntriesOptions): SparseTensor;
+export function fromCoords(data: Coordinates, options?: EntriesOptions): SparseArray {
   return call('sparse.fromCoords', arguments, takes(1, ENTRIES), (open) =>
     lists.fromCoords(open.operation, data, opener(open), options),
   );
@@ -73,7 +85,13 @@ export function fromCsc(data: Compressed, options?: EntriesOptions): SparseArray
   );
 }
 
+/** The elements of lists three deep that differ from the fill. */
+export function fromDense(
+  data: readonly (readonly (readonly Nested[] | TypedArray)[])[],
+  options?: SparseOptions,
+): SparseTensor;
 /** The elements that differ from the fill. A dense array gives its own device and dtype, unless the options differ. */
+export function fromDense(data: DenseArray | Nested, options?: SparseOptions): SparseArray;
 export function fromDense(data: DenseArray | Nested, options?: SparseOptions): SparseArray {
   return call('sparse.fromDense', arguments, takes(1, SPARSE), (open) => {
     const { operation } = open;
@@ -110,7 +128,13 @@ export function diags(
     const opened = Array.from<unknown>(isSeveral ? diagonals : [diagonals]).map((one) =>
       listed(open, one, 'a diagonal'),
     );
-    return generate.diags(open.operation, opened, isList(offsets) ? Array.from(offsets) : [offsets], shape, options);
+    return generate.diags(
+      open.operation,
+      opened,
+      isList(offsets) ? Array.from<unknown>(asNumbers(offsets)) : [offsets],
+      shape,
+      options,
+    );
   });
 }
 
@@ -118,10 +142,10 @@ export function diags(
  * An array whose stored positions are a uniform sample, of exactly `nnz` or of round(density·size). Floats and complex
  * parts are uniform in [0, 1), integers are from 1 to 9, and bools are true.
  */
-export function random(shape: Shape, options: SparseRandomOptions): SparseArray {
+export function random<const S extends Shape>(shape: S, options: SparseRandomOptions): SparseOfShape<S> {
   return call('sparse.random', arguments, takes(1, ['density', 'nnz', 'seed', ...SPARSE]), ({ operation }) =>
     generate.random(operation, shape, options),
-  );
+  ) as SparseOfShape<S>;
 }
 
 /** The Kronecker product, over any number of axes. Like other products, it skips implicit zeros. */
@@ -160,7 +184,7 @@ export function concat(arrays: readonly AnyArray[], options?: JoinOptions): Spar
 }
 
 /** Arrays of one shape, along a new axis. The sparse ones must have one fill. */
-export function stack(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
+export function stack(arrays: readonly AnyArray[], options?: JoinOptions): SparseTensor {
   return call('sparse.stack', arguments, takes(1, ['axis', ...FORMAT]), (open) => {
     const layers = join.withNewAxis(
       open.operation,
@@ -172,24 +196,24 @@ export function stack(arrays: readonly AnyArray[], options?: JoinOptions): Spars
 }
 
 /** A place to write entries one by one, in any order. With no shape, it grows to hold what is written. */
-export function builder(shape?: Shape, options?: SparseOptions): Builder {
-  return call('sparse.builder', arguments, takes(1, SPARSE), () => new Builder(shape, options));
+export function builder<const S extends Shape>(shape?: S, options?: SparseOptions): Builder<SparseOfShape<S>> {
+  return call('sparse.builder', arguments, takes(1, SPARSE), () => new Builder(shape, options)) as never;
 }
 
 /**
  * For making many matrices with one pattern. Value k goes to (rows[k], cols[k]); or each element, which lists its n
- * indices, takes the next n² values, row by row.
+ * indices, takes the next n² values, row by row. A dense matrix has a row for each element, and gives its device.
  */
 export function assembler(
   data:
     | { readonly rows: IndexList; readonly cols: IndexList; readonly shape: Shape }
-    | { readonly elements: readonly IndexList[]; readonly shape: Shape },
+    | { readonly elements: readonly IndexList[] | DenseArray; readonly shape: Shape },
   options?: CreateOptions & FormatOption,
 ): Assembler {
   return call(
     'sparse.assembler',
     arguments,
     takes(1, FORMAT),
-    ({ operation }) => new Assembler(planAssembly(operation, data, options)),
+    (open) => new Assembler(planAssembly(open.operation, data, opener(open), options)),
   );
 }

@@ -12,6 +12,7 @@ export type { CoordsData, CsrData } from '../ops/structure/export.js';
 export type { EyeOptions, SparseRandomOptions } from '../ops/structure/generate.js';
 export type { FormatOption, JoinOptions } from '../ops/structure/join.js';
 export type { Slice } from '../ops/structure/slice.js';
+export type { SortOptions } from '../ops/structure/sort.js';
 export type { PutOptions } from '../ops/structure/write.js';
 export type { Assembler } from './assembler.js';
 export type { Builder } from './builder.js';

@@ -1,5 +1,5 @@
 import { ArgumentError, ShapeError } from '../core/errors.js';
-import { checkChoice } from '../core/options.js';
+import { checkChoice, checkKeys } from '../core/options.js';
 import { checkPermutation, sameList, sequence } from '../core/shape.js';
 import { show } from '../core/show.js';
 import type { LevelKind } from '../core/level.js';
@@ -57,8 +57,9 @@ export function showFormat(format: LevelFormat): string {
   return nameOf(format) ?? format.levels.map((kind, level) => `${kind}(${format.order[level]})`).join(' ');
 }
 
-function formatOfList(list: readonly Partial<AxisLevel>[]): { levels: unknown; order?: unknown } {
+function formatOfList(operation: string, list: readonly Partial<AxisLevel>[]): { levels: unknown; order?: unknown } {
   if (list.length === 0 || !list.every((level) => level?.kind)) return { levels: list };
+  for (const level of list) checkKeys(operation, 'a level', level, ['kind', 'axis', 'size', 'ptr', 'idx']);
   return { levels: list.map(({ kind }) => kind), order: list.map(({ axis }) => axis) };
 }
 
@@ -70,8 +71,9 @@ export function checkFormat(operation: string, format: unknown, rank: number): L
       `${operation}: ${show(format)} is for matrices, and this array has ${rank} axes. Use 'csf' or 'coo'.`,
     );
   }
+  if (!Array.isArray(format)) checkKeys(operation, 'a format', format, ['levels', 'order']);
   const { levels, order = sequence(rank) } = (
-    Array.isArray(format) ? formatOfList(format) : format
+    Array.isArray(format) ? formatOfList(operation, format) : format
   ) as Partial<LevelFormat>;
   if (!Array.isArray(levels) || levels.length !== rank) {
     throw new ShapeError(`${operation}: a format needs a level for each of the ${rank} axes, not ${show(levels)}.`);

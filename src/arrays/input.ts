@@ -20,6 +20,9 @@ export type TypedArray =
   | Uint8Array
   | Uint8ClampedArray;
 
+/** A flat list of indices. */
+export type IndexList = TypedArray | BigInt64Array | BigUint64Array | readonly number[];
+
 /** A flat list of values. For a complex dtype, plain numbers are real and imaginary parts by turns. */
 export type Values = TypedArray | readonly Scalar[];
 
@@ -95,16 +98,31 @@ export function hostValues(operation: string, values: unknown, dtype: DType, cou
   return data;
 }
 
+/** 64-bit integers as numbers, which hold every valid index exactly. Anything else is given back. */
+export function asNumbers<T>(list: T): T | Float64Array {
+  if (!isList(list) || !classOf(list).startsWith('Big')) return list;
+  const { buffer, byteOffset, length } = list as unknown as BigInt64Array;
+  // Reading the halves makes no bigint for each element.
+  const halves = new (classOf(list) === 'BigInt64Array' ? Int32Array : Uint32Array)(
+    buffer as ArrayBuffer,
+    byteOffset,
+    2 * length,
+  );
+  const numbers = roomFor('indices', 'f64', length);
+  for (let k = 0; k < length; k++) numbers[k] = halves[2 * k + 1] * 2 ** 32 + (halves[2 * k] >>> 0);
+  return numbers;
+}
+
 /** A checked copy of indices, each from 0 to `size` − 1. */
 export function hostIndices(operation: string, name: string, indices: unknown, size: number): Int32Array {
-  const list = checkList(operation, name, indices);
+  const list = checkList(operation, name, asNumbers(indices));
   const data = roomFor(operation, 'i32', list.length);
   for (let k = 0; k < data.length; k++) {
     const index = list[k];
     if (typeof index !== 'number' || (index | 0) !== index || index < 0 || index >= size) {
       const why = Number.isInteger(index)
         ? `which is out of range: it must be 0 or more, and below ${size}`
-        : `which is ${typeof index === 'bigint' ? 'a bigint: use Int32Array.from(list, Number)' : 'not a whole number'}`;
+        : `which is ${typeof index === 'bigint' ? 'a bigint: use numbers, or a BigInt64Array' : 'not a whole number'}`;
       throw new IndexError(`${operation}: ${name}[${k}] is ${show(index)}, ${why}.`);
     }
     data[k] = index;

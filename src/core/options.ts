@@ -12,6 +12,7 @@ const FLAGS = new Set([
   'largest',
   'normalized',
   'portable',
+  'sparse',
   'strong',
   'unweighted',
 ]);
@@ -87,4 +88,11 @@ export function checkFinite(operation: string, name: string, value: unknown, lea
 export function checkSignal(operation: string, signal: AbortSignal | undefined): void {
   if (signal === undefined || typeof signal?.throwIfAborted === 'function') return;
   throw new ArgumentError(`${operation}: signal must be an AbortSignal, not ${show(signal)}.`);
+}
+
+/** Refuses a key that an object among the arguments, such as a semiring or a format, has no use for. */
+export function checkKeys(operation: string, what: string, object: object, names: readonly string[]): void {
+  const surplus = Object.entries(object).find(([key, value]) => value !== undefined && !names.includes(key));
+  if (surplus)
+    throw new ArgumentError(`${operation}: ${what} is { ${names.join(', ')} }, and has no ${show(surplus[0])}.`);
 }

@@ -77,6 +77,30 @@ describeDevices('integers', (target) => {
     assert.deepEqual(await listOf(map([x], (a) => where(a.lt(1000), a.mul(a), -1))), [9, -1]);
   });
 
+  test('compare exactly with numbers that are not integers of i32', async () => {
+    const values = [LEAST, -16777217, 0, 16777217, MOST];
+    const tests = {
+      lt: (a, b) => a < b,
+      le: (a, b) => a <= b,
+      gt: (a, b) => a > b,
+      ge: (a, b) => a >= b,
+      eq: (a, b) => a === b,
+      ne: (a, b) => a !== b,
+    } satisfies Record<string, (a: number, b: number) => boolean>;
+    for (const bound of [LEAST - 1, LEAST - 0.5, -16777216.5, 16777216.5, 16777217.5, MOST + 0.5, MOST + 1]) {
+      for (const name of Object.keys(tests) as (keyof typeof tests)[]) {
+        assert.deepEqual(
+          await listOf(D(values)[name](bound)),
+          values.map((value) => tests[name](value, bound)),
+        );
+        assert.deepEqual(
+          await listOf(lacuna[name](bound, D(values))),
+          values.map((value) => tests[name](bound, value)),
+        );
+      }
+    }
+  });
+
   test('convert from floats only where they fit', async () => {
     const floats = (...values: number[]) => dense.from(values, { dtype: 'f32', device });
     const converted = floats(-2.5, LEAST, 2 ** 31 - 128, Infinity, -Infinity).astype('i32');

@@ -107,6 +107,20 @@ function sampleOf(value: Scalar, isExponent: boolean): Scalar {
 
 const IMAGINARY = { re: 0, im: 1 };
 
+/** How a number on the right of a comparison can be made whole, with the same outcome for every integer on the left. */
+const ROUNDINGS = { gt: 'floor', le: 'floor', lt: 'ceil', ge: 'ceil', eq: undefined, ne: undefined } as const;
+type Comparison = keyof typeof ROUNDINGS;
+
+/** f32 would round a large integer, so one is compared with a number that i32 holds, or else with an infinity. */
+function withWholeBound(name: Comparison, args: readonly unknown[]): readonly unknown[] {
+  const side = args.findIndex((arg) => typeof arg === 'number');
+  const [bound, other] = [args[side] as number, args[1 - side]];
+  if (side < 0 || !isTerm(other) || other.dtype !== 'i32' || (bound | 0) === bound) return args;
+  const [rounding, sign] = [ROUNDINGS[name], side === 1 ? 1 : -1];
+  const whole = rounding ? sign * Math[rounding](sign * bound) : bound;
+  return args.with(side, (whole | 0) === whole ? whole : whole * Infinity);
+}
+
 export class Tracer {
   readonly scalars: TypedScalar[] = [];
   /** The dtypes of the operands, and any that have been asked for. */
@@ -137,7 +151,8 @@ export class Tracer {
     return leaf('scalar', this.keep(own, type), type);
   }
 
-  apply(name: FunctionName, args: readonly unknown[]): Term {
+  apply(name: FunctionName, given: readonly unknown[]): Term {
+    const args = this.float === 'f32' && name in ROUNDINGS ? withWholeBound(name as Comparison, given) : given;
     let place = steps.at(name).at(this.float).at(this.scalars.length);
     for (let k = 0; k < args.length; k++) {
       const arg = this.check(args[k]);

@@ -42,6 +42,10 @@ export function planOf(equation: Equation, terms: readonly Indexed[]): Step[] {
   return planEinsum(equation, terms.map(estimateOf), mostFactors(terms[0].array.device.capabilities));
 }
 
+export function endsSparse(equation: Equation, terms: readonly Indexed[]): boolean {
+  return givesSparse(terms.map(estimateOf), equation.output);
+}
+
 export function checkEinsum(subscripts: unknown, arrays: readonly Tensor[]): [Equation, Indexed[]] {
   if (arrays.length > MOST_OPERANDS)
     throw new ArgumentError(`${OPERATION}: it takes at most ${MOST_OPERANDS} operands, not ${arrays.length}.`);
@@ -98,7 +102,7 @@ export function einsum(subscripts: unknown, arrays: readonly Tensor[]): Tensor {
   const [equation, given] = checkEinsum(subscripts, arrays);
   const dtype = arrays.map((array) => array.dtype).reduce(promote);
   checkSupported(OPERATION, arrays[0].device, dtype);
-  const sparse = givesSparse(given.map(estimateOf), equation.output);
+  const sparse = endsSparse(equation, given);
   if ([...equation.sizes.values()].includes(0)) {
     const shape = equation.output.map((index) => equation.sizes.get(index) as number);
     return zeros(arrays[0], dtype, shape, sparse);

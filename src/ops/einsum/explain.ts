@@ -1,7 +1,8 @@
 /** An einsum's plan, as people read it. */
 import { checkArgumentCount } from '../../core/options.js';
 import type { Tensor } from '../../arrays/array.js';
-import { checkEinsum, planOf } from './einsum.js';
+import { sizeOf } from '../../core/shape.js';
+import { checkEinsum, endsSparse, planOf } from './einsum.js';
 import type { Method } from './plan.js';
 
 export interface EinsumStep {
@@ -32,7 +33,12 @@ const rounded = (count: number): string => count.toLocaleString('en-US', { maxim
 export function explain(subscripts: unknown, arrays: readonly Tensor[]): EinsumPlan {
   const [equation, terms] = checkEinsum(subscripts, arrays);
   const names = equation.inputs.map((indexes) => indexes.join(''));
-  const steps = planOf(equation, terms).map(({ method, inputs, mask, result, cost }): EinsumStep => {
+  const planned = planOf(equation, terms);
+  const size = sizeOf(equation.output.map((index) => equation.sizes.get(index) as number));
+  const endsDense = !endsSparse(equation, terms);
+  const steps = planned.map(({ method, inputs, mask, result: made, cost }, k): EinsumStep => {
+    // The last step's entries are spread out, if the result is dense.
+    const result = endsDense && k === planned.length - 1 ? { ...made, sparse: false, entries: size } : made;
     const name = result.indexes.join('');
     names.push(name);
     const written = `${inputs.map((number) => names[number]).join()}->${name}`;

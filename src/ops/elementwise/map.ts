@@ -59,6 +59,11 @@ export function mapStored<T extends Tensor, P extends Piece[]>(
 ): T {
   const [array] = inputs;
   const expression = express<Tensor, P>(operation, inputs, (...pieces) => [build(...pieces)]);
+  if (!sameList(expression.shape, array.shape)) {
+    throw new ShapeError(
+      `${operation}: the other arrays must broadcast to ${show(array.shape)}, and they stretch it to ${show(expression.shape)}.`,
+    );
+  }
   if (array.kind === 'dense') return evaluateDense(expression, options) as T;
   const [{ dtype }] = expression.formulas;
   const converted = (): Scalar =>
@@ -67,6 +72,14 @@ export function mapStored<T extends Tensor, P extends Piece[]>(
       [array.fill],
     );
   return evaluateStored(expression, dtype === array.dtype ? array.fill : converted(), options) as T;
+}
+
+/** min(max(x, low), high). One bound may be left out. */
+export function clip(array: Tensor, low: Input | undefined, high: Input | undefined, options?: OutOptions): Tensor {
+  if (low === undefined && high === undefined) throw new ArgumentError('clip: give low, high or both.');
+  if (high === undefined) return map('clip', [array, low as Input], (x: Term, a: Piece) => x.maximum(a), options);
+  if (low === undefined) return map('clip', [array, high], (x: Term, b: Piece) => x.minimum(b), options);
+  return map('clip', [array, low, high], (x: Term, a: Piece, b: Piece) => x.maximum(a).minimum(b), options);
 }
 
 function checkFactor(operation: string, name: string, factor: Input): void {

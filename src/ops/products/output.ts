@@ -1,8 +1,8 @@
 /** The dense result of a product: out = alpha·(product) + beta·out. */
 import { type Dense, isRowMajor, makeDense, rowMajor, transposed } from '../../arrays/array.js';
-import { type DType, computeOf } from '../../core/dtype.js';
+import type { DType } from '../../core/dtype.js';
 import { ArgumentError, DTypeError, ShapeError } from '../../core/errors.js';
-import { isZero, type Scalar, toScalar } from '../../core/scalar.js';
+import { isZero, type Scalar } from '../../core/scalar.js';
 import { sameList, sequence, type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { packInto } from '../../kernels/dense/strided.js';
@@ -16,6 +16,7 @@ import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { andThen, perform } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
+import { factorFor } from './semiring.js';
 
 export interface ProductOptions extends StreamOptions {
   readonly alpha?: Scalar;
@@ -92,8 +93,8 @@ export function denseProduct(
 ): Dense {
   const { device, dtype, shape } = result;
   const { out } = options;
-  const alpha = toScalar(operation, options.alpha ?? 1, computeOf(dtype));
-  const beta = toScalar(operation, options.beta ?? 0, computeOf(dtype));
+  const alpha = factorFor(operation, options.alpha ?? 1, dtype);
+  const beta = factorFor(operation, options.beta ?? 0, dtype);
 
   const isWhole = dtype === 'i32';
   const multiply = isWhole ? exactly(compute) : compute;

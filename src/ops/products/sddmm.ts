@@ -1,7 +1,7 @@
 /** The sampled product S ∘ (X·Y). */
 import { type Dense, makeSparse, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
 import { Entries } from '../../arrays/entries.js';
-import { computeOf, promote } from '../../core/dtype.js';
+import { promote } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
 import { type Scalar, toScalar } from '../../core/scalar.js';
 import { sameList } from '../../core/shape.js';
@@ -16,7 +16,7 @@ import { type ProductKind, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkMatrix, commonDevice } from '../checks.js';
 import { type MatmulOptions, operandFor } from './matmul.js';
-import { checkSkippedFill, checkUnscaled, resolveSemiring } from './semiring.js';
+import { checkSkippedFill, checkUnscaled, factorFor, resolveSemiring } from './semiring.js';
 import { productShape } from './shape.js';
 
 const OPERATION = 'sddmm';
@@ -71,7 +71,7 @@ export function sddmm(
   const ring = resolveSemiring(OPERATION, options.semiring, dtype, device);
   checkUnscaled(OPERATION, ring, options.alpha);
   checkSkippedFill(OPERATION, S, ring);
-  const alpha = toScalar(OPERATION, options.alpha ?? 1, computeOf(dtype));
+  const alpha = factorFor(OPERATION, options.alpha ?? 1, dtype);
   const product = productOf(S.dtype, factorType, dtype, ring);
   const layout = { ...S, dtype, fill: toScalar(OPERATION, S.fill, dtype) };
   return makeSparse(OPERATION, layout, (job) => sample(job, product, S, [X, transposed(Y)], alpha), options);

@@ -4,7 +4,7 @@ import { callScalar, type Expr, lane, memo, pack, type Value } from '../../compi
 import { marked } from '../../compiler/math/integer.js';
 import { computeOf, type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError, DTypeError } from '../../core/errors.js';
-import { checkChoice } from '../../core/options.js';
+import { checkChoice, checkKeys } from '../../core/options.js';
 import { imaginaryPart, isScalar, isZero, realPart, type Scalar, toScalar } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
@@ -67,7 +67,9 @@ function widened(value: Value, lanes: number): Value {
   return value.lanes === lanes ? value : pack(sequence(lanes).map(() => value));
 }
 
-function traced(operation: string, { add, mul, zero }: CustomSemiring, dtype: DType, device: Backend): Semiring {
+function traced(operation: string, semiring: CustomSemiring, dtype: DType, device: Backend): Semiring {
+  checkKeys(operation, 'a semiring', semiring, ['add', 'mul', 'zero']);
+  const { add, mul, zero } = semiring;
   if (typeof add !== 'function' || typeof mul !== 'function' || !isScalar(zero)) {
     throw new ArgumentError(
       `${operation}: a semiring needs functions add and mul, and a number zero, not ${show(add)}, ${show(mul)} and ${show(zero)}.`,
@@ -90,6 +92,13 @@ export function resolveSemiring(operation: string, option: unknown, dtype: DType
   const ring = NAMED[checkChoice(operation, 'semiring', option, Object.keys(NAMED) as SemiringName[])];
   if (ring === PLUS_TIMES || !(isComplex(dtype) || dtype === 'bool')) return ring;
   throw new DTypeError(`${operation}: ${show(option)} needs real numbers, not ${dtype}. Convert with astype().`);
+}
+
+/** `alpha` or `beta`, for a product of `dtype`. A bool result would turn any factor but 0 and 1 into 1. */
+export function factorFor(operation: string, factor: Scalar, dtype: DType): Scalar {
+  const value = toScalar(operation, factor, computeOf(dtype));
+  if (dtype !== 'bool' || Number(factor) === Number(value)) return value;
+  throw new DTypeError(`${operation}: a product of bools cannot be scaled by ${show(factor)}. Convert with astype().`);
 }
 
 /** Only the ordinary semiring has a meaning for scaling. */

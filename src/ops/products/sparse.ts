@@ -3,7 +3,7 @@ import { makeSparse, type Sparse } from '../../arrays/array.js';
 import { defaultFormat, densePositions, entriesIn, isAffordable } from '../../arrays/convert.js';
 import { Entries, Pattern } from '../../arrays/entries.js';
 import { CSR, type LevelFormat } from '../../arrays/format.js';
-import { computeOf, type DType, promote } from '../../core/dtype.js';
+import { type DType, promote } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
 import { type Scalar, toScalar } from '../../core/scalar.js';
 import { sameList, type Shape } from '../../core/shape.js';
@@ -22,6 +22,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { type Later, perform } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
 import { BY_ROWS, relabel, renumber } from './renumber.js';
+import { factorFor } from './semiring.js';
 
 export interface PatternOptions extends StreamOptions {
   /** The result keeps only the stored positions of `pattern`, or with `complement` only the others. */
@@ -68,7 +69,7 @@ function arithmeticFor(
   { ring = PLUS_TIMES, alpha = 1 }: ValueOptions,
 ): (entries: readonly Entries[]) => Scaled {
   const dtype = promote(a.dtype, b.dtype);
-  const scale = toScalar(operation, alpha, computeOf(dtype));
+  const scale = factorFor(operation, alpha, dtype);
   const arithmetic = arithmeticOf(a.dtype, b.dtype, dtype, ring);
   return ([left, right]) => ({ arithmetic, left: left.values, right: right.values, alpha: scale });
 }

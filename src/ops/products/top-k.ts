@@ -1,21 +1,29 @@
 /** Each row's best k of a product, taken a block of rows at a time so that the whole product is never held. */
-import type { Dense, Sparse, Tensor } from '../../arrays/array.js';
+import { type Dense, makeSparse, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { densePositions, entriesIn, isAffordable } from '../../arrays/convert.js';
+import { Entries } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
-import { isComplex, promote } from '../../core/dtype.js';
-import { DTypeError } from '../../core/errors.js';
+import { promote } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import { checkInteger } from '../../core/options.js';
+import { toScalar } from '../../core/scalar.js';
+import { compute, inOrder } from '../../kernels/map/compute.js';
+import type { Term } from '../../kernels/map/term.js';
+import { compact, positionsOf, ranksOf, selectNonzero } from '../../kernels/primitives/select.js';
 import { countProducts } from '../../kernels/spgemm/factors.js';
+import { type Fibres, markBest } from '../../kernels/structure/top-k.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { borrow, fetchNow, withResults } from '../../runtime/perform.js';
 import { checkMatrix, commonDevice } from '../checks.js';
-import { asFormat } from '../structure/convert.js';
-import { concatDense } from '../structure/join.js';
+import { map, mapStored } from '../elementwise/map.js';
+import { asFormat, prune } from '../structure/convert.js';
+import { concat, concatDense } from '../structure/join.js';
 import { slice } from '../structure/slice.js';
-import { topK } from '../structure/top-k.js';
+import { type Best, bestAlong, checkOrdered, fibresOf, keepTop } from '../structure/top-k.js';
+import { allowedBy, asPattern, checkMask, type Mask } from './mask.js';
 import { matmul } from './matmul.js';
 import { renumber } from './renumber.js';
+import { sddmm } from './sddmm.js';
 import { productShape } from './shape.js';
 
 const OPERATION = 'matmulTopK';
@@ -51,31 +59,118 @@ function blockStarts(a: Tensor, b: Tensor, budget: number): number[] {
   return [...starts, rows];
 }
 
+/** A mask's marked positions, by rows, each stored as `true`. */
+function marksOf(mask: Mask): Sparse {
+  return mapStored(OPERATION, [asFormat(asPattern(OPERATION, mask, {}).pattern, CSR, OPERATION)], () => true);
+}
+
+/** The product. If it is sparse, it stores nothing that the mask leaves out. */
+function scoresOf(a: Tensor, b: Tensor, mask: Mask | undefined): Tensor {
+  if (isSampled(a, b, mask)) return sddmm(marksOf(mask as Mask), a as Dense, b as Dense, {});
+  const isSparse = a.kind === 'sparse' && b.kind === 'sparse';
+  return matmul(a, b, isSparse ? { mask: mask?.pattern, complement: mask?.complement } : {}, OPERATION);
+}
+
+/** Whether dense factors need only be multiplied where a sparse mask has entries. */
+function isSampled(a: Tensor, b: Tensor, mask: Mask | undefined): boolean {
+  return a.kind === 'dense' && b.kind === 'dense' && mask?.pattern.kind === 'sparse' && !mask.complement;
+}
+
+/** The rows of the scores, in which just the positions that the mask allows take part. */
+function allowedRows(scores: Tensor, mask: Mask | undefined): (job: Job) => Fibres {
+  if (!mask) return fibresOf(OPERATION, scores, 1);
+  if (scores.kind === 'dense') {
+    const [rows, allowed] = [fibresOf(OPERATION, scores, 1), allowedBy(OPERATION, mask, {})];
+    return (job) => ({ ...rows(job), allowed: rowMajor(job, allowed) });
+  }
+  const [size, marks] = [scores.shape[1], marksOf(mask)];
+  const scoreAt = (_: Term, score: Term): Term => score;
+  if (!mask.complement) {
+    const marked = mapStored(OPERATION, [marks, scores], scoreAt);
+    return () => ({ ...marked.data.value.csr, size });
+  }
+  // What the mask leaves out is listed, so that it is not taken for an implicit zero. It alone is then stored as 0.
+  const listed = map(OPERATION, [marks, prune(scores, OPERATION)], scoreAt) as Sparse;
+  return (job) => {
+    const { csr } = listed.data.value;
+    return { ...csr, size, fill: 0, allowed: compute(job, [csr.nnz], [inOrder(csr.values)], (score) => score.ne(0)) };
+  };
+}
+
+/** Each row's best stored scores, as a matrix. A dense product stores all that the mask allows. */
+function bestStored(scores: Tensor, mask: Mask | undefined, k: number, largest: boolean): Sparse {
+  if (scores.kind === 'sparse') return keepTop(OPERATION, scores, k, { largest });
+  const [rowsOn, [rows, cols]] = [allowedRows(scores, mask), scores.shape];
+  return makeSparse(OPERATION, { ...scores, ...CSR, fill: toScalar(OPERATION, 0, scores.dtype) }, function* (job) {
+    const fibres = rowsOn(job);
+    const kept = yield* selectNonzero(job, yield* markBest(job, fibres, Math.min(k, cols), largest));
+    const idx = compute<'i32'>(job, [kept.count], [inOrder(positionsOf(job, kept))], (place) => place.mod(cols));
+    return Entries.ofCsr(job, {
+      rows,
+      cols,
+      ptr: ranksOf(job, kept, fibres.ptr),
+      idx,
+      values: compact(job, kept, fibres.values),
+    });
+  });
+}
+
+/** What `keep` takes from each block's scores, which are freed before the next block's are made. */
+function byBlocks<T extends Tensor>(
+  [a, b]: readonly Tensor[],
+  mask: Mask | undefined,
+  budget: number,
+  keep: (scores: Tensor, mask: Mask | undefined) => T[],
+): T[][] {
+  const isHypersparse = a.kind === 'sparse' && b.kind === 'sparse' && !isAffordable(a.shape[0], densePositions(a));
+  if (isHypersparse || isSampled(a, b, mask)) return [keep(scoresOf(a, b, mask), mask)];
+  const byRows = (matrix: Tensor): Tensor =>
+    matrix.kind === 'sparse' && matrix.order[0] !== 0 ? asFormat(matrix, CSR, OPERATION) : matrix;
+  const [left, pattern] = [byRows(a), mask && byRows(mask.pattern)];
+  const starts = blockStarts(left, b, budget);
+  return starts.slice(1).map((end, block) => {
+    const rowsOf = (matrix: Tensor): Tensor => slice(matrix, [[starts[block], end]]);
+    const kept = withResults(() => {
+      const part = mask && { ...mask, pattern: rowsOf(pattern as Tensor) };
+      const found = keep(scoresOf(rowsOf(left), b, part), part);
+      for (const { data } of found) data.retain();
+      return found;
+    });
+    for (const { data } of kept) borrow(data as Tensor['data']).release();
+    return kept;
+  });
+}
+
+export interface BestOptions {
+  readonly largest?: boolean;
+  readonly mask?: Tensor;
+  readonly complement?: boolean;
+  readonly sparse?: boolean;
+}
+
 export function matmulTopK(
   a: Tensor,
   b: Tensor,
-  k: unknown,
-  { largest }: { largest?: boolean } = {},
+  count: unknown,
+  { largest = true, sparse = false, ...options }: BestOptions = {},
   budget = SCORES_AT_ONCE[a.device.capabilities.schedule],
-): { indices: Dense; values: Dense } {
-  commonDevice(OPERATION, a, b);
+): Best | Sparse {
+  const [device, dtype] = [commonDevice(OPERATION, a, b), promote(a.dtype, b.dtype)];
   const [[rows], [, cols]] = [checkMatrix(OPERATION, a), checkMatrix(OPERATION, b)];
-  productShape(OPERATION, a.shape, b.shape);
-  checkEntries(OPERATION, rows * checkInteger(OPERATION, 'k', k, 0, cols), 'elements');
-  if (isComplex(promote(a.dtype, b.dtype))) throw new DTypeError(`${OPERATION}: complex scores have no order.`);
-
-  const byRows = a.kind === 'sparse' && a.order[0] !== 0 ? asFormat(a, CSR) : a;
-  const starts = blockStarts(byRows, b, budget);
-  const blocks = starts.slice(1).map((end, block) => {
-    const best = withResults(() => {
-      const found = topK(matmul(slice(byRows, [[starts[block], end]]), b, {}, OPERATION), k, { largest });
-      for (const { data } of [found.indices, found.values]) data.retain();
-      return found;
-    });
-    for (const { data } of [best.indices, best.values]) borrow(data).release();
-    return best;
+  const shape = productShape(OPERATION, a.shape, b.shape);
+  const k = checkInteger(OPERATION, 'k', count, 0, sparse ? undefined : cols);
+  checkOrdered(OPERATION, dtype);
+  const mask = checkMask(OPERATION, { device, dtype, shape }, options.mask, options.complement);
+  if (sparse) {
+    const blocks = byBlocks([a, b], mask, budget, (scores, part) => [bestStored(scores, part, k, largest)]).flat();
+    return blocks.length === 1 ? blocks[0] : concat(OPERATION, blocks);
+  }
+  checkEntries(OPERATION, rows * k, 'elements');
+  const blocks = byBlocks([a, b], mask, budget, (scores, part) => {
+    const { indices, values } = bestAlong(OPERATION, scores, { axis: 1, k, largest }, () => allowedRows(scores, part));
+    return [indices, values];
   });
-  const [indices, values] = (['indices', 'values'] as const).map((part) =>
+  const [indices, values] = [0, 1].map((part) =>
     concatDense(
       OPERATION,
       blocks.map((block) => block[part]),

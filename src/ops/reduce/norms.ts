@@ -36,12 +36,12 @@ function vectorNorm(ord: number | 'fro'): Statistic {
   return ord === 1 ? ofSizes('sum') : ord === Infinity ? ofSizes('max') : euclidean;
 }
 
-/** Norms along one axis, which stays with length 1. Those of a sparse array are dense only if that is no great cost. */
-function normsAlong(operation: string, array: Tensor, axis: number, ord: number, options?: StreamOptions): Tensor {
-  const others = array.shape.filter((_, other) => other !== axis);
-  const hasPointers = array.kind === 'sparse' && array.levels[0] === 'dense' && array.order[0] !== axis;
+/** A statistic along some axes, which stay with length 1. That of a sparse array is dense only if that is no great cost. */
+function statisticAlong(operation: string, array: Tensor, statistic: Statistic, axes: readonly number[]): Tensor {
+  const others = array.shape.filter((_, other) => !axes.includes(other));
+  const hasPointers = array.kind === 'sparse' && array.levels[0] === 'dense' && !axes.includes(array.order[0]);
   const staysSparse = !hasPointers && !isAffordable(sizeOf(others), 0);
-  return reduce(operation, array, vectorNorm(ord), { stream: options?.stream, axis, keepDims: true }, staysSparse);
+  return reduce(operation, array, statistic, { axis: axes, keepDims: true }, staysSparse);
 }
 
 export function norm(operation: string, array: Tensor, options?: NormOptions): Tensor {
@@ -58,7 +58,12 @@ export function norm(operation: string, array: Tensor, options?: NormOptions): T
       `${operation}: a matrix's 2-norm is its largest singular value: use svds(A, { k: 1 }) from lacuna/linalg. For the root of the sum of squares, use ord 'fro'.`,
     );
   }
-  return reduce(operation, normsAlong(operation, array, axes[ord === 1 ? 0 : 1], 1, options), ofSizes('max'), options);
+  return reduce(
+    operation,
+    statisticAlong(operation, array, vectorNorm(1), [axes[ord === 1 ? 0 : 1]]),
+    ofSizes('max'),
+    options,
+  );
 }
 
 export function normalize<T extends Tensor>(operation: string, array: T, options?: NormalizeOptions): T {
@@ -66,13 +71,8 @@ export function normalize<T extends Tensor>(operation: string, array: T, options
   const ord = checkChoice<number>(operation, 'ord', options?.ord ?? 2, [1, 2, Infinity]);
   if (array.kind === 'sparse') checkZeroFill(operation, array);
   // A norm may be past the largest f16.
-  const norms = normsAlong(
-    operation,
-    array.dtype === 'f16' ? astype(operation, array, 'f32', options) : array,
-    along,
-    ord,
-    options,
-  );
+  const wide = array.dtype === 'f16' ? astype(operation, array, 'f32', options) : array;
+  const norms = statisticAlong(operation, wide, vectorNorm(ord), [along]);
   const divide = (value: Term, size: Term): Term => {
     const quotient = (isComplex(value.dtype) ? value : value.astype(size.dtype)).div(where(size.eq(0), 1, size));
     return value.dtype === 'f16' ? quotient.astype('f16') : quotient;
@@ -88,6 +88,8 @@ export function scale<T extends Tensor>(
   options?: StreamOptions,
 ): T {
   const shape = checkMatrix(operation, array);
+  if (!factors[0] && !factors[1])
+    throw new ArgumentError(`${operation}: expected { rows, cols }. To multiply by a number, use mul.`);
   const vectors = factors.flatMap((vector, axis): Dense[] => {
     if (!vector) return [];
     if (sameList(vector.shape, [shape[axis]]))
@@ -102,26 +104,21 @@ export function scale<T extends Tensor>(
   });
 }
 
-/** exp(x − max) / Σ exp(x − max), which cannot overflow. */
-export function softmax(operation: string, array: Dense, options?: AxisOptions): Dense {
-  const along = { stream: options?.stream, axis: axesOf(operation, array.shape.length, options), keepDims: true };
-  const { stream } = along;
+/** exp(x − max) / Σ exp(x − max), which cannot overflow. Of a sparse array only the stored entries count, and the rest are 0. */
+export function softmax<T extends Tensor>(operation: string, array: T, options?: AxisOptions): T {
+  const axes = axesOf(operation, array.shape.length, options);
   if (isComplex(array.dtype))
     throw new DTypeError(`${operation}: has no meaning for ${array.dtype}. Take the real part first.`);
   const dtype = isFloat(array.dtype) ? array.dtype : array.device.defaultDType;
-  if (sizeOf(array.shape) === 0) return astype(operation, array, dtype, { stream });
+  const filledWith = (fill: number, values: T): T => (values.kind === 'sparse' ? { ...values, fill } : values);
   const working = computeOf(dtype);
-  const greatest = reduce(operation, array, extreme('max'), along);
-  const weights = map(
-    operation,
-    [array, greatest],
-    (x: Term, most: Term) => x.astype(working).sub(most.astype(working)).exp(),
-    { stream },
-  ) as Dense;
-  const totals = reduce(operation, weights, sum, along);
-  const out = dtype === working ? weights : undefined;
-  return map(operation, [weights, totals], (weight: Term, total: Term) => weight.div(total).astype(dtype), {
-    stream,
-    out,
-  }) as Dense;
+  if (sizeOf(array.shape) === 0) return filledWith(0, astype(operation, array, dtype));
+  const scores = filledWith(-Infinity, dtype === array.dtype ? array : astype(operation, array, dtype));
+  const greatest = statisticAlong(operation, scores, extreme('max'), axes);
+  const weigh = (x: Term, most: Term): Term => x.astype(working).sub(most.astype(working)).exp();
+  const weights = filledWith(0, mapStored(operation, [scores, greatest], weigh));
+  const totals = statisticAlong(operation, weights, sum, axes);
+  const share = (weight: Term, total: Term): Term => weight.div(total).astype(dtype);
+  if (weights.kind === 'sparse' || dtype !== working) return mapStored(operation, [weights, totals], share);
+  return map(operation, [weights, totals], share, { out: weights }) as T;
 }

@@ -88,6 +88,15 @@ export const countNonzero: Statistic = (subject) => {
   return { dtype, run: (groups) => groups.totals('sum', [], (x) => [x.ne(0).astype(dtype)]) };
 };
 
+/** Whether any element is not 0, by the greatest of their flags; or whether all are, by the least. */
+export const truth =
+  (monoid: 'min' | 'max'): Statistic =>
+  () => ({
+    dtype: 'bool',
+    run: (groups) =>
+      groups.totals(monoid, [], (x) => [x.ne(0).astype('i32')], { dtype: 'bool', build: (flag) => flag.gt(0) }),
+  });
+
 function meanIn(dtype: DType): Recipe {
   return {
     dtype,

@@ -58,3 +58,8 @@ export function withValues(array: Sparse, values: Dense, isPrivate = false): Spa
     return Entries.of(job, pattern, isPrivate ? buffer : job.clone(buffer));
   });
 }
+
+/** The same stored entries, with another value everywhere else. */
+export function withFill(array: Sparse, fill: unknown): Sparse {
+  return { ...array, fill: toScalar('withFill', fill, array.dtype) };
+}

@@ -60,13 +60,13 @@ export function formatOf(
     : checkFormat(operation, options.format, shape.length);
 }
 
-/** The entries that `cooOn` gives are the job's own, and are sorted in place. */
+/** The entries that `cooOn` gives are sorted in place. If the shape is found from them, it comes with them. */
 export function ofEntries(
   operation: string,
   { shape, dtype }: Omit<HostValues, 'values'>,
   format: LevelFormat,
   options: EntriesOptions | undefined,
-  cooOn: Body<Coo>,
+  cooOn: Body<Coo & { shape?: Shape }>,
 ): Sparse {
   const device = deviceOf(operation, options);
   const rule = checkChoice(operation, 'duplicates', options?.duplicates ?? 'sum', ['sum', 'last', 'error'] as const);
@@ -74,8 +74,14 @@ export function ofEntries(
   return makeSparse(operation, layout, (job) => store(job, cooOn, layout, DUPLICATES[rule]));
 }
 
-function* store(job: Job, cooOn: Body<Coo>, layout: Layout, duplicates: Duplicates): Steps<Entries> {
-  return yield* entriesOfCoo(job, yield* resultOf(job, cooOn), layout, duplicates, { overwrite: true });
+function* store(
+  job: Job,
+  cooOn: Body<Coo & { shape?: Shape }>,
+  layout: Layout,
+  duplicates: Duplicates,
+): Steps<Entries> {
+  const { shape = layout.shape, ...coo } = yield* resultOf(job, cooOn);
+  return yield* entriesOfCoo(job, coo, { ...layout, shape }, duplicates, { overwrite: true });
 }
 
 function adopt(
@@ -117,7 +123,6 @@ export function adoptCompressed(
   });
 }
 
-/** The fields of a caller's object. */
 /** The fields of an object of data, which may have only the `names`. */
 export function fieldsOf(operation: string, data: unknown, names: readonly string[]): Record<string, unknown> {
   const expected = `{ ${names.join(', ')} }`;

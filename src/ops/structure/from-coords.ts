@@ -5,6 +5,7 @@ import { deviceOf, dtypeOf, hostIndices, isList, naturalDType } from '../../arra
 import { type DType, type HostArray, partsOf } from '../../core/dtype.js';
 import { DTypeError, ShapeError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
+import { isScalar, scalarAt } from '../../core/scalar.js';
 import { checkShape, type Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Coo } from '../../kernels/levels/canonical.js';
@@ -13,7 +14,11 @@ import { checkedIndices, checkIndexDType } from '../../kernels/structure/indices
 import type { Backend } from '../../runtime/backend.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
+import { type Body, fetchNow } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
+import { denseFull } from '../create-dense.js';
+import { reduce } from '../reduce/reduce.js';
+import { extreme } from '../reduce/statistics.js';
 import {
   adoptCoords,
   checkedValues,
@@ -26,20 +31,48 @@ import {
   ofEntries,
 } from './create.js';
 import type { Listed } from './listed.js';
+import { withPendingShape } from './pending-shape.js';
 
 /** Tells a list from an array. */
 type Open = (value: unknown, name: string) => Listed;
 
 interface Fields {
-  readonly shape: Shape;
+  /** A size that is undefined is the least that holds the axis's coordinates. */
+  readonly shape: readonly (number | undefined)[];
   readonly coords: readonly unknown[];
   readonly names: readonly string[];
   readonly values: unknown;
 }
 
+/** The size of an axis with this greatest coordinate. One that is no index is refused later, by name. */
+const sizeFor = (greatest: number): number => (greatest < MAX_AXIS ? Math.max(Math.floor(greatest) + 1, 1) : MAX_AXIS);
+
+/** The stated sizes, and for each other axis, what a job finds from its coordinates. */
+function shapeFrom(operation: string, shape: Fields['shape'], lists: readonly Dense[]): (job: Job) => Steps<Shape> {
+  const greatest = lists.map((list, axis) =>
+    shape[axis] === undefined && list.shape[0] > 0 ? (reduce(operation, list, extreme('max')) as Dense) : undefined,
+  );
+  return function* (job) {
+    const sizes: number[] = [];
+    for (const [axis, most] of greatest.entries()) {
+      sizes.push(
+        most ? sizeFor(scalarAt(yield* job.read(most.data.value), most.dtype, 0) as number) : (shape[axis] ?? 0),
+      );
+    }
+    return sizes;
+  };
+}
+
+function hostSize(coordinates: Int32Array): number {
+  let greatest = -1;
+  for (let k = 0; k < coordinates.length; k++) if (coordinates[k] > greatest) greatest = coordinates[k];
+  return greatest + 1;
+}
+
 function* checkedCopy(
   job: Job,
-  { shape, names }: Fields,
+  shape: Shape,
+  names: readonly string[],
   lists: readonly Dense[],
   source: Dense,
   dtype: DType,
@@ -66,7 +99,8 @@ function borrowed(operation: string, list: Listed, device: Backend, dtype: DType
 }
 
 function fromFields(operation: string, fields: Fields, open: Open, options: EntriesOptions | undefined): Sparse {
-  const { shape, names } = fields;
+  const { names } = fields;
+  const limits = fields.shape.map((size) => size ?? MAX_AXIS);
   const [givenValues, ...givenLists] = [
     open(fields.values, 'values'),
     ...names.map((name, axis) => open(fields.coords[axis], name)),
@@ -77,6 +111,7 @@ function fromFields(operation: string, fields: Fields, open: Open, options: Entr
     (!options?.device && placed[0]) || { device: deviceOf(operation, options) },
     ...placed,
   );
+  const placing = { ...options, device };
   const lists = givenLists.map((list) => borrowed(operation, list, device, 'i32'));
   const values = ArrayBuffer.isView(fields.values)
     ? borrowed(
@@ -86,18 +121,17 @@ function fromFields(operation: string, fields: Fields, open: Open, options: Entr
         dtypeOf(operation, options, naturalDType(fields.values as HostArray, device)),
       )
     : givenValues;
-  const arrays = [...lists, values].filter((one) => one.kind !== 'host');
-  if (arrays.length === 0) {
-    const coords = hostCoords(operation, fields.coords, names, shape);
-    return adoptCoords(
-      operation,
-      { shape, coords, ...checkedValues(operation, fields.values, coords[0]?.length, options) },
-      options,
-    );
-  }
+  const valuesOf = (count: number): Dense =>
+    isScalar(fields.values)
+      ? denseFull(operation, [count], fields.values, placing)
+      : vector(values, 'values', count, (data) => checkedValues(operation, data, count, placing));
 
-  const [count] = arrays[0].shape;
-  const vector = (one: Listed, name: string, fromHost: (data: unknown) => ReturnType<typeof checkedValues>): Dense => {
+  function vector(
+    one: Listed,
+    name: string,
+    count: number,
+    fromHost: (data: unknown) => ReturnType<typeof checkedValues>,
+  ): Dense {
     const host = one.kind === 'host' ? fromHost(one.data) : undefined;
     const array = host
       ? upload(
@@ -110,40 +144,77 @@ function fromFields(operation: string, fields: Fields, open: Open, options: Entr
     throw new ShapeError(
       `${operation}: ${name} must be a dense vector of ${count} items, not a ${array.kind} array of shape ${show(array.shape)}.`,
     );
-  };
+  }
+
+  const arrays = [...lists, values].filter((one) => one.kind !== 'host');
+  if (arrays.length === 0) {
+    const coords = hostCoords(operation, fields.coords, names, limits);
+    const shape = fields.shape.map((size, axis) => size ?? hostSize(coords[axis]));
+    if (!isScalar(fields.values)) {
+      const checked = checkedValues(operation, fields.values, coords[0]?.length, options);
+      return adoptCoords(operation, { shape, coords, ...checked }, options);
+    }
+    const source = valuesOf(coords[0]?.length ?? 1);
+    return ofEntries(
+      operation,
+      { ...source, shape },
+      formatOf(operation, options, shape, source.shape[0]),
+      placing,
+      (job) => ({
+        coords: coords.map((list) => job.adopt('i32', list)),
+        values: source.data.value,
+      }),
+    );
+  }
+  const [count] = arrays[0].shape;
+  const onHost = lists.map((one, axis) =>
+    one.kind === 'host' ? hostIndices(operation, names[axis], one.data, limits[axis]) : undefined,
+  );
+  const sizes = onHost.map((list, axis) => fields.shape[axis] ?? (list && hostSize(list)));
   const coords = lists.map((one, axis) =>
-    vector(one, names[axis], (data) => ({
-      dtype: 'i32',
-      values: hostIndices(operation, names[axis], data, shape[axis]),
-    })),
+    vector(one, names[axis], count, () => ({ dtype: 'i32', values: onHost[axis] as Int32Array })),
   );
   coords.forEach(({ dtype }, axis) => checkIndexDType(operation, names[axis], dtype));
-  const source = vector(values, 'values', (data) => checkedValues(operation, data, count, { ...options, device }));
+  const source = valuesOf(count);
   const dtype = dtypeOf(operation, options, source.dtype);
-  const format = formatOf(operation, options, shape, count);
-  return ofEntries(operation, { shape, dtype }, format, { ...options, device }, (job) =>
-    checkedCopy(job, fields, coords, source, dtype),
+  const make = (shape: Shape, cooOn: Body<Coo & { shape?: Shape }>): Sparse =>
+    ofEntries(operation, { shape, dtype }, formatOf(operation, options, shape, count), placing, cooOn);
+  const known = (shape: Shape): Sparse => make(shape, (job) => checkedCopy(job, shape, names, coords, source, dtype));
+  if (sizes.every((size) => size !== undefined)) return known(sizes);
+  const shapeOn = shapeFrom(operation, sizes, coords);
+  if (!device.capabilities.isAsync) return known(fetchNow(operation, device, shapeOn));
+  return withPendingShape((report) =>
+    make(
+      sizes.map((size) => size ?? 0),
+      function* (job) {
+        const shape = yield* shapeOn(job);
+        const coo = yield* checkedCopy(job, shape, names, coords, source, dtype);
+        report(shape);
+        return { ...coo, shape };
+      },
+    ),
   );
 }
 
 export function fromTriplets(operation: string, data: unknown, open: Open, options?: EntriesOptions): Sparse {
   const { rows, cols, values, shape } = fieldsOf(operation, data, ['rows', 'cols', 'values', 'shape']);
-  return fromFields(
-    operation,
-    { shape: checkMatrixShape(operation, shape), coords: [rows, cols], names: ['rows', 'cols'], values },
-    open,
-    options,
-  );
+  const sizes = shape === undefined ? [undefined, undefined] : checkMatrixShape(operation, shape);
+  return fromFields(operation, { shape: sizes, coords: [rows, cols], names: ['rows', 'cols'], values }, open, options);
 }
 
 export function fromCoords(operation: string, data: unknown, open: Open, options?: EntriesOptions): Sparse {
   const { coords, values, shape: dimensions } = fieldsOf(operation, data, ['coords', 'values', 'shape']);
-  const shape = checkShape(operation, dimensions);
-  if (!Array.isArray(coords) || coords.length !== shape.length) {
-    throw new ShapeError(
-      `${operation}: coords needs a list for each of the ${shape.length} axes of ${show(shape)}, not ${show(coords)}.`,
-    );
+  const stated = dimensions === undefined ? undefined : checkShape(operation, dimensions);
+  if (!Array.isArray(coords) || coords.length !== (stated ?? coords).length) {
+    const axes = stated ? `of the ${stated.length} axes of ${show(stated)}` : 'axis';
+    throw new ShapeError(`${operation}: coords needs a list for each ${axes}, not ${show(coords)}.`);
   }
+  const shape =
+    stated ??
+    checkShape(
+      operation,
+      Array.from(coords, () => 0),
+    ).map(() => undefined);
   return fromFields(
     operation,
     { shape, coords, names: shape.map((_, axis) => `coords[${axis}]`), values },
@@ -166,18 +237,25 @@ export function fromCompressed(
     values,
     shape: dimensions,
   } = fieldsOf(operation, data, ['indptr', 'indices', 'values', 'shape']);
-  const [shape, device] = [checkMatrixShape(operation, dimensions), deviceOf(operation, options)];
+  const stated = dimensions === undefined ? undefined : checkMatrixShape(operation, dimensions);
+  const device = deviceOf(operation, options);
   if (!isList(indices))
     throw new DTypeError(`${operation}: indices must be a list or a typed array, not ${show(indices)}.`);
   const ptr = hostIndices(operation, 'indptr', indptr, MAX_AXIS);
-  checkPointers(operation, ptr, shape[axis], indices.length);
+  const segments = stated?.[axis] ?? Math.max(ptr.length - 1, 0);
+  checkPointers(operation, ptr, segments, indices.length);
   const parents = makeDense(operation, { device, dtype: 'i32', shape: [indices.length] }, (job) =>
     parentsOf(job, job.adopt('i32', ptr), indices.length),
   );
   const inOrder = <T>(outer: T, inner: T): T[] => (axis === 0 ? [outer, inner] : [inner, outer]);
   return fromFields(
     operation,
-    { shape, coords: inOrder<unknown>(parents, indices), names: inOrder('indptr', 'indices'), values },
+    {
+      shape: stated ?? inOrder(segments, undefined),
+      coords: inOrder<unknown>(parents, indices),
+      names: inOrder('indptr', 'indices'),
+      values,
+    },
     (value, name) => (value === parents ? parents : open(value, name)),
     { ...options, device, format: options?.format ?? (axis === 0 ? 'csr' : 'csc') },
   );

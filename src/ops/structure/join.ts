@@ -80,8 +80,13 @@ function joinedFormat(arrays: readonly Tensor[], shape: Shape): LevelFormat {
   return { levels: isCheap ? levels : levels.map((kind) => (kind === 'dense' ? 'compressed' : kind)), order };
 }
 
-/** Parts that tile a grid, and are listed in row-major order of it. */
-function join(operation: string, parts: readonly Placed[], dimensions: Shape, format: Format | undefined): Sparse {
+/** Parts that lie in the cells of a grid, and are listed in row-major order of it. */
+export function join(
+  operation: string,
+  parts: readonly Placed[],
+  dimensions: Shape,
+  format: Format | undefined,
+): Sparse {
   const arrays = parts.map(({ array }) => array);
   const [device, dtype, shape] = [
     commonDevice(operation, arrays[0], ...arrays),

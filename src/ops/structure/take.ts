@@ -2,8 +2,7 @@
 import { type Dense, makeDense, makeSparse, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { cooOf, cooOfDense, entriesOfCoo, reordered } from '../../arrays/convert.js';
 import { Entries, Pattern } from '../../arrays/entries.js';
-import { flatten, hostValues } from '../../arrays/input.js';
-import type { DType } from '../../core/dtype.js';
+import { asNumbers, flatten, hostValues } from '../../arrays/input.js';
 import { ShapeError } from '../../core/errors.js';
 import { isZero } from '../../core/scalar.js';
 import { checkAxis, sequence, type Shape, sizeOf } from '../../core/shape.js';
@@ -15,7 +14,7 @@ import { compactEntries } from '../../kernels/structure/ranges.js';
 import { badIndex, checkedIndices, checkIndexDType } from '../../kernels/structure/indices.js';
 import { takeElements, takeMatches, takeSubtrees } from '../../kernels/structure/take.js';
 import type { Backend } from '../../runtime/backend.js';
-import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { type Body, perform } from '../../runtime/perform.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
@@ -33,7 +32,7 @@ export interface Places {
 /** Indices into an axis of `size`, on `device`. A negative one counts from the end. */
 export function placesOf(operation: string, indices: Listed, size: number, device: Backend): Places {
   if (indices.kind === 'host') {
-    const { shape, values } = flatten(operation, indices.data);
+    const { shape, values } = flatten(operation, asNumbers(indices.data));
     const places = new Int32Array(values.length);
     for (let k = 0; k < places.length; k++) {
       const index = values[k];
@@ -52,16 +51,10 @@ export function placesOf(operation: string, indices: Listed, size: number, devic
   };
 }
 
-/** The result is stored in the array's own order of axes. */
-function elementsAt(job: Job, array: Dense, axis: number, places: Indices): DeviceBuffer<DType> {
-  const stored = array.order.map((k) => array.shape[k]);
-  const level = array.order.indexOf(axis);
-  return takeElements(
-    job,
-    array.data.value,
-    [sizeOf(stored.slice(0, level)), stored[level], sizeOf(stored.slice(level + 1))],
-    places,
-  );
+/** A dense array as it is stored, seen as [outer, size, inner] with `axis` in the middle. */
+export function storedAround({ shape, order }: Dense, axis: number): number[] {
+  const [stored, level] = [order.map((k) => shape[k]), order.indexOf(axis)];
+  return [sizeOf(stored.slice(0, level)), stored[level], sizeOf(stored.slice(level + 1))];
 }
 
 /** The result has the array's own format. */
@@ -81,7 +74,7 @@ function takeAlong(operation: string, array: Tensor, axis: number, count: number
   const shape = array.shape.with(axis, count);
   if (array.kind === 'dense') {
     return makeDense(operation, { ...array, shape }, function* (job) {
-      return elementsAt(job, array, axis, yield* resultOf(job, placesOn));
+      return takeElements(job, array.data.value, storedAround(array, axis), yield* resultOf(job, placesOn));
     });
   }
   return makeSparse(operation, { ...array, shape }, function* (job) {
@@ -90,7 +83,7 @@ function takeAlong(operation: string, array: Tensor, axis: number, count: number
 }
 
 /** The array and the axis to work along: with none, the array as one long vector. */
-function alongAxis(operation: string, array: Tensor, axis: unknown): [Tensor, number] {
+export function alongAxis<T extends Tensor>(operation: string, array: T, axis: unknown): [T, number] {
   return axis === undefined
     ? [reshape(array, [-1], operation), 0]
     : [array, checkAxis(operation, axis, array.shape.length)];
