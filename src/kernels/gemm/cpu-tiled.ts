@@ -14,20 +14,15 @@ import {
   memo,
   output,
   type Value,
-  variable,
   when,
   workerIndex,
 } from '../../compiler/language.js';
 import { bytesOf, partsOf, realOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
-import { inSteps } from './cpu-vector.js';
+import { inSteps, multiplyCpuTile, STRIDE, TILE_VECTORS, VECTOR_BYTES } from './cpu-tile.js';
 import { batchSize, countTiles, type Form, formOf, multiplyAdds, type Problem, type SumType } from './problem.js';
 import { type FactorView, type Product, products } from './product.js';
 import type { Method } from './split.js';
-
-/** A tile is six vectors of 64 bytes: twelve of AVX2's sixteen registers. */
-const TILE_VECTORS = 6;
-const VECTOR_BYTES = 64;
 
 const SLICE_DEPTH = 256;
 
@@ -39,9 +34,6 @@ const [BLOCK_SIDE, SHORTEST_SIDE] = [768, 48];
 
 /** Blocks are cut smaller while waiting for the last of them would stretch the time by more than this factor. */
 const MOST_IDLE = 1.07;
-
-/** Steps in depth that the innermost loop takes at once. A's rows are packed by turns, so many elements of each. */
-const STRIDE = 4;
 
 /** How many lines ahead packing asks for memory. Lines are too short for the processor to foresee. */
 const LINES_AHEAD = 4;
@@ -160,18 +152,14 @@ const blockedProduct = memo((form: Form) => {
 
     /** One slice's sums for the tile at row i of the block and column j of the band. */
     function multiplyTile(i: Expr, j: Expr, depth: Expr): Value[] {
-      const running = sequence(tileRows).map(() => variable(product.zero(lanes)));
-      const [inRows, inStrip] = [variable(i.mul(packedDepth)), variable(j.mul(packedDepth))];
-      inSteps(depth, STRIDE, (_, steps) => {
-        const [fromA, fromB] = [inRows.get(), inStrip.get()];
-        for (const p of sequence(steps)) {
-          const row = b.at(fromB, lanes, p * lanes);
-          running.forEach((sum, r) => sum.set(row.mulAdd(a.at(fromA, 1, r * STRIDE + p), sum)));
-        }
-        inRows.set(fromA.add(steps === STRIDE ? tileRows * STRIDE : 1));
-        inStrip.set(fromB.add(steps * lanes));
+      const [inRows, inStrip] = [i.mul(packedDepth), j.mul(packedDepth)];
+      return multiplyCpuTile({ zero: product.zero(lanes), lines: tileRows, depth, fused: true }, (p) => {
+        const [fromA, fromB] = [inRows.add(inA[1](p)), inStrip.add(inB[1](p))];
+        return {
+          vector: (step) => b.at(fromB, lanes, step * lanes),
+          scalar: (step, r) => a.at(fromA, 1, r * STRIDE + step),
+        };
       });
-      return running;
     }
 
     function multiplyBand(from: Expr, depth: Expr, first: Expr): void {

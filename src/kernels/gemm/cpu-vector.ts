@@ -1,6 +1,5 @@
 /** y = A·x on a CPU, reading A once along its lines. Nothing is fused, so every tier gives the same bits. */
 import {
-  type Expr,
   forRange,
   kernel,
   localArray,
@@ -12,6 +11,7 @@ import {
 } from '../../compiler/language.js';
 import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
+import { inSteps } from './cpu-tile.js';
 import { countTiles, type Form, formOf, multiplyAdds, type Problem } from './problem.js';
 import { products } from './product.js';
 import type { Method } from './split.js';
@@ -32,13 +32,6 @@ const VECTOR_BYTES = 32;
 const LONGEST_SPAN = 4096;
 
 const add = (x: Value, y: Value): Value => x.add(y);
-
-/** Covers [0, count) with steps of `width`, and then what is left with steps of 1. */
-export function inSteps(count: Expr, width: number, body: (from: Expr, width: number) => void): void {
-  const whole = count.and(-width);
-  forRange(0, whole, (from) => body(from, width), width);
-  forRange(whole, count, (from) => body(from, 1));
-}
 
 const rowsProduct = memo((form: Form) =>
   kernel('rowsProduct', { problem: products(form) }, ({ problem }, item) => {

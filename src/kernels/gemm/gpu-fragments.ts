@@ -1,18 +1,15 @@
 /** C = A·B in f64 on tensor cores. Each subgroup keeps a block of the workgroup's tile of C in its registers. */
 import {
   type Expr,
-  FRAGMENT,
   groupKernel,
   type Memory,
   memo,
-  pack,
   startCopy,
   SUBGROUP,
-  SubgroupSums,
   type Workgroup,
 } from '../../compiler/language.js';
-import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
+import { fragmentSums, type Slice } from './gpu-tile.js';
 import {
   countTiles,
   type Form,
@@ -86,12 +83,13 @@ class Stages {
     }
   }
 
-  /** Reads a stage's elements at constant distances from an (outer, depth) place. */
-  readerAt(stage: Expr, place: readonly [Expr, Expr]): (outer: number, depth: number) => Expr {
-    const first = this.placeOf(stage, place);
-    return (outer, depth) => {
-      const [line, along] = this.factor.orient([outer, depth]);
-      return this.memory.at(first.add(line * this.pitch + along));
+  slice(stage: Expr): Slice {
+    return (place) => {
+      const first = this.placeOf(stage, place);
+      return (outer, depth) => {
+        const [line, along] = this.factor.orient([outer, depth]);
+        return this.memory.at(first.add(line * this.pitch + along));
+      };
     };
   }
 
@@ -108,30 +106,15 @@ const fragmentProduct = memo((form: Form, tiling: Tiling, aligned: boolean) => {
     const { product, top, left } = problem.tile(group.index, rows, columns, BAND);
     const a = new Stages(group, product.a, top, rows, tiling);
     const b = new Stages(group, product.b, left, columns, tiling);
-    const subgroup = group.thread.div(SUBGROUP);
-    const [ownTop, ownLeft] = [subgroup.rem(down).mul(rows / down), subgroup.div(down).mul(columns / across)];
-    const sums = new SubgroupSums(group.thread, rows / down, columns / across);
-    const [outer, p] = sums.seat;
-
+    const sums = fragmentSums(group, rows, columns, down);
     const copy = (from: Expr, stage: Expr): void => [a, b].forEach((each) => each.copy(from, stage, aligned ? 2 : 1));
     forSlices(group, product.depth, tiling, copy, (stage, refill) => {
-      const [fromA, fromB] = [a.readerAt(stage, [ownTop.add(outer), p]), b.readerAt(stage, [ownLeft.add(outer), p])];
-      for (const step of sequence(depth / FRAGMENT)) {
-        sums.addProduct(
-          (i, deeper) => fromA(i, step * FRAGMENT + deeper),
-          (j, deeper) => fromB(j, step * FRAGMENT + deeper),
-        );
-        if (step === 0) refill();
-      }
+      const add = sums.over(a.slice(stage), b.slice(stage));
+      add(0);
+      refill();
+      for (let p = sums.step; p < depth; p += sums.step) add(p);
     });
-
-    const [firstRow, firstColumn] = [top.add(ownTop), left.add(ownLeft)];
-    const runs = sums.mapPairs((i, j, pair) => ({
-      row: firstRow.add(i),
-      column: firstColumn.add(j),
-      sums: pack(pair),
-    }));
-    product.storeRuns(runs, aligned);
+    product.storeRuns(sums.runs(top, left), aligned);
   });
 });
 

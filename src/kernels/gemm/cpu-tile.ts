@@ -1,0 +1,51 @@
+/** The innermost loop of every blocked product on a CPU: a tile of sums that stays in the vector registers. */
+import { type Expr, forRange, type Value, variable } from '../../compiler/language.js';
+import { sequence } from '../../core/shape.js';
+
+/** A tile is at best six vectors of 64 bytes, or three complex ones: twelve of AVX2's sixteen registers. */
+export const TILE_VECTORS = 6;
+export const VECTOR_BYTES = 64;
+
+/** Steps in depth that one turn of the loop takes. */
+export const STRIDE = 4;
+
+/** Covers [0, count) with steps of `width`, a power of two, and then what is left with steps of 1. */
+export function inSteps(count: Expr, width: number, body: (from: Expr, width: number) => void): void {
+  const whole = count.and(-width);
+  forRange(0, whole, (from) => body(from, width), width);
+  forRange(whole, count, (from) => body(from, 1));
+}
+
+/** A tile's operands, `step` further on than some depth. Constant offsets cost nothing, where a new index does. */
+export interface TileOperands {
+  vector(step: number): Value;
+  scalar(step: number, line: number): Value;
+}
+
+export interface CpuTile {
+  /** A line of the tile before anything is added to it, and the number of lines. */
+  readonly zero: Value;
+  readonly lines: number;
+  readonly depth: Expr;
+  /** Whether it uses `mulAdd`. That is quicker, and its rounding depends on the tier and on the launch's work. */
+  readonly fused: boolean;
+}
+
+/** Each line's Σₚ vector(p)·scalar(p, line), in the order of p. */
+export function multiplyCpuTile(
+  { zero, lines, depth, fused }: CpuTile,
+  operandsAt: (p: Expr) => TileOperands,
+): Value[] {
+  const sums = sequence(lines).map(() => variable(zero));
+  inSteps(depth, STRIDE, (p, steps) => {
+    const operands = operandsAt(p);
+    for (const step of sequence(steps)) {
+      const vector = operands.vector(step);
+      sums.forEach((sum, line) => {
+        const scalar = operands.scalar(step, line);
+        sum.set(fused ? vector.mulAdd(scalar, sum) : sum.add(vector.mul(scalar)));
+      });
+    }
+  });
+  return sums;
+}
