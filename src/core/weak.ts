@@ -7,7 +7,7 @@ import { inNode, nodeModule } from './node.js';
 let checkpoint: (() => void) | undefined;
 
 /** Deno and Bun have Node's modules, but do not promise this of them. */
-const hasCheckpoints = (): boolean => inNode && !process.versions.deno && !process.versions.bun;
+export const hasCheckpoints = (): boolean => inNode && !process.versions.deno && !process.versions.bun;
 
 /** Lets the collector have whatever has been given to a `WeakRef`, or taken from one. */
 export function letGo(): void {
@@ -40,6 +40,9 @@ export function collectGarbage(): void {
 /** Bytes of new objects, beyond as many as outlived the last sweep, that make another worthwhile. */
 const BYTES_BETWEEN_SWEEPS = 2 ** 27;
 
+/** Measuring costs about as much as making a small buffer, so it is done once in so many bytes. */
+const BYTES_BETWEEN_MEASURES = 2 ** 24;
+
 interface Member {
   readonly bytes: number;
   readonly reference: WeakRef<object> | undefined;
@@ -48,10 +51,26 @@ interface Member {
 
 /** The bytes of some objects, less those that have been collected. */
 export class Census {
-  bytes = 0;
+  private listed = 0;
+  private cap = 0;
+  private unmeasured = 0;
   private readonly members = new Set<Member>();
-  private readonly byObject = new WeakMap<object, Member>();
+  private readonly byObject = new WeakMap<object, { member: Member; watched: object }>();
   private readonly registry = new FinalizationRegistry<Member>((member) => this.bury(member));
+  private sweepAt = BYTES_BETWEEN_SWEEPS;
+  /** Garbage since the last `refresh`, so that it is gone if the collector has run. */
+  private canary: WeakRef<object> | undefined;
+
+  /**
+   * V8's frequent, minor collections spare whatever is watched. Given `atMost`, a bound on the live bytes, a stand-in is
+   * watched, which only the object keeps alive. The object can then die young, and the bound makes up for hearing of it late.
+   */
+  constructor(private readonly atMost?: () => number) {}
+
+  get bytes(): number {
+    return Math.min(this.listed, this.cap + this.unmeasured);
+  }
+
   /** Collects garbage now, where that can be learnt of. It takes as long as a few full collections. */
   reclaim(): void {
     if (!this.canary) return;
@@ -64,22 +83,21 @@ export class Census {
     member.whenCollected?.();
   }
 
-  private sweepAt = BYTES_BETWEEN_SWEEPS;
-  /** Garbage since the last `refresh`, so that it is gone if the collector has run. */
-  private canary: WeakRef<object> | undefined;
-
   add(object: object, bytes: number, whenCollected?: () => void): void {
-    if (this.bytes > this.sweepAt) this.sweep();
-    const member = { bytes, reference: weakly(object), whenCollected };
+    if (this.listed > this.sweepAt) this.sweep();
+    const watched = this.atMost ? {} : object;
+    const member = { bytes, reference: weakly(watched), whenCollected };
     this.canary ??= weakly({});
     this.members.add(member);
-    this.byObject.set(object, member);
-    this.registry.register(object, member, member);
-    this.bytes += bytes;
+    this.byObject.set(object, { member, watched });
+    this.registry.register(watched, member, member);
+    this.listed += bytes;
+    this.unmeasured += bytes;
+    if (this.unmeasured >= BYTES_BETWEEN_MEASURES) this.measure();
   }
 
   remove(object: object): void {
-    const member = this.byObject.get(object);
+    const member = this.byObject.get(object)?.member;
     if (member) this.strike(member);
   }
 
@@ -88,16 +106,22 @@ export class Census {
     if (!this.canary) return;
     if (!this.canary.deref()) this.sweep();
     this.canary = weakly({});
+    this.measure();
+  }
+
+  private measure(): void {
+    this.cap = this.atMost?.() ?? Infinity;
+    this.unmeasured = 0;
   }
 
   private sweep(): void {
     for (const member of this.members) if (member.reference && !member.reference.deref()) this.bury(member);
-    this.sweepAt = 2 * this.bytes + BYTES_BETWEEN_SWEEPS;
+    this.sweepAt = 2 * this.listed + BYTES_BETWEEN_SWEEPS;
     letGo();
   }
 
   private strike(member: Member): void {
-    if (this.members.delete(member)) this.bytes -= member.bytes;
+    if (this.members.delete(member)) this.listed -= member.bytes;
     this.registry.unregister(member);
   }
 }

@@ -20,6 +20,8 @@ export interface Heap<B extends Block> {
   capacity(): { free: number; total: number };
   /** Whether the garbage collector frees the blocks that are never given back. */
   readonly collected?: boolean;
+  /** For such a heap, a bound on the bytes that have not been collected. */
+  readonly atMost?: () => number;
   /** Whether blocks have just the size asked for and are never reused, so that a memory checker sees every overrun. */
   readonly exact?: boolean;
   /** Whether work on `stream` can have an idle block without waiting for another stream. */
@@ -81,7 +83,7 @@ function roundUp(bytes: number): number {
 export class Pool<B extends Block = Block> {
   /** The bytes of the blocks that last until they are freed; the others are in `census`. */
   private lasting = 0;
-  private readonly census = new Census();
+  private readonly census: Census;
   private pooled = 0;
   private peak = 0;
   private readonly shelves = new Map<number, Shelf<B>>();
@@ -95,7 +97,9 @@ export class Pool<B extends Block = Block> {
     private readonly device: string,
     private readonly heap: Heap<B>,
     private readonly options: PoolOptions = {},
-  ) {}
+  ) {
+    this.census = new Census(heap.atMost);
+  }
 
   get collected(): boolean {
     return this.heap.collected ?? false;

@@ -23,6 +23,14 @@ describe('arrays that are dropped in a loop that never yields', () => {
       if (options.background) assert.ok(peak < 70, `${peak} MiB were allocated ahead of the worker`);
     });
   }
+
+  it('do not swell the Wasm heap with no C compiler, nor does a large array that is seldom used', async () => {
+    const env = { ...process.env, LACUNA_CC: join(scratch, 'absent'), LACUNA_CACHE_DIR: join(scratch, 'empty') };
+    const { stdout } = await promisify(execFile)(process.execPath, [SCRIPT, 'dropped'], { env });
+    const { used, pooled } = JSON.parse(stdout);
+    assert.equal(pooled, 0);
+    assert.ok(used >= 36 && used < 600, `${used} MiB are counted, of 1236 that were made and 36 that are live`);
+  });
 });
 
 describe('a worker that is terminated', needsProgram('cc'), () => {

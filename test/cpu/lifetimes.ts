@@ -20,6 +20,17 @@ async function garbage(options: string) {
   return { peak: peak / 2 ** 20, used: device.memory().used / 2 ** 20, sum: (await x.sum().read()).item() };
 }
 
+/** The same with 4 MiB arrays beside a large one that is seldom summed. It gives the MiB that are counted. */
+function dropped() {
+  const [x, large] = [dense.ones([4 * LENGTH]), dense.ones([32 * LENGTH])];
+  for (let turn = 0; turn < 300; turn++) {
+    x.add(turn);
+    if (turn % 100 === 0) large.sum().item();
+  }
+  const { used, pooled } = cpu().memory();
+  return { used: used / 2 ** 20, pooled: pooled / 2 ** 20 };
+}
+
 /** Terminates workers at various points of `job`, and lists what is then in `folder`, each time. */
 async function terminate(job: string, folder: string) {
   const listings: string[] = [];
@@ -50,5 +61,6 @@ async function work({ job, folder }: { job: string; folder: string }) {
 if (!isMainThread) await work(workerData);
 else {
   const [name, first, second] = process.argv.slice(2);
-  console.log(JSON.stringify(await (name === 'garbage' ? garbage(first) : terminate(first, second))));
+  const programs = { garbage, dropped, terminate };
+  console.log(JSON.stringify(await programs[name as keyof typeof programs](first, second)));
 }

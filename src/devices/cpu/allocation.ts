@@ -1,6 +1,6 @@
 /** Getting host memory, and knowing when there is none. */
 import { inNode, nodeModule } from '../../core/node.js';
-import { collectGarbage } from '../../core/weak.js';
+import { collectGarbage, hasCheckpoints } from '../../core/weak.js';
 import { type Heap, Pool } from '../../runtime/pool.js';
 import { HostBlock } from './memory.js';
 import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
@@ -72,10 +72,14 @@ export function reserve(bytes: number, queued = 0): HostBlock | undefined {
   }
 }
 
+/** The bytes of all this thread's buffers. A program that embeds Node with an allocator of its own is told 0. */
+const bufferBytes = (): number => process.memoryUsage().arrayBuffers || Infinity;
+
 export class HostPool extends Pool<HostBlock> {
   constructor(device: string, queued = (): number => 0) {
     const heap: Heap<HostBlock> = {
       collected: true,
+      atMost: hasCheckpoints() ? bufferBytes : undefined,
       reserve: (bytes) => reserve(bytes, queued()),
       free({ bytes, version }) {
         if (version === 0) HostBlock.unused = Math.max(HostBlock.unused - bytes, 0);

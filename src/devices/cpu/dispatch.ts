@@ -34,9 +34,14 @@ const MOST_WASM_BYTES_AN_ELEMENT = 32;
 /**
  * Bringing this many bytes into the Wasm heap, for a kernel that does little with each, takes about as long as
  * JavaScript does in place, and takes as much memory again. So a kernel's first such launch, often its only one, stays out.
+ * So does one that comes after this many times its own work: it is too small a part of the program to pay for the memory.
  */
 const BULKY_BYTES = 2 ** 24;
 const BULKY_BYTES_AN_ELEMENT = 2;
+const SELDOM = 8;
+
+/** The work of all launches that have chosen their tier. */
+let allWork = 0;
 
 /**
  * `mulAdd` is fused in launches of this much work, which always compile, and in no others. Its rounding then depends
@@ -65,7 +70,8 @@ class Forms {
   private readonly failures: Partial<Record<TierName, Error>> = {};
   private work = 0;
   private headStarts = 0;
-  private wasBulky = false;
+  /** `allWork` at its last bulky launch. */
+  private bulkyAt = -Infinity;
   private cached: boolean | undefined;
 
   constructor(
@@ -77,6 +83,7 @@ class Forms {
   runBest(launch: Launch<HostBlock>, threads: number): void {
     const { native, wasm, js } = tiers;
     this.work += launch.work + WORK_A_CALL;
+    allWork += launch.work;
     const hasRun =
       (this.suitsNative() && (this.startAhead(launch, threads) || this.tryOn(native, launch, threads))) ||
       (this.suitsWasm(launch) && this.tryOn(wasm, launch, threads)) ||
@@ -133,7 +140,10 @@ class Forms {
 
   private suitsWasm(launch: Launch<HostBlock>): boolean {
     if (!this.failures.native || !isWorthCopying(launch)) return false;
-    return this.wasBulky || !(this.wasBulky = isBulky(launch));
+    if (!isBulky(launch)) return true;
+    const since = allWork - this.bulkyAt;
+    this.bulkyAt = allWork;
+    return since <= SELDOM * launch.work;
   }
 
   private tryOn(slot: TierSlot, launch: Launch<HostBlock>, threads: number, first = 0): boolean {

@@ -20,22 +20,29 @@ export interface Operand {
 /** A smaller result is copied back at once. */
 const LEAST_KEPT = 2 ** 14;
 
+/**
+ * So is one up to this size in a block that is new. A program that disposes of its arrays gets old blocks, so a new one is
+ * likely to be dropped. It would have to be saved all the same, and watching it until then would keep it from dying young.
+ */
+const LARGEST_SHORT_LIVED = 2 ** 25;
+
 class Copy implements Keeper, Content {
   /** The block's version that it agrees with, and over how many bytes. */
   version = -1;
   bytes = 0;
   /** The block, so that garbage is neither kept nor copied. Where that cannot be weak, it is held only while it is kept. */
-  private readonly reference: WeakRef<HostBlock> | undefined;
+  private reference: WeakRef<HostBlock> | undefined;
   private held: HostBlock | undefined;
 
   constructor(
-    block: HostBlock,
     readonly slot: Slot,
     private readonly heap: WebAssembly.Memory,
-  ) {
-    if (slot.bytes < LEAST_KEPT) return;
+  ) {}
+
+  private watch(block: HostBlock): void {
+    if (this.slot.bytes < LEAST_KEPT || this.slot.content) return;
     this.reference = weakly(block);
-    slot.content = this;
+    this.slot.content = this;
   }
 
   /** Whether the latest of its block is here alone. */
@@ -53,6 +60,7 @@ class Copy implements Keeper, Content {
   }
 
   keep(block: HostBlock): void {
+    this.watch(block);
     block.keeper = this;
     if (!this.reference) this.held = block;
   }
@@ -78,6 +86,7 @@ class Copy implements Keeper, Content {
     if (block.isBlank || (this.version === block.version && this.bytes >= bytes)) return;
     const move = (): void => copyBytes(block.memory, block.offset, this.memory, this.offset, bytes);
     traced('transfer', 'to the heap', 'cpu wasm', move, bytes);
+    this.watch(block);
     this.version = block.version;
     this.bytes = bytes;
   }
@@ -139,10 +148,11 @@ export class WasmHeap {
     const copy = this.copyOf(block);
     // A block that was blank was never copied in, so only what has just been written is known.
     if (block.isBlank) copy.bytes = bytes;
+    const isShortLived = block.version === 0 && bytes <= LARGEST_SHORT_LIVED;
     block.touch(true);
     copy.version = block.version;
     if (block.keeper) return;
-    if (block.isExposed || bytes < LEAST_KEPT) return copy.giveBack(block, bytes);
+    if (block.isExposed || isShortLived || bytes < LEAST_KEPT) return copy.giveBack(block, bytes);
     copy.keep(block);
   }
 
@@ -200,7 +210,7 @@ export class WasmHeap {
     }
     return missing.every(([block, bytes, missed]) => {
       const slot = arena.place(aligned(bytes), missed);
-      if (slot) this.copies.set(block, new Copy(block, slot, this.memory));
+      if (slot) this.copies.set(block, new Copy(slot, this.memory));
       return slot !== undefined;
     });
   }
