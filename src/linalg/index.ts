@@ -1,19 +1,20 @@
 /** `lacuna/linalg`: linear systems, least squares, factorisations and spectra. */
 export { constrain, type Constraints } from './constrain.js';
 export * from './factorisations.js';
-export type {
-  LeastSquaresResult,
-  SolverOptions,
-  SolverProgress,
-  SolverResult,
-  StopReason,
-} from './iterative/options.js';
-export { bicgstab, cg, gmres, type GmresOptions, lsmr, lsqr, minres } from './iterative/solvers.js';
-export type { LinearOperator, Partition } from './operator.js';
-export { ichol, ilu, type IncompleteOptions } from './precondition/incomplete.js';
-export { jacobi } from './precondition/jacobi.js';
-export { amg, type AmgOptions } from './precondition/multigrid/amg.js';
-export type { Preconditioner } from './precondition/preconditioner.js';
+export type { SolverProgress, StopReason } from '../ops/krylov/problem.js';
+export type { GmresOptions, LeastSquaresResult, SolverOptions, SolverResult } from './solver-options.js';
+export { bicgstab, cg, gmres, lsmr, lsqr, minres } from './iterative.js';
+export type { LinearOperator, Partition } from './open-operator.js';
+export {
+  amg,
+  type AmgOptions,
+  ichol,
+  ilu,
+  type IncompleteOptions,
+  jacobi,
+  type Preconditioner,
+  type SetUpOptions,
+} from './preconditioners.js';
 export * from './spectra.js';
-export type { PreconditionerName, SolveMethod, SolveOptions, SolveResult } from './solve/options.js';
-export { solve } from './solve/solve.js';
+export type { PreconditionerName, SolveMethod } from '../ops/solve/request.js';
+export { solve, type SolveOptions, type SolveResult } from './solve.js';

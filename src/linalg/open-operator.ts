@@ -8,10 +8,21 @@ import { checkDType, type DType } from '../core/dtype.js';
 import { ArgumentError, ShapeError } from '../core/errors.js';
 import { checkShape, sameList, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
-import { type Apply, assign, type LocalPart, matrixOperator, type Operator } from '../ops/krylov/operator.js';
+import type { Term } from '../kernels/map/term.js';
+import { solveFactored } from '../ops/direct/solve.js';
+import {
+  type Apply,
+  assign,
+  type Gatherer,
+  type LocalPart,
+  matrixOperator,
+  type Operator,
+  squareOperator,
+} from '../ops/krylov/operator.js';
 import { checkDevice } from '../runtime/backend.js';
 import type { Device } from '../runtime/device.js';
 import type { Task } from '../runtime/task.js';
+import { factoredOf, Factorization } from './direct/factorization.js';
 
 /** The share of an operator that this process holds, when several hold some rows each. */
 export interface Partition {
@@ -41,6 +52,36 @@ export interface LinearOperator {
   readonly partition?: Partition;
 }
 
+/** The key under which a distributed matrix offers its entries to the solvers. */
+export const ENTRIES = Symbol('lacuna.entries');
+
+export interface SharedEntries {
+  readonly count: number;
+  /** This process's part of x. */
+  readonly range: readonly [start: number, end: number];
+  map(fn: (entry: Term) => Term): LinearOperator & Disposable;
+  gatherMatrix(): SparseArray;
+  gatherVectors(part: DenseArray): DenseArray;
+}
+
+/** The record of a new handle, which the task holds in its place. */
+function adopted<T extends Tensor>(task: Task, handle: DenseArray | SparseArray): T {
+  using given = handle;
+  return new Opener(task.operation, undefined, task).array(given) as T;
+}
+
+function gathererOf(open: Opener, entries: SharedEntries): Gatherer {
+  return {
+    entries: entries.count,
+    range: entries.range,
+    matrix: (task) => adopted(task, entries.gatherMatrix()),
+    vectors(task, part) {
+      using handle = open.wrap(part);
+      return adopted(task, entries.gatherVectors(handle));
+    },
+  };
+}
+
 export function isOperator(value: unknown): value is LinearOperator {
   return typeof (value as Partial<LinearOperator> | undefined)?.apply === 'function' && typeof value !== 'function';
 }
@@ -51,7 +92,7 @@ function checkTwoAxes(operation: string, name: string, shape: unknown): readonly
   throw new ShapeError(`${operation}: ${name} must have a shape of two axes, not ${show(shape)}.`);
 }
 
-function localPartOf(open: Opener, partition: Partition, name: string): LocalPart {
+function localPartOf(open: Opener, partition: Partition, name: string, entries?: SharedEntries): LocalPart {
   const { operation } = open;
   const block = partition.block?.bind(partition);
   return {
@@ -60,12 +101,8 @@ function localPartOf(open: Opener, partition: Partition, name: string): LocalPar
       using handle = open.wrap(values);
       partition.sum(handle);
     },
-    block:
-      block &&
-      ((task) => {
-        using handle = block();
-        return task.hold(new Opener(operation).sparse(handle, 'the block'));
-      }),
+    block: block && ((task) => adopted(task, block())),
+    whole: entries && gathererOf(open, entries),
   };
 }
 
@@ -106,6 +143,7 @@ export function operatorFrom(open: Opener, operand: unknown, name = 'A'): Operat
   if (!isOperator(operand)) return matrixOperator(operation, open.array(operand, name));
   if (operand instanceof Handle) checkNotDisposed(operation, operand, name);
   const { shape, dtype, device, partition } = operand;
+  const entries = (operand as { [ENTRIES]?: SharedEntries })[ENTRIES];
   return {
     // An operator's axes may pass the limit on an array's, if no process holds all of a vector.
     shape: partition ? [shape[0], shape[1]] : checkTwoAxes(operation, name, shape),
@@ -113,9 +151,35 @@ export function operatorFrom(open: Opener, operand: unknown, name = 'A'): Operat
     device: device && checkDevice(operation, device),
     // Lacuna's own operators, such as plans, only ever run kernels.
     recordable: !partition && (operand.recordable ?? operand instanceof Handle),
-    partition: partition && localPartOf(open, partition, name),
+    partition: partition && localPartOf(open, partition, name, entries),
+    mapped: entries && ((task, fn) => operatorFrom(open, task.own(entries.map(fn)), name)),
     hasAdjoint: operand.applyAdjoint !== undefined,
     product: productBy(open, operand, 'apply', name),
     adjoint: productBy(open, operand, 'applyAdjoint', name),
   };
+}
+
+/** It keeps the factors as they are now. */
+function factorsOperator(operation: string, handle: Factorization): Operator {
+  const F = factoredOf(operation, handle);
+  const operator = squareOperator({ ...F, size: F.n }, (x, out) => solveFactored(operation, F, x, { out }));
+  return { ...operator, product: (task, dtype) => (task.hold(F), operator.product(task, dtype)) };
+}
+
+/** An approximate inverse for A, or for least squares AᴴA: an operator, with or without a shape, a matrix, or factors. */
+export function preconditionerFrom(open: Opener, given: unknown, A: Operator): Operator | undefined {
+  if (given === undefined) return undefined;
+  const { operation } = open;
+  const name = 'the preconditioner';
+  if (typeof given !== 'object' || given === null) {
+    throw new ArgumentError(
+      `${operation}: ${name} must be an operator, such as jacobi(A) or { apply(x, { out }) }, not ${show(given)}.`,
+    );
+  }
+  const [whole, local] = [A.shape[1], (A.partition ?? A).shape[1]];
+  const isBare = isOperator(given) && given.shape === undefined;
+  const operand = isBare ? { ...given, shape: [local, local], apply: given.apply.bind(given) } : given;
+  const M = given instanceof Factorization ? factorsOperator(operation, given) : operatorFrom(open, operand, name);
+  if ([whole, local].some((size) => sameList(M.shape, [size, size]))) return M;
+  throw new ShapeError(`${operation}: ${name} has shape ${show(M.shape)}, and A needs one of [${local}, ${local}].`);
 }

@@ -13,7 +13,7 @@ import type { Rank } from '../ops/spectra/ritz.js';
 import { SPECTRUM_OPTIONS, type SpectrumOptions } from '../ops/spectra/settings.js';
 import { largestTriplets } from '../ops/spectra/singular.js';
 import { complex, distance, magnitude } from '../ops/spectra/small-matrix.js';
-import { type LinearOperator, operatorFrom } from './open-operator.js';
+import { type LinearOperator, operatorFrom, preconditionerFrom } from './open-operator.js';
 
 export type { SpectrumOptions, SpectrumProgress } from '../ops/spectra/settings.js';
 
@@ -106,7 +106,7 @@ export function eigsh(A: AnyArray | LinearOperator, options: EigshOptions = {}):
     const which = checkChoice('eigsh', 'which', options.which ?? 'largest', ['largest', 'smallest']);
     const sigma = shiftOf('eigsh', options);
     if (sigma) checkFactorable('eigsh', operator, 'sigma');
-    const preconditioner = options.preconditioner && operatorFrom(open, options.preconditioner);
+    const preconditioner = preconditionerFrom(open, options.preconditioner, operator);
     if (preconditioner) checkPreconditioned(options);
     const request = {
       side: which === 'smallest' ? 1 : -1,

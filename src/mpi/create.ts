@@ -3,7 +3,7 @@ import { Opener, type SparseArray } from '../api/arrays.js';
 import * as sparse from '../api/sparse.js';
 import { merge as mergeLocally, type MergeOptions } from '../api/tensors.js';
 import type { CreateOptions } from '../arrays/input.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkOptions } from '../core/options.js';
 import { checkShape } from '../core/shape.js';
 import { checkMatrix } from '../ops/checks.js';
 import type { EntriesOptions } from '../ops/structure/create.js';
@@ -47,6 +47,7 @@ export function checkSparse(operation: string, array: SparseArray, name: string)
  * the whole, and stay where they are. A rank may have none.
  */
 export function fromRows(rows: SparseArray): DistributedMatrix {
+  checkArgumentCount('fromRows', arguments, 1);
   const ranks = communicator();
   const lengths = ranks.gatherNumbers('fromRows', () => {
     checkMatrix('fromRows', new Opener('fromRows').sparse(checkSparse('fromRows', rows, 'rows')));
@@ -60,6 +61,7 @@ export function fromTriplets(
   triplets: Parameters<typeof sparse.fromTriplets>[0],
   options?: TripletOptions,
 ): DistributedMatrix {
+  checkArgumentCount('fromTriplets', arguments, 2);
   const [operation, ranks] = ['fromTriplets', communicator()];
   const { dtype, device, duplicates = 'sum' } = options ?? {};
   using mine = ranks.together(
@@ -80,6 +82,7 @@ export function fromTriplets(
  * gets a run of the first axis, with an even share of the entries. `fromRows(part)` makes a matrix of a result of two axes.
  */
 export function merge(contribution: SparseArray, options?: MergeOptions): Merged {
+  checkArgumentCount('merge', arguments, 2);
   const ranks = communicator();
   ranks.together(
     'merge',

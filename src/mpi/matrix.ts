@@ -1,23 +1,26 @@
-import { call, type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
+import type { DenseArray, SparseArray } from '../api/arrays.js';
+import { call, Opener, takes } from '../api/call.js';
 import { from, zeros } from '../api/dense.js';
 import { map } from '../api/elementwise.js';
 import { checkNotDisposed, Handle } from '../api/handle.js';
 import { type Dense, isRowMajor } from '../arrays/array.js';
 import { type DType, isComplex, promote } from '../core/dtype.js';
 import { ArgumentError, DTypeError, ShapeError } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
+import { checkArgumentCount } from '../core/options.js';
 import { imaginaryPart, isScalar, isZero, realPart, type Scalar, showScalar } from '../core/scalar.js';
 import { sameList, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { showCount } from '../io/origin.js';
 import type { Term } from '../kernels/map/term.js';
-import { type LinearOperator, type Partition, workingType } from '../linalg/operator.js';
+import { ENTRIES, type LinearOperator, type Partition, type SharedEntries } from '../linalg/open-operator.js';
 import { commonDevice } from '../ops/checks.js';
+import { workingType } from '../ops/krylov/operator.js';
 import type { Backend } from '../runtime/backend.js';
 import type { Device } from '../runtime/device.js';
 import { fetchNow } from '../runtime/perform.js';
 import { Resource } from '../runtime/resource.js';
 import { type Blocks, joinRows } from './blocks.js';
+import { gatherParts } from './parts.js';
 import { type Multiply, multiplier, Product } from './product.js';
 import { lengthOf, type Range, rangeOf } from './ranges.js';
 import { communicator } from './world.js';
@@ -99,6 +102,19 @@ export class DistributedMatrix extends Handle implements LinearOperator {
     this.partition = { shape: inner.shape, sum: sumInPlace, block: () => this.block() };
   }
 
+  /** @internal */
+  get [ENTRIES](): SharedEntries {
+    const ranks = communicator();
+    return {
+      count: this.nnz,
+      range: this.cols,
+      map: (fn) => this.map(fn),
+      gatherMatrix: () =>
+        gatherParts('solve', ranks, undefined, (use) => this.device.scope(() => use(this.part()))) as SparseArray,
+      gatherVectors: (part) => gatherParts('solve', ranks, undefined, (use) => use(part)) as DenseArray,
+    };
+  }
+
   /** The elements of x that this rank receives in each product. */
   get halo(): number {
     return this.#blocks.ghosts.length;
@@ -106,57 +122,69 @@ export class DistributedMatrix extends Handle implements LinearOperator {
 
   /** This rank's `rows`, with every column. It needs no other rank. */
   part(): SparseArray {
+    checkArgumentCount('part', arguments, 0);
     return joinRows(this.#open('part'), communicator().rank);
   }
 
   /** This rank's `rows` and `cols`. It needs no other rank. `ilu(A.block())` and the like precondition A. */
   block(): SparseArray {
+    checkArgumentCount('block', arguments, 0);
     return this.#open('block').inner.to(this.device);
   }
 
   /** This rank's rows of A·x, from its rows of a dense vector or matrix x. The result is floating. */
   matmul(x: DenseArray, options?: { readonly out?: DenseArray }): DenseArray {
+    checkArgumentCount('matmul', arguments, 2);
     return this.#multiply('matmul', false, x, options);
   }
 
   /** The same as `matmul`. */
   apply(x: DenseArray, options?: { readonly out?: DenseArray }): DenseArray {
+    checkArgumentCount('apply', arguments, 2);
     return this.matmul(x, options);
   }
 
   /** Likewise Aᴴ·x, where x is held by `rows` and the result by `cols`. */
   applyAdjoint(x: DenseArray, options?: { readonly out?: DenseArray }): DenseArray {
+    checkArgumentCount('applyAdjoint', arguments, 2);
     return this.#multiply('applyAdjoint', true, x, options);
   }
 
   /** Any expression of each element, stored or not. The result has this matrix's pattern and ranges. */
   map(fn: (value: Term) => Term | Scalar): DistributedMatrix {
+    checkArgumentCount('map', arguments, 1);
     return this.#derive('map', (block) => map([block], fn));
   }
 
   /** The same, for the stored entries only. */
   mapStored(fn: (value: Term) => Term | Scalar): DistributedMatrix {
+    checkArgumentCount('mapStored', arguments, 1);
     return this.#derive('mapStored', (block) => block.mapStored(fn));
   }
 
   astype(dtype: DType): DistributedMatrix {
+    checkArgumentCount('astype', arguments, 1);
     return this.#derive('astype', (block) => block.astype(dtype));
   }
 
   /** It stays sparse, with a new fill. */
   add(scalar: Scalar): DistributedMatrix {
+    checkArgumentCount('add', arguments, 1);
     return this.#withScalar('add', scalar);
   }
 
   sub(scalar: Scalar): DistributedMatrix {
+    checkArgumentCount('sub', arguments, 1);
     return this.#withScalar('sub', scalar);
   }
 
   mul(scalar: Scalar): DistributedMatrix {
+    checkArgumentCount('mul', arguments, 1);
     return this.#withScalar('mul', scalar);
   }
 
   div(scalar: Scalar): DistributedMatrix {
+    checkArgumentCount('div', arguments, 1);
     return this.#withScalar('div', scalar);
   }
 
@@ -237,8 +265,7 @@ export class DistributedMatrix extends Handle implements LinearOperator {
     const out = options?.out;
     const [ranks, device] = [communicator(), this.device as Backend];
     const pack = (): Product =>
-      call(operation, (open) => {
-        checkOptions(operation, options, ['out']);
+      call(operation, [options], takes(0, ['out']), (open) => {
         const blocks = this.#open(operation);
         const [source, target] = [open.dense(x, 'x'), out === undefined ? out : open.dense(out, 'out')];
         const { shape, dtype } = this.#resultOf(operation, isAdjoint, source, target);

@@ -1,15 +1,17 @@
 /** An array that the ranks hold in parts: stacked along their first axis in rank order, they make the whole. */
 import { type AnyArray, Opener, SparseArray } from '../api/arrays.js';
+import * as dense from '../api/dense.js';
 import * as sparse from '../api/sparse.js';
 import type { Tensor } from '../arrays/array.js';
 import type { TypedArray } from '../arrays/input.js';
 import { partsOf } from '../core/dtype.js';
 import { DeviceError, ShapeError } from '../core/errors.js';
-import { showScalar } from '../core/scalar.js';
+import { checkEntries } from '../core/limits.js';
+import { type Scalar, showScalar } from '../core/scalar.js';
 import type { EntriesOptions, SparseOptions } from '../ops/structure/create.js';
 import type { CoordsData } from '../ops/structure/export.js';
-import type { Communicator, Message } from './communicator.js';
-import { balancedCuts, countBelow, type Cuts, lengthOf, rangeOf } from './ranges.js';
+import type { Answer, Communicator, Message } from './communicator.js';
+import { balancedCuts, countBelow, type Cuts, cutsOfLengths, lengthOf, type Range, rangeOf } from './ranges.js';
 
 /** Checks that a rank can send and receive this array. */
 export function openPart(operation: string, part: unknown, name: string): Tensor {
@@ -130,4 +132,45 @@ export function joined(lists: readonly TypedArray[]): TypedArray {
     at += list.length;
   }
   return whole;
+}
+
+/** The whole array on rank `to`, or with none on every rank. `withPart` checks this rank's part, and lends it to `use`. */
+export function gatherParts(
+  operation: string,
+  ranks: Communicator,
+  to: number | undefined,
+  withPart: <T>(use: (part: AnyArray) => T) => T,
+): AnyArray | undefined {
+  const describe = (): Answer & Pick<Tensor, 'shape' | 'dtype'> & Contents =>
+    withPart((array) => ({
+      facts: `${factsOf(array, 'part')} for ${to === undefined ? 'every rank' : `rank ${to}`}`,
+      ...{ shape: array.shape, dtype: array.dtype, device: array.device },
+      fill: array instanceof SparseArray ? array.fill : undefined,
+      entries: array instanceof SparseArray ? array.toCoords() : { coords: [], values: array.toTypedArray() },
+    }));
+  const { shape: own, dtype, device, fill, entries } = ranks.together(operation, describe, (answer) => answer);
+  const count = entries.values.length / partsOf(dtype);
+  const cuts = cutsOfLengths(ranks.allNumbers(own[0]));
+  const starts = cutsOfLengths(ranks.allNumbers(count));
+  checkEntries(operation, starts[ranks.size]);
+  const gets = (rank: number): boolean => (to ?? rank) === rank;
+  const sent = ranks.ranks.map((rank): Range => [0, gets(rank) ? count : 0]);
+  const pieces = swapEntries(operation, ranks, entries, partsOf(dtype), sent);
+  return ranks.together(operation, () => {
+    if (!gets(ranks.rank)) return undefined;
+    const shape = [cuts[ranks.size], ...own.slice(1)];
+    if (fill === undefined) return dense.from(joined(pieces.map(({ values }) => values)), { shape, dtype, device });
+    pieces.forEach(({ coords }, rank) => shift(coords[0], cuts[rank]));
+    return assembling('error')(
+      pieces.map((piece) => ({ ...piece, shape })),
+      { dtype, device, fill },
+    );
+  });
+}
+
+interface Contents {
+  readonly device: AnyArray['device'];
+  /** Of a sparse array. */
+  readonly fill: Scalar | undefined;
+  readonly entries: Omit<CoordsData, 'shape'>;
 }

@@ -2,14 +2,14 @@
  * y = A·x = inner·x + outer·(the ghosts of x). The ghosts travel while the inner product is computed. In y = Aᴴ·x the
  * same messages go the other way, with sums for their owners to add, in rank order.
  */
-import { call, type DenseArray, type SparseArray } from '../api/arrays.js';
+import type { DenseArray, Plan, SparseArray } from '../api/arrays.js';
+import { call, RECORD, takes } from '../api/call.js';
 import { matmul } from '../api/products.js';
 import { type Dense, makeDense, rowMajor } from '../arrays/array.js';
-import { type DType, hostArray, isComplex, partsOf } from '../core/dtype.js';
+import { type DType, hostArray, isComplex, partsOf, promote } from '../core/dtype.js';
 import { sizeOf } from '../core/shape.js';
 import { addRows, takeRows } from '../kernels/dense/rows.js';
-import { bufferOf, recordOf } from '../linalg/iterative/workspace.js';
-import { type Apply, openOperator } from '../linalg/operator.js';
+import type { DeviceBuffer } from '../runtime/buffer.js';
 import { fetchNow, perform } from '../runtime/perform.js';
 import { type Blocks, messagesOf } from './blocks.js';
 import type { Communicator } from './communicator.js';
@@ -20,16 +20,25 @@ type Numbers = Float32Array | Float64Array;
 /** A product with one block, or its adjoint. */
 export type Multiply = (x: DenseArray, out: DenseArray) => void;
 
+const recordOf = (array: DenseArray): Dense => array[RECORD] as Dense;
+const bufferOf = (array: DenseArray): DeviceBuffer<DType> => recordOf(array).data.value;
+
 /** Vectors go through a plan, which is made on first need and added to `owned`. */
 export function multiplier(block: SparseArray, dtype: DType, isAdjoint: boolean, owned: Disposable[]): Multiply {
-  let planned: Apply | undefined;
+  const oriented = (): SparseArray =>
+    !isAdjoint ? block.to(block.device) : isComplex(block.dtype) ? block.H : block.T;
+  let plan: Plan | undefined;
   return (x, out) => {
-    if (x.shape.length === 1) {
-      planned ??= openOperator('matmul', block)[isAdjoint ? 'adjoint' : 'product'](dtype, owned);
-      return planned(x, out);
+    if (x.shape.length > 1) {
+      using matrix = oriented();
+      return void matmul(matrix, x, { out });
     }
-    using view = !isAdjoint ? undefined : isComplex(block.dtype) ? block.H : block.T;
-    matmul(view ?? block, x, { out });
+    if (!plan) {
+      using matrix = oriented();
+      using widened = promote(block.dtype, dtype) === dtype ? undefined : matrix.astype(dtype);
+      owned.push((plan = (widened ?? matrix).plan()));
+    }
+    plan.apply(x, { out });
   };
 }
 
@@ -50,7 +59,7 @@ export class Product {
     readonly y: DenseArray,
   ) {
     const { ghosts, boundary, exported } = blocks;
-    this.record = recordOf(x) as Dense;
+    this.record = recordOf(x);
     this.width = sizeOf(x.shape.slice(1));
     const sent = by.isAdjoint ? this.timesOuter(this.take(boundary), ghosts.length) : this.take(exported);
     this.received = this.unset(by.isAdjoint ? exported.shape[0] : ghosts.length);
@@ -86,7 +95,9 @@ export class Product {
 
   private make(rows: number, body: Parameters<typeof makeDense>[2]): DenseArray {
     const { device, dtype } = this.record;
-    return call(this.operation, () => makeDense(this.operation, { device, dtype, shape: this.shapeOf(rows) }, body));
+    return call(this.operation, [], takes(0), () =>
+      makeDense(this.operation, { device, dtype, shape: this.shapeOf(rows) }, body),
+    );
   }
 
   private unset(rows: number): DenseArray {
@@ -106,7 +117,7 @@ export class Product {
   }
 
   private add(source: DenseArray, places: DenseArray, range?: Range): void {
-    call(this.operation, () => {
+    call(this.operation, [], takes(0), () => {
       perform(this.operation, this.record.device, (job) =>
         addRows(job, bufferOf(source), bufferOf(places).as('i32'), bufferOf(this.y), this.width, range),
       );

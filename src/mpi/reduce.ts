@@ -1,16 +1,13 @@
 /** Reductions over the whole of an array that the ranks hold in parts. Every rank gets the same bits. */
-import { type AnyArray, type DenseArray, SparseArray } from '../api/arrays.js';
-import * as dense from '../api/dense.js';
+import { type AnyArray, type DenseArray, type SparseArray } from '../api/arrays.js';
 import { dot as dotLocally } from '../api/elementwise.js';
-import { isComplex, partsOf } from '../core/dtype.js';
+import { isComplex } from '../core/dtype.js';
 import { DTypeError, ShapeError } from '../core/errors.js';
-import { checkEntries } from '../core/limits.js';
-import { checkChoice, checkInteger, checkOptions } from '../core/options.js';
+import { checkArgumentCount, checkChoice, checkInteger, checkOptions } from '../core/options.js';
 import { imaginaryPart, realPart, type Scalar } from '../core/scalar.js';
 import { sizeOf } from '../core/shape.js';
 import { DistributedMatrix } from './matrix.js';
-import { assembling, factsOf, joined, openPart, shift, swapEntries } from './parts.js';
-import { cutsOfLengths, type Range } from './ranges.js';
+import { factsOf, gatherParts, openPart } from './parts.js';
 import { communicator } from './world.js';
 
 /** This rank's part of a dense or sparse array, or a distributed matrix. */
@@ -37,11 +34,13 @@ function total<T extends Scalar>(operation: string, part: Part, local: (array: A
 
 /** The sum of every element. */
 export function sum<T extends Scalar = number>(part: Part): T {
+  checkArgumentCount('sum', arguments, 1);
   return total('sum', part, (array) => array.sum());
 }
 
 /** As `dot` from 'lacuna', for two vectors that are cut alike. */
 export function dot<T extends Scalar = number>(x: AnyArray, y: AnyArray): T {
+  checkArgumentCount('dot', arguments, 2);
   return total('dot', x, () => dotLocally(x, y));
 }
 
@@ -67,16 +66,19 @@ function extreme(operation: 'min' | 'max', part: Part): number {
 
 /** The least element, or NaN if there is one. */
 export function min(part: Part): number {
+  checkArgumentCount('min', arguments, 1);
   return extreme('min', part);
 }
 
 /** The greatest element, or NaN if there is one. */
 export function max(part: Part): number {
+  checkArgumentCount('max', arguments, 1);
   return extreme('max', part);
 }
 
 /** A vector's norm, by default Euclidean. With more axes it is the Frobenius norm, and takes no other `ord`. */
 export function norm(part: Part, options?: { readonly ord?: number | 'fro' }): number {
+  checkArgumentCount('norm', arguments, 2);
   const ord = options?.ord;
   const local = (array: AnyArray): DenseArray => {
     checkOptions('norm', options, ['ord']);
@@ -103,38 +105,11 @@ export function gather(
   options: { readonly to: number },
 ): SparseArray | undefined;
 export function gather(part: Part, options?: { readonly to: number }): AnyArray | undefined {
-  const [operation, ranks, to] = ['gather', communicator(), options?.to];
-  const mine = ranks.together(
-    operation,
-    () => {
-      checkOptions(operation, options, ['to']);
-      if (to !== undefined) checkInteger(operation, 'to', to, 0, ranks.size - 1);
-      return withArray(operation, part, (array) => ({
-        facts: `${factsOf(array, 'part')} for ${to === undefined ? 'every rank' : `rank ${to}`}`,
-        shape: array.shape,
-        fill: array instanceof SparseArray ? array.fill : undefined,
-        entries: array instanceof SparseArray ? array.toCoords() : { coords: [], values: array.toTypedArray() },
-      }));
-    },
-    (answer) => answer,
-  );
-  const { dtype, device } = part;
-  const count = mine.entries.values.length / partsOf(dtype);
-  const cuts = cutsOfLengths(ranks.allNumbers(mine.shape[0]));
-  const starts = cutsOfLengths(ranks.allNumbers(count));
-  checkEntries(operation, starts[ranks.size]);
-  const gets = (rank: number): boolean => (to ?? rank) === rank;
-  const sent = ranks.ranks.map((rank): Range => [0, gets(rank) ? count : 0]);
-  const pieces = swapEntries(operation, ranks, mine.entries, partsOf(dtype), sent);
-  return ranks.together(operation, () => {
-    if (!gets(ranks.rank)) return undefined;
-    const shape = [cuts[ranks.size], ...mine.shape.slice(1)];
-    if (mine.fill === undefined)
-      return dense.from(joined(pieces.map(({ values }) => values)), { shape, dtype, device });
-    pieces.forEach(({ coords }, rank) => shift(coords[0], cuts[rank]));
-    return assembling('error')(
-      pieces.map((piece) => ({ ...piece, shape })),
-      { dtype, device, fill: mine.fill },
-    );
+  checkArgumentCount('gather', arguments, 2);
+  const [ranks, to] = [communicator(), options?.to];
+  return gatherParts('gather', ranks, to, (use) => {
+    checkOptions('gather', options, ['to']);
+    if (to !== undefined) checkInteger('gather', 'to', to, 0, ranks.size - 1);
+    return withArray('gather', part, use);
   });
 }

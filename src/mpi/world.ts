@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { inspect } from 'node:util';
 import { isMainThread } from 'node:worker_threads';
 import { DeviceError } from '../core/errors.js';
-import { checkInteger } from '../core/options.js';
+import { checkArgumentCount, checkInteger } from '../core/options.js';
 import { sequence } from '../core/shape.js';
 import { countCores, quota } from '../devices/cpu/options.js';
 import { listCards } from '../devices/cuda/cards.js';
@@ -91,9 +91,18 @@ function join(): { world: World; ranks: Communicator } {
   if (ranks.allValues(isCrowded).includes(true)) library?.yieldWhileWaiting();
   const world: World = {
     ...{ rank, size, localRank, localSize: onHost.length, library: library?.name },
-    cuda: () => cuda({ index: localRank % listCards().length }),
-    share: (length) => rangeOf(evenCuts(checkInteger('share', 'length', length), size), rank),
-    barrier: () => ranks.together('barrier', () => {}),
+    cuda() {
+      checkArgumentCount('cuda', arguments, 0);
+      return cuda({ index: localRank % listCards().length });
+    },
+    share(length) {
+      checkArgumentCount('share', arguments, 1);
+      return rangeOf(evenCuts(checkInteger('share', 'length', length), size), rank);
+    },
+    barrier() {
+      checkArgumentCount('barrier', arguments, 0);
+      ranks.together('barrier', () => {});
+    },
   };
   return { world: Object.freeze(world), ranks };
 }
@@ -106,6 +115,7 @@ let joined: ReturnType<typeof join> | undefined;
  * @throws DeviceError if a launcher started the process, and its MPI library cannot be loaded.
  */
 export function world(): World {
+  checkArgumentCount('world', arguments, 0);
   return (joined ??= join()).world;
 }
 

@@ -75,8 +75,16 @@ describe('cancelling a factorisation or a set-up', () => {
   it('ends solve and a shifted search between the steps of ordering, analysis and elimination', async () => {
     const [A, b] = [gridLaplacian([100, 100]), dense.ones([10_000])];
     const unsymmetric = A.add(sparse.diags([0.1, 0.1, 0.1, 0.1, 0.1], [2, 3, 4, 5, 6], A.shape));
-    await assertCancels(device, (options) => solve(A, b, options), [2, 3, 4]);
-    await assertCancels(device, (options) => solve(unsymmetric, b, options), [2, 3]);
+    // Analysis stays with a pattern, so each call has a pattern of its own, which goes with it.
+    const afresh =
+      (matrix: typeof A): Call =>
+      async (options) => {
+        using copy = sparse.fromCsr(matrix.toCsr());
+        return await solve(copy, b, options);
+      };
+    await assertCancels(device, afresh(A), [2, 3, 4]);
+    await assertCancels(device, afresh(unsymmetric), [2, 3]);
+    await solve(A, b);
     await assertCancels(device, (options) => eigsh(A, { ...options, sigma: 0 }), [2, 3, 4]);
     await assertCancels(device, (options) => solve(A, b, { ...options, preconditioner: 'amg' }), [2, 4, 6]);
     assert.equal((await solve(A, b)).converged, true);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { dense, type DenseArray, type DType, matmul, profile, sparse } from '../../src/index.js';
+import { dense, type DenseArray, type DType, matmul, sparse } from '../../src/index.js';
 import {
   bicgstab,
   cg,
@@ -226,14 +226,17 @@ describeDevices('iterative solvers', (target) => {
 
   test('iterations are replayed, not issued one by one', async () => {
     const [A, b] = [gridLaplacian([400], place), dense.ones([400], place)];
+    const plan = A.plan();
     const products = async (maxIterations: number) => {
-      const { entries } = await profile(() => cg(A, b, { maxIterations }));
-      return entries
-        .filter(({ kind, name }) => kind === 'operation' && name === 'apply')
-        .reduce((sum, { count }) => sum + count, 0);
+      let count = 0;
+      const apply: LinearOperator['apply'] = (x, options) => (count++, plan.apply(x, options));
+      assert.equal(
+        (await cg({ shape: A.shape, recordable: true, apply }, b, { maxIterations })).iterations,
+        maxIterations,
+      );
+      return count;
     };
-    const count = await products(60);
-    assert.ok(count > 0 && count < 6, `${count} products were issued`);
+    assert.equal(await products(60), await products(3));
   });
 
   if (!thorough) return;

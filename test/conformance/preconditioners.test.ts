@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { dense, sparse } from '../../src/index.js';
+import { dense, type DenseArray, type Scalar, sparse } from '../../src/index.js';
 import { amg, cg, constrain, gmres, ichol, ilu, jacobi, solve } from '../../src/linalg/index.js';
 import {
   added,
@@ -112,15 +112,52 @@ describeDevices('preconditioners', (target) => {
     assertNear(solvePlain(system, rhs), expected, slack(usual));
   });
 
+  test('constrain reduces a system to its free unknowns, and expands their solution, for several columns', async () => {
+    const [A, B, G] = [systemOf('general', 7, usual), randomGrid(7, 2, usual, 5), randomGrid(3, 2, usual, 6)];
+    const [onDevice, free, slots] = [
+      sparseOf(A, usual, device),
+      [0, 2, 3, 4, 6],
+      new Map([
+        [5, 2],
+        [1, 1],
+      ]),
+    ];
+    const ends = constrain(onDevice, [5, 1, 5]);
+    const X = free.map((i) => B[i]);
+    assert.deepEqual(await gridOn(ends.reduce(denseOf(B, usual, device))), await gridOn(denseOf(X, usual, device)));
+    assertNear(
+      await gridOn(ends.reduce(onDevice)),
+      free.map((i) => free.map((j) => A[i][j])),
+      slack(usual),
+    );
+    const whole = (given: (slot: number, k: number) => Scalar) =>
+      tabulate(7, 2, (i, k) => (slots.has(i) ? given(slots.get(i)!, k) : B[i][k]));
+    const expanded = (values?: DenseArray) => gridOn(ends.expand(denseOf(X, usual, device), values));
+    assertNear(
+      await expanded(),
+      whole(() => 0),
+      slack(usual),
+    );
+    assertNear(
+      await expanded(dense.from([7, 8, 9], { device })),
+      whole((slot) => 7 + slot),
+      slack(usual),
+    );
+    const known = whole((slot, k) => G[slot][k]);
+    assertNear(await expanded(denseOf(G, usual, device)), known, slack(usual));
+    const rhs = ends.rhs(onDevice, denseOf(product(A, known), usual, device), denseOf(G, usual, device));
+    assertNear(solvePlain(await gridOn(ends.matrix(onDevice)), await gridOn(rhs)), known, slack(usual));
+  });
+
   if (!isThorough(target) && target.name !== 'portable') return;
 
   test('solve picks a method for each kind of matrix, and takes several columns', async () => {
     const onCpu = device.capabilities.schedule === 'cpu';
     const kinds = [
       ['definite', 'cholesky', 'cg'],
-      ['indefinite', 'lu', 'gmres'],
+      ['indefinite', 'ldl', 'gmres'],
       ['general', 'lu', 'gmres'],
-      ['tall', 'svd', 'lsmr'],
+      ['tall', 'qr', 'lsmr'],
     ] as const;
     for (const [kind, direct, iterative] of kinds) {
       const A =
@@ -139,6 +176,15 @@ describeDevices('preconditioners', (target) => {
     const A = gridLaplacian([12, 12], place);
     const named = await solve(A, A.matmul(random(144, 1)), { preconditioner: 'amg' });
     assert.deepEqual([named.method, named.preconditioner, named.converged], ['cg', 'amg', true]);
+  });
+
+  test('solve takes a batch of dense systems', async () => {
+    const [systems, B] = [[1, 2, 3].map((seed) => systemOf('general', 4, usual, seed)), randomGrid(12, 1, usual, 4)];
+    const D = denseOf(systems.flat(), usual, device).reshape([3, 4, 4]);
+    const { x, converged, method } = await solve(D, denseOf(B, usual, device).reshape([3, 4]));
+    assert.deepEqual([x.shape, converged, method], [[3, 4], true, 'lu']);
+    const expected = systems.flatMap((A, k) => solvePlain(A, B.slice(4 * k, 4 * k + 4)));
+    assertNear(await gridOn(x.reshape([12])), expected, slack(usual));
   });
 
   test('solve goes on to another method when a preconditioner cannot be made', async () => {

@@ -7,24 +7,32 @@ import { dense, sparse, type SparseArray } from '../../src/index.js';
 import { TRAPEZOID_PADDING } from '../../src/kernels/dense/trapezoid.js';
 import { checkFactorSize } from '../../src/ops/direct/analysis.js';
 import { amg, bicgstab, cg, eigsh, gmres, lsmr, lsqr, lu, minres, solve } from '../../src/linalg/index.js';
-import { openOperator } from '../../src/linalg/operator.js';
-import { strategyFor } from '../../src/linalg/solve/strategy.js';
 import type { Job } from '../../src/runtime/job.js';
+import { simulator } from '../../src/testing.js';
 import { randomStream } from '../support/generate.js';
 import { assertValues, gridLaplacian } from './plain-matrices.js';
 
 describe('solve', () => {
-  const firstAttempt = async (A: SparseArray, columns = 1) => {
-    const [{ method, preconditioner }] = await strategyFor(A, openOperator('solve', A), columns, {});
+  const chosen = async (A: SparseArray, columns = 1) => {
+    const { method, preconditioner, converged } = await solve(
+      A,
+      dense.ones([A.shape[0], columns], { device: A.device }),
+    );
+    assert.ok(converged);
     return [method, preconditioner].join(' ').trim();
   };
 
-  it('factors first up to 50,000 rows, or from 8 columns', async () => {
-    const larger = sparse.eye(50_001);
+  it('iterates where factors would fill in, unless there are many columns to share their cost', async () => {
+    const cube = gridLaplacian([32, 32, 32]);
     assert.deepEqual(
-      [await firstAttempt(sparse.eye(50_000)), await firstAttempt(larger, 7), await firstAttempt(larger, 8)],
+      [await chosen(gridLaplacian([32_768])), await chosen(cube), await chosen(cube, 8)],
       ['cholesky', 'cg amg', 'cholesky'],
     );
+  });
+
+  it('soon leaves an iteration that is getting nowhere', async () => {
+    const { method, iterations } = await solve(gridLaplacian([260, 260], { shift: -0.05 }), dense.ones([67_600]));
+    assert.ok(method === 'ldl' && iterations < 30, `${method} after ${iterations} iterations`);
   });
 
   it('refuses to precondition least squares from a block of A, which is not a block of AᴴA', async () => {
@@ -41,13 +49,10 @@ describe('solve', () => {
     const withRowOf = (length: number) => {
       const cols = Array.from({ length: length - 1 }, (_, k) => k + 1);
       const [rows, values] = [0, 1e-4].map((value) => cols.map(() => value));
-      const spokes = sparse.fromTriplets({ rows, cols, values, shape: [50_001, 50_001] });
-      return sparse.eye(50_001).add(spokes).add(spokes.T);
+      const spokes = sparse.fromTriplets({ rows, cols, values, shape: [1001, 1001] });
+      return sparse.eye(1001).add(spokes).add(spokes.T).to(simulator());
     };
-    assert.deepEqual(
-      [await firstAttempt(withRowOf(1000)), await firstAttempt(withRowOf(1001))],
-      ['cg amg', 'cg jacobi'],
-    );
+    assert.deepEqual([await chosen(withRowOf(1000)), await chosen(withRowOf(1001))], ['cg amg', 'cg jacobi']);
   });
 });
 

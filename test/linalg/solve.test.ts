@@ -70,6 +70,25 @@ describe('multigrid', () => {
     assert.ok((await iterationsFor(A)) <= 12 && (await iterationsFor(A, { threshold: 0 })) > 24);
   });
 
+  it('copes with anisotropy at any angle, by default', async () => {
+    const side = 80;
+    const [mass, slope] = [
+      [1 / 6, 4 / 6, 1 / 6],
+      [-0.5, 0, 0.5],
+    ].map((row) => sparse.diags(row, [-1, 0, 1], [side, side]));
+    const line = gridLaplacian([side]);
+    for (const angle of [0, Math.PI / 8, Math.PI / 4]) {
+      // Bilinear elements, for a conductivity of 1 in that direction and 0.001 across it.
+      const [c, s] = [Math.cos(angle), Math.sin(angle)];
+      const A = sparse
+        .kron(line, mass)
+        .mul(c * c + 1e-3 * s * s)
+        .add(sparse.kron(mass, line).mul(s * s + 1e-3 * c * c))
+        .sub(sparse.kron(slope, slope).mul(2 * 0.999 * c * s));
+      assert.ok((await iterationsFor(A)) <= 26, `at ${angle}`);
+    }
+  });
+
   it('copes with a null space, in one piece or many', async () => {
     for (const [pieces, side] of [
       [1, 40],
@@ -132,11 +151,11 @@ describe('solve', () => {
   );
 
   it('iterates on a large grid, to three digits past the tolerance', async () => {
-    const A = gridLaplacian([230, 230]);
-    const b = dense.ones([230 * 230]);
+    const A = gridLaplacian([300, 300]);
+    const b = dense.ones([300 * 300]);
     const { x, method, preconditioner, converged } = await solve(A, b);
     assert.deepEqual([method, preconditioner, converged], ['cg', 'amg', true]);
-    assert.ok(b.sub(A.matmul(x)).norm().item() <= 2e-11 * 230);
+    assert.ok(b.sub(A.matmul(x)).norm().item() <= 2e-11 * 300);
   });
 
   it('preconditions least squares by name, with columns of very different sizes and an empty one', async () => {
@@ -159,7 +178,7 @@ describe('solve', () => {
     assert.ok(b.sub(A.matmul(x)).norm().item() <= 1.1e-11 * 10);
   });
 
-  it('turns to LU when a matrix that looked definite is not', async () => {
+  it('turns to LDL when a matrix that looked definite is not', async () => {
     const { x, method } = await solve(
       sparse.fromDense([
         [3, -2, -2],
@@ -168,7 +187,7 @@ describe('solve', () => {
       ]),
       dense.from([1, 1, 1]),
     );
-    assert.equal(method, 'lu');
+    assert.equal(method, 'ldl');
     assertValues(x, [-1, -1, -1], 1e-14);
   });
 
@@ -216,11 +235,13 @@ describe('solve', () => {
     );
   });
 
-  it('does not call a direct solution converged if its residual is too large', async () => {
+  it('judges a direct solution by its backward error, or by the tolerance if one is given', async () => {
     const hilbert = dense.from(
       Array.from({ length: 11 }, (_, i) => Array.from({ length: 11 }, (_, j) => 1 / (i + j + 1))),
     );
-    const { converged, reason } = await solve(hilbert, dense.normal([11], { seed: 1 }));
+    const b = dense.normal([11], { seed: 1 });
+    assert.equal((await solve(hilbert, b)).converged, true);
+    const { converged, reason } = await solve(hilbert, b, { rtol: 1e-8 });
     assert.deepEqual([converged, reason], [false, 'stagnation']);
   });
 });
@@ -276,6 +297,12 @@ describe('the iterative solvers', () => {
         'SingularError',
         /singular/,
       ],
+      [() => solve(A, b, { method: 'lu', x0: b }), 'ArgumentError', /takes no x0/],
+      [() => solve(A, b, { method: 'cholesky', maxIterations: 5 }), 'ArgumentError', /takes no maxIterations/],
+      [() => solve(A, b, { method: 'cg', restart: 5 }), 'ArgumentError', /takes no restart/],
+      [() => solve(wide, dense.ones([1]), { restart: 5 }), 'ShapeError', /gmres, A must be square/],
+      [() => solve(dense.ones([1, 1, 1]), dense.ones([1, 1]), { rtol: 1 }), 'ArgumentError', /batch.*takes no rtol/],
+      [() => constrain(A, [0]).expand(b), 'ShapeError', /x must have shape \[1\]/],
       [() => ilu(wide), 'ShapeError', /square/],
       [() => ichol(A.add(1)), 'ArgumentError', /fill/],
       [() => amg(A, { blockSize: 3 }), 'ShapeError', /does not divide/],

@@ -3,7 +3,17 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pagerank } from '../../src/graph/index.js';
-import { allclose, type AnyArray, dense, type DenseArray, type Device, dot, merge, sparse } from '../../src/index.js';
+import {
+  allclose,
+  type AnyArray,
+  cpu,
+  dense,
+  type DenseArray,
+  type Device,
+  dot,
+  merge,
+  sparse,
+} from '../../src/index.js';
 import { readSparse } from '../../src/io/index.js';
 import { bicgstab, cg, gmres, ichol, jacobi, lsmr, lsqr, minres, solve } from '../../src/linalg/index.js';
 import * as mpi from '../../src/mpi/index.js';
@@ -93,6 +103,33 @@ export const ON_SAMPLES: Checks = {
 };
 
 export const SOLVERS: Checks = {
+  async 'a penalty on one rank hides nothing on the others'({ device }) {
+    const n = 12;
+    const penalty = sparse.fromTriplets({ rows: [0], cols: [0], values: [1e30], shape: [n, n] }, { device });
+    const whole = sparse.diags([-1, 3, -1], [-1, 0, 1], [n, n], { device }).add(penalty);
+    const [A, x] = [mpi.fromRows(whole.slice(uneven(n))), dense.normal([n], { seed: 5, device })];
+    for (const solver of [solve, cg, gmres, lsmr]) {
+      const result = await solver(A, whole.matmul(x).slice(A.rows));
+      assert.ok(result.converged);
+      assertClose(mpi.gather(result.x), x, 1e-6);
+    }
+  },
+
+  async 'solve chooses as it does on one process'({ device }) {
+    const n = 12;
+    for (const [stencil, named] of [
+      [[-1, 2, -1], 'cg'],
+      [[-1, 1, -1.5], 'gmres'],
+    ] as const) {
+      const whole = sparse.diags(stencil, [-1, 0, 1], [n, n], { device });
+      const [A, b] = [mpi.fromRows(whole.slice(uneven(n))), dense.ones([n], { device })];
+      const [ours, theirs] = [await solve(A, b.slice(A.rows)), await solve(whole.to(cpu()), b.to(cpu()))];
+      assert.deepEqual([ours.method, ours.converged], [theirs.method, true]);
+      assertClose(mpi.gather(ours.x), theirs.x.to(device), 1e-9);
+      assert.equal((await solve(A, b.slice(A.rows), { preconditioner: 'jacobi' })).method, named);
+    }
+  },
+
   async 'the Krylov solvers and PageRank run unchanged'({ device }) {
     const n = 12;
     const whole = sparse.diags([0.5, -1, 4, -1, 0.5], [-5, -1, 0, 1, 5], [n, n], { device });

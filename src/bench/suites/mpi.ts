@@ -6,7 +6,7 @@ import { upload } from '../../arrays/host.js';
 import { type DType, epsilonOf } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import { cg } from '../../linalg/index.js';
-import { workingType } from '../../linalg/operator.js';
+import { workingType } from '../../ops/krylov/operator.js';
 import { fromRows } from '../../mpi/create.js';
 import type { DistributedMatrix } from '../../mpi/matrix.js';
 import type { Range } from '../../mpi/ranges.js';

@@ -8,9 +8,16 @@ import { sameList } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Labelled } from '../../io/index.js';
 import { printable } from '../../io/origin.js';
-import { solve, type SolveOptions, type SolveResult, type SolverProgress } from '../../linalg/index.js';
-import { type LinearOperator, workingType } from '../../linalg/operator.js';
-import { DIRECT_METHODS, isDirect, ITERATIVE_METHODS, PRECONDITIONERS } from '../../linalg/solve/options.js';
+import {
+  type LinearOperator,
+  solve,
+  type SolveOptions,
+  type SolveResult,
+  type SolverProgress,
+} from '../../linalg/index.js';
+import { KRYLOV_NAMES } from '../../ops/krylov/methods.js';
+import { workingType } from '../../ops/krylov/operator.js';
+import { DIRECT_METHODS, isDirect, PRECONDITIONERS } from '../../ops/solve/request.js';
 import type { Range, World } from '../../mpi/index.js';
 import { checkMatrix } from '../../ops/checks.js';
 
@@ -193,7 +200,7 @@ async function solveAndReport(system: System, title: string, isDefaultB: boolean
     maxIterations,
     restart,
     x0,
-    onProgress: reports ? liveResidual() : undefined,
+    onProgress: reports && !isDirect(method ?? 'auto') ? liveResidual() : undefined,
   });
   const seconds = (performance.now() - start) / 1000;
   const { x: part, ...facts } = result;
@@ -227,7 +234,7 @@ export const command = new Command('solve')
   .argument('<A>', 'the matrix, or - for standard input')
   .argument('[b]', 'the right-hand side, of one column or several (default: A times a vector of ones)')
   .option('-o, --output <file>', 'where x goes, or - for standard output; it is written even if it has not converged')
-  .addOption(new Option('--method <name>', 'how to solve').choices(['auto', ...DIRECT_METHODS, ...ITERATIVE_METHODS]))
+  .addOption(new Option('--method <name>', 'how to solve').choices(['auto', ...DIRECT_METHODS, ...KRYLOV_NAMES]))
   .addOption(new Option('--preconditioner <name>', 'for an iterative method').choices(PRECONDITIONERS))
   .option('--rtol <number>', 'the residual to reach, as a share of ‖b‖ (default: 1e-8, or 1e-5 in f32)', tolerance)
   .option('--atol <number>', 'a residual that is small enough whatever b is (default: 0)', tolerance)

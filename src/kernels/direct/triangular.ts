@@ -25,7 +25,7 @@ import { teamKernel } from '../dense/team.js';
 import { solveBackwards, solveForwards, Unknowns } from '../dense/substitution.js';
 import type { FactorType } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
-import { type Levels, type Triangle, wavefront } from '../krylov/wavefront.js';
+import { type Levels, type Triangle, wavefront } from '../precondition/wavefront.js';
 import { indices, teamsOf } from './fronts.js';
 import { exponentOf, mostExponent } from './scaling.js';
 import { lanesFor } from './substitute.js';

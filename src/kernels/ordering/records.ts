@@ -21,14 +21,6 @@ import type { Job, Steps } from '../../runtime/job.js';
 
 export const NONE = -1;
 
-/** What long host work yields between launches: a place where its driver may let the event loop turn, or give up. */
-export const BREAK: Promise<void> = Promise.resolve();
-
-export interface Lists {
-  readonly ptr: Int32Array;
-  readonly idx: Int32Array;
-}
-
 /** List `i` is `idx[ptr[i] … ptr[i + 1])`. */
 export const lists = struct({ ptr: input('i32'), idx: input('i32') });
 

@@ -1,6 +1,6 @@
 /** Direct solvers: `cholesky`, `ldl` and `lu`, of sparse or dense matrices on any device. */
 import { type AnyArray, DenseArray, type SparseArray } from '../../api/arrays.js';
-import { call, callAsync, takes } from '../../api/call.js';
+import { call, takes } from '../../api/call.js';
 import { checkNotDisposed, Handle } from '../../api/handle.js';
 import { type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError, DeviceError } from '../../core/errors.js';
@@ -186,13 +186,4 @@ export function ldl(A: AnyArray, options?: FactorOptions): Factorization {
 /** Factors any non-singular square matrix, with partial pivoting. */
 export function lu(A: AnyArray, options?: FactorOptions): Factorization {
   return factor('lu', arguments, A, options);
-}
-
-/** For the asynchronous solvers: a factorisation that lets the event loop turn, and can be cancelled. */
-export function factorPaced(method: FactorMethod, A: AnyArray, pause: () => Promise<void>): Promise<Factorization> {
-  return callAsync(method, [], takes(0), async (open, task) => {
-    const record = open.array(A, 'the matrix');
-    await pause();
-    return new Factorization(await task.finish(record.device, () => factorize(method, method, record)));
-  });
 }

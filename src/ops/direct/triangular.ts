@@ -15,7 +15,7 @@ import { converted, packStrided } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { solveDenseTriangle, solveSparseTriangle, surveyTriangle } from '../../kernels/direct/triangular.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
-import { levelsOf, type Triangle } from '../../kernels/krylov/wavefront.js';
+import { levelsOf, type Triangle } from '../../kernels/precondition/wavefront.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
@@ -48,7 +48,7 @@ function* solveSparse(job: Job, T: Sparse, x: Values): Steps<void> {
     const triangle = yield* triangleOf(job, csr.rows, values(), csr);
     return {
       triangle,
-      levels: job.onGpu ? levelsOf(job, yield* job.read(csr.ptr), yield* job.read(csr.idx), triangle) : undefined,
+      levels: job.onGpu ? yield* levelsOf(job, csr, triangle) : undefined,
     };
   });
   if (x.length > 0) solveSparseTriangle(job, { ...csr, values: values() }, sweep, x);

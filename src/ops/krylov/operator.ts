@@ -23,6 +23,16 @@ export interface LocalPart {
   sum(values: Dense): void;
   /** The entries in this process's rows and columns. The task holds them. */
   block?(task: Task): Sparse;
+  readonly whole?: Gatherer;
+}
+
+/** Brings the whole of a matrix, or of vectors, to every process. The task holds what it gives. */
+export interface Gatherer {
+  readonly entries: number;
+  /** This process's part of x. */
+  readonly range: readonly [start: number, end: number];
+  matrix(task: Task): Sparse;
+  vectors(task: Task, part: Dense): Dense;
 }
 
 /** An operand that has been checked. Nothing is made for it until a product is asked for. */
@@ -35,6 +45,8 @@ export interface Operator {
   readonly partition?: LocalPart;
   /** The entries, if they are known and all here. */
   readonly matrix?: Tensor;
+  /** For entries that are known and are not all here: the operator of a function of each. The task holds it. */
+  mapped?(task: Task, fn: (entry: Term) => Term): Operator;
   /** Whether `adjoint` would give a product, and not throw. */
   readonly hasAdjoint: boolean;
   /** The product with vectors of `dtype`, which must hold the operator's. The task holds any plan. */
@@ -99,4 +111,10 @@ export function squareOperator(
       throw new TypeError('The operator has no adjoint.');
     },
   };
+}
+
+/** Something that is made when it is first needed, such as a plan. */
+export function once<T>(make: () => T): () => T {
+  let made: { value: T } | undefined;
+  return () => (made ??= { value: make() }).value;
 }

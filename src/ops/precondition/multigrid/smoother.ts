@@ -1,0 +1,119 @@
+/**
+ * Smoothing by a polynomial in D⁻¹·A, which takes only products, and so is the same on every device and thread count.
+ * It is Chebyshev's of the fourth kind (Lottes, 2023), applied as one Jacobi sweep for each root.
+ */
+import type { Entries } from '../../../arrays/entries.js';
+import { epsilonOf, realOf } from '../../../core/dtype.js';
+import { diagonalOf } from '../../../kernels/krylov/diagonal.js';
+import { rowMajorMatrix } from '../../../kernels/dense/matrix.js';
+import { hermitianEigen } from '../../../kernels/dense/eigh.js';
+import { inOrder } from '../../../kernels/map/compute.js';
+import { type Term, where } from '../../../kernels/map/term.js';
+import { generate } from '../../../kernels/random/generate.js';
+import { keyOf } from '../../../kernels/random/philox.js';
+import { PLUS_TIMES } from '../../../kernels/semiring.js';
+import { productOf } from '../../../kernels/spmv/product.js';
+import type { Packed } from '../../spmv/layouts.js';
+import { packBest } from '../../spmv/plan.js';
+import type { Job, Steps } from '../../../runtime/job.js';
+import { abs2, inverseOrZero, realProduct } from '../../krylov/workspace.js';
+import { reciprocal } from '../pivots.js';
+import { computed, elementOf, store, storeAndSum, type Vector } from '../../../kernels/krylov/buffers.js';
+
+export interface Smoother {
+  readonly A: Packed;
+  /** D⁻¹, with 0 where the diagonal is only rounding error. */
+  readonly weights: Vector;
+  /** About the largest eigenvalue of D⁻¹·A. */
+  readonly radius: number;
+  readonly scratch: Vector;
+}
+
+/** y = A·x + beta·y. */
+export function multiply(job: Job, A: Packed, x: Vector, y: Vector, beta = 0): void {
+  A.multiply(job, productOf(x.type, x.type, x.type, PLUS_TIMES), { x, y, alpha: 1, beta });
+}
+
+/** Enough to find, among millions, one eigenvalue that stands a quarter above the rest. Smoothing bears that much. */
+const LANCZOS_STEPS = 12;
+
+/** Lanczos comes at the radius from below. */
+const MARGIN = 1.03;
+
+/** The tridiagonal matrix of Lanczos's process in the inner product of |D|, where D⁻¹·A is Hermitian if A is: β₀², α₀, β₁², α₁… */
+function lanczos(job: Job, { A, weights, scratch }: Omit<Smoother, 'radius'>): Vector {
+  const { type, length } = weights;
+  const [random, scalars] = [job.alloc('f32', length), job.zeros(realOf(type), 2 * LANCZOS_STEPS + 1)];
+  const metric = computed(job, [weights], (weight) => inverseOrZero(weight.abs()));
+  const [ofWeights, ofMetric] = [weights, metric].map(inOrder);
+  const withSquares = (v: Term, metric: Term): [Term, Term] => [v, abs2(v).mul(metric)];
+  // Each vector is stored times its β.
+  let [v, next] = [job.alloc(type, length), job.zeros(type, length)];
+  generate(job, random, { name: 'uniform', shift: -1, scale: 2, most: 1 }, keyOf(0));
+  storeAndSum(job, v, elementOf(scalars, 0), [inOrder(random), ofWeights, ofMetric], (random, weight, metric) =>
+    withSquares(random.mul(weight.abs().sqrt()).astype(type), metric),
+  );
+  for (let k = 0; k < LANCZOS_STEPS; k++) {
+    const [before, squares, alpha] = [Math.max(2 * k - 2, 0), 2 * k, 2 * k + 1].map((at) => elementOf(scalars, at));
+    multiply(job, A, v, scratch);
+    const inputs = [inOrder(scratch), inOrder(v), inOrder(next), ofWeights, ofMetric, squares, before];
+    storeAndSum(job, next, alpha, inputs, (product, v, last, weight, metric, squares, before) => {
+      const inverseBeta = inverseOrZero(squares.sqrt());
+      const next = product
+        .mul(weight)
+        .mul(inverseBeta)
+        .sub(last.mul(squares.mul(inverseOrZero(before)).sqrt()));
+      return [next, realProduct(v, next).mul(metric).mul(inverseBeta)];
+    });
+    const rest = [inOrder(next), inOrder(v), ofMetric, squares, alpha];
+    storeAndSum(job, next, elementOf(scalars, 2 * k + 2), rest, (next, v, metric, squares, alpha) =>
+      withSquares(next.sub(v.mul(alpha.mul(inverseOrZero(squares.sqrt())))), metric),
+    );
+    [v, next] = [next, v];
+  }
+  job.free(random, metric, v, next);
+  return scalars;
+}
+
+function* spectralRadius(job: Job, parts: Omit<Smoother, 'radius'>): Steps<number> {
+  const [scalars, n] = [yield* job.read(lanczos(job, parts)), LANCZOS_STEPS];
+  const T = new Float64Array(n * n);
+  for (let k = 0; k < n; k++) {
+    const [squares, alpha] = [scalars[2 * k], scalars[2 * k + 1]];
+    if (!(squares > epsilonOf(parts.weights.type) && Number.isFinite(squares + alpha))) break;
+    T[k * n + k] = alpha;
+    if (k > 0) T[k * n + k - 1] = Math.sqrt(squares);
+  }
+  const { host } = job;
+  const values = yield* host.read(hermitianEigen(host, rowMajorMatrix(host.upload('f64', T), n, n)).values);
+  // The eigenvalues of D⁻¹·A have a mean of 1.
+  return MARGIN * Math.max(-values[0], values[n - 1], 1);
+}
+
+/** `noise` is the rounding error in each diagonal entry. A coarse unknown in A's null space has no more than that. */
+export function* smootherOf(job: Job, matrix: Entries, noise: Vector): Steps<Smoother> {
+  const [A] = yield* packBest(job, matrix);
+  const weights = diagonalOf(job, matrix.csr);
+  store(job, weights, [weights, noise], (entry, noise) => where(entry.abs().gt(noise), reciprocal(entry), 0));
+  const parts = { A, weights, scratch: job.alloc(weights.type, weights.length) };
+  return { ...parts, radius: yield* spectralRadius(job, parts) };
+}
+
+/** Improves x towards A·x = b, in `sweeps` products; or if x is to start from zero, in one fewer. */
+export function smooth(
+  job: Job,
+  { A, weights, radius, scratch }: Smoother,
+  sweeps: number,
+  b: Vector,
+  x: Vector,
+  fromZero: boolean,
+): void {
+  for (let k = 0; k < sweeps; k++) {
+    const step = 1 / (radius * Math.sin(((sweeps - k) * Math.PI) / (2 * sweeps + 1)) ** 2);
+    if (k === 0 && fromZero) store(job, x, [b, weights], (b, weight) => b.mul(weight).mul(step));
+    else {
+      multiply(job, A, x, scratch);
+      store(job, x, [x, b, scratch, weights], (x, b, product, weight) => x.add(b.sub(product).mul(weight).mul(step)));
+    }
+  }
+}

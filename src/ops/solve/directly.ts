@@ -1,0 +1,204 @@
+/** A direct method's solution, and the verdict on it. */
+import type { Dense, Tensor } from '../../arrays/array.js';
+import { epsilonOf } from '../../core/dtype.js';
+import { SingularError } from '../../core/errors.js';
+import { type Term, where } from '../../kernels/map/term.js';
+import type { Task } from '../../runtime/task.js';
+import { pinv } from '../dense/decompositions.js';
+import { solveBatch } from '../direct/batch.js';
+import { type Factored, factorize, type FactorMethod } from '../direct/factor.js';
+import { leastSquares } from '../direct/least-squares.js';
+import { solveFactored } from '../direct/solve.js';
+import { factorTypeOf } from '../direct/system.js';
+import { applyNamed, astype, map } from '../elementwise/map.js';
+import { assign, squareOperator, workingType } from '../krylov/operator.js';
+import type { Settings, Solution } from '../krylov/problem.js';
+import { withSubtask } from '../krylov/subtask.js';
+import { matmul } from '../products/matmul.js';
+import { reduce } from '../reduce/reduce.js';
+import { euclidean, ofSizes } from '../reduce/statistics.js';
+import { toDense } from '../structure/convert.js';
+import { fromDense } from '../structure/create.js';
+import { concatDense } from '../structure/join.js';
+import { reshape } from '../structure/reshape.js';
+import { diagonal, slice } from '../structure/slice.js';
+import { plusDiagonal } from './diagonal.js';
+import { solveIteratively } from './iteratively.js';
+import type { Answer, Attempt, DirectMethod, Request } from './request.js';
+
+/** Entries of the factors × columns of b that are solved for between two pauses. */
+const WORK_AT_ONCE = 2 ** 28;
+
+/** Columns that keep one thread busy. */
+const COLUMNS_A_THREAD = 4;
+
+/** Steps of refinement for a solution whose backward error is large in some row. */
+const MOST_REFINEMENTS = 2;
+
+/** No backward error is asked for that is under this many roundings. */
+const LEAST_ROUNDINGS = 8;
+
+/** After those steps, a row may also be wrong by this share of what it would be allowed if every unknown were the largest. */
+const LENIENCY = 0.01;
+
+/** GMRES needs a few steps for each eigenvalue that is not 0 and yet is smaller than the shift. */
+const MOST_SHIFTED_STEPS = 60;
+
+async function substituted(task: Task, F: Factored, b: Dense): Promise<Dense> {
+  const { operation } = task;
+  const [, count = 1] = b.shape;
+  const fewest = COLUMNS_A_THREAD * F.device.capabilities.workers;
+  const atOnce = Math.max(fewest, Math.floor(WORK_AT_ONCE / F.data.value.entries));
+  if (count <= atOnce) return task.run(() => solveFactored(operation, F, b));
+  const blocks: Dense[] = [];
+  for (let first = 0; first < count; first += atOnce) {
+    await task.pause();
+    const range = [first, Math.min(first + atOnce, count)];
+    blocks.push(task.run(() => solveFactored(operation, F, slice(b, [null, range]) as Dense)));
+  }
+  const x = task.run(() => concatDense(operation, blocks, { axis: 1 }));
+  task.free(blocks);
+  return x;
+}
+
+/** The largest size among the elements that `make` gives, or NaN. */
+async function largestOf(task: Task, make: () => Tensor): Promise<number> {
+  const largest = task.run(() => reduce(task.operation, make(), ofSizes('max')) as Dense);
+  return (await task.fetch(largest.device, (job) => job.read(largest.data.value)))[0];
+}
+
+/**
+ * Refines x until each row's residual is small beside its own terms, |A|·|x| + |b|: then x solves a system whose every
+ * entry is near the given one, whatever the units (Oettli and Prager, 1964).
+ */
+async function refined(
+  task: Task,
+  { A, b, rtol }: { A: Tensor; b: Dense; rtol: number },
+  inverse: (b: Dense) => Promise<Dense>,
+): Promise<Solution> {
+  const { operation } = task;
+  const axis = A.shape.length - 2;
+  const times = (left: Tensor, right: Dense): Dense => matmul(left, right, {}, operation) as Dense;
+  const sizes = task.run(() => applyNamed('abs', [A]));
+  const errorOf = (x: Dense, r: Dense, leniency: number): Promise<number> =>
+    largestOf(task, () => {
+      const largest = reduce(operation, x, ofSizes('max'), { axis, keepDims: true });
+      const widened = map(operation, [x, largest], (x: Term, most: Term) => x.abs().add(most.mul(leniency))) as Dense;
+      return map(operation, [r, times(sizes, widened), b], (r: Term, terms: Term, b: Term) =>
+        where(r.eq(0), 0, r.abs().div(terms.add(b.abs()))),
+      );
+    });
+  const x = await inverse(b);
+  for (let step = 0; ; step++) {
+    const r = task.run(() => applyNamed('sub', [b, times(A, x)]) as Dense);
+    const isLast = step === MOST_REFINEMENTS;
+    const converged = (await errorOf(x, r, isLast ? LENIENCY : 0)) <= rtol;
+    if (converged || isLast) {
+      const residual = await largestOf(task, () => reduce(operation, r, euclidean, { axis }));
+      const reason = converged ? 'converged' : Number.isFinite(residual) ? 'stagnation' : 'not-finite';
+      return { x, converged, reason, iterations: 0, residual, history: [residual] };
+    }
+    const correction = await inverse(r);
+    task.run(() => void applyNamed('add', [x, correction], { out: x }));
+    task.free(r, correction);
+  }
+}
+
+/** x, judged as it would be if that iterative method had found it. */
+async function judged(task: Task, request: Request, x: Dense, method: 'gmres' | 'lsmr'): Promise<Answer> {
+  const checking = { ...request, x0: x, settings: { ...request.settings, maxIterations: 0 } };
+  const found = await solveIteratively(task, checking, { method }, { isAnswer: true });
+  return { ...found, reason: found.reason === 'max-iterations' ? 'stagnation' : found.reason };
+}
+
+function byQr(task: Task, A: Tensor, b: Dense): Promise<Dense> {
+  const { operation } = task;
+  return task.finish(A.device, () => leastSquares(operation, A.kind === 'dense' ? fromDense(operation, A) : A, b));
+}
+
+function bySvd(task: Task, A: Tensor, b: Dense): Promise<Dense> {
+  const { operation } = task;
+  const elements = (): Dense => (A.kind === 'sparse' ? toDense(A, operation) : A);
+  return task.finish(A.device, () => matmul(pinv(operation, elements()), b, {}, operation) as Dense);
+}
+
+/**
+ * A solution of a singular system, if it has one. The factors of A + δ·D, for its diagonal D, invert A nearly exactly
+ * but for its null space. That fails only where A's null space meets its range, and least squares is tried then.
+ */
+async function solveSingular(task: Task, given: Request, A: Tensor, method: FactorMethod): Promise<Answer | undefined> {
+  const { operation } = task;
+  const { device } = given;
+  // Rounding excuses nothing here, since x can grow along the null space until it hides any residual.
+  const settings = { ...given.settings, isDefault: false };
+  const [dtype, wide] = [A.dtype, given.dtype].map((dtype) => factorTypeOf(device, dtype));
+  const request = { ...given, x0: undefined, settings, dtype: wide };
+  const shift = (entry: Term, norm: Term): Term =>
+    where(entry.ne(0), entry, where(norm.ne(0), norm, 1))
+      .astype(dtype)
+      .mul(Math.sqrt(epsilonOf(dtype)));
+  const shifted = task.run(() => {
+    const shifts = map(operation, [diagonal(A), reduce(operation, A, euclidean, { axis: 1 })], shift) as Dense;
+    return plusDiagonal(operation, astype(operation, A, dtype), shifts);
+  });
+  try {
+    const F = await task.finish(device, () => factorize(operation, method, shifted));
+    const preconditioner = squareOperator({ ...F, size: F.n }, (x, out) =>
+      assign(operation, out, solveFactored(operation, F, x)),
+    );
+    const limited = { ...request, settings: { ...settings, maxIterations: MOST_SHIFTED_STEPS } };
+    const answer = await solveIteratively(task, limited, { method: 'gmres', preconditioner });
+    if (answer.converged) return answer;
+    if (method === 'ldl') return undefined;
+  } catch (error) {
+    if (!(error instanceof SingularError)) throw error;
+  }
+  const nearest = await judged(
+    task,
+    request,
+    await byQr(
+      task,
+      A,
+      task.run(() => astype(operation, given.b, wide)),
+    ),
+    'gmres',
+  );
+  return nearest.converged ? { ...nearest, method: 'qr' } : undefined;
+}
+
+/** The request's operator must have its matrix. */
+export async function solveDirectly(task: Task, request: Request, attempt: Attempt): Promise<Answer> {
+  const { operation } = task;
+  const { b, device, settings } = request;
+  const [A, method] = [request.A.matrix as Tensor, attempt.method as DirectMethod];
+  if (method === 'qr' || method === 'svd')
+    return { ...(await judged(task, request, await (method === 'qr' ? byQr : bySvd)(task, A, b), 'lsmr')), method };
+  try {
+    const F = await task.finish(device, () => factorize(method, method, A));
+    const rtol = Math.max(settings.rtol, LEAST_ROUNDINGS * epsilonOf(b.dtype));
+    const found = await refined(task, { A, b, rtol }, (b) => substituted(task, F, b));
+    return { ...(settings.isDefault ? found : await judged(task, request, found.x, 'gmres')), method };
+  } catch (error) {
+    if (!(attempt.allowsSingular && error instanceof SingularError)) throw error;
+    const answer = await withSubtask(task, device, (subtask) => solveSingular(subtask, request, A, method));
+    if (answer) return { ...answer, x: task.run(() => astype(operation, answer.x, request.dtype)) };
+    throw new SingularError(
+      `${operation}: the matrix is singular, and the system has no solution. For least squares, pass { method: 'lsmr' }.`,
+      error.pivot,
+    );
+  }
+}
+
+/** A batch of dense systems. */
+export async function solveMany(task: Task, D: Dense, B: Dense, { rtol }: Settings): Promise<Answer> {
+  const { operation } = task;
+  const shape = B.shape.length === 2 ? [...B.shape, 1] : B.shape;
+  const dtype = workingType(D.device, [D.dtype, B.dtype]);
+  const [A, b] = task.run(() => [D, B].map((array) => astype(operation, array, dtype)));
+  const inverse = async (b: Dense): Promise<Dense> => {
+    const x = await task.finish(D.device, () => solveBatch(operation, A, reshape(b, B.shape, operation)));
+    return task.run(() => reshape(x, shape, operation));
+  };
+  const found = await refined(task, { A, b: task.run(() => reshape(b, shape, operation)), rtol }, inverse);
+  return { ...found, x: task.run(() => reshape(found.x, B.shape, operation)), method: 'lu' };
+}

@@ -1,0 +1,168 @@
+/** Which methods `solve` tries, in turn, until one converges. */
+import { type Dense, type Tensor, transposed } from '../../arrays/array.js';
+import { LimitError, OutOfMemoryError, SingularError } from '../../core/errors.js';
+import { isZero } from '../../core/scalar.js';
+import { perform } from '../../runtime/perform.js';
+import type { Task } from '../../runtime/task.js';
+import { predictedCost } from '../direct/analysis.js';
+import { systemOf } from '../direct/system.js';
+import { once } from '../krylov/operator.js';
+import { matmul } from '../products/matmul.js';
+import { reduce } from '../reduce/reduce.js';
+import { countNonzero, euclidean } from '../reduce/statistics.js';
+import { analysisTime, factorTime, FEWEST_STEPS, iterationTimes, stepsLeft, type Work } from './costs.js';
+import type { Attempt, Request } from './request.js';
+import { type Traits, traitsOf } from './traits.js';
+
+/** The most rows × columns × the lesser of them, for least squares by a dense SVD: about a second's work. */
+const MOST_SVD_WORK = 2 ** 25;
+/** However thin the matrix, each entry costs as much as this many more columns would. */
+const SVD_OVERHEAD = 16;
+
+/** The most products in Aᴴ·A, for each entry of A and however few those are. */
+const MOST_PRODUCTS = { each: 64, anyway: 2 ** 24 };
+
+/** The most entries that every process may gather, to factor them. */
+const MOST_GATHERED = 2 ** 22;
+
+const PATIENCE = 500;
+
+/** Seconds of analysis that are worth spending for a sure method, whatever else might be done in them. */
+const QUICK = 0.03;
+
+/** How many times more steps to expect of any system but plain diffusion. */
+const HARDER = 4;
+
+export type Choice = Partial<Pick<Attempt, 'method' | 'preconditioner' | 'restart'>>;
+type Named = Attempt & { readonly preconditioner: 'amg' | 'ilu' | 'jacobi' };
+
+/** The quickest first, and last the one that assumes the least. */
+function iterativeAttempts({ isHermitian, mayBeDefinite, hasHubs }: Traits): [Named, ...Attempt[]] {
+  const general: Named = { method: 'gmres', preconditioner: 'ilu', patience: PATIENCE };
+  if (!isHermitian)
+    return [general, { method: 'bicgstab', preconditioner: 'ilu', patience: 4 * PATIENCE }, { method: 'gmres' }];
+  if (!mayBeDefinite) return [general, { method: 'minres' }];
+  return [
+    { method: 'cg', preconditioner: hasHubs ? 'jacobi' : 'amg', patience: PATIENCE },
+    { method: 'minres', preconditioner: 'jacobi' },
+  ];
+}
+
+function directAttempts({ isHermitian, mayBeDefinite }: Traits): Attempt[] {
+  const last: Attempt = { method: isHermitian ? 'ldl' : 'lu', allowsSingular: true };
+  return mayBeDefinite ? [{ method: 'cholesky' }, last] : [last];
+}
+
+function workOf({ A, b, device }: Request, entries: number): Work {
+  // Processes may have different devices, and must all choose alike.
+  const schedule = A.partition ? 'cpu' : device.capabilities.schedule;
+  return { rows: Math.min(...A.shape), entries, columns: b.shape[1] ?? 1, schedule };
+}
+
+/** Analysis is kept with the pattern, so a factorisation does not pay for it again. */
+async function timeToFactor(task: Task, matrix: Tensor, method: 'ldl' | 'lu', work: Work): Promise<number> {
+  const { operation } = task;
+  try {
+    const size = await task.finish(matrix.device, () =>
+      perform(operation, matrix.device, function* (job) {
+        return yield* predictedCost(job, yield* systemOf(job, method, matrix));
+      }),
+    );
+    return factorTime(work, size.value, method === 'lu' ? 2 : 1);
+  } catch (error) {
+    // A matrix with an empty column is quickly found to be singular.
+    if (error instanceof SingularError) return 0;
+    if (error instanceof OutOfMemoryError || error instanceof LimitError) return Infinity;
+    throw error;
+  }
+}
+
+/** An iteration goes on while its steps left seem to cost less than the factors. Those are predicted only if they may pay. */
+function whileQuicker(
+  { settings }: Request,
+  step: number,
+  analysis: number,
+  factoring: () => Promise<number>,
+): Attempt['givesUp'] {
+  return async (history, tolerance) => {
+    if (history.length <= FEWEST_STEPS) return false;
+    const left = step * stepsLeft(history, tolerance * settings.margin);
+    if (left <= analysis) return false;
+    // Convergence often speeds up, so a poor rate counts only once a fair share of the factors' time has been spent.
+    const time = await factoring();
+    return left > time && step * history.length > time / 8;
+  };
+}
+
+/**
+ * A CPU analyses first, unless multigrid may be done in about that time, and factors if that is predicted to be as
+ * quick as a lucky iteration.
+ */
+async function squareAttempts(task: Task, request: Request, traits: Traits, whole: () => Tensor): Promise<Attempt[]> {
+  const work = workOf(request, traits.entries);
+  const [direct, iterative] = [directAttempts(traits), iterativeAttempts(traits)];
+  const [first] = iterative;
+  const { setUp, step } = iterationTimes(work, first.preconditioner);
+  const steps = FEWEST_STEPS * (traits.mayBeDefinite && !traits.hasPositiveCouplings ? 1 : HARDER);
+  const [lucky, analysis] = [setUp + steps * step, analysisTime(work)];
+  const factoring = once(() => timeToFactor(task, whole(), traits.isHermitian ? 'ldl' : 'lu', work));
+  const isWorthAnalysing = first.preconditioner !== 'amg' || analysis <= Math.max(lucky / 4, QUICK);
+  if (work.schedule === 'cpu' && isWorthAnalysing && (await factoring()) <= lucky) return [...direct, ...iterative];
+  const givesUp = whileQuicker(request, step, analysis, factoring);
+  return [{ ...first, givesUp, patience: Infinity }, ...direct, ...iterative];
+}
+
+/** QR costs about what Cholesky does on the lesser of Aᴴ·A and A·Aᴴ, whose pattern long rows or columns would fill. */
+async function leastSquaresAttempts(task: Task, request: Request, A: Tensor): Promise<Attempt[]> {
+  const { operation } = task;
+  const [rows, cols] = A.shape;
+  const lsmr: Attempt = { method: 'lsmr' };
+  if (A.kind === 'dense' || !isZero(A.fill)) {
+    const isSmall = rows * cols * Math.max(Math.min(rows, cols), SVD_OVERHEAD) <= MOST_SVD_WORK;
+    return isSmall && workOf(request, 0).schedule === 'cpu' ? [{ method: 'svd' }, lsmr] : [lsmr];
+  }
+  const tall = rows > cols ? A : transposed(A);
+  const lengths = task.run(
+    () => reduce(operation, reduce(operation, tall, countNonzero, { axis: 1 }), euclidean) as Dense,
+  );
+  const [entries, products] = await task.fetch(A.device, function* (job) {
+    return [A.data.value.pattern.nnz, (yield* job.read(lengths.data.value))[0] ** 2];
+  });
+  if (products > MOST_PRODUCTS.each * entries + MOST_PRODUCTS.anyway) return [lsmr];
+  const work = workOf(request, entries);
+  const atWorst = factorTime(work, { entries: work.rows ** 2 / 2, flops: work.rows ** 3 / 3 }, 1);
+  if (work.schedule === 'cpu' && atWorst <= QUICK) return [{ method: 'qr' }, lsmr];
+  const factoring = once(async () => {
+    const normal = await task.finish(A.device, () => matmul(transposed(tall), tall, {}, operation));
+    return timeToFactor(task, normal, 'ldl', work).finally(() => task.free(normal));
+  });
+  const givesUp = whileQuicker(request, iterationTimes(work, 'jacobi').step, analysisTime(work), factoring);
+  return [{ ...lsmr, givesUp }, { method: 'qr' }, lsmr];
+}
+
+export async function strategyFor(
+  task: Task,
+  request: Request,
+  choice: Choice,
+  whole: () => Tensor,
+): Promise<Attempt[]> {
+  const { A } = request;
+  const { method, preconditioner } = choice;
+  if (method) return [{ ...choice, method }];
+  const mayFactor = A.matrix !== undefined || (A.partition?.whole?.entries ?? Infinity) <= MOST_GATHERED;
+  if (A.shape[0] !== A.shape[1])
+    return mayFactor && !preconditioner
+      ? leastSquaresAttempts(task, request, whole())
+      : [{ method: 'lsmr', preconditioner }];
+
+  const traits = await traitsOf(task, request);
+  if (!traits) return [{ method: 'gmres', preconditioner }];
+  if (preconditioner !== undefined) {
+    const anyway: Attempt = {
+      method: traits.isHermitian && preconditioner === 'none' ? 'minres' : 'gmres',
+      preconditioner,
+    };
+    return traits.mayBeDefinite && preconditioner !== 'ilu' ? [{ method: 'cg', preconditioner }, anyway] : [anyway];
+  }
+  return mayFactor ? squareAttempts(task, request, traits, whole) : iterativeAttempts(traits);
+}

@@ -1,0 +1,108 @@
+/** What a square matrix's entries say about how to solve with it. */
+import type { Sparse } from '../../arrays/array.js';
+import { entriesIn } from '../../arrays/convert.js';
+import { CSR } from '../../arrays/format.js';
+import { epsilonOf } from '../../core/dtype.js';
+import { isZero } from '../../core/scalar.js';
+import { converted } from '../../kernels/dense/strided.js';
+import { computed, firstSet } from '../../kernels/krylov/buffers.js';
+import { diagonalOf } from '../../kernels/krylov/diagonal.js';
+import { findAsymmetricEntry, findIndefiniteEntry } from '../../kernels/krylov/symmetry.js';
+import { compute, inOrder } from '../../kernels/map/compute.js';
+import { selectNonzero } from '../../kernels/primitives/select.js';
+import type { Job, Steps } from '../../runtime/job.js';
+import type { Task } from '../../runtime/task.js';
+import { randomise } from '../krylov/magnitudes.js';
+import { workingType } from '../krylov/operator.js';
+import { abs2, Workspace } from '../krylov/workspace.js';
+import { fromDense } from '../structure/create.js';
+import type { Request } from './request.js';
+
+export interface Traits {
+  readonly isHermitian: boolean;
+  /** Whether it is Hermitian, and no single entry says that it is not positive definite. */
+  readonly mayBeDefinite: boolean;
+  /** Whether some row is so long that multigrid's products would fill in. */
+  readonly hasHubs: boolean;
+  /** Whether an entry off the diagonal is positive, as it is not in plain diffusion. Multigrid is then slower. */
+  readonly hasPositiveCouplings: boolean;
+  readonly entries: number;
+}
+
+const HUB_LENGTH = 1000;
+
+function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
+  const stored = (yield* entriesIn(job, matrix, CSR)).csr;
+  const csr = { ...stored, values: converted(job, stored.values, workingType(job.device, [matrix.dtype])) };
+  const ends = [inOrder(csr.ptr), { ...inOrder(csr.ptr), offset: 1 }];
+  const hubs = compute(job, [csr.rows], ends, (begin, end) => end.sub(begin).gt(HUB_LENGTH));
+  const diagonal = diagonalOf(job, csr);
+  const isHermitian = !(yield* findAsymmetricEntry(job, csr, diagonal));
+  const mayBeDefinite = isHermitian && !(yield* findIndefiniteEntry(job, csr, diagonal));
+  const positive =
+    mayBeDefinite &&
+    (yield* selectNonzero(
+      job,
+      computed(job, [csr.values], (value) => value.real.gt(0)),
+    ));
+  const hasPositiveCouplings = positive && positive.count > csr.rows;
+  return {
+    isHermitian,
+    mayBeDefinite,
+    hasHubs: (yield* firstSet(job, hubs)) >= 0,
+    hasPositiveCouplings,
+    entries: csr.nnz,
+  };
+}
+
+/** The sums of each process's numbers. With one process, they are its own. */
+export async function summed(task: Task, { A, device }: Request, numbers: readonly number[]): Promise<number[]> {
+  if (!A.partition) return [...numbers];
+  using space = new Workspace(task, device, 'f64', A.partition);
+  const totals = space.zeros([numbers.length]);
+  space.run((job) => job.write(totals.data.value, Float64Array.from(numbers)));
+  space.combine(totals);
+  return Array.from(await space.read(totals));
+}
+
+/** Whether uᴴ·A·v = (A·u)ᴴ·v for random u and v, which tests the entries that are in no process's block. */
+async function actsHermitian(task: Task, { A, device, dtype }: Request, length: number): Promise<boolean> {
+  using space = new Workspace(task, device, dtype, A.partition);
+  const [[u, v, Au, Av], random, product] = [
+    space.vectors(4, length),
+    space.zeros([length], space.real),
+    A.product(task, dtype),
+  ];
+  for (const [seed, vector] of [u, v].entries()) {
+    randomise(space, random, seed);
+    space.copy(vector, random);
+  }
+  product(u, Au);
+  product(v, Av);
+  const [real, imaginary, squares] = await space.sums(3, [u, v, Au, Av], (u, v, Au, Av) => {
+    const difference = u.mul(Av).sub(Au.conj().mul(v));
+    return [difference.real, difference.imag, abs2(Av)];
+  });
+  return Math.hypot(real, imaginary) <= Math.sqrt(epsilonOf(dtype) * squares);
+}
+
+/** Undefined where entries cannot be looked at. Every process gets the same answer. */
+export async function traitsOf(task: Task, request: Request): Promise<Traits | undefined> {
+  const { A, device } = request;
+  const given = A.matrix ?? A.partition?.block?.(task);
+  if (!given || (given.kind === 'sparse' && !isZero(given.fill))) return undefined;
+  const matrix = task.run(() => (given.kind === 'dense' ? fromDense(task.operation, given) : given));
+  const own = await task.fetch(device, (job) => traitsIn(job, matrix));
+  task.free(matrix);
+  if (!A.partition) return own;
+  const counts = [!own.isHermitian, !own.mayBeDefinite, own.hasHubs, own.hasPositiveCouplings, own.entries].map(Number);
+  const [asymmetric, indefinite, hubs, positive, entries] = await summed(task, request, counts);
+  const isHermitian = asymmetric === 0 && (await actsHermitian(task, request, matrix.shape[0]));
+  return {
+    isHermitian,
+    mayBeDefinite: isHermitian && indefinite === 0,
+    hasHubs: hubs > 0,
+    hasPositiveCouplings: positive > 0,
+    entries,
+  };
+}
