@@ -1,4 +1,4 @@
-/** A few eigenvalues or singular values of a large matrix, and their vectors. */
+/** A few eigenvalues or singular values of a large matrix, and their vectors; and its exponential. */
 import type { AnyArray, DenseArray } from '../api/arrays.js';
 import { callAsync, type Opener, takes } from '../api/call.js';
 import type { Tensor } from '../arrays/array.js';
@@ -7,6 +7,7 @@ import { checkChoice } from '../core/options.js';
 import { type Complex, imaginaryPart, isScalar, realPart } from '../core/scalar.js';
 import { show } from '../core/show.js';
 import type { Operator } from '../ops/krylov/operator.js';
+import { exponentialTimes } from '../ops/spectra/exponential.js';
 import { generalEigenpairs } from '../ops/spectra/general.js';
 import { hermitianEigenpairs } from '../ops/spectra/hermitian.js';
 import type { Rank } from '../ops/spectra/ritz.js';
@@ -14,6 +15,7 @@ import { SPECTRUM_OPTIONS, type SpectrumOptions } from '../ops/spectra/settings.
 import { largestTriplets } from '../ops/spectra/singular.js';
 import { complex, distance, magnitude } from '../ops/spectra/small-matrix.js';
 import { type LinearOperator, operatorFrom, preconditionerFrom } from './open-operator.js';
+import type { SolverOptions } from './solver-options.js';
 
 export type { SpectrumOptions, SpectrumProgress } from '../ops/spectra/settings.js';
 
@@ -25,7 +27,7 @@ export interface EigshOptions extends SpectrumOptions {
   /** The positive definite M of A·x = λ·M·x. */
   readonly mass?: AnyArray;
   /** About A⁻¹, for the smallest values of a positive definite or semidefinite A. Nothing is then factored. */
-  readonly preconditioner?: AnyArray | LinearOperator;
+  readonly preconditioner?: SolverOptions['preconditioner'];
 }
 
 export interface EigsOptions extends SpectrumOptions {
@@ -66,16 +68,27 @@ export interface SvdsResult {
   readonly iterations: number;
 }
 
+export interface ExpmOptions {
+  /** The t of e^(t·A)·b, real or complex. By default 1. */
+  readonly t?: number | Complex;
+  /** Cancels the call, which then rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
 const EIGS_OPTIONS = [...SPECTRUM_OPTIONS, 'which', 'sigma', 'mass'];
+
+function checkNumber(operation: string, name: string, value: unknown, mayBeComplex: boolean): Complex {
+  const isNumber = typeof value === 'number' || (mayBeComplex && typeof value === 'object' && isScalar(value));
+  const number = isNumber ? complex(realPart(value), imaginaryPart(value)) : complex(NaN);
+  if (Number.isFinite(magnitude(number))) return number;
+  throw new ArgumentError(
+    `${operation}: ${name} must be a finite ${mayBeComplex ? '' : 'real '}number, not ${show(value)}.`,
+  );
+}
 
 function shiftOf(operation: 'eigsh' | 'eigs', { sigma, which }: EigsOptions): Complex | undefined {
   if (sigma === undefined) return undefined;
-  const isNumber = typeof sigma === 'number' || (operation === 'eigs' && typeof sigma === 'object' && isScalar(sigma));
-  const shift = isNumber ? complex(realPart(sigma), imaginaryPart(sigma)) : complex(NaN);
-  if (!Number.isFinite(magnitude(shift))) {
-    const kind = operation === 'eigsh' ? 'real number' : 'number';
-    throw new ArgumentError(`${operation}: sigma must be a finite ${kind}, not ${show(sigma)}.`);
-  }
+  const shift = checkNumber(operation, 'sigma', sigma, operation === 'eigs');
   if (which === undefined) return shift;
   throw new ArgumentError(
     `${operation}: sigma asks for the values nearest to it, so which has no effect. Leave one out.`,
@@ -150,5 +163,17 @@ export function svds(A: AnyArray | LinearOperator, options: SvdsOptions = {}): P
     if (typeof center !== 'boolean')
       throw new ArgumentError(`svds: center must be true or false, not ${show(center)}.`);
     return largestTriplets(task, operatorFrom(open, A, 'the matrix'), center, options);
+  });
+}
+
+/** e^(t·A)·b, for b of shape [n] or [n, k], without forming the exponential. */
+export function expmMultiply(
+  A: AnyArray | LinearOperator,
+  b: DenseArray,
+  options: ExpmOptions = {},
+): Promise<DenseArray> {
+  return callAsync('expmMultiply', arguments, takes(2, ['t', 'signal']), (open, task) => {
+    const t = checkNumber('expmMultiply', 't', options.t ?? 1, true);
+    return exponentialTimes(task, operatorFrom(open, A, 'the matrix'), open.dense(b, 'b'), t);
   });
 }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { epsilonOf } from '../../src/core/dtype.js';
-import type { AnyArray } from '../../src/index.js';
+import { type AnyArray, sparse } from '../../src/index.js';
 import { eigs, eigsh, svds } from '../../src/linalg/spectra.js';
 import { assertFinds, chain, eigenvaluesOf, listOf, matrixOf } from '../linalg/chains.js';
 import {
@@ -86,6 +86,13 @@ describeDevices('spectra', ({ device }) => {
       await assertFinds(largest, [2 * Math.cos(Math.PI / 13)], rtol);
       const path = tabulate(8, 8, (i, j) => Number(j === i + 1));
       assert.equal((await eigs(sparseOf(path, real, device), { k: 1 })).converged, false);
+    }));
+
+  it('eigsh finds a repeated value by blocks', () =>
+    withoutLeaks(device, async () => {
+      const values = listOf(230, (i) => [100, 100, 90, 80][i] ?? i / 2300);
+      const A = sparse.diags([values], [0], [230, 230], { dtype: real, device }).toDense();
+      await assertFinds(eigsh(A, { k: 4 }), [80, 90, 100, 100], rtol);
     }));
 
   it('svds centres the columns without forming them', () =>

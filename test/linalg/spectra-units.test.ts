@@ -245,8 +245,7 @@ describe('svds', () => {
 
 describe('eigsh with a preconditioner', () => {
   const [A, options] = [gridLaplacian([12, 12]), { k: 4, which: 'smallest' } as const];
-  const factors = cholesky(A);
-  const inverse = { shape: A.shape, apply: (x: DenseArray) => factors.solve(x) };
+  const inverse = cholesky(A);
 
   it('finds the lowest modes by multiplicity, in fewer products the better it is', async () => {
     const searches = [jacobi(A), inverse].map((preconditioner) => eigsh(operatorOf(A), { ...options, preconditioner }));

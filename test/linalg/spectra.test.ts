@@ -3,6 +3,7 @@ import { describe, it } from 'node:test';
 import { type Complex, dense, type DenseArray, DeviceError, matmul, ShapeError, sparse } from '../../src/index.js';
 import { eigs, eigsh, svds } from '../../src/linalg/spectra.js';
 import { simulator } from '../../src/testing.js';
+import { assertFinds, listOf } from './chains.js';
 import {
   adjoint,
   assertNear,
@@ -106,6 +107,20 @@ describe('eigsh', () => {
     assertValues(values, [-50, 1], 1e-8);
   });
 
+  it('finds close and repeated values at the end of a long spectrum, through a filter', async () => {
+    const [sides, k] = [[45, 45], 5];
+    for (const dtype of ['f64', 'f32'] as const) {
+      const [A, spectrum, rtol] = [
+        gridLaplacian(sides, { dtype }),
+        gridSpectrum(sides),
+        dtype === 'f32' ? 1e-4 : 1e-10,
+      ];
+      await assertFinds(eigsh(A, { k, maxIterations: 5000 }), spectrum.slice(-k), rtol);
+      await assertFinds(eigsh(A, { k, which: 'smallest', maxIterations: 5000 }), spectrum.slice(0, k), rtol);
+      await assertFinds(svds(A, { k }), spectrum.slice(-k).reverse(), rtol);
+    }
+  });
+
   it('gives the same bits for the same seed', async () => {
     const run = async (seed: number) => (await eigsh(gridLaplacian([50]), { k: 2, seed })).vectors.toTypedArray();
     assert.deepEqual(await run(1), await run(1));
@@ -133,6 +148,46 @@ describe('eigsh', () => {
     await assert.rejects(eigsh(A, { mass: sparse.eye(3) }), ShapeError);
     await assert.rejects(eigsh(dense.ones([3, 4])), ShapeError);
     await assert.rejects(eigsh(A.to(simulator()), { mass: sparse.eye(40) }), DeviceError);
+  });
+});
+
+describe('a search by blocks', () => {
+  const n = 230;
+  /** A full matrix with these leading values, and the rest under 1. */
+  const planted = (leading: readonly number[], dtype: 'f64' | 'c128' | 'f32') => {
+    const v = dense.normal([n, 1], { dtype, seed: 1 });
+    const Q = sparse
+      .eye(n, { dtype })
+      .toDense()
+      .sub(matmul(v, v.H).mul(2).div(v.norm().pow(2)));
+    return matmul(Q.mul(dense.from(listOf(n, (j) => leading[j] ?? j / n)).astype(dtype)), Q);
+  };
+
+  it('finds fewer copies of a value than it is wide, and more', async () => {
+    for (const [copies, dtype, rtol] of [
+      [3, 'c128', 1e-12],
+      [10, 'f64', 1e-12],
+      [1, 'f32', 1e-5],
+    ] as const) {
+      const leading = [...listOf(copies, () => 5), 4, 3, 2];
+      const [A, k] = [planted(leading, dtype), leading.length];
+      const search = eigsh(A, { k });
+      await assertFinds(search, leading.toReversed(), rtol);
+      const { vectors } = await search;
+      assertNear(gridOf(matmul(vectors.H, vectors)), identity(k), rtol);
+      await assertFinds(svds(A, { k }), leading, rtol);
+    }
+  });
+
+  it('takes a matrix of low rank, and one with a value far above the rest', async () => {
+    await assertFinds(eigsh(dense.ones([n, n]), { k: 4 }), [0, 0, 0, n], 1e-12, 1e-11);
+    await assertFinds(svds(planted([1e6, 4, 3, 2], 'f64'), { k: 4 }), [1e6, 4, 3, 2]);
+  });
+
+  it('centres as a search by single vectors does', async () => {
+    const X = sparse.random([2 * n, n], { density: 0.3, seed: 2 });
+    const { s } = await svds(X, { k: 4, center: true, basisSize: 32 });
+    await assertFinds(svds(X, { k: 4, center: true }), s.toArray() as number[]);
   });
 });
 
@@ -225,6 +280,11 @@ describe('svds', () => {
         1e-13 * size,
       );
     }
+  });
+
+  it('converges on values that are exactly 0, in empty rows and columns', async () => {
+    const A = sparseOf(tabulate(60, 50, (i, j) => (i === j ? Math.max(2 - i, 0) : 0)));
+    await assertFinds(svds(A, { k: 5 }), [2, 1, 0, 0, 0], 1e-14, 1e-30);
   });
 
   it('centres a wide matrix', async () => {

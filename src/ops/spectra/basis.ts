@@ -4,15 +4,9 @@ import { type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import type { Complex } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
-import {
-  adjointOf,
-  blockOf,
-  columnMajorMatrix,
-  multiply,
-  newMatrix,
-  type Submatrix,
-} from '../../kernels/dense/matrix.js';
+import { blockOf, columnMajorMatrix, multiply, newMatrix, type Submatrix } from '../../kernels/dense/matrix.js';
 import type { Term } from '../../kernels/map/term.js';
+import { componentsAlong, subtractComponents } from '../../kernels/spectra/tall-products.js';
 import type { Task } from '../../runtime/task.js';
 import { type Window, windowOf } from '../elementwise/dense.js';
 import { normal } from '../elementwise/generate.js';
@@ -42,6 +36,12 @@ export const SAFE_SHARE = Math.SQRT1_2;
 
 /** Each pass gains a factor of ε. What still cancels after this many was in the span. */
 const MOST_PASSES = 12;
+
+/** A sum of squares between this and its inverse has lost nothing to overflow or underflow. */
+const LEAST_SQUARE = { f32: 2 ** -80, f64: 2 ** -900 };
+
+export const isSafeSquare = (square: number, real: 'f32' | 'f64'): boolean =>
+  square > LEAST_SQUARE[real] && square < 1 / LEAST_SQUARE[real];
 
 export const lengthOf = (vector: readonly Complex[]): number =>
   vector.reduce((length, entry) => Math.hypot(length, magnitude(entry)), 0);
@@ -126,21 +126,21 @@ export class Basis implements Disposable {
     return this.weighted;
   }
 
-  /** One pass of Gram–Schmidt against some of the vectors. The conjugates of w's components go to `record`. */
+  /** One pass of Gram–Schmidt against some of the vectors. Its components along them go to `record`. */
   subtract(w: Dense, first: number, count: number, record: Window): void {
     if (count === 0) return;
     const [rows, weighted] = [this.rows, this.weigh(w)];
     this.work.run((job) => {
       const V = columnsOf(rows, first, count);
-      const conjugates = { ...columnMajorMatrix(record.data.value, 1, count), offset: record.offset ?? 0 };
-      multiply(job, adjointOf(columnsOf(weighted, 0, 1)), V, conjugates);
-      multiply(job, V, adjointOf(conjugates), columnsOf(w, 0, 1), { alpha: -1, beta: 1 });
+      const components = { ...columnMajorMatrix(record.data.value, count, 1), offset: record.offset ?? 0 };
+      componentsAlong(job, V, columnsOf(weighted, 0, 1), components);
+      subtractComponents(job, V, components, columnsOf(w, 0, 1));
     });
   }
 
   /** The components that `subtract` recorded from element `start` on. */
   componentsIn(data: ArrayLike<number>, start: number, count: number): Complex[] {
-    const at = (i: number): Complex => complex(data[2 * i], -data[2 * i + 1]);
+    const at = (i: number): Complex => complex(data[2 * i], data[2 * i + 1]);
     return sequence(count).map((i) => (isComplex(this.space.dtype) ? at(start + i) : complex(data[start + i])));
   }
 

@@ -146,7 +146,7 @@ class Search {
     using locked = new Locked(pencil.space, goal);
     if (effort.outliers > 0) {
       const largest = { ...goal, k: effort.outliers, basisSize: Math.min(goal.basisSize + 2 * effort.outliers, n) };
-      await lockBest(locked, { ...problem, rank: (theta) => -magnitude(theta) }, largest);
+      await lockBest(locked, { ...problem, purifies: true, rank: (theta) => -magnitude(theta) }, largest);
     }
     const finished = await lockBest(locked, problem, goal);
 

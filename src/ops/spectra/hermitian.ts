@@ -12,6 +12,7 @@ import { checkShapes, type Pencil, pencilOf, productOf, widened, workspaceFor } 
 import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
 import { hasEntries, UNEVEN } from './row-sizes.js';
 import { Settings, type SpectrumOptions } from './settings.js';
+import { blockProductOf, speedsFor } from './speeds.js';
 import { ranked } from './small-matrix.js';
 import {
   dividedByMass,
@@ -46,8 +47,8 @@ interface Outcome {
 
 const isConverged = ({ finished, verdicts }: Outcome): boolean => finished && excessOf(verdicts) <= 1;
 
-/** Products that are tried before anything that has a cost of setting up. */
-const FIRST_PRODUCTS = 1000;
+/** Products that are tried first: before the rows' units, and before even predicting what a shift costs. */
+const FIRST_PRODUCTS = { units: 1000, shift: 3000 };
 
 class Search {
   constructor(
@@ -88,10 +89,17 @@ class Search {
       !mayFactor || spent < (await (predicted ??= stepsWorthAShift(pencil)));
     const isUneven = side === 1 && units.greatest > UNEVEN * units.least;
 
-    using plain = await dividedByMass(pencil, ({ re }) => side * re);
+    const { matrix, mass } = pencil;
+    const speeds =
+      matrix && !mass
+        ? await speedsFor(work, settings, { matrix, passes: 1, n: space.n }, blockProductOf(work, matrix))
+        : {};
+    using plain = await dividedByMass(pencil, ({ re }) => side * re, speeds);
     const first = await this.byLanczos(
       plain,
-      settings.goal((spent) => spent < FIRST_PRODUCTS || (!isUneven && isCheaperThanShift(spent))),
+      settings.goal((spent) =>
+        isUneven ? spent < FIRST_PRODUCTS.units : spent < FIRST_PRODUCTS.shift || isCheaperThanShift(spent),
+      ),
     );
     const wasCutShort = !first.finished && settings.iterations < settings.maxIterations;
     const { value, error } = first.verdicts[side === 1 ? 0 : settings.k - 1];
@@ -99,7 +107,8 @@ class Search {
     const byUnits = async (): Promise<Outcome | undefined> => {
       // A preconditioner leads towards the values nearest 0. Products have shown whether any lie beyond those.
       const isNearZero = side * value.re > -(roundingOf(space.dtype) * units.greatest + units.least);
-      if (!isNearZero || units.greatest <= UNEVEN * units.least || !(await isCheaperThanShift(FIRST_PRODUCTS))) return;
+      if (!isNearZero || units.greatest <= UNEVEN * units.least || !(await isCheaperThanShift(FIRST_PRODUCTS.units)))
+        return;
       const jacobi: Apply = (x, out) => work.update([out], [x, pencil.sizes[0]], (x, size) => [x.div(size)]);
       return this.byLobpcg(jacobi, settings.goal(isCheaperThanShift));
     };

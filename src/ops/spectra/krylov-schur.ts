@@ -8,15 +8,31 @@
  * A round knows its values only to ε times the largest. So it stops short of any that are tiny beside that, and leaves
  * them to a round in which the large ones are locked.
  */
+import type { Dense } from '../../arrays/array.js';
 import { epsilonOf, isComplex } from '../../core/dtype.js';
 import type { Complex } from '../../core/scalar.js';
+import { sequence } from '../../core/shape.js';
+import type { Apply } from '../krylov/operator.js';
 import { Arnoldi, type KrylovOperator } from './arnoldi.js';
+import { BLOCK_WIDTH, BlockLanczos } from './block-lanczos.js';
+import type { KrylovDecomposition } from './decomposition.js';
+import { ChebyshevFilter } from './filter.js';
 import { Basis, type Space } from './basis.js';
 import { leadingSpan, type Rank, type Ritz, ritzOf } from './ritz.js';
-import { magnitude, type SmallMatrix } from './small-matrix.js';
+import { complex, distance, magnitude, plus, SmallMatrix, times } from './small-matrix.js';
 
-export interface Eigenproblem extends KrylovOperator {
+/** What lets a search for the values at one end of a Hermitian operator go faster. */
+export interface Speeds {
+  /** Whether a product costs less than a pass over the basis, so that a filter pays. */
+  readonly isCheap?: boolean;
+  /** Where products are dear: one with a row for each of several vectors. */
+  readonly applyToBlock?: Apply;
+}
+
+export interface Eigenproblem extends KrylovOperator, Speeds {
   readonly rank: Rank;
+  /** Whether the values that it locks need one more product, as an inverse's do. */
+  readonly purifies?: boolean;
   /** The residual that is small enough for a value. */
   tolerance(value: Complex): number;
   /** Called when all the locked vectors have values far larger than those that are still to be found. */
@@ -45,10 +61,21 @@ const DOMINANT_SHARE = 0.5;
 /** A value that is smaller than this beside another is taken for 0. */
 const LEAST_RATIO = 1e-70;
 
+/** Where a step multiplies this many rows, a few take longer than a look at the projected problem, so looks are that frequent. */
+const LONG_STEP = 20_000;
+const STEPS_A_LOOK = 4;
+
+/** The vectors that a search by blocks keeps, for each value and besides. */
+const BLOCK_BASIS = { each: 2, besides: 8 * BLOCK_WIDTH };
+
+/** A filter is made after this many restarts, cuts so many values past the wanted, and gives way to one so much steeper. */
+const FILTERING = { restarts: 2, margin: 4, steeper: 2.5 };
+
 /** A round's Ritz values, and how they stand. */
 interface Survey {
   readonly ritz: Ritz;
   readonly tolerances: readonly number[];
+  readonly residuals: readonly number[];
   /** How many of them belong among the best k, and how many of those this round can resolve. */
   readonly better: number;
   readonly wanted: number;
@@ -82,6 +109,8 @@ class Search {
   /** Products that the goal has yet to be told of. */
   private products = 0;
   private readonly epsilon: number;
+  private filter: ChebyshevFilter | undefined;
+  private scratch: Dense[] | undefined;
 
   constructor(
     private readonly basis: Basis,
@@ -96,19 +125,38 @@ class Search {
   async run(): Promise<boolean> {
     const { basis, problem, goal } = this;
     const { n } = basis.space;
-    while (basis.size < n) {
-      const capacity = Math.min(goal.basisSize - Math.min(basis.size, goal.k), n - basis.size);
-      using arnoldi = new Arnoldi(basis, problem, capacity);
-      const { survey, stopped } = await this.iterate(arnoldi);
+    for (let locked = basis.size; locked < n;) {
+      using krylov = this.begin(locked);
+      const { survey, outcome } = await this.iterate(krylov);
+      if (outcome === 'refiltered') continue;
       const { ritz, tolerances, better, wanted, settled } = survey;
-      await this.lock(arnoldi, ritz, stopped ? better : wanted);
+      await this.lock(krylov, survey, outcome === 'stopped' ? better : wanted);
+      locked = basis.size;
       // More copies of this round's values matter only if they would displace something worse.
-      const isComplete = problem.rank(ritz.values[0]) >= (this.held[goal.k - 1] ?? Infinity) - TIE * tolerances[0];
-      if (stopped) return (isComplete || basis.size === n) && settled && wanted === better;
+      const isLast = problem.rank(ritz.values[0]) >= (this.held[goal.k - 1] ?? Infinity) - TIE * tolerances[0];
+      const isComplete = isLast || locked === n || (wanted === better && mostCopies(survey) < krylov.width);
+      if (outcome === 'stopped') return isComplete && settled && wanted === better;
       if (isComplete) break;
-      if (wanted < better) await problem.onDominant?.();
+      if (wanted === better) continue;
+      this.filter = undefined;
+      await problem.onDominant?.();
     }
     return true;
+  }
+
+  private begin(locked: number): KrylovDecomposition {
+    const { basis, problem, goal, filter } = this;
+    const { n } = basis.space;
+    const inBlocks = BLOCK_BASIS.each * goal.k + BLOCK_BASIS.besides;
+    if (problem.applyToBlock && locked === 0 && 2 * inBlocks <= n)
+      return new BlockLanczos(basis, problem.applyToBlock, inBlocks);
+    const apply = filter?.of(basis.work, problem.apply, (this.scratch ??= basis.work.vectors(2, n))) ?? problem.apply;
+    return new Arnoldi(
+      basis,
+      locked,
+      { ...problem, apply },
+      Math.min(goal.basisSize - Math.min(locked, goal.k), n - locked),
+    );
   }
 
   private ranks(): number[] {
@@ -118,36 +166,70 @@ class Search {
       .sort((a, b) => a - b);
   }
 
-  private async iterate(arnoldi: Arnoldi): Promise<{ survey: Survey; stopped: boolean }> {
-    const { goal, held } = this;
-    for (;;) {
-      const before = arnoldi.steps;
-      await arnoldi.extend();
-      const survey = this.survey(arnoldi);
-      const products = this.products + arnoldi.steps - before;
-      this.products = 0;
-      const stopped = !(await goal.proceed(products, Math.min(held.length + survey.found, goal.k)));
-      if (stopped || survey.settled) return { survey, stopped };
+  private async iterate(
+    krylov: KrylovDecomposition,
+  ): Promise<{ survey: Survey; outcome: 'settled' | 'stopped' | 'refiltered' }> {
+    const { basis, goal, held } = this;
+    const { capacity, width } = krylov;
+    const stride = width > 1 || basis.space.n * (this.filter?.degree ?? 1) >= LONG_STEP ? STEPS_A_LOOK : capacity;
+    for (let restarts = 0, told = 0; ;) {
+      await krylov.extend(Math.max(krylov.size, goal.k + stride) + stride);
+      const survey = this.survey(krylov);
+      if (!survey.settled && !krylov.isFull) continue;
+      const products = this.products + (krylov.products - told) * (this.filter?.degree ?? 1);
+      [this.products, told] = [0, krylov.products];
+      if (!(await goal.proceed(products, Math.min(held.length + survey.found, goal.k))))
+        return { survey, outcome: 'stopped' };
+      if (survey.settled) return { survey, outcome: 'settled' };
+      if (width === 1 && ++restarts >= FILTERING.restarts && this.refilter(krylov, survey))
+        return { survey, outcome: 'refiltered' };
       // The better half of the other values stand in for the next part of the spectrum.
-      const count = Math.floor((Math.max(survey.wanted, 1) + arnoldi.capacity) / 2);
-      arnoldi.restart(this.spanNear(survey.ritz, count, -1, arnoldi.capacity - 1));
+      const count = Math.floor((Math.max(survey.wanted, 1) + krylov.size) / 2);
+      krylov.restart(this.spanNear(survey.ritz, count, -1, capacity - width));
     }
   }
 
-  private survey(arnoldi: Arnoldi): Survey {
-    const { problem, epsilon } = this;
-    const ritz = this.ritzOf(arnoldi.matrix);
-    const { values, Q } = ritz;
-    const floor = epsilon * arnoldi.reach;
+  /** Changes the filter, if there is a much better one, and then leaves the sum of the wanted vectors to start from. */
+  private refilter(krylov: KrylovDecomposition, { ritz, residuals, better, wanted }: Survey): boolean {
+    const { basis, problem, filter } = this;
+    const values = ritz.values.map(({ re }) => re);
+    const last = values.length - 1;
+    if (!problem.isCheap || wanted < better) return false;
+    // A Ritz value lies short of its eigenvalue, so all the values that are wanted pass the cut.
+    const cut = values[Math.min(better + FILTERING.margin, last)];
+    const far = filter?.far ?? values[last] + Math.sign(values[last] - cut) * residuals[last];
+    const [best] = [ritz.values[0], ...this.rounds.flat()].sort((a, b) => problem.rank(a) - problem.rank(b));
+    const steeper = values[better] === cut ? undefined : ChebyshevFilter.between(basis.work, far, cut, best.re);
+    const isBlind = filter !== undefined && residuals[0] === Infinity;
+    if (!isBlind && !(steeper && steeper.degree >= FILTERING.steeper * (filter?.degree ?? 0))) return false;
+    this.filter = isBlind ? undefined : steeper;
+    const weight = complex(1 / Math.sqrt(better + 1));
+    const sum = (i: number): Complex =>
+      sequence(better + 1)
+        .map((j) => times(weight, ritz.Q.get(i, j)))
+        .reduce(plus);
+    krylov.keep(SmallMatrix.of(krylov.size, 1, false, sum));
+    return true;
+  }
+
+  private survey(krylov: KrylovDecomposition): Survey {
+    const { basis, problem, epsilon, filter } = this;
+    const H = krylov.matrix;
+    const raw = filter ? ritzOf(basis.work.operation, H, true, ({ re }) => -re) : this.ritzOf(H);
+    const values = filter ? raw.values.map(({ re }) => complex(filter.unfiltered(re))) : raw.values;
+    const residuals = raw.values.map(({ re }, j) => {
+      const residual = krylov.residualOf(raw.Q, j);
+      return filter?.residualOf(re, residual) ?? residual;
+    });
+    const floor = epsilon * (filter ? Math.max(Math.abs(filter.far), Math.abs(filter.cut)) : H.largest);
     const tolerances = values.map((value) => Math.max(problem.tolerance(value), floor));
     const better = this.countBetter(values, tolerances);
-    const wanted = this.countResolved(values, better);
-    const residuals = values.map((_, j) => arnoldi.coupling * magnitude(Q.get(Q.rows - 1, j)));
+    const wanted = filter ? better : this.countResolved(values, better);
     // What is left of a locked vector's residual becomes part of the residuals of those after it.
     const found = residuals.filter((residual, j) => j < wanted && residual <= Math.min(...tolerances.slice(j, wanted)));
     const settled =
-      better > 0 ? found.length === wanted : residuals[0] <= Math.max(tolerances[0], this.clearance(ritz));
-    return { ritz, tolerances, better, wanted, found: found.length, settled };
+      better > 0 ? found.length === wanted : residuals[0] <= Math.max(tolerances[0], this.clearance(values[0]));
+    return { ritz: { values, Q: raw.Q }, tolerances, residuals, better, wanted, found: found.length, settled };
   }
 
   private ritzOf(H: SmallMatrix): Ritz {
@@ -175,9 +257,9 @@ class Search {
    * A Ritz vector holds at most residual / gap of the eigenvectors that are better than its value by `gap`. A random
    * start holds about 1 / √n of each, and the method only raises the share of a better one.
    */
-  private clearance({ values }: Ritz): number {
+  private clearance(value: Complex): number {
     const { goal, problem, held } = this;
-    return (CHANCE_OF_A_MISS * (problem.rank(values[0]) - held[goal.k - 1])) / Math.sqrt(this.basis.space.n);
+    return (CHANCE_OF_A_MISS * (problem.rank(value) - held[goal.k - 1])) / Math.sqrt(this.basis.space.n);
   }
 
   /** The span of `count` Schur vectors, or of the nearest count, going by `step`, that has one of at most `most`. */
@@ -189,25 +271,25 @@ class Search {
     }
   }
 
-  private async lock(arnoldi: Arnoldi, ritz: Ritz, count: number): Promise<void> {
+  private async lock(krylov: KrylovDecomposition, { ritz, wanted, better }: Survey, count: number): Promise<void> {
     const { basis, problem } = this;
-    const W = this.spanNear(ritz, count, 1, arnoldi.capacity);
-    arnoldi.keep(W);
+    const W = this.spanNear(ritz, count, 1, krylov.size);
+    krylov.keep(W);
     if (count === 0) return;
     const values = problem.hermitian
       ? ritz.values.slice(0, count)
-      : this.ritzOf(arnoldi.matrix.projected(basis.work.operation, W)).values;
+      : this.ritzOf(krylov.matrix.projected(basis.work.operation, W)).values;
     this.rounds.push(values);
     this.held = this.ranks();
-    await this.polish(values, dominate(ritz.values, count));
+    await this.polish(values, (problem.purifies || wanted < better) && dominate(ritz.values, count));
   }
 
   /**
    * Makes the vectors just locked right in their least entries, such as the 1e-30 at a penalty. One more product scales
-   * a vector's error along another by the ratio of their values, which helps if these `dominate`. And the operator would
+   * a vector's error along another by the ratio of their values, which `purifies` those that dominate. And the operator would
    * magnify what is left along a far larger value's vector, of which each pass of Gram–Schmidt leaves only ε.
    */
-  private async polish(values: readonly Complex[], dominate: boolean): Promise<void> {
+  private async polish(values: readonly Complex[], purifies: boolean): Promise<void> {
     const { basis, problem, epsilon } = this;
     const { work } = basis;
     const [x, image] = [basis.newVector(), basis.newVector()];
@@ -217,17 +299,25 @@ class Search {
       const j = basis.size++;
       const ratio = Math.max(magnitude(value) / largest, LEAST_RATIO);
       const passes = ratio < epsilon ** 0.25 ? Math.ceil(Math.log(ratio) / Math.log(epsilon)) : 0;
-      work.copy(dominate ? x : image, basis.vector(j));
-      if (dominate) problem.apply(x, image);
-      for (let pass = dominate ? -1 : 0; pass < passes; pass++) {
+      if (!purifies && passes === 0) continue;
+      work.copy(purifies ? x : image, basis.vector(j));
+      if (purifies) problem.apply(x, image);
+      for (let pass = purifies ? -1 : 0; pass < passes; pass++) {
         basis.size = j;
         await basis.append(image);
       }
       await work.task.pause();
     }
     work.task.free(x, image);
-    if (dominate) this.products += values.length;
+    if (purifies) this.products += values.length;
   }
+}
+
+/** The most values among the wanted that a search may have failed to tell apart. */
+function mostCopies({ ritz: { values }, tolerances, wanted }: Survey): number {
+  const copiesOf = (j: number): number =>
+    values.filter((value) => distance(value, values[j]) <= tolerances[j] / CHANCE_OF_A_MISS).length;
+  return Math.max(1, ...sequence(wanted).map(copiesOf));
 }
 
 /** Whether the first `count` values are about the largest in magnitude. */

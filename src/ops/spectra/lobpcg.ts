@@ -15,7 +15,7 @@ import type { Goal } from './krylov-schur.js';
 import type { Pencil } from './pencil.js';
 import { excessOf, Residuals, type Verdict } from './residual.js';
 import { ritzOf } from './ritz.js';
-import { complex, SmallMatrix } from './small-matrix.js';
+import { complex, conjugate, SmallMatrix } from './small-matrix.js';
 import type { Side } from './transforms.js';
 
 /** Vectors in the block beyond those wanted. They widen the gap that the last wanted one converges by. */
@@ -69,7 +69,7 @@ export async function lobpcg(
       return SmallMatrix.read(job, projected);
     });
     // The upper triangle has the newer vector's product, and it is the lower one that is read.
-    const newer = SmallMatrix.of(size, size, isComplex(dtype), (i, j) => complex(H.get(j, i).re, -H.get(j, i).im));
+    const newer = SmallMatrix.of(size, size, isComplex(dtype), (i, j) => conjugate(H.get(j, i)));
     const { Q } = ritzOf(task.operation, newer, true, ({ re }) => goal.side * re);
     const span = nextSpan(task.operation, Q, block, active);
     for (const vectors of [basis, images]) vectors.combine(0, span);

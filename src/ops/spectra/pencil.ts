@@ -24,7 +24,7 @@ export interface Pencil {
   /** Their entries, where they are known. */
   readonly matrix: Tensor | undefined;
   readonly mass: Tensor | undefined;
-  readonly runsAhead: boolean;
+  readonly recordable: boolean;
   /** The positive size of each row of A, and of M. */
   readonly sizes: readonly [Dense, Dense | 1];
   /** The range of their ratios, which are in the units of λ. */
@@ -107,7 +107,7 @@ export async function pencilOf(
   if (hermitian) await checkHermitian(work, A, a, 'the matrix');
   if (hermitian && M && m) await checkHermitian(work, M, m, 'the mass matrix');
   const space = { task, device, dtype, n, metric: hermitian && M && m ? { apply: M, sizes: m } : undefined };
-  return { work, space, hermitian, A, M, matrix, mass, runsAhead: recordable, sizes: [a, m ?? 1], units };
+  return { work, space, hermitian, A, M, matrix, mass, recordable, sizes: [a, m ?? 1], units };
 }
 
 /**

@@ -11,17 +11,20 @@ import type { Term } from '../../kernels/map/term.js';
 import type { Task } from '../../runtime/task.js';
 import { windowOf } from '../elementwise/dense.js';
 import { astype, map, mapStored } from '../elementwise/map.js';
-import { type Apply, matrixOperator, type Operator } from '../krylov/operator.js';
+import { adjointOf, type Apply, assign, matrixOperator, type Operator } from '../krylov/operator.js';
 import type { Workspace } from '../krylov/workspace.js';
 import { lessFill } from '../products/fill.js';
+import { matmul } from '../products/matmul.js';
 import { reduce } from '../reduce/reduce.js';
-import { extreme } from '../reduce/statistics.js';
+import { extreme, mean } from '../reduce/statistics.js';
 import { Basis, checkProduct, drawInto, vectorOf } from './basis.js';
+import { BLOCK_WIDTH } from './block-lanczos.js';
 import { type Eigenproblem, lockBest, Locked, TIE } from './krylov-schur.js';
 import { productOf, workspaceFor } from './pencil.js';
 import { roundingOf } from './residual.js';
 import { Settings, type SpectrumOptions } from './settings.js';
 import { complex, ranked } from './small-matrix.js';
+import { speedsFor } from './speeds.js';
 
 export interface Triplets {
   readonly u: Dense;
@@ -66,10 +69,27 @@ function centred(work: Workspace, m: number, [product, adjoint]: readonly Apply[
   ];
 }
 
+/** A matrix's products with the columns of another, forwards and back, to be called in `task.run`. */
+function blockProducts({ task, operation }: Workspace, matrix: Tensor, center: boolean): ((X: Dense) => Dense)[] {
+  const adjoint = task.run(() => adjointOf(operation, matrix));
+  const centre = (Y: Dense): Dense =>
+    center
+      ? (map(operation, [Y, reduce(operation, Y, mean, { axis: 0 })], (y: Term, mean: Term) => y.sub(mean)) as Dense)
+      : Y;
+  return [
+    (X) => centre(matmul(matrix, X, {}, operation) as Dense),
+    (Y) => matmul(adjoint, centre(Y), {}, operation) as Dense,
+  ];
+}
+
+/** Passes of Gram–Schmidt that are enough for values 1e30 apart, even in single precision. */
+const MOST_PASSES = 5;
+
 /** One side of the matrix: the product that leads to it, the same before any centring, and its singular vectors. */
 interface Side {
   readonly product: Apply;
   readonly uncentred: Apply;
+  readonly blockProduct: ((X: Dense) => Dense) | undefined;
   readonly basis: Basis;
   /** Scratch vectors. */
   readonly x: Dense;
@@ -94,14 +114,14 @@ class Search implements Disposable {
   constructor(
     private readonly work: Workspace,
     private readonly settings: Settings,
-    sides: readonly (Pick<Side, 'product' | 'uncentred'> & { readonly n: number })[],
-    runsAhead: boolean,
+    sides: readonly (Pick<Side, 'product' | 'uncentred' | 'blockProduct'> & { readonly n: number })[],
+    recordable: boolean,
   ) {
     const { task, device, dtype } = work;
     const [near, far] = sides.map(({ n }) => ({ task, device, dtype, n }));
     this.problem = {
       hermitian: true,
-      runsAhead,
+      recordable,
       apply: (x, out) => this.gram(x, out),
       rank: ({ re }) => -re,
       tolerance: ({ re }) => {
@@ -121,15 +141,22 @@ class Search implements Disposable {
   }
 
   /** The places of the k largest values, descending, and whether they have converged. */
-  async run(): Promise<{ best: number[]; converged: boolean }> {
+  async run(matrix: Tensor | undefined): Promise<{ best: number[]; converged: boolean }> {
     const { work, near, far, settings, values } = this;
     drawInto(work, near.x, settings.seed, 0);
     far.product(near.x, far.x);
     this.unit = checkProduct(work.operation, await work.norm([far.x])) || 1;
-    let converged = await lockBest(this.locked, this.problem, settings.goal());
+    const applyToBlock: Apply = (rows, out) => this.gramOfBlock(rows, out);
+    const speeds =
+      matrix && (await speedsFor(work, settings, { matrix, passes: 2, n: near.basis.space.n }, applyToBlock));
+    let converged = await lockBest(this.locked, { ...this.problem, ...speeds }, settings.goal());
     await this.mapAcross();
     const best = ranked(values.length, (j) => -values[j]).slice(0, settings.k);
-    for (const j of best) converged &&= await this.isAccurate(j, values[best[0]]);
+    if (converged) {
+      await this.forImages(far, near, best, async (j) => {
+        converged &&= await this.isAccurate(j, values[best[0]]);
+      });
+    }
     return { best, converged };
   }
 
@@ -150,16 +177,52 @@ class Search implements Disposable {
     near.product(far.x, out);
   }
 
+  /** Blocks are used only before anything is locked, so there is nothing to deflate. */
+  private gramOfBlock(rows: Dense, out: Dense): void {
+    const { work, near, far } = this;
+    work.task.run(() => {
+      const Y = far.blockProduct?.(transposed(rows)) as Dense;
+      work.update([Y], [Y], (y) => [y.div(this.unit)]);
+      assign(work.operation, transposed(out), near.blockProduct?.(Y) as Dense);
+    });
+  }
+
+  /** Calls `visit` for each of some vectors of one side, with its product in the other's `x`. */
+  private async forImages(
+    from: Side,
+    to: Side,
+    places: readonly number[],
+    visit: (j: number) => Promise<void>,
+  ): Promise<void> {
+    const { work } = this;
+    const { task } = work;
+    const blockProduct = places.length >= BLOCK_WIDTH / 2 ? to.blockProduct : undefined;
+    const images = blockProduct && work.zeros([BLOCK_WIDTH, to.basis.space.n]);
+    for (const [turn, j] of places.entries()) {
+      if (!images) {
+        work.copy(from.x, from.basis.vector(j));
+        to.product(from.x, to.x);
+      } else {
+        if (turn % BLOCK_WIDTH === 0) {
+          const block = from.basis.selection(sequence(BLOCK_WIDTH).map((i) => places[turn + i] ?? j));
+          task.run(() => assign(task.operation, transposed(images), blockProduct(transposed(block))));
+          task.free(block);
+        }
+        work.copy(to.x, windowOf(images, turn % BLOCK_WIDTH));
+      }
+      await visit(j);
+      await task.pause();
+    }
+    task.free(images);
+  }
+
   /** Gives each locked vector that lacks them its value, and its vector on the far side. */
   private async mapAcross(): Promise<void> {
-    const { work, near, far, values } = this;
+    const { near, far, values } = this;
     far.basis.reserve(near.basis.size);
-    while (far.basis.size < near.basis.size) {
-      work.copy(near.x, near.basis.vector(far.basis.size));
-      far.product(near.x, far.x);
+    await this.forImages(near, far, sequence(near.basis.size).slice(values.length), async () => {
       values.push((await far.basis.append(far.x)).length);
-      await work.task.pause();
-    }
+    });
   }
 
   private async deflate(): Promise<void> {
@@ -187,15 +250,15 @@ class Search implements Disposable {
     return (await to.basis.orthogonalise(to.x, this.dominant)).length;
   }
 
-  /** Judges triplet j by Aᴴ·u − σ·v, less what lies along the vectors of far larger values. */
+  /** Judges triplet j by Aᴴ·u − σ·v, less what lies along the vectors of far larger values. `near.x` holds Aᴴ·u. */
   private async isAccurate(j: number, largest: number): Promise<boolean> {
     const { work, near, far, settings } = this;
     const value = this.values[j];
-    work.copy(far.x, far.basis.vector(j));
-    near.product(far.x, near.x);
     work.update([near.x], [near.x, near.basis.vector(j)], (image, v) => [image.sub(v.mul(value))]);
     const { length } = await near.basis.orthogonalise(near.x, Math.min(j, this.dominant));
-    if (length <= (TIE * settings.rtol + roundingOf(work.dtype)) * value) return true;
+    // Passes of Gram–Schmidt leave this much of the largest value in one that is exactly 0.
+    const trace = epsilonOf(work.dtype) ** MOST_PASSES * largest;
+    if (length <= (TIE * settings.rtol + roundingOf(work.dtype)) * value + trace) return true;
     let terms = await this.sizeOfTerms(far, near);
     work.copy(near.x, near.basis.vector(j));
     terms += await this.sizeOfTerms(near, far);
@@ -205,9 +268,6 @@ class Search implements Disposable {
     return length <= TIE * settings.rtol * value + rounding;
   }
 }
-
-/** Passes of Gram–Schmidt that are enough for values 1e30 apart, even in single precision. */
-const MOST_PASSES = 5;
 
 export async function largestTriplets(
   task: Task,
@@ -222,10 +282,16 @@ export async function largestTriplets(
   const A = center && given.matrix ? matrixOperator(operation, await withoutOffsets(work, given.matrix)) : given;
   const uncentred = [productOf(work, A), productOf(work, A, 'adjoint')];
   const products = center ? centred(work, rows, uncentred) : uncentred;
-  const sides = sequence(2).map((side) => ({ product: products[side], uncentred: uncentred[side], n: A.shape[side] }));
+  const inBlocks = A.matrix && blockProducts(work, A.matrix, center);
+  const sides = sequence(2).map((side) => ({
+    product: products[side],
+    uncentred: uncentred[side],
+    blockProduct: inBlocks?.[side],
+    n: A.shape[side],
+  }));
   const isTall = rows >= cols;
   using search = new Search(work, settings, isTall ? sides.reverse() : sides, A.recordable);
-  const { best, converged } = await search.run();
+  const { best, converged } = await search.run(A.matrix);
 
   const [left, right] = (isTall ? [search.far, search.near] : [search.near, search.far]).map(({ basis }) =>
     basis.selection(best),

@@ -8,6 +8,8 @@ import type { Job, Steps } from '../../runtime/job.js';
 export const complex = (re: number, im = 0): Complex => ({ re, im });
 export const magnitude = ({ re, im }: Complex): number => (im === 0 ? Math.abs(re) : Math.hypot(re, im));
 export const distance = (a: Complex, b: Complex): number => Math.hypot(a.re - b.re, a.im - b.im);
+export const conjugate = ({ re, im }: Complex): Complex => complex(re, -im);
+export const plus = (a: Complex, b: Complex): Complex => complex(a.re + b.re, a.im + b.im);
 export const times = (a: Complex, b: Complex): Complex => complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 
 /** 0 … count − 1, in ascending order of `key`. Ties keep their order. */
@@ -49,6 +51,16 @@ export class SmallMatrix {
     const at = (j * this.rows + i) * this.parts;
     this.data[at] = re;
     if (this.isComplex) this.data[at + 1] = im;
+  }
+
+  /** The largest real or imaginary part. */
+  get largest(): number {
+    return this.data.reduce((most, part) => Math.max(most, Math.abs(part)), 0);
+  }
+
+  /** The Hermitian matrix that has the lower triangle of the first `size` rows and columns. */
+  mirrored(size: number): SmallMatrix {
+    return SmallMatrix.of(size, size, this.isComplex, (i, j) => (i < j ? conjugate(this.get(j, i)) : this.get(i, j)));
   }
 
   /** The chosen columns. */
