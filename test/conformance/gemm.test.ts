@@ -252,11 +252,25 @@ describeDevices('dense × dense', (target) => {
     },
   );
 
+  it('reads a tall matrix in place for a few columns', { skip: device.capabilities.schedule !== 'cpu' }, async () => {
+    for (const [dtype, n] of [
+      ['f64', 7],
+      ['f32', 2],
+      ['c64', 3],
+      ['f16', 5],
+    ] as const) {
+      const accumulates = n > 3;
+      const byRows = await check({ dtype, shapes: [[19, 2101], [2101, n]], layouts: LAYOUTS[1], accumulates }); // prettier-ignore
+      const byColumns = await check({ dtype, shapes: [[n, 35], [35, 1031]], layouts: [BY_ROWS, BY_ROWS, BY_ROWS], accumulates }); // prettier-ignore
+      if (!device.capabilities.isAsync) assert.deepEqual([byRows[0], byColumns[0]], ['rowsProduct', 'columnsProduct']);
+    }
+  });
+
   it('crosses the edges of blocks, bands and slices', { skip: device.capabilities.schedule !== 'cpu' }, async () => {
     for (const [turn, [m, k, n]] of [
       [13, 515, 203],
       [775, 259, 9],
-      [8, 6, 790],
+      [9, 6, 790],
     ].entries()) {
       const dtype = (['f64', 'f32', 'c128'] as const)[turn];
       await check({ dtype, shapes: [[m, k], [k, n]], layouts: LAYOUTS[turn + 1], accumulates: turn !== 1 }); // prettier-ignore

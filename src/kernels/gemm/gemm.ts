@@ -9,7 +9,7 @@ import { packStrided, type Strided } from '../dense/strided.js';
 import { PLUS_TIMES, type Semiring } from '../semiring.js';
 import { withAlignedLines } from './align.js';
 import { cpuTiledMethod } from './cpu-tiled.js';
-import { cpuVectorMethod } from './cpu-vector.js';
+import { cpuVectorMethod, isThin } from './cpu-vector.js';
 import { gpuFragmentMethod } from './gpu-fragments.js';
 import { gpuTensorMethod } from './gpu-tensor.js';
 import { gpuTiledMethod } from './gpu-tiled.js';
@@ -86,8 +86,9 @@ export function runProducts(job: Job, problem: Problem, ring: Semiring = PLUS_TI
   const { schedule, tensorCores } = job.capabilities;
   if (ring !== PLUS_TIMES || (k <= LONGEST_SMALL && m * n * k <= LARGEST_SMALL))
     return multiplySmall(job, problem, ring);
-  if (Math.min(m, n) <= FEW_COLUMNS[schedule])
-    return multiplyByColumns(job, n <= m ? problem : transposeProblem(problem));
+  const tall = n <= m ? problem : transposeProblem(problem);
+  if (tall.n <= FEW_COLUMNS[schedule]) return multiplyByColumns(job, tall);
+  if (!job.onGpu && isThin(tall)) return multiplyBy(job, tall, cpuVectorMethod);
   const isWorthPadding = Math.max(m, n) > FEWEST_FOR_TENSOR_CORES.wider && k >= FEWEST_FOR_TENSOR_CORES.terms;
   if (tensorCores && a.buffer.type === 'f16' && isWorthPadding) {
     return multiplyBy(job, withAlignedLines(job, problem), gpuTensorMethod);

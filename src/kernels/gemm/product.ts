@@ -131,10 +131,10 @@ export class Product {
     return splat<Value>(constant(this.form.sumType, 0), lanes);
   }
 
-  /** For a product with one column: loads B's element at `depth`, or `lanes` from there, to multiply values by. */
-  weight(depth: Expr, lanes = 1): (value: Value) => Value {
+  /** Loads B's element at `depth` in a column, or `lanes` from there, to multiply values by. */
+  weight(depth: Expr, lanes = 1, column = constant('i32', 0)): (value: Value) => Value {
     if (this.form.bAlongDepth === undefined) return (value) => value;
-    const weight = this.b.at(constant('i32', 0), depth, lanes);
+    const weight = this.b.at(column, depth, lanes);
     return (value) => value.mul(weight);
   }
 
