@@ -31,7 +31,7 @@ import {
   type Submatrix,
   transposeOf,
 } from '../dense/matrix.js';
-import { inSteps } from '../gemm/cpu-vector.js';
+import { inSteps } from '../gemm/cpu-tile.js';
 
 /** The rows of an item: long enough for the prefetcher, while its part of W stays in the cache. */
 const STRIP = 2048;
