@@ -1,5 +1,5 @@
 /**
- * target −= left·rightᵀ on and below the diagonal, by tiles that are held in registers: nearly all of a factorisation's
+ * target −= left·rightᵀ on and below the diagonal, by GEMM's tiles: nearly all of a factorisation's
  * arithmetic. What an entry loses depends on the range of the depth alone, so teams may share the target in any way.
  */
 import {
@@ -9,14 +9,25 @@ import {
   forRange,
   localArray,
   type Memory,
+  pack,
   splat,
+  unpack,
   type Value,
-  variable,
   when,
   type Workgroup,
 } from '../../compiler/language.js';
-import { bytesOf, isComplex } from '../../core/dtype.js';
+import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
+import type { Capabilities } from '../../runtime/backend.js';
+import { multiplyCpuTile } from '../gemm/cpu-tile.js';
+import {
+  FETCH_WIDTH,
+  fragmentSums,
+  multiplyGpuTile,
+  type Slicing,
+  threadSums,
+  type TileFactor,
+} from '../gemm/gpu-tile.js';
 import type { Team } from './team.js';
 import { BLOCK_COLUMNS, type FactorType, type Range, type Trapezoid } from './trapezoid.js';
 
@@ -39,24 +50,17 @@ export function tileRowsOf(team: Team, type: FactorType): number {
   return team.group ? 1 : 64 / bytesOf(type);
 }
 
-/**
- * The columns of a tile: Σₖ left(k)·right(k, c) over k < depth, in the order of k. It is rounded alike on every tier. A
- * vector is loaded a turn ahead, or a C compiler would load it again for each column: so `left` needs room for one more.
- */
+/** The columns of a tile: Σₖ left(k)·right(k, c) over k < depth. It is unfused, so every tier rounds it alike. */
 export function multiplyTile(
   zero: Value,
   depth: Expr,
   left: (k: Expr) => Value,
   right: (k: Expr, c: number) => Value,
 ): Value[] {
-  const sums = sequence(TILE_COLUMNS).map(() => variable(zero));
-  const next = zero.lanes > 1 ? variable(left(constant('i32', 0))) : undefined;
-  forRange(0, depth, (k) => {
-    const column = next?.get() ?? left(k);
-    next?.set(left(k.add(1)));
-    sums.forEach((sum, c) => sum.set(sum.add(column.mul(right(k, c)))));
-  });
-  return sums;
+  return multiplyCpuTile({ zero, lines: TILE_COLUMNS, depth, fused: false }, (k) => ({
+    vector: (step) => left(k.add(step)),
+    scalar: (step, c) => right(k.add(step), c),
+  }));
 }
 
 /** How far ahead operands are fetched, in tiles. A trapezoid's columns are more streams than the hardware follows. */
@@ -65,7 +69,7 @@ const PREFETCH_TILES = 2;
 /** Both operands are copied in the order that a tile reads them. Lanes past an edge hold what came next, and are dropped. */
 function subtractOnCpu(tileRows: number, { type, target, rows, columns, depth, left, right }: RankUpdate): void {
   const block = BLOCK_COLUMNS.cpu;
-  const [strip, packed, spilled] = [tileRows * (block + 1), block * block, tileRows * TILE_COLUMNS].map(
+  const [strip, packed, spilled] = [tileRows * block, block * block, tileRows * TILE_COLUMNS].map(
     (length) => localArray(type, length) as Memory<Value>,
   );
   const { memory } = target;
@@ -137,59 +141,55 @@ function subtractOnCpu(tileRows: number, { type, target, rows, columns, depth, l
 /** The rows, and the columns, of a tile that one thread of a GPU keeps. */
 const OWNED = 4;
 
-/** The threads make a square grid. While they multiply one slice of the depth in shared memory, the next is on its way. */
-function subtractOnGpu(group: Workgroup, { type, target, rows, columns, depth, left, right }: RankUpdate): void {
-  const { thread, size: threads } = group;
-  const grid = Math.sqrt(threads);
-  const [side, slice] = [OWNED * grid, isComplex(type) ? grid / 2 : grid];
-  const slices = [0, 1].map(() => group.shared(type, side * slice) as Memory<Value>);
-  const [down, across] = [thread.rem(grid), thread.div(grid)];
-  const zero: Value = constant(type, 0);
-  const turns = sequence((side * slice) / threads);
+/** A small team does every step in one kernel, so each of its updates may have only this share of the shared memory. */
+const SMALL_TEAM = { threads: 64, share: 1 / 6 };
+
+const PADDING = 4;
+
+/** The deepest slice that takes one fetch a thread, and fits. */
+function slicingOf({ size }: Workgroup, { groupBytes }: Capabilities, type: FactorType, side: number): Slicing {
+  const bytes = groupBytes * (size === SMALL_TEAM.threads ? SMALL_TEAM.share : 1);
+  let depth = (FETCH_WIDTH * size) / side;
+  while (4 * depth * (side + PADDING) * bytesOf(type) > bytes) depth /= 2;
+  return { depth, padding: PADDING };
+}
+
+/** A tile's runs lie along its rows, so it holds the transpose of its part of the target. */
+function subtractOnGpu(group: Workgroup, device: Capabilities, update: RankUpdate): void {
+  const { type, target, rows, columns, depth, left, right } = update;
+  const [side, zero]: [number, Value] = [OWNED * Math.sqrt(group.size), constant(type, 0)];
+  const slicing = slicingOf(group, device, type, side);
+  const partOf = (corner: Expr, end: Expr, at: (i: Expr, k: Expr) => Value): TileFactor => ({
+    linesAlongDepth: false,
+    at(outer, p, lanes) {
+      const [places, k] = [sequence(lanes).map((lane) => corner.add(outer).add(lane)), depth[0].add(p)];
+      return pack(places.map((i) => choose(k.lt(depth[1]).and(i.lt(end)), () => at(i, k), zero)));
+    },
+  });
 
   const subtractTile = (top: Expr, first: Expr): void => {
-    const [i, j] = [top, first].map((corner) => corner.add(thread.rem(side)));
-    const fetch = (from: Expr): Value[] =>
-      turns.flatMap((turn) => {
-        const k = from.add(thread.div(side)).add((turn * threads) / side);
-        return [
-          choose(k.lt(depth[1]).and(i.lt(rows[1])), () => left.at(i, k), zero),
-          choose(k.lt(depth[1]).and(j.lt(columns[1])), () => right(j, k, 1), zero),
-        ];
-      });
-    const sums = sequence(OWNED).map(() => sequence(OWNED).map(() => variable(zero)));
-    const fetched = fetch(depth[0]).map((value) => variable(value));
-    const multiplySlice = (from: Expr): void => {
-      fetched.forEach((value, at) => slices[at % 2].store(thread.add((at >> 1) * threads), value));
-      group.barrier();
-      fetch(from.add(slice)).forEach((value, at) => fetched[at].set(value));
-      for (const k of sequence(slice)) {
-        const [column, row] = [down, across].map((seat, which) =>
-          sequence(OWNED).map((own) => slices[which].at(seat.add(k * side + own * grid))),
-        );
-        sums.forEach((line, c) => line.forEach((sum, r) => sum.set(column[r].mulAdd(row[c], sum))));
-      }
-      group.barrier();
-    };
-    forRange(depth[0], depth[1], multiplySlice, slice);
-
+    const factors = [
+      partOf(first, columns[1], (j, k) => right(j, k, 1)),
+      partOf(top, rows[1], (i, k) => left.at(i, k)),
+    ] as const;
+    const tile =
+      device.tensorCores && type === 'f64' ? fragmentSums(group, side, side, 2) : threadSums(group, type, side);
+    multiplyGpuTile(group, tile, factors, depth[1].sub(depth[0]), slicing);
     // Every load comes before the first store, so that they overlap.
-    const results = sums.flatMap((line, c) => {
-      const column = first.add(across).add(c * grid);
-      const start = target.column(column);
-      return line.map((sum, r) => {
-        const row = top.add(down).add(r * grid);
-        const isInside = row.ge(column).and(row.lt(rows[1])).and(column.lt(columns[1]));
-        const at = start.add(row);
+    const results = tile.runs(first, top).flatMap(({ row: j, column: start, sums }) =>
+      unpack(sums).map((sum, lane) => {
+        const i = start.add(lane);
+        const [isInside, at] = [i.ge(j).and(i.lt(rows[1])).and(j.lt(columns[1])), target.column(j).add(i)];
         return { isInside, at, value: choose(isInside, () => target.memory.at(at), zero).sub(sum) };
-      });
-    });
+      }),
+    );
     for (const { isInside, at, value } of results) when(isInside, () => target.memory.store(at, value));
+    group.barrier();
   };
   forRange(columns[0], columns[1], (j) => forRange(rows[0].max(j), rows[1], (i) => subtractTile(i, j), side), side);
 }
 
 export function subtractProduct(team: Team, update: RankUpdate): void {
-  if (team.group) subtractOnGpu(team.group, update);
+  if (team.group) subtractOnGpu(team.group, team.device, update);
   else subtractOnCpu(tileRowsOf(team, update.type), update);
 }
