@@ -108,7 +108,7 @@ export function solveRows(matrix: Elimination, half: Expr, [begin, end]: Range, 
   const [block, lanes] = [blockColumnsOf(matrix), tileRowsOf(team, type)];
   const [own, size, pitch] = [matrix.half(half), end.sub(begin), block + WEIGHT_PADDING];
   const weights = team.array(type, block * pitch);
-  const solved = localArray(type, block * lanes) as Memory<Value>;
+  const solved = localArray(type, (block + 1) * lanes) as Memory<Value>;
   const solvedAt = (k: Expr): Value => solved.vectorAt(k.mul(lanes), lanes);
   const weightAt = (j: Expr, k: Expr): Value => weights.at(k.mul(pitch).add(j));
 

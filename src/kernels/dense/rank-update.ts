@@ -13,6 +13,7 @@ import {
   splat,
   unpack,
   type Value,
+  variable,
   when,
   type Workgroup,
 } from '../../compiler/language.js';
@@ -50,17 +51,22 @@ export function tileRowsOf(team: Team, type: FactorType): number {
   return team.group ? 1 : 64 / bytesOf(type);
 }
 
-/** The columns of a tile: Σₖ left(k)·right(k, c) over k < depth. It is unfused, so every tier rounds it alike. */
+/**
+ * The columns of a tile: Σₖ left(k)·right(k, c) over k < depth. It is unfused, so every tier rounds it alike. A vector is
+ * loaded a turn ahead, or a C compiler would load it again for each column: so `left` needs room for one more.
+ */
 export function multiplyTile(
   zero: Value,
   depth: Expr,
   left: (k: Expr) => Value,
   right: (k: Expr, c: number) => Value,
 ): Value[] {
-  return multiplyCpuTile({ zero, lines: TILE_COLUMNS, depth, fused: false }, (k) => ({
-    vector: (step) => left(k.add(step)),
-    scalar: (step, c) => right(k.add(step), c),
-  }));
+  const next = zero.lanes > 1 ? variable(left(constant('i32', 0))) : undefined;
+  return multiplyCpuTile({ zero, lines: TILE_COLUMNS, depth, fused: false }, (k) => {
+    const column = next?.get() ?? left(k);
+    next?.set(left(k.add(1)));
+    return { vector: () => column, scalar: (_, c) => right(k, c) };
+  });
 }
 
 /** How far ahead operands are fetched, in tiles. A trapezoid's columns are more streams than the hardware follows. */
@@ -69,7 +75,7 @@ const PREFETCH_TILES = 2;
 /** Both operands are copied in the order that a tile reads them. Lanes past an edge hold what came next, and are dropped. */
 function subtractOnCpu(tileRows: number, { type, target, rows, columns, depth, left, right }: RankUpdate): void {
   const block = BLOCK_COLUMNS.cpu;
-  const [strip, packed, spilled] = [tileRows * block, block * block, tileRows * TILE_COLUMNS].map(
+  const [strip, packed, spilled] = [tileRows * (block + 1), block * block, tileRows * TILE_COLUMNS].map(
     (length) => localArray(type, length) as Memory<Value>,
   );
   const { memory } = target;

@@ -37,7 +37,7 @@ export function multiplyCpuTile(
   operandsAt: (p: Expr) => TileOperands,
 ): Value[] {
   const sums = sequence(lines).map(() => variable(zero));
-  inSteps(depth, STRIDE, (p, steps) => {
+  const add = (p: Expr, steps = 1): void => {
     const operands = operandsAt(p);
     for (const step of sequence(steps)) {
       const vector = operands.vector(step);
@@ -46,6 +46,9 @@ export function multiplyCpuTile(
         sum.set(fused ? vector.mulAdd(scalar, sum) : sum.add(vector.mul(scalar)));
       });
     }
-  });
+  };
+  // Unrolled, the products of an unfused tile would crowd its sums out of the registers.
+  if (fused) inSteps(depth, STRIDE, add);
+  else forRange(0, depth, add);
   return sums;
 }
