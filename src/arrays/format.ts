@@ -29,6 +29,7 @@ export type Format =
   | { readonly levels: readonly LevelKind[]; readonly order?: readonly number[] };
 
 export const CSR: LevelFormat = { levels: ['dense', 'compressed'], order: [0, 1] };
+export const DCSR: LevelFormat = { levels: ['compressed', 'compressed'], order: [0, 1] };
 
 function named(name: FormatName, rank: number): LevelFormat | undefined {
   const order = sequence(rank);

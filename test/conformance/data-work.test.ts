@@ -268,6 +268,33 @@ describeDevices('data work', (target) => {
     );
   });
 
+  test('multiplies the transpose of a few very long rows, alone or into a sum', async () => {
+    const n = 40_000;
+    for (const dtype of ['f32', 'i32'] as const) {
+      const A = sparse.fromTriplets(
+        { rows: [0, 0, 1, 1], cols: [7, n - 1, 0, 7], values: [1, 2, 3, 4] },
+        { device, dtype },
+      );
+      const r = dense.from([10, 100], { device, dtype });
+      for (const beta of [0, 1, 2]) {
+        const out = A.T.matmul(r, { alpha: -2, beta, out: dense.ones([n], { device, dtype }) });
+        const expected = Object.assign(Array(n).fill(0), { 0: -600, 7: -820, [n - 1]: -40 });
+        assert.deepEqual(
+          await listOf(out),
+          expected.map((value) => value + beta),
+        );
+      }
+      assert.equal(
+        await listOf(
+          A.slice([0, 0])
+            .T.matmul(r.slice([0, 0]))
+            .any(),
+        ),
+        false,
+      );
+    }
+  });
+
   test('assembles elements that are the rows of a dense matrix', async () => {
     const elements = dense.from(
       [

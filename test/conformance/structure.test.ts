@@ -42,6 +42,46 @@ describeDevices('structure', (target) => {
   const taken = (plain: Plain, axis: number, list: number[]) =>
     tabulate(plain.dtype, plain.shape.with(axis, list.length), (p) => at(plain, p.with(axis, list[p[axis]])));
 
+  it('takes, stacks and finds the diagonals of compressed rows, short and long', () => {
+    const cases = fc
+      .tuple(fc.constantFrom(...dtypesOn(device)), fc.constantFrom(3, 21, 300), fc.nat())
+      .chain(([dtype, cols, seed]) =>
+        fc.tuple(sparsePlains(dtype, [3, cols], { special: true, anyFill: true }), fc.boolean(), fc.constant(seed)),
+      );
+    const check = async ([given, isTurned, seed]: [PlainSparse, boolean, number]) => {
+      const plain = isTurned ? permute(given, [1, 0]) : given;
+      const [A, random] = [sparseOn(device, plain, isTurned ? 'csc' : 'csr'), randomStream(seed)];
+      for (const [axis, size] of plain.shape.entries()) {
+        const list = Array.from({ length: 1.5 * size * random() }, () => Math.floor(size * random()));
+        await assertMatches(A.take(list, { axis }), taken(plain, axis, list));
+        const twice = [...Array(size).keys(), ...list, ...Array(size).keys()];
+        await assertMatches(sparse.concat([A, A.take(list, { axis }), A], { axis }), taken(plain, axis, twice));
+      }
+      const grid = tabulate(
+        plain.dtype,
+        plain.shape.map((size) => 2 * size),
+        (p) =>
+          at(
+            plain,
+            p.map((index, axis) => index % plain.shape[axis]),
+          ),
+      );
+      await assertMatches(
+        sparse.block([
+          [A, A],
+          [A, A],
+        ]),
+        grid,
+      );
+      const length = Math.min(plain.shape[0], plain.shape[1] - 1);
+      await assertMatches(
+        A.diagonal(1),
+        tabulate(plain.dtype, [length], ([k]) => at(plain, [k, k + 1])),
+      );
+    };
+    return forAll(target, cases, check, { runs: target.name === 'js' ? 30 : 8 });
+  });
+
   it('reshapes in row-major order', () =>
     forAll(target, fc.tuple(arrays({ least: 0 }), fc.nat()), async ([input, seed]) => {
       const random = randomStream(seed);

@@ -5,14 +5,37 @@ import type { DType } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
+import { filled } from '../dense/fill.js';
 import { converted } from '../dense/strided.js';
 import type { Coo } from '../levels/canonical.js';
+import type { Csr } from '../levels/csr.js';
 
 const shiftKernel = kernel(
   'shift',
   { list: input('i32'), offset: int, start: int, out: output('i32') },
   ({ list, offset, start, out }, at) => out.store(start.add(at), list.at(at).add(offset)),
 );
+
+/** Matrices one above another, in `dtype`, and then empty rows up to `rows`. Their entries are copied as they lie. */
+export function stackedRows(job: Job, parts: readonly Csr[], [rows, cols]: Shape, dtype: DType): Omit<Csr, 'nnz'> {
+  const nnz = checkEntries(
+    job.operation,
+    parts.reduce((sum, part) => sum + part.nnz, 0),
+  );
+  const isPadded = parts.reduce((sum, part) => sum + part.rows, 0) < rows;
+  const ptr = isPadded ? filled(job, 'i32', rows + 1, nnz) : job.alloc('i32', rows + 1);
+  const [idx, values] = [job.alloc('i32', nnz), job.alloc(dtype, nnz)];
+  let [top, to] = [0, 0];
+  for (const part of parts) {
+    job.run(shiftKernel, part.rows + 1, { list: part.ptr, offset: to, start: top, out: ptr });
+    job.copy(part.idx, idx, { to });
+    const cast = converted(job, part.values, dtype);
+    job.copy(cast, values, { to });
+    if (cast !== part.values) job.free(cast);
+    [top, to] = [top + part.rows, to + part.nnz];
+  }
+  return { rows, cols, ptr, idx, values };
+}
 
 /** A list of entries that is filled one part after another. */
 export class JoinedEntries {

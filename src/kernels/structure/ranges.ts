@@ -1,12 +1,11 @@
 /** Keeping the entries in a range of one axis, or between two diagonals. */
-import { bisect, forRange, input, int, kernel, memo, output, struct } from '../../compiler/language.js';
+import { bisect, choose, input, int, kernel, memo, output, scalar, struct } from '../../compiler/language.js';
 import type { DType, ElementType } from '../../core/dtype.js';
+import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Coo } from '../levels/canonical.js';
 import type { Csr } from '../levels/csr.js';
-import { carried, carrierOf } from '../primitives/move.js';
-import { scanToTotal } from '../primitives/scan.js';
 import { compact, type Selection, selector } from '../primitives/select.js';
 
 /** The coordinates start + k·step, for k from 0 to count − 1. */
@@ -53,48 +52,29 @@ export function* entriesInRange(job: Job, coo: Coo, axis: number, range: Range):
   return { coords: coords.map((list, k) => (k === axis ? out : list)), values };
 }
 
-const findRunsKernel = kernel(
-  'findRuns',
-  { ptr: input('i32'), idx: input('i32'), range, starts: output('i32'), lengths: output('i32') },
-  ({ ptr, idx, range: { start, count }, starts, lengths }, row) => {
-    const end = ptr.at(row.add(1));
-    const first = bisect(ptr.at(row), end, (at) => idx.at(at).ge(start));
-    starts.store(row, first);
-    lengths.store(row, bisect(first, end, (at) => idx.at(at).ge(start.add(count))).sub(first));
-  },
-);
+const diagonalKernel = memo((type: DType) => {
+  const params = { ptr: input('i32'), idx: input('i32'), values: input(type), row: int, col: int, fill: scalar(type) };
+  return kernel('diagonal', { ...params, out: output(type) }, ({ ptr, idx, values, row, col, fill, out }, k) => {
+    const [column, end] = [col.add(k), ptr.at(row.add(k).add(1))];
+    const at = bisect(ptr.at(row.add(k)), end, (place) => idx.at(place).ge(column));
+    const isStored = choose(at.lt(end), () => idx.at(at), -1).eq(column);
+    out.store(
+      k,
+      choose(isStored, () => values.at(at), fill),
+    );
+  });
+});
 
-const copyRunsKernel = memo((type: ElementType) =>
-  kernel(
-    'copyRuns',
-    {
-      source: struct({ starts: input('i32'), idx: input('i32'), values: input(type) }),
-      firstColumn: int,
-      ptr: input('i32'),
-      idx: output('i32'),
-      values: output(type),
-    },
-    ({ source, firstColumn, ptr, idx, values }, row) => {
-      const shift = source.starts.at(row).sub(ptr.at(row));
-      forRange(ptr.at(row), ptr.at(row.add(1)), (at) => {
-        idx.store(at, source.idx.at(at.add(shift)).sub(firstColumn));
-        values.store(at, source.values.at(at.add(shift)));
-      });
-    },
-  ),
-);
-
-/** Adjacent columns are one run of each row, which needs no scratch for the entries. An item takes a whole row. */
-export function* adjacentColumns(job: Job, csr: Csr, range: Range): Steps<Omit<Csr, 'nnz'>> {
-  const { rows } = csr;
-  const [starts, ptr] = [job.alloc('i32', rows), job.alloc('i32', rows + 1)];
-  job.run(findRunsKernel, rows, { ptr: csr.ptr, idx: csr.idx, range, starts, lengths: ptr }, rows + csr.nnz);
-  const nnz = yield* scanToTotal(job, ptr);
-  const [idx, values] = [job.alloc('i32', nnz), job.alloc(csr.values.type, nnz)];
-  const source = { starts, idx: csr.idx, values: carried(csr.values) };
-  const args = { source, firstColumn: range.start, ptr, idx, values: carried(values) };
-  job.run(copyRunsKernel(carrierOf(values.type)), rows, args, rows + nnz);
-  return { rows, cols: range.count, ptr, idx, values };
+/** The elements (row + k, col + k), each found by a search of its row. */
+export function diagonalOf(
+  job: Job,
+  { ptr, idx, values }: Csr,
+  { row, col, length }: { row: number; col: number; length: number },
+  fill: Scalar,
+): DeviceBuffer<DType> {
+  const out = job.alloc(values.type, length);
+  job.run(diagonalKernel(out.type), length, { ptr, idx, values, row, col, fill, out }, 4 * length);
+  return out;
 }
 
 const bandSelector = selector(

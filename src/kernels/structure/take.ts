@@ -87,6 +87,13 @@ const childrenKernel = kernel(
   ({ parents, size, out }, at) => out.store(at, parents.at(at.div(size)).mul(size).add(at.rem(size))),
 );
 
+/** Where the listed fibres begin, and their lengths, with room for a scan. */
+export function rangesOf(job: Job, ptr: Indices, places: Indices): [begins: Indices, lengths: Indices] {
+  const [begins, lengths] = [job.alloc('i32', places.length), job.alloc('i32', places.length + 1)];
+  job.run(fibresKernel, places.length, { list: ptr, places, begins, lengths });
+  return [begins, lengths];
+}
+
 /** The trees under `roots` of a dense first level, and where each of their entries was. It costs only what it takes. */
 export function* takeSubtrees(
   job: Job,
@@ -103,8 +110,7 @@ export function* takeSubtrees(
       job.run(childrenKernel, sources.length, { parents: places, size: level.size, out: sources });
       taken.push(level);
     } else {
-      const [begins, ptr] = [job.alloc('i32', places.length), job.alloc('i32', places.length + 1)];
-      job.run(fibresKernel, places.length, { list: level.ptr, places, begins, lengths: ptr });
+      const [begins, ptr] = rangesOf(job, level.ptr, places);
       const { owners, members } = yield* expandRanges(job, begins, ptr);
       job.free(owners, begins);
       sources = members;

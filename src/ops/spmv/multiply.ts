@@ -12,6 +12,7 @@ import { andThen } from '../../runtime/perform.js';
 import { commonDevice } from '../checks.js';
 import { denseProduct, type ProductOptions, type Result } from '../products/output.js';
 import { packCsr, type Packed } from './layouts.js';
+import { packListedRows, suitsListedRows } from './listed-rows.js';
 import type { Planned } from './plan.js';
 
 export function resultOf(operation: string, matrix: Sparse | Planned, x: Dense): Result {
@@ -48,5 +49,7 @@ function* tiled(job: Job, matrix: Sparse): Steps<Packed> {
 
 /** The product of a matrix's stored entries, with no plan. The caller accounts for a fill. */
 export function spmv(matrix: Sparse, x: Dense, options: ProductOptions = {}): Dense {
-  return multiplyVector('matmul', matrix, x, options, (job) => tiled(job, matrix));
+  return multiplyVector('matmul', matrix, x, options, (job) =>
+    suitsListedRows(matrix, options) ? packListedRows(job, matrix) : tiled(job, matrix),
+  );
 }

@@ -16,14 +16,16 @@ import {
   isAffordable,
   reordered,
 } from '../../arrays/convert.js';
-import { checkFormat, type Format, type LevelFormat } from '../../arrays/format.js';
+import { Entries } from '../../arrays/entries.js';
+import { checkFormat, CSR, type Format, type LevelFormat, sameFormat } from '../../arrays/format.js';
 import { type DType, promote } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { imaginaryPart, realPart, type Scalar, showScalar, toScalar } from '../../core/scalar.js';
 import { checkAxis, checkShape, sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { type Coo, sortEntries } from '../../kernels/levels/canonical.js';
-import { JoinedEntries, kronEntries } from '../../kernels/structure/combine.js';
+import { JoinedEntries, kronEntries, stackedRows } from '../../kernels/structure/combine.js';
+import { sideBySide } from '../../kernels/structure/rows-cpu.js';
 import type { Job } from '../../runtime/job.js';
 import type { CreateOptions } from '../../arrays/input.js';
 import { checkMatrix, checkZeroFill, commonDevice } from '../checks.js';
@@ -105,7 +107,14 @@ export function join(
   // Each part is in order, and the parts are in order along the innermost axis that is split. Only the axes above need a sort.
   const isSplit = order.map((axis) => parts.some(({ corner }) => corner[axis] > 0));
   const unsorted = order.slice(0, Math.max(isSplit.lastIndexOf(true), 0));
+  const isByRows = sameList(levels, CSR.levels) && sources.every((source) => sameFormat(source, layout));
   return makeSparse(operation, layout, (job) => {
+    if (isByRows && !(job.onGpu && isSplit[1])) {
+      const [rows, sizes] = [sources.map(({ data }) => data.value.csr), order.map((axis) => shape[axis])];
+      if (!isSplit[1]) return Entries.ofCsr(job, stackedRows(job, rows, sizes, dtype));
+      const corners = parts.map(({ corner }) => order.map((axis) => corner[axis]));
+      return Entries.ofCsr(job, sideBySide(job, rows, corners, sizes, dtype));
+    }
     const joined = new JoinedEntries(job, shape, dtype, total(sources.map(({ data }) => data.value.pattern.nnz)));
     sources.forEach((source, k) => {
       const part = entriesBy(job, source, order);

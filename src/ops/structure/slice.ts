@@ -10,6 +10,7 @@ import {
 } from '../../arrays/array.js';
 import { cooOf, entriesOfCoo, entriesOfSorted } from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';
+import { CSR } from '../../arrays/format.js';
 import { ArgumentError, IndexError, ShapeError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import { sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
@@ -19,14 +20,15 @@ import { packStrided } from '../../kernels/dense/strided.js';
 import { ravel } from '../../kernels/levels/coordinates.js';
 import { iota, scatter } from '../../kernels/primitives/move.js';
 import {
-  adjacentColumns,
   type Band,
   compactEntries,
+  diagonalOf,
   entriesInRange,
   keepBand,
   type Range,
   selectBand,
 } from '../../kernels/structure/ranges.js';
+import { adjacentColumns } from '../../kernels/structure/rows-cpu.js';
 import { checkZeroFill } from '../checks.js';
 import { selectedEntries } from './convert.js';
 import { formatAfter } from './reshape.js';
@@ -97,7 +99,7 @@ function sliceSparse(array: Sparse, ranges: readonly Range[], kept: readonly num
   const layout = { ...array, shape, ...(kept.length < ranges.length && formatAfter(array, shape)) };
   return makeSparse('slice', layout, function* (job) {
     const inner = ranges[array.order[1]];
-    if (!job.onGpu && sameList(array.levels, ['dense', 'compressed']) && kept.length === 2 && inner.step === 1)
+    if (!job.onGpu && sameList(array.levels, CSR.levels) && kept.length === 2 && inner.step === 1)
       return Entries.ofCsr(job, yield* adjacentColumns(job, array.data.value.csr, inner));
     let coo = cooOf(job, array);
     for (const axis of cut) coo = yield* entriesInRange(job, coo, axis, ranges[axis]);
@@ -146,6 +148,12 @@ export function diagonal(array: Tensor, k: unknown = 0): Dense {
   const offset = checkOffset('diagonal', k);
   const { row, col, length } = diagonalSpan(array.shape, offset);
   const shape = [...array.shape.slice(2), length];
+  if (array.kind === 'sparse' && sameList(array.levels, CSR.levels)) {
+    const span = array.order[0] === 0 ? { row, col, length } : { row: col, col: row, length };
+    return makeDense('diagonal', { device, dtype, shape }, (job) =>
+      diagonalOf(job, array.data.value.csr, span, array.fill),
+    );
+  }
   return makeDense('diagonal', { device, dtype, shape }, function* (job) {
     if (array.kind === 'dense') {
       const { buffer, strides } = stridedOf(array);

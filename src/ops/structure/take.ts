@@ -2,17 +2,19 @@
 import { type Dense, makeDense, makeSparse, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { cooOf, cooOfDense, entriesOfCoo, reordered } from '../../arrays/convert.js';
 import { Entries, Pattern } from '../../arrays/entries.js';
+import { CSR } from '../../arrays/format.js';
 import { asNumbers, flatten, hostValues } from '../../arrays/input.js';
 import { ShapeError } from '../../core/errors.js';
 import { isZero } from '../../core/scalar.js';
-import { checkAxis, sequence, type Shape, sizeOf } from '../../core/shape.js';
+import { checkAxis, sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { Coo } from '../../kernels/levels/canonical.js';
 import { selectUnlike } from '../../kernels/levels/stored.js';
 import { gather } from '../../kernels/primitives/move.js';
 import { compactEntries } from '../../kernels/structure/ranges.js';
 import { badIndex, checkedIndices, checkIndexDType } from '../../kernels/structure/indices.js';
-import { takeElements, takeMatches, takeSubtrees } from '../../kernels/structure/take.js';
+import { listedColumns, rowsOfRuns } from '../../kernels/structure/rows-cpu.js';
+import { rangesOf, takeElements, takeMatches, takeSubtrees } from '../../kernels/structure/take.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -57,9 +59,21 @@ export function storedAround({ shape, order }: Dense, axis: number): number[] {
   return [sizeOf(stored.slice(0, level)), stored[level], sizeOf(stored.slice(level + 1))];
 }
 
+/** Tables with a word for each column are worth making if they are no longer than the entries, or than this. */
+const CHEAP_TABLE = 2 ** 14;
+
 /** The result has the array's own format. */
 export function* entriesAt(job: Job, array: Sparse, axis: number, places: Indices): Steps<Entries> {
   const { pattern, values } = array.data.value;
+  if (!job.onGpu && sameList(array.levels, CSR.levels)) {
+    const { csr } = array.data.value;
+    if (array.order[0] === axis) {
+      const columns = { start: 0, count: csr.cols };
+      return Entries.ofCsr(job, yield* rowsOfRuns(job, csr, ...rangesOf(job, csr.ptr, places), columns));
+    }
+    if (csr.cols + places.length * job.capabilities.workers <= Math.max(csr.nnz, CHEAP_TABLE))
+      return Entries.ofCsr(job, yield* listedColumns(job, csr, places));
+  }
   if (array.order[0] === axis && array.levels[0] === 'dense') {
     const { levels, sources } = yield* takeSubtrees(job, pattern.levels, places);
     return Entries.of(job, Pattern.of(job, levels), gather(job, values, sources));
