@@ -9,7 +9,6 @@ import {
   input,
   int,
   kernel,
-  localArray,
   type Memory,
   memo,
   output,
@@ -18,24 +17,26 @@ import {
   type Value,
   variable,
   when,
+  whileLoop,
   workerIndex,
 } from '../../compiler/language.js';
-import type { DType, ElementType } from '../../core/dtype.js';
+import { bytesOf, type DType, type ElementType } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { converted } from '../dense/strided.js';
 import type { Csr } from '../levels/csr.js';
+import { AHEAD, CACHE_LINE } from '../prefetch.js';
 import { carried, carrierOf } from '../primitives/move.js';
 import { scan, scanToTotal } from '../primitives/scan.js';
-import { LANES, sortDistinct, sortScratch } from '../spgemm/cpu-sort.js';
+import { LANES, lowestBit, sortDistinct, sortScratch } from '../spgemm/cpu-sort.js';
 import type { Range } from './ranges.js';
 
 type Rows = Omit<Csr, 'nnz'>;
 
-/** Entries that are sifted at a time: few enough to stay in the nearest cache. */
-const SIFTED = 256;
+/** Entries that are sifted at a time, into the bits of a word. */
+const SIFTED = 32;
 
 const lengthAt = (ptr: Source, row: Expr): Expr => ptr.at(row.add(1)).sub(ptr.at(row));
 
@@ -174,28 +175,38 @@ const takeKernel = memo((type: ElementType) => {
   return kernel('takeColumns', params, ({ from, to, uses, latest, earlier, count, words, scratch }, row) => {
     const sources = workerIndex().mul(words);
     const [start, end, length] = [sources.add(count), from.ptr.at(row.add(1)), variable(0)];
-    // Whether an entry is wanted cannot be foreseen, so those that are get listed without a branch.
+    // Whether an entry is wanted cannot be foreseen, so those that are get marked without a branch.
     function listFrom(first: Expr): void {
-      const [sifted, found] = [localArray('i32', SIFTED), variable(0)];
-      forRange(first, first.add(end.sub(first).min(SIFTED)), (at) => {
-        sifted.store(found, at);
-        found.set(found.add(uses.at(from.idx.at(at)).min(1)));
-      });
-      forRange(0, found, (k) => {
-        const at = sifted.at(k);
-        const [column, place] = [from.idx.at(at), variable(latest.at(from.idx.at(at)))];
-        const list = (): void => {
-          scratch.store(sources.add(place), at);
-          scratch.store(start.add(length), place);
-          length.set(length.add(1));
-        };
-        from.values.prefetch(at);
-        list();
-        forRange(1, uses.at(column), () => {
-          place.set(earlier.at(place));
+      const bits = variable(0);
+      for (let k = 0; k < SIFTED; k += CACHE_LINE / bytesOf(type)) from.values.prefetch(first.add(AHEAD + k));
+      forRange(0, end.sub(first).min(SIFTED), (k) =>
+        bits.set(
+          bits.or(
+            uses
+              .at(from.idx.at(first.add(k)))
+              .min(1)
+              .shl(k),
+          ),
+        ),
+      );
+      whileLoop(
+        () => bits.ne(0),
+        () => {
+          const at = first.add(lowestBit(bits));
+          bits.set(bits.and(bits.sub(1)));
+          const [column, place] = [from.idx.at(at), variable(latest.at(from.idx.at(at)))];
+          const list = (): void => {
+            scratch.store(sources.add(place), at);
+            scratch.store(start.add(length), place);
+            length.set(length.add(1));
+          };
           list();
-        });
-      });
+          forRange(1, uses.at(column), () => {
+            place.set(earlier.at(place));
+            list();
+          });
+        },
+      );
     }
     forRange(from.ptr.at(row), end, listFrom, SIFTED);
     const [bitmap, begin] = [{ memory: scratch, start: start.add(count).add(LANES) }, to.ptr.at(row)];

@@ -50,6 +50,9 @@ const MOST_FILTERED = 64;
 /** Values that one item filters. Longer stretches pass fewer, and keep fewer threads busy. */
 const STRETCH = { cpu: 16384, gpu: 1024 };
 
+/** Of a fibre up to this many times k long, so many values pass early that it pays to test them again, against the final bar. */
+const SHORT_FIBRE = 64;
+
 function isBetter(a: Expr, b: Expr, largest: boolean): Expr {
   const [left, right] = [rankWords(a, largest), rankWords(b, largest)];
   return left.reduceRight((later, word, k) => word.lt(right[k]).or(word.eq(right[k]).and(later)), constant('bool', 0));
@@ -94,6 +97,11 @@ const filterKernel = memo((type: RealDType, largest: boolean, isMasked: boolean)
             bar.set(best.at(held.sub(1)));
           });
         });
+        when(held.eq(k).and(stop.sub(begin).le(k.mul(SHORT_FIBRE))), () =>
+          forRange(begin, stop, (at) =>
+            passed.update(at, (flag) => flag.and(rankWords(values.at(at), largest)[0].le(bar))),
+          ),
+        );
         begin.set(stop);
       },
     );
