@@ -2,8 +2,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { type Complex, dense, type DenseArray, matmul, sparse } from '../../src/index.js';
-import { cholesky, eigh, eigs, eigsh, jacobi, svd, svds } from '../../src/linalg/index.js';
+import { readDense, readSparse } from '../../src/io/index.js';
+import { cholesky, constrain, eigh, eigs, eigsh, jacobi, svd, svds } from '../../src/linalg/index.js';
 import { randomStream } from '../support/generate.js';
+import { needsSamples, samplePath } from '../support/needs.js';
 import { assertFinds, chain, eigenvaluesOf, listOf, matrixOf, operatorOf, realValuesOf, rescaled } from './chains.js';
 import {
   assertNear,
@@ -265,6 +267,18 @@ describe('eigsh with a preconditioner', () => {
     );
     const { vectors } = await search;
     assertNear(gridOf(matmul(vectors.T, mass.matmul(vectors))), identity(4), 1e-12);
+  });
+
+  it('gives a clamped beam the modes that a shift does', needsSamples(), async () => {
+    const [K, M] = await Promise.all(
+      ['beam', 'beam-mass'].map((name) => readSparse(samplePath(`systems/${name}.npz`))),
+    );
+    const ends = constrain(K, (await readDense(samplePath('systems/beam-fixed.npy'))).astype('i32'));
+    const [stiffness, mass] = [ends.reduce(K), ends.reduce(M)];
+    const preconditioner = cholesky(stiffness.add(mass.mul(1e5)));
+    for (const how of [{ sigma: 0 }, { which: 'smallest' }, { which: 'smallest', preconditioner }] as const) {
+      await assertFinds(eigsh(stiffness, { k: 3, mass, ...how }), [6095.978, 19108.43, 238454.3], 1e-6);
+    }
   });
 
   it('takes a complex matrix, and one too small for a block', async () => {

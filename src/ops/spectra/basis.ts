@@ -4,9 +4,17 @@ import { type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import type { Complex } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
-import { blockOf, columnMajorMatrix, multiply, newMatrix, type Submatrix } from '../../kernels/dense/matrix.js';
+import {
+  adjointOf,
+  blockOf,
+  columnMajorMatrix,
+  copyMatrix,
+  multiply,
+  newMatrix,
+  type Submatrix,
+} from '../../kernels/dense/matrix.js';
 import type { Term } from '../../kernels/map/term.js';
-import { componentsAlong, subtractComponents } from '../../kernels/spectra/tall-products.js';
+import type { Job } from '../../runtime/job.js';
 import type { Task } from '../../runtime/task.js';
 import { type Window, windowOf } from '../elementwise/dense.js';
 import { normal } from '../elementwise/generate.js';
@@ -80,6 +88,14 @@ export function columnsOf({ data, shape }: Dense, first: number, count: number):
   return blockOf(columnMajorMatrix(data.value, n, first + count), 0, first);
 }
 
+/** C = Vᴴ·W. A product copies a factor to conjugate it, so a complex one goes by Wᴴ·V: W is much the narrower. */
+export function componentsAlong(job: Job, V: Submatrix, W: Submatrix, C: Submatrix): void {
+  if (!isComplex(V.buffer.type)) return multiply(job, adjointOf(V), W, C);
+  const adjoint = newMatrix(job, V.buffer.type, W.cols, V.cols);
+  multiply(job, adjointOf(W), V, adjoint);
+  copyMatrix(job, adjointOf(adjoint), C);
+}
+
 export class Basis implements Disposable {
   size = 0;
   readonly work: Workspace;
@@ -134,7 +150,7 @@ export class Basis implements Disposable {
       const V = columnsOf(rows, first, count);
       const components = { ...columnMajorMatrix(record.data.value, count, 1), offset: record.offset ?? 0 };
       componentsAlong(job, V, columnsOf(weighted, 0, 1), components);
-      subtractComponents(job, V, components, columnsOf(w, 0, 1));
+      multiply(job, V, components, columnsOf(w, 0, 1), { alpha: -1, beta: 1 });
     });
   }
 

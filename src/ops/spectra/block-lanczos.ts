@@ -6,10 +6,9 @@ import type { Dense } from '../../arrays/array.js';
 import { epsilonOf, isComplex } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { multiply, newMatrix, type Submatrix } from '../../kernels/dense/matrix.js';
-import { componentsAlong, subtractComponents } from '../../kernels/spectra/tall-products.js';
 import { windowOf } from '../elementwise/dense.js';
 import type { Apply } from '../krylov/operator.js';
-import { type Basis, columnsOf, isSafeSquare } from './basis.js';
+import { type Basis, columnsOf, componentsAlong, isSafeSquare } from './basis.js';
 import { KrylovDecomposition } from './decomposition.js';
 import { ritzOf } from './ritz.js';
 import { complex, conjugate, plus, SmallMatrix, times } from './small-matrix.js';
@@ -68,7 +67,7 @@ export class BlockLanczos extends KrylovDecomposition {
       const passes = [nearest, 0].map((first) => {
         const V = columnsOf(rows, first, count - first);
         const C = along(V);
-        subtractComponents(job, V, C, W);
+        multiply(job, V, C, W, { alpha: -1, beta: 1 });
         return C;
       });
       const results: SmallMatrix[] = [];
