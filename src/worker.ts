@@ -1,14 +1,14 @@
 /** The worker thread of `cpu({ background: true })`. It runs the device's commands, and the calls that it delegates. */
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import type { FromWorker, Task, ToWorker } from './api/delegate.js';
+import type { FromWorker, HostWork, ToWorker } from './api/delegate.js';
 import { type Callback, memoryOf, pack, packError, type Parcel, seal, unpack } from './api/parcel.js';
 import { serve } from './devices/cpu/background/serve.js';
 import type { Backend } from './runtime/backend.js';
-import { fetchNow } from './runtime/perform.js';
+import { Task } from './runtime/task.js';
 
-const MODULES: Record<Task[0], () => Promise<object>> = {
-  linalg: () => import('./linalg/index.js'),
-  files: async () => ({ ...(await import('./io/index.js')), ...(await import('./io/background.js')) }),
+const WORK: Record<string, () => Promise<HostWork<never[], unknown>>> = {
+  load: async () => (await import('./io/load.js')).LOAD,
+  store: async () => (await import('./io/write.js')).STORE,
 };
 
 function answer(port: MessagePort, device: Backend): void {
@@ -23,11 +23,10 @@ function answer(port: MessagePort, device: Backend): void {
         post({ kind: 'callback', index, args });
       });
 
-  async function run([module, name]: Task, parcel: Parcel): Promise<void> {
-    const functions = (await MODULES[module]()) as Record<string, (...args: unknown[]) => unknown>;
-    const args = unpack(name, parcel, device, { signal: controller.signal, callback }) as unknown[];
-    const packed = pack(name, await functions[name](...args));
-    const result = fetchNow(name, device, (job) => seal(job, packed));
+  async function run(task: Task, name: string, parcel: Parcel): Promise<void> {
+    const args = unpack(task, parcel, device, { signal: controller.signal, callback }) as never[];
+    const packed = pack(await (await WORK[name]()).run(task, ...args));
+    const result = await task.fetch(device, (job) => seal(job, packed));
     post({ kind: 'result', result }, memoryOf(result));
   }
 
@@ -35,9 +34,13 @@ function answer(port: MessagePort, device: Backend): void {
     if (message.kind === 'abort') controller.abort();
     else if (message.kind === 'returned') waiting.shift()?.(message.value);
     else {
-      run(message.task, message.args)
+      const task = new Task(message.operation);
+      run(task, message.name, message.args)
         .catch((error: unknown) => post({ kind: 'error', ...packError(error) }))
-        .finally(() => device.trim());
+        .finally(() => {
+          task.end();
+          device.trim();
+        });
     }
   });
 }

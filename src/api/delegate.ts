@@ -1,21 +1,12 @@
 /**
- * Some work is long in JavaScript itself: ordering a matrix, or parsing a file. A background device has the whole call
- * made in its worker, on copies of the arrays, by the same code that a foreground device runs.
+ * The part of the door that knows about the background. Kernels need nothing of it: they run wherever their device does.
+ * But parsing or printing a file is long in JavaScript itself, so a background device has its worker make the whole call.
  */
-import { makeDense, type Tensor } from '../arrays/array.js';
-import type { DType, HostArray } from '../core/dtype.js';
 import { ArgumentError, DeviceError } from '../core/errors.js';
-import { type Shape, stridesOf } from '../core/shape.js';
 import { inNode } from '../core/node.js';
 import { BackgroundDevice } from '../devices/cpu/background/device.js';
-import { packStrided } from '../kernels/dense/strided.js';
-import { commonDevice } from '../ops/checks.js';
 import type { Backend } from '../runtime/backend.js';
-import type { Device } from '../runtime/device.js';
-import type { Job, Steps } from '../runtime/job.js';
-import { fetchFrom, type Later, perform } from '../runtime/perform.js';
-import { call } from './call.js';
-import type { DenseArray } from './arrays.js';
+import type { Task } from '../runtime/task.js';
 import {
   type Attachments,
   memoryOf,
@@ -27,11 +18,14 @@ import {
   unpackError,
 } from './parcel.js';
 
-/** A function of one of the modules that worker.ts lists. */
-export type Task = readonly [module: 'linalg' | 'files', name: string];
+/** A function that worker.ts knows by `name`. */
+export interface HostWork<Args extends unknown[], T> {
+  readonly name: 'load' | 'store';
+  run(task: Task, ...args: Args): Promise<T>;
+}
 
 export type ToWorker =
-  | { readonly kind: 'start'; readonly task: Task; readonly args: Parcel }
+  | { readonly kind: 'start'; readonly operation: string; readonly name: string; readonly args: Parcel }
   /** The answer to the oldest `callback` that has none yet. */
   | { readonly kind: 'returned'; readonly value: unknown }
   | { readonly kind: 'abort' };
@@ -41,20 +35,14 @@ export type FromWorker =
   | { readonly kind: 'result'; readonly result: Parcel }
   | ({ readonly kind: 'error' } & PackedError);
 
-export function isBackground(device: Device | undefined): device is BackgroundDevice {
-  // Asking for Node first keeps the class out of the build for browsers.
-  return inNode && device instanceof BackgroundDevice;
-}
-
 /** Settles only when the worker has finished, so that whatever an abort has to undo is undone. */
 async function converse(
   operation: string,
-  device: Backend,
-  task: Task,
+  { link }: BackgroundDevice,
+  name: string,
   args: Parcel,
   attached: Attachments,
 ): Promise<Parcel> {
-  const { link } = device as BackgroundDevice;
   const { callbacks, signal } = attached;
   signal?.throwIfAborted();
   const port = link.call();
@@ -81,7 +69,7 @@ async function converse(
     });
     port.on('close', () => reject(link.failure ?? new DeviceError(`${operation}: the background cpu has stopped.`)));
     try {
-      post({ kind: 'start', task, args }, memoryOf(args));
+      post({ kind: 'start', operation, name, args }, memoryOf(args));
     } catch (cause) {
       reject(new ArgumentError(`${operation}: an argument cannot go to the background cpu.`, { cause }));
     }
@@ -91,50 +79,20 @@ async function converse(
   });
 }
 
-function packFor(operation: string, device: Backend, args: readonly unknown[]): Parcel<Tensor> & Attachments {
-  const packed = pack(operation, args);
-  commonDevice(operation, { device }, ...packed.arrays);
-  return packed;
-}
-
-/** An asynchronous call. The device goes on with other work meanwhile, and a failure is this caller's alone. */
-export async function delegate<T>(
-  operation: string,
-  device: Backend,
+/**
+ * Does `work` on the thread that does `device`'s. A worker gets copies of the arrays in `args`, or in `portable()` if
+ * some argument cannot leave this thread as it is. The device goes on with other work meanwhile.
+ */
+export async function onThreadOf<Args extends unknown[], T>(
   task: Task,
-  args: readonly unknown[],
+  device: Backend,
+  work: HostWork<Args, T>,
+  args: Args,
+  portable = (): Args => args,
 ): Promise<T> {
-  const packed = packFor(operation, device, args);
-  const sealed = await fetchFrom(operation, device, (job) => seal(job, packed));
-  return unpack(operation, await converse(operation, device, task, sealed, packed), device) as T;
-}
-
-/** A call with no arrays, made in its turn, whose outcome is of no interest. */
-export function notify(operation: string, device: Backend, task: Task, args: readonly unknown[]): void {
-  const send = (): Promise<Parcel> => converse(operation, device, task, { tree: args, arrays: [] }, { callbacks: [] });
-  device.queue.add(() => void send().catch(() => {}));
-}
-
-/** A call that returns at once. It is a job, so later work queues behind it, and its error comes with the next `await`. */
-export function delegateJob(operation: string, device: Backend, task: Task, args: readonly unknown[]): Later<Parcel> {
-  const packed = packFor(operation, device, args);
-  return perform(operation, device, function* (job: Job): Steps<Parcel> {
-    return (yield converse(operation, device, task, yield* seal(job, packed), packed)) as Parcel;
-  });
-}
-
-/** Array `index` of a job's results. It is dense, and its shape and dtype are known beforehand. */
-export function resultOf(
-  operation: string,
-  results: Later<Parcel>,
-  index: number,
-  expected: { readonly device: Backend; readonly dtype: DType; readonly shape: Shape },
-): DenseArray {
-  return call(operation, () =>
-    makeDense(operation, expected, (job) => {
-      const { dtype, shape, order, values } = results.value.arrays[index];
-      const buffer = job.adopt(dtype, values as HostArray<DType>);
-      return packStrided(job, { buffer, shape, strides: stridesOf(shape, order) }, expected.dtype);
-    }),
-  );
+  // Asking for Node first keeps the class out of the build for browsers.
+  if (!(inNode && device instanceof BackgroundDevice)) return work.run(task, ...args);
+  const packed = pack(portable());
+  const sealed = await task.fetch(device, (job) => seal(job, packed));
+  return unpack(task, await converse(task.operation, device, work.name, sealed, packed), device) as T;
 }

@@ -5,7 +5,8 @@ import * as errors from '../core/errors.js';
 import { listsOf } from '../kernels/levels/level.js';
 import { Backend } from '../runtime/backend.js';
 import type { Job, Steps } from '../runtime/job.js';
-import { call, Opener, RECORD } from './call.js';
+import type { Task } from '../runtime/task.js';
+import { isRecord } from './call.js';
 
 /** What stands in a parcel for something that cannot be cloned. */
 type Stub =
@@ -35,13 +36,13 @@ function mapTree(tree: unknown, replace: (node: object) => unknown): unknown {
   return Object.fromEntries(Object.entries(tree).map(([key, branch]) => [key, mapTree(branch, replace)]));
 }
 
-export function pack(operation: string, value: unknown): Parcel<Tensor> & Attachments {
+export function pack(value: unknown): Parcel<Tensor> & Attachments {
   const arrays: Tensor[] = [];
   const attachments: Attachments = { callbacks: [] };
   const tree = mapTree(value, (node): Stub | ArrayBufferView | undefined => {
     // The caller may change a list before the parcel's turn comes.
     if (ArrayBuffer.isView(node)) return structuredClone(node);
-    if (RECORD in node) return { lacunaStub: 'array', index: arrays.push(new Opener(operation).array(node)) - 1 };
+    if (isRecord(node)) return { lacunaStub: 'array', index: arrays.push(node) - 1 };
     if (node instanceof Backend) return { lacunaStub: 'device' };
     if (typeof node === 'function') {
       return { lacunaStub: 'callback', index: attachments.callbacks.push(node as Callback) - 1 };
@@ -68,7 +69,7 @@ export function memoryOf({ arrays }: Parcel): ArrayBuffer[] {
 
 /** The value that was packed, with its arrays on `device`. */
 export function unpack(
-  operation: string,
+  task: Task,
   { tree, arrays }: Parcel,
   device: Backend,
   standIns?: { readonly signal: AbortSignal; callback(index: number): Callback },
@@ -77,7 +78,7 @@ export function unpack(
     const stub = node as Stub;
     switch (stub.lacunaStub) {
       case 'array':
-        return call(operation, () => upload(operation, arrays[stub.index], device));
+        return task.run(() => upload(task.operation, arrays[stub.index], device));
       case 'callback':
         return standIns?.callback(stub.index);
       case 'signal':

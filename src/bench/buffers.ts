@@ -1,5 +1,5 @@
 /** The buffers behind public arrays, for peers and for the benchmarks' own kernels. On WebGPU, await `ready()` first. */
-import { type AnyArray, call, type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
+import { type AnyArray, call, takes, type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
 import { makeDense, makeSparse } from '../arrays/array.js';
 import { Entries, Pattern } from '../arrays/entries.js';
 import { bytesOf, type DType } from '../core/dtype.js';
@@ -37,7 +37,7 @@ export function bytesIn(...arrays: AnyArray[]): number {
 
 /** A vector whose buffer a job makes. */
 export function vectorFrom(device: Backend, dtype: DType, length: number, body: Body<DeviceBuffer<DType>>): DenseArray {
-  return call('bench', ({ operation }) => makeDense(operation, { device, dtype, shape: [length] }, body));
+  return call('bench', [], takes(0), ({ operation }) => makeDense(operation, { device, dtype, shape: [length] }, body));
 }
 
 /** At least `bytes` of uninitialised memory. */
@@ -49,7 +49,7 @@ export function scratch(device: Backend, bytes: number): DenseArray {
 
 /** The same buffers with nothing remembered about them, so that the first call on a new matrix can be timed again. */
 export function uncached(array: SparseArray): SparseArray {
-  return call('bench', ({ operation }) => {
+  return call('bench', [], takes(0), ({ operation }) => {
     const record = open.sparse(array);
     return makeSparse(operation, record, (job) => {
       const { pattern, values } = record.data.value;

@@ -7,7 +7,7 @@ import { type Format, formatOfName, isPlainText } from '../io/format-names.js';
 import { SYMMETRIES } from '../io/formats/symmetry.js';
 import { type Labelled, type ReadOptions, write, type WriteOptions } from '../io/index.js';
 import { printable } from '../io/origin.js';
-import { load } from '../io/read.js';
+import { readFor } from '../io/read.js';
 import { encodeChunks, formatFor } from '../io/write.js';
 import { optionsOf } from '../io/writers/options.js';
 import { checkFolderOf, type CommonFlags, deviceFrom } from './options.js';
@@ -47,7 +47,7 @@ export async function readInput(path: string, flags: InputFlags, kind?: 'dense')
     onProgress: ({ bytesRead, totalBytes }) => showProgress(label, totalBytes && bytesRead / totalBytes),
   };
   const labelled = await flags.reading.read(path, kind === 'dense', (given, purpose) =>
-    load('read', path === '-' ? process.stdin : path, { ...given, ...options }, purpose),
+    readFor('read', [path === '-' ? process.stdin : path, { ...given, ...options }], purpose),
   );
   clearProgress();
   const { array } = labelled;
@@ -93,7 +93,7 @@ export async function writeOutput(path: string, { array, ...labels }: Labelled, 
   if (kept.length < given.length)
     print(`Labels are left out, as ${format} has no place for them. A .csv keeps them.`, process.stderr);
   const options = { ...Object.fromEntries(kept), format, compress, symmetry, pattern };
-  if (path === '-') return writeToStandardOutput(encodeChunks('write', await array.read(), options));
+  if (path === '-') return writeToStandardOutput(encodeChunks('write', [await array.read(), options]));
   showProgress(`Writing ${path}`);
   await write(path, array, options).finally(clearProgress);
 }

@@ -1,13 +1,11 @@
 import type { AnyArray, DenseArray, SparseArray } from '../api/arrays.js';
-import { isBackground } from '../api/delegate.js';
+import { callAsync, takes } from '../api/call.js';
 import { deviceOf } from '../arrays/input.js';
 import type { Device } from '../runtime/device.js';
-import { loadInBackground } from './background.js';
 import type { Source } from './bytes/source.js';
-import { checkSettings, type ParseOptions, type Purpose } from './options.js';
-import { parseSource } from './parse.js';
+import { load } from './load.js';
+import { checkSettings, type ParseOptions, type Purpose, READ_OPTIONS } from './options.js';
 import type { Labels } from './record.js';
-import { toArray } from './to-array.js';
 
 export interface ReadOptions extends ParseOptions {
   /** Where the array goes. By default `cpu()`. */
@@ -19,39 +17,34 @@ export interface Labelled extends Labels {
   array: AnyArray;
 }
 
-/** The options, and a source's bytes, are taken before the first pause. */
-export async function load(
-  operation: string,
-  source: Source,
-  options: ReadOptions = {},
-  purpose: Purpose = {},
-): Promise<Labelled> {
-  const settings = checkSettings(operation, options);
-  const device = deviceOf(operation, options);
-  if (isBackground(device)) return loadInBackground(operation, source, settings, device, purpose);
-  const cpu = device.view && !device.capabilities.isAsync ? device : deviceOf(operation, {});
-  const { record, origin } = await parseSource(operation, source, { ...settings, ...purpose, cpu });
-  settings.signal?.throwIfAborted();
-  const { rowLabels, columnLabels } = record;
-  return { array: toArray(operation, origin, record, cpu, device), rowLabels, columnLabels };
+/** Reads for a caller that was `given` a source and options. They, and a source's bytes, are taken before the first pause. */
+export function readFor(operation: string, given: ArrayLike<unknown>, purpose: Purpose = {}): Promise<Labelled> {
+  return callAsync(operation, given, takes(1, READ_OPTIONS), (_, task) => {
+    const options = (given[1] ?? {}) as ReadOptions;
+    return load(task, given[0] as Source, checkSettings(operation, options), deviceOf(operation, options), purpose);
+  });
 }
 
 /** Reads a sparse or a dense array, as the file has it. The format is found from the content and the name. */
-export async function read(source: Source, options?: ReadOptions): Promise<AnyArray> {
-  return (await load('read', source, options, { skipsLabels: true })).array;
+export function read(source: Source, options?: ReadOptions): Promise<AnyArray>;
+export async function read(...given: unknown[]): Promise<AnyArray> {
+  return (await readFor('read', given, { skipsLabels: true })).array;
 }
 
 /** As `read`, but a dense file gives its non-zero elements. */
-export async function readSparse(source: Source, options?: ReadOptions): Promise<SparseArray> {
-  return (await load('readSparse', source, options, { kind: 'sparse', skipsLabels: true })).array as SparseArray;
+export function readSparse(source: Source, options?: ReadOptions): Promise<SparseArray>;
+export async function readSparse(...given: unknown[]): Promise<AnyArray> {
+  return (await readFor('readSparse', given, { kind: 'sparse', skipsLabels: true })).array;
 }
 
 /** As `read`, but a sparse file gives every element. */
-export async function readDense(source: Source, options?: ReadOptions): Promise<DenseArray> {
-  return (await load('readDense', source, options, { kind: 'dense', skipsLabels: true })).array as DenseArray;
+export function readDense(source: Source, options?: ReadOptions): Promise<DenseArray>;
+export async function readDense(...given: unknown[]): Promise<AnyArray> {
+  return (await readFor('readDense', given, { kind: 'dense', skipsLabels: true })).array;
 }
 
 /** As `read`, with the file's names for its rows and columns: vertices, genes, barcodes or a table's header. */
-export async function readLabelled(source: Source, options?: ReadOptions): Promise<Labelled> {
-  return load('readLabelled', source, options);
+export function readLabelled(source: Source, options?: ReadOptions): Promise<Labelled>;
+export function readLabelled(...given: unknown[]): Promise<Labelled> {
+  return readFor('readLabelled', given);
 }

@@ -1,5 +1,4 @@
 /** From a parsed record to an array. The record's typed arrays are handed over, not copied. */
-import { type AnyArray, call } from '../api/arrays.js';
 import { makeSparse, type Sparse, type Tensor } from '../arrays/array.js';
 import { entriesOfCoo, isAffordable } from '../arrays/convert.js';
 import { Entries } from '../arrays/entries.js';
@@ -109,25 +108,17 @@ function sparseOf(operation: string, origin: Origin, record: CoordsRecord | Comp
 }
 
 /** The array is put in order on the `cpu`, so that every fault of the file is known before it moves to `device`. */
-export function toArray(
-  operation: string,
-  origin: Origin,
-  parsed: ArrayRecord,
-  cpu: Backend,
-  device: Backend,
-): AnyArray {
+export function toArray(operation: string, origin: Origin, parsed: ArrayRecord, cpu: Backend, device: Backend): Tensor {
   if (parsed.kind === 'dense') origin.refuse('duplicates', 'dense');
   const dtype = dtypeFor(origin, parsed, device);
   const record = { ...parsed, dtype, values: castValues(origin, parsed, dtype) };
   const { kind } = origin.settings;
-  return call(operation, (): Tensor => {
-    if (record.kind === 'dense') {
-      const axes = sequence(record.shape.length);
-      const array = upload(operation, { ...record, order: record.columnMajor ? axes.reverse() : axes }, cpu);
-      return moveTo(kind === 'sparse' ? fromDense(operation, array) : array, device);
-    }
-    if (kind === 'dense') origin.checkLimit('maxEntries', sizeOf(record.shape));
-    const array = moveTo(sparseOf(operation, origin, record, cpu), device) as Sparse;
-    return kind === 'dense' ? toDense(array) : array;
-  });
+  if (record.kind === 'dense') {
+    const axes = sequence(record.shape.length);
+    const array = upload(operation, { ...record, order: record.columnMajor ? axes.reverse() : axes }, cpu);
+    return moveTo(kind === 'sparse' ? fromDense(operation, array) : array, device);
+  }
+  if (kind === 'dense') origin.checkLimit('maxEntries', sizeOf(record.shape));
+  const array = moveTo(sparseOf(operation, origin, record, cpu), device) as Sparse;
+  return kind === 'dense' ? toDense(array) : array;
 }

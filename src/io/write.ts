@@ -1,9 +1,10 @@
-import { type AnyArray, Opener } from '../api/arrays.js';
-import { delegate, isBackground } from '../api/delegate.js';
+import type { AnyArray } from '../api/arrays.js';
+import { call, callAsync, takes } from '../api/call.js';
+import { type HostWork, onThreadOf } from '../api/delegate.js';
 import type { Tensor } from '../arrays/array.js';
 import { ArgumentError, LimitError } from '../core/errors.js';
-import { checkOptions, checkSignal } from '../core/options.js';
 import { show, showBytes } from '../core/show.js';
+import { readBack } from '../ops/transfer.js';
 import { deflate } from './bytes/compression.js';
 import { type Draft, withDraft, writeDraft } from './bytes/draft.js';
 import { pathOf } from './bytes/file.js';
@@ -54,21 +55,23 @@ function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
   }
 }
 
-function chunksOf(request: Request, array: AnyArray): Iterable<Uint8Array> {
-  const content = contentOf(request, new Opener(request.operation).array(array, 'the array'));
+function chunksOf(request: Request, array: Tensor): Iterable<Uint8Array> {
+  const content = contentOf(request, array);
   return request.compress && request.format !== 'npz' ? deflate(content, 'gzip') : content;
 }
 
-/** `encode`, in pieces: for a stream, or a file larger than one buffer. */
-export function encodeChunks(operation: string, array: AnyArray, options: EncodeOptions): Iterable<Uint8Array> {
-  checkOptions(operation, options, ENCODE_OPTIONS);
-  const { kind } = new Opener(operation).array(array, 'the array');
-  return chunksOf(requestFor(operation, options ?? {}, kind === 'dense'), array);
+/** `encode`, in pieces: for a stream, or a file larger than one buffer. It is `given` an array and options. */
+export function encodeChunks(operation: string, given: ArrayLike<unknown>): Iterable<Uint8Array> {
+  return call(operation, given, takes(1, ENCODE_OPTIONS), (open) => {
+    const array = open.array(given[0], 'the array');
+    return chunksOf(requestFor(operation, (given[1] ?? {}) as EncodeOptions, array.kind === 'dense'), array);
+  });
 }
 
 /** The bytes of a file that holds `array`. On WebGPU, pass `await array.read()`. */
-export function encode(array: AnyArray, options: EncodeOptions): Uint8Array<ArrayBuffer> {
-  const chunks = [...encodeChunks('encode', array, options)];
+export function encode(array: AnyArray, options: EncodeOptions): Uint8Array<ArrayBuffer>;
+export function encode(...given: unknown[]): Uint8Array<ArrayBuffer> {
+  const chunks = [...encodeChunks('encode', given)];
   try {
     return concatenate(chunks) as Uint8Array<ArrayBuffer>;
   } catch (cause) {
@@ -108,29 +111,25 @@ function requestAt(path: string, options: WriteOptions, isDense: boolean): Reque
  * Writes an array from any device, in the format that the path's extension names, gzipped if that ends in `.gz`.
  * The file is replaced whole or not at all.
  */
-export async function write(path: string | URL, array: AnyArray, options: WriteOptions = {}): Promise<void> {
-  if (typeof path !== 'string' && !(path instanceof URL)) {
-    throw new ArgumentError(`write: the path comes first, as in write('A.npz', A); it cannot be ${show(path)}.`);
-  }
-  checkOptions('write', options, [...ENCODE_OPTIONS, 'signal']);
-  checkSignal('write', options.signal);
-  options.signal?.throwIfAborted();
-  const file = pathOf('write', path);
-  const { kind, device } = new Opener('write').array(array, 'the array');
-  const settled = { ...requestAt(file, options, kind === 'dense'), signal: options.signal };
-  return withDraft(file, (draft) =>
-    isBackground(device)
-      ? delegate('write', device, ['files', 'writeArray'], [draft, array, settled])
-      : writeArray(draft, array, settled),
-  );
+export function write(path: string | URL, array: AnyArray, options: WriteOptions = {}): Promise<void> {
+  return callAsync('write', arguments, takes(2, [...ENCODE_OPTIONS, 'signal']), (open, task) => {
+    if (typeof path !== 'string' && !(path instanceof URL)) {
+      throw new ArgumentError(`write: the path comes first, as in write('A.npz', A); it cannot be ${show(path)}.`);
+    }
+    const [file, record] = [pathOf('write', path), open.array(array, 'the array')];
+    const request = { ...requestAt(file, options, record.kind === 'dense'), signal: options.signal };
+    return withDraft(file, (draft) => onThreadOf(task, record.device, STORE, [draft, record, request]));
+  });
 }
 
-export async function writeArray(draft: Draft, array: AnyArray, request: Request & WriteOptions): Promise<void> {
-  const gzipped = GZIPPED.test(draft.path);
-  const { isAsync } = new Opener('write').array(array, 'the array').device.capabilities;
-  const content = chunksOf(
-    { ...request, compress: request.compress && !gzipped },
-    isAsync ? await array.read() : array,
-  );
-  await writeDraft(draft, gzipped ? deflate(content, 'gzip') : content, request.signal);
-}
+export const STORE: HostWork<[Draft, Tensor, Request & WriteOptions], void> = {
+  name: 'store',
+  async run(task, draft, array, request) {
+    const gzipped = GZIPPED.test(draft.path);
+    const content = chunksOf(
+      { ...request, compress: request.compress && !gzipped },
+      array.device.capabilities.isAsync ? await readBack(task, array) : array,
+    );
+    await writeDraft(draft, gzipped ? deflate(content, 'gzip') : content, request.signal);
+  },
+};

@@ -10,6 +10,7 @@ import type { Entries } from '../io/entries.js';
 import { countSides, mirrorEntries, mirroredPairError } from '../io/formats/symmetry.js';
 import { checkSettings } from '../io/options.js';
 import { Origin, showCount } from '../io/origin.js';
+import { call, takes } from '../api/call.js';
 import { toArray } from '../io/to-array.js';
 import type { Communicator } from './communicator.js';
 import { checkSparse, matrixOf } from './create.js';
@@ -86,7 +87,9 @@ export async function read(path: string | URL, options: CreateOptions = {}): Pro
     OPERATION,
     () => {
       mirrorEntries(origin, entries, header.symmetry);
-      return toArray(OPERATION, origin, entries.toRecord(header.shape), cpu, cpu) as SparseArray;
+      return call(OPERATION, [], takes(0), () =>
+        toArray(OPERATION, origin, entries.toRecord(header.shape), cpu, cpu),
+      ) as SparseArray;
     },
     (array) => ({ facts: factsOf(array, 'whole') }),
   );

@@ -1,6 +1,6 @@
 /** The peers' triplets → CSR, and transpose. */
 import type { DenseArray, SparseArray } from '../../api/arrays.js';
-import { call } from '../../api/call.js';
+import { call, takes } from '../../api/call.js';
 import * as dense from '../../api/dense.js';
 import * as sparse from '../../api/sparse.js';
 import { makeSparse } from '../../arrays/array.js';
@@ -50,7 +50,7 @@ function matrixOf(
 ): SparseArray {
   const layout = { ...CSR, device: bench.device, dtype: values.dtype, shape: [rows, cols], fill: 0 };
   const lists = { ptr: bufferOf(ptr).as('i32'), idx: bufferOf(idx).as('i32'), values: bufferOf(values) };
-  return call('bench', () => makeSparse('bench', layout, (job) => Entries.ofCsr(job, { rows, cols, ...lists })));
+  return call('bench', [], takes(0), () => makeSparse('bench', layout, (job) => Entries.ofCsr(job, { rows, cols, ...lists })));
 }
 
 /** MKL's turn. `convert` prepares a call that returns a new handle. */

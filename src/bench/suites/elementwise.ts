@@ -1,5 +1,5 @@
 /** Arithmetic that streams, beside the speed of a copy; and sums of matrices, rows and columns, beside the peers. */
-import { call, type DenseArray, type SparseArray } from '../../api/arrays.js';
+import { call, takes, type DenseArray, type SparseArray } from '../../api/arrays.js';
 import * as dense from '../../api/dense.js';
 import { axpy, dot } from '../../api/elementwise.js';
 import { makeSparse } from '../../arrays/array.js';
@@ -86,7 +86,7 @@ async function measureStreams(bench: Bench, dtype: DType): Promise<void> {
 
 /** A copy of A with an empty row added, above it or below. */
 function withEmptyRow(A: SparseArray, place: 'above' | 'below'): Promise<SparseArray> {
-  return call('bench', (open) => {
+  return call('bench', [], takes(0), (open) => {
     const { rows, cols, nnz, ptr, idx, values } = csrOf(A);
     return makeSparse(open.operation, { ...open.sparse(A), shape: [rows + 1, cols] }, (job) => {
       const longer = filled(job, 'i32', rows + 2, place === 'above' ? 0 : nnz);

@@ -1,5 +1,5 @@
 /** A dense matrix, converted to hybrid ELL+COO on the device and multiplied by ones. */
-import { call, type DenseArray } from '../../api/arrays.js';
+import { call, takes, type DenseArray } from '../../api/arrays.js';
 import * as dense from '../../api/dense.js';
 import * as sparse from '../../api/sparse.js';
 import { makeDense } from '../../arrays/array.js';
@@ -32,7 +32,7 @@ const fillThirds = kernel('fillThirds', { size: int, out: output('f32') }, ({ si
 
 /** i + j where (i + j) mod 3 = 0, and zero elsewhere. */
 function denseThirds(device: Backend, size: number): DenseArray {
-  return call('hybrid', ({ operation }) =>
+  return call('hybrid', [], takes(0), ({ operation }) =>
     makeDense(operation, { device, dtype: 'f32', shape: [size, size] }, (job) => {
       const out = job.alloc('f32', size * size);
       job.run(fillThirds, out.length, { size, out });

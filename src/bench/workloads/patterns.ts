@@ -1,5 +1,5 @@
 /** Patterns that are made by kernels, on the device that will use them. */
-import { call, type DenseArray, type SparseArray } from '../../api/arrays.js';
+import { call, takes, type DenseArray, type SparseArray } from '../../api/arrays.js';
 import { makeDense, makeSparse } from '../../arrays/array.js';
 import { entriesOfCoo } from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';
@@ -48,7 +48,7 @@ export function patternByRows<P extends Params>(
     });
   });
   return (device, shape, work, own) =>
-    call(name, () =>
+    call(name, [], takes(0), () =>
       makeSparse(name, { device, dtype: 'f32', shape, fill: 0, ...CSR }, function* (job) {
         const [rows, cols] = shape;
         const ptr = job.alloc('i32', rows + 1);
@@ -74,7 +74,7 @@ export function positionsBy<P extends Params>(
     args.cols.store(k, column);
   });
   return (device, shape, count, own) =>
-    call(name, (open) => {
+    call(name, [], takes(0), (open) => {
       const list = { device, dtype: 'i32', shape: [count] } as const;
       const rows = makeDense(name, list, (job) => job.alloc('i32', count));
       const cols = makeDense(name, list, (job) => {
@@ -91,7 +91,7 @@ export function patternOf(positions: Positions): SparseArray {
   using rows = positions.rows;
   using cols = positions.cols;
   const layout = { device: backendOf(rows), dtype: 'f32', shape: positions.shape, fill: 0, ...CSR } as const;
-  return call('bench', (open) => {
+  return call('bench', [], takes(0), (open) => {
     const lists = [open.dense(rows), open.dense(cols)];
     return makeSparse('bench', layout, (job) => {
       const coords = lists.map(({ data }) => data.value.as('i32'));
