@@ -21,12 +21,19 @@ const LAYERS = [
 /** Algorithms know devices only by their capabilities. */
 const BLIND_TO_DEVICES = ['kernels', 'io', 'plot', 'linalg', 'graph', 'interop'];
 
+/** Entry points that take options in and hand results out. Their algorithms are in `ops`. */
+const THIN = ['plot', 'linalg', 'graph', 'interop'];
+
 const layerRules = LAYERS.flatMap((row, height) =>
   row.map((folder) => {
-    const banned = [...LAYERS.slice(height + 1).flat(), ...(BLIND_TO_DEVICES.includes(folder) ? ['devices'] : [])];
+    const banned = [
+      ...LAYERS.slice(height + 1).flat(),
+      ...(BLIND_TO_DEVICES.includes(folder) ? ['devices'] : []),
+      ...(THIN.includes(folder) ? ['kernels', 'compiler'] : []),
+    ];
     const pattern = {
       regex: `^(\\.\\./)+(${banned.join('|')})/`,
-      message: `Imports point down only: ${folder} may not use this layer. See docs/architecture.md.`,
+      message: `${folder} may not use this layer. See docs/architecture.md.`,
     };
     return { files: [`src/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns: [pattern] }] } };
   }),

@@ -70,8 +70,6 @@ import {
 import { AXIS, NORM, OUT, PRODUCT, REDUCE, SPREAD, STREAM } from './option-names.js';
 import type { UnaryMethods } from './unary.js';
 
-export { call, callAsync, callWith, Opener, takes } from './call.js';
-
 export type AnyArray = DenseArray | SparseArray;
 
 /** An array, which is broadcast, or a scalar. */

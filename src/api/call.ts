@@ -139,16 +139,8 @@ export function call<T>(
   given: ArrayLike<unknown>,
   signature: Signature,
   body: (open: Opener) => T,
-): Public<T>;
-export function call<T>(operation: string, body: (open: Opener) => T): Public<T>;
-export function call<T>(
-  operation: string,
-  first: unknown,
-  signature?: Signature,
-  last?: (open: Opener) => T,
 ): Public<T> {
-  const body = last ?? (first as (open: Opener) => T);
-  const settled = signature && admit(operation, first as ArrayLike<unknown>, signature);
+  const settled = admit(operation, given, signature);
   const open = new Opener(operation, settled?.stream);
   const start = trace.listener ? performance.now() : 0;
   const result = withResults(() => publish(open, settled ? within(settled, () => body(open)) : body(open)));
@@ -193,13 +185,4 @@ async function runTask<T>(
   } finally {
     task.end();
   }
-}
-
-export function callWith<T>(
-  operation: string,
-  options: object | undefined,
-  names: readonly string[],
-  body: (open: Opener) => T,
-): Public<T> {
-  return call(operation, [options], takes(0, names), body);
 }

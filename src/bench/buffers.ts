@@ -1,5 +1,6 @@
 /** The buffers behind public arrays, for peers and for the benchmarks' own kernels. On WebGPU, await `ready()` first. */
-import { type AnyArray, call, takes, type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
+import type { AnyArray, DenseArray, SparseArray } from '../api/arrays.js';
+import { call, Opener, takes } from '../api/call.js';
 import { makeDense, makeSparse } from '../arrays/array.js';
 import { Entries, Pattern } from '../arrays/entries.js';
 import { bytesOf, type DType } from '../core/dtype.js';

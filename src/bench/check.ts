@@ -1,5 +1,6 @@
 /** Checking an answer where it lies, so that a large one never crosses to the host. */
-import { type DenseArray, Opener, type SparseArray } from '../api/arrays.js';
+import type { DenseArray, SparseArray } from '../api/arrays.js';
+import { Opener } from '../api/call.js';
 import * as dense from '../api/dense.js';
 import { rowMajor } from '../arrays/array.js';
 import {

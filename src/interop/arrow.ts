@@ -22,7 +22,7 @@ export interface ArrowTable {
   getChild(name: never): Column | null;
 }
 
-export interface ArrowOptions extends CreateOptions {
+export interface ArrowOptions extends Omit<CreateOptions, 'stream'> {
   /** The column of indices for each axis. By default, all but the column of values. */
   readonly coords?: readonly string[];
   /** The column of values, or null for ones. By default it is `value`, or else the last of three or more. */
@@ -67,9 +67,9 @@ function recordedShape({ schema }: ArrowTable, columns: readonly string[]): Shap
 /** A sparse array from a table with one entry a row: indices from 0, then a value. */
 export function fromArrow(table: ArrowTable, options: ArrowOptions = {}): SparseArray {
   checkArgumentCount('fromArrow', arguments, 2);
+  checkOptions('fromArrow', options, ['coords', 'values', 'shape', 'duplicates', 'dtype', 'device']);
   if (typeof table?.getChild !== 'function')
     throw new ArgumentError(`fromArrow: expected an Arrow table, not ${show(table)}.`);
-  checkOptions('fromArrow', options, ['coords', 'values', 'shape', 'duplicates', 'dtype', 'device']);
   if (options.coords !== undefined && !Array.isArray(options.coords))
     throw new ArgumentError(`fromArrow: coords must be a list of names, not ${show(options.coords)}.`);
   const names = table.schema.fields.map((field) => field.name).filter((name) => !PANDAS_INDEX.test(name));

@@ -41,11 +41,11 @@ function checkGraph(operation: string, graph: GraphologyGraph): void {
  */
 export function fromGraphology(
   graph: GraphologyGraph,
-  options: CreateOptions & { readonly weight?: string } = {},
+  options: Omit<CreateOptions, 'stream'> & { readonly weight?: string } = {},
 ): { array: SparseArray; labels: string[] } {
   checkArgumentCount('fromGraphology', arguments, 2);
-  checkGraph('fromGraphology', graph);
   checkOptions('fromGraphology', options, ['weight', 'dtype', 'device']);
+  checkGraph('fromGraphology', graph);
   const { weight = 'weight', ...creation } = options;
   checkName('fromGraphology', 'weight', weight);
   const labels = graph.nodes();
@@ -82,9 +82,9 @@ export function toGraphology<Graph extends GraphologyGraph>(
   options: { readonly labels?: readonly string[]; readonly weight?: string } = {},
 ): Graph {
   checkArgumentCount('toGraphology', arguments, 3);
+  checkOptions('toGraphology', options, ['labels', 'weight']);
   checkExportable('toGraphology', array, { complex: false });
   checkGraph('toGraphology', graph);
-  checkOptions('toGraphology', options, ['labels', 'weight']);
   const { labels, weight = 'weight' } = options;
   checkName('toGraphology', 'weight', weight);
   const { shape } = array;

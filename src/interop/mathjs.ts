@@ -1,4 +1,5 @@
-import { type AnyArray, Opener, SparseArray } from '../api/arrays.js';
+import { type AnyArray, SparseArray } from '../api/arrays.js';
+import { Opener } from '../api/call.js';
 import * as dense from '../api/dense.js';
 import * as sparse from '../api/sparse.js';
 import type { CreateOptions } from '../arrays/input.js';
@@ -31,11 +32,11 @@ function scalarOf(value: unknown): Scalar {
 }
 
 /** A copy of a mathjs matrix: sparse (in CSC, as mathjs has it) or dense. A pattern matrix has ones. */
-export function fromMathjs(matrix: MathjsMatrix, options: CreateOptions = {}): AnyArray {
+export function fromMathjs(matrix: MathjsMatrix, options: Omit<CreateOptions, 'stream'> = {}): AnyArray {
   checkArgumentCount('fromMathjs', arguments, 2);
+  checkOptions('fromMathjs', options, ['dtype', 'device']);
   if (typeof matrix?.storage !== 'function')
     throw new ArgumentError(`fromMathjs: expected a mathjs matrix, not ${show(matrix)}.`);
-  checkOptions('fromMathjs', options, ['dtype', 'device']);
   const { size, ptr, index, values, data } = matrix.toJSON() as MatrixJson;
   const isSparse = matrix.storage() === 'sparse';
   const scalars = (isSparse ? (values ?? index.map(() => 1)) : data.flat(Infinity)).map(scalarOf);

@@ -1,4 +1,5 @@
-import { Opener, type SparseArray } from '../api/arrays.js';
+import type { SparseArray } from '../api/arrays.js';
+import { Opener } from '../api/call.js';
 import { isComplex } from '../core/dtype.js';
 import { ArgumentError, DTypeError } from '../core/errors.js';
 import { isZero, showScalar } from '../core/scalar.js';

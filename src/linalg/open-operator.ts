@@ -1,6 +1,7 @@
 /** Operators as users write them, on handles, and how they are opened into operators on records. */
 import type { DenseArray, SparseArray } from '../api/arrays.js';
 import { Opener, RECORD } from '../api/call.js';
+import type { Term } from '../api/elementwise.js';
 import { checkNotDisposed, Handle } from '../api/handle.js';
 import type { Dense, Tensor } from '../arrays/array.js';
 import { isList } from '../arrays/input.js';
@@ -8,7 +9,6 @@ import { checkDType, type DType } from '../core/dtype.js';
 import { ArgumentError, ShapeError } from '../core/errors.js';
 import { checkShape, sameList, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
-import type { Term } from '../kernels/map/term.js';
 import { solveFactored } from '../ops/direct/solve.js';
 import {
   type Apply,

@@ -1,5 +1,6 @@
 /** Distributed matrices from what each rank has. */
-import { Opener, type SparseArray } from '../api/arrays.js';
+import type { SparseArray } from '../api/arrays.js';
+import { Opener } from '../api/call.js';
 import * as sparse from '../api/sparse.js';
 import { merge as mergeLocally, type MergeOptions } from '../api/tensors.js';
 import type { CreateOptions } from '../arrays/input.js';
@@ -13,7 +14,7 @@ import { assembling, distribute, type Distributed, factsOf, openPart } from './p
 import { cutsOfLengths, evenCuts, type Range, rangeOf } from './ranges.js';
 import { communicator } from './world.js';
 
-export interface TripletOptions extends CreateOptions {
+export interface TripletOptions extends Omit<CreateOptions, 'stream'> {
   /** What becomes of entries at one position, in the order of the ranks and then as given. By default 'sum'. */
   readonly duplicates?: EntriesOptions['duplicates'];
 }
@@ -86,7 +87,10 @@ export function merge(contribution: SparseArray, options?: MergeOptions): Merged
   const ranks = communicator();
   ranks.together(
     'merge',
-    () => checkSparse('merge', contribution, 'the contribution'),
+    () => {
+ checkOptions('merge', options, ['op', 'algorithm', 'stream']);
+ checkSparse('merge', contribution, 'the contribution');
+},
     () => ({ facts: `${factsOf(contribution, 'whole')} and op '${options?.op ?? 'add'}'` }),
   );
   const { part, cuts } = distribute('merge', ranks, contribution, (pieces, stored) =>

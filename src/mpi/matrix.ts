@@ -2,6 +2,7 @@ import type { DenseArray, SparseArray } from '../api/arrays.js';
 import { call, Opener, takes } from '../api/call.js';
 import { from, zeros } from '../api/dense.js';
 import { map } from '../api/elementwise.js';
+import type { Term } from '../api/elementwise.js';
 import { checkNotDisposed, Handle } from '../api/handle.js';
 import { type Dense, isRowMajor } from '../arrays/array.js';
 import { type DType, isComplex, promote } from '../core/dtype.js';
@@ -11,7 +12,6 @@ import { imaginaryPart, isScalar, isZero, realPart, type Scalar, showScalar } fr
 import { sameList, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { showCount } from '../io/origin.js';
-import type { Term } from '../kernels/map/term.js';
 import { ENTRIES, type LinearOperator, type Partition, type SharedEntries } from '../linalg/open-operator.js';
 import { commonDevice } from '../ops/checks.js';
 import { workingType } from '../ops/krylov/operator.js';
@@ -189,6 +189,7 @@ export class DistributedMatrix extends Handle implements LinearOperator {
   }
 
   override toString(): string {
+    checkArgumentCount('toString', arguments, 0);
     const whole = `${show(this.shape)} ${this.dtype}, ${showCount(this.nnz)} entries`;
     return `DistributedMatrix ${this.disposed ? '(disposed)' : `${whole}; rows ${show(this.rows)} here, on ${this.device.name}`}`;
   }

@@ -1,5 +1,6 @@
 /** An array that the ranks hold in parts: stacked along their first axis in rank order, they make the whole. */
-import { type AnyArray, Opener, SparseArray } from '../api/arrays.js';
+import { type AnyArray, SparseArray } from '../api/arrays.js';
+import { Opener } from '../api/call.js';
 import * as dense from '../api/dense.js';
 import * as sparse from '../api/sparse.js';
 import type { Tensor } from '../arrays/array.js';

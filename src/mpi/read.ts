@@ -61,7 +61,10 @@ function refuseMirroredPairs(ranks: Communicator, origin: Origin, { header, entr
  * Reads a Matrix Market file of coordinates, which every rank must be able to open. Each parses its own share of the
  * text, and the rows are then shared out so that entries are even. Repeated entries are summed.
  */
-export async function read(path: string | URL, options: CreateOptions = {}): Promise<DistributedMatrix> {
+export async function read(
+  path: string | URL,
+  options: Omit<CreateOptions, 'stream'> = {},
+): Promise<DistributedMatrix> {
   checkArgumentCount(OPERATION, arguments, 2);
   const ranks = communicator();
   const { origin, share, cpu, device } = await ranks.settle(

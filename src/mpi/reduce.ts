@@ -45,13 +45,15 @@ export function dot<T extends Scalar = number>(x: AnyArray, y: AnyArray): T {
 }
 
 /** Each rank's result, but for ranks with no elements. */
-function results(operation: string, part: Part, local: (array: AnyArray) => DenseArray, detail = ''): number[] {
-  const answers = communicator().gatherNumbers(operation, () =>
-    withArray(operation, part, (array) => {
+function results(operation: string, part: Part, local: (array: AnyArray) => DenseArray, options?: { readonly ord?: unknown }): number[] {
+  const answers = communicator().gatherNumbers(operation, () => {
+    checkOptions(operation, options, ['ord']);
+    const detail = options?.ord === undefined ? '' : ` and ord ${options.ord}`;
+    return withArray(operation, part, (array) => {
       const isEmpty = sizeOf(array.shape) === 0;
       return { facts: factsOf(array, 'part') + detail, numbers: isEmpty ? [0, 0] : [1, Number(local(array).item())] };
-    }),
-  );
+    });
+  });
   return answers.filter(([isThere]) => isThere).map(([, value]) => value);
 }
 
@@ -81,13 +83,12 @@ export function norm(part: Part, options?: { readonly ord?: number | 'fro' }): n
   checkArgumentCount('norm', arguments, 2);
   const ord = options?.ord;
   const local = (array: AnyArray): DenseArray => {
-    checkOptions('norm', options, ['ord']);
     if (ord !== undefined)
       checkChoice<number | string>('norm', 'ord', ord, array.shape.length === 1 ? [1, 2, Infinity] : ['fro']);
     return array.norm({ ord });
   };
   const join = ord === 1 ? (a: number, b: number) => a + b : ord === Infinity ? Math.max : euclidean;
-  return results('norm', part, local, ord === undefined ? '' : ` and ord ${ord}`).reduce((a, b) => join(a, b), 0);
+  return results('norm', part, local, options).reduce((a, b) => join(a, b), 0);
 }
 
 /** `Math.hypot` would let an infinity hide a NaN. */

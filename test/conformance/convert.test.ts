@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
-import { Opener } from '../../src/api/arrays.js';
+import { Opener } from '../../src/api/call.js';
 import { entriesIn } from '../../src/arrays/convert.js';
 import { CSR } from '../../src/arrays/format.js';
 import { toScalar } from '../../src/core/scalar.js';

@@ -14,7 +14,7 @@ import {
   SparseArray,
   where,
 } from '../../src/index.js';
-import { call } from '../../src/api/arrays.js';
+import { call } from '../../src/api/call.js';
 import { trace } from '../../src/core/trace.js';
 import { fuse, windowOf } from '../../src/ops/elementwise/dense.js';
 import {

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
-import { type DenseArray, call } from '../../src/api/arrays.js';
+import type { DenseArray } from '../../src/api/arrays.js';
+import { call } from '../../src/api/call.js';
 import type { Expr, Value } from '../../src/compiler/language.js';
 import { computeOf, isComplex, promote } from '../../src/core/dtype.js';
 import { imaginaryPart, realPart, toScalar } from '../../src/core/scalar.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { call } from '../../src/api/arrays.js';
+import { call } from '../../src/api/call.js';
 import { bytesIn } from '../../src/bench/buffers.js';
 import { peakBytes } from '../../src/bench/memory.js';
 import { trace } from '../../src/core/trace.js';

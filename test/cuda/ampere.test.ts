@@ -1,7 +1,7 @@
 // Hopper has tensor instructions of its own. This process takes the card for an Ampere, to run every other card's.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { call } from '../../src/api/arrays.js';
+import { call } from '../../src/api/call.js';
 import { cuda } from '../../src/cuda.js';
 import type { CudaDevice } from '../../src/devices/cuda/device.js';
 import { dense, type DenseArray } from '../../src/index.js';

@@ -1,6 +1,7 @@
 // Plain arrays to and from a device, with none of the operations under test on the way.
 import assert from 'node:assert/strict';
-import { type AnyArray, call, Opener } from '../../src/api/arrays.js';
+import type { AnyArray } from '../../src/api/arrays.js';
+import { call, Opener } from '../../src/api/call.js';
 import { checkFormat } from '../../src/arrays/format.js';
 import { download, upload } from '../../src/arrays/host.js';
 import { epsilonOf, hostArray } from '../../src/core/dtype.js';

@@ -50,7 +50,9 @@ function matrixOf(
 ): SparseArray {
   const layout = { ...CSR, device: bench.device, dtype: values.dtype, shape: [rows, cols], fill: 0 };
   const lists = { ptr: bufferOf(ptr).as('i32'), idx: bufferOf(idx).as('i32'), values: bufferOf(values) };
-  return call('bench', [], takes(0), () => makeSparse('bench', layout, (job) => Entries.ofCsr(job, { rows, cols, ...lists })));
+  return call('bench', [], takes(0), () =>
+    makeSparse('bench', layout, (job) => Entries.ofCsr(job, { rows, cols, ...lists })),
+  );
 }
 
 /** MKL's turn. `convert` prepares a call that returns a new handle. */

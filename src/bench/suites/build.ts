@@ -1,5 +1,6 @@
 /** Making a matrix from triplets that are on the device, and transposing one. */
-import { type DenseArray, Opener, type SparseArray } from '../../api/arrays.js';
+import type { DenseArray, SparseArray } from '../../api/arrays.js';
+import { Opener } from '../../api/call.js';
 import { dot } from '../../api/elementwise.js';
 import * as sparse from '../../api/sparse.js';
 import { nonzero } from '../../api/structure.js';

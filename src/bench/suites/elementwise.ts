@@ -1,5 +1,6 @@
 /** Arithmetic that streams, beside the speed of a copy; and sums of matrices, rows and columns, beside the peers. */
-import { call, takes, type DenseArray, type SparseArray } from '../../api/arrays.js';
+import type { DenseArray, SparseArray } from '../../api/arrays.js';
+import { call, takes } from '../../api/call.js';
 import * as dense from '../../api/dense.js';
 import { axpy, dot } from '../../api/elementwise.js';
 import { makeSparse } from '../../arrays/array.js';

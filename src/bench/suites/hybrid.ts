@@ -1,5 +1,6 @@
 /** A dense matrix, converted to hybrid ELL+COO on the device and multiplied by ones. */
-import { call, takes, type DenseArray } from '../../api/arrays.js';
+import type { DenseArray } from '../../api/arrays.js';
+import { call, takes } from '../../api/call.js';
 import * as dense from '../../api/dense.js';
 import * as sparse from '../../api/sparse.js';
 import { makeDense } from '../../arrays/array.js';

@@ -1,5 +1,6 @@
 /** Every rank must make the same calls, so this suite counts its repeats where the others watch the clock. */
-import { call, type DenseArray, type SparseArray } from '../../api/arrays.js';
+import type { DenseArray, SparseArray } from '../../api/arrays.js';
+import { call, takes } from '../../api/call.js';
 import * as dense from '../../api/dense.js';
 import { map } from '../../api/elementwise.js';
 import { upload } from '../../arrays/host.js';
@@ -60,7 +61,9 @@ function poissonRows({ device }: Bench, side: number, [start, end]: Range, dtype
     { kind: 'compressed', size: cols, ptr, idx: idx.subarray(0, count) },
   ] as const;
   const host = { kind: 'sparse', dtype: 'f64', shape: [rows, cols], order: [0, 1], fill: 0, levels } as const;
-  using made = call('bench', () => upload('bench', { ...host, values: values.subarray(0, count) }, device));
+  using made = call('bench', [], takes(0), () =>
+    upload('bench', { ...host, values: values.subarray(0, count) }, device),
+  );
   return dtype === 'f64' ? made.to(device) : made.astype(dtype);
 }
 

@@ -1,5 +1,6 @@
 /** Patterns that are made by kernels, on the device that will use them. */
-import { call, takes, type DenseArray, type SparseArray } from '../../api/arrays.js';
+import type { DenseArray, SparseArray } from '../../api/arrays.js';
+import { call, takes } from '../../api/call.js';
 import { makeDense, makeSparse } from '../../arrays/array.js';
 import { entriesOfCoo } from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';

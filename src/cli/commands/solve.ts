@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { type AnyArray, type DenseArray, Opener } from '../../api/arrays.js';
+import type { AnyArray, DenseArray } from '../../api/arrays.js';
+import { Opener } from '../../api/call.js';
 import { ones } from '../../api/dense.js';
 import { matmul } from '../../api/products.js';
 import { ShapeError } from '../../core/errors.js';
