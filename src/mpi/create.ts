@@ -88,9 +88,9 @@ export function merge(contribution: SparseArray, options?: MergeOptions): Merged
   ranks.together(
     'merge',
     () => {
- checkOptions('merge', options, ['op', 'algorithm', 'stream']);
- checkSparse('merge', contribution, 'the contribution');
-},
+      checkOptions('merge', options, ['op', 'algorithm', 'stream']);
+      checkSparse('merge', contribution, 'the contribution');
+    },
     () => ({ facts: `${factsOf(contribution, 'whole')} and op '${options?.op ?? 'add'}'` }),
   );
   const { part, cuts } = distribute('merge', ranks, contribution, (pieces, stored) =>

@@ -45,7 +45,12 @@ export function dot<T extends Scalar = number>(x: AnyArray, y: AnyArray): T {
 }
 
 /** Each rank's result, but for ranks with no elements. */
-function results(operation: string, part: Part, local: (array: AnyArray) => DenseArray, options?: { readonly ord?: unknown }): number[] {
+function results(
+  operation: string,
+  part: Part,
+  local: (array: AnyArray) => DenseArray,
+  options?: { readonly ord?: unknown },
+): number[] {
   const answers = communicator().gatherNumbers(operation, () => {
     checkOptions(operation, options, ['ord']);
     const detail = options?.ord === undefined ? '' : ` and ord ${options.ord}`;
