@@ -228,6 +228,16 @@ describeDevices('integers', (target) => {
     await refuses(() => square(8067).matmul(square(8067)));
   });
 
+  test('are exact or refused in a product with a vector that is large enough for a bound', async () => {
+    if (device.capabilities.schedule === 'gpu') return;
+    const n = 2 ** 15;
+    const A = sparse.fromDense(dense.full([2, n], -2, options));
+    const x = dense.full([n], n - 1, options);
+    assert.deepEqual(await listOf(A.matmul(x)), Array(2).fill(-2 * n * (n - 1)));
+    await refuses(() => A.matmul(x.copyFrom(-n)));
+    await refuses(() => A.mul(2).matmul(x.copyFrom(n - 1)));
+  });
+
   test('have sums and inner products that are exact or refused', async () => {
     const [x, odd] = [D([2e9, 2e9]), D([2e9 + 1])];
     const totals = [

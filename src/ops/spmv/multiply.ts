@@ -14,6 +14,7 @@ import { denseProduct, type ProductOptions, type Result } from '../products/outp
 import { packCsr, type Packed } from './layouts.js';
 import { packListedRows, suitsListedRows } from './listed-rows.js';
 import type { Planned } from './plan.js';
+import { uncheckedIfSafe } from './small-integers.js';
 
 export function resultOf(operation: string, matrix: Sparse | Planned, x: Dense): Result {
   const [rows, cols] = matrix.shape;
@@ -42,14 +43,15 @@ export function multiplyVector(
   );
 }
 
-function* tiled(job: Job, matrix: Sparse): Steps<Packed> {
+function* unplanned(job: Job, matrix: Sparse, x: Dense, options: ProductOptions): Steps<Packed> {
+  if (suitsListedRows(matrix, options)) return yield* packListedRows(job, matrix);
   const entries = yield* entriesIn(job, matrix, CSR);
-  return yield* entries.derive(job, packCsr, () => packCsr(job, entries));
+  const packed = yield* entries.derive(job, packCsr, () => packCsr(job, entries));
+  const isWhole = promote(matrix.dtype, x.dtype) === 'i32' && (options.ring ?? PLUS_TIMES) === PLUS_TIMES;
+  return isWhole ? yield* uncheckedIfSafe(job, packed, entries, x) : packed;
 }
 
 /** The product of a matrix's stored entries, with no plan. The caller accounts for a fill. */
 export function spmv(matrix: Sparse, x: Dense, options: ProductOptions = {}): Dense {
-  return multiplyVector('matmul', matrix, x, options, (job) =>
-    suitsListedRows(matrix, options) ? packListedRows(job, matrix) : tiled(job, matrix),
-  );
+  return multiplyVector('matmul', matrix, x, options, (job) => unplanned(job, matrix, x, options));
 }
