@@ -10,6 +10,7 @@ export {
   type AmgOptions,
   ichol,
   ilu,
+  type IluOptions,
   type IncompleteOptions,
   jacobi,
   type Preconditioner,

@@ -10,6 +10,7 @@ import { incompleteCholesky, incompleteLu } from '../ops/precondition/incomplete
 import { applyInverse, type Inverse, updatedInverse } from '../ops/precondition/inverse.js';
 import { inverseDiagonal } from '../ops/precondition/jacobi.js';
 import { multigrid } from '../ops/precondition/multigrid/amg.js';
+import { thresholdLu } from '../ops/precondition/threshold.js';
 import type { Device } from '../runtime/device.js';
 import { Replaceable } from './replaceable.js';
 
@@ -24,6 +25,13 @@ export interface SetUpOptions {
 export interface IncompleteOptions extends SetUpOptions {
   /** Factors the matrix with its diagonal times 1 + shift, which is less exact and more stable. By default 0. */
   readonly shift?: number;
+}
+
+export interface IluOptions extends IncompleteOptions {
+  /** Entries up to this share of their row's largest are dropped, from 0 up to 1. By default 1e-4, if `fillFactor` is given. */
+  readonly dropTolerance?: number;
+  /** The factors have at most this many times the matrix's entries: 1 or more. By default 10, if `dropTolerance` is given. */
+  readonly fillFactor?: number;
 }
 
 export interface AmgOptions extends SetUpOptions {
@@ -136,12 +144,16 @@ export function jacobi(A: AnyArray, options?: SetUpOptions): Preconditioner {
 }
 
 /**
- * ILU(0): LU factors on the matrix's own pattern, for `gmres` and `bicgstab`.
+ * Incomplete LU factors, for `gmres` and `bicgstab`. By default they are ILU(0), on the matrix's own pattern. With
+ * `dropTolerance` or `fillFactor` they keep whatever fill is large, and the diagonal may have zeros.
  *
  * @throws SingularError if a pivot is zero.
  */
-export function ilu(A: AnyArray, options?: IncompleteOptions): Preconditioner {
-  return precondition('ilu', A, arguments, ['shift'], (matrix) => incompleteLu('ilu', matrix, options));
+export function ilu(A: AnyArray, options: IluOptions = {}): Preconditioner {
+  return precondition('ilu', A, arguments, ['shift', 'dropTolerance', 'fillFactor'], (matrix) => {
+    const hasThreshold = options.dropTolerance !== undefined || options.fillFactor !== undefined;
+    return (hasThreshold ? thresholdLu : incompleteLu)('ilu', matrix, options);
+  });
 }
 
 /**

@@ -68,6 +68,17 @@ describeDevices('preconditioners', (target) => {
     });
   }
 
+  test('a threshold ilu that drops nothing is the inverse, with zeros on the diagonal and in any units', async () => {
+    for (const seed of [1, 2]) {
+      const general = systemOf('general', 25, usual, seed);
+      const units = diagonalOf(general.map((_, i) => 10 ** ((i * seed) % 7)));
+      const [A, x] = [product(units, [...general.slice(3), ...general.slice(0, 3)]), randomGrid(25, 1, usual, 3)];
+      const M = ilu(sparseOf(general, usual, device), { dropTolerance: 0, fillFactor: 25 });
+      M.update(sparseOf(A, usual, device));
+      assertNear(await gridOn(M.apply(vectorOf(product(A, x), usual, target))), x, slack(usual));
+    }
+  });
+
   test('ilu is exact where elimination makes no fill, over levels both wide and narrow', async () => {
     // Pairs make wide levels, a chain makes narrow ones, and the last row and column are full.
     const [pairs, n] = [600, 1500];

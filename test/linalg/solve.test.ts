@@ -126,6 +126,28 @@ describe('multigrid', () => {
   });
 });
 
+describe('a threshold ilu', () => {
+  const [A, b] = [gridLaplacian([60, 60], { wind: 8 }), dense.ones([3600])];
+
+  it('takes GMRES through strong convection, and is weaker as it is allowed less', async () => {
+    const counts: number[] = [];
+    for (const options of [{ dropTolerance: 1e-4 }, { dropTolerance: 1e-2 }, { fillFactor: 3 }])
+      counts.push((await gmres(A, b, { preconditioner: ilu(A, options), maxIterations: 100 })).iterations);
+    assert.ok(counts[0] <= 8 && counts[0] < counts[1] && counts[0] < counts[2], `${counts}`);
+  });
+
+  it('keeps within its fill factor', () => {
+    const bytesOf = (fillFactor: number) => {
+      using copy = A.to(device);
+      using M = ilu(copy, { fillFactor, dropTolerance: 0 });
+      return M.device.memory().used;
+    };
+    const device = simulator();
+    const [least, more] = [bytesOf(1), bytesOf(3)];
+    assert.ok(more > least && more - least <= 1.3 * 2 * 12 * A.nnz, `${more - least} bytes`);
+  });
+});
+
 describe('solve', () => {
   it(
     'solves each sample matrix to a backward error of 1e-10, unless it has two equal rows',
@@ -303,6 +325,9 @@ describe('the iterative solvers', () => {
       [() => solve(wide, dense.ones([1]), { restart: 5 }), 'ShapeError', /gmres, A must be square/],
       [() => solve(dense.ones([1, 1, 1]), dense.ones([1, 1]), { rtol: 1 }), 'ArgumentError', /batch.*takes no rtol/],
       [() => constrain(A, [0]).expand(b), 'ShapeError', /x must have shape \[1\]/],
+      [() => ilu(A, { fillFactor: 0.5 }), 'ArgumentError', /fillFactor must be/],
+      [() => ilu(A, { dropTolerance: 1 }), 'ArgumentError', /dropTolerance must be under 1/],
+      [() => ilu(sparse.diags([1], [1], [3, 3]), { fillFactor: 2 }), 'SingularError', /singular/],
       [() => ilu(wide), 'ShapeError', /square/],
       [() => ichol(A.add(1)), 'ArgumentError', /fill/],
       [() => amg(A, { blockSize: 3 }), 'ShapeError', /does not divide/],

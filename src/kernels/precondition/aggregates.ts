@@ -44,7 +44,7 @@ const [ROOT, PASSED_OVER] = [-1, 2 ** 31 - 1];
 const FREE = -1;
 
 /** The nodes that one thread goes through in order. */
-const RUN = { cpu: 2 ** 17, gpu: 96 };
+const RUN = { cpu: 2 ** 22, gpu: 96 };
 
 /** Rounds between two looks at whether any node is undecided. */
 const ROUNDS_A_LOOK = { cpu: 1, gpu: 4 };

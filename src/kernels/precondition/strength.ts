@@ -18,8 +18,9 @@ import {
 } from '../../compiler/language.js';
 import { type DType, realOf } from '../../core/dtype.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
-import type { Job } from '../../runtime/job.js';
+import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
+import { selector } from '../primitives/select.js';
 import { magnitude } from '../krylov/hessenberg.js';
 
 const kernelsFor = memo((type: DType, isSigned: boolean) => {
@@ -104,4 +105,21 @@ export function filteredSmoother(
   job.run(filter, rows, args, nnz);
   job.free(strongest);
   return out;
+}
+
+/** A row that is dominant but for rounding has sizes that sum to no more than this many times its diagonal's. */
+const DOMINANT_SUM = 2.001;
+
+const selectUndominated = memo((type: DType) => {
+  const params = { ptr: input('i32'), values: input(type), weights: input(type) };
+  return selector('findUndominatedRows', params, ({ ptr, values, weights }, row) => {
+    const sum = variable(constant(realOf(type), 0));
+    forRange(ptr.at(row), ptr.at(row.add(1)), (p) => sum.set(sum.add(magnitude(values.at(p)))));
+    return sum.mul(magnitude(weights.at(row))).gt(DOMINANT_SUM);
+  });
+});
+
+/** `weights` are 1 / aᵢᵢ. */
+export function* isDiagonallyDominant(job: Job, A: Csr, weights: DeviceBuffer<DType>): Steps<boolean> {
+  return (yield* selectUndominated(weights.type)(job, A.rows, { ...A, weights })).count === 0;
 }

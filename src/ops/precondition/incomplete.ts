@@ -65,11 +65,7 @@ function* factor(job: Job, { pattern, csr }: Entries, shift: number): Steps<Fact
   return { pattern, schedule, values, pivots: gather(job, values, diagonals) };
 }
 
-function inverseOf(
-  job: Job,
-  { pattern, schedule, values, pivots }: Factors,
-  update: InverseSteps['update'],
-): InverseSteps {
+function inverseOf(job: Job, { pattern, schedule, values, pivots }: Factors): Omit<InverseSteps, 'update'> {
   const [{ csr }, { diagonals }] = [pattern, schedule];
   scatter(job, computed(job, [pivots], reciprocal), diagonals, values);
   return {
@@ -79,14 +75,21 @@ function inverseOf(
       for (const triangle of ['lower', 'upper'] as const)
         substitute(values.type, triangle)(later, csr, schedule[triangle], { ...csr, diagonals, values, x });
     },
-    update,
   };
+}
+
+/** The solves with L and U that have been computed already, as one matrix. It overwrites the diagonal of `values`. */
+export function* inverseOfFactors(job: Job, pattern: Pattern, values: Vector): Steps<Omit<InverseSteps, 'update'>> {
+  const schedule = yield* pattern.derive(job, scheduleOf, () => scheduleOf(job, pattern));
+  const pivots = gather(job, values, schedule.diagonals);
+  yield* checkPivots(job, pivots, 'pivot', 'Lower dropTolerance, or use lu().');
+  return inverseOf(job, { pattern, schedule, values, pivots });
 }
 
 function* setUpLu(job: Job, matrix: Entries, shift: number): Steps<InverseSteps> {
   const factors = yield* factor(job, matrix, shift);
   yield* checkPivots(job, factors.pivots, 'pivot', 'Try a shift, such as { shift: 0.01 }, or use lu().');
-  return inverseOf(job, factors, (later, next) => setUpLu(later, next, shift));
+  return { ...inverseOf(job, factors), update: (later, next) => setUpLu(later, next, shift) };
 }
 
 function* checkDefinite(job: Job, { csr }: Entries, diagonal: Vector): Steps<void> {
@@ -113,7 +116,7 @@ function* setUpCholesky(job: Job, matrix: Entries, least: number): Steps<Inverse
     );
     if (shift > diagonal.length || (yield* firstSet(job, failed)) < 0) {
       yield* checkPivots(job, factors.pivots, 'pivot', 'Scale the matrix.');
-      return inverseOf(job, factors, (later, next) => setUpCholesky(later, next, least));
+      return { ...inverseOf(job, factors), update: (later, next) => setUpCholesky(later, next, least) };
     }
     job.free(factors.values, factors.pivots, failed);
   }

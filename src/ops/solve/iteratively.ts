@@ -12,6 +12,7 @@ import { incompleteCholesky, incompleteLu } from '../precondition/incomplete.js'
 import { applyInverse, type Inverse } from '../precondition/inverse.js';
 import { inverseDiagonal } from '../precondition/jacobi.js';
 import { multigrid } from '../precondition/multigrid/amg.js';
+import { thresholdLu } from '../precondition/threshold.js';
 import { matmul } from '../products/matmul.js';
 import { reduce } from '../reduce/reduce.js';
 import { euclidean } from '../reduce/statistics.js';
@@ -43,7 +44,12 @@ function normalMatrix(operation: string, A: Tensor, diagonalOnly: boolean): Tens
   return plusDiagonal(operation, matmul(adjointOf(operation, A), A, {}, operation), ofLengths(filling));
 }
 
-async function named(task: Task, request: Request, name: Name, isOfNormal: boolean): Promise<Operator> {
+async function named(
+  task: Task,
+  request: Request,
+  name: Name,
+  { isOfNormal, hasThreshold }: { isOfNormal: boolean; hasThreshold?: boolean },
+): Promise<Operator> {
   const { A, device } = request;
   const { operation } = task;
   if (isOfNormal && !A.matrix) {
@@ -58,7 +64,7 @@ async function named(task: Task, request: Request, name: Name, isOfNormal: boole
     );
   }
   const source = isOfNormal ? task.run(() => normalMatrix(operation, matrix, name === 'jacobi')) : matrix;
-  const M = await task.finish(device, () => MAKERS[name](name, source));
+  const M = await task.finish(device, () => (hasThreshold ? thresholdLu : MAKERS[name])(name, source));
   return squareOperator(M, (x, out) => applyInverse(name, M, x, out));
 }
 
@@ -86,14 +92,14 @@ export interface Circumstances {
 export async function solveIteratively(
   task: Task,
   request: Request,
-  { method, preconditioner: given, restart }: Attempt,
+  { method, preconditioner: given, hasThreshold, restart }: Attempt,
   { isAnswer, hasNext }: Circumstances = {},
 ): Promise<Answer> {
   const { A, b, x0, device, dtype, settings } = request;
   const { operation } = task;
   const krylov = krylovMethod(method as KrylovName, Math.min(settings.maxIterations, A.shape[1]), restart);
   const name = typeof given === 'string' && given !== 'none' ? given : undefined;
-  const making = name && named(task, request, name, krylov.kind === 'least-squares');
+  const making = name && named(task, request, name, { isOfNormal: krylov.kind === 'least-squares', hasThreshold });
   const own = typeof given === 'object' ? given : undefined;
   const M = making ? await (hasNext ? agreed(task, request, making) : making) : own;
   const solver = new Solver(task, krylov, { A, M, device, dtype });

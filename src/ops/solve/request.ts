@@ -30,6 +30,8 @@ export interface Request {
 export interface Attempt {
   readonly method: SolveMethod;
   readonly preconditioner?: PreconditionerName | Operator;
+  /** For `ilu`: whether it keeps large fill. */
+  readonly hasThreshold?: boolean;
   readonly restart?: number;
   /** Iterations after which the next attempt is the better bet. */
   readonly patience?: number;

@@ -39,9 +39,10 @@ type Named = Attempt & { readonly preconditioner: 'amg' | 'ilu' | 'jacobi' };
 /** The quickest first, and last the one that assumes the least. */
 function iterativeAttempts({ isHermitian, mayBeDefinite, hasHubs }: Traits): [Named, ...Attempt[]] {
   const general: Named = { method: 'gmres', preconditioner: 'ilu', patience: PATIENCE };
-  if (!isHermitian)
-    return [general, { method: 'bicgstab', preconditioner: 'ilu', patience: 4 * PATIENCE }, { method: 'gmres' }];
-  if (!mayBeDefinite) return [general, { method: 'minres' }];
+  const stronger: Attempt = { ...general, hasThreshold: true };
+  const bicgstab: Attempt = { method: 'bicgstab', preconditioner: 'ilu', patience: 4 * PATIENCE };
+  if (!isHermitian) return [general, stronger, bicgstab, { method: 'gmres' }];
+  if (!mayBeDefinite) return [general, stronger, { method: 'minres' }];
   return [
     { method: 'cg', preconditioner: hasHubs ? 'jacobi' : 'amg', patience: PATIENCE },
     { method: 'minres', preconditioner: 'jacobi' },

@@ -9,6 +9,7 @@ import { rowMajorMatrix } from '../../../kernels/dense/matrix.js';
 import { hermitianEigen } from '../../../kernels/dense/eigh.js';
 import { inOrder } from '../../../kernels/map/compute.js';
 import { type Term, where } from '../../../kernels/map/term.js';
+import { isDiagonallyDominant } from '../../../kernels/precondition/strength.js';
 import { generate } from '../../../kernels/random/generate.js';
 import { keyOf } from '../../../kernels/random/philox.js';
 import { PLUS_TIMES } from '../../../kernels/semiring.js';
@@ -41,9 +42,9 @@ const LANCZOS_STEPS = 12;
 const MARGIN = 1.03;
 
 /** The tridiagonal matrix of Lanczos's process in the inner product of |D|, where D⁻¹·A is Hermitian if A is: β₀², α₀, β₁², α₁… */
-function lanczos(job: Job, { A, weights, scratch }: Omit<Smoother, 'radius'>): Vector {
+function lanczos(job: Job, { A, weights, scratch }: Omit<Smoother, 'radius'>, steps: number): Vector {
   const { type, length } = weights;
-  const [random, scalars] = [job.alloc('f32', length), job.zeros(realOf(type), 2 * LANCZOS_STEPS + 1)];
+  const [random, scalars] = [job.alloc('f32', length), job.zeros(realOf(type), 2 * steps + 1)];
   const metric = computed(job, [weights], (weight) => inverseOrZero(weight.abs()));
   const [ofWeights, ofMetric] = [weights, metric].map(inOrder);
   const withSquares = (v: Term, metric: Term): [Term, Term] => [v, abs2(v).mul(metric)];
@@ -53,7 +54,7 @@ function lanczos(job: Job, { A, weights, scratch }: Omit<Smoother, 'radius'>): V
   storeAndSum(job, v, elementOf(scalars, 0), [inOrder(random), ofWeights, ofMetric], (random, weight, metric) =>
     withSquares(random.mul(weight.abs().sqrt()).astype(type), metric),
   );
-  for (let k = 0; k < LANCZOS_STEPS; k++) {
+  for (let k = 0; k < steps; k++) {
     const [before, squares, alpha] = [Math.max(2 * k - 2, 0), 2 * k, 2 * k + 1].map((at) => elementOf(scalars, at));
     multiply(job, A, v, scratch);
     const inputs = [inOrder(scratch), inOrder(v), inOrder(next), ofWeights, ofMetric, squares, before];
@@ -75,8 +76,9 @@ function lanczos(job: Job, { A, weights, scratch }: Omit<Smoother, 'radius'>): V
   return scalars;
 }
 
-function* spectralRadius(job: Job, parts: Omit<Smoother, 'radius'>): Steps<number> {
-  const [scalars, n] = [yield* job.read(lanczos(job, parts)), LANCZOS_STEPS];
+/** The largest eigenvalue that n steps find. */
+function* ritzRadius(job: Job, parts: Omit<Smoother, 'radius'>, n: number): Steps<number> {
+  const scalars = yield* job.read(lanczos(job, parts, n));
   const T = new Float64Array(n * n);
   for (let k = 0; k < n; k++) {
     const [squares, alpha] = [scalars[2 * k], scalars[2 * k + 1]];
@@ -86,8 +88,17 @@ function* spectralRadius(job: Job, parts: Omit<Smoother, 'radius'>): Steps<numbe
   }
   const { host } = job;
   const values = yield* host.read(hermitianEigen(host, rowMajorMatrix(host.upload('f64', T), n, n)).values);
+  return Math.max(-values[0], values[n - 1]);
+}
+
+/** A dominant diagonal bounds the radius by 2. If these few steps come this near to that, the rest would change little. */
+const DOMINANT = { bound: 2, steps: 3, near: 1.55 };
+
+function* spectralRadius(job: Job, { csr }: Entries, parts: Omit<Smoother, 'radius'>): Steps<number> {
+  const isDominant = yield* isDiagonallyDominant(job, csr, parts.weights);
+  if (isDominant && (yield* ritzRadius(job, parts, DOMINANT.steps)) >= DOMINANT.near) return DOMINANT.bound;
   // The eigenvalues of D⁻¹·A have a mean of 1.
-  return MARGIN * Math.max(-values[0], values[n - 1], 1);
+  return MARGIN * Math.max(yield* ritzRadius(job, parts, LANCZOS_STEPS), 1);
 }
 
 /** `noise` is the rounding error in each diagonal entry. A coarse unknown in A's null space has no more than that. */
@@ -96,7 +107,7 @@ export function* smootherOf(job: Job, matrix: Entries, noise: Vector): Steps<Smo
   const weights = diagonalOf(job, matrix.csr);
   store(job, weights, [weights, noise], (entry, noise) => where(entry.abs().gt(noise), reciprocal(entry), 0));
   const parts = { A, weights, scratch: job.alloc(weights.type, weights.length) };
-  return { ...parts, radius: yield* spectralRadius(job, parts) };
+  return { ...parts, radius: yield* spectralRadius(job, matrix, parts) };
 }
 
 /** Improves x towards A·x = b, in `sweeps` products; or if x is to start from zero, in one fewer. */

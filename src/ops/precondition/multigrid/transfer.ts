@@ -34,6 +34,9 @@ const MOST_KEPT = 0.8;
  */
 const ANISOTROPIC = { share: 0.8, perRow: 7 };
 
+/** If the finest level is not anisotropic, the others need only this share of the threshold, and coarsen faster. */
+const RELAXED = 0.6;
+
 export function rootsOf(job: Job, { weights }: Smoother): Vector {
   return computed(job, [weights], (weight) => weight.abs().sqrt());
 }
@@ -81,9 +84,12 @@ export type Coarsening = (job: Job, matrix: Entries, smoother: Smoother) => Step
 
 export function smoothedAggregation(finest: Unknowns, threshold: number): Coarsening {
   let unknowns = finest;
-  const strength = { threshold, isSigned: threshold > 0 && !finest.nearNullSpace };
+  let strength = { threshold, isSigned: threshold > 0 && !finest.nearNullSpace };
   return function* (job, matrix, smoother) {
     const S = yield* strongSmoother(job, matrix, smoother, strength);
+    const { nnz, rows } = S.csr;
+    const isAnisotropic = nnz <= ANISOTROPIC.share * matrix.csr.nnz;
+    if (unknowns === finest && !isAnisotropic) strength = { ...strength, threshold: threshold * RELAXED };
     const aggregates = yield* aggregateUnknowns(job, S, unknowns);
     if (aggregates.count === 0) return undefined;
     const { T, coarse } = yield* tentativeProlongator(job, aggregates, unknowns, S.values.type);
@@ -91,9 +97,7 @@ export function smoothedAggregation(finest: Unknowns, threshold: number): Coarse
     unknowns = coarse;
     yield* job.pause();
     let [P] = yield* multiplyMatrices(job, S, Entries.ofCsr(job, T));
-    const { nnz, rows } = S.csr;
-    if (nnz <= ANISOTROPIC.share * matrix.csr.nnz && nnz <= ANISOTROPIC.perRow * rows)
-      [P] = yield* multiplyMatrices(job, S, P);
+    if (isAnisotropic && nnz <= ANISOTROPIC.perRow * rows) [P] = yield* multiplyMatrices(job, S, P);
     yield* job.pause();
     const R = yield* adjoint(job, P);
     const [[prolong], [restrict]] = [yield* packBest(job, P), yield* packBest(job, R)];
