@@ -14,7 +14,7 @@ import {
   SparseArray,
   where,
 } from '../../src/index.js';
-import { call } from '../../src/api/call.js';
+import { call, takes } from '../../src/api/call.js';
 import { trace } from '../../src/core/trace.js';
 import { fuse, windowOf } from '../../src/ops/elementwise/dense.js';
 import {
@@ -362,7 +362,7 @@ describeDevices('elementwise operations', (target) => {
           dense.full([n], 2, { device }),
           dense.from([3, -1, -1], { device }),
         ];
-        call('test', (open) => {
+        call('test', [], takes(0), (open) => {
           const [a, b, scalars] = [x, y, state].map((array) => open.dense(array));
           const step = (u: lacuna.Term, v: lacuna.Term, factor: lacuna.Term) => [
             v.mul(factor),

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { call } from '../../src/api/call.js';
+import { call, takes } from '../../src/api/call.js';
 import { bytesIn } from '../../src/bench/buffers.js';
 import { peakBytes } from '../../src/bench/memory.js';
 import { trace } from '../../src/core/trace.js';
@@ -234,7 +234,7 @@ describeDevices('sparse × sparse', ({ name, device }) => {
         { device },
       );
       const narrow = (left: AnyArray, right: AnyArray) =>
-        call('test', (open) => {
+        call('test', [], takes(0), (open) => {
           const { indices, values } = inBlocks(open.array(left), open.array(right), 2, {}, 4);
           return { indices: open.wrap(indices), values: open.wrap(values) };
         });

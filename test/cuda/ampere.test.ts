@@ -1,7 +1,7 @@
 // Hopper has tensor instructions of its own. This process takes the card for an Ampere, to run every other card's.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { call } from '../../src/api/call.js';
+import { call, takes } from '../../src/api/call.js';
 import { cuda } from '../../src/cuda.js';
 import type { CudaDevice } from '../../src/devices/cuda/device.js';
 import { dense, type DenseArray } from '../../src/index.js';
@@ -10,7 +10,7 @@ import { randomStream } from '../support/generate.js';
 import { withCard } from './card.js';
 
 const multiply = (a: DenseArray, b: DenseArray) =>
-  call('matmul', (open) => multiplyDense('matmul', open.dense(a), open.dense(b)));
+  call('matmul', [], takes(0), (open) => multiplyDense('matmul', open.dense(a), open.dense(b)));
 
 test("products by Ampere's tensor instructions agree with the CPU's, in every layout", withCard, () => {
   const gpu = cuda() as CudaDevice;

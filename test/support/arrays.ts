@@ -1,7 +1,7 @@
 // Plain arrays to and from a device, with none of the operations under test on the way.
 import assert from 'node:assert/strict';
 import type { AnyArray } from '../../src/api/arrays.js';
-import { call, Opener } from '../../src/api/call.js';
+import { call, Opener, takes } from '../../src/api/call.js';
 import { checkFormat } from '../../src/arrays/format.js';
 import { download, upload } from '../../src/arrays/host.js';
 import { epsilonOf, hostArray } from '../../src/core/dtype.js';
@@ -21,7 +21,7 @@ export function packValues(dtype: DType, values: readonly Scalar[]) {
 export function denseOn(device: Backend, plain: Plain, order = plain.shape.map((_, axis) => axis)) {
   const { dtype, shape } = plain;
   const values = packValues(dtype, permute(plain, order).values);
-  return call('test', () => upload('test', { kind: 'dense', dtype, shape, order, values }, device));
+  return call('test', [], takes(0), () => upload('test', { kind: 'dense', dtype, shape, order, values }, device));
 }
 
 export function sparseOn(
@@ -37,7 +37,7 @@ export function sparseOn(
     dtype,
     entries.map((k) => (k === undefined ? fill : plain.values[indexOf(shape, coordinates[k])])),
   );
-  return call('test', () =>
+  return call('test', [], takes(0), () =>
     upload('test', { kind: 'sparse', dtype, shape, order: checked.order, fill, levels, values }, device),
   );
 }
