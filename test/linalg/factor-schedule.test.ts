@@ -1,9 +1,13 @@
 // A race seldom shows in a result, so the schedule itself is checked.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
+import { cpu } from '../../src/index.js';
 import { trapezoidSize } from '../../src/kernels/dense/trapezoid.js';
 import { FACTOR_STEPS, FRONT_FIELDS, TASK_FIELDS } from '../../src/kernels/direct/fronts.js';
 import { scheduleFronts } from '../../src/kernels/direct/schedule.js';
+import { sequenceOf } from '../../src/kernels/direct/sequence.js';
+import type { Backend } from '../../src/runtime/backend.js';
+import { fetchNow } from '../../src/runtime/perform.js';
 import { randomStream } from '../support/generate.js';
 
 /** A forest in postorder whose fronts shrink with depth, and have up to `most` children. */
@@ -34,7 +38,18 @@ it('a front starts after its children have ended, and no two rests that are need
   const devices = [...[1, 2, 5, 64].map((workers) => ['cpu', workers] as const), ['gpu', 8] as const];
   for (const forest of forests) {
     for (const [schedule, workers] of devices) {
-      const { table, tasks, launches, rowOf, scratch } = scheduleFronts(forest, 2, { schedule, workers });
+      const { table, tasks, launches, rowOf, scratch } = fetchNow('schedule', cpu() as Backend, function* (job) {
+        const [first, height, parent] = [forest.first, forest.height, forest.parent].map((list) =>
+          job.upload('i32', list),
+        );
+        const sequence = yield* sequenceOf(job, { first, height, parent }, forest.first.at(-1)!, 2, {
+          schedule,
+          workers,
+        });
+        const [table, owners] = [yield* job.read(sequence.table), yield* job.read(sequence.owners)];
+        const rowOf = forest.parent.map((_, s) => owners[forest.first[s]]);
+        return { ...scheduleFronts(sequence, table, { schedule, workers }), table, rowOf, scratch: sequence.scratch };
+      });
       // The moments at which a front is first and last assembled, and last touched: launch, task, and turn in the task.
       type Moment = readonly [launch: number, task: number, turn: number];
       const lives = Array.from(rowOf, () => ({}) as { born: Moment; assembled: Moment; ended: Moment });

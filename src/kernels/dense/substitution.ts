@@ -54,8 +54,8 @@ export interface Substitution {
   readonly type: FactorType;
   /** Zero in each column of the right-hand side. */
   readonly zero: Value;
-  /** Some rows of T's column `k`, from `i` on. */
-  readonly entry: (i: Expr, k: Expr, lanes: number) => Value;
+  /** Reads some rows of T's column `k`, from `i` on. */
+  readonly column: (k: Expr) => (i: Expr, lanes?: number) => Value;
   /** The unknowns of T's columns. */
   readonly y: Unknowns;
 }
@@ -101,17 +101,18 @@ function subtractOnGpu(
 
 /** out[rows] −= T[rows, columns]·y[columns]. */
 export function subtractColumns(system: Substitution, rows: Range, columns: Range, out: Unknowns): void {
-  const { team, entry, y } = system;
+  const { team, column, y } = system;
   if (team.group) {
-    const term = (i: Expr, k: Expr): Value => y.at(k).mul(entry(i, k, 1));
+    const term = (i: Expr, k: Expr): Value => y.at(k).mul(column(k)(i));
     return subtractOnGpu(system, team.group, { of: 'rows', out, outer: rows, inner: columns, term });
   }
   forStrips(...columns, COLUMN_STRIPS, (k, size) => {
     const known = sequence(size).map((c) => y.at(k.add(c)));
+    const entries = sequence(size).map((c) => column(k.add(c)));
     forStrips(...rows, y.strips, (i, lanes) =>
       out.store(
         i,
-        known.reduce((rest, value, c) => rest.sub(value.mul(entry(i, k.add(c), lanes))), out.at(i, lanes)),
+        known.reduce((rest, value, c) => rest.sub(value.mul(entries[c](i, lanes))), out.at(i, lanes)),
       ),
     );
   });
@@ -119,17 +120,18 @@ export function subtractColumns(system: Substitution, rows: Range, columns: Rang
 
 /** y[columns] −= T[rows, columns]ᵀ·known[rows]. */
 export function subtractRows(system: Substitution, rows: Range, columns: Range, known: Unknowns): void {
-  const { team, entry, y, zero } = system;
+  const { team, column, y, zero } = system;
   if (team.group) {
-    const term = (k: Expr, i: Expr): Value => known.at(i).mul(entry(i, k, 1));
+    const term = (k: Expr, i: Expr): Value => known.at(i).mul(column(k)(i));
     return subtractOnGpu(system, team.group, { of: 'columns', out: y, outer: columns, inner: rows, term });
   }
   const { strips } = y;
   const subtractStrip = (k: Expr, size: number): void => {
     const sums = strips.map((lanes) => sequence(size).map(() => variable(lanes === 1 ? zero : splat(zero, lanes))));
+    const entries = sequence(size).map((c) => column(k.add(c)));
     forStrips(...rows, strips, (i, lanes) => {
       const values = known.at(i, lanes);
-      sums[strips.indexOf(lanes)].forEach((sum, c) => sum.set(sum.add(values.mul(entry(i, k.add(c), lanes)))));
+      sums[strips.indexOf(lanes)].forEach((sum, c) => sum.set(sum.add(values.mul(entries[c](i, lanes)))));
     });
     for (const c of sequence(size)) {
       const totals = sums.map((some, s) => (strips[s] === 1 ? some[c] : foldLanes<Value>(some[c], (a, b) => a.add(b))));
@@ -181,7 +183,7 @@ export function solveForwards(system: Substitution, [begin, end]: Range): void {
   const solveBlock = (first: Expr): void => {
     const last = first.add(side).min(end);
     const at = (step: Expr): Expr => first.add(step);
-    solveSmall(system, last.sub(first), at, (t, s) => system.entry(at(t), at(s), 1));
+    solveSmall(system, last.sub(first), at, (t, s) => system.column(at(s))(at(t)));
     when(last.lt(end), () => subtractColumns(system, [last, end], [first, last], system.y));
   };
   forRange(begin, end, solveBlock, side);
@@ -195,7 +197,7 @@ export function solveBackwards(system: Substitution, [begin, end]: Range): void 
     const first = last.sub(side).max(begin);
     const at = (step: Expr): Expr => last.sub(step).sub(1);
     subtractRows(system, [last, end], [first, last], system.y);
-    solveSmall(system, last.sub(first), at, (t, s) => system.entry(at(s), at(t), 1));
+    solveSmall(system, last.sub(first), at, (t, s) => system.column(at(t))(at(s)));
   };
   forRange(0, end.sub(begin), solveBlock, side);
 }

@@ -6,7 +6,6 @@ import { MAX_AXIS } from '../../core/limits.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { SUMS_AT_ONCE } from '../dense/substitution.js';
 import { BLOCK_COLUMNS, trapezoidSize } from '../dense/trapezoid.js';
-import { NONE } from '../ordering/records.js';
 import {
   ALL_STEPS,
   FACTOR_STEPS,
@@ -17,16 +16,7 @@ import {
   SWEEP_STEPS,
   TASK_FIELDS,
 } from './fronts.js';
-import { type Forest, LARGEST_SHARE, SMALLEST_SHARED, type Sequence, sequenceOf } from './sequence.js';
-
-export interface Schedule extends Pick<Fronts, 'launches' | 'stored' | 'scratch'> {
-  readonly table: Int32Array;
-  readonly tasks: Int32Array;
-  /** Each front's row in the table. */
-  readonly rowOf: Int32Array;
-  /** The rows of all rests. */
-  readonly listed: number;
-}
+import { LARGEST_SHARE, type Sequence, SMALLEST_SHARED } from './sequence.js';
 
 type Device = Pick<Capabilities, 'schedule' | 'workers'>;
 
@@ -42,9 +32,6 @@ const SHARES = {
     swept: [SUMS_AT_ONCE.rows, SUMS_AT_ONCE.columns],
   },
 } as const;
-
-/** The tallest front that one workgroup takes whole. */
-const TALLEST_WHOLE = 96;
 
 /** Multiplications of a front that make a CPU's threads worth waking for each step of its factorisation. */
 const SMALLEST_SPLIT = 8 * SMALLEST_SHARED;
@@ -83,6 +70,11 @@ class Tasks {
   }
 }
 
+/** In the order of `Sequence.costs`. */
+const PURPOSES = ['factor', 'sweeps'] as const;
+
+type Purpose = (typeof PURPOSES)[number];
+
 const EVERY = [0, MAX_AXIS];
 
 function forPieces(begin: number, end: number, size: number, body: (piece: [number, number]) => void): void {
@@ -99,43 +91,41 @@ class Scheduler {
   private readonly shares: (typeof SHARES)['cpu' | 'gpu'];
 
   constructor(
-    private readonly forest: Forest,
     private readonly sequence: Sequence,
+    private readonly table: Int32Array,
     private readonly device: Device,
   ) {
     this.shares = SHARES[device.schedule];
-    const { subtrees, levels, work } = sequence;
-    this.takeWhole(subtrees.slice(1).map((end, k) => [subtrees[k], end]));
+    const { subtrees, levels } = sequence;
+    this.takeWhole(PURPOSES, (add) => subtrees.subarray(1).forEach((end, k) => add(subtrees[k], end)));
 
     // Levels that have nothing to share wait here, and run as one task.
-    let [waiting, sum] = [levels[0], 0];
-    const flush = (end: number): void => {
-      if (waiting < end) this.takeWhole([[waiting, end]]);
-      [waiting, sum] = [end, 0];
-    };
-    for (let level = 1; level < levels.length; level++) {
-      const [begin, end] = [levels[level - 1], levels[level]];
-      let levelWork = 0;
-      for (let place = begin; place < end; place++) levelWork += work[place];
+    let waiting = levels[0];
+    const flush = (end: number): void => this.takeWhole(PURPOSES, (add) => waiting < end && add(waiting, end));
+    for (let at = 0; at + 1 < levels.length; at += 2) {
+      const [begin, firstTall, end] = levels.subarray(at, at + 3);
       const isLight =
         device.schedule === 'gpu'
-          ? end === begin + 1 && this.memberAt(begin).height <= TALLEST_WHOLE
-          : levelWork < SMALLEST_SHARED;
-      if (isLight && (sum += levelWork) < LARGEST_SHARE && end - waiting < LONGEST_RUN) continue;
+          ? end === begin + 1 && firstTall === end
+          : this.costOf('factor', begin, end) < SMALLEST_SHARED;
+      if (isLight && this.costOf('factor', waiting, end) < LARGEST_SHARE && end - waiting < LONGEST_RUN) continue;
       flush(begin);
-      this.takeLevel(
-        Array.from({ length: end - begin }, (_, k) => this.memberAt(begin + k)),
-        levelWork,
-      );
+      for (const purpose of PURPOSES) this.takeLevel(purpose, begin, firstTall, end);
       waiting = end;
     }
     flush(levels[levels.length - 1]);
     this.launches.backwards.reverse();
   }
 
+  private costOf(purpose: Purpose, begin: number, end = begin + 1): number {
+    const [{ costs }, k] = [this.sequence, PURPOSES.indexOf(purpose)];
+    return costs[2 * end + k] - costs[2 * begin + k];
+  }
+
   private memberAt(place: number): Member {
-    const [{ first, height }, s] = [this.forest, this.sequence.fronts[place]];
-    return { place, width: first[s + 1] - first[s], height: height[s] };
+    const field = (name: 'width' | 'height'): number =>
+      this.table[place * FRONT_FIELDS.length + FRONT_FIELDS.indexOf(name)];
+    return { place, width: field('width'), height: field('height') };
   }
 
   /** A launch that would run for long is cut into several. */
@@ -151,53 +141,47 @@ class Scheduler {
     );
   }
 
-  /** A task for each run of places. */
-  private takeWhole(runs: readonly (readonly number[])[], purposes = ['factor', 'sweeps']): void {
+  /** A task for each run of places that `list` adds. */
+  private takeWhole(purposes: readonly Purpose[], list: (add: (begin: number, end: number) => void) => void): void {
     const firstTask = this.tasks.length / TASK_FIELDS.length;
-    let [work, values] = [0, 0];
-    for (const [begin, end] of runs) {
+    const work = { factor: 0, sweeps: 0 };
+    list((begin, end) => {
       this.tasks.push(begin, end, 0, MAX_AXIS, 0, MAX_AXIS);
-      for (let place = begin; place < end; place++) {
-        const { width, height } = this.memberAt(place);
-        work += this.sequence.work[place];
-        values += (width + 1) * height;
-      }
-    }
-    const launch = {
-      threads: this.shares.whole,
-      steps: ALL_STEPS,
-      firstTask,
-      count: runs.length,
-      from: 0,
-      to: MAX_AXIS,
-    };
-    if (purposes.includes('factor')) this.launch('factor', { ...launch, work });
+      for (const purpose of purposes) work[purpose] += this.costOf(purpose, begin, end);
+    });
+    const count = this.tasks.length / TASK_FIELDS.length - firstTask;
+    const launch = { threads: this.shares.whole, steps: ALL_STEPS, firstTask, count, from: 0, to: MAX_AXIS };
+    if (purposes.includes('factor')) this.launch('factor', { ...launch, work: work.factor });
     if (!purposes.includes('sweeps')) return;
-    for (const direction of ['forwards', 'backwards'] as const) this.launch(direction, { ...launch, work: values });
+    for (const direction of ['forwards', 'backwards'] as const)
+      this.launch(direction, { ...launch, work: work.sweeps });
   }
 
-  private takeLevel(members: readonly Member[], levelWork: number): void {
+  /** The fronts of a level that are worth splitting. */
+  private splitAmong(purpose: Purpose, begin: number, firstTall: number, end: number): number[] {
     const { workers, schedule } = this.device;
-    const { work } = this.sequence;
-    const valuesOf = ({ width, height }: Member): number => width * height;
-    const levelValues = sumOf(members, valuesOf);
-    const isUneven = members.some(
-      ({ place }) => work[place] > Math.min(workers > 1 ? levelWork / (2 * workers) : Infinity, LARGEST_SHARE),
-    );
-    const isTall = ({ height }: Member): boolean => height > TALLEST_WHOLE;
-    // A few small fronts go along with the tall ones, which saves a GPU their launch.
-    const splitsAll = members.length <= 2 * workers && members.some(isTall);
-    const splits = {
-      factor: (member: Member) => isUneven && work[member.place] > SMALLEST_SPLIT,
-      sweeps: (member: Member) => valuesOf(member) > Math.max(levelValues / workers, SMALLEST_SHARED_SWEEP),
-    };
-    for (const purpose of ['factor', 'sweeps'] as const) {
-      const isSplit = schedule === 'gpu' ? (member: Member) => splitsAll || isTall(member) : splits[purpose];
-      const runs = members.filter((member) => !isSplit(member)).map(({ place }) => [place, place + 1]);
-      this.takeWhole(runs, [purpose]);
-      if (purpose === 'factor') this.splitFactors(members.filter(isSplit));
-      else this.splitSweeps(members.filter(isSplit));
-    }
+    const from = (start: number): number[] => Array.from({ length: end - start }, (_, k) => start + k);
+    // A few short fronts go along with the tall ones, which saves a GPU their launch.
+    if (schedule === 'gpu') return from(firstTall < end && end - begin <= 2 * workers ? begin : firstTall);
+    const [tall, share] = [from(firstTall), this.costOf(purpose, begin, end) / workers];
+    const over = (cost: number): number[] => tall.filter((place) => this.costOf(purpose, place) > cost);
+    if (purpose === 'sweeps') return over(Math.max(share, SMALLEST_SHARED_SWEEP));
+    const isUneven = over(Math.min(workers > 1 ? share / 2 : Infinity, LARGEST_SHARE)).length > 0;
+    return isUneven ? over(SMALLEST_SPLIT) : [];
+  }
+
+  private takeLevel(purpose: Purpose, begin: number, firstTall: number, end: number): void {
+    const split = this.splitAmong(purpose, begin, firstTall, end);
+    this.takeWhole([purpose], (add) => {
+      for (let place = begin, next = 0; place < end; place++) {
+        if (place === split[next]) next++;
+        else add(place, place + 1);
+      }
+    });
+    const members = split.map((place) => this.memberAt(place));
+    if (members.length === 0) return;
+    if (purpose === 'factor') this.splitFactors(members);
+    else this.splitSweeps(members);
   }
 
   private splitFactors(members: readonly Member[]): void {
@@ -273,32 +257,12 @@ class Scheduler {
   }
 }
 
-/** The values that a forest's factors take. */
-export function storedBy({ first, height }: Forest, halves: number): number {
-  let stored = 0;
-  for (let s = 0; s < height.length; s++) stored += halves * trapezoidSize(first[s + 1] - first[s], height[s]);
-  return stored;
-}
-
-/** The forest's factors must fit in one buffer. */
-export function scheduleFronts(forest: Forest, halves: number, device: Device): Schedule {
-  const { first, height, parent } = forest;
-  const sequence = sequenceOf(forest, halves, device);
-  const count = parent.length;
-  const [rowOf, table] = [new Int32Array(count), new Int32Array(count * FRONT_FIELDS.length).fill(NONE)];
-  for (let place = 0; place < count; place++) rowOf[sequence.fronts[place]] = place;
-  const [child, sibling] = (['child', 'sibling'] as const).map((name) => FRONT_FIELDS.indexOf(name));
-  let [stored, listed] = [0, 0];
-  for (let s = 0; s < count; s++) {
-    const [row, width] = [rowOf[s] * FRONT_FIELDS.length, first[s + 1] - first[s]];
-    table.set([first[s], width, height[s], stored, sequence.places[rowOf[s]], listed], row);
-    stored += halves * trapezoidSize(width, height[s]);
-    listed += height[s] - width;
-    if (parent[s] === NONE) continue;
-    const head = rowOf[parent[s]] * FRONT_FIELDS.length + child;
-    table[row + sibling] = table[head];
-    table[head] = rowOf[s];
-  }
-  const { tasks, launches } = new Scheduler(forest, sequence, device);
-  return { table, tasks: Int32Array.from(tasks), rowOf, launches, stored, scratch: sequence.scratch, listed };
+/** `table` is the sequence's, on the host. */
+export function scheduleFronts(
+  sequence: Sequence,
+  table: Int32Array,
+  device: Device,
+): { tasks: Int32Array; launches: Fronts['launches'] } {
+  const { tasks, launches } = new Scheduler(sequence, table, device);
+  return { tasks: new Int32Array(tasks), launches };
 }

@@ -71,8 +71,6 @@ interface Sweep extends Substitution, Share {
   readonly args: BoundOf<ReturnType<typeof parameters>>;
   readonly method: FactorMethod;
   readonly all: Unknowns;
-  /** The unknowns of the rows from `width` on. */
-  readonly rest: Unknowns;
 }
 
 function forChildRows({ team, args, front }: Sweep, body: (own: Expr, target: Expr) => void): void {
@@ -93,11 +91,25 @@ function turnPairs({ team, args, method, front, y }: Sweep, sign: 1 | -1): void 
   team.sync();
 }
 
+/** Visits the rows below a segment, with their unknowns: those of later segments, if there are any, and those of the rest. */
+function forRowsBelow(
+  { args, front, all }: Sweep,
+  [, end]: Range,
+  body: (rows: Range, unknowns: Unknowns) => void,
+): void {
+  const { first, width, height, listed } = front;
+  forRange(end.lt(width).select(0, 1), 2, (part) => {
+    const isRest = part.eq(1);
+    const unknowns = all.from(isRest.select(args.n.add(listed).sub(width), first));
+    body([isRest.select(width, end), isRest.select(height, width)], unknowns);
+  });
+}
+
 function forwards(sweep: Sweep): void {
-  const { team, args, front, rows, all, y, rest, zero } = sweep;
-  const { width, height } = front;
+  const { team, args, front, rows, all, zero } = sweep;
+  const { width, listed, restSize } = front;
   during(args.steps, SWEEP_STEPS.children, () => {
-    team.all.forEach(width, height, (i) => rest.store(i, zero));
+    team.all.forEach(listed, listed.add(restSize), (q) => all.store(args.n.add(q), zero));
     team.sync();
     forChildRows(sweep, (own, target) => all.store(target, all.at(target).add(all.at(own))));
     turnPairs(sweep, 1);
@@ -105,17 +117,18 @@ function forwards(sweep: Sweep): void {
   const solveSegment = (begin: Expr): void => {
     const segment: Range = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
     during(args.steps, SWEEP_STEPS.triangle, () => solveForwards(sweep, segment));
-    during(args.steps, SWEEP_STEPS.rectangle, () => {
-      when(segment[1].lt(width), () => subtractColumns(sweep, overlap(rows, segment[1], width), segment, y));
-      subtractColumns(sweep, overlap(rows, width, height), segment, rest);
-    });
+    during(args.steps, SWEEP_STEPS.rectangle, () =>
+      forRowsBelow(sweep, segment, (part, unknowns) =>
+        subtractColumns(sweep, overlap(rows, ...part), segment, unknowns),
+      ),
+    );
   };
   forRange(args.from, args.to.min(width), solveSegment, SEGMENT_COLUMNS);
 }
 
 function backwards(sweep: Sweep): void {
-  const { team, args, method, front, columns, all, y, rest } = sweep;
-  const { first, width, height } = front;
+  const { team, args, method, front, columns, all, y } = sweep;
+  const { first, width } = front;
   const divide = (k: Expr, lanes: number): void => {
     const pivots: Value = args.pivots.vectorAt(first.add(k), lanes);
     y.store(k, y.at(k, lanes).div(method === 'lu' ? pivots : pivots.parts[0]));
@@ -129,8 +142,7 @@ function backwards(sweep: Sweep): void {
       const own: Range = [begin.add(columns[0]), begin.add(columns[1]).min(segment[1])];
       team.all.forVectors(...own, divide, y.strips);
       team.sync();
-      subtractRows(sweep, [segment[1], width], own, y);
-      subtractRows(sweep, [width, height], own, rest);
+      forRowsBelow(sweep, segment, (part, unknowns) => subtractRows(sweep, part, own, unknowns));
     });
     during(args.steps, SWEEP_STEPS.triangle, () => solveBackwards(sweep, segment));
   });
@@ -159,10 +171,14 @@ const sweepKernel = memo(
       const visit = (share: Share): void => {
         const { front } = share;
         const half = front.factors(args.values, args.half);
-        const entry = (i: Expr, k: Expr, rows: number): Value =>
-          isAdjoint ? half.at(i, k, rows).conj() : half.at(i, k, rows);
-        const [y, rest] = [all.from(front.first), all.from(args.n.add(front.listed).sub(front.width))];
-        const sweep = { ...share, team, type, method, args, zero, entry, all, y, rest };
+        const column: Substitution['column'] = (k) => {
+          const start = half.column(k);
+          return (i, rows = 1) => {
+            const entries = half.memory.vectorAt(start.add(i), rows);
+            return isAdjoint ? entries.conj() : entries;
+          };
+        };
+        const sweep = { ...share, team, type, method, args, zero, column, all, y: all.from(front.first) };
         (direction === 'forwards' ? forwards : backwards)(sweep);
       };
       forFronts(args, index.rem(args.count), visit, direction === 'backwards');

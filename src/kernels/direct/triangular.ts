@@ -123,8 +123,11 @@ const denseKernel = memo((type: FactorType, triangle: Triangle, lanes: number, d
     ({ lines, unit, n, count, unknowns, x }, team) => {
       const group = team.index;
       const y = new Unknowns(unknowns as Memory<Value>, group.mul(n), lanes);
-      const entry = (i: Expr, k: Expr, rows: number): Value => unit.vectorAt(k.mul(n).add(i), rows);
-      const system = { team, type, zero: splat<Value>(constant(type, 0), lanes), entry, y };
+      const column =
+        (k: Expr) =>
+        (i: Expr, rows = 1): Value =>
+          unit.vectorAt(k.mul(n).add(i), rows);
+      const system = { team, type, zero: splat<Value>(constant(type, 0), lanes), column, y };
       const columns = sequence(lanes).map((lane) => group.mul(lanes).add(lane));
       const forRows = (body: (i: Expr) => void): void => team.all.forEach(0, n, body);
       const divided = (side: Triangle, i: Expr, row: Value): Value =>

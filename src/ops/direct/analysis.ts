@@ -4,14 +4,15 @@ import { LimitError, OutOfMemoryError } from '../../core/errors.js';
 import { MAX_ENTRIES } from '../../core/limits.js';
 import { showBytes } from '../../core/show.js';
 import { halvesOf } from '../../kernels/dense/elimination.js';
+import { filled } from '../../kernels/dense/fill.js';
 import { type FactorType, TRAPEZOID_PADDING } from '../../kernels/dense/trapezoid.js';
 import { delayed, weakSteps } from '../../kernels/direct/delay.js';
 import type { Fronts } from '../../kernels/direct/fronts.js';
 import { isOdd, matchedPattern } from '../../kernels/direct/matching.js';
 import { type FrontFactors, prepareFronts } from '../../kernels/direct/multifrontal.js';
 import { pairsOf, unpaired } from '../../kernels/direct/pairing.js';
-import { scheduleFronts, storedBy } from '../../kernels/direct/schedule.js';
-import { depthsOf, type Forest } from '../../kernels/direct/sequence.js';
+import { scheduleFronts } from '../../kernels/direct/schedule.js';
+import { type Forest, sequenceOf } from '../../kernels/direct/sequence.js';
 import { type Grouping, heightsOf, listRows, placesOf } from '../../kernels/direct/structure.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { type OrderingName, orderOf } from '../../kernels/ordering/choice.js';
@@ -20,13 +21,17 @@ import { symmetricGraph, symmetryOf } from '../../kernels/ordering/graph.js';
 import { NONE } from '../../kernels/ordering/records.js';
 import { supernodesOf } from '../../kernels/ordering/supernodes.js';
 import { gather, iota } from '../../kernels/primitives/move.js';
-import { parentsOf } from '../../kernels/primitives/search.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { matchingOf, onHost, type System } from './system.js';
 
 /** A named ordering, or the columns in the order in which to eliminate them. */
 export type CheckedOrdering = OrderingName | Int32Array;
+
+interface Cost {
+  readonly entries: number;
+  readonly flops: number;
+}
 
 /** The graph of a sparse matrix in fronts, on the host. With `rowOf`, it is that of the matrix with those rows. */
 interface Dissection {
@@ -36,9 +41,8 @@ interface Dissection {
   readonly rowOf?: Indices;
   /** The ordering with which it could be made again in pairs. */
   readonly pairable?: OrderingName;
-  /** Of one triangle, without the zeros that fronts store. */
-  readonly entries: number;
-  readonly flops: number;
+  /** Of one triangle, without the zeros that fronts store. It is not known after pairing or delays. */
+  readonly cost?: Cost;
 }
 
 export interface FrontAnalysis {
@@ -111,49 +115,43 @@ function remembered<T>(
 }
 
 /** Refuses factors that are too large before their rows are listed. */
-function frontsOf(job: Job, system: System, forest: Forest, dissection?: Dissection): Fronts {
+function* frontsOf(job: Job, system: System, forest: Forest, dissection?: Dissection): Steps<Fronts> {
   const { rows, values } = system.matrix;
   const [{ host }, n, halves] = [job, rows.rows, halvesOf(system.method)];
-  checkFactorSize(job, values.type, storedBy(forest, halves));
-  const { launches, stored, scratch, listed, ...schedule } = scheduleFronts(forest, halves, job.capabilities);
+  const sequence = yield* sequenceOf(host, forest, n, halves, job.capabilities);
+  const { stored, scratch, listed } = sequence;
   checkFactorSize(job, values.type, stored, { scratch });
-  const [table, tasks, rowOf, first] = [schedule.table, schedule.tasks, schedule.rowOf, forest.first].map((list) =>
-    job.upload('i32', list),
-  );
+  const { launches, tasks } = scheduleFronts(sequence, yield* host.read(sequence.table), job.capabilities);
   const found = dissection && listRows(host, dissection.graph, dissection.grouping, dissection.heights, listed);
   const listOf = (name: keyof Fronts['lists']): Indices => (found ? job.fromHost(found[name]) : job.alloc('i32', 0));
   const order = dissection ? job.fromHost(dissection.grouping.order) : iota(job, n);
   const fronts = {
     n,
-    table,
-    tasks,
+    table: job.fromHost(sequence.table),
+    tasks: job.upload('i32', tasks),
     launches,
     stored,
     scratch,
     rowOrder: dissection?.rowOf ? gather(job, job.fromHost(dissection.rowOf), order) : order,
     columnOrder: order,
-    owners: gather(job, rowOf, parentsOf(job, first, n)),
+    owners: job.fromHost(sequence.owners),
     lists: { steps: listOf('steps'), inParent: listOf('inParent'), targets: listOf('targets') },
   };
   return { ...fronts, places: placesOf(job, rows, fronts, halves === 1) };
 }
 
-function denseAnalysis(job: Job, system: System, size: number): FrontAnalysis {
-  const n = system.matrix.rows.rows;
+function* denseAnalysis(job: Job, system: System, size: number): Steps<FrontAnalysis> {
+  const [{ host }, n] = [job, system.matrix.rows.rows];
   const count = n === 0 ? 0 : n / size;
-  const first = new Int32Array(count + 1).map((_, block) => block * size);
-  const forest = { first, height: new Int32Array(count).fill(size), parent: new Int32Array(count).fill(NONE) };
-  const entries = system.method === 'lu' ? n * size : (n * (size + 1)) / 2;
-  return { kind: 'fronts', fronts: frontsOf(job, system, forest), entries, isOdd: false };
-}
-
-function* forestOf(host: Job, { first, parent }: Grouping, heights: Indices): Steps<Forest> {
-  return { first: yield* host.read(first), height: yield* host.read(heights), parent: yield* host.read(parent) };
+  const [height, parent] = [size, NONE].map((value) => filled(host, 'i32', count, value));
+  const fronts = yield* frontsOf(job, system, { first: iota(host, count + 1, 0, size), height, parent });
+  return { kind: 'fronts', fronts, entries: system.method === 'lu' ? n * size : fronts.stored, isOdd: false };
 }
 
 function* sparseAnalysis(job: Job, system: System, dissection: Dissection): Steps<FrontAnalysis> {
-  const { grouping, heights, rowOf, entries } = dissection;
-  const fronts = frontsOf(job, system, yield* forestOf(job.host, grouping, heights), dissection);
+  const { grouping, heights, rowOf } = dissection;
+  const fronts = yield* frontsOf(job, system, { ...grouping, height: heights }, dissection);
+  const entries = dissection.cost?.entries ?? fronts.stored / halvesOf(system.method);
   return {
     kind: 'fronts',
     fronts,
@@ -170,10 +168,11 @@ function* graphOf(job: Job, { matrix }: System): Steps<CsrIndex> {
 
 function* dissect(job: Job, graph: CsrIndex, ordering: CheckedOrdering): Steps<Dissection> {
   const { order, first, parent, height, entries, flops } = yield* supernodesOf(job.host, graph, ordering);
-  const isDeep =
-    job.onGpu && ordering === 'auto' && depthsOf(yield* job.host.read(parent)).some((depth) => depth > DEEPEST_ON_GPU);
-  if (isDeep) return yield* dissect(job, graph, 'nested-dissection');
-  return { graph, grouping: { order, first, parent }, heights: height, entries, flops };
+  if (job.onGpu && ordering === 'auto') {
+    const { levels } = yield* sequenceOf(job.host, { first, parent, height }, graph.rows, 1, job.capabilities);
+    if (levels.length > 2 * DEEPEST_ON_GPU) return yield* dissect(job, graph, 'nested-dissection');
+  }
+  return { graph, grouping: { order, first, parent }, heights: height, cost: { entries, flops } };
 }
 
 function isPairable(ordering: CheckedOrdering): ordering is OrderingName {
@@ -192,9 +191,7 @@ function* dissectInPairs(
   if (!pairs) return undefined;
   const paired = yield* dissect(job, pairs.graph, ordering);
   const grouping = unpaired(host, pairs, paired.grouping);
-  const heights = heightsOf(host, graph, grouping);
-  const entries = storedBy(yield* forestOf(host, grouping, heights), 1);
-  return { graph, grouping, heights, entries, flops: paired.flops };
+  return { graph, grouping, heights: heightsOf(host, graph, grouping) };
 }
 
 function dissectionOf(job: Job, system: System, ordering: CheckedOrdering): Steps<Dissection> {
@@ -227,7 +224,8 @@ function* isVeryUnsymmetric(job: Job, system: System): Steps<boolean> {
  */
 export function* analyse(job: Job, system: System, ordering?: CheckedOrdering, gaps = 0): Steps<Analysis> {
   const { method, blockSize, matrix } = system;
-  if (blockSize !== undefined && (ordering ?? 'natural') === 'natural') return denseAnalysis(job, system, blockSize);
+  if (blockSize !== undefined && (ordering ?? 'natural') === 'natural')
+    return yield* denseAnalysis(job, system, blockSize);
   const [{ host }, chosen] = [job, ordering ?? 'auto'];
   const isUnsymmetric = yield* isVeryUnsymmetric(job, system);
   if (isUnsymmetric && !job.onGpu) {
@@ -251,11 +249,10 @@ export function* analyse(job: Job, system: System, ordering?: CheckedOrdering, g
 }
 
 /** The entries of one triangle of the factors, and the flops that it takes, if the matrix is ordered as A + Aᵀ. */
-export function* predictedCost(job: Job, system: System): Steps<{ entries: number; flops: number }> {
+export function* predictedCost(job: Job, system: System): Steps<Cost> {
   const [{ blockSize }, n] = [system, system.matrix.rows.rows];
   if (blockSize !== undefined) return { entries: (n * (blockSize + 1)) / 2, flops: (n * blockSize ** 2) / 3 };
-  const { entries, flops } = yield* dissectionOf(job, system, 'auto');
-  return { entries, flops };
+  return (yield* dissectionOf(job, system, 'auto')).cost as Cost;
 }
 
 /**
@@ -277,7 +274,5 @@ export function* reanalyse(
   const paired = pairable && moved > WEAK_SHARE * fronts.n && (yield* dissectInPairs(job, system, graph, pairable));
   if (paired) return yield* sparseAnalysis(job, system, paired);
   const heights = heightsOf(host, graph, grouping);
-  const added = storedBy(yield* forestOf(host, grouping, heights), 1) - fronts.stored / halvesOf(system.method);
-  const entries = dissection.entries + added;
-  return yield* sparseAnalysis(job, system, { ...dissection, grouping, heights, entries, pairable: undefined });
+  return yield* sparseAnalysis(job, system, { graph, grouping, heights, rowOf: dissection.rowOf });
 }
