@@ -9,6 +9,7 @@ import type { NormalOptions, UniformOptions } from '../ops/elementwise/generate.
 import { borrowBuffer, type GpuBuffer, type GpuBufferOptions } from '../ops/gpu-buffer.js';
 import { placed } from '../ops/place.js';
 import { concatDense, type JoinOptions, withNewAxis } from '../ops/structure/join.js';
+import './arrays.js'; // The door needs the classes.
 import type { DenseArray } from './arrays.js';
 import { call, takes } from './call.js';
 import { openAll } from './operands.js';

@@ -21,6 +21,7 @@ import * as generate from '../ops/structure/generate.js';
 import type { EyeOptions, SparseRandomOptions } from '../ops/structure/generate.js';
 import * as join from '../ops/structure/join.js';
 import type { FormatOption, JoinOptions } from '../ops/structure/join.js';
+import './arrays.js'; // The door needs the classes.
 import type { AnyArray, DenseArray, SparseArray, SparseOfShape, SparseTensor } from './arrays.js';
 import { call, takes } from './call.js';
 import { Assembler } from './assembler.js';

@@ -3,6 +3,7 @@ import { fromShared as openShared, type SharedHandle } from '../ops/structure/sh
 import { nonzero as findNonzero } from '../ops/structure/take.js';
 import { topK as findTopK, type TopKOptions } from '../ops/structure/top-k.js';
 import type { Device, StreamOptions } from '../runtime/device.js';
+import './arrays.js'; // The door needs the classes.
 import type { AnyArray, DenseArray, SparseArray } from './arrays.js';
 import { call, takes } from './call.js';
 import { AXIS, STREAM } from './option-names.js';

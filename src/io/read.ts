@@ -1,3 +1,4 @@
+import '../api/arrays.js'; // The door needs the classes.
 import type { AnyArray, DenseArray, SparseArray } from '../api/arrays.js';
 import { callAsync, takes } from '../api/call.js';
 import { deviceOf } from '../arrays/input.js';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
 import type { DenseArray } from '../../src/api/arrays.js';
-import { call } from '../../src/api/call.js';
+import { call, takes } from '../../src/api/call.js';
 import type { Expr, Value } from '../../src/compiler/language.js';
 import { computeOf, isComplex, promote } from '../../src/core/dtype.js';
 import { imaginaryPart, realPart, toScalar } from '../../src/core/scalar.js';
@@ -97,7 +97,7 @@ function multiply(
   b: DenseArray,
   { out, ...options }: Omit<ProductOptions, 'out'> & { out?: DenseArray } = {},
 ) {
-  return call('matmul', (open) =>
+  return call('matmul', [], takes(0), (open) =>
     multiplyDense('matmul', open.dense(a), open.dense(b), { ...options, out: open.out(out) }),
   );
 }
