@@ -1,5 +1,6 @@
 // Plain arrays to and from a device, with none of the operations under test on the way.
 import assert from 'node:assert/strict';
+import '../../src/api/arrays.js';
 import type { AnyArray } from '../../src/api/arrays.js';
 import { call, Opener, takes } from '../../src/api/call.js';
 import { checkFormat } from '../../src/arrays/format.js';
