@@ -47,8 +47,8 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
       )
       .astype(dtype);
 
-  function byPanels(pattern: RowLists, types: DType[], width: number, ring = PLUS_TIMES) {
-    const [csr, x] = [csrOf(matrixOn(device, pattern, types[0], valueAt)), bufferOf(vectorFor(pattern, types[1]))];
+  function byPanels(pattern: RowLists, types: DType[], width: number, ring = PLUS_TIMES, value = valueAt) {
+    const [csr, x] = [csrOf(matrixOn(device, pattern, types[0], value)), bufferOf(vectorFor(pattern, types[1]))];
     const dtype = promote(types[0], types[1]);
     return vectorFrom(device, dtype, csr.rows, function* (job) {
       const panels = yield* packPanels(job, csr, { width, capacity: 256 }, yield* findRuns(job, csr, width), Infinity);
@@ -63,6 +63,23 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
       const pattern = { ...graph(200, 3, 2600), cols: 3000 };
       for (const width of [100, 1024])
         assert.deepEqual(read(byPanels(pattern, ['f32', 'f32'], width)), sumsOf(pattern));
+    }));
+
+  it('gives each span of a panel the coding that suits its values', () =>
+    withoutLeaks(device, () => {
+      const pattern = graph(400, 6, 1500);
+      const kinds = [
+        () => 3,
+        (k: number) => k % 100,
+        (k: number) => 1000 + k,
+        (k: number) => (k % 9) / 8,
+        (k: number) => 2 ** 20 + k,
+        (k: number) => 2 ** 30 + k,
+      ];
+      const value = (k: number) => kinds[Math.floor(k / 900) % kinds.length](k);
+      let entry = 0;
+      const sums = pattern.rows.map((row) => row.reduce((sum, j) => sum + value(entry++) * elementAt(j), 0));
+      assert.deepEqual(read(byPanels(pattern, ['f64', 'f64'], 1024, PLUS_TIMES, value)), sums);
     }));
 
   it('takes panels in a semiring, and with an x too wide for workgroup memory', () =>

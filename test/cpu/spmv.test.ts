@@ -36,6 +36,28 @@ describeDevices('Products on the CPU', ({ device }) => {
       }
     }));
 
+  it('codes the values of bands parcel by parcel, and keeps every bit', () =>
+    withoutLeaks(device, () => {
+      const csr = scattered(60_000, 2 * 2 ** 16 + 5, (row) => (row < 11_000 ? 26 : 0));
+      const { indptr, indices, shape } = csr;
+      const kinds = [() => 0.1, (k: number) => k % 100, (k: number) => (k % 50) / 7, (k: number) => k / 4];
+      const values = Float64Array.from(indices, (j, k) =>
+        k === 777 ? Math.PI : kinds[Math.floor((4 * j) / shape[1])](k),
+      );
+      const xs = Float64Array.from({ length: shape[1] }, (_, j) => Math.sin(j));
+      const expected = new Float64Array(shape[0]).map((sum, row) => {
+        for (let at = indptr[row]; at < indptr[row + 1]; at++) sum += values[at] * xs[indices[at]];
+        return sum;
+      });
+      const plan = sparse.fromCsr({ ...csr, values }, { device }).plan();
+      const { layout, reason, bytes } = plan.describe();
+      assert.equal(layout, 'bands');
+      for (const coding of [/alike/, /8-bit integers/, /table/, /32-bit floats/, /in full/])
+        assert.match(reason, coding);
+      assert.ok(bytes < (4 + 2) * values.length, `${bytes} bytes`);
+      assert.deepEqual(plan.apply(dense.from(xs, { device })).toTypedArray(), expected);
+    }));
+
   it('keeps a complex infinity from the rows of a slice that do not store its column', () =>
     withoutLeaks(device, () => {
       const pattern = CATALOGUE['a power law']();

@@ -7,6 +7,8 @@ import { csrSpmv, scheduleTiles } from '../../kernels/spmv/csr.js';
 import { bandSpmv } from '../../kernels/spmv/bands/multiply.js';
 import { toBands } from '../../kernels/spmv/bands/pack.js';
 import { blockSpmv, toBlocks } from '../../kernels/spmv/blocks.js';
+import { inFull, narrowest } from '../../kernels/spmv/coding/choose.js';
+import { type CodedValues, CODINGS } from '../../kernels/spmv/coding/codings.js';
 import { diagonalSpmv, toDiagonals } from '../../kernels/spmv/diagonals.js';
 import { hybridSpmv } from '../../kernels/spmv/hybrid.js';
 import { hybridWidths, splitHybrid } from '../../kernels/spmv/hybrid-split.js';
@@ -15,7 +17,7 @@ import type { Panels } from '../../kernels/spmv/panels/panels.js';
 import { type ProductKind, type Vectors, withDoubleSums } from '../../kernels/spmv/product.js';
 import { sellSpmv, sharesFor, sliceStyleFor } from '../../kernels/spmv/sell/multiply.js';
 import { outlineSlices } from '../../kernels/spmv/sell/outline.js';
-import { packIndex, packValues, shareSlices } from '../../kernels/spmv/sell/pack.js';
+import { packIndex, shareSlices, slicesAsParcels } from '../../kernels/spmv/sell/pack.js';
 import type { SliceOutline } from '../../kernels/spmv/sell/slices.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -23,9 +25,12 @@ import type { Job, Steps } from '../../runtime/job.js';
 export const LAYOUTS = ['csr', 'coo', 'ell', 'hyb', 'sell', 'dia', 'bsr'] as const;
 export type Layout = (typeof LAYOUTS)[number];
 
+/** Bands and panels suit one kind of device each, so only `auto` chooses them. */
+export type ChosenLayout = Layout | 'bands' | 'panels';
+
 /** A matrix, ready to multiply. */
 export interface Packed {
-  readonly layout: Layout;
+  readonly layout: ChosenLayout;
   /** All that a product reads of the matrix. Listing them here keeps them alive. */
   readonly buffers: readonly (DeviceBuffer | undefined)[];
   /** Values stored, padding included. */
@@ -37,6 +42,16 @@ export interface Packed {
 }
 
 const percent = (part: number, whole: number): string => `${Math.round((100 * part) / Math.max(whole, 1))}%`;
+
+/** Which codings hold the values, commonest first. */
+function showCodings({ shares }: CodedValues): string {
+  const used = CODINGS.map(({ phrase }, k) => ({ phrase, share: shares[k] })).filter(({ share }) => share > 0);
+  if (used.length === 1) return `values are stored ${used[0].phrase}`;
+  const parts = used
+    .sort((a, b) => b.share - a.share)
+    .map(({ phrase, share }) => `${(100 * share).toFixed(1)}% ${phrase}`);
+  return `values are stored ${parts.join('; ')}`;
+}
 
 /** The matrix as it is. Only the cuts are new, and the pattern keeps them. */
 export function* packCsr(job: Job, { pattern, csr }: Entries): Steps<Packed> {
@@ -87,37 +102,39 @@ export function sellBytes({ values }: Entries, { slots, halves, headers }: Slice
   return slots * bytesOf(values.type) + halves * bytesOf('u16') + headers.bytes;
 }
 
-export function* packSell(job: Job, entries: Entries): Steps<Packed> {
+export function* packSell(job: Job, entries: Entries, narrows: boolean): Steps<Packed> {
   const { pattern, csr } = entries;
   const outline = yield* outlineOf(job, entries);
   if (!outline)
     throw new LimitError(
       `${job.operation}: the slices of this matrix would pass the limit on a buffer. Use layout 'csr'.`,
     );
-  const { slots, reach, headers, pieceRows, lanes } = outline;
+  const { count, slots, reach, headers, pieceRows, lanes } = outline;
   const { index, shares } = yield* pattern.derive(job, packIndex, () => ({
     index: packIndex(job, csr, outline),
     shares: shareSlices(job, outline, (steps) => sharesFor(job, steps)),
   }));
-  const sliced = { slots, reach, headers, pieceRows, index, shares, values: packValues(job, csr, outline) };
+  const parcels = slicesAsParcels(job, csr, outline);
+  const values = narrows ? yield* narrowest(job, parcels) : inFull(job, parcels);
+  const sliced = { count, slots, reach, pieceRows, index, shares, values };
   const indexBytes = (index.bytes + headers.bytes) / Math.max(csr.nnz, 1);
   return {
     layout: 'sell',
-    buffers: [headers, pieceRows, index, shares, sliced.values],
+    buffers: [pieceRows, index, shares, values.headers, values.elements],
     slots,
-    summary: `slices of ${lanes} rows, with ${indexBytes.toFixed(1)} bytes of index an entry, take ${percent(sellBytes(entries, outline), csrBytes(entries))} of CSR's bytes`,
+    summary: `slices of ${lanes} rows, with ${indexBytes.toFixed(1)} bytes of index an entry, take ${percent(index.bytes + headers.bytes + values.elements.bytes, csrBytes(entries))} of CSR's bytes; ${showCodings(values)}`,
     multiply: (later, product, terms) => sellSpmv(later, product, sliced, terms),
   };
 }
 
 export function* packBands(job: Job, entries: Entries): Steps<Packed> {
   const [{ csr }, steady] = [entries, yield* productFor(job, entries)];
-  const bands = toBands(job, csr);
+  const bands = yield* toBands(job, csr);
   return {
-    layout: 'coo',
-    buffers: [bands.cuts, bands.ends, bands.index, bands.values],
+    layout: 'bands',
+    buffers: [bands.cuts, bands.ends, bands.index, bands.values.headers, bands.values.elements],
     slots: csr.nnz,
-    summary: 'bands of rows, each sorted by column, with 4 bytes of index an entry',
+    summary: `bands of rows, each sorted by column, with 4 bytes of index an entry; ${showCodings(bands.values)}`,
     multiply: (later, product, terms) => bandSpmv(later, steady(product), bands, terms),
   };
 }
@@ -125,10 +142,22 @@ export function* packBands(job: Job, entries: Entries): Steps<Packed> {
 export function packedPanels(panels: Panels): Packed {
   const { panelStarts, runsBefore, columns, values, ptr, tiles, tileStarts, sources, slots } = panels;
   return {
-    layout: 'coo',
-    buffers: [panelStarts, runsBefore, columns, values, ptr, tiles.cuts, tiles.pieceRows, tileStarts, sources, slots],
-    slots: values.length,
-    summary: `${panelStarts.length - 1} panels of columns, which a product joins through ${panels.runs} partial sums`,
+    layout: 'panels',
+    buffers: [
+      panelStarts,
+      runsBefore,
+      columns,
+      values.headers,
+      values.elements,
+      ptr,
+      tiles.cuts,
+      tiles.pieceRows,
+      tileStarts,
+      sources,
+      slots,
+    ],
+    slots: columns.length,
+    summary: `${panelStarts.length - 1} panels of columns, which a product joins through ${panels.runs} partial sums; ${showCodings(values)}`,
     multiply: (later, product, terms) => panelSpmv(later, product, panels, terms),
   };
 }

@@ -38,19 +38,20 @@ import {
 } from './layouts.js';
 
 export interface PlanOptions extends StreamOptions {
-  /** By default 'auto', which chooses from the pattern and never by timing, so results repeat. */
+  /** By default 'auto', which chooses from the pattern and never by timing, so results repeat. It also stores values as narrowly as is exact. */
   readonly layout?: Layout | 'auto';
   /** Entries of each row that go to ELL, for 'hyb' and 'ell', or the side of a 'bsr' block. Given alone, it means 'hyb'. */
   readonly width?: number;
 }
 
 export interface PlanDescription {
-  readonly layout: Layout;
+  /** Only `auto` chooses 'bands' and 'panels'. */
+  readonly layout: Layout | 'bands' | 'panels';
   /** Bytes of matrix that a product reads. A 'csr' plan shares nearly all of them with its array. */
   readonly bytes: number;
   /** The fraction of the stored values that are padding. */
   readonly padding: number;
-  /** Why this layout, and what it made of the pattern. */
+  /** Why this layout, what it made of the pattern, and how it stores the values. */
   readonly reason: string;
   /** The width of the ELL part, or the side of a block, where there is one. */
   readonly width?: number;
@@ -92,7 +93,7 @@ export function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   }
   const outline = yield* outlineOf(job, entries);
   if (outline && sellBytes(entries, outline) <= MAX_GROWTH * csrBytes(entries)) {
-    return [yield* packSell(job, entries), 'the rows pack with little padding'];
+    return [yield* packSell(job, entries, true), 'the rows pack with little padding'];
   }
   return [yield* packCsr(job, entries), 'slices would be mostly padding'];
 }
@@ -102,7 +103,7 @@ function* packAs(job: Job, entries: Entries, layout: Layout, width: number | und
     case 'csr':
       return yield* packCsr(job, entries);
     case 'sell':
-      return yield* packSell(job, entries);
+      return yield* packSell(job, entries, false);
     case 'dia':
       return yield* packDiagonals(job, entries);
     case 'bsr':

@@ -9,12 +9,15 @@ import {
   localArray,
   memo,
   variable,
+  whileLoop,
 } from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
 import type { Job } from '../../../runtime/job.js';
 import { AHEAD } from '../../prefetch.js';
+import { headerAt } from '../coding/parcels.js';
+import { codedValues, type ParcelReader } from '../coding/read.js';
 import { type ProductKind, type Vectors, vectors } from '../product.js';
-import { type Bands, HEIGHT, STRETCH_BITS } from './pack.js';
+import { type Bands, HEIGHT, PARCEL, STRETCH_BITS } from './pack.js';
 
 /** Entries that share a turn of the loop, and its prefetches. */
 const BATCH = 8;
@@ -22,23 +25,29 @@ const BATCH = 8;
 /** Elements of x asked for ahead of the sweep. */
 const COLUMNS_AHEAD = 2048;
 
-const multiplyKernel = memo((product: ProductKind) => {
+const multiplyKernel = memo((product: ProductKind, codings: number) => {
   const bands = { cuts: input('i32'), stretches: int, ends: input('i32'), index: input('u16') };
-  const params = { ...bands, values: input(product.matrix), terms: vectors(product) };
-  return kernel('bandSpmv', params, ({ cuts, stretches, ends, index, values, terms }, band) => {
+  const params = {
+    ...bands,
+    headers: input('i32'),
+    values: codedValues(product.matrix, codings),
+    terms: vectors(product),
+  };
+  return kernel('bandSpmv', params, ({ cuts, stretches, ends, index, headers, values, terms }, band) => {
     const sums = localArray(product.sum, HEIGHT);
     const [top, first] = [cuts.at(band), band.mul(stretches)];
     const rows = cuts.at(band.add(1)).sub(top);
     const next = variable(choose(band.gt(0), () => ends.at(first.sub(1)), 0));
 
-    function addEntries(left: Expr, at: Expr, count: number): void {
-      const pairs = at.mul(2);
+    function addEntries(parcel: ParcelReader, left: Expr, at: Expr, count: number): void {
+      const [pairs, slot] = [at.mul(2), at.and(PARCEL - 1)];
+      const valueAt = parcel.from(slot, slot);
       const half = (entry: number, which: number): Expr => index.at(pairs.add(2 * entry + which));
-      values.prefetch(at.add(AHEAD));
+      parcel.prefetch(slot, slot, count);
       index.prefetch(pairs.add(2 * AHEAD));
       terms.x.prefetch(left.add(COLUMNS_AHEAD).add(half(0, 0)));
       for (const entry of sequence(count)) {
-        const term = terms.times(values.at(at.add(entry)), terms.x.at(left.add(half(entry, 0))));
+        const term = terms.times(valueAt(0, entry), terms.x.at(left.add(half(entry, 0))));
         sums.update(half(entry, 1), (sum) => terms.add(sum, term));
       }
     }
@@ -46,10 +55,19 @@ const multiplyKernel = memo((product: ProductKind) => {
     forRange(0, rows, (row) => sums.store(row, terms.zero));
     forRange(0, stretches, (stretch) => {
       const [left, end] = [stretch.shl(STRETCH_BITS), ends.at(first.add(stretch))];
-      const stop = end.sub(end.sub(next).and(BATCH - 1));
-      forRange(next, stop, (at) => addEntries(left, at, BATCH), BATCH);
-      forRange(stop, end, (at) => addEntries(left, at, 1));
-      next.set(end);
+      const addParcel = (): void => {
+        const last = next
+          .or(PARCEL - 1)
+          .add(1)
+          .min(end);
+        const stop = last.sub(last.sub(next).and(BATCH - 1));
+        values.open(headerAt(headers, next.div(PARCEL)), (parcel) => {
+          forRange(next, stop, (at) => addEntries(parcel, left, at, BATCH), BATCH);
+          forRange(stop, last, (at) => addEntries(parcel, left, at, 1));
+        });
+        next.set(last);
+      };
+      whileLoop(() => next.lt(end), addParcel);
     });
     terms.finishRange(top, top.add(rows), (row) => sums.at(row.sub(top)));
   });
@@ -57,6 +75,6 @@ const multiplyKernel = memo((product: ProductKind) => {
 
 export function bandSpmv(job: Job, product: ProductKind, bands: Bands, terms: Vectors): void {
   const { cuts, stretches, ends, index, values } = bands;
-  const args = { cuts, stretches, ends, index, values, terms };
-  job.run(multiplyKernel(product), cuts.length - 1, args, values.length + terms.y.length);
+  const args = { cuts, stretches, ends, index, headers: values.headers, values: values.views, terms };
+  job.run(multiplyKernel(product, values.codings), cuts.length - 1, args, index.length / 2 + terms.y.length);
 }

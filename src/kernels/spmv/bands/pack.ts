@@ -21,8 +21,11 @@ import {
 } from '../../../compiler/language.js';
 import type { DType } from '../../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
-import type { Job } from '../../../runtime/job.js';
+import type { Job, Steps } from '../../../runtime/job.js';
 import type { Csr } from '../../levels/csr.js';
+import { narrowest } from '../coding/choose.js';
+import type { CodedValues } from '../coding/codings.js';
+import { parcelsInOrder } from '../coding/parcels.js';
 
 export const STRETCH_BITS = 16;
 export const STRETCH = 2 ** STRETCH_BITS;
@@ -39,6 +42,9 @@ export const MEAN_HEIGHT = (HEIGHT - 2) * ROW_SHARE;
 /** Narrow panels keep a long row's entries apart, which would wait for each other. Too many are slow to sort into. */
 const MOST_PANELS = 2 ** 12;
 
+/** Entries to a parcel of values. */
+export const PARCEL = 1024;
+
 export interface Bands {
   /** Band b has the rows from cuts[b] up to cuts[b + 1]. */
   readonly cuts: Indices;
@@ -46,7 +52,7 @@ export interface Bands {
   /** Where each stretch of each band ends. */
   readonly ends: Indices;
   readonly index: DeviceBuffer<'u16'>;
-  readonly values: DeviceBuffer<DType>;
+  readonly values: CodedValues;
 }
 
 const cutKernel = kernel(
@@ -102,7 +108,7 @@ const packKernel = memo((type: DType) => {
   });
 });
 
-export function toBands(job: Job, { rows, cols, nnz, ptr, idx, values }: Csr): Bands {
+export function* toBands(job: Job, { rows, cols, nnz, ptr, idx, values }: Csr): Steps<Bands> {
   const { workers } = job.capabilities;
   const count = workers * Math.ceil(rows / MEAN_HEIGHT / workers);
   const stretches = Math.ceil(cols / STRETCH);
@@ -114,5 +120,11 @@ export function toBands(job: Job, { rows, cols, nnz, ptr, idx, values }: Csr): B
   job.run(cutKernel, count + 1, { ptr, rows, perRow, perEntry, cuts });
   const args = { ptr, idx, values, cuts, stretches, panelBits, places, ends, words, packed };
   job.run(packKernel(values.type), count, args, rows + nnz);
-  return { cuts, stretches, ends, index: words.as('u16'), values: packed };
+  return {
+    cuts,
+    stretches,
+    ends,
+    index: words.as('u16'),
+    values: yield* narrowest(job, parcelsInOrder(job, packed, PARCEL)),
+  };
 }

@@ -23,6 +23,9 @@ import {
 import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import type { Job } from '../../../runtime/job.js';
+import { bytesASlot } from '../coding/codings.js';
+import { headerAt } from '../coding/parcels.js';
+import { codedValues } from '../coding/read.js';
 import { tileAt, tileParams } from '../csr-tiles.js';
 import { joinPieces } from '../pieces.js';
 import { type ProductKind, type Terms, type Vectors, vectors } from '../product.js';
@@ -68,28 +71,22 @@ function sumWithinRuns(group: Workgroup, terms: Terms, term: Value, joins: Expr)
   return sum;
 }
 
-function prefetchSpan(list: Source<Value>, first: Expr, lane: Expr): void {
-  const perSector = SECTOR / bytesOf(list.type);
-  for (let done = 0; done < SPAN; done += perSector * SUBGROUP)
-    list.prefetch(
-      first.add(
-        lane
-          .mul(perSector)
-          .add(done)
-          .min(SPAN - 1),
-      ),
-    );
+/** Asks for so many elements from `first`, but for none from `stop` on. */
+function prefetchRange(list: Source<Value>, first: Expr, length: number, lane: Expr, stop: Expr): void {
+  const [perSector, last] = [SECTOR / bytesOf(list.type), first.add(length).min(stop).sub(1)];
+  for (let done = 0; done < length; done += perSector * SUBGROUP)
+    list.prefetch(first.add(lane.mul(perSector)).add(done).min(last));
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-const runParams = (product: ProductKind) => ({
+const runParams = (product: ProductKind, codings: number) => ({
   matrix: struct({
     cols: int,
     runs: int,
     panelStarts: input('i32'),
     runsBefore: input('i32'),
     columns: input('u16'),
-    values: input(product.matrix),
+    values: struct({ headers: input('i32'), views: codedValues(product.matrix, codings) }),
   }),
   panels: int,
   spansEach: int,
@@ -110,12 +107,33 @@ function sumSpans(
   const next = variable(matrix.runsBefore.at(begin));
   const [carry, isOpen] = [variable(terms.zero), variable(constant('bool', false))];
 
-  const takeSteps = (first: Expr, count: number, writes: boolean): void => {
-    const places = sequence(count).map((k) => first.add(k * SUBGROUP));
-    const columns = places.map((at) => matrix.columns.at(at, ONCE));
-    const values = places.map((at) => matrix.values.at(at, ONCE));
-    for (const list of writes ? [matrix.columns, matrix.values] : [])
-      prefetchSpan(list, first.sub(lane).add(SPAN).min(end.sub(1).mul(SPAN)), lane);
+  // The next span's header is read a turn early, so that the values need not wait for it.
+  const { headers, views } = matrix.values;
+  const stop = headerAt(headers, end).valueStart;
+  const upcoming = { valueStart: variable(0), shape: variable(0) };
+  const readHeader = (span: Expr): void => {
+    const { valueStart, shape } = headerAt(headers, span);
+    upcoming.valueStart.set(valueStart);
+    upcoming.shape.set(shape);
+  };
+
+  /** The last `count` steps of a span. */
+  const takeSteps = (span: Expr, count: number, writes: boolean): void => {
+    const slot = lane.add(SPAN - count * SUBGROUP);
+    const first = span.mul(SPAN).add(slot);
+    const columns = sequence(count).map((k) => matrix.columns.at(first.add(k * SUBGROUP), ONCE));
+    const values = columns.map(() => variable(constant(views.type, 0)));
+    const header = { valueStart: upcoming.valueStart.get(), shape: upcoming.shape.get() };
+    const later = span.add(1).min(end.sub(1));
+    readHeader(later);
+    views.open(header, (parcel) => {
+      const valueAt = parcel.from(slot, slot, ONCE);
+      values.forEach((value, k) => value.set(valueAt(0, k * SUBGROUP)));
+      // The next span is most likely coded as this one is.
+      const length = (SPAN * bytesASlot(parcel.coding, views.type, 1)) / bytesOf(views.type);
+      if (writes && length > 0) prefetchRange(views.elements, header.valueStart.add(length), length, lane, stop);
+    });
+    if (writes) prefetchRange(matrix.columns, later.mul(SPAN), SPAN, lane, end.mul(SPAN));
     const products = columns.map((column, k) => terms.times(values[k], elementAt(column.and(ENDS_RUN - 1))));
     products.forEach((product, k) => {
       const isEnd = columns[k].ge(ENDS_RUN);
@@ -129,13 +147,14 @@ function sumSpans(
       next.set(next.add(ends.popcount().to('i32')));
     });
   };
-  when(isFirst.not(), () => takeSteps(begin.mul(SPAN).sub(SUBGROUP).add(lane), 1, false));
-  forRange(begin, end, (span) => takeSteps(span.mul(SPAN).add(lane), SPAN / SUBGROUP, true));
+  readHeader(begin.sub(isFirst.select(0, 1)));
+  when(isFirst.not(), () => takeSteps(begin.sub(1), 1, false));
+  forRange(begin, end, (span) => takeSteps(span, SPAN / SUBGROUP, true));
 }
 
 /** The first pass. Each workgroup takes an equal range of spans, and loads each panel of x that it meets, if it `fits`. */
-const runsKernel = memo((product: ProductKind, width: number, fits: boolean) =>
-  groupKernel('panelRuns', PANEL_GROUP, runParams(product), (args, group) => {
+const runsKernel = memo((product: ProductKind, codings: number, width: number, fits: boolean) =>
+  groupKernel('panelRuns', PANEL_GROUP, runParams(product, codings), (args, group) => {
     const { matrix, panels, spansEach, terms } = args;
     const { panelStarts } = matrix;
     const held = fits && group.shared(product.x, width);
@@ -200,7 +219,7 @@ export function panelSpmv(job: Job, product: ProductKind, matrix: Panels, terms:
   const sums = job.alloc(product.sum, BATCH * Math.ceil(runs / BATCH));
   const pieces = pieceRows && job.alloc(product.sum, pieceRows.length);
   const [panels, spansEach] = [panelStarts.length - 1, Math.ceil(runsBefore.length / workers)];
-  job.run(runsKernel(product, width, width * bytesOf(product.x) <= groupBytes), workers, {
+  job.run(runsKernel(product, matrix.values.codings, width, width * bytesOf(product.x) <= groupBytes), workers, {
     matrix,
     panels,
     spansEach,

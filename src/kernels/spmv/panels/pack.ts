@@ -24,6 +24,8 @@ import { gather, iota } from '../../primitives/move.js';
 import { ballotPeers } from '../../primitives/radix-gpu.js';
 import { scan } from '../../primitives/scan.js';
 import { ranksOf, selected, type Selection } from '../../primitives/select.js';
+import { narrowest } from '../coding/choose.js';
+import { parcelsInOrder } from '../coding/parcels.js';
 import { cutIntoTiles } from '../csr-tiles.js';
 import { BATCH, ENDS_RUN, NO_SLOT, type Panels, type PanelShape, slotOf, SPAN } from './panels.js';
 
@@ -198,7 +200,7 @@ export function* packPanels(
     panelStarts,
     runsBefore,
     columns,
-    values: packed,
+    values: yield* narrowest(job, parcelsInOrder(job, packed, SPAN)),
     runs,
     ptr,
     tiles,

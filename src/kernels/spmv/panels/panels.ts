@@ -11,10 +11,11 @@
  *    side. A workgroup brings a tile's chunks back into CSR's order, and adds up its rows.
  */
 import { type Expr, SUBGROUP } from '../../../compiler/language.js';
-import { bytesOf, type DType } from '../../../core/dtype.js';
+import { bytesOf } from '../../../core/dtype.js';
 import type { Capabilities } from '../../../runtime/backend.js';
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
 import type { Csr } from '../../levels/csr.js';
+import type { CodedValues } from '../coding/codings.js';
 import type { CsrTiles } from '../csr-tiles.js';
 
 /** A panel's entries are padded to spans of this many. A subgroup can start at any span. */
@@ -61,9 +62,9 @@ export interface Panels extends PanelShape {
   readonly panelStarts: Indices;
   /** For each span, the runs that end before it. */
   readonly runsBefore: Indices;
-  /** For each entry: its column within its panel, with ENDS_RUN, and its value. */
+  /** For each entry: its column within its panel, with ENDS_RUN, and its value. A span is a parcel. */
   readonly columns: DeviceBuffer<'u16'>;
-  readonly values: DeviceBuffer<DType>;
+  readonly values: CodedValues;
 
   /** How many runs there are, and those of each row. */
   readonly runs: number;

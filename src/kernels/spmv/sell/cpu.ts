@@ -14,6 +14,7 @@ import {
   type Source,
   splat,
   type Value,
+  type Variable,
   variable,
   when,
 } from '../../../compiler/language.js';
@@ -22,6 +23,8 @@ import { bytesOf } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import { PLUS_TIMES } from '../../semiring.js';
 import { AHEAD, CACHE_LINE } from '../../prefetch.js';
+import { padsWithZero } from '../coding/codings.js';
+import type { ParcelReader } from '../coding/read.js';
 import type { ProductKind } from '../product.js';
 import { HOLE, multiplyParams, Slice, WINDOW } from './slices.js';
 
@@ -35,6 +38,8 @@ const ALONG_A_DIAGONAL = 128;
 
 type Args = BoundOf<ReturnType<typeof multiplyParams>>;
 
+type Sums = readonly Variable<Value>[];
+
 /** Something for each of a slice's vectors, given its first lane. */
 type ByVector<V> = (start: number) => V;
 
@@ -44,51 +49,63 @@ function prefetchLanes(list: Source<Value>, first: Expr): void {
 }
 
 /** With `masked`, padding is left out. Without, it adds 0·x. */
-function sumLanes({ halves, words, values, terms }: Args, slice: Slice, masked: boolean): Value[] {
+function addLanes(
+  { halves, words, terms }: Args,
+  slice: Slice,
+  parcel: ParcelReader,
+  sums: Sums,
+  masked: boolean,
+): void {
   const { steps, columnStart, base, row } = slice;
-  const width = CPU_LANES / terms.zero.parts.length;
-  const sums = sequence(CPU_LANES / width).map(() => variable(splat(terms.zero, width)));
+  const width = CPU_LANES / sums.length;
   const perLane = (start: number, value: (lane: number) => number): Expr =>
     pack(sequence(width).map((lane) => constant('i32', value(start + lane))));
 
-  function addStep(step: Expr, elements: ByVector<Value>, stored: ByVector<Expr>): void {
-    const first = slice.valueStart.add(step.mul(CPU_LANES));
-    prefetchLanes(values, first.add(AHEAD));
+  function addStep(step: Expr, elements: ByVector<Value>, stored?: ByVector<Expr>): void {
+    const slot = step.mul(CPU_LANES);
+    const valuesAt = parcel.from(step, slot);
+    parcel.prefetch(step, slot, CPU_LANES);
     sums.forEach((sum, part) => {
       const start = part * width;
-      const term = terms.times(values.vectorAt(first.add(start), width), elements(start));
-      sum.set(terms.add(sum, masked ? stored(start).select(term, terms.zero) : term));
+      const term = terms.times(valuesAt(0, start, width), elements(start));
+      sum.set(terms.add(sum, stored ? stored(start).select(term, terms.zero) : term));
     });
   }
 
   function addShared(step: Expr): void {
     const pair = columnStart.shr(1).add(step.mul(2));
-    const column = row.add(words.at(pair));
+    const [column, mask] = [row.add(words.at(pair)), words.at(pair.add(1))];
+    const elements: ByVector<Value> = (start) => terms.x.vectorAt(column.add(start), width);
+    const stored: ByVector<Expr> = (start) =>
+      perLane(start, (lane) => 1 << lane)
+        .and(mask)
+        .ne(0);
     prefetchLanes(terms.x, column.add(ALONG_A_DIAGONAL));
-    addStep(
-      step,
-      (start) => terms.x.vectorAt(column.add(start), width),
-      (start) =>
-        perLane(start, (lane) => 1 << lane)
-          .and(words.at(pair.add(1)))
-          .ne(0),
+    if (!masked) return addStep(step, elements);
+    when(
+      mask.eq(-1),
+      () => addStep(step, elements),
+      () => addStep(step, elements, stored),
     );
   }
 
+  /** Steps are counted in the type of the sums, so that a comparison gives a mask of their width. */
+  const counted = (count: Expr): Expr => (terms.zero.parts[0].isFloat ? count.to(terms.zero.parts[0].type) : count);
+
   function lengthsOf(start: number): Expr {
     const even = slice.is('RUN').select(slice.runLength(perLane(start, (lane) => lane)), steps);
-    return choose(slice.is('RAGGED'), () => halves.vectorAt(slice.lengthStart.add(start), width), even);
+    return counted(choose(slice.is('RAGGED'), () => halves.vectorAt(slice.lengthStart.add(start), width), even));
   }
 
   function addGathered(indices: Source, from: Expr, columnOf: (index: Expr) => Expr): void {
-    const lengths = masked ? sums.map((_, part) => lengthsOf(part * width)) : [];
+    const lengths = masked ? sums.map((_, part) => lengthsOf(part * width)) : undefined;
     terms.forTerms(sums, 0, steps, (step) => {
       const first = from.add(step.mul(CPU_LANES));
       indices.prefetch(first.add(AHEAD));
       addStep(
         step,
         (start) => terms.x.gather(sequence(width).map((lane) => columnOf(indices.at(first.add(start + lane))))),
-        (start) => lengths[start / width].gt(step),
+        lengths && ((start) => lengths[start / width].gt(counted(step))),
       );
     });
   }
@@ -102,10 +119,9 @@ function sumLanes({ halves, words, values, terms }: Args, slice: Slice, masked: 
   const addNarrow = (): void => addGathered(halves, columnStart, (index) => base.add(index));
   const addWide = (): void => addGathered(words, columnStart.shr(1), (index) => index);
   when(slice.is('SHARED'), addDiagonals, () => when(slice.is('NARROW'), addNarrow, addWide));
-  return sums.map((sum) => sum.get());
 }
 
-function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: readonly Value[], total: Value): void {
+function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: Sums, totalOf: () => Value): void {
   const { row } = slice;
   const eachVector = (visit: (start: number, sum: Value) => void) => (): void =>
     sums.forEach((sum, part) => visit(part * sum.lanes, sum));
@@ -116,6 +132,7 @@ function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: readon
   const finishSorted = eachVector((start, sum) => terms.finishEach((lane) => row.add(listed(start + lane)), sum));
 
   function finishRun(): void {
+    const total = totalOf();
     when(
       slice.is('PIECE'),
       () => pieces.store(row, total),
@@ -145,26 +162,28 @@ function lookAhead({ terms }: Args, slice: Slice, index: Expr, slope: Expr): voi
 }
 
 /**
- * `slope` is columns a row. In an ordinary product, padding adds 0·x, which changes no bit of a sum unless it makes it
- * NaN. So masks are needed only to do such a slice again.
+ * `slope` is columns a row. In an ordinary product, padding that reads as 0 adds 0·x, which changes no bit of a sum unless
+ * it makes it NaN. So it needs masks only to do such a slice again.
  */
-export const cpuKernel = memo((product: ProductKind) =>
-  kernel('sellSpmv', { ...multiplyParams(product), slope: scalar('f32') }, (args, share) =>
+export const cpuKernel = memo((product: ProductKind, codings: number) =>
+  kernel('sellSpmv', { ...multiplyParams(product, codings), slope: scalar('f32') }, (args, share) =>
     forRange(args.shares.at(share), args.shares.at(share.add(1)), (index) => {
+      const { terms, values } = args;
       const slice = new Slice(args.headers, index, CPU_LANES);
-      const totalOf = (sums: readonly Value[]): Value => foldLanes(sums.reduce(args.terms.add), args.terms.add);
       when(slice.is('SHARED', 'RUN').not(), () => lookAhead(args, slice, index, args.slope));
-      const isOrdinary = product.ring === PLUS_TIMES;
-      const first = sumLanes(args, slice, !isOrdinary);
-      const [sums, total] = [first.map((sum) => variable(sum)), variable(totalOf(first))];
-      if (isOrdinary && total.parts[0].isFloat) {
-        when(total.isNaN(), () => {
-          const again = sumLanes(args, slice, true);
-          sums.forEach((sum, part) => sum.set(again[part]));
-          total.set(totalOf(again));
+      const zeros = splat(terms.zero, CPU_LANES / terms.zero.parts.length);
+      const sums = terms.zero.parts.map(() => variable(zeros));
+      const totalOf = (): Value => foldLanes((sums as readonly Value[]).reduce(terms.add), terms.add);
+      values.open(slice, (parcel) => {
+        const masked = product.ring !== PLUS_TIMES || !padsWithZero(parcel.coding);
+        addLanes(args, slice, parcel, sums, masked);
+        if (masked || !terms.zero.parts[0].isFloat) return;
+        when(totalOf().isNaN(), () => {
+          sums.forEach((sum) => sum.set(zeros));
+          addLanes(args, slice, parcel, sums, true);
         });
-      }
-      finishSlice(args, slice, sums, total);
+      });
+      finishSlice(args, slice, sums, totalOf);
     }),
   ),
 );

@@ -7,8 +7,8 @@ import { isLargeGpu, RESIDENT_THREADS } from '../locality.js';
 import { joinPieces } from '../pieces.js';
 import type { ProductKind, Vectors } from '../product.js';
 import { CPU_LANES, cpuKernel } from './cpu.js';
-import { gpuKernel, groupSizeOf, STEPS_IN_FLIGHT } from './gpu.js';
-import { HEADER_WORDS, type Sliced } from './slices.js';
+import { gpuKernel, groupSizeOf, type Occupancy, occupancy, STEPS_IN_FLIGHT } from './gpu.js';
+import { type Sliced } from './slices.js';
 import { MAX_SHORT, type SliceStyle } from './arrange.js';
 
 /** Steps a CPU item: enough to hide handing it out. */
@@ -45,38 +45,42 @@ export function sharesFor({ onGpu, capabilities }: Job, steps: number): number {
   return threads / groupSizeOf(capabilities);
 }
 
-/** Workgroups a multiprocessor, and the steps of a listed index that a thread has in flight. */
-function occupancyOf({ capabilities }: Job, product: ProductKind, sliced: Sliced): [residents: number, steps: number] {
-  const { reach, slots, index, headers } = sliced;
+function occupancyOf({ capabilities }: Job, product: ProductKind, sliced: Sliced): Occupancy {
+  const { reach, slots, index, count } = sliced;
   const size = bytesOf(product.sum);
+  const tuned = (globalThis as { TUNE?: number[] }).TUNE;
+  if (tuned) return occupancy(tuned[0], tuned[1], tuned[2], tuned[3]);
+  const withSteps = (residents: number, listed: number): Occupancy =>
+    occupancy(residents, STEPS_IN_FLIGHT / residents, listed, 0);
   // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
-  if (2 * reach * bytesOf(product.x) > CACHED_BYTES || size > bytesOf('f64')) return [1, STEPS_IN_FLIGHT];
-  if (size > bytesOf('f32') || !isLargeGpu(capabilities)) return [2, STEPS_IN_FLIGHT / 2];
-  const isDeep = slots >= (DEEP_SLICE * SUBGROUP * headers.length) / HEADER_WORDS && 2 * index.length > slots;
-  return isDeep ? [1, 2 * STEPS_IN_FLIGHT] : [2, STEPS_IN_FLIGHT];
+  if (2 * reach * bytesOf(product.x) > CACHED_BYTES || size > bytesOf('f64')) return withSteps(1, STEPS_IN_FLIGHT);
+  if (size > bytesOf('f32') || !isLargeGpu(capabilities)) return withSteps(2, STEPS_IN_FLIGHT / 2);
+  const isDeep = slots >= DEEP_SLICE * SUBGROUP * count && 2 * index.length > slots;
+  return isDeep ? withSteps(1, 2 * STEPS_IN_FLIGHT) : withSteps(2, STEPS_IN_FLIGHT);
 }
 
 export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: Vectors): void {
-  const { shares, headers, index, values, slots, pieceRows } = sliced;
+  const { shares, index, values, slots, pieceRows } = sliced;
   const { capabilities } = job;
   const pieces = job.alloc(product.sum, pieceRows.length * (job.onGpu && !capabilities.subgroups ? SUBGROUP : 1));
   const shareCount = shares.length - 1;
-  const [residents, steps] = occupancyOf(job, product, sliced);
-  const sharesEach = job.onGpu && residents === 1 && shareCount > capabilities.workers ? 2 : 1;
+  const filling = occupancyOf(job, product, sliced);
+  const sharesEach = job.onGpu && filling.residents === 1 && shareCount > capabilities.workers ? 2 : 1;
   const args = {
     shares,
     sharesEach,
     shareCount,
-    headers,
+    headers: values.headers,
     halves: index,
     words: index.as('i32'),
-    values,
+    values: values.views,
+    cols: terms.x.length,
     terms,
     pieces,
     slope: terms.x.length / terms.y.length,
   };
   const [count, work] = [Math.ceil(shareCount / sharesEach), slots + terms.y.length];
-  if (job.onGpu) job.run(gpuKernel(product, capabilities, residents, steps), count, args, work);
-  else job.run(cpuKernel(product), count, args, work);
+  if (job.onGpu) job.run(gpuKernel(product, values.codings, capabilities, filling), count, args, work);
+  else job.run(cpuKernel(product, values.codings), count, args, work);
   joinPieces(job, product, pieceRows, pieces, terms);
 }

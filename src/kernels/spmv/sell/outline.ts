@@ -135,7 +135,7 @@ function measure(args: Measured, by: Measurer, index: Expr, lanes: number): void
     flag(FLAGS.HOLES, holes);
     flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
   };
-  when(listed.is('RUN'), () => cover(source, source.add(listed.shape.shr(FLAG_BITS))), measureRows);
+  when(listed.is('RUN'), () => cover(source, source.add(listed.size)), measureRows);
 
   const shared = shape.and(FLAGS.SHARED).ne(0);
   const narrow = shared.not().and(most.sub(least).le(NARROW_SPAN));

@@ -2,6 +2,7 @@
 import {
   bisect,
   type BoundOf,
+  breakIf,
   choose,
   constant,
   type Expr,
@@ -12,22 +13,19 @@ import {
   memo,
   output,
   scalar,
+  struct,
   variable,
+  view,
   when,
 } from '../../../compiler/language.js';
-import type { DType } from '../../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
 import type { Job } from '../../../runtime/job.js';
 import type { Csr, CsrIndex } from '../../levels/csr.js';
+import { itemsOf, type Parcel, type ParcelAt, type Parcels } from '../coding/parcels.js';
 import { HEADER, HEADER_WORDS, HOLE, Slice, type SliceOutline, WINDOW } from './slices.js';
 
-const outlined = {
-  ptr: input('i32'),
-  idx: input('i32'),
-  headers: input('i32'),
-  sources: input('i32'),
-  order: input('u16'),
-};
+const unpacked = { ptr: input('i32'), idx: input('i32'), sources: input('i32'), order: input('u16') };
+const outlined = { ...unpacked, headers: input('i32') };
 
 interface Lane {
   readonly lane: Expr;
@@ -75,8 +73,10 @@ function laneOf({ ptr, idx, order }: Outlined, slice: Slice, source: Expr, lane:
 
 /** What an item packs: one lane of a slice on a GPU, and all of them on the CPU. */
 interface Part {
+  readonly number: Expr;
   readonly slice: Slice;
-  forEachLane(visit: (lane: Lane) => void): void;
+  readonly source: Expr;
+  forEachLane(visit: (lane: Lane) => void, isDone?: () => Expr): void;
   /** Visits this item's share of the slice's steps. */
   shareSteps(visit: (step: Expr) => void): void;
 }
@@ -85,11 +85,16 @@ function partAt(args: Outlined, item: Expr, lanes: number, onGpu: boolean): Part
   const [index, ownLane] = [onGpu ? item.shr(Math.log2(lanes)) : item, item.and(lanes - 1)];
   const [slice, source] = [new Slice(args.headers, index, lanes), args.sources.at(index)];
   return {
+    number: index,
     slice,
-    forEachLane(visit) {
+    source,
+    forEachLane(visit, isDone) {
       const visitLane = (lane: Expr): void => visit(laneOf(args, slice, source, lane, onGpu));
-      if (onGpu) visitLane(ownLane);
-      else forRange(0, lanes, visitLane);
+      if (onGpu) return visitLane(ownLane);
+      forRange(0, lanes, (lane) => {
+        if (isDone) breakIf(isDone());
+        visitLane(lane);
+      });
     },
     shareSteps: (visit) => forRange(onGpu ? ownLane : 0, slice.steps, visit, onGpu ? lanes : 1),
   };
@@ -145,21 +150,29 @@ const maskKernel = memo((lanes: number, onGpu: boolean) =>
   }),
 );
 
-const valuesKernel = memo((type: DType, lanes: number, onGpu: boolean) =>
-  kernel('packSliceValues', { ...outlined, values: input(type), packed: output(type) }, (args, item) => {
-    const { slice, forEachLane } = partAt(args, item, lanes, onGpu);
-    forEachLane(({ lane, forEachStep }) =>
-      forEachStep((step, stored, entry) =>
-        args.packed.store(
-          slice.valueStart.add(step.mul(lanes)).add(lane),
-          choose(stored, () => args.values.at(entry), constant(type, 0)),
-        ),
-      ),
-    );
+/** The model of a shared slice is its longest row. Of any other it is the first lane, which is the longest if they are sorted. */
+const walkSlices = memo((lanes: number, onGpu: boolean) =>
+  view(struct({ ...unpacked, nnz: int }), (args): ParcelAt => (headers, item) => {
+    const { number, slice, source, forEachLane, shareSteps } = partAt({ ...args, headers }, item, lanes, onGpu);
+    const firstEntry = (): Expr => {
+      const offset = args.order.at(source);
+      const firstRow = source.and(-WINDOW).add(offset.eq(HOLE).select(0, offset));
+      return args.ptr.at(slice.is('SHARED').select(slice.base, firstRow));
+    };
+    const [begin, stride] = [choose(slice.is('RUN').not(), firstEntry, source), slice.is('RUN').select(lanes, 1)];
+    const modelAt = (step: Expr): Expr => begin.add(step.mul(stride)).min(args.nnz.sub(1));
+    const forEachSlot: Parcel['forEachSlot'] = (visit, isDone) => {
+      const visitLane = ({ lane, forEachStep }: Lane): void =>
+        forEachStep((step, stored, entry) => {
+          if (isDone) breakIf(isDone());
+          visit({ step, slot: step.mul(lanes).add(lane), stored, entry });
+        });
+      forEachLane(visitLane, isDone);
+    };
+    const { valueStart, shape } = slice;
+    return { number, valueStart, shape, typical: modelAt(item.like(0)), forEachSlot, rows: { modelAt, shareSteps } };
   }),
 );
-
-const itemsOf = (job: Job, { lanes, count }: SliceOutline): number => (job.onGpu ? count * lanes : count);
 
 export function packIndex(job: Job, matrix: CsrIndex, outline: SliceOutline): DeviceBuffer<'u16'> {
   const { lanes, count, slots, halves } = outline;
@@ -169,12 +182,10 @@ export function packIndex(job: Job, matrix: CsrIndex, outline: SliceOutline): De
   return index;
 }
 
-export function packValues(job: Job, matrix: Csr, outline: SliceOutline): DeviceBuffer<DType> {
-  const { lanes, count, slots } = outline;
-  const packed = job.alloc(matrix.values.type, slots);
-  const args = { ...matrix, ...outline, packed };
-  job.run(valuesKernel(packed.type, lanes, job.onGpu), itemsOf(job, outline), args, slots + count * lanes);
-  return packed;
+export function slicesAsParcels(job: Job, matrix: Csr, outline: SliceOutline): Parcels {
+  const { lanes, count, slots, headers } = outline;
+  const [walk, args] = [walkSlices(lanes, job.onGpu), { ...matrix, ...outline }];
+  return { values: matrix.values, headers, headerWords: HEADER_WORDS, count, slots, lanes, walk, args };
 }
 
 /** A slice's header and its stores cost about as much as this many steps. */

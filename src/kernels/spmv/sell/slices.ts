@@ -14,11 +14,13 @@
  *     NARROW:    for each value, a half: column − base
  *     otherwise: for each value, a word: the column
  *
- * Padding has a valid column and the value 0. Where 0·x would change a sum, its lane's length or mask leaves it out.
+ * A slice's values are one parcel (see ../coding). Padding has a valid column, and where its term would change a sum,
+ * its lane's length or mask leaves it out.
  */
 import { type Expr, input, output, type Source } from '../../../compiler/language.js';
-import type { DType } from '../../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
+import { type CodedValues, TAG_SHIFT } from '../coding/codings.js';
+import { codedValues } from '../coding/read.js';
 import { type ProductKind, vectors } from '../product.js';
 
 /** Rows that are sorted together. More saves padding, and scatters x and y more widely. */
@@ -44,8 +46,8 @@ export const FLAG_BITS = 8;
 export const HOLE = 0xffff;
 export const NARROW_SPAN = 0xffff;
 
-/** The words of a slice's header. `shape` has the flags, and above them its steps, or for a run its entries. */
-export const HEADER = { valueStart: 0, indexStart: 1, shape: 2, row: 3, base: 4 } as const;
+/** The words of a slice's header. `shape` has the flags, above them its steps, or for a run its entries, and then its tag. */
+export const HEADER = { valueStart: 0, shape: 1, indexStart: 2, row: 3, base: 4 } as const;
 export const HEADER_WORDS = 5;
 
 /** A slice's header, in a kernel. */
@@ -77,15 +79,18 @@ export class Slice {
     return this.shape.and(flags.reduce((bits, flag) => bits | FLAGS[flag], 0)).ne(0);
   }
 
+  get size(): Expr {
+    return this.shape.and(2 ** TAG_SHIFT - 1).shr(FLAG_BITS);
+  }
+
   get steps(): Expr {
-    const size = this.shape.shr(FLAG_BITS);
+    const { size } = this;
     return this.is('RUN').select(size.add(this.lanes - 1).shr(Math.log2(this.lanes)), size);
   }
 
   /** For a run: the entries of a lane, or of a vector of lanes. */
   runLength(lane: Expr): Expr {
-    return this.shape
-      .shr(FLAG_BITS)
+    return this.size
       .add(this.lanes - 1)
       .sub(lane)
       .shr(Math.log2(this.lanes));
@@ -119,21 +124,21 @@ export interface SliceOutline {
   readonly order: DeviceBuffer<'u16'>;
 }
 
-export interface Sliced extends Pick<SliceOutline, 'slots' | 'reach' | 'headers' | 'pieceRows'> {
+export interface Sliced extends Pick<SliceOutline, 'count' | 'slots' | 'reach' | 'pieceRows'> {
   /** Worker w takes the slices from shares[w] up to shares[w + 1]. */
   readonly shares: Indices;
   readonly index: DeviceBuffer<'u16'>;
-  readonly values: DeviceBuffer<DType>;
+  readonly values: CodedValues;
 }
 
 /** What both schedules' kernels take. `halves` and `words` are the one index, seen in two sizes. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-export const multiplyParams = (product: ProductKind) => ({
+export const multiplyParams = (product: ProductKind, codings: number) => ({
   shares: input('i32'),
   headers: input('i32'),
   halves: input('u16'),
   words: input('i32'),
-  values: input(product.matrix),
+  values: codedValues(product.matrix, codings),
   terms: vectors(product),
   pieces: output(product.sum),
 });
