@@ -10,7 +10,7 @@ import type { Python } from './peers/python.js';
 import { type Measurement, type PeerResult, type Row, rowOf, type Section, type Subject } from './results.js';
 import { budgetOf, time, type Timing, type TimingOptions } from './timing.js';
 import type { RealForm } from './workloads/real.js';
-import type { Workload } from './workloads/workload.js';
+import type { ValueKind, Workload } from './workloads/workload.js';
 
 /** What the user asked for. Where a list is missing, the suite chooses. */
 export interface BenchOptions {
@@ -20,6 +20,7 @@ export interface BenchOptions {
   /** Workloads by name, or by kind: `generated` or `real`. */
   readonly workloads?: readonly string[];
   readonly dtypes?: readonly DType[];
+  readonly values?: readonly ValueKind[];
   readonly layouts?: readonly LayoutChoice[];
   /** Multiplies each workload's number of entries. */
   readonly scale: number;

@@ -9,6 +9,7 @@ import { productChecker } from './check.js';
 import { type PlanLayout, UNPLANNED } from './layouts.js';
 import { blankResult, type CheckedProduct, spmvPeers } from './peers/spmv.js';
 import { fastest, type Measurement, type PeerResult } from './results.js';
+import { VALUE_KINDS, type Workload } from './workloads/workload.js';
 
 /** GB/s counts the bytes of CSR and the two vectors, so a layout that is smaller than CSR can pass the copy's speed. */
 export async function measureUnplanned(bench: Bench, { A, x, check }: CheckedProduct): Promise<Measurement> {
@@ -53,11 +54,51 @@ export async function randomProduct(bench: Bench, A: SparseArray): Promise<Check
   return { A, x, check: await productChecker(A, x) };
 }
 
-/** The user's layouts, or else `auto` and no plan, each beside the peers that it is held to. */
+/** Products in a recording, which a GPU replays with no work on the host. */
+const RECORDED = 50;
+
+async function measureRecorded(bench: Bench, { A, x, check }: CheckedProduct): Promise<Measurement> {
+  using plan = await A.plan().ready();
+  using out = blankResult(A);
+  using products = bench.device.record(() => {
+    for (let k = 0; k < RECORDED; k++) plan.apply(x, { out });
+  });
+  const { median, ...rest } = await bench.time(() => products.run());
+  const time = { ...rest, median: median / RECORDED };
+  return { variant: 'auto, recorded', time, check: await check(out), bytes: bytesIn(A, x, out) };
+}
+
+type Report = (measurement: Measurement) => void;
+
+/** An `auto` plan of the matrix with the values that it really has. The peers are timed on those too. */
+async function withOwnValues(bench: Bench, pattern: SparseArray, report: Report, workload: Workload): Promise<void> {
+  const own = await workload.ownValues?.(pattern, pattern.dtype);
+  if (!own) return;
+  const product = await randomProduct(bench, await pattern.withValues(own.values).ready());
+  const planned = await measurePlan(bench, product, { layout: 'auto' }, await spmvPeers(bench, product));
+  if (planned)
+    report({ ...planned, variant: 'auto, own values', details: { ...planned.details, distinct: own.distinct } });
+}
+
+/** A workload with random values, which `A` has, and then with its own. */
 export async function compareWithPeers(
   bench: Bench,
   A: SparseArray,
-  report: (measurement: Measurement) => void,
+  report: Report,
+  workload: Workload,
+  options?: { withMathjs?: boolean },
+): Promise<void> {
+  const { values = VALUE_KINDS, layouts = ['auto'] } = bench.options;
+  if (values.includes('random')) await withRandomValues(bench, A, report, workload, options);
+  if (values.includes('own') && layouts.includes('auto')) await withOwnValues(bench, A, report, workload);
+}
+
+/** The user's layouts, or else `auto` and no plan, each beside the peers that it is held to. */
+async function withRandomValues(
+  bench: Bench,
+  A: SparseArray,
+  report: Report,
+  { group }: Workload,
   options?: { withMathjs?: boolean },
 ): Promise<void> {
   const product = await randomProduct(bench, A);
@@ -66,6 +107,8 @@ export async function compareWithPeers(
     if (layout !== UNPLANNED) {
       const planned = await measurePlan(bench, product, { layout }, peers);
       if (planned) report(planned);
+      if (layout === 'auto' && group === 'own size' && !bench.onCpu)
+        report({ ...(await measureRecorded(bench, product)), peers });
       continue;
     }
     // With no plan we take the matrix as it is stored, so the fair peers are those that are handed it so too.

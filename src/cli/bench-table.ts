@@ -6,7 +6,7 @@ import { printable } from '../io/origin.js';
 import { print, printError, showProgress, styled } from './terminal.js';
 
 /** Columns of words, which are set to the left, and their least widths. Numbers are set to the right. */
-const WORDS: Readonly<Record<string, number>> = { workload: 17, dtype: 5, variant: 10, layout: 6 };
+const WORDS: Readonly<Record<string, number>> = { workload: 17, dtype: 5, variant: 16, layout: 6 };
 const NUMBER_WIDTH = 7;
 
 export class BenchTable implements Observer {

@@ -13,8 +13,8 @@ export const suite: Suite = {
       thirds(bench.pick(8000, 3500)),
       uniform(2 ** bench.pick(20, 18)),
     ];
-    return bench.forEachMatrix(workloads, [bench.device.defaultDType], (A, report) =>
-      compareWithPeers(bench, A, report, { withMathjs: true }),
+    return bench.forEachMatrix(workloads, [bench.device.defaultDType], (A, report, workload) =>
+      compareWithPeers(bench, A, report, workload, { withMathjs: true }),
     );
   },
 };

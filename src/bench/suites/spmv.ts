@@ -3,7 +3,9 @@ import type { Suite } from '../suite.js';
 import { standardWorkloads } from '../workloads/standard.js';
 
 export const suite: Suite = {
-  summary: 'y = A·x with a plan and without, beside cuSPARSE, MKL and SciPy',
+  summary: "y = A·x with a plan and without, on random values and on the matrices' own, beside cuSPARSE, MKL and SciPy",
   run: (bench) =>
-    bench.forEachMatrix(standardWorkloads(bench), ['f64', 'f32'], (A, report) => compareWithPeers(bench, A, report)),
+    bench.forEachMatrix(standardWorkloads(bench), ['f64', 'f32'], (...measured) =>
+      compareWithPeers(bench, ...measured),
+    ),
 };

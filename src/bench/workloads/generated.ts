@@ -2,11 +2,33 @@
 import { constant, type Expr, forRange, int, variable, when } from '../../compiler/language.js';
 import { generator, integerFrom, keyOf } from '../../kernels/random/philox.js';
 import type { Backend } from '../../runtime/backend.js';
-import { patternByRows, patternOf, type Positions, positionsBy } from './patterns.js';
+import { patternByRows, patternOf, type Positions, positionsBy, valuesByPlace } from './patterns.js';
 import { shuffled } from './shuffle.js';
 import type { Workload } from './workload.js';
 
-const generated = (name: string, pattern: Workload['pattern']): Workload => ({ name, group: 'generated', pattern });
+function generated(name: string, pattern: Workload['pattern'], ownValues?: Workload['ownValues']): Workload {
+  return { name, group: 'generated', pattern, ownValues };
+}
+
+/** Values that a formula gives, and how many it gives for a matrix of so many rows. */
+function byFormula(
+  valueAt: (row: Expr, column: Expr) => Expr,
+  distinctIn: (rows: number) => number,
+): Workload['ownValues'] {
+  return (pattern, dtype) => ({
+    values: valuesByPlace(pattern, dtype, valueAt),
+    distinct: distinctIn(pattern.shape[0]),
+  });
+}
+
+const ONES = byFormula(
+  () => constant('i32', 1),
+  () => 1,
+);
+const ROW_PLUS_COLUMN = byFormula(
+  (row, column) => row.add(column),
+  (rows) => Math.floor((2 * rows - 2) / 3) + 1,
+);
 
 /** A length that is one of `dimensions` equal factors of a size, when the size is scaled. */
 export function scaled(length: number, scale: number, dimensions = 1): number {
@@ -30,12 +52,20 @@ function stencil(name: string, dimensions: number, joins: (steps: number[]) => b
       when(inside, () => emit(moved.reduce((flat, coordinate) => flat.mul(side).add(coordinate))));
     }
   });
+  const laplacian = byFormula(
+    (row, column) => row.eq(column).select(neighbours.length - 1, -1),
+    () => 2,
+  );
   return (usualSide) =>
-    generated(name, (device, scale) => {
-      const side = scaled(usualSide, scale, dimensions);
-      const points = side ** dimensions;
-      return make(device, [points, points], points * neighbours.length, { side });
-    });
+    generated(
+      name,
+      (device, scale) => {
+        const side = scaled(usualSide, scale, dimensions);
+        const points = side ** dimensions;
+        return make(device, [points, points], points * neighbours.length, { side });
+      },
+      laplacian,
+    );
 }
 
 /** The 5-point stencil on a square grid, and the 27-point one on a cube, by the length of a side. */
@@ -48,10 +78,14 @@ const makeThirds = patternByRows('thirds', { size: int }, ({ size }, row, emit) 
 
 /** An entry wherever (i + j) mod 3 = 0. */
 export function thirds(usualSize: number): Workload {
-  return generated('thirds', (device, scale) => {
-    const size = scaled(usualSize, scale, 2);
-    return makeThirds(device, [size, size], size ** 2 / 3, { size });
-  });
+  return generated(
+    'thirds',
+    (device, scale) => {
+      const size = scaled(usualSize, scale, 2);
+      return makeThirds(device, [size, size], size ** 2 / 3, { size });
+    },
+    ROW_PLUS_COLUMN,
+  );
 }
 
 /** The chances of the first one, two and three quadrants, as thresholds for a u32. */
@@ -89,7 +123,7 @@ export function rmatEdges(device: Backend, usualLevels: number, scale = 1): Posi
 
 /** A power-law graph of 2^levels vertices, with shuffled labels. */
 export function rmat(levels: number): Workload {
-  return generated('rmat', (device, scale) => patternOf(rmatEdges(device, levels, scale)));
+  return generated('rmat', (device, scale) => patternOf(rmatEdges(device, levels, scale)), ONES);
 }
 
 const makeUniform = positionsBy('uniform', { cols: int, perRow: int, draw: generator }, ({ cols, perRow, draw }, k) => {

@@ -8,18 +8,22 @@ import { CSR } from '../../arrays/format.js';
 import {
   type ArgumentsOf,
   type BoundOf,
+  cast,
   type Expr,
+  forRange,
   input,
   kernel,
+  memo,
   output,
   type Params,
   struct,
   variable,
 } from '../../compiler/language.js';
+import type { DType } from '../../core/dtype.js';
 import { LAST } from '../../kernels/primitives/runs.js';
 import { scanToTotal } from '../../kernels/primitives/scan.js';
 import type { Backend } from '../../runtime/backend.js';
-import { backendOf } from '../buffers.js';
+import { backendOf, csrOf, vectorFrom } from '../buffers.js';
 
 export type MatrixShape = readonly [rows: number, cols: number];
 
@@ -85,6 +89,26 @@ export function positionsBy<P extends Params>(
       });
       return { rows: open.wrap(rows), cols: open.wrap(cols), shape };
     });
+}
+
+const valuesKernel = memo((dtype: DType, valueAt: (row: Expr, column: Expr) => Expr) =>
+  kernel('ownValues', { ptr: input('i32'), idx: input('i32'), out: output(dtype) }, ({ ptr, idx, out }, row) =>
+    forRange(ptr.at(row), ptr.at(row.add(1)), (at) => out.store(at, cast(valueAt(row, idx.at(at)), dtype))),
+  ),
+);
+
+/** A value for each entry of a pattern, from kernel code. */
+export function valuesByPlace(
+  pattern: SparseArray,
+  dtype: DType,
+  valueAt: (row: Expr, column: Expr) => Expr,
+): DenseArray {
+  const { rows, nnz, ptr, idx } = csrOf(pattern);
+  return vectorFrom(backendOf(pattern), dtype, nnz, (job) => {
+    const out = job.alloc(dtype, nnz);
+    job.run(valuesKernel(dtype, valueAt), rows, { ptr, idx, out }, nnz);
+    return out;
+  });
 }
 
 /** The pattern of these positions, which it uses up. */

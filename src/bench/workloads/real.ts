@@ -2,16 +2,17 @@
 import { readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { SparseArray } from '../../api/arrays.js';
-import { bisect, forRange, input, int } from '../../compiler/language.js';
+import { bisect, forRange, input, int, kernel, memo, output } from '../../compiler/language.js';
+import type { DType } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { imaginaryPart, realPart, showScalar } from '../../core/scalar.js';
 import { readSparse } from '../../io/index.js';
 import { printable } from '../../io/origin.js';
 import type { Backend } from '../../runtime/backend.js';
-import { backendOf, csrOf } from '../buffers.js';
+import { backendOf, bufferOf, csrOf, vectorFrom } from '../buffers.js';
 import { patternByRows, patternOf, positionsBy } from './patterns.js';
 import { shuffled } from './shuffle.js';
-import type { Workload } from './workload.js';
+import type { OwnValues, Workload } from './workload.js';
 
 /**
  * `tiled` repeats a matrix down the diagonal. `permuted` shuffles its labels first, and `scattered` shuffles the labels
@@ -31,6 +32,12 @@ const makeShuffle = positionsBy('shuffle', csr, ({ rows, cols, ptr, idx }, at) =
   const row = bisect(0, rows, (candidate) => ptr.at(candidate.add(1)).gt(at));
   return [shuffled(row, rows), shuffled(idx.at(at), cols)];
 });
+
+const repeatKernel = memo((dtype: DType) =>
+  kernel('repeatValues', { source: input(dtype), period: int, out: output(dtype) }, ({ source, period, out }, at) =>
+    out.store(at, source.at(at.rem(period))),
+  ),
+);
 
 /** Copies down the diagonal, until there are `entries`, or as many rows or columns. */
 function tile(A: SparseArray, entries: number): Promise<SparseArray> {
@@ -68,6 +75,19 @@ export async function readMatrix(path: string): Promise<SparseArray> {
   throw new ArgumentError(`bench: ${printable(path)} has the fill ${showScalar(A.fill)}, and a fill of 0 is needed.`);
 }
 
+/** A file's values, or their real parts, once for each copy of it in `tiling`. */
+async function valuesOf(path: string, tiling: SparseArray, dtype: DType): Promise<OwnValues> {
+  const file = (await readMatrix(path)).astype(dtype);
+  const once = vectorFrom(backendOf(file), dtype, file.nnz, (job) => job.clone(csrOf(file).values));
+  const [device, source] = [backendOf(tiling), bufferOf(await once.to(tiling.device).ready())];
+  const values = vectorFrom(device, dtype, tiling.nnz, (job) => {
+    const out = job.alloc(dtype, tiling.nnz);
+    job.run(repeatKernel(dtype), out.length, { source, period: source.length, out });
+    return out;
+  });
+  return { values, distinct: new Set(once.toTypedArray()).size };
+}
+
 /** Each file in each form, tiled to about `entries`. */
 export function realWorkloads(paths: readonly string[], forms: readonly RealForm[], entries: number): Workload[] {
   return forms.flatMap((form) =>
@@ -79,8 +99,10 @@ export function realWorkloads(paths: readonly string[], forms: readonly RealForm
         const tiling = await tile(form === 'permuted' ? await shuffle(A) : A, entries * scale);
         return form === 'scattered' ? shuffle(tiling) : tiling;
       }
-      if (form === 'tiled') return { name: matrixName(path), group: 'real', pattern };
-      return { name: `${matrixName(path)} ${form}`, group: form === 'own' ? 'own size' : form, pattern };
+      const ownValues = (tiling: SparseArray, dtype: DType): Promise<OwnValues> => valuesOf(path, tiling, dtype);
+      if (form === 'tiled') return { name: matrixName(path), group: 'real', pattern, ownValues };
+      if (form === 'own') return { name: `${matrixName(path)} own`, group: 'own size', pattern, ownValues };
+      return { name: `${matrixName(path)} ${form}`, group: form, pattern };
     }),
   );
 }

@@ -7,6 +7,7 @@ import { reportPage } from '../../bench/report.js';
 import { runSuites } from '../../bench/run.js';
 import { loadSuite, type Suite, suiteNames } from '../../bench/suite.js';
 import { REAL_FORMS } from '../../bench/workloads/real.js';
+import { VALUE_KINDS } from '../../bench/workloads/workload.js';
 import { DTYPES } from '../../core/dtype.js';
 import { TIER_NAMES, type TierName } from '../../devices/cpu/tier.js';
 import { writeAtomically } from '../../io/bytes/draft.js';
@@ -17,7 +18,7 @@ import { asRank, deviceOfRank, mpiOption } from '../mpi.js';
 import { deviceName, examples, listOf, oneOf, positiveNumber, threadsOption } from '../options.js';
 import { print, printError, printFacts, toJson } from '../terminal.js';
 
-interface Flags extends Pick<BenchOptions, 'real' | 'scale' | 'budget'> {
+interface Flags extends Pick<BenchOptions, 'real' | 'values' | 'scale' | 'budget'> {
   readonly mpi?: boolean;
   readonly suite?: string[];
   readonly list?: boolean;
@@ -41,7 +42,7 @@ async function bench(files: string[], flags: Flags, world?: World): Promise<void
     const suites = [...(await loadSuites(suiteNames()))];
     return printFacts(Object.fromEntries(suites.map(([name, { summary }]) => [name, summary])));
   }
-  const { json, threads, tier, real, scale, budget, peers = false } = flags;
+  const { json, threads, tier, real, values, scale, budget, peers = false } = flags;
   if (typeof json === 'string' && json !== '-' && !/\.json$/i.test(json)) {
     command.error(`error: --json saves to a name that ends in .json, not to ${json}. Put matrices before --json.`);
   }
@@ -55,7 +56,7 @@ async function bench(files: string[], flags: Flags, world?: World): Promise<void
     : presentDevices({ threads, tier }));
   const choices = { workloads: flags.workload, dtypes: flags.dtype, layouts: flags.layout };
   const jsonOnly = json === true || json === '-';
-  const options = { files, real, scale, budget, peers, sharers: world?.localSize, ...choices };
+  const options = { files, real, values, scale, budget, peers, sharers: world?.localSize, ...choices };
   if (world && world.rank > 0) {
     const failure = (text: string): void => printError(`Failed on rank ${world.rank}: ${text}`);
     if (!(await runSuites(suites, devices, options, { failure })).passed) process.exitCode = 1;
@@ -87,10 +88,11 @@ export const command = new Command('bench')
   .option('--peers', 'measure the other libraries that are installed, too')
   .option('--device <names>', 'cpu, cuda, cuda:N or webgpu (default: all that are present)', listOf(deviceName))
   .addOption(threadsOption())
-  .addOption(mpiOption('suite', 'list', 'peers', 'real', 'layout', 'budget', 'workload'))
+  .addOption(mpiOption('suite', 'list', 'peers', 'real', 'values', 'layout', 'budget', 'workload'))
   .option('--tier <tier>', `pin the CPU to a tier: ${TIER_NAMES.join(', ')}`, oneOf(TIER_NAMES))
   .option('--workload <names>', 'only these workloads, or the kinds generated and real', listOf(String))
   .option('--real <forms>', `how a suite uses the files: ${REAL_FORMS.join(', ')}`, listOf(oneOf(REAL_FORMS)))
+  .option('--values <kinds>', `for planned products, only: ${VALUE_KINDS.join(', ')}`, listOf(oneOf(VALUE_KINDS)))
   .option('--dtype <types>', 'only these dtypes', listOf(oneOf(DTYPES)))
   .option('--layout <names>', `only these: ${LAYOUT_CHOICES.join(', ')}`, listOf(oneOf(LAYOUT_CHOICES)))
   .option('--scale <factor>', "multiply each workload's entries", positiveNumber, 1)
