@@ -22,7 +22,7 @@ function drawn(rows: number, cols: number, random: Random, lengthOf: (i: number)
   return { rows: listOf(rows, rowOf), cols };
 }
 
-/** Between them they have shared, ragged, sorted, wide and empty slices, holes, runs and pieces. */
+/** Between them they have shared, ragged, sorted, wide and empty slices, holes, pieces, and runs that are strided or not. */
 const PATTERNS = {
   band: () => ({
     rows: listOf(330, (i) =>
@@ -31,6 +31,10 @@ const PATTERNS = {
     cols: 330,
   }),
   even: (random: Random) => drawn(150, 70_000, random, (i) => (i >= 64 && i < 96 ? 0 : 12)),
+  spaced: () => ({
+    rows: listOf(9, (i) => listOf(290 * i + 1, (k) => i + k * (1 + (i % 3)) + Number(k > 2100))),
+    cols: 7100,
+  }),
   skewed: (random: Random) => drawn(140, 4000, random, (i) => (i === 0 ? 3300 : i === 70 ? 300 : upTo(random, 12))),
 } satisfies Record<string, (random: Random) => RowLists>;
 

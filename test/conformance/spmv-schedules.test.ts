@@ -42,7 +42,7 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
   const vectorFor = ({ cols }: RowLists, dtype: DType, on = device) =>
     dense
       .from(
-        Array.from({ length: cols }, (_, j) => elementAt(j)),
+        Array.from({ length: cols }, (_, j) => (j === 0 && dtype === 'i32' ? 0 : elementAt(j))),
         { device: on },
       )
       .astype(dtype);
@@ -102,6 +102,19 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
           read(matrixOn(card, pattern, dtype, valueAt).matmul(vectorFor(pattern, dtype, card))),
           sumsOf(pattern),
         );
+    }));
+
+  it('fetches light slices ahead, in a matrix too large to start at once', () =>
+    withoutLeaks(card, () => {
+      const band = {
+        rows: Array.from({ length: 5000 * workers }, (_, i) => [i, i + 1, i + 40]),
+        cols: 5000 * workers + 40,
+      };
+      for (const pattern of [band, graph(2500 * workers, 2, 90, 1)]) {
+        const plan = matrixOn(card, pattern, 'f64', valueAt).plan();
+        assert.match(plan.describe().reason, /slices.*8-bit/);
+        assert.deepEqual(read(plan.apply(vectorFor(pattern, 'f64', card))), sumsOf(pattern));
+      }
     }));
 
   // These take too long to simulate.

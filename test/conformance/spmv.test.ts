@@ -73,6 +73,20 @@ describeDevices('SpMV', (target) => {
       }
     }));
 
+  it('multiplies by long rows of evenly spaced columns, and by rows that are nearly so', () =>
+    withoutLeaks(device, async () => {
+      const rows = [1, 2, 300, 2049, 2300, 2400].map((length, i) =>
+        Array.from({ length }, (_, k) => i + k * (1 + (i % 3)) + Number(k > 2398 || (i === 4 && k > 40))),
+      );
+      const xs = Array.from({ length: 7300 }, (_, j) => (j === 7299 ? NaN : j % 89));
+      const plan = matrixOn(device, { rows, cols: 7300 }, 'f32', () => 2).plan({ layout: 'sell' });
+      const y = await plan.apply(dense.from(xs, { dtype: 'f32', device })).read();
+      assert.deepEqual(
+        y.toArray(),
+        rows.map((row) => row.reduce((sum, j) => sum + 2 * xs[j], 0)),
+      );
+    }));
+
   const dtypes = fc.constantFrom(...dtypesOn(device));
   const cases = fc
     .tuple(dtypes, fc.option(dtypes, { freq: 2 }), shapes(2, 9))

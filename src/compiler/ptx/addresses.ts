@@ -23,6 +23,8 @@ export class Addresses {
   readonly bases = new Map<Region, string>();
   /** The i32 registers that are another plus a small constant. */
   private readonly sums = new Map<Operand, { index: Operand; offset: number }>();
+  /** The i32 registers that are a base plus an offset from memory, as a gather's indices are. */
+  private readonly gathered = new Map<Operand, readonly Operand[]>();
 
   constructor(
     private readonly code: Assembly,
@@ -31,12 +33,15 @@ export class Addresses {
     // The assembler cannot share one address among x[i], x[i + 1], …, since for all it knows the 32-bit sum wraps.
     // We know better: it would be negative. But i must still have the value that it had at the sum.
     const changing = assignedIn(program.body);
+    const loaded = new Set<Operand>();
     for (const instruction of instructionsOf(program.body)) {
+      if (instruction.op === 'load') instruction.results.forEach((result) => loaded.add(result));
       if (instruction.op !== 'compute' || instruction.fn !== 'add' || instruction.result.type !== 'i32') continue;
       const [index, step] = instruction.args;
       const isSmall = step.kind === 'constant' && step.value >= 0 && step.value < LARGEST_FOLDED;
       const isSteady = index.kind === 'constant' || !changing.has(index.id);
       if (isSmall && isSteady) this.sums.set(instruction.result, { index, offset: step.value });
+      if (loaded.has(step) && isSteady) this.gathered.set(instruction.result, instruction.args);
     }
   }
 
@@ -45,11 +50,16 @@ export class Addresses {
     const { region } = place;
     const { index, offset } = this.sums.get(place.index) ?? { index: place.index, offset: 0 };
     const size = STORED_BYTES[region.stored];
-    const terms = [code.operand(index), size, this.bases.get(region) as string];
-    const start =
-      region.space === 'global'
-        ? code.define('d', index.type === 'u32' ? 'mad.wide.u32' : 'mad.wide.s32', ...terms)
-        : code.define('r', 'mad.lo.s32', ...terms);
+    // Likewise, gathers from one base share its address.
+    const terms = (region.space === 'global' && this.gathered.get(place.index)) || [index];
+    const opcode = index.type === 'u32' ? 'mad.wide.u32' : 'mad.wide.s32';
+    const start = terms.reduce(
+      (from, term) =>
+        region.space === 'global'
+          ? code.define('d', opcode, code.operand(term), size, from)
+          : code.define('r', 'mad.lo.s32', code.operand(term), size, from),
+      this.bases.get(region) as string,
+    );
     return (bytes = 0) => `[${start}+${offset * size + bytes}]`;
   }
 }

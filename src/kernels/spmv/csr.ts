@@ -20,8 +20,10 @@ interface Schedule extends TileSize {
 
 /** Eight entries a thread: enough loads in flight to hide memory's latency, in few enough registers to fill the card. */
 const USUAL: Schedule = { team: 128, capacity: 1024, slack: 64 };
-/** For a matrix that cannot fill the card. Tiles are mostly empty, so that rows stay whole and one launch will do. */
-const SMALL: Schedule = { team: 256, capacity: 2048, slack: 1536 };
+/** A matrix that cannot fill the card takes as long as one thread does, so it has two entries, or four if all must fit at once. */
+const [TINY, SMALL]: Schedule[] = [512, 1024].map((capacity) => ({ team: 256, capacity, slack: capacity / 4 }));
+/** …unless that splits a row. These tiles are mostly empty, so that rows stay whole and one launch will do. */
+const SMALL_AND_UNEVEN: Schedule = { team: 256, capacity: 2048, slack: 1536 };
 /** A multiprocessor takes one long range of tiles, so that its cache keeps the part of x that they share. */
 const RANGES: Schedule = { team: SUBGROUP, capacity: 384, slack: 32 };
 
@@ -40,13 +42,19 @@ export function isSmall({ capabilities }: Job, { rows, nnz }: CsrIndex): boolean
 }
 
 function* scheduleFor(job: Job, matrix: CsrIndex): Steps<Schedule> {
-  if (isSmall(job, matrix)) return SMALL;
   if (!inNode || !isLargeGpu(job.capabilities) || matrix.nnz < USUAL.capacity) return USUAL;
   const reusesLittle = (yield* linesAnEntry(job, matrix, USUAL.capacity)) > POOR_REUSE;
   return reusesLittle && !(yield* isScattered(job, matrix)) ? RANGES : USUAL;
 }
 
 export function* scheduleTiles(job: Job, matrix: CsrIndex): Steps<ScheduledTiles> {
+  if (isSmall(job, matrix)) {
+    const residents = (job.capabilities.workers * RESIDENT_THREADS) / TINY.team;
+    const schedule = matrix.rows + matrix.nnz <= residents * (TINY.capacity - TINY.slack) ? TINY : SMALL;
+    const tiles = yield* cutIntoTiles(job, matrix, schedule);
+    if (!tiles.pieceRows) return { ...tiles, schedule };
+    return { ...(yield* cutIntoTiles(job, matrix, SMALL_AND_UNEVEN)), schedule: SMALL_AND_UNEVEN };
+  }
   const schedule = job.onGpu ? yield* scheduleFor(job, matrix) : undefined;
   return { ...(yield* cutIntoTiles(job, matrix, schedule ?? CPU_TILE)), schedule };
 }

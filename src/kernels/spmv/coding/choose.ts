@@ -37,18 +37,34 @@ const LEAST_SAVING = 1 / 32;
 /** About what the index and the vectors add to those bytes, as a share of the values in full. */
 const BESIDES_VALUES = 1 / 2;
 
+/** Looking a value up in the table takes as long as streaming so many bytes. */
+const LOOKUP_BYTES = { gpu: 0.5, cpu: 2.5 };
+
 /** Each round can add to the table the rare values that the last one found. */
 const ROUNDS = 3;
 
 /** The buffers that a product's kernel takes, besides one for each type that the values are seen in. */
 const LAYOUT_BUFFERS = 6;
 
-function codingsToTry({ values, lanes }: Parcels, sample: readonly Sighting[], size: number): Coding[] {
-  const seenIn = ({ narrowing }: Coding, bit: number): number =>
-    narrowing ? sample.reduce((sum, { fits, count }) => sum + (fits & bit ? count : 0), 0) : size - sample.length;
-  return narrowerThan(values.type).filter(
-    (coding) => seenIn(coding, maskOf(coding)) >= LEAST_SEEN * size && (coding !== STEPWISE || lanes > 1),
+/** Those that the sample speaks for, less any that a better one would always beat. */
+function codingsToTry(job: Job, { values, lanes }: Parcels, sample: readonly Sighting[], size: number): Coding[] {
+  const holds = (coding: Coding, { fits }: Sighting, rank: number): boolean =>
+    coding.narrowing ? (fits & maskOf(coding)) !== 0 : rank < TABLE_SIZE;
+  const seenIn = (coding: Coding): number =>
+    coding.narrowing
+      ? sample.reduce((sum, seen, rank) => sum + (holds(coding, seen, rank) ? seen.count : 0), 0)
+      : size - sample.length;
+  const likely = narrowerThan(values.type).filter(
+    (coding) => seenIn(coding) >= LEAST_SEEN * size && (coding !== STEPWISE || lanes > 1),
   );
+  const costOf = (coding: Coding): number =>
+    bytesASlot(coding, values.type, lanes) + (coding === TABLED ? LOOKUP_BYTES[job.capabilities.schedule] : 0);
+  const bySlot = likely.filter(({ per }) => per === 'slot').sort((a, b) => costOf(a) - costOf(b));
+  const isBeaten = (coding: Coding): boolean =>
+    bySlot
+      .slice(0, Math.max(bySlot.indexOf(coding), 0))
+      .some((better) => sample.every((seen, rank) => holds(better, seen, rank) || !holds(coding, seen, rank)));
+  return likely.filter((coding) => !isBeaten(coding));
 }
 
 /** The share of the slots that each coding would hold, if these were offered. */
@@ -94,7 +110,7 @@ function* lookOver(job: Job, parcels: Parcels): Steps<Choice | undefined> {
   const { values } = parcels;
   const size = Math.min(SAMPLE, values.length);
   const sample = yield* sight(job, values, spreadOver(values.length, size));
-  const tried = maskOf(...codingsToTry(parcels, sample, size));
+  const tried = maskOf(...codingsToTry(job, parcels, sample, size));
   if (tried === 0) return undefined;
   for (let [round, table] = [1, sample.slice(0, TABLE_SIZE)]; ; round++) {
     const buckets = bucketsOf(job, table);

@@ -7,8 +7,8 @@ import { isLargeGpu, RESIDENT_THREADS } from '../locality.js';
 import { joinPieces } from '../pieces.js';
 import type { ProductKind, Vectors } from '../product.js';
 import { CPU_LANES, cpuKernel } from './cpu.js';
-import { gpuKernel, groupSizeOf, type Occupancy, occupancy, STEPS_IN_FLIGHT } from './gpu.js';
-import { type Sliced } from './slices.js';
+import { gpuKernel, groupSizeOf, type Occupancy } from './gpu.js';
+import type { Sliced } from './slices.js';
 import { MAX_SHORT, type SliceStyle } from './arrange.js';
 
 /** Steps a CPU item: enough to hide handing it out. */
@@ -23,8 +23,23 @@ const STEPS_A_SUBGROUP = 4;
 /** A GPU's widest slice. A wider one that starts late would keep its whole workgroup waiting. */
 const GPU_SHORT = 128;
 
-/** From this many steps a slice, loads in flight count for more than threads do. */
-const DEEP_SLICE = 24;
+/** Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x. */
+const OCCUPANCIES = {
+  /** For a matrix whose slices the card can all start at once, so that none need wait for a turn. */
+  atOnce: { residents: 8, shared: 8, listed: 8, slices: 4 },
+  alone: { residents: 1, shared: 8, listed: 8 },
+  aloneInF32: { residents: 1, shared: 16, listed: 16 },
+  paired: { residents: 2, shared: 4, listed: 4 },
+  pairedInF32: { residents: 2, shared: 4, listed: 8 },
+  /** Most slices then take one batch. */
+  shallow: { residents: 2, shared: 6, listed: 6 },
+} satisfies Record<string, Occupancy>;
+
+/** Mean steps a slice. From `deep`, or twice that with a shared index, loads in flight count for more than threads do. */
+const STEPS = { shallow: 6.5, deep: 24 };
+
+/** Slices are fetched ahead up to so many bytes each, over a multiprocessor's workgroups. More would be evicted unused. */
+const LIGHT_SLICE = 2304;
 
 export function sliceStyleFor(job: Job, { nnz }: CsrIndex): SliceStyle {
   if (!job.onGpu) return { lanes: CPU_LANES, sumsLanes: true, short: [4 * CPU_LANES, MAX_SHORT] };
@@ -45,27 +60,29 @@ export function sharesFor({ onGpu, capabilities }: Job, steps: number): number {
   return threads / groupSizeOf(capabilities);
 }
 
+const bytesASlice = ({ index, values, count }: Sliced): number => (index.bytes + values.elements.bytes) / count;
+
 function occupancyOf({ capabilities }: Job, product: ProductKind, sliced: Sliced): Occupancy {
   const { reach, slots, index, count } = sliced;
-  const size = bytesOf(product.sum);
-  const tuned = (globalThis as { TUNE?: number[] }).TUNE;
-  if (tuned) return occupancy(tuned[0], tuned[1], tuned[2], tuned[3]);
-  const withSteps = (residents: number, listed: number): Occupancy =>
-    occupancy(residents, STEPS_IN_FLIGHT / residents, listed, 0);
-  // Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x.
-  if (2 * reach * bytesOf(product.x) > CACHED_BYTES || size > bytesOf('f64')) return withSteps(1, STEPS_IN_FLIGHT);
-  if (size > bytesOf('f32') || !isLargeGpu(capabilities)) return withSteps(2, STEPS_IN_FLIGHT / 2);
-  const isDeep = slots >= DEEP_SLICE * SUBGROUP * count && 2 * index.length > slots;
-  return isDeep ? withSteps(1, 2 * STEPS_IN_FLIGHT) : withSteps(2, STEPS_IN_FLIGHT);
+  const [size, steps, isLarge] = [bytesOf(product.sum), slots / SUBGROUP / count, isLargeGpu(capabilities)];
+  if (size > bytesOf('f64')) return OCCUPANCIES.alone;
+  if (isLarge && count * SUBGROUP <= capabilities.workers * RESIDENT_THREADS) return OCCUPANCIES.atOnce;
+  if (2 * reach * bytesOf(product.x) > CACHED_BYTES) return OCCUPANCIES.alone;
+  if (!isLarge) return OCCUPANCIES.paired;
+  if (steps <= STEPS.shallow && 2 * bytesASlice(sliced) <= LIGHT_SLICE) return OCCUPANCIES.shallow;
+  const isDeep = steps >= (2 * index.length > slots ? STEPS.deep : 2 * STEPS.deep);
+  if (size < bytesOf('f64')) return isDeep ? OCCUPANCIES.aloneInF32 : OCCUPANCIES.pairedInF32;
+  return isDeep || bytesASlice(sliced) <= LIGHT_SLICE ? OCCUPANCIES.alone : OCCUPANCIES.paired;
 }
 
 export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: Vectors): void {
   const { shares, index, values, slots, pieceRows } = sliced;
-  const { capabilities } = job;
-  const pieces = job.alloc(product.sum, pieceRows.length * (job.onGpu && !capabilities.subgroups ? SUBGROUP : 1));
-  const shareCount = shares.length - 1;
-  const filling = occupancyOf(job, product, sliced);
-  const sharesEach = job.onGpu && filling.residents === 1 && shareCount > capabilities.workers ? 2 : 1;
+  const { capabilities, onGpu } = job;
+  const sumsEach = onGpu && !capabilities.subgroups ? SUBGROUP : 1;
+  const pieces = job.alloc(product.sum, pieceRows.length * sumsEach);
+  const occupancy = onGpu ? occupancyOf(job, product, sliced) : undefined;
+  const shareCount = occupancy?.slices ? sliced.count : shares.length - 1;
+  const sharesEach = occupancy?.slices ?? (occupancy?.residents === 1 && shareCount > capabilities.workers ? 2 : 1);
   const args = {
     shares,
     sharesEach,
@@ -80,7 +97,10 @@ export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: 
     slope: terms.x.length / terms.y.length,
   };
   const [count, work] = [Math.ceil(shareCount / sharesEach), slots + terms.y.length];
-  if (job.onGpu) job.run(gpuKernel(product, values.codings, capabilities, filling), count, args, work);
-  else job.run(cpuKernel(product, values.codings), count, args, work);
-  joinPieces(job, product, pieceRows, pieces, terms);
+  if (occupancy) {
+    const looksAhead =
+      isLargeGpu(capabilities) && !occupancy.slices && occupancy.residents * bytesASlice(sliced) <= LIGHT_SLICE;
+    job.run(gpuKernel(product, values.codings, capabilities, occupancy, looksAhead), count, args, work);
+  } else job.run(cpuKernel(product, values.codings), count, args, work);
+  if (pieceRows.length > 0) joinPieces(job, product, pieceRows, pieces, terms);
 }

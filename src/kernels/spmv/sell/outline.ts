@@ -98,7 +98,20 @@ function sharesOffsets({ ptr, idx, cols }: Measured, by: Measurer, first: Expr, 
   return shares;
 }
 
-function measure(args: Measured, by: Measurer, index: Expr, lanes: number): void {
+/** Whether so many entries from `begin` have evenly spaced columns. */
+function isStrided({ idx }: Measured, by: Measurer, begin: Expr, count: Expr): Expr {
+  const gapAfter = (entry: Expr): Expr => idx.at(entry.add(1)).sub(idx.at(entry));
+  const [stride, isEven] = [gapAfter(begin), variable(constant('bool', true))];
+  const check = (entry: Expr): void => {
+    isEven.set(gapAfter(entry).eq(stride));
+    breakIf(isEven.not());
+  };
+  forRange(begin.add(by.member), begin.add(count).sub(1), check, by.size);
+  by.agree(isEven, (a, b) => a.and(b));
+  return isEven;
+}
+
+function measure(args: Measured, by: Measurer, index: Expr, lanes: number, onGpu: boolean): void {
   const { ptr, idx, order, sources, headers, reaches } = args;
   const [listed, source] = [new Slice(headers, index, lanes), sources.at(index)];
   const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
@@ -135,21 +148,25 @@ function measure(args: Measured, by: Measurer, index: Expr, lanes: number): void
     flag(FLAGS.HOLES, holes);
     flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
   };
-  when(listed.is('RUN'), () => cover(source, source.add(listed.size)), measureRows);
+  const measureRun = (): void => {
+    cover(source, source.add(listed.size));
+    if (onGpu) when(listed.size.gt(1), () => flag(FLAGS.STRIDED, isStrided(args, by, source, listed.size)));
+  };
+  when(listed.is('RUN'), measureRun, measureRows);
 
-  const shared = shape.and(FLAGS.SHARED).ne(0);
-  const narrow = shared.not().and(most.sub(least).le(NARROW_SPAN));
+  const [shared, strided] = [FLAGS.SHARED, FLAGS.STRIDED].map((bit) => shape.and(bit).ne(0));
+  const narrow = shared.or(strided).not().and(most.sub(least).le(NARROW_SPAN));
   flag(FLAGS.NARROW, narrow);
   by.once(() => {
     headers.store(index.mul(HEADER_WORDS).add(HEADER.shape), shape);
-    headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.select(least, 0)));
+    headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.or(strided).select(least, 0)));
     reaches.store(index, shared.select(0, most.sub(least).max(0).min(NARROW_SPAN).div(REACH_UNIT)));
   });
 }
 
-const measureByItems = memo((lanes: number) =>
+const measureByItems = memo((lanes: number, onGpu: boolean) =>
   kernel('measureSlices', measured, (args, index) =>
-    measure(args, { size: 1, member: 0, agree() {}, once: (body) => body() }, index, lanes),
+    measure(args, { size: 1, member: 0, agree() {}, once: (body) => body() }, index, lanes, onGpu),
   ),
 );
 
@@ -165,7 +182,7 @@ const measureBySubgroups = groupKernel('measureSlices', GROUP, measured, (args, 
       when(member.eq(0), body);
     },
   };
-  when(index.lt(args.count), () => measure(args, by, index, SUBGROUP));
+  when(index.lt(args.count), () => measure(args, by, index, SUBGROUP, true));
 });
 
 const sizeKernel = memo((lanes: number) => {
@@ -180,7 +197,10 @@ const sizeKernel = memo((lanes: number) => {
     const { steps, columnStart } = slice;
     const halvesAStep = slice.is('SHARED').select(4, slice.is('NARROW').select(lanes, 2 * lanes));
     stepCounts.store(index, steps);
-    indexCounts.store(index, columnStart.add(steps.mul(halvesAStep)).ceilDiv(indexUnit(lanes)));
+    indexCounts.store(
+      index,
+      columnStart.add(slice.is('STRIDED').select(2, steps.mul(halvesAStep))).ceilDiv(indexUnit(lanes)),
+    );
     reaches.update(index, (reach) => reach.mul(steps));
   });
 });
@@ -204,7 +224,7 @@ export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): S
   const [stepStarts, indexStarts, reaches] = sums;
   const args = { ...matrix, ...listed, reaches };
   if (inNode && isLargeGpu(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
-  else job.run(measureByItems(lanes), count, args, matrix.rows + matrix.nnz);
+  else job.run(measureByItems(lanes, job.onGpu), count, args, matrix.rows + matrix.nnz);
   job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches });
   for (const counts of sums) scan(job, counts);
   const slots = lanes * (yield* job.readInt(stepStarts, count));

@@ -103,7 +103,7 @@ function partAt(args: Outlined, item: Expr, lanes: number, onGpu: boolean): Part
 const indexKernel = memo((lanes: number, onGpu: boolean) =>
   kernel('packSliceIndex', { ...outlined, index: output('u16') }, (args, item) => {
     const { ptr, idx, index } = args;
-    const { slice, forEachLane, shareSteps } = partAt(args, item, lanes, onGpu);
+    const { slice, source, forEachLane, shareSteps } = partAt(args, item, lanes, onGpu);
     const { columnStart, base } = slice;
     const storeHalf = (half: Expr, value: Expr): void => index.store(columnStart.add(half), value);
     const storeWord = (word: Expr, value: Expr): void => {
@@ -115,6 +115,9 @@ const indexKernel = memo((lanes: number, onGpu: boolean) =>
       storeWord(step.mul(2), idx.at(ptr.at(base).add(step)).sub(base));
       storeWord(step.mul(2).add(1), constant('i32', -1));
     }
+
+    const storeStride = (): void =>
+      when(item.and(lanes - 1).eq(0), () => storeWord(item.like(0), idx.at(source.add(1)).sub(base)));
 
     function storeLane({ lane, offset, length, forEachStep }: Lane): void {
       when(slice.is('SORTED'), () => index.store(slice.indexStart.add(lane), offset));
@@ -128,7 +131,7 @@ const indexKernel = memo((lanes: number, onGpu: boolean) =>
     when(
       slice.is('SHARED'),
       () => shareSteps(storeOffset),
-      () => forEachLane(storeLane),
+      () => (onGpu ? when(slice.is('STRIDED'), storeStride, () => forEachLane(storeLane)) : forEachLane(storeLane)),
     );
   }),
 );

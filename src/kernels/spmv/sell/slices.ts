@@ -11,6 +11,7 @@
  *     if SORTED: each lane's row, counted from the window's first
  *     if RAGGED: each lane's number of entries, or HOLE for a lane with no row
  *     SHARED:    for each step, two words: column − row, and a mask of the lanes that have that entry
+ *     STRIDED:   one word: the distance between columns
  *     NARROW:    for each value, a half: column − base
  *     otherwise: for each value, a word: the column
  *
@@ -40,6 +41,8 @@ export const FLAGS = {
   HOLES: 16,
   SHARED: 32,
   NARROW: 64,
+  /** A run whose columns are evenly spaced, as in a dense row. Only a GPU looks for these. */
+  STRIDED: 128,
 } as const;
 
 export const FLAG_BITS = 8;
@@ -58,7 +61,7 @@ export class Slice {
   readonly shape: Expr;
   /** The first lane's row; if SORTED, the window's first. */
   readonly row: Expr;
-  /** If NARROW, the least column. If SHARED, the row whose entries the others' are among. */
+  /** If NARROW or STRIDED, the least column. If SHARED, the row whose entries the others' are among. */
   readonly base: Expr;
 
   constructor(

@@ -1,0 +1,120 @@
+/** A GPU thread's sum over its lane of a slice. */
+import {
+  type BoundOf,
+  type Expr,
+  type Source,
+  SUBGROUP,
+  unpack,
+  type Value,
+  type Variable,
+  variable,
+  when,
+  whileLoop,
+} from '../../../compiler/language.js';
+import { sequence } from '../../../core/shape.js';
+import type { multiplyParams, Slice } from './slices.js';
+
+export type LaneArgs = Omit<BoundOf<ReturnType<typeof multiplyParams>>, 'halves'> & { halves: Pick<Source, 'at'> };
+
+export const ONCE = { streaming: true };
+
+/**
+ * Calls `batch` over the steps, `most` at a time and then once for exactly the rest. A batch has no branch in it, so
+ * all its loads are in flight together.
+ */
+function inBatches(steps: Expr, most: number, batch: (first: Expr, count: number) => void): void {
+  const done = variable(0);
+  whileLoop(
+    () => steps.sub(done).ge(most),
+    () => {
+      batch(done.get(), most);
+      done.set(done.add(most));
+    },
+  );
+  const rest = steps.sub(done);
+  const runRest = (low: number, high: number): void => {
+    const middle = (low + high) >> 1;
+    if (high - low > 1)
+      when(
+        rest.lt(middle),
+        () => runRest(low, middle),
+        () => runRest(middle, high),
+      );
+    else if (low > 0) batch(done.get(), low);
+  };
+  runRest(0, most);
+}
+
+/** From a batch's first step: the column of its k-th step, and whether this lane has an entry there. */
+type Locate = (first: Expr) => (k: number) => { column: Expr; stored: Expr };
+
+/** A thread's part in a slice. */
+export class SliceLane {
+  private readonly sum: Variable<Value>;
+
+  constructor(
+    private readonly args: LaneArgs,
+    private readonly slice: Slice,
+    private readonly lane: Expr,
+  ) {
+    this.sum = variable(args.terms.zero);
+  }
+
+  /** Stencils are little but these slices, so they have a path with nothing else on it. */
+  sumShared(inFlight: number): Value {
+    const { args, slice, lane } = this;
+    const [pairs, row, bit] = [slice.indexStart.shr(1), slice.row.add(lane), lane.like(1).shl(lane)];
+    this.add(slice.size, inFlight, (first) => {
+      const start = pairs.add(first.mul(2));
+      return (k) => {
+        const [offset, mask] = unpack(args.words.vectorAt(start.add(2 * k), 2, { aligned: true }));
+        return { column: row.add(offset), stored: mask.and(bit).ne(0) };
+      };
+    });
+    return this.sum;
+  }
+
+  /** For a lane with `length` entries. */
+  sumListed(length: Expr, inFlight: number): Value {
+    const { args, slice } = this;
+    const { base, columnStart, steps } = slice;
+    const along = (columnsFrom: (slot: Expr) => (slots: number) => Expr) => (): void =>
+      this.add(steps, inFlight, (first) => {
+        const [columnAt, left] = [columnsFrom(this.slotAt(first)), length.sub(first)];
+        return (k) => ({ column: columnAt(k * SUBGROUP), stored: left.gt(k) });
+      });
+    const narrow = along((slot) => {
+      const start = columnStart.add(slot);
+      return (slots) => base.add(args.halves.at(start.add(slots), ONCE));
+    });
+    const wide = along((slot) => {
+      const start = columnStart.shr(1).add(slot);
+      return (slots) => args.words.at(start.add(slots), ONCE);
+    });
+    const strided = (): void => {
+      const [stride, last] = [args.words.at(columnStart.shr(1)), slice.size.sub(1)];
+      along((slot) => (slots) => slot.add(slots).min(last).mul(stride).add(base))();
+    };
+    when(slice.is('NARROW'), narrow, () => when(slice.is('STRIDED'), strided, wide));
+    return this.sum;
+  }
+
+  private slotAt(step: Expr): Expr {
+    return step.mul(SUBGROUP).add(this.lane);
+  }
+
+  private add(steps: Expr, inFlight: number, locate: Locate): void {
+    const { args, slice, sum } = this;
+    const { terms } = args;
+    args.values.open(slice, (parcel) =>
+      inBatches(steps, inFlight, (first, count) => {
+        const places = sequence(count).map(locate(first));
+        const valueAt = parcel.from(first, this.slotAt(first), ONCE);
+        const entries = places.map((_, k) => valueAt(k, k * SUBGROUP));
+        const elements = places.map(({ column }) => terms.x.at(column));
+        const products = elements.map((element, k) => terms.times(entries[k], element));
+        places.forEach(({ stored }, k) => when(stored, () => sum.set(terms.add(sum, products[k]))));
+      }),
+    );
+  }
+}
