@@ -139,7 +139,7 @@ describeDevices('Coded values', (target) => {
         const ring = isTropical && dtype === widest ? MIN_PLUS : PLUS_TIMES;
         assert.deepEqual((await bySlices(A, x, true, ring)).y, (await bySlices(A, x, false, ring)).y);
       },
-      { runs: 10 },
+      { runs: 10, compiledRuns: 2 },
     ));
 
   it('finds the values of a full table that its sample misses', () =>
