@@ -234,13 +234,14 @@ describeDevices('dense × dense', (target) => {
     'uses tensor cores for f64, with tiles of each size',
     { skip: !device.capabilities.tensorCores && 'it has none' },
     async () => {
-      // A stack that gives each multiprocessor two tiles is what earns the larger ones.
-      const stack = 2 * device.capabilities.workers;
+      // A stack that gives most multiprocessors two tiles is what earns the larger ones.
+      const stack = Math.ceil(1.5 * device.capabilities.workers);
       for (const [turn, [m, k, n]] of [
-        [66, 70, 34],
+        [66, 50, 34],
         [67, 19, 33],
         [34, 70, 36],
         [35, 21, 33],
+        [34, 66, 18],
         [30, 134, 18],
         [17, 37, 9],
       ].entries()) {

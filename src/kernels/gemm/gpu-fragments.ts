@@ -35,6 +35,7 @@ interface Tiling extends Ring {
 const TILINGS: readonly Tiling[] = [
   { rows: 128, columns: 64, down: 4, across: 2, depth: 16, stages: 3 },
   { rows: 64, columns: 64, down: 2, across: 4, depth: 16, stages: 4 },
+  { rows: 64, columns: 32, down: 2, across: 2, depth: 16, stages: 4 },
   { rows: 32, columns: 32, down: 2, across: 2, depth: 32, stages: 3 },
 ];
 

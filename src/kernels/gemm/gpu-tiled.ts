@@ -17,6 +17,8 @@ import type { Method } from './split.js';
 
 const THREADS = 256;
 
+const SHORTEST_SPAN = 256;
+
 /** Rows of tiles that are scheduled together. */
 const BAND = 8;
 
@@ -53,13 +55,15 @@ export function gpuTiledMethod(problem: Problem, { groupBytes, workers }: Capabi
         side * depth <= THREADS * FETCH_WIDTH && 4 * depth * (side + padding) * bytesOf(sumType) <= groupBytes,
     );
   const narrowest = Math.min(problem.m, problem.n);
-  const isLarge = narrowest > 64 && !isComplex(sumType) && occupies(problem, 128, 128, workers);
+  // One large tile keeps a multiprocessor busy, and is so much quicker that it pays to split sums until each has one.
+  const parts = Math.floor(Math.min(problem.k / SHORTEST_SPAN, workers / countTiles(problem, 128, 128)));
+  const isLarge = narrowest > 64 && !isComplex(sumType) && occupies(problem, 128, 128, workers / Math.max(parts, 1));
   const side = isLarge && sliceFor(128) ? 128 : narrowest > 32 ? 64 : 32;
   const slice = sliceFor(side) ?? SLICES[SLICES.length - 1];
   return {
     tasks: countTiles(problem, side, side),
-    enoughTasks: (2 * workers * 128) / side,
-    shortestSpan: 256,
+    enoughTasks: side === 128 ? workers : (2 * workers * 128) / side,
+    shortestSpan: SHORTEST_SPAN,
     longestSpan: 1024,
     run(job, whole) {
       const aligned = hasAlignedFactors(whole, FETCH_WIDTH) && hasAlignedResult(whole, FETCH_WIDTH);

@@ -21,7 +21,7 @@ import {
   view,
   when,
 } from '../../compiler/language.js';
-import { bytesOf, computeOf } from '../../core/dtype.js';
+import { computeOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { scaled } from '../semiring.js';
 import type { Form, Problem, SumType } from './problem.js';
@@ -90,8 +90,8 @@ export interface Run {
   readonly sums: Value;
 }
 
-/** How much of C a GPU's thread asks for before it waits. More would not fit in its registers beside the sums. */
-const BYTES_IN_FLIGHT = 128;
+/** How many runs of C a GPU's thread asks for before it waits. More would not fit in its registers beside the sums. */
+const LOADS_IN_FLIGHT = 8;
 
 /** One product of the batch. */
 export class Product {
@@ -156,9 +156,8 @@ export class Product {
       : runs.flatMap(({ row, column, sums }) =>
           unpack(sums).map((sum, lane) => ({ row, column: column.add(lane), sums: sum })),
         );
-    const together = Math.ceil(BYTES_IN_FLIGHT / (pieces[0].sums.lanes * bytesOf(this.form.sumType)));
-    for (let first = 0; first < pieces.length; first += together) {
-      const some = pieces.slice(first, first + together);
+    for (let first = 0; first < pieces.length; first += LOADS_IN_FLIGHT) {
+      const some = pieces.slice(first, first + LOADS_IN_FLIGHT);
       const inside = some.map(({ row, column }) => row.lt(m).and(column.lt(n)));
       this.update(some, true, (k, act) => when(inside[k], act));
     }
@@ -225,11 +224,14 @@ export function paddedAt(
   [outer, depth]: readonly [Expr, Expr],
   aligned: boolean,
 ): Value {
-  if (!aligned && zero.lanes > 1) {
-    const [line, along] = factor.orient([outer, depth]);
-    return pack(unpack(zero).map((none, lane) => paddedAt(factor, none, factor.orient([line, along.add(lane)]), true)));
-  }
-  const value = variable(zero);
-  when(factor.contains(outer, depth), () => value.set(factor.at(outer, depth, zero.lanes, true)));
-  return value.get();
+  const [line, along] = factor.orient([outer, depth]);
+  const [lines, length] = factor.orient(factor.extents);
+  const [first, room] = [factor.indexOf(outer, depth), line.lt(lines).select(length.sub(along), 0)];
+  const pieces = (aligned ? [zero] : unpack(zero)).map((none, lane) => {
+    const value = variable(none);
+    const load = (): Value => factor.source.vectorAt(first.add(lane), none.lanes, { aligned: true });
+    when(room.gt(lane), () => value.set(cast(load(), none.type)));
+    return value.get();
+  });
+  return pack(pieces);
 }
