@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { epsilonOf } from '../../src/core/dtype.js';
 import { type AnyArray, sparse } from '../../src/index.js';
-import { eigs, eigsh, svds } from '../../src/linalg/spectra.js';
+import { eigs, eigsh, jacobi, svds } from '../../src/linalg/index.js';
 import { assertFinds, chain, eigenvaluesOf, listOf, matrixOf } from '../linalg/chains.js';
 import {
   added,
@@ -66,6 +66,7 @@ describeDevices('spectra', ({ device }) => {
       for (const maxIterations of [undefined, 2000]) {
         await assertFinds(eigsh(A, { k: 2, which: 'smallest', maxIterations }), all.slice(0, 2), rtol);
       }
+      await assertFinds(eigsh(A, { k: 2, which: 'smallest', preconditioner: jacobi(A) }), all.slice(0, 2), rtol);
     }));
 
   it('eigsh and eigs take a mass matrix, and a shift that is an eigenvalue', () =>

@@ -80,6 +80,13 @@ describe('penalties', () => {
     );
   });
 
+  it('hide nothing in an operator, even if there are more than can be set aside', async () => {
+    // Every row but three in each dozen is held, which leaves short chains, of which the last is the longest.
+    const held = listOf(156, (i) => i).filter((i) => i % 12 < 9);
+    const problem = chain(160, Object.fromEntries(held.map((row) => [row, 1e18])));
+    await assertFinds(eigsh(operatorOf(matrixOf(problem)), { k: 2, which: 'smallest' }), eigenvaluesOf(problem, 0, 2));
+  });
+
   it('on a whole boundary give the modes of the inside, at any size', async () => {
     for (const side of [10, 110]) {
       const isEdge = (at: number) => at === 0 || at === side - 1;

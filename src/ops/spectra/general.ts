@@ -14,11 +14,11 @@ import { Workspace } from '../krylov/workspace.js';
 import { type Balanced, balanced } from './balance.js';
 import { columnsIn, vectorOf } from './basis.js';
 import type { Eigenpairs } from './hermitian.js';
-import { type Eigenproblem, lockBest, Locked, TIE } from './krylov-schur.js';
-import { checkShapes, type Pencil, pencilOf, widened, workspaceFor } from './pencil.js';
+import { type Eigenproblem, lockBest, Locked, lockOutliers, TIE } from './krylov-schur.js';
+import { checkShapes, countOutliers, type Pencil, pencilOf, widened, workspaceFor } from './pencil.js';
 import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
 import { eigenpairsOf, type Rank } from './ritz.js';
-import { hasEntries, UNEVEN } from './row-sizes.js';
+import { hasEntries } from './row-sizes.js';
 import { Settings, type SpectrumOptions } from './settings.js';
 import { complex, distance, magnitude, ranked, SmallMatrix } from './small-matrix.js';
 import { dividedByMass, invertedAbout, type Transform } from './transforms.js';
@@ -43,6 +43,8 @@ interface Effort {
   /** The tolerances of the two searches. */
   readonly rtols: readonly [number, number];
   readonly agreement: number;
+  /** Products after which a search gives up. */
+  readonly patience: number;
   readonly basisSize: number;
   /** Values to find beyond k. */
   readonly spare: number;
@@ -59,6 +61,9 @@ const UPPER_HALF_FIRST = 1e-11;
 /** How well two searches must agree, unless `rtol` asks for less. A double eigenvalue with one vector is known only to √ε. */
 const AGREEMENT = { atFirst: 1e-8, atLast: 1e-7 };
 
+/** A first try that has taken this many products for each row is getting nowhere. */
+const PRODUCTS_A_ROW = 50;
+
 /** The second search is this much more accurate, so that the difference between the two is a bound for it. */
 const TIGHTER = 0.01;
 
@@ -68,9 +73,6 @@ const TIGHTER = 0.01;
  */
 const STEP_ASIDE = 1e-3;
 const SPARE_VALUES = 2;
-
-/** Each takes three vectors of memory. */
-const MOST_OUTLIERS = 100;
 
 /** A real operator's product with a complex vector, part by part. */
 function onComplex(real: Workspace, wide: Workspace, n: number, product: Apply): Apply {
@@ -142,12 +144,9 @@ class Search {
     const { task, device, dtype, n } = pencil.space;
     const problem = transform.problem(rtol);
     const [k, seed] = [Math.min(settings.k + effort.spare, n), settings.seed + this.searches++];
-    const goal = { ...settings.goal(), k, seed, basisSize: effort.basisSize };
+    const goal = { ...settings.goal((spent) => spent < effort.patience), k, seed, basisSize: effort.basisSize };
     using locked = new Locked(pencil.space, goal);
-    if (effort.outliers > 0) {
-      const largest = { ...goal, k: effort.outliers, basisSize: Math.min(goal.basisSize + 2 * effort.outliers, n) };
-      await lockBest(locked, { ...problem, purifies: true, rank: (theta) => -magnitude(theta) }, largest);
-    }
+    await lockOutliers(locked, problem, goal, effort.outliers);
     const finished = await lockBest(locked, problem, goal);
 
     const pairs = eigenpairsOf(
@@ -187,17 +186,6 @@ class Search {
       return isPlain && Math.abs(rank(value) - rank(other.verdicts[j].value)) <= allowed;
     });
   }
-}
-
-/** The rows that are far larger than the least, such as penalties, or 0 if there are too many to lock a vector for each. */
-async function countOutliers({ work, sizes, units, space }: Pencil): Promise<number> {
-  const [count] = await work.sums(1, sizes, (a, m) => [
-    a
-      .div(m)
-      .gt(UNEVEN * units.least)
-      .astype(work.real),
-  ]);
-  return count <= Math.min(MOST_OUTLIERS, space.n / 2) ? count : 0;
 }
 
 function pencilIn(work: Workspace, { matrix, mass }: Pick<Pencil, 'matrix' | 'mass'>): Promise<Pencil> {
@@ -255,6 +243,7 @@ async function solveThoroughly(search: Search, given: Pencil): Promise<Outcome> 
   const outcome = await search.solve(pencil, {
     rtols: [0, 0],
     agreement: AGREEMENT.atLast,
+    patience: Infinity,
     basisSize: limits.memory ? basisSize : Math.min(2 * basisSize, space.n),
     spare: 0,
     outliers: search.request.sigma || limits.memory ? 0 : await countOutliers(pencil),
@@ -279,6 +268,7 @@ export async function generalEigenpairs(
   let outcome = await search.solve(pencil, {
     rtols: [rtol, TIGHTER * rtol],
     agreement: AGREEMENT.atFirst,
+    patience: PRODUCTS_A_ROW * n,
     basisSize,
     spare: 0,
     outliers: 0,

@@ -6,9 +6,9 @@ import { sequence } from '../../core/shape.js';
 import type { Task } from '../../runtime/task.js';
 import type { Apply, Operator } from '../krylov/operator.js';
 import { Basis, columnsIn, vectorOf } from './basis.js';
-import { lockBest, Locked } from './krylov-schur.js';
+import { lockBest, Locked, lockOutliers, type Speeds } from './krylov-schur.js';
 import { lobpcg } from './lobpcg.js';
-import { checkShapes, type Pencil, pencilOf, productOf, widened, workspaceFor } from './pencil.js';
+import { checkShapes, countOutliers, type Pencil, pencilOf, productOf, widened, workspaceFor } from './pencil.js';
 import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
 import { hasEntries, UNEVEN } from './row-sizes.js';
 import { Settings, type SpectrumOptions } from './settings.js';
@@ -51,15 +51,19 @@ const isConverged = ({ finished, verdicts }: Outcome): boolean => finished && ex
 const FIRST_PRODUCTS = { units: 1000, shift: 3000 };
 
 class Search {
+  private speeds: Speeds = {};
+
   constructor(
     private readonly pencil: Pencil,
     private readonly settings: Settings,
     private readonly side: Side,
   ) {}
 
-  async byLanczos(transform: Transform, goal = this.settings.goal()): Promise<Outcome> {
-    const problem = transform.problem(this.settings.rtol);
+  async byLanczos(transform: Transform, goal = this.settings.goal(), outliers = 0): Promise<Outcome> {
+    // A filter would magnify outliers beyond all bounds.
+    const problem = { ...transform.problem(this.settings.rtol), ...(outliers === 0 && this.speeds) };
     using locked = new Locked(this.pencil.space, goal);
+    await lockOutliers(locked, problem, goal, outliers);
     const finished = await lockBest(locked, problem, goal);
     const thetas = locked.rounds.flat();
     const best = ranked(thetas.length, (j) => problem.rank(thetas[j])).slice(0, goal.k);
@@ -77,7 +81,7 @@ class Search {
 
   /**
    * Products alone know a value only to ε times the largest, and are slow to part values that are close beside it. Then
-   * the rows' units, as a preconditioner, or a shift beyond the end, do better. Each method that needs no factors may
+   * it is better to lock the few largest first, to precondition by the rows' units, or to shift beyond the end. Each method that needs no factors may
    * take as long as a shift is predicted to.
    */
   async atEnd(): Promise<Outcome> {
@@ -90,11 +94,11 @@ class Search {
     const isUneven = side === 1 && units.greatest > UNEVEN * units.least;
 
     const { matrix, mass } = pencil;
-    const speeds =
+    this.speeds =
       matrix && !mass
         ? await speedsFor(work, settings, { matrix, passes: 1, n: space.n }, blockProductOf(work, matrix))
         : {};
-    using plain = await dividedByMass(pencil, ({ re }) => side * re, speeds);
+    using plain = await dividedByMass(pencil, ({ re }) => side * re);
     const first = await this.byLanczos(
       plain,
       settings.goal((spent) =>
@@ -104,6 +108,11 @@ class Search {
     const wasCutShort = !first.finished && settings.iterations < settings.maxIterations;
     const { value, error } = first.verdicts[side === 1 ? 0 : settings.k - 1];
 
+    const byDeflation = async (): Promise<Outcome | undefined> => {
+      const outliers = settings.limits.memory ? 0 : await countOutliers(pencil);
+      if (outliers === 0 || !(await isCheaperThanShift(FIRST_PRODUCTS.units))) return undefined;
+      return this.byLanczos(plain, settings.goal(isCheaperThanShift), outliers);
+    };
     const byUnits = async (): Promise<Outcome | undefined> => {
       // A preconditioner leads towards the values nearest 0. Products have shown whether any lie beyond those.
       const isNearZero = side * value.re > -(roundingOf(space.dtype) * units.greatest + units.least);
@@ -126,7 +135,7 @@ class Search {
     const atLength = async (): Promise<Outcome | undefined> => (wasCutShort ? this.byLanczos(plain) : undefined);
 
     let best = first;
-    for (const method of [byUnits, byShift, atLength]) {
+    for (const method of [byDeflation, byUnits, byShift, atLength]) {
       if (isConverged(best) || settings.isSpent) break;
       const next = await method();
       if (!next) continue;

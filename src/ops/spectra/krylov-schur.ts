@@ -103,6 +103,13 @@ export function lockBest(locked: Locked, problem: Eigenproblem, goal: Goal): Pro
   return new Search(locked.basis, locked.rounds, problem, goal).run();
 }
 
+/** Locks the `count` values that are largest in magnitude, wanted or not, so that they hide no others. */
+export async function lockOutliers(locked: Locked, problem: Eigenproblem, goal: Goal, count: number): Promise<void> {
+  if (count === 0) return;
+  const largest = { ...goal, k: count, basisSize: Math.min(goal.basisSize + 2 * count, locked.basis.space.n) };
+  await lockBest(locked, { ...problem, purifies: true, rank: (theta) => -magnitude(theta) }, largest);
+}
+
 class Search {
   /** The ranks of the locked values, ascending. */
   private held: number[];

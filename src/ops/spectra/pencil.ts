@@ -12,7 +12,7 @@ import { astype, map } from '../elementwise/map.js';
 import { type Apply, matrixOperator, type Operator, workingType } from '../krylov/operator.js';
 import { Workspace } from '../krylov/workspace.js';
 import { drawInto, type Space } from './basis.js';
-import { type Range, rangeOf, rowSizes } from './row-sizes.js';
+import { type Range, rangeOf, rowSizes, UNEVEN } from './row-sizes.js';
 
 export interface Pencil {
   readonly work: Workspace;
@@ -127,4 +127,18 @@ export async function widened(pencil: Pencil): Promise<Pencil> {
     );
   const wide = new Workspace(task, device, dtype);
   return pencilOf(wide, matrixOperator(operation, widen(matrix)), mass && widen(mass), hermitian);
+}
+
+/** Each takes three vectors of memory. */
+const MOST_OUTLIERS = 100;
+
+/** The rows that are far larger than the least, such as penalties, or 0 if there are too many to lock a vector for each. */
+export async function countOutliers({ work, sizes, units, space }: Pencil): Promise<number> {
+  const [count] = await work.sums(1, sizes, (a, m) => [
+    a
+      .div(m)
+      .gt(UNEVEN * units.least)
+      .astype(work.real),
+  ]);
+  return count <= Math.min(MOST_OUTLIERS, space.n / 2) ? count : 0;
 }

@@ -11,7 +11,7 @@ import { systemOf } from '../direct/system.js';
 import { map, mapStored } from '../elementwise/map.js';
 import type { Apply } from '../krylov/operator.js';
 import { eye } from '../structure/generate.js';
-import type { Eigenproblem, Speeds } from './krylov-schur.js';
+import type { Eigenproblem } from './krylov-schur.js';
 import type { Pencil } from './pencil.js';
 import type { Rank } from './ritz.js';
 import { complex, magnitude } from './small-matrix.js';
@@ -37,7 +37,7 @@ function solving({ work }: Pencil, F: Factored, B: Apply | undefined): Apply {
 }
 
 /** M⁻¹·A, with θ = λ. */
-export async function dividedByMass(pencil: Pencil, rank: Rank, speeds: Speeds = {}): Promise<Transform> {
+export async function dividedByMass(pencil: Pencil, rank: Rank): Promise<Transform> {
   const { space, hermitian, recordable, A, mass, units } = pencil;
   const { task, device, dtype } = space;
   const F = mass && (await task.finish(device, () => factorize(task.operation, hermitian ? 'cholesky' : 'lu', mass)));
@@ -47,7 +47,7 @@ export async function dividedByMass(pencil: Pencil, rank: Rank, speeds: Speeds =
     eigenvalue: (theta) => theta,
     problem: (rtol) => {
       const tolerance = (theta: Complex): number => Math.max(rtol * magnitude(theta), floor);
-      return { hermitian, recordable, apply, rank, tolerance, ...speeds };
+      return { hermitian, recordable, apply, rank, tolerance };
     },
     [Symbol.dispose]: () => task.free(F),
   };
