@@ -68,9 +68,12 @@ test('a narrow table of whole numbers is asked about, whichever kind of array is
   await assertAsks('1 1 2 5.0\n2 1 1 6.0\n', { format: 'tns' }, '[[[0,5]],[[6,0]]]');
 });
 
-test('an edge list reads unaided if it is long, or its name or a comment says what it is', async () => {
+test('an edge list reads unaided if it lists many edges by vertex, or its name or a comment says what it is', async () => {
   const long = Array.from({ length: 40 }, (_, k) => `${k >> 1} ${k + 1}\n`).join('');
   assert.deepEqual((await read(bytes(long))).shape, [41, 41]);
+  const points = Array.from({ length: 40 }, (_, k) => `${(7 * k) % 11} ${k + 1}\n`).join('');
+  await assertRefused(points, undefined, /format: 'dense'.*format: 'edges'/);
+  await assertAsks('V1,V2\n0,1\n1,1\n', { format: 'dense' }, '[[0,1],[1,1]]');
   await assertRefused(`40 40\n${long}`, undefined, /give the sizes/);
   assert.deepEqual((await read(bytes('0 1\n1 2\n'), { name: 'my_edges.txt' })).shape, [3, 3]);
   assert.deepEqual(await valuesOf('# target source\n0 1\n'), [
@@ -88,11 +91,29 @@ test('a first row of numbers that could name the columns is asked about', async 
   await assertAsks('0,1,2,3\n4,5,6,7\n', { format: 'dense', header: true }, '[[4,5,6,7]]');
   assert.deepEqual(await valuesOf('0,1,2,3\n4,5,6,7\n', { header: true }), [[4, 5, 6, 7]]);
   await assertRefused('0,1,2,3\n4,5,6,7\n', undefined, /header: true/, { format: 'dense' });
-  await assertAsks('person,friend\na,b\nb,a\n', { format: 'edges', header: true }, '[[0,1],[1,0]]');
+  await assertAsks('400.5,450.25,500\n0.1,0.2,0.3\n', { header: true }, '[[0.1,0.2,0.3]]');
+  await assertAsks('4.5,3.5,2.5,1.5,0.5\n7,2,9,4,4\n', { header: true }, '[[7,2,9,4,4]]');
+  await assertAsks('drug,0.1,1,10\na,5,2,3\n', { header: true }, '[[5,2,3]]');
+  for (const gap of [',', ' '])
+    await assertAsks('person,friend\na,b\nb,a\n'.replaceAll(',', gap), { header: true }, '[[0,1],[1,0]]');
+});
+
+test('a matrix whose first row could name its columns is written so that it reads back', async () => {
+  const rows = [
+    [400.5, 450.25, 500.5],
+    [0.1, 0.2, 0.3],
+  ];
+  assert.deepEqual((await read(encode(dense.from(rows), { format: 'csv' }))).toArray(), rows);
+});
+
+test("a header is one row, and R's lacks its first cell", async () => {
+  await assertRefused('x,y\nkg,m\n1.5,2\n3,4\n', 2, /"kg", not a number/);
+  assert.equal(await labelled('"V1"\n"1" 0.5\n"2" 7\n'), '1/2 × V1: [[0.5],[7]]');
 });
 
 test('rows and columns of totals are asked about', async () => {
   await assertAsks(',a,b\nx,1,2\ny,3,4\nTotal,4,6\n', { totals: 'skip' }, '[[1,2],[3,4]]');
+  await assertAsks('id,a,b\nx,1,2\ny,3,4\n,4,6\n', { totals: 'skip' }, '[[1,2],[3,4]]');
   await assertAsks(',a\nx,1\nTotal sales,1\n', { totals: 'skip' }, '[[1]]');
   await assertAsks('from,to\na,a\nTotal,Total\n', { totals: 'skip' }, '[[1]]');
   await assertAsks(',a,b,All\nx,1,2,3\nAll,1,2,3\n', { totals: 'skip' }, '[[1,2]]');

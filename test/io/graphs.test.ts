@@ -30,6 +30,8 @@ test('a DIMACS graph keeps the shortest of parallel arcs, and adds up capacities
   const arcs = '2 3\nc note\na 1 2 7\na 1 2 4\na 2 1 9\n';
   assert.equal(await textOf(`c roads\np sp ${arcs}`), '[[0,4],[9,0]]');
   assert.equal(await textOf(`p sp ${arcs}`, { duplicates: 'sum' }), '[[0,11],[9,0]]');
+  assert.equal(await textOf('p sp 2 2\na 1 2 4\na 1 2 7\n', { duplicates: 'last' }), '[[0,7],[0,0]]');
+  await assert.rejects(textOf(`p sp ${arcs}`, { duplicates: 'error' }), /\(0, 1\) is given more than once/);
   assert.equal(await textOf(`p max ${arcs}n 1 s\n`), '[[0,11],[9,0]]');
   assert.equal(await textOf('p edge 2 2\ne 1 2\ne 2 1\n'), '[[0,1],[1,0]]');
   await assertRefused('p sp 2 2\na 1 2 1\n', undefined, /truncated/);

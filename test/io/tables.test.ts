@@ -115,7 +115,7 @@ test('gaps, thousands marks and damaged rows are refused, not guessed or skipped
     [NaN, 5, 6],
   ]);
   await assertRefused('1.5,"1,234"\n2.5,7\n', 1, /thousands or decimals/);
-  await assertRefused('1,5;1.234\n', 1, /decimal mark here is a comma/);
+  await assertRefused('1,5;1.234\n', 1, /\{ decimal \} here is ','/);
   await assertRefused('0 1 oops\n1 2 0.5\n2 0 0.5\n', 1, /"oops"/, { format: 'edges' });
   for (const header of ['', 'source,target,weight\n']) {
     await assertRefused(`${header}ann,bo,about 2\nbo,cy,1\ncy,ann,3\n`, header ? 2 : 1, /"about 2"/);

@@ -3,7 +3,7 @@ import type { Input } from '../bytes/input.js';
 import { Entries } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { CoordsRecord } from '../record.js';
-import { readEdges } from '../table/edges.js';
+import { readEdges } from '../table/entries.js';
 import { NUMBERS_FROM_ONE, Table } from '../table/table.js';
 import { mirrorEdges } from './symmetry.js';
 

@@ -3,7 +3,7 @@ import type { Input } from '../bytes/input.js';
 import { showCount } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 import { readDenseTable } from '../table/dense.js';
-import { readEdges } from '../table/edges.js';
+import { readEdges } from '../table/entries.js';
 import { NUMBERS_FROM_ONE, Table } from '../table/table.js';
 
 export const OCTAVE_HEADER = /^(?:#.*\s+){0,4}?# name: .*\s+# type: (.*\S)\s+((?:# \w+: \d+\s+)*)/;

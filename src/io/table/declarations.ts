@@ -3,6 +3,10 @@ import type { Origin } from '../origin.js';
 import type { Labels } from '../record.js';
 
 export const DENSE_COMMENT = '# dense: the first row and the first column are labels';
+export const ROWS_COMMENT = '# dense: the first row is data';
+
+/** So many of the first columns hold `labels`, under a header. `lists` has all those of each axis. */
+export type Declaration = { kind: 'dense' | 'edges'; labels: number; lists: (string[] | undefined)[] };
 
 const AXES = { rowLabels: '# row labels:', columnLabels: '# column labels:' };
 const BOTH_AXES = '# labels:';
@@ -21,18 +25,18 @@ export function labelComments({ rowLabels, columnLabels }: Labels, isGraph: bool
   return labelsComment(AXES.rowLabels, rowLabels) + labelsComment(AXES.columnLabels, columnLabels);
 }
 
-export function declaredLabels(origin: Origin, comments: readonly string[]): Labels {
-  const listed = (start: string): string[] | undefined => {
-    const list = comments.find((line) => line.startsWith(`${start}/`))?.slice(start.length + 1);
-    try {
-      return list
-        ?.split(/[\s,;|]/, 1)[0]
-        .split('/')
-        .map(decodeURIComponent);
-    } catch (cause) {
-      throw origin.error('the comment that lists its labels is damaged.', undefined, cause);
-    }
-  };
-  const both = listed(BOTH_AXES);
-  return { rowLabels: both ?? listed(AXES.rowLabels), columnLabels: both ?? listed(AXES.columnLabels) };
+export function declarationOf(origin: Origin, comments: readonly string[]): Declaration | undefined {
+  const after = (start: string): string | undefined =>
+    comments.find((line) => line.startsWith(start))?.slice(start.length);
+  if (after(ROWS_COMMENT) !== undefined) return { kind: 'dense', labels: 0, lists: [] };
+  if (after(DENSE_COMMENT) !== undefined) return { kind: 'dense', labels: 1, lists: [] };
+  const paths = [AXES.rowLabels, AXES.columnLabels].map((axis) => after(`${BOTH_AXES}/`) ?? after(`${axis}/`));
+  try {
+    const lists = paths
+      .map((path) => path?.split(/[\s,;|]/, 1)[0])
+      .map((path) => path?.split('/').map(decodeURIComponent));
+    return lists.some(Boolean) ? { kind: 'edges', labels: 2, lists } : undefined;
+  } catch (cause) {
+    throw origin.error('the comment that lists its labels is damaged.', undefined, cause);
+  }
 }

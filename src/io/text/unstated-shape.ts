@@ -42,7 +42,8 @@ export class IndexRange {
 
   constructor(
     private readonly origin: Origin,
-    private readonly hintIfHuge = '',
+    /** Ends a message about an id that is no index. */
+    readonly hint = '',
   ) {}
 
   see(index: number, line: number): number {
@@ -73,7 +74,7 @@ export class IndexRange {
   }
 
   private refuseHuge(index: number, line: number): never {
-    const problem = `index ${index} is too large: an axis is under 2³¹ long.${this.hintIfHuge}`;
+    const problem = `index ${index} is too large: an axis is under 2³¹ long.${this.hint}`;
     throw new LimitError(this.origin.describe(problem, line));
   }
 }

@@ -6,10 +6,18 @@ import { isTarget } from '../formats/svmlight.js';
 import type { CoordsRecord, DenseRecord } from '../record.js';
 import { FORMULA } from '../table/cells.js';
 import { idColumns, isTotalName } from '../table/column-names.js';
-import { DENSE_COMMENT, labelComments } from '../table/declarations.js';
-import { MAX_LABELS } from '../table/edges.js';
+import { DENSE_COMMENT, labelComments, ROWS_COMMENT } from '../table/declarations.js';
+import { MAX_LABELS } from '../table/entries.js';
 import { SAMPLE_ROWS } from '../table/sample.js';
-import { isBare, isMissing, looksNumeric, mayHoldIds, mayNameColumns, WIDEST_LIST } from '../table/spelling.js';
+import {
+  FEWEST_ROWS,
+  isBare,
+  isMissing,
+  looksNumeric,
+  mayHoldIds,
+  mayNameColumns,
+  WIDEST_LIST,
+} from '../table/spelling.js';
 import { shapeComment, TENSOR_COMMENT } from '../text/unstated-shape.js';
 import { linesText } from './lines.js';
 import { checkReal, matrixShape, type Request } from './options.js';
@@ -35,20 +43,25 @@ function misleads(label: string): boolean {
 function denseHeader({ rowLabels = [], columnLabels }: Request, cols: number, delimiter: string): string {
   const corner = delimiter === ' ' || rowLabels.some(looksNumeric) ? 'index' : '';
   const names = [corner, ...(columnLabels ?? sequence(cols).map(String))];
-  const hasDoubt = idColumns(names, []) || names.slice(1).some(misleads) || rowLabels.some(misleads);
+  // One row between blanks could be a sentence.
+  const isShort = delimiter === ' ' && rowLabels.length < 2;
+  const hasDoubt = isShort || idColumns(names) || names.slice(1).some(misleads) || rowLabels.some(misleads);
   const repeats = corner !== '' && new Set(rowLabels).size < rowLabels.length;
   const cells = [hasDoubt || repeats ? 'index' : corner, ...names.slice(1).map(labelCell)];
   return `${hasDoubt || repeats ? `${DENSE_COMMENT}\n` : ''}${cells.join(delimiter)}\n`;
 }
 
-/** How to end a whole number in a table with no labels: with a bare point, if it could pass for an id or a column's name. */
-function endOfWhole(spell: (k: number) => string, rows: number, cols: number, isInteger: boolean): string {
-  const rowsOf = (count: number, width: number): string[][] =>
-    sequence(Math.min(rows, count)).map((row) => sequence(width).map((col) => spell(row * cols + col)));
+/** How a table with no labels ends a whole number, and whether its first row could still pass for a header. */
+function spellingOf(spell: (k: number) => string, rows: number, cols: number, usual: string): [string, boolean] {
+  const rowsOf = (count: number, width: number, ending = ''): string[][] =>
+    sequence(Math.min(rows, count)).map((row) =>
+      sequence(width).map((col) => spell(row * cols + col).replace(/^-?\d+$/, `$&${ending}`)),
+    );
   const narrow = cols > 1 && cols <= WIDEST_LIST && rowsOf(SAMPLE_ROWS, 2);
-  if (narrow && mayHoldIds(narrow, 0) && mayHoldIds(narrow, 1)) return '.';
-  if (!isInteger) return '.0';
-  return mayNameColumns(rowsOf(2, cols)) ? '.' : '';
+  const mayBeIds = narrow && mayHoldIds(narrow, 0) && mayHoldIds(narrow, 1);
+  if (!mayBeIds && !mayNameColumns(rowsOf(FEWEST_ROWS, cols, usual))) return [usual, false];
+  // A bare point is in no id, and in no column's name.
+  return ['.', mayNameColumns(rowsOf(FEWEST_ROWS, cols, '.'))];
 }
 
 export function* denseText(request: Request, record: DenseRecord): Generator<string> {
@@ -62,7 +75,9 @@ export function* denseText(request: Request, record: DenseRecord): Generator<str
   }
   const [delimiter, spell] = [delimiterOf(request), spellerOf(record)];
   const isInteger = record.dtype === 'i32' || record.dtype === 'bool';
-  const ending = labelled ? (isInteger ? '' : '.0') : endOfWhole(spell, rows, cols, isInteger);
+  const usual = isInteger ? '' : '.0';
+  const [ending, hasDoubt] = labelled ? [usual, false] : spellingOf(spell, rows, cols, usual);
+  if (hasDoubt) yield `${ROWS_COMMENT}\n`;
   if (labelled) yield denseHeader(request, cols, delimiter);
   for (let row = 0; row < rows; row++) {
     if (labelled) yield `${rowLabels ? labelCell(rowLabels[row]) : row}${delimiter}`;
