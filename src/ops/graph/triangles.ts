@@ -15,12 +15,15 @@ import { checkGraph, edgesOf, numberIn } from './adjacency.js';
 const BLOCK_ENTRIES = { cpu: 2 ** 18, gpu: 2 ** 24 };
 const MOST_BLOCKS = 64;
 
+/** Cutting a block out costs more than counting in it if all rows are shorter than this, so blocks grow in proportion. */
+const SHORT_ROW = 128;
+
 /**
  * A 1 at each edge, in one direction, with no cycles and no row of over √(2·edges), which bounds the work of a product.
  * The lower triangle will do, unless there are hubs. Then each edge points to its end of higher degree (Schank and
  * Wagner, 2005).
  */
-async function acyclic(task: Task, A: Sparse): Promise<{ L: Sparse; nnz: number }> {
+async function acyclic(task: Task, A: Sparse): Promise<{ L: Sparse; nnz: number; longest?: number }> {
   const { operation } = task;
   const lower = task.run(() => {
     const edges = edgesOf(operation, A);
@@ -30,7 +33,7 @@ async function acyclic(task: Task, A: Sparse): Promise<{ L: Sparse; nnz: number 
   if (nnz === 0 || !isAffordable(A.shape[0], nnz)) return { L: lower, nnz };
   const lengths = (axis: number): Tensor => reduce(operation, lower, sum, { axis });
   const longest = await numberIn(task, () => reduce(operation, lengths(1), extreme('max')));
-  if (longest <= Math.sqrt(2 * nnz)) return { L: lower, nnz };
+  if (longest <= Math.sqrt(2 * nnz)) return { L: lower, nnz, longest };
   const L = task.run(() => {
     const degrees = applyNamed('add', [lengths(0), lengths(1)]) as Dense;
     const ends = [scale(operation, lower, [degrees, undefined]), scale(operation, lower, [undefined, degrees])];
@@ -45,8 +48,9 @@ export async function countTriangles(task: Task, A: Sparse): Promise<number> {
   const { operation } = task;
   const { device } = A;
   const count = checkGraph(operation, A);
-  const { L, nnz } = await acyclic(task, A);
-  const rows = Math.ceil(count / Math.min(Math.ceil(nnz / BLOCK_ENTRIES[device.capabilities.schedule]), MOST_BLOCKS));
+  const { L, nnz, longest = SHORT_ROW } = await acyclic(task, A);
+  const entries = BLOCK_ENTRIES[device.capabilities.schedule] * Math.max(SHORT_ROW / longest, 1);
+  const rows = Math.ceil(count / Math.min(Math.ceil(nnz / entries), MOST_BLOCKS));
   let triangles = 0;
   for (let first = 0; first < count; first += rows) {
     await task.pause();
