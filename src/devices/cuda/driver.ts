@@ -96,7 +96,7 @@ function orExplain<T>(attempt: () => T, missing: string): T {
 }
 
 function load(): Driver {
-  if (!inNode) throw new DeviceError('cuda: CUDA needs Node 20.16 or later. In a browser, use await webgpu().');
+  if (!inNode) throw new DeviceError('cuda: CUDA needs Node. In a browser, use await webgpu().');
   const koffi = orExplain(
     () => requirePackage<Koffi>('koffi'),
     'the package koffi, which calls the driver, did not load. Install again without --omit=optional.',
@@ -106,10 +106,15 @@ function load(): Driver {
     `no NVIDIA driver was found (${LIBRARY} did not load). Install the driver; the CUDA toolkit is not needed.`,
   );
 
+  // All is declared now: `koffi` aborts the process if a worker is terminated while it declares a function.
+  const lookUps = ['cuGetErrorName', 'cuGetErrorString'].map((name) =>
+    library.func(`int ${name}(int, _Out_ const char **)`),
+  );
+
   function explain(status: number): string {
-    const [name, meaning] = ['cuGetErrorName', 'cuGetErrorString'].map((lookUp) => {
+    const [name, meaning] = lookUps.map((lookUp) => {
       const text = ['unknown'];
-      return library.func(`int ${lookUp}(int, _Out_ const char **)`)(status, text) === 0 ? text[0] : `error ${status}`;
+      return lookUp(status, text) === 0 ? text[0] : `error ${status}`;
     });
     return `${meaning} (${name})`;
   }

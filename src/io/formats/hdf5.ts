@@ -69,9 +69,10 @@ export function readNumbers(
   for (const { id, name: filter } of dataset.filters) {
     if (id <= LAST_BUILT_IN_FILTER || (id === LZF_FILTER && hasLzf)) continue;
     if (id !== LZF_FILTER) throw origin.error(`${dataset.path} is compressed with ${show(filter)}. Save it with gzip.`);
-    // That package asks for an older h5wasm than it needs.
-    const commands = "npm pkg set 'overrides.h5wasm-plugins.h5wasm=$h5wasm' && npm install h5wasm-plugins";
-    throw new FileError(origin.describe(`reading lzf needs another package. Run: ${commands}`));
+    // npm refuses that package beside any later h5wasm.
+    throw new FileError(
+      origin.describe('reading lzf needs another package. Run: npm install h5wasm@0.8 h5wasm-plugins'),
+    );
   }
 
   const shape = origin.checkShape(dataset.shape);

@@ -39,12 +39,13 @@ export function useRawMemory(addon: RawMemory): void {
 export function openRawMemory(): boolean {
   const koffi = raw ? undefined : foreign();
   if (!koffi) return raw !== undefined;
+  // Declaring is no safer than loading, so it is not left for later.
   const declare = (): ((...args: number[]) => number) => koffi.load(null).func('int madvise(uintptr_t, size_t, int)');
-  let advise: ReturnType<typeof declare> | undefined;
+  const advise = process.platform === 'linux' ? uninterrupted(declare) : undefined;
   raw = {
     address: (view) => koffi.address(view),
     view: (address, bytes) => uninterrupted(() => koffi.view(BigInt(address), bytes)),
-    adviseHugePages: (address, bytes) => (advise ??= uninterrupted(declare))(address, bytes, USE_HUGE_PAGES),
+    adviseHugePages: (address, bytes) => advise?.(address, bytes, USE_HUGE_PAGES),
   };
   return true;
 }
