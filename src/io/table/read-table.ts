@@ -74,6 +74,8 @@ function kindsOf(table: Table): Kind[] {
   return mayBeList && hasIds && width - first <= WIDEST_LIST ? ['dense', 'triplets'] : ['dense'];
 }
 
+const either = (items: string[]): string => `${items.slice(0, -1).join(', ')} or ${items.at(-1)}`;
+
 /** The one kind that the table can be, or an error that gives the options for each way to read it. */
 function settle({ origin, dialect }: Table, kinds: Kind[]): Kind {
   const { header, rows, first, numeric, delimiter, declared } = dialect;
@@ -91,10 +93,10 @@ function settle({ origin, dialect }: Table, kinds: Kind[]): Kind {
     return sets.map((set) => `{ ${set.join(', ')} }`);
   });
   if (choices.length === 1) return kinds[0];
-  const doubts = kinds.length > 1 ? [`it could be ${kinds.map((kind) => KINDS[kind]).join(', or ')}`] : [];
+  const doubts = kinds.length > 1 ? [`it could be ${either(kinds.map((kind) => KINDS[kind]))}`] : [];
   if (kinds.some(mayBeHeader)) doubts.push('its first row could be data, or name the columns');
   const metis = kinds.length > 1 && delimiter === ' ' && !header ? " For a METIS graph, pass { format: 'metis' }." : '';
-  throw origin.error(`${doubts.join('; and ')}. Pass ${choices.join(' or ')}.${metis}`);
+  throw origin.error(`${doubts.join('; and ')}. Pass ${either(choices)}.${metis}`);
 }
 
 export async function readTable(input: Input, format: Format | undefined): Promise<ArrayRecord> {
