@@ -70,6 +70,14 @@ const CROWDS: Record<string, Crowd> = {
     ...{ shape: [HUGE, HUGE, HUGE], inputs: 9, entries: 400, format: 'csf' },
     place: (random) => [20, 9, 30].map((choices) => HUGE - 1 - Math.floor(random() * choices) * 2 ** 26),
   },
+  'rows so wide that a tile can span only some hundreds': {
+    ...{ shape: [1200, 8e6], inputs: 4, entries: 5000, format: 'csr' },
+    place: (random) => [Math.floor(random() ** 4 * 1200), 8e6 - 1 - Math.floor(random() * 9) * 999_999],
+  },
+  'rows too wide for a key of one word': {
+    ...{ shape: [700, HUGE], inputs: 7, entries: 1100, format: 'csr', fill: 0.5 },
+    place: (random) => [Math.floor(random() * 700), HUGE - 1 - Math.floor(random() * 4) * 2 ** 29],
+  },
   'forty inputs that all overlap': { shape: [9, 8], inputs: 40, entries: 150, format: 'coo' },
   'three hundred inputs with a fill': { shape: [30, 20], inputs: 300, entries: 9, format: 'csr', fill: 0.25 },
 };

@@ -1,9 +1,9 @@
 /**
  * Cuts the entries of P inputs into equal tiles, by bisection over the key (fibre, index).
  *
- * The weight of a key is the number of entries below it, in all inputs, plus its fibre, so that a stretch of empty
- * fibres is shared out too. Cut t is the last key of weight at most t·share. Equal keys are never parted, and one key
- * has at most P entries, so tiles agree within P + 1, even inside one huge fibre.
+ * The weight of a key is the number of entries below it, in all inputs, plus w for each fibre below it, so that a stretch of
+ * empty fibres is shared out too. Cut t is the last key of weight at most t·share. Equal keys are never parted, and one
+ * key has at most P entries, so tiles agree within P + w, even inside one huge fibre.
  */
 import {
   bisect,
@@ -45,8 +45,15 @@ export interface Cuts {
   readonly stride: number;
 }
 
+export interface Cut {
+  readonly fibre: Expr;
+  readonly rank: Expr;
+  entry(source: Expr): Expr;
+  parent(source: Expr): Expr;
+}
+
 /** Cuts as a kernel's parameter. */
-export const cutsParam = view(struct({ table: input('i32'), stride: int }), ({ table, stride }) => (cut: Expr) => {
+export const cutsParam = view(struct({ table: input('i32'), stride: int }), ({ table, stride }) => (cut: Expr): Cut => {
   const record = cut.mul(stride);
   return {
     fibre: table.at(record),
@@ -108,7 +115,7 @@ function together(group: Workgroup, size: number, subgroups: boolean, inputs: Ex
 }
 
 const paramsOf = memo((mapped: boolean, links: number) => {
-  const sizes = { share: int, cuts: int, stride: int, fibreBits: int, indexBits: int };
+  const sizes = { share: int, fibreWeight: int, cuts: int, stride: int, fibreBits: int, indexBits: int };
   return { level: stacked(mapped, links), ...sizes, table: output('i32') };
 });
 
@@ -116,6 +123,7 @@ function findCut(mapped: boolean, args: BoundOf<ReturnType<typeof paramsOf>>, te
   const { level, table } = args;
   const { ptr, idx, firstParent, fibreOf, fibres } = level;
   const target = cut.to('u32').mul(args.share.to('u32'));
+  const weightOf = (entries: Expr, fibre: Expr): Expr => entries.to('u32').add(fibre.mul(args.fibreWeight).to('u32'));
   /** Each input's place is known to be from `low` to `high`. `probe` is its place for the key that is being tried. */
   const [low, high, probe, firstEntry, parent] = [0, 1, 2, 3, 4].map(() => team.perInput());
 
@@ -151,7 +159,7 @@ function findCut(mapped: boolean, args: BoundOf<ReturnType<typeof paramsOf>>, te
       else probe.store(source, source.mul(fibres).add(wanted));
       return ptr.at(probe.at(source)).sub(firstEntry.at(source));
     });
-    return below.to('u32').add(wanted.to('u32'));
+    return weightOf(below, wanted);
   }).min(fibres);
 
   team.each((source) => {
@@ -164,7 +172,7 @@ function findCut(mapped: boolean, args: BoundOf<ReturnType<typeof paramsOf>>, te
   });
   descend(args.indexBits, (index) => {
     const below = team.total((source) => search(source, (at) => idx.at(at).ge(index)).sub(firstEntry.at(source)));
-    return below.to('u32').add(fibre.to('u32'));
+    return weightOf(below, fibre);
   });
 
   const rank = team.total((source) => low.at(source).sub(firstEntry.at(source)));
@@ -192,15 +200,15 @@ const gpuKernel = memo((mapped: boolean, links: number, size: number, subgroups:
 /** The bits that write `number`. */
 export const bitsIn = (number: number): number => 32 - Math.clz32(number);
 
-/** Tiles whose entries and fibres together are fewer than `capacity`, which is well above the number of inputs. */
-export function cutIntoTiles(job: Job, stack: StackedLevel<Chain<'i32'>>, capacity: number): Cuts {
+/** Tiles that weigh less than `capacity`, which is well above the number of inputs and a fibre's weight. */
+export function cutIntoTiles(job: Job, stack: StackedLevel<Chain<'i32'>>, capacity: number, fibreWeight = 1): Cuts {
   const { inputs, fibres, size, idx, fibreOf } = stack;
-  const share = capacity - inputs - 1;
-  const tiles = Math.floor((idx.length + fibres) / share) + 1;
+  const share = capacity - inputs - fibreWeight;
+  const tiles = Math.floor((idx.length + fibreWeight * fibres) / share) + 1;
   const [cuts, stride, mapped] = [tiles + 1, 2 * inputs + 2, fibreOf !== undefined];
   const table = job.alloc('i32', cuts * stride);
   const [fibreBits, indexBits] = [bitsIn(fibres), bitsIn(size - 1)];
-  const args = { level: stack, share, cuts, stride, fibreBits, indexBits, table };
+  const args = { level: stack, share, fibreWeight, cuts, stride, fibreBits, indexBits, table };
   if (job.onGpu) {
     const team = TEAM_SIZES.find((threads) => threads >= inputs) as number;
     const groups = Math.ceil((cuts * team) / Math.max(team, LEAST_GROUP));

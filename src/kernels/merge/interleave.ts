@@ -20,8 +20,7 @@ const selectMarked = selector('selectMarked', { order: input('i32') }, ({ order 
 function* byTiles(job: Job, stack: StackedLevel): Steps<Interleaving> {
   const [order, starts] = [job.alloc('i32', stack.idx.length), job.alloc('i32', stack.fibres + 1)];
   const level = { ...stack, idx: chainOfOne(stack.idx) };
-  if (job.onGpu) job.free(mergeTilesOnGpu(job, level, order, starts).cuts.table);
-  else mergeTilesOnCpu(job, level, order, starts);
+  (job.onGpu ? mergeTilesOnGpu : mergeTilesOnCpu)(job, level, order, starts);
   return { order, starts, heads: yield* selectMarked(job, order.length, { order }) };
 }
 

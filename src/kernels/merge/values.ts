@@ -11,19 +11,17 @@ import {
   loop,
   memo,
   output,
-  type Param,
-  struct,
+  type Source,
   type Value,
   variable,
-  view,
   when,
 } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
-import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { Fold } from '../primitives/runs.js';
 import { selected } from '../primitives/select.js';
-import { type Chain, chained, chainOfOne, joined } from '../primitives/chain.js';
+import { joined } from '../primitives/chain.js';
 import { ENTRY_BITS } from './stack.js';
 import type { Union } from './union.js';
 
@@ -33,63 +31,58 @@ import type { Union } from './union.js';
  */
 export type Absences = 'skipped' | 'once' | 'inTurn';
 
-/** The value at the position whose entries begin at place `head` of the merged order, and end where `isPast`. */
-type Combiner = (head: Expr, entryAt: (at: Expr) => Expr, isPast: (at: Expr) => Expr) => Value;
-
-interface Operands {
-  readonly values: Chain;
-  readonly inputs: number;
-  readonly fills: DeviceBuffer | undefined;
-  /** Each input's first entry, and the end. Only `inTurn` needs them. */
-  readonly bounds: Indices | undefined;
+/** Entries in merged order, as a kernel finds them. An earlier input's entries have lower numbers. */
+interface Merged {
+  readonly values: Source<Value>;
+  readonly fills: Source<Value>;
+  readonly inputs: Expr;
+  /** The entry at a place in the order. */
+  entryAt(place: Expr): Expr;
+  /** Whether a place after a head has another position's entry, or none. */
+  isPast(place: Expr): Expr;
+  /** Where an input's entries end. Only `inTurn` asks. */
+  endOf(source: Expr): Expr;
 }
 
-export function combinerParam(
-  type: DType,
-  result: DType,
-  fold: Fold,
-  absences: Absences,
-  links: number,
-): Param<Combiner, Operands> {
-  const fields = struct({ values: chained(type, links), inputs: int, fills: input(type), bounds: input('i32') });
-  return view(fields, ({ values, inputs, fills, bounds }) => {
-    const ofPresent: Combiner = (head, entryAt, isPast) => {
-      const [total, at] = [variable<Value>(values.at(entryAt(head))), variable(head.add(1))];
-      loop(() => {
-        breakIf(isPast(at));
-        total.set(fold(total, values.at(entryAt(at))));
-        at.set(at.add(1));
-      });
-      if (absences === 'once') when(at.sub(head).lt(inputs), () => total.set(fold(total, fills.at(0))));
-      return total;
-    };
+/** The value at the position whose entries begin at place `head` of the merged order. */
+export function combine(merged: Merged, head: Expr, fold: Fold, absences: Absences): Value {
+  const { values, fills, inputs, entryAt, isPast, endOf } = merged;
+  if (absences !== 'inTurn') {
+    const [total, at] = [variable<Value>(values.at(entryAt(head))), variable(head.add(1))];
+    loop(() => {
+      breakIf(isPast(at));
+      total.set(fold(total, values.at(entryAt(at))));
+      at.set(at.add(1));
+    });
+    if (absences === 'once') when(at.sub(head).lt(inputs), () => total.set(fold(total, fills.at(0))));
+    return total;
+  }
 
-    const ofEvery: Combiner = (head, entryAt, isPast) => {
-      const [at, entry] = [variable(head), variable(entryAt(head))];
-      const take = (source: Expr | number, end: Expr): Value => {
-        const value = variable<Value>(fills.at(source));
-        when(entry.lt(end), () => {
-          value.set(values.at(entry));
-          at.set(at.add(1));
-          entry.set(choose(isPast(at).not(), () => entryAt(at), ENTRY_BITS));
-        });
-        return value;
-      };
-      const total = variable(take(0, bounds.at(1)));
-      forRange(1, inputs, (source) => total.set(fold(total, take(source, bounds.at(source.add(1))))));
-      return total;
-    };
-    return (...run) => cast((absences === 'inTurn' ? ofEvery : ofPresent)(...run), result);
-  });
+  const [at, entry] = [variable(head), variable(entryAt(head))];
+  const take = (source: Expr): Value => {
+    const value = variable<Value>(fills.at(source));
+    when(entry.lt(endOf(source)), () => {
+      value.set(values.at(entry));
+      at.set(at.add(1));
+      entry.set(choose(isPast(at).not(), () => entryAt(at), ENTRY_BITS));
+    });
+    return value;
+  };
+  const total = variable(take(head.like(0)));
+  forRange(1, inputs, (source) => total.set(fold(total, take(source))));
+  return total;
 }
 
 const valuesKernel = memo((type: DType, result: DType, fold: Fold, absences: Absences, onGpu: boolean) => {
   const union = { heads: selected, order: input('i32'), length: int };
-  const params = { ...union, combine: combinerParam(type, result, fold, absences, 1), out: output(result) };
-  return kernel('mergeValues', params, ({ heads, order, length, combine, out }, item) => {
+  const operands = { values: input(type), fills: input(type), inputs: int, bounds: input('i32') };
+  const params = { ...union, ...operands, out: output(result) };
+  return kernel('mergeValues', params, ({ heads, order, length, values, fills, inputs, bounds, out }, item) => {
     const entryAt = (at: Expr): Expr => order.at(at).and(ENTRY_BITS);
     const isPast = (at: Expr): Expr => heads.has(at).or(at.eq(length));
-    const write = (head: Expr, rank: Expr): void => out.store(rank, combine(head, entryAt, isPast));
+    const merged = { values, fills, inputs, entryAt, isPast, endOf: (source: Expr) => bounds.at(source.add(1)) };
+    const write = (head: Expr, rank: Expr): void =>
+      out.store(rank, cast(combine(merged, head, fold, absences), result));
     if (onGpu) when(heads.has(item), () => write(item, heads.rank(item)));
     else heads.forEachIn(item, write);
   });
@@ -112,12 +105,12 @@ export function combineValues(
   sources: readonly DeviceBuffer<DType>[],
   { fold, absences, fills, working, dtype }: Combination,
 ): DeviceBuffer<DType> {
-  const [{ length }, inputs, values] = [order, sources.length, chainOfOne(joined(job, working, sources))];
+  const [{ length }, inputs, values] = [order, sources.length, joined(job, working, sources)];
   const out = job.alloc(dtype, heads.count);
   job.run(
     valuesKernel(working, dtype, fold, absences, job.onGpu),
     job.onGpu ? length : heads.masks.length,
-    { heads, order, length, combine: { values, inputs, fills, bounds }, out },
+    { heads, order, length, values, inputs, fills, bounds, out },
     absences === 'inTurn' ? heads.count * inputs : 2 * length,
   );
   return out;

@@ -12,6 +12,7 @@ import {
   memo,
   output,
   type Param,
+  type Source,
   struct,
   type Value,
   type ValueOf,
@@ -107,9 +108,21 @@ export function chainOf<T extends DType>(job: Job, type: T, sources: readonly De
   return { length, links: padded(links, LINKS) };
 }
 
+export interface ChainView<T extends DType = DType> {
+  readonly type: T;
+  at(index: Expr): ValueOf<T>;
+  /** The buffer and the place of an element that is known to come from the source of this number. */
+  placeIn(source: number, index: Expr): [Source<Value>, Expr];
+}
+
 /** A chain of so many links as a kernel's parameter. Each link has a load of its own, so that none waits for another. */
-export function chained<T extends DType>(type: T, count: number): Param<{ at(index: Expr): ValueOf<T> }, Chain> {
+export function chained<T extends DType>(type: T, count: number): Param<ChainView<T>, Chain> {
   return view(struct({ links: linkParams(type, count) }), ({ links }) => ({
+    type,
+    placeIn(number, index) {
+      const { source, start } = links[Math.min(number, count - 1)];
+      return [source, index.sub(start)];
+    },
     at(index) {
       if (count === 1) return links[0].source.at(index) as ValueOf<T>;
       const reaches = links.map(({ start }) => index.ge(start));

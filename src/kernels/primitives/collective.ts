@@ -10,7 +10,7 @@ function mapAll<Vs extends readonly Value[]>(values: Vs, change: (value: Value, 
 }
 
 /** In each run of `width` threads of a subgroup, thread k gets the combination of threads 0 to k. */
-function subgroupScan<Vs extends readonly Value[]>(
+export function subgroupScan<Vs extends readonly Value[]>(
   group: Workgroup,
   own: Vs,
   combine: Combine<Vs>,
