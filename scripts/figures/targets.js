@@ -11,7 +11,7 @@ function rows(suite, fields) {
 const planned = (dtype) => rows('spmv', { variant: 'auto', dtype });
 const merged = rows('merge', { variant: /^(auto|levels csr)/, workload: /^\w+$/ });
 const multiplied = rows('spgemm', { variant: 'A·A' });
-const wide = rows('spmm', { variant: 'S·D', group: 'generated' });
+const wide = rows('spmm', { variant: 'S·D', dtype: 'f32', group: 'generated' });
 const micros = ({ time }) => time.median;
 
 function spmvGoals(target) {
@@ -55,7 +55,8 @@ export const TARGETS = {
   cuda: [
     ...spmvGoals(1.25),
     { work: 'Unplanned matrix × vector', ...rows('spmv', { variant: 'unplanned' }), target: 1 },
-    { work: 'Sparse × dense', ...wide, target: 1.3 },
+    { work: 'Sparse × dense', ...wide, target: 2 },
+    { work: 'Pruned f16 × dense', ...rows('spmm', { variant: 'S·D', dtype: 'f16' }), target: 1.5 },
     { work: 'Dense × sparse', ...rows('spmm', { variant: /^D/ }), target: 1.2 },
     { work: '`sddmm`', ...rows('sddmm', { group: 'generated' }), target: 2 },
     { work: 'Sparse × sparse', ...multiplied, target: 2.5 },
@@ -71,7 +72,7 @@ export const TARGETS = {
   cpu: [
     ...spmvGoals(1.2),
     { work: 'Unplanned matrix × vector, one thread', ...rows('spmv', { variant: 'one thread' }), target: 0.9 },
-    { work: 'Sparse × dense', ...wide, target: 1.1 },
+    { work: 'Sparse × dense', ...wide, target: 1.5 },
     { work: 'Sparse × sparse', ...multiplied, target: 1.2 },
     { work: 'Merge of eight', ...merged, target: 2 },
     ...structureGoals(2.5),

@@ -2,23 +2,22 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { Simulator } from '../../src/devices/simulator/device.js';
 import { dense, matmul, profile } from '../../src/index.js';
-import { isLargeGpu } from '../../src/kernels/spmv/locality.js';
 import { matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
 import { randomStream } from '../support/generate.js';
 
 describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
-  if (!isLargeGpu(device.capabilities)) return;
+  if (!device.capabilities.tensorCores) return;
   const card = name === 'cuda' ? device : new Simulator({ portable: false, capabilities: { workers: 1 } });
 
   it('is exact past the edges of blocks, stages and slabs, and a NaN reaches only the rows that store it', () =>
     withoutLeaks(card, async () => {
-      const [random, cols] = [randomStream(1), 400];
+      const [random, cols] = [randomStream(1), 500];
       const rows = Array.from({ length: 256 * card.capabilities.workers - 21 }, (_, i) =>
-        i === 9 ? [] : Array.from({ length: 12 }, (_, k) => 33 * k + 4 + Math.floor(33 * random())),
+        i === 9 ? [] : Array.from({ length: 12 }, (_, k) => (i % 5 ? 43 : 19) * k + 4 + Math.floor(19 * random())),
       );
       const valueAt = (k: number) => (k % 7) - 3;
-      const elementAt = (j: number, c: number) => (j === 192 ? NaN : (j + 3 * c) % 5);
+      const elementAt = (j: number, c: number) => (j === 180 ? NaN : (j + 3 * c) % 5);
       for (const [dtype, columns] of [
         ['f32', 124],
         ['f64', 62],
@@ -37,6 +36,54 @@ describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
         const report = await profile(() => matmul(A, X, { alpha: 2, beta: 3, out }));
         assert.match(String(report), /stagedSpmm/);
         assert.deepEqual(Array.from(out.toTypedArray()), wanted);
+      }
+    }));
+
+  it('multiplies f16 on tensor cores, and what is not finite reaches only the rows that store it', () =>
+    withoutLeaks(card, async () => {
+      const [random, cols, columns] = [randomStream(2), 130, 72];
+      const rows = Array.from({ length: 101 * card.capabilities.workers }, (_, i) =>
+        i === 9 ? [] : Array.from({ length: 40 }, (_, k) => 3 * k + Math.floor(3 * random())),
+      );
+      const valueAt = (k: number) => (k % 7) - 3;
+      const elementAt = (j: number, c: number) => ({ '5,3': NaN, '70,71': Infinity })[`${j},${c}`] ?? (j + 3 * c) % 5;
+      const lineOf = (element: (c: number) => number) => Array.from({ length: columns }, (_, c) => element(c));
+      const options = { dtype: 'f16', device: card } as const;
+      const X = dense.from(
+        Array.from({ length: cols }, (_, j) => lineOf((c) => elementAt(j, c))),
+        options,
+      );
+      const A = matrixOn(card, { rows, cols }, 'f16', valueAt);
+      for (const beta of [0, 3]) {
+        const out = dense.full([rows.length, columns], beta ? 1 : NaN, options);
+        const wanted = rows.map((row, i) => {
+          const first = 40 * (i > 9 ? i - 1 : i);
+          return lineOf((c) => row.reduce((sum, j, k) => sum + 2 * valueAt(first + k) * elementAt(j, c), beta));
+        });
+        assert.match(String(await profile(() => matmul(A, X, { alpha: 2, beta, out }))), /tensorProduct/);
+        assert.deepEqual(out.toArray(), wanted);
+      }
+    }));
+});
+
+describeDevices('A scattered matrix × a wide dense one', ({ device }) => {
+  if (device.capabilities.schedule !== 'cpu') return;
+
+  it('is exact where each item copies a slab, and the slabs do not divide the columns', () =>
+    withoutLeaks(device, async () => {
+      const [random, cols, columns] = [randomStream(3), 200, 150];
+      const rows = Array.from({ length: 900 }, () =>
+        Array.from({ length: 4 }, (_, k) => 50 * k + Math.floor(50 * random())),
+      );
+      const [valueAt, elementAt] = [(k: number) => (k % 7) - 3, (j: number, c: number) => (j + 3 * c) % 11];
+      const lineOf = (element: (c: number) => number) => Array.from({ length: columns }, (_, c) => element(c));
+      const lines = Array.from({ length: cols }, (_, j) => lineOf((c) => elementAt(j, c)));
+      const wanted = rows.map((row, i) =>
+        lineOf((c) => row.reduce((sum, j, k) => sum + valueAt(4 * i + k) * elementAt(j, c), 0)),
+      );
+      for (const dtype of ['f16', 'f64', 'i32'] as const) {
+        const Y = matmul(matrixOn(device, { rows, cols }, dtype, valueAt), dense.from(lines, { dtype, device }));
+        assert.deepEqual((await Y.read()).toArray(), wanted);
       }
     }));
 });

@@ -55,6 +55,41 @@ export function cublas(bench: Bench): { library: Library; handle: number } {
   return open('cublas', bench.device);
 }
 
+/** `cublasComputeType_t`. Neither allows TF32. */
+const [COMPUTE_F32, COMPUTE_F64] = [68, 70];
+const DEFAULT_ALGORITHM = -1;
+
+/** c = op(a)·op(b), all stored by rows. cuBLAS is column-major, so it is asked for cᵀ = op(b)ᵀ·op(a)ᵀ. */
+export function cublasProduct(
+  bench: Bench,
+  a: DenseArray,
+  b: DenseArray,
+  c: DenseArray,
+  transposes: readonly boolean[] = [false, false],
+): () => void {
+  const { library, handle } = cublas(bench);
+  const [{ dtype }, [m, n], [opA, opB]] = [a, c.shape, transposes.map(Number)];
+  const [type, one, zero] = [CUDA_TYPES[dtype], hostScalar(dtype, 1), hostScalar(dtype, 0)];
+  const factors = [b, type, b.shape[1], a, type, a.shape[1]];
+  const sums = [dtype === 'f64' ? COMPUTE_F64 : COMPUTE_F32, DEFAULT_ALGORITHM];
+  return library.prepare(
+    'GemmEx',
+    handle,
+    opB,
+    opA,
+    n,
+    m,
+    a.shape[1 - opA],
+    one,
+    ...factors,
+    zero,
+    c,
+    type,
+    n,
+    ...sums,
+  );
+}
+
 /** Descriptors and workspace last until the peer's turn ends. */
 export class Cusparse {
   readonly library: Library;

@@ -11,7 +11,7 @@ import { backendOf, bufferOf, bytesIn } from '../buffers.js';
 import { type Check, checkClose } from '../check.js';
 import { Library, real } from '../peers/library.js';
 import { Mkl, ROW_MAJOR } from '../peers/mkl.js';
-import { cublas, CUDA_TYPES, hostScalar } from '../peers/nvidia.js';
+import { cublas, cublasProduct, hostScalar } from '../peers/nvidia.js';
 import type { Suite } from '../suite.js';
 import type { Timing } from '../timing.js';
 
@@ -96,23 +96,15 @@ async function checkerOf(problem: Case, stored: DenseArray[]): Promise<(C: Dense
   };
 }
 
-/** `cublasComputeType_t`. Neither allows TF32. */
-const [COMPUTE_F32, COMPUTE_F64] = [68, 70];
-const DEFAULT_ALGORITHM = -1;
-
-/** cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ·Aᵀ. */
 function cublasCalls(
   bench: Bench,
-  { sizes: [m, k, n], transposes = [false, false] }: Case,
+  { sizes: [, , n], transposes = [false, false] }: Case,
   [a, b, c]: DenseArray[],
 ): (() => void)[] {
   const { library, handle } = cublas(bench);
   const { dtype } = a;
-  const [type, one, zero] = [CUDA_TYPES[dtype], hostScalar(dtype, 1), hostScalar(dtype, 0)];
-  const [opA, opB] = transposes.map(Number);
-  const factors = [b, type, b.shape[1], a, type, a.shape[1]];
-  const sums = [dtype === 'f64' ? COMPUTE_F64 : COMPUTE_F32, DEFAULT_ALGORITHM];
-  const general = library.prepare('GemmEx', handle, opB, opA, n, m, k, one, ...factors, zero, c, type, n, ...sums);
+  const [one, zero, opA] = [hostScalar(dtype, 1), hostScalar(dtype, 0), Number(transposes[0])];
+  const general = cublasProduct(bench, a, b, c, transposes);
   if (n > 1 || dtype === 'f16') return [general];
   const [rows, columns] = a.shape;
   const name = dtype === 'f64' ? 'Dgemv_v2' : 'Sgemv_v2';

@@ -2,22 +2,25 @@
 import type { DenseArray, SparseArray } from '../../api/arrays.js';
 import * as dense from '../../api/dense.js';
 import { matmul } from '../../api/products.js';
-import { epsilonOf } from '../../core/dtype.js';
+import { computeOf, epsilonOf } from '../../core/dtype.js';
 import type { Bench, PeerTrial } from '../bench.js';
 import { bytesIn, uncached } from '../buffers.js';
 import { type Check, checkClose, productChecker } from '../check.js';
 import { real } from '../peers/library.js';
 import * as mkl from '../peers/mkl.js';
-import { AS_IS, CUDA_TYPES, Cusparse, hostScalar } from '../peers/nvidia.js';
+import { AS_IS, cublasProduct, CUDA_TYPES, Cusparse, hostScalar } from '../peers/nvidia.js';
 import type { Measurement, PeerResult } from '../results.js';
 import type { Suite } from '../suite.js';
 import { type WideWorkload, wideWorkloads } from '../workloads/products.js';
+import type { Workload } from '../workloads/workload.js';
 
 /** `cusparseSpMMAlg_t`. */
 const ALGORITHMS = { CSR1: 4, CSR2: 6, CSR3: 12 };
 const NARROW = [2, 8];
 /** All terms are positive, so two sums of a long row agree to about this many epsilons. */
 const AGREEMENT = 2000;
+/** Sums of f16 are made in f32, and differ by their last rounding. */
+const HALF_AGREEMENT = 2;
 
 /** A dense matrix, and whether it is stored by columns. */
 interface Stored {
@@ -25,12 +28,18 @@ interface Stored {
   readonly byColumns: boolean;
 }
 
+const isPruned = ({ name }: Workload): boolean => name.startsWith('uniform');
+
 function blank(A: SparseArray, shape: readonly number[]): DenseArray {
   return dense.full(shape, NaN, { dtype: A.dtype, device: A.device });
 }
 
-/** Checks the first and last columns of Y = A·X against a plain sum. The peers are then checked against all of Y. */
+/** Checks the first and last columns of Y = A·X against a plain sum, or in f16 all of it against f32. The peers are then checked against all of Y. */
 async function checkColumns(A: SparseArray, X: DenseArray, Y: DenseArray): Promise<Check> {
+  if (A.dtype === 'f16') {
+    const [wide, got] = [matmul(A.astype('f32'), X.astype('f32')), Y.astype('f32')];
+    return checkClose(got, wide, { rtol: epsilonOf('f16') });
+  }
   const checkColumn = async (column: number): Promise<Check> =>
     (await productChecker(A, X.slice(null, column)))(Y.slice(null, column));
   const first = await checkColumn(0);
@@ -41,7 +50,7 @@ async function checkColumns(A: SparseArray, X: DenseArray, Y: DenseArray): Promi
 async function peersOf(bench: Bench, A: SparseArray, X: Stored, ours: Stored): Promise<PeerResult[]> {
   const { dtype } = A;
   const [rows, columns] = ours.array.shape;
-  const tolerance = { rtol: AGREEMENT * epsilonOf(dtype) };
+  const tolerance = { rtol: (dtype === 'f16' ? HALF_AGREEMENT : AGREEMENT) * epsilonOf(dtype) };
   const trial =
     (prepare: (Y: DenseArray) => () => void): PeerTrial =>
     async () => {
@@ -59,7 +68,7 @@ async function peersOf(bench: Bench, A: SparseArray, X: Stored, ours: Stored): P
         peer.matrix(array, byColumns ? 'column-major' : 'row-major');
       const operands = [hostScalar(dtype, 1), peer.csr(A), describe(X), hostScalar(dtype, 0)];
       const result = describe({ ...ours, array: Y });
-      return peer.analysed('SpMM', [AS_IS, AS_IS, ...operands, result, CUDA_TYPES[dtype], algorithm]);
+      return peer.analysed('SpMM', [AS_IS, AS_IS, ...operands, result, CUDA_TYPES[computeOf(dtype)], algorithm]);
     });
 
   const withMkl = (optimised: boolean): PeerTrial =>
@@ -82,6 +91,8 @@ async function peersOf(bench: Bench, A: SparseArray, X: Stored, ours: Stored): P
     return found.length > 0 ? found : bench.peers({ PyTorch: withTorch });
   }
   const trials = Object.entries(ALGORITHMS).map(([name, algorithm]) => [`cuSPARSE ${name}`, cusparse(algorithm)]);
+  if (dtype === 'f16' && !ours.byColumns)
+    trials.push(['cuBLAS, dense', trial((Y) => cublasProduct(bench, A.toDense(), X.array, Y))]);
   return bench.peers(bench.onCuda ? (Object.fromEntries(trials) as Record<string, PeerTrial>) : {});
 }
 
@@ -121,14 +132,20 @@ async function denseBySparse(bench: Bench, S: SparseArray, rows: number, turned:
 
 export const suite: Suite = {
   summary: 'sparse × dense, wide and narrow, and dense × sparse, beside cuSPARSE and MKL',
-  run: (bench) =>
-    bench.forEachMatrix(wideWorkloads(bench), ['f32'], async (A, report, workload) => {
-      const { columns, name } = workload as WideWorkload;
+  async run(bench) {
+    const workloads = wideWorkloads(bench);
+    await bench.forEachMatrix(workloads, ['f32'], async (A, report, workload) => {
+      const { columns } = workload as WideWorkload;
       report(await sparseByDense(bench, A, columns, 'S·D'));
-      if (!name.startsWith('uniform')) {
+      if (!isPruned(workload)) {
         for (const narrow of NARROW) report(await sparseByDense(bench, A, narrow, 'S·D narrow'));
       } else if (!bench.onCpu) {
         for (const turned of [0, 1, 2, 3]) report(await denseBySparse(bench, A, columns, [turned > 1, turned % 2 > 0]));
       }
-    }),
+    });
+    if (!bench.onCuda || bench.options.dtypes) return;
+    await bench.forEachMatrix(workloads.filter(isPruned), ['f16'], async (A, report, workload) =>
+      report(await sparseByDense(bench, A, (workload as WideWorkload).columns, 'S·D')),
+    );
+  },
 };

@@ -2,7 +2,18 @@
  * Sparse × dense on a CPU. An item takes a run of segments and a slab of columns, whose sums stay in registers while
  * it walks a row. Each sum takes its terms in the row's order.
  */
-import { type Expr, forRange, input, int, kernel, memo, output, variable } from '../../compiler/language.js';
+import {
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  memo,
+  output,
+  type Value,
+  variable,
+  workerIndex,
+} from '../../compiler/language.js';
 import { bytesOf, type DType } from '../../core/dtype.js';
 import type { Job } from '../../runtime/job.js';
 import { accumulate, forTermsIn } from '../semiring.js';
@@ -22,14 +33,62 @@ const PREFETCH = { bytes: 2 ** 23, lineBytes: 64, entries: 32 };
  */
 const PACKING = { pitch: 1024, uses: 12 };
 
-const cpuKernel = memo((product: ProductKind, masked: boolean, width: number, vectors: number, prefetches: boolean) => {
-  const form = { product, masked, width, aligned: false };
-  const params = { work: workOn(form), runs: int, runLength: int, pitch: int, slabStep: int };
-  return kernel('spmm', params, ({ work, runs, runLength, pitch, slabStep }, item) => {
+/**
+ * A slab of up to `mostBytes` stays in a core's cache, so each item copies its own, which never goes back to memory. It is
+ * made narrower, down to `leastVectors`, to leave room beside it. Its lines are asked for so many `ahead`.
+ */
+const OWN_SLAB = { bytes: 2 ** 19, mostBytes: 2 ** 20, leastVectors: 2, ahead: 16 };
+/** A larger Y would leave the caches anyway, so it is written past them, which saves reading it first. */
+const STREAMED_BYTES = 2 ** 24;
+
+interface Slabs {
+  /** Elements a vector, and vectors a slab. */
+  readonly width: number;
+  readonly vectors: number;
+  readonly prefetches: boolean;
+  /** Whether an item begins by copying its slab. */
+  readonly copies: boolean;
+  /** Whether Y is written past the caches. */
+  readonly streams: boolean;
+}
+
+/** Equal slabs are one object, so they can key a `memo`. */
+const slabsOf = memo(
+  (width: number, vectors: number, prefetches: boolean, copies: boolean, streams: boolean): Slabs => ({
+    width,
+    vectors,
+    prefetches,
+    copies,
+    streams,
+  }),
+);
+
+const cpuKernel = memo((product: ProductKind, masked: boolean, slabs: Slabs) => {
+  const { width, vectors, prefetches, copies, streams } = slabs;
+  const sizes = { runs: int, runLength: int, pitch: int, slabStep: int, lines: int };
+  const params = { work: workOn({ product, masked, width, aligned: streams }), ...sizes, own: output(product.sum) };
+  return kernel('spmm', params, ({ work, runs, runLength, pitch, slabStep, lines, own }, item) => {
     const { matrix, segments, columns, x } = work.args;
     const [slab, first] = [item.div(runs), item.rem(runs).mul(runLength)];
     const starts = slabStarts(slab, vectors, width, columns);
     const offsets = starts.map((start) => start.add(slab.mul(slabStep)));
+    let vectorsAt = (line: Expr): Value[] => offsets.map((offset) => work.elementsAt(line.mul(pitch).add(offset)));
+    if (copies) {
+      const origin = workerIndex().mul(lines);
+      const placesOf = (line: Expr): Expr[] =>
+        starts.map((_, k) =>
+          origin
+            .add(line)
+            .mul(vectors * width)
+            .add(k * width),
+        );
+      forRange(0, lines, (line) => {
+        for (const offset of offsets) x.prefetch(line.add(OWN_SLAB.ahead).min(lines.sub(1)).mul(pitch).add(offset));
+        const elements = vectorsAt(line);
+        placesOf(line).forEach((place, k) => own.store(place, elements[k]));
+      });
+      vectorsAt = (line) => placesOf(line).map((place) => own.vectorAt(place, width));
+    }
 
     forRange(first, first.add(runLength).min(segments.count), (number) => {
       const segment = work.segment(number, starts);
@@ -39,10 +98,8 @@ const cpuKernel = memo((product: ProductKind, masked: boolean, width: number, ve
           const later = matrix.idx.at(entry.add(PREFETCH.entries).min(matrix.nnz.sub(1))).mul(pitch);
           for (const offset of offsets) x.prefetch(later.add(offset));
         }
-        const [value, line] = [work.valueAt(entry), matrix.idx.at(entry).mul(pitch)];
-        sums.forEach((sum, k) =>
-          sum.set(accumulate(product.ring, sum, value, work.elementsAt(line.add(offsets[k])), false)),
-        );
+        const [value, elements] = [work.valueAt(entry), vectorsAt(matrix.idx.at(entry))];
+        sums.forEach((sum, k) => sum.set(accumulate(product.ring, sum, value, elements[k], false)));
       });
       work.emit(segment, starts, sums);
     });
@@ -66,28 +123,39 @@ const packKernel = memo((type: DType, width: number) => {
 });
 
 export function cpuSpmm(job: Job, product: ProductKind, problem: Problem): void {
-  const { matrix, segments, columns, allowed, x } = problem;
+  const { matrix, segments, columns, allowed, x, y } = problem;
+  const { workers } = job.capabilities;
   const width = cpuWidth(product, columns);
-  const aliases = (columns * bytesOf(x.type)) % PACKING.pitch === 0;
-  const packs = aliases && segments.scattered && matrix.nnz >= PACKING.uses * matrix.cols;
   const inAll = Math.ceil(columns / width);
-  const slabs = Math.ceil(inAll / MOST_VECTORS);
+  const lines = matrix.cols;
+  const isWorthCopying = (copies: number): boolean => segments.scattered && matrix.nnz >= PACKING.uses * lines * copies;
+
+  const stripBytes = lines * width * bytesOf(product.sum);
+  const ownVectors = Math.min(Math.max(Math.floor(OWN_SLAB.bytes / stripBytes), OWN_SLAB.leastVectors), MOST_VECTORS);
+  // A sum is the same however the rows and columns are shared out, so this may depend on the threads.
+  const parts = Math.ceil(workers / Math.ceil(inAll / ownVectors));
+  const copies = inAll > MOST_VECTORS && ownVectors * stripBytes <= OWN_SLAB.mostBytes && isWorthCopying(parts);
+  const packs = !copies && (columns * bytesOf(x.type)) % PACKING.pitch === 0 && isWorthCopying(1);
+  const slabs = Math.ceil(inAll / (copies ? ownVectors : MOST_VECTORS));
   const vectors = Math.ceil(inAll / slabs);
 
   const pitch = packs ? vectors * width : columns;
-  const slabStep = packs ? (matrix.cols - 1) * pitch : 0;
+  const slabStep = packs ? (lines - 1) * pitch : 0;
   let work = problem;
   if (packs) {
     work = { ...problem, x: job.alloc(x.type, x.length) };
-    const args = { x, slabs: work.x, rows: matrix.cols, columns, pitch };
-    job.run(packKernel(x.type, width), Math.ceil(matrix.cols / PACKED_RUN), args, x.length);
+    const args = { x, slabs: work.x, rows: lines, columns, pitch };
+    job.run(packKernel(x.type, width), Math.ceil(lines / PACKED_RUN), args, x.length);
   }
   const lineBytes = pitch * bytesOf(x.type);
-  const prefetches = segments.scattered && lineBytes >= PREFETCH.lineBytes && matrix.cols * lineBytes >= PREFETCH.bytes;
+  const prefetches =
+    !copies && segments.scattered && lineBytes >= PREFETCH.lineBytes && lines * lineBytes >= PREFETCH.bytes;
+  const streams = columns % width === 0 && y.bytes >= STREAMED_BYTES;
 
   const cost = matrix.nnz + segments.count;
-  const runLength = Math.ceil((ITEM_ENTRIES * segments.count) / cost);
+  const runLength = Math.ceil(segments.count / (copies ? parts : cost / ITEM_ENTRIES));
   const runs = Math.ceil(segments.count / runLength);
-  const chosen = cpuKernel(product, allowed !== undefined, width, vectors, prefetches);
-  job.run(chosen, runs * slabs, { work, runs, runLength, pitch, slabStep }, cost * columns);
+  const own = copies ? job.alloc(product.sum, workers * lines * vectors * width) : undefined;
+  const chosen = cpuKernel(product, allowed !== undefined, slabsOf(width, vectors, prefetches, copies, streams));
+  job.run(chosen, runs * slabs, { work, runs, runLength, pitch, slabStep, lines, own }, cost * columns);
 }

@@ -14,6 +14,7 @@ import { cutIntoSegments, wordsFor } from '../../kernels/spmm/segments.js';
 import { spmm } from '../../kernels/spmm/spmm.js';
 import { depthFor, stagedSpmm, suitsStages } from '../../kernels/spmm/staged/multiply.js';
 import { packCells } from '../../kernels/spmm/staged/pack.js';
+import { suitsTensorCores, tensorSpmm, withZeros } from '../../kernels/spmm/tensor.js';
 import { type ProductKind, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { andThen, type Body } from '../../runtime/perform.js';
@@ -34,7 +35,9 @@ export interface MixedOperands {
 function* multiplyRows(job: Job, product: ProductKind, matrix: Sparse, matrices: Matrices): Steps<void> {
   const entries = yield* entriesIn(job, matrix, CSR);
   const { pattern, csr } = entries;
-  // Only CUDA has room for stages, so a browser's bundle can do without them.
+  // Only CUDA has tensor cores and room for stages, so a browser's bundle can do without them.
+  if (inNode && suitsTensorCores(job, product, csr, matrices))
+    return tensorSpmm(job, csr, yield* entries.derive(job, withZeros, () => withZeros(job, csr)), matrices);
   if (inNode && suitsStages(job, product, csr, matrices)) {
     const cells = yield* entries.derive(job, packCells, () => packCells(job, csr, depthFor(job.capabilities)));
     if (cells) return stagedSpmm(job, product, cells, matrices);

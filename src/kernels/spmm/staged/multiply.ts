@@ -1,9 +1,12 @@
 /**
  * Sparse × dense for a fairly dense matrix, on a GPU. A workgroup takes a block of rows and a slab of columns. Its rows
- * use each line of X several times, so it copies them to its own memory: the next stage, while it works on this one.
+ * use each line of X several times, so it copies them to its own memory: a later stage, while it works on this one.
  */
 import {
+  awaitCopies,
   cast,
+  commitCopies,
+  startCopy,
   type Expr,
   forRange,
   groupKernel,
@@ -24,11 +27,10 @@ import { sequence } from '../../../core/shape.js';
 import type { Capabilities } from '../../../runtime/backend.js';
 import type { Job } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
-import { accumulate } from '../../semiring.js';
-import { isLargeGpu } from '../../spmv/locality.js';
+import { accumulate, PLUS_TIMES } from '../../semiring.js';
 import type { ProductKind } from '../../spmv/product.js';
 import { type Matrices, type Work, workOn } from '../problem.js';
-import { BLOCK_ROWS, type Cells, GROUP, NO_LINE, QUAD, TEAMS, TURNS } from './pack.js';
+import { BLOCK_ROWS, type Cells, GROUP, QUAD, RING, TEAMS, TURNS } from './pack.js';
 
 const VECTOR_BYTES = 16;
 /** A line of a slab has a vector for each lane of a subgroup, and so several for each thread of a team. */
@@ -45,10 +47,9 @@ const LONGEST_SINGLE_ROW = 4096;
 const widthOf = ({ x }: ProductKind): number => VECTOR_BYTES / bytesOf(x);
 const slabsOf = (product: ProductKind, columns: number): number => Math.ceil(columns / widthOf(product) / SUBGROUP);
 
-/** Lines a stage: as many as let two stages fit. */
+/** Lines a stage: as many as let the ring fit, with the line for padding. */
 export function depthFor({ groupBytes }: Capabilities): number {
-  const unit = TURNS * LINES_A_LOAD;
-  return unit * Math.floor(Math.min(groupBytes / (2 * SUBGROUP * VECTOR_BYTES), NO_LINE) / unit);
+  return LINES_A_LOAD * Math.floor((groupBytes / (SUBGROUP * VECTOR_BYTES) - 1) / RING / LINES_A_LOAD);
 }
 
 export function suitsStages(
@@ -58,7 +59,7 @@ export function suitsStages(
   { columns, allowed }: Matrices,
 ): boolean {
   const isPlain = product.x === product.sum && (product.x === 'f32' || product.x === 'f64') && !allowed;
-  if (!isPlain || !isLargeGpu(capabilities) || columns % widthOf(product) !== 0) return false;
+  if (!isPlain || !capabilities.tensorCores || columns % widthOf(product) !== 0) return false;
   if (drifts(product.sum) && nnz > LONGEST_SINGLE_ROW * rows) return false;
   const { workers } = capabilities;
   const turns = Math.ceil((Math.ceil(rows / BLOCK_ROWS) * slabsOf(product, columns)) / workers);
@@ -71,7 +72,7 @@ const stagedKernel = memo((product: ProductKind, depth: number) => {
   const slab = SUBGROUP * width;
   const params = {
     work: workOn({ product, masked: false, width, aligned: true }) as Param<Work, Matrices>,
-    cells: struct({ rows: int, cols: int, starts: input('i32'), lines: input('u8'), values: input(product.matrix) }),
+    cells: struct({ rows: int, cols: int, starts: input('i32'), lines: input('u16'), values: input(product.matrix) }),
     blocks: int,
   };
   return groupKernel('stagedSpmm', { size: GROUP, residents: 1 }, params, ({ work, cells, blocks }, group) => {
@@ -83,21 +84,19 @@ const stagedKernel = memo((product: ProductKind, depth: number) => {
       .mul(GROUP / SUBGROUP)
       .add(ownSubgroup);
     const [firstColumn, stages] = [group.index.div(blocks).mul(slab), cells.cols.ceilDiv(depth)];
-    const held = group.shared(product.x, 2 * depth * slab);
-    const halfOf = (stage: Expr): Expr => stage.and(1).mul(depth * slab);
+    const noLine = RING * depth;
+    const held = group.shared(product.x, (noLine + 1) * slab);
 
-    /** Asks for a turn's part of a stage, and gives the function that stores it. Past X's edges, the last is repeated. */
-    const fetch = (stage: Expr, turn: number): (() => void) => {
-      const loads = depth / TURNS / LINES_A_LOAD;
-      const lines = sequence(loads).map((k) => ownSubgroup.add((turn * loads + k) * LINES_A_LOAD));
+    /** Starts to bring in the stage at line `from` of X. Past X's last line it has zeros, and past its last column repeats that. */
+    const fetch = (from: Expr): void => {
       const column = firstColumn.add(lane.mul(width)).min(columns.sub(width));
-      const vectors = lines.map((line) =>
-        work.elementsAt(work.placeOf(stage.mul(depth).add(line).min(cells.cols.sub(1)), column)),
-      );
-      return () =>
-        lines.forEach((line, k) =>
-          held.store(halfOf(stage).add(line.mul(slab)).add(lane.mul(width)), vectors[k], { aligned: true }),
-        );
+      const target = from.rem(noLine).add(ownSubgroup).mul(slab).add(lane.mul(width));
+      for (let down = 0; down < depth; down += LINES_A_LOAD) {
+        const line = from.add(ownSubgroup).add(down);
+        const source = work.placeOf(line.min(cells.cols.sub(1)), column);
+        startCopy(work.args.x, source, held, target.add(down * slab), width, line.lt(cells.cols));
+      }
+      commitCopies();
     };
     const quadAt = (quad: Expr): [Expr, Value] => {
       const slot = quad.mul(TEAMS).add(team).mul(QUAD);
@@ -112,28 +111,32 @@ const stagedKernel = memo((product: ProductKind, depth: number) => {
     const firstCell = subgroup.mul(stages).mul(TURNS);
     const [firstLines, firstValues] = quadAt(cells.starts.at(firstCell));
     const [nextLines, nextValues] = [variable(firstLines), variable(firstValues)];
-    const addQuad = (quad: Expr, origin: Expr, turn: number): void => {
+    const addQuad = (quad: Expr, turn: number): void => {
       const [lines, values] = [unpack(nextLines.get()), unpack(cast(nextValues.get(), product.sum))];
       quadAt(quad.add(1)).forEach((ahead, k) => [nextLines, nextValues][k].set(ahead));
       const addEntry = (line: Expr, value: Value): void => {
-        const start = origin.add(line.mul(slab));
+        const start = line.mul(slab).add(member.mul(width));
         const elements = offsets.map((offset) => held.vectorAt(start.add(offset), width, { aligned: true }));
         sums[turn].forEach((sum, v) => sum.set(accumulate(product.ring, sum, value, elements[v], true)));
       };
-      lines.forEach((line, k) => when(line.ne(NO_LINE), () => addEntry(line, values[k])));
+      // Padding is 0 × 0, which an ordinary sum may as well add.
+      if (product.ring === PLUS_TIMES) lines.forEach((line, k) => addEntry(line, values[k]));
+      else lines.forEach((line, k) => when(line.ne(noLine), () => addEntry(line, values[k])));
     };
 
-    for (const store of sequence(TURNS).map((turn) => fetch(stages.like(0), turn))) store();
+    when(group.thread.lt(slab), () => held.store(group.thread.add(noLine * slab), 0));
+    for (const stage of sequence(RING - 1)) fetch(stages.like(stage * depth));
     forRange(0, stages, (stage) => {
       const bounds = sequence(TURNS + 1).map((turn) => cells.starts.at(firstCell.add(stage.mul(TURNS)).add(turn)));
-      const origin = halfOf(stage).add(member.mul(width));
+      awaitCopies(0);
       group.barrier();
       for (const turn of sequence(TURNS)) {
-        const store = fetch(stage.add(1), turn);
-        forRange(bounds[turn], bounds[turn + 1], (quad) => addQuad(quad, origin, turn));
-        store();
+        // Asked for at the barrier, the copies would hold up every subgroup at once.
+        if (turn === 1) fetch(stage.add(RING - 1).mul(depth));
+        forRange(bounds[turn], bounds[turn + 1], (quad) => addQuad(quad, turn));
       }
     });
+    awaitCopies(0);
 
     sums.forEach((vectors, turn) =>
       vectors.forEach((sum, v) => {

@@ -3,11 +3,11 @@
  *
  * A workgroup takes a block of rows, and goes through X a stage of lines at a time. A subgroup takes its rows in TURNS
  * turns, one row to each of its TEAMS teams. A cell is the entries of one turn in one stage, in quads: four entries for
- * each team, padded. A subgroup's cells lie in the order that it meets them.
+ * each team. A team that has fewer there than the others goes on into the next stages, which are held too, and is padded
+ * only when those run out. A subgroup's cells lie in the order that it meets them.
  */
 import {
   bisect,
-  type BoundOf,
   choose,
   constant,
   type Expr,
@@ -18,6 +18,7 @@ import {
   memo,
   output,
   SUBGROUP,
+  variable,
 } from '../../../compiler/language.js';
 import type { DType } from '../../../core/dtype.js';
 import { MAX_ENTRIES } from '../../../core/limits.js';
@@ -31,8 +32,8 @@ export const GROUP = 512;
 export const [TEAMS, TURNS, QUAD] = [4, 4, 4];
 export const BLOCK_ROWS = (GROUP / SUBGROUP) * TURNS * TEAMS;
 
-/** The line of padding. */
-export const NO_LINE = 0xff;
+/** The stages that a workgroup holds, in a ring. One is on its way in, and the others can be read. */
+export const RING = 3;
 
 /** A workgroup waits for its longest row, which may be only this many times the mean. */
 const LONGEST_OVER_MEAN = 2;
@@ -44,47 +45,66 @@ export interface Cells {
   readonly depth: number;
   /** Cell c has the quads from starts[c] up to starts[c + 1]. */
   readonly starts: Indices;
-  /** Each entry's line within its stage, and its value. One spare quad follows, so that a loop may read ahead. */
-  readonly lines: DeviceBuffer<'u8'>;
+  /** Each entry's line within the ring, or for padding the line after it; and its value. One spare quad follows, so that a loop may read ahead. */
+  readonly lines: DeviceBuffer<'u16'>;
   readonly values: DeviceBuffer<DType>;
 }
 
-const source = { ptr: input('i32'), idx: input('i32'), rows: int, depth: int, stages: int };
+/** For each row, the first entry of each stage, and its end. */
+const boundsKernel = kernel(
+  'boundStages',
+  { ptr: input('i32'), idx: input('i32'), rows: int, depth: int, stages: int, bounds: output('i32') },
+  ({ ptr, idx, rows, depth, stages, bounds }, item) => {
+    const [row, stage] = [item.div(stages.add(1)), item.rem(stages.add(1))];
+    const [first, last] = [0, 1].map((k) => ptr.at(row.add(k).min(rows)));
+    bounds.store(
+      item,
+      bisect(first, last, (at) => idx.at(at).div(depth).ge(stage)),
+    );
+  },
+);
 
-/** One team's entries in a cell, and those of its whole row. */
-function entriesOf({ ptr, idx, rows, depth, stages }: BoundOf<typeof source>, cell: Expr, team: Expr | number): Expr[] {
-  const [subgroup, stage] = [cell.div(TURNS).div(stages), cell.div(TURNS).rem(stages)];
-  const row = subgroup.mul(TURNS).add(cell.rem(TURNS)).mul(TEAMS).add(team);
-  const [first, last] = [0, 1].map((k) => ptr.at(row.add(k).min(rows)));
-  const [begin, end] = [0, 1].map((k) => bisect(first, last, (at) => idx.at(at).div(depth).ge(stage.add(k))));
-  return [begin, end, last.sub(first)];
-}
-
-const countKernel = kernel('countQuads', { ...source, starts: output('i32'), longest: output('i32') }, (args, cell) => {
-  const teams = sequence(TEAMS).map((team) => entriesOf(args, cell, team));
-  const most = (lengths: Expr[]): Expr => lengths.reduce((a, b) => a.max(b));
-  args.starts.store(cell, most(teams.map(([begin, end]) => end.sub(begin))).ceilDiv(QUAD));
-  args.longest.atomic('max', 0, most(teams.map(([, , length]) => length)));
-});
+/** An item is one turn of a subgroup. It counts its cells' quads, and moves its rows' bounds on to where they get to. */
+const countKernel = kernel(
+  'countQuads',
+  { stages: int, bounds: output('i32'), starts: output('i32'), longest: output('i32') },
+  ({ stages, bounds, starts, longest }, item) => {
+    const rows = sequence(TEAMS).map((team) => item.mul(TEAMS).add(team).mul(stages.add(1)));
+    const reached = rows.map((row) => variable(bounds.at(row)));
+    const mostBefore = (stage: Expr): Expr =>
+      rows.map((row, team) => bounds.at(row.add(stage)).sub(reached[team])).reduce((a, b) => a.max(b));
+    longest.atomic('max', 0, mostBefore(stages));
+    forRange(0, stages, (stage) => {
+      const quads = mostBefore(stage.add(1)).max(0).ceilDiv(QUAD);
+      const held = rows.map((row) => bounds.at(row.add(stage.add(RING - 1).min(stages))));
+      starts.store(item.div(TURNS).mul(stages).add(stage).mul(TURNS).add(item.rem(TURNS)), quads);
+      reached.forEach((entry, team) => {
+        entry.set(entry.add(quads.mul(QUAD).min(held[team].sub(entry))));
+        bounds.store(rows[team].add(stage).add(1), entry);
+      });
+    });
+  },
+);
 
 const fillKernel = memo((type: DType) => {
-  const params = { ...source, starts: input('i32'), values: input(type), lines: output('u8'), packed: output(type) };
-  return kernel('fillQuads', params, (args, item) => {
-    const { idx, depth, starts, values, lines, packed } = args;
+  const source = { idx: input('i32'), values: input(type), bounds: input('i32'), starts: input('i32') };
+  const params = { ...source, stages: int, ringLines: int, lines: output('u16'), packed: output(type) };
+  return kernel('fillQuads', params, ({ idx, values, bounds, starts, stages, ringLines, lines, packed }, item) => {
     const [cell, team] = [item.div(TEAMS), item.rem(TEAMS)];
-    const [[begin, end], first] = [entriesOf(args, cell, team), starts.at(cell)];
+    const [subgroup, stage] = [cell.div(TURNS).div(stages), cell.div(TURNS).rem(stages)];
+    const row = subgroup.mul(TURNS).add(cell.rem(TURNS)).mul(TEAMS).add(team);
+    const [begin, end] = [0, 1].map((k) => bounds.at(row.mul(stages.add(1)).add(stage).add(k)));
+    const first = starts.at(cell);
     forRange(0, starts.at(cell.add(1)).sub(first).mul(QUAD), (step) => {
-      const [entry, slot] = [
-        begin.add(step),
-        first.add(step.div(QUAD)).mul(TEAMS).add(team).mul(QUAD).add(step.rem(QUAD)),
-      ];
+      const [entry, isEntry] = [begin.add(step), step.lt(end.sub(begin))];
+      const slot = first.add(step.div(QUAD)).mul(TEAMS).add(team).mul(QUAD).add(step.rem(QUAD));
       lines.store(
         slot,
-        choose(entry.lt(end), () => idx.at(entry).rem(depth), NO_LINE),
+        choose(isEntry, () => idx.at(entry).rem(ringLines), ringLines),
       );
       packed.store(
         slot,
-        choose(entry.lt(end), () => values.at(entry), constant(type, 0)),
+        choose(isEntry, () => values.at(entry), constant(type, 0)),
       );
     });
   });
@@ -97,14 +117,24 @@ export function* packCells(
   depth: number,
 ): Steps<Cells | undefined> {
   const stages = Math.ceil(cols / depth);
-  const count = (Math.ceil(rows / BLOCK_ROWS) * BLOCK_ROWS * stages) / TEAMS;
+  const padded = Math.ceil(rows / BLOCK_ROWS) * BLOCK_ROWS;
+  const [count, bounds] = [(padded * stages) / TEAMS, job.alloc('i32', padded * (stages + 1))];
   const [starts, longest] = [job.alloc('i32', count + 1), job.zeros('i32', 1)];
-  const args = { ptr, idx, rows, depth, stages, starts };
-  job.run(countKernel, count, { ...args, longest });
+  job.run(boundsKernel, bounds.length, { ptr, idx, rows, depth, stages, bounds });
+  job.run(countKernel, padded / TEAMS, { stages, bounds, starts, longest });
   if ((yield* job.readInt(longest, 0)) * rows > LONGEST_OVER_MEAN * nnz) return undefined;
   const slots = ((yield* scanToTotal(job, starts)) + 1) * TEAMS * QUAD;
   if (slots > MAX_ENTRIES) return undefined;
-  const [lines, packed] = [job.zeros('u8', slots), job.zeros(values.type, slots)];
-  job.run(fillKernel(values.type), count * TEAMS, { ...args, values, lines, packed });
+  const [lines, packed] = [job.zeros('u16', slots), job.zeros(values.type, slots)];
+  job.run(fillKernel(values.type), count * TEAMS, {
+    idx,
+    values,
+    bounds,
+    starts,
+    stages,
+    ringLines: RING * depth,
+    lines,
+    packed,
+  });
   return { rows, cols, depth, starts, lines, values: packed };
 }
