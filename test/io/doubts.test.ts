@@ -49,7 +49,8 @@ test('a line that could be a row, or one that was struck out, is asked about', a
   await assertAsks('id,a\n1,1.5\n#2,3\n3,4\n', { comments: false }, '[[1.5],[3],[4]]');
   await assertAsks('x,a,b\ns,1,2\n% t,3\n', { comments: true }, '[[1,2]]');
   await assertAsks('colour,x,y\n#f00,1,2\n#0f0,3,4\n', { comments: false }, '[[1,2],[3,4]]');
-  assert.equal(JSON.stringify(await valuesOf('1.5,2\n# 3,4\n5,6\n')), '[[1.5,2],[5,6]]');
+  for (const header of ['', 'x,y\n'])
+    assert.equal(JSON.stringify(await valuesOf(`${header}1.5,2\n# 3,4\n5,6\n`)), '[[1.5,2],[5,6]]');
 });
 
 test('a narrow table of whole numbers is asked about, whichever kind of array is wanted', async () => {

@@ -1,7 +1,7 @@
 /** Lines that start with `#` or `%`. Most are comments, but `#ai` and `% change` are labels. */
 import type { Origin } from '../origin.js';
 import type { Row } from './cells.js';
-import { idColumns } from './column-names.js';
+import { idColumns, isCornerName } from './column-names.js';
 import { isMissing, looksNumeric } from './spelling.js';
 
 export interface Layout {
@@ -29,8 +29,10 @@ export function commentedHeader({ marked = '', cells }: Row, { width, numeric }:
 /** A marked line is a row if it has the cells of one. If it could be a row that was struck out or damaged, the caller must say. */
 export function isRow(origin: Origin, { cells, used, line }: Row, layout: Layout): boolean {
   const { first, width, numeric, header, rows } = layout;
-  if (origin.settings.comments || used - first < 2 || (numeric[first] && !header)) return false;
+  if (origin.settings.comments || used - first < 2) return false;
   const [label, fits] = [cells[first], cells.length >= width && used <= width];
+  const hasLabels = !numeric[first] || header?.[first] === '' || isCornerName(header?.[first] ?? '');
+  if (!hasLabels && (!fits || looksNumeric(label.replace(MARK, '')))) return false;
   const isValue = (text: string): boolean => looksNumeric(text) || isMissing(text);
   const values = cells.slice(0, used).filter((_, cell) => cell > first && (numeric[cell] || !fits));
   if (fits ? values.length > 0 && !values.some(isValue) : !values.every(isValue)) return false;
