@@ -24,6 +24,8 @@ export interface BenchOptions {
   readonly layouts?: readonly LayoutChoice[];
   /** Multiplies each workload's number of entries. */
   readonly scale: number;
+  /** Chooses other random values. By default 0. */
+  readonly seed?: number;
   /** Milliseconds a measurement. */
   readonly budget?: number;
   readonly peers: boolean;
@@ -93,7 +95,8 @@ export class Bench {
   }
 
   /** Random values in [0.5, 1.5), made on the device. */
-  random(shape: Shape, dtype: DType, seed = 1): DenseArray {
+  random(shape: Shape, dtype: DType, draw = 1): DenseArray {
+    const seed = 100 * (this.options.seed ?? 0) + draw;
     return dense.uniform(shape, { low: 0.5, high: 1.5, seed, dtype, device: this.device });
   }
 

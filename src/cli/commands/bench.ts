@@ -15,10 +15,10 @@ import { inspectPath } from '../../io/bytes/file.js';
 import type { World } from '../../mpi/index.js';
 import { BenchTable } from '../bench-table.js';
 import { asRank, deviceOfRank, mpiOption } from '../mpi.js';
-import { deviceName, examples, listOf, oneOf, positiveNumber, threadsOption } from '../options.js';
+import { deviceName, examples, listOf, oneOf, positiveNumber, threadsOption, wholeNumber } from '../options.js';
 import { print, printError, printFacts, toJson } from '../terminal.js';
 
-interface Flags extends Pick<BenchOptions, 'real' | 'values' | 'scale' | 'budget'> {
+interface Flags extends Pick<BenchOptions, 'real' | 'values' | 'scale' | 'seed' | 'budget'> {
   readonly mpi?: boolean;
   readonly suite?: string[];
   readonly list?: boolean;
@@ -42,7 +42,7 @@ async function bench(files: string[], flags: Flags, world?: World): Promise<void
     const suites = [...(await loadSuites(suiteNames()))];
     return printFacts(Object.fromEntries(suites.map(([name, { summary }]) => [name, summary])));
   }
-  const { json, threads, tier, real, values, scale, budget, peers = false } = flags;
+  const { json, threads, tier, real, values, scale, seed, budget, peers = false } = flags;
   if (typeof json === 'string' && json !== '-' && !/\.json$/i.test(json)) {
     command.error(`error: --json saves to a name that ends in .json, not to ${json}. Put matrices before --json.`);
   }
@@ -56,7 +56,7 @@ async function bench(files: string[], flags: Flags, world?: World): Promise<void
     : presentDevices({ threads, tier }));
   const choices = { workloads: flags.workload, dtypes: flags.dtype, layouts: flags.layout };
   const jsonOnly = json === true || json === '-';
-  const options = { files, real, values, scale, budget, peers, sharers: world?.localSize, ...choices };
+  const options = { files, real, values, scale, seed, budget, peers, sharers: world?.localSize, ...choices };
   if (world && world.rank > 0) {
     const failure = (text: string): void => printError(`Failed on rank ${world.rank}: ${text}`);
     if (!(await runSuites(suites, devices, options, { failure })).passed) process.exitCode = 1;
@@ -96,6 +96,7 @@ export const command = new Command('bench')
   .option('--dtype <types>', 'only these dtypes', listOf(oneOf(DTYPES)))
   .option('--layout <names>', `only these: ${LAYOUT_CHOICES.join(', ')}`, listOf(oneOf(LAYOUT_CHOICES)))
   .option('--scale <factor>', "multiply each workload's entries", positiveNumber, 1)
+  .option('--seed <number>', 'draw other random values', wholeNumber(0, 2 ** 20))
   .option('--budget <ms>', 'time for each measurement', positiveNumber)
   .option('--json [file]', 'save the results to a .json file, or print them')
   .option('--report <file>', 'save the results as a page of HTML, with charts')

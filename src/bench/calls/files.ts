@@ -1,0 +1,80 @@
+/** `lacuna/io`, `lacuna/plot` and the command line. All of them work on the host. */
+import { execFileSync } from 'node:child_process';
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import * as io from '../../io/index.js';
+import * as plot from '../../plot/index.js';
+import type { Python } from '../peers/python.js';
+import { type Call, type Calls, type Inputs, prepared } from './inputs.js';
+
+/** The calls whose files go in `folder`. Python writes the formats that Lacuna only reads, if it is there. */
+export function fileCalls(folder: string, python: Python | undefined): Calls {
+  const path = (name: string): string => join(folder, name);
+  const saved = async (name: string, array: Parameters<typeof io.write>[1]): Promise<string> => (
+    await io.write(path(name), array),
+    path(name)
+  );
+  const quoted = (name: string): string => JSON.stringify(path(name));
+
+  const reading = (
+    name: string,
+    pick: 'A' | 'X',
+    reader: 'read' | 'readSparse' | 'readDense',
+    peer?: string,
+  ): Call<unknown> =>
+    prepared({
+      prepare: (inputs) => saved(name, inputs[pick]),
+      run: (_, file) => io[reader](file),
+      peer: peer?.replace('FILE', quoted(name)),
+    });
+  /** Files differ in size between writers, so the answer is the matrix. */
+  const writing = (name: string, peer?: string): Call<unknown> => ({
+    run: async ({ A }) => (await saved(name, A), A),
+    peer: peer && `(${peer.replace('FILE', quoted(`peer-${name}`))}, A)[1]`,
+  });
+  const foreign = (name: string, format: 'h5ad' | 'mat'): Call<unknown> =>
+    prepared({
+      prepare: () => (python as Python).call('calls', `write_${format}`, { path: path(name) }),
+      run: () => io.read(path(name)),
+      peer: `read_${format}(${quoted(name)})`,
+    });
+  const main = fileURLToPath(new URL('cli/main.js', import.meta.resolve('lacuna')));
+  const command = (...words: string[]): Call<unknown> =>
+    prepared({
+      prepare: ({ A, B, L, x }: Inputs) =>
+        Promise.all([saved('A.mtx', A), saved('B.npz', B), saved('L.npz', L), saved('x.npy', x)]),
+      run() {
+        execFileSync(process.execPath, [main, ...words], { cwd: folder, stdio: 'ignore' });
+        return words.includes('-o') ? statSync(path(words[words.length - 1])).size : 0;
+      },
+    });
+
+  const calls: Calls = {
+    'read, npz': reading('A.npz', 'A', 'read', 'sp.load_npz(FILE)'),
+    'read, mtx': reading('A.mtx', 'A', 'read', 'scipy.io.mmread(FILE).tocsr()'),
+    'read, mtx.gz': reading('A.mtx.gz', 'A', 'read', 'scipy.io.mmread(FILE).tocsr()'),
+    'readSparse, edges': reading('A.edges', 'A', 'readSparse'),
+    'readDense, npy': reading('X.npy', 'X', 'readDense', 'np.load(FILE)'),
+    'readDense, csv': reading('X.csv', 'X', 'readDense', 'np.loadtxt(FILE, delimiter=",")'),
+    readLabelled: prepared({
+      prepare: ({ A }) => saved('A.csv', A),
+      run: async (_, file) => (await io.readLabelled(file)).array,
+    }),
+    ...(python && { 'read, h5ad': foreign('A.h5ad', 'h5ad'), 'read, mat': foreign('A.mat', 'mat') }),
+    'write, npz': writing('out.npz', 'sp.save_npz(FILE, A, False)'),
+    'write, mtx': writing('out.mtx', 'scipy.io.mmwrite(FILE, A)'),
+    'write, csv': writing('out.csv'),
+    encode: { run: ({ A }) => io.encode(A, { format: 'npz' }).length },
+    spy: { run: async ({ A }) => (await plot.spy(A)).png().length },
+    rowLengthHistogram: { run: async ({ A }) => (await plot.rowLengthHistogram(A)).html().length },
+    convergence: { run: async ({ x }) => (await plot.convergence(x.slice([0, 200]).toTypedArray())).html().length },
+    'lacuna info': command('info', 'A.mtx'),
+    'lacuna convert': command('convert', 'A.mtx', 'out.npz'),
+    'lacuna multiply': command('multiply', 'B.npz', 'x.npy', '-o', 'out.npy'),
+    'lacuna merge': command('merge', 'B.npz', 'L.npz', '-o', 'out.npz'),
+    'lacuna solve': command('solve', 'L.npz', 'x.npy', '-o', 'out.npy'),
+    'lacuna spy': command('spy', 'B.npz', '-o', 'out.png'),
+  };
+  return Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, { ...call, onHost: true }]));
+}
