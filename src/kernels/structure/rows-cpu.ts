@@ -47,17 +47,21 @@ const copyRunsKernel = memo((type: ElementType) => {
     'copyRuns',
     { from, to, ptr: input('i32'), top: int, left: int },
     ({ from, to, ptr, top, left }, run) => {
-      const [source, target, length] = [from.starts.at(run), to.starts.at(top.add(run)), lengthAt(ptr, run)];
-      const copy = (k: Expr, lanes: number): void => {
-        to.idx.store(target.add(k), from.idx.vectorAt(source.add(k), lanes).add(left));
-        (to.values as Memory<Value>).store(target.add(k), from.values.vectorAt(source.add(k), lanes));
-      };
-      // The last vector overlaps the one before, which spares a loop for the rest.
-      when(
-        length.ge(LANES),
-        () => forRange(0, length, (k) => copy(k.min(length.sub(LANES)), LANES), LANES),
-        () => forRange(0, length, (k) => copy(k, 1)),
-      );
+      const length = lengthAt(ptr, run);
+      when(length.gt(0), () => {
+        const [source, target] = [from.starts.at(run), to.starts.at(top.add(run))];
+        const copy = (k: Expr, lanes: number): void => {
+          to.idx.store(target.add(k), from.idx.vectorAt(source.add(k), lanes).add(left));
+          (to.values as Memory<Value>).store(target.add(k), from.values.vectorAt(source.add(k), lanes));
+        };
+        // The last vector overlaps the one before, which spares a loop for the rest.
+        function copyIn(lanes: number): void {
+          const whole = (): void => forRange(0, length, (k) => copy(k.min(length.sub(lanes)), lanes), lanes);
+          if (lanes === 1) return whole();
+          when(length.ge(lanes), whole, () => copyIn(lanes === LANES ? LANES / 2 : 1));
+        }
+        copyIn(LANES);
+      });
     },
   );
 });
