@@ -103,6 +103,24 @@ describeDevices('direct solvers', ({ device, name }) => {
     });
   }
 
+  check('ldl takes a pair that lies across the edge of a block', async () => {
+    // After one pivot of 1 × 1, all are pairs. The last rows wait for them, in a second front.
+    const n = device.capabilities.schedule === 'gpu' ? 55 : 91;
+    const R = randomGrid(n, n, real, 1);
+    const isFilled = (i: number, j: number) => Math.min(i, j) >= n - 20 || Math.max(i, j) < n - 16;
+    const A = tabulate(n, n, (i, j) =>
+      (i === j ? i === 0 : (i + 1) >> 1 === (j + 1) >> 1) ? 40 : isFilled(i, j) ? R[i][j].re + R[j][i].re : 0,
+    );
+    const B = randomGrid(n, 1, real, 2);
+    const F = ldl(sparseOf(A, real, device), { ordering: 'natural' });
+    const [b, x] = [denseOf(B, real, device), F.solve(denseOf(B, real, device))];
+    await assertSolves(A, x, B);
+    // Refinement could hide a fault in the factors.
+    const { L, D, U, rows } = F.factors();
+    const [found, wanted] = [L.matmul(D.matmul(U.matmul(x.take(rows, { axis: 0 })))), b.take(rows, { axis: 0 })];
+    assertNear(await fetched(found), await fetched(wanted), 20 * epsilon);
+  });
+
   check('solves with the transpose and the adjoint, into out, and in place', async () => {
     const [n, R] = [14, randomGrid(14, 14, complex, 1, 0.2)];
     const [H, B] = [added(R, adjoint(R)), randomGrid(n, 2, complex, 2)];
@@ -315,6 +333,20 @@ describeDevices('direct solvers', ({ device, name }) => {
         100 * epsilon,
       );
     }
+  });
+
+  check('a 2 × 2 pivot keeps a small unknown apart from a large one', async () => {
+    const F = ldl(
+      dense.from(
+        [
+          [0, 1],
+          [1, 0],
+        ],
+        { dtype: real, device },
+      ),
+    );
+    const x = await F.solve(dense.from([2 ** 80, 1], { dtype: real, device })).read();
+    assert.deepEqual(x.toArray(), [1, 2 ** 80]);
   });
 
   check('a vast matrix with three entries is singular at once', async () => {

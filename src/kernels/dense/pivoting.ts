@@ -1,7 +1,6 @@
 /** Choosing the pivot of column k among the rows that may be eliminated, and bringing it to the diagonal. */
 import {
   breakIf,
-  choose,
   constant,
   type Expr,
   loop,
@@ -26,8 +25,8 @@ export interface Exchanges {
   readonly origins: Memory;
   /** Of `pivotRows`: 1 where a step exchanged two rows. It starts as zeros. */
   readonly exchanged: Memory;
-  /** Of `pivotHermitian`: t where rows k and k + 1 were multiplied by [[1, t], [−t̄, 1]] / √2. It starts as zeros. */
-  readonly turns: Memory<Value>;
+  /** As `PivotLists` has them. They start as zeros. */
+  readonly couplings: Memory<Value>;
 }
 
 /** The diagonal stays the pivot unless an entry is this much larger: an exchange spoils a sparse ordering's work. */
@@ -65,79 +64,62 @@ export function pivotRows(matrix: Exchanges, k: Expr): void {
   });
 }
 
-/** Changes rows `k` and `p` of a Hermitian matrix, and so its columns, everywhere but where they cross. */
-function changeRows(matrix: Exchanges, k: Expr, p: Expr, change: (upper: Value, lower: Value) => Value[]): void {
-  const lower = matrix.half(0);
-  const changeColumn = (j: Expr): void => {
-    const asStored = (i: Expr, value: Value): Value => i.lt(j).select(value.conj(), value);
-    const [rows, places] = [[k, p], [k, p].map((i) => lower.column(i.min(j)).add(i.max(j)))];
-    const [first, second] = rows.map((i, which) => asStored(i, lower.memory.at(places[which])));
-    change(first, second).forEach((value, which) => lower.memory.store(places[which], asStored(rows[which], value)));
-  };
-  matrix.team.all.forEach(0, matrix.height, (j) => when(j.ne(k).and(j.ne(p)), () => changeColumn(j)));
-}
-
-/** For k < p. */
-function exchangeBothWays(matrix: Exchanges, k: Expr, p: Expr): void {
-  const { team, first } = matrix;
-  const lower = matrix.half(0);
-  changeRows(matrix, k, p, (upper, other) => [other, upper]);
+/** Exchanges rows `k` and `p` of a Hermitian matrix, and so its columns, for k < p. */
+function exchangeBothWays({ team, half, height, origins, first }: Exchanges, k: Expr, p: Expr): void {
+  const lower = half(0);
+  const { memory } = lower;
+  team.all.forEach(0, height, (j) =>
+    when(j.ne(k).and(j.ne(p)), () => {
+      const places = [k, p].map((i) => lower.column(i.min(j)).add(i.max(j)));
+      // Between the two, one is stored as a row and the other as a column.
+      const values = places
+        .map((place) => memory.at(place))
+        .map((value) => j.gt(k).and(j.lt(p)).select(value.conj(), value));
+      places.forEach((place, which) => memory.store(place, values[1 - which]));
+    }),
+  );
   team.all.once(() => {
-    exchange(lower.memory, lower.column(k).add(k), lower.column(p).add(p));
+    exchange(memory, lower.column(k).add(k), lower.column(p).add(p));
     lower.store(p, k, lower.at(p, k).conj());
-    exchange(matrix.origins, first.add(k), first.add(p));
-  });
-  team.sync();
-}
-
-/** [[1, t], [−t̄, 1]] / √2 times a pair of rows. With −t it is the inverse. */
-export function turned(t: Value, upper: Value, lower: Value): Value[] {
-  return [upper.add(lower.mul(t)).mul(Math.SQRT1_2), lower.sub(upper.mul(t.conj())).mul(Math.SQRT1_2)];
-}
-
-/** Turns rows k and k + 1 by 45°, which moves `coupling`, the entry between them, on to the diagonal. */
-function turn(matrix: Exchanges, k: Expr, coupling: Value): void {
-  const { team } = matrix;
-  const [lower, next] = [matrix.half(0), k.add(1)];
-  const direction = coupling.eq(0).select(1, coupling.conj().div(roughSize(coupling)));
-  const t = direction.div(direction.abs2().sqrt());
-  changeRows(matrix, k, next, (upper, other) => turned(t, upper, other));
-  team.all.once(() => {
-    const between = lower.at(next, k);
-    const [left, right] = [turned(t, lower.at(k, k), between), turned(t, between.conj(), lower.at(next, next))];
-    const [top, bottom] = [0, 1].map((row) => turned(t.conj(), left[row], right[row]));
-    lower.store(k, k, top[0]);
-    lower.store(next, k, bottom[0]);
-    lower.store(next, next, bottom[1]);
-    matrix.turns.store(matrix.first.add(k), t);
+    exchange(origins, first.add(k), first.add(p));
   });
   team.sync();
 }
 
 /**
- * Rook pivoting (Ashcraft, Grimes and Lewis, 1998), which leaves the pivot's column on offer. It walks from column to
- * column until a diagonal entry is large enough, or an entry is the largest of both its row and its column. Those two
- * make a 2 × 2 pivot, which is turned so that it can be eliminated as two of 1 × 1. So D stays diagonal and real.
+ * Rook pivoting (Ashcraft, Grimes and Lewis, 1998). It walks from column to column until a diagonal entry is large enough,
+ * and leaves that column on offer; or until an entry is the largest of both its row and its column. Those two then make a
+ * pair at k and k + 1, with the first's column in L and the second's on offer. Returns whether they do.
  */
-export function pivotHermitian(matrix: Exchanges, k: Expr, offerColumn: () => void): void {
-  const { team, pivots, turns, first } = matrix;
-  const zero = constant(pivots.type as FactorType, 0);
-  const followsTurn = choose(k.gt(0), () => turns.at(first.add(k).sub(1)), zero).ne(0);
-  const isChosen = variable(team.agreed(followsTurn));
+export function pivotHermitian(matrix: Exchanges, k: Expr, offerColumn: (column: Expr) => void): Expr {
+  const { team, pivots, first, width } = matrix;
+  const column = variable(k);
+  const [isPair, isSettled] = [false, false].map((initial) => variable(constant('bool', initial)));
   // Where the walk has left the column that it came from, and that column's largest entry.
-  const [previous, record] = [variable(k), variable(zero.parts[0])];
+  const [previous, record] = [variable(k), variable(constant(pivots.type as FactorType, 0).parts[0])];
   loop(() => {
-    offerColumn();
-    breakIf(isChosen);
-    const p = bestRow(matrix, k);
-    breakIf(p.eq(k));
-    const [size, coupling] = [roughSize(pivots.at(first.add(p))), pivots.at(first.add(previous))];
-    const isPair = team.agreed(previous.ne(k).and(size.gt(record).not()));
-    const [to, from] = [isPair.select(k.add(1), k), isPair.select(previous, p)];
-    when(to.ne(from), () => exchangeBothWays(matrix, to, from));
-    when(isPair, () => turn(matrix, k, coupling));
-    isChosen.set(isPair);
-    previous.set(p);
-    record.set(size);
+    offerColumn(column);
+    breakIf(column.ne(k));
+    when(
+      isPair,
+      () => {
+        team.all.forVectors(k, width, (i, lanes) => matrix.half(0).store(i, k, pivots.vectorAt(first.add(i), lanes)));
+        column.set(k.add(1));
+        team.sync();
+      },
+      () => {
+        const p = bestRow(matrix, k);
+        const [size, coupling] = [roughSize(pivots.at(first.add(p))), pivots.at(first.add(previous))];
+        const goesOn = team.agreed(p.ne(k).and(previous.eq(k).or(size.gt(record))));
+        isPair.set(team.agreed(p.ne(k).and(goesOn.not()).and(coupling.ne(0))));
+        const [to, from] = [goesOn.select(k, k.add(1)), goesOn.select(p, previous)];
+        when(goesOn.or(isPair).and(to.ne(from)), () => exchangeBothWays(matrix, to, from));
+        isSettled.set(goesOn.or(isPair).not());
+        previous.set(p);
+        record.set(size);
+      },
+    );
+    breakIf(isSettled);
   });
+  return isPair.get();
 }

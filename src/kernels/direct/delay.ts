@@ -19,7 +19,8 @@ import {
 import { epsilonOf, realOf } from '../../core/dtype.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { type FactorMethod, forHalves } from '../dense/elimination.js';
+import { BlockDiagonal, type FactorMethod } from '../dense/block-diagonal.js';
+import { forHalves } from '../dense/elimination.js';
 import { type FactorType, roughSize } from '../dense/trapezoid.js';
 import { advance, field, NONE, records } from '../ordering/records.js';
 import { Front, indices } from './fronts.js';
@@ -37,20 +38,23 @@ const weakKernel = memo((type: FactorType, method: FactorMethod) =>
       owners: indices,
       values: input(type),
       pivots: input(type),
+      couplings: input(type),
       origins: indices,
       limit: scalar(realOf(type) as 'f64'),
       isWeak: output('i32'),
     },
-    ({ table, owners, values, pivots, origins, limit, isWeak }, step) => {
+    ({ table, owners, values, pivots, couplings, origins, limit, isWeak }, step) => {
       const front = new Front(table, owners.at(step));
       const largest = variable(limit.like(0));
       forHalves(method, (half) => {
         const start = front.factors(values, half).column(step.sub(front.first));
         forRange(front.width, front.height, (i) => largest.set(largest.max(roughSize(values.at(start.add(i))))));
       });
-      const pivot = method === 'lu' ? pivots.at(step) : pivots.at(step).parts[0];
-      when(largest.gt(pivot.eq(0).select(0, limit)), () => {
+      const D = new BlockDiagonal(method, { pivots, couplings });
+      when(largest.gt(D.factorAt(step).eq(0).select(0, limit)), () => {
         isWeak.atomic('max', origins.at(step), 1);
+        const { pair } = D.column(step);
+        if (pair) isWeak.atomic('max', origins.at(pair.partner), 1);
         // LU's exchanges move a row without its column.
         if (method === 'lu') isWeak.atomic('max', step, 1);
       });
@@ -59,10 +63,19 @@ const weakKernel = memo((type: FactorType, method: FactorMethod) =>
 );
 
 /** 1 for each step, as they were before any exchanges, that should be delayed. */
-export function weakSteps(job: Job, method: FactorMethod, { fronts, values, pivots, origins }: FrontFactors): Indices {
+export function weakSteps(
+  job: Job,
+  method: FactorMethod,
+  { fronts, values, pivots, couplings, origins }: FrontFactors,
+): Indices {
   const { n, table, owners } = fronts;
   const [isWeak, limit] = [job.zeros('i32', n), epsilonOf(values.type) ** GROWTH_POWER];
-  job.run(weakKernel(values.type, method), n, { table, owners, values, pivots, origins, limit, isWeak }, values.length);
+  job.run(
+    weakKernel(values.type, method),
+    n,
+    { table, owners, values, pivots, couplings, origins, limit, isWeak },
+    values.length,
+  );
   return isWeak;
 }
 

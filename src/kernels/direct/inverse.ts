@@ -1,12 +1,11 @@
 /**
  * The entries of Z = (L·D·Lᴴ)⁻¹ that lie in the fronts, from the roots down (Takahashi, Fagan and Chen, 1973):
- * Z[i, k] = [i = k] / D[k] − Σ Z[i, m]·L[m, k] over m > k. It takes the factorisation's own launches, last first.
+ * Z[i, k] = D⁻¹[i, k] − Σ Z[i, m]·L[m, k] over m > k. It takes the factorisation's own launches, last first.
  */
 import {
   type BoundOf,
   cast,
   choose,
-  constant,
   type Expr,
   input,
   int,
@@ -26,6 +25,7 @@ import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { type Team, teamKernel } from '../dense/team.js';
+import { BlockDiagonal } from '../dense/block-diagonal.js';
 import { subtractProduct } from '../dense/rank-update.js';
 import { BLOCK_COLUMNS, type FactorType, type Range, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import { forBackwards } from '../ordering/records.js';
@@ -45,12 +45,12 @@ import type { FrontFactors } from './multifrontal.js';
 import { type Reals, reals } from './system.js';
 
 /** Z is laid out as the factors are, and its rests follow from `stored` on. `moves` is where each step was exchanged to. */
-const inverseParams = memo((type: FactorType) => ({ stored: int, moves: indices, turns: input(type) }));
+const INVERSE_PARAMS = { stored: int, moves: indices };
 
 /** A front's part of Z. */
 class Inverse {
   constructor(
-    private readonly args: BoundOf<ReturnType<typeof inverseParams>>,
+    private readonly args: BoundOf<typeof INVERSE_PARAMS>,
     private readonly memory: Source<Value>,
     private readonly front: Front,
   ) {}
@@ -74,34 +74,19 @@ class Inverse {
     return result;
   }
 
-  /** An entry as it was before the exchanges and turns of `ldl`. */
+  /** An entry as it was before the exchanges of `ldl`. */
   unpivoted(i: Expr, j: Expr): Value {
-    const [rows, columns] = [this.sourcesOf(i), this.sourcesOf(j)];
-    const terms = rows.flatMap(([p, left]) => columns.map(([q, right]) => this.at(p, q).mul(left).mul(right.conj())));
-    return terms.reduce((sum, term) => sum.add(term));
-  }
-
-  /** The two rows that make up row `i`, each with its weight. */
-  private sourcesOf(i: Expr): [Expr, Value][] {
-    const [{ moves, turns }, { first, width }] = [this.args, this.front];
-    const zero: Value = constant(turns.type as FactorType, 0);
-    const row = choose(i.lt(width), () => moves.at(first.add(i)).sub(first), i);
-    const turnAt = (k: Expr): Value => choose(k.ge(0).and(k.lt(width)), () => turns.at(first.add(k)), zero);
-    const [own, before] = [turnAt(row), turnAt(row.sub(1))];
-    const other = row.add(own.ne(0).to('i32')).sub(before.ne(0).to('i32'));
-    return [
-      [row, other.eq(row).select(zero.like(1), Math.SQRT1_2)],
-      [other, before.conj().sub(own).mul(Math.SQRT1_2)],
-    ];
+    const { first, width } = this.front;
+    const [row, column] = [i, j].map((k) => choose(k.lt(width), () => this.args.moves.at(first.add(k)).sub(first), k));
+    return this.at(row, column);
   }
 }
 
 const parameters = memo((type: FactorType) => ({
   ...LAUNCH_PARAMS,
-  ...inverseParams(type),
+  ...INVERSE_PARAMS,
   inParent: indices,
   values: input(type),
-  pivots: input(type),
   inverse: output(type),
 }));
 
@@ -155,11 +140,7 @@ function invertFront(
       forColumns((k) => {
         team.all.forEach(k.add(1), end, (i) => takeOwn(i, k, 1, (m) => Z.at(i, m)));
         team.sync();
-        team.all.once(() => {
-          const pivot = args.pivots.at(front.first.add(k)).parts[0];
-          target.store(k, k, target.at(k, k).add(pivot.like(1).div(pivot)));
-          takeOwn(k, k, 1, (m) => Z.at(k, m));
-        });
+        team.all.once(() => takeOwn(k, k, 1, (m) => Z.at(k, m)));
         team.sync();
       });
     });
@@ -193,11 +174,26 @@ const inverseKernel = memo(
     ),
 );
 
+/** Z starts as D⁻¹. */
+const startKernel = memo((type: FactorType, isPivoted: boolean) =>
+  kernel(
+    'invertPivots',
+    { table: indices, owners: indices, pivots: input(type), couplings: input(type), inverse: output(type) },
+    (args, step) => {
+      const front = new Front(args.table, args.owners.at(step));
+      const [Z, k] = [front.factors(args.inverse, 0), step.sub(front.first)];
+      const { own, pair } = new BlockDiagonal(isPivoted ? 'ldl' : 'cholesky', args, front.first).inverseColumn(k);
+      Z.store(k, k, cast(own, type));
+      if (pair) when(pair.partner.gt(k), () => Z.store(pair.partner, k, pair.entry));
+    },
+  ),
+);
+
 const diagonalKernel = memo((type: FactorType, wanted: DType, isPivoted: boolean) =>
   kernel(
     'inverseDiagonal',
     {
-      ...inverseParams(type),
+      ...INVERSE_PARAMS,
       table: indices,
       owners: indices,
       order: indices,
@@ -221,17 +217,18 @@ export function* inverseDiagonalOf(
   scales: Reals,
   dtype: DType,
 ): Steps<DeviceBuffer<DType>> {
-  const { fronts, values, pivots, origins, turns } = factors;
+  const { fronts, values, pivots, origins, couplings } = factors;
   const { n, table, tasks, stored, owners, lists } = fronts;
   const [{ type }, isPivoted] = [values, origins !== undefined];
   const inverse = job.zeros(type, stored + fronts.scratch + TRAPEZOID_PADDING);
-  const known = { table, stored, turns, inverse, moves: origins && invertedOrder(job, origins) };
+  const known = { table, stored, inverse, moves: origins && invertedOrder(job, origins) };
+  job.run(startKernel(type, isPivoted), n, { table, owners, pivots, couplings, inverse }, 8 * n);
   const needed = FACTOR_STEPS.assemble | FACTOR_STEPS.pivot | FACTOR_STEPS.solve;
   const launches = fronts.launches.factor.filter(({ steps }) => steps & needed).reverse();
   // The launches that are left do the work of them all.
   const total = fronts.launches.factor.reduce((sum, { work }) => sum + work, 0);
   for (const { threads, count, steps, firstTask, from, to } of launches) {
-    const args = { ...known, tasks, inParent: lists.inParent, values, pivots, steps, firstTask, from, to };
+    const args = { ...known, tasks, inParent: lists.inParent, values, steps, firstTask, from, to };
     job.run(
       inverseKernel(type, isPivoted, job.capabilities, threads, job.onGpu ? steps : undefined),
       count,

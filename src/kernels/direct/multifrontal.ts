@@ -19,10 +19,11 @@ import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
+import type { FactorMethod } from '../dense/block-diagonal.js';
 import {
   blockColumnsOf,
+  blockEdge,
   type Elimination,
-  type FactorMethod,
   findPivots,
   forHalves,
   solveRows,
@@ -46,7 +47,7 @@ import {
 } from './fronts.js';
 import type { Scales } from './scaling.js';
 
-/** A[rowOrder, columnOrder], scaled, is L·D·U; for `ldl`, after `turns`. */
+/** A[rowOrder, columnOrder], scaled, is L·D·U. */
 export interface FrontFactors {
   readonly kind: 'fronts';
   readonly fronts: Fronts;
@@ -59,7 +60,7 @@ export interface FrontFactors {
   readonly columnTargets: Indices;
   readonly origins?: Indices;
   readonly exchanged?: Indices;
-  readonly turns?: DeviceBuffer<FactorType>;
+  readonly couplings?: DeviceBuffer<FactorType>;
 }
 
 const parameters = memo((type: FactorType) => ({
@@ -70,7 +71,7 @@ const parameters = memo((type: FactorType) => ({
   pivots: output(type),
   origins: output('i32'),
   exchanged: output('i32'),
-  turns: output(type),
+  couplings: output(type),
 }));
 
 type Bound = BoundOf<ReturnType<typeof parameters>>;
@@ -125,21 +126,27 @@ const factorKernel = memo(
   (type: FactorType, method: FactorMethod, device: Capabilities, threads: number, fixedSteps: number | undefined) =>
     teamKernel(`${method}Fronts`, device, teamsOf(threads), parameters(type), (args, team) => {
       const steps = fixedSteps ?? args.steps;
-      const [values, rests, pivots, turns] = [args.values, args.rests, args.pivots, args.turns] as Memory<Value>[];
+      const [values, rests, pivots, couplings] = [
+        args.values,
+        args.rests,
+        args.pivots,
+        args.couplings,
+      ] as Memory<Value>[];
       forFronts(args, team.index, (share) => {
         const { front, rows, columns } = share;
         const { first, width, height } = front;
         const half = (which: Expr | number): Trapezoid => front.factors(values, which);
         const { origins, exchanged } = args;
-        const matrix = { team, type, method, first, width, height, half, pivots, origins, exchanged, turns };
+        const matrix = { team, type, method, first, width, height, half, pivots, origins, exchanged, couplings };
         const update = (target: (which: Expr) => Trapezoid, depth: Range, columnEnd: Expr): void => {
           const part = { rows, columns: overlap(columns, depth[1], columnEnd), depth };
           forHalves(method, (which) => updateColumns(matrix, which, { ...part, target: target(which) }));
           team.sync();
         };
-        const eliminateBlock = (begin: Expr): void => {
-          const block: Range = [begin, begin.add(blockColumnsOf(matrix)).min(width)];
-          during(steps, FACTOR_STEPS.pivot, () => findPivots(matrix, block));
+        const eliminateBlock = (start: Expr): void => {
+          const [begin, end] = [blockEdge(matrix, start), start.add(blockColumnsOf(matrix)).min(width)];
+          during(steps, FACTOR_STEPS.pivot, () => findPivots(matrix, [begin, end]));
+          const block: Range = [begin, blockEdge(matrix, end)];
           during(steps, FACTOR_STEPS.solve, () => forHalves(method, (which) => solveRows(matrix, which, block, rows)));
           during(steps, FACTOR_STEPS.update, () => update(half, block, width));
         };
@@ -225,7 +232,7 @@ export function* factorFronts(
     pivots: job.alloc(type, n),
     origins: method === 'cholesky' ? undefined : iota(job, n),
     exchanged: method === 'lu' ? job.zeros('i32', n) : undefined,
-    turns: method === 'ldl' ? job.zeros(type, n) : undefined,
+    couplings: method === 'ldl' ? job.zeros(type, n + 1) : undefined,
   };
   const rests = job.alloc(type, fronts.scratch + TRAPEZOID_PADDING);
   for (const { threads, count, work, steps, firstTask, from, to } of fronts.launches.factor) {

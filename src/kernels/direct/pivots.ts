@@ -17,7 +17,7 @@ import { partsOf } from '../../core/dtype.js';
 import type { Complex } from '../../core/scalar.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import type { FactorMethod } from '../dense/elimination.js';
+import { BlockDiagonal, type FactorMethod } from '../dense/block-diagonal.js';
 import type { FactorType } from '../dense/trapezoid.js';
 import { advance, NONE } from '../ordering/records.js';
 import { indices } from './fronts.js';
@@ -55,6 +55,7 @@ const summaryKernel = memo((type: FactorType, method: FactorMethod, hasExchanges
     'inspectPivots',
     {
       pivots: input(type),
+      couplings: input(type),
       n: int,
       rows: reals(type),
       columns: reals(type),
@@ -62,7 +63,7 @@ const summaryKernel = memo((type: FactorType, method: FactorMethod, hasExchanges
       counts: output('i32'),
       fractions: output(type),
     },
-    ({ pivots, n, rows, columns, exchanged, counts, fractions }, run) => {
+    ({ pivots, couplings, n, rows, columns, exchanged, counts, fractions }, run) => {
       const most = mostExponent(type);
       const found = [NONE, 0, 0, most, 0, 0, 0].map((initial) => variable(initial));
       const [failed, finding, weakest, least, negatives, doublings, exchanges] = found;
@@ -73,7 +74,7 @@ const summaryKernel = memo((type: FactorType, method: FactorMethod, hasExchanges
         return value.mapParts((part) => scaleBy(part, exponent.neg()));
       };
       forRange(run.mul(RUN), run.add(1).mul(RUN).min(n), (k) => {
-        const pivot: Value = method === 'lu' ? pivots.at(k) : pivots.at(k).parts[0];
+        const pivot = new BlockDiagonal(method, { pivots, couplings }).factorAt(k);
         const [exponent, isNegative] = [exponentOf(pivot), pivot.parts[0].lt(0)];
         const faults = [pivot.eq(0), isNegative.and(Number(method === 'cholesky')), exponent.gt(most)];
         faults.forEach((isFault, kind) => when(isFault.and(failed.eq(NONE)), () => [failed.set(k), finding.set(kind)]));
@@ -99,7 +100,12 @@ const summaryKernel = memo((type: FactorType, method: FactorMethod, hasExchanges
 export function* inspectPivots(
   job: Job,
   method: FactorMethod,
-  { pivots, exchanged, isOdd }: { pivots: DeviceBuffer<FactorType>; exchanged?: Indices; isOdd: boolean },
+  {
+    pivots,
+    couplings,
+    exchanged,
+    isOdd,
+  }: { pivots: DeviceBuffer<FactorType>; couplings?: DeviceBuffer<FactorType>; exchanged?: Indices; isOdd: boolean },
   scales: Scales,
 ): Steps<PivotSummary> {
   const { type, length: n } = pivots;
@@ -108,7 +114,7 @@ export function* inspectPivots(
   job.run(
     summaryKernel(type, method, exchanged !== undefined),
     runs,
-    { pivots, n, ...scales, exchanged, ...outputs },
+    { pivots, couplings, n, ...scales, exchanged, ...outputs },
     8 * n,
   );
   const [counts, fractions] = [yield* job.read(outputs.counts), yield* job.read(outputs.fractions)];

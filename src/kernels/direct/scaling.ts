@@ -14,7 +14,7 @@ import {
 import { formatOf, powerOfTwo } from '../../compiler/math/float.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import type { FactorMethod } from '../dense/elimination.js';
+import type { FactorMethod } from '../dense/block-diagonal.js';
 import { leadingBits } from '../dense/team.js';
 import { type FactorType, roughSize } from '../dense/trapezoid.js';
 import { NONE } from '../ordering/records.js';

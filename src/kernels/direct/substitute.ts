@@ -17,7 +17,7 @@ import { type DType, isComplex } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { FactorMethod } from '../dense/elimination.js';
+import type { FactorMethod } from '../dense/block-diagonal.js';
 import { Unknowns } from '../dense/substitution.js';
 import type { FactorType } from '../dense/trapezoid.js';
 import type { ColumnFactors } from './by-columns/factors.js';

@@ -1,5 +1,5 @@
 /**
- * Solving with factored fronts: up the forest with L, and down it with D·U. The unknowns are those of the n steps, and
+ * Solving with factored fronts: up the forest with L, through D, and down it with U. The unknowns are those of the n steps, and
  * then those of every rest. Each front writes only its own and its children's, so no sum's order depends on the schedule.
  */
 import {
@@ -9,6 +9,7 @@ import {
   forRange,
   input,
   int,
+  kernel,
   memo,
   type Memory,
   output,
@@ -19,8 +20,7 @@ import {
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import type { FactorMethod } from '../dense/elimination.js';
-import { turned } from '../dense/pivoting.js';
+import { BlockDiagonal, combined, conjugated, type FactorMethod } from '../dense/block-diagonal.js';
 import {
   solveBackwards,
   solveForwards,
@@ -61,15 +61,12 @@ const parameters = memo((type: FactorType) => ({
   half: int,
   targets: indices,
   values: input(type),
-  pivots: input(type),
-  turns: input(type),
   unknowns: output(type),
 }));
 
 /** One front, for one group of right-hand sides. */
 interface Sweep extends Substitution, Share {
   readonly args: BoundOf<ReturnType<typeof parameters>>;
-  readonly method: FactorMethod;
   readonly all: Unknowns;
 }
 
@@ -78,17 +75,6 @@ function forChildRows({ team, args, front }: Sweep, body: (own: Expr, target: Ex
     team.all.forEach(listed, listed.add(restSize), (q) => body(args.n.add(q), args.targets.at(q)));
     team.sync();
   });
-}
-
-/** Makes the turns of `ldl`'s 2 × 2 pivots, or with a `sign` of −1 undoes them. */
-function turnPairs({ team, args, method, front, y }: Sweep, sign: 1 | -1): void {
-  if (method !== 'ldl') return;
-  const turnPair = (k: Expr): void => {
-    const t: Value = args.turns.at(front.first.add(k));
-    when(t.ne(0), () => turned(t.mul(sign), y.at(k), y.at(k.add(1))).forEach((row, r) => y.store(k.add(r), row)));
-  };
-  team.all.forEach(0, front.width, turnPair);
-  team.sync();
 }
 
 /** Visits the rows below a segment, with their unknowns: those of later segments, if there are any, and those of the rest. */
@@ -112,7 +98,6 @@ function forwards(sweep: Sweep): void {
     team.all.forEach(listed, listed.add(restSize), (q) => all.store(args.n.add(q), zero));
     team.sync();
     forChildRows(sweep, (own, target) => all.store(target, all.at(target).add(all.at(own))));
-    turnPairs(sweep, 1);
   });
   const solveSegment = (begin: Expr): void => {
     const segment: Range = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
@@ -127,12 +112,12 @@ function forwards(sweep: Sweep): void {
 }
 
 function backwards(sweep: Sweep): void {
-  const { team, args, method, front, columns, all, y } = sweep;
-  const { first, width } = front;
-  const divide = (k: Expr, lanes: number): void => {
-    const pivots: Value = args.pivots.vectorAt(first.add(k), lanes);
-    y.store(k, y.at(k, lanes).div(method === 'lu' ? pivots : pivots.parts[0]));
-  };
+  const {
+    args,
+    front: { width },
+    columns,
+    all,
+  } = sweep;
   const segments = args.to.min(width).sub(args.from).ceilDiv(SEGMENT_COLUMNS);
   forRange(0, segments, (done) => {
     const begin = args.from.add(segments.sub(done).sub(1).mul(SEGMENT_COLUMNS));
@@ -140,14 +125,11 @@ function backwards(sweep: Sweep): void {
     during(args.steps, SWEEP_STEPS.rectangle, () => {
       // A task's columns are counted from the segment's first.
       const own: Range = [begin.add(columns[0]), begin.add(columns[1]).min(segment[1])];
-      team.all.forVectors(...own, divide, y.strips);
-      team.sync();
       forRowsBelow(sweep, segment, (part, unknowns) => subtractRows(sweep, part, own, unknowns));
     });
     during(args.steps, SWEEP_STEPS.triangle, () => solveBackwards(sweep, segment));
   });
   during(args.steps, SWEEP_STEPS.children, () => {
-    turnPairs(sweep, -1);
     forChildRows(sweep, (own, target) => all.store(own, all.at(target)));
   });
 }
@@ -178,23 +160,52 @@ const sweepKernel = memo(
             return isAdjoint ? entries.conj() : entries;
           };
         };
-        const sweep = { ...share, team, type, method, args, zero, column, all, y: all.from(front.first) };
+        const sweep = { ...share, team, type, args, zero, column, all, y: all.from(front.first) };
         (direction === 'forwards' ? forwards : backwards)(sweep);
       };
       forFronts(args, index.rem(args.count), visit, direction === 'backwards');
     }),
 );
 
+/** The first step of a pair sees to both. */
+const divideKernel = memo((type: FactorType, method: FactorMethod, lanes: number) =>
+  kernel(
+    'divideByPivots',
+    { pivots: input(type), couplings: input(type), n: int, rows: int, unknowns: output(type) },
+    (args, item) => {
+      const [D, k] = [new BlockDiagonal(method, args), item.rem(args.n)];
+      const y = new Unknowns(args.unknowns as Memory<Value>, item.div(args.n).mul(args.rows), lanes);
+      const { own, pair } = D.column(k);
+      const divide = (): void => y.store(k, y.at(k).div(own));
+      if (!pair) return divide();
+      when(pair.partner.eq(k), divide);
+      when(pair.partner.gt(k), () => {
+        const steps = [k, pair.partner];
+        const solved = steps.map((step) => combined(conjugated(D.inverseColumn(step)), step, (m) => y.at(m)));
+        steps.forEach((step, which) => y.store(step, solved[which]));
+      });
+    },
+  ),
+);
+
 /** unknowns = (L·D·U)⁻¹·unknowns, or with `transposed`, which is only for `lu`, (L·D·U)⁻ᵀ·unknowns. */
 export function sweepFronts(
   job: Job,
   method: FactorMethod,
-  { fronts, values, pivots, turns, rowTargets, columnTargets }: FrontFactors,
+  { fronts, values, pivots, couplings, rowTargets, columnTargets }: FrontFactors,
   { unknowns, groups, lanes, rows }: Workspace,
   transposed: boolean,
 ): void {
   const { n, table, tasks, launches } = fronts;
   for (const direction of ['forwards', 'backwards'] as const) {
+    if (direction === 'backwards') {
+      job.run(
+        divideKernel(values.type, method, lanes),
+        groups * n,
+        { pivots, couplings, n, rows, unknowns },
+        4 * groups * n * lanes,
+      );
+    }
     const isLower = (direction === 'forwards') !== transposed;
     const [half, targets] = isLower ? [0, rowTargets] : [method === 'lu' ? 1 : 0, columnTargets];
     for (const { threads, count, work, steps, firstTask, from, to } of launches[direction]) {
@@ -211,8 +222,6 @@ export function sweepFronts(
         half,
         targets,
         values,
-        pivots,
-        turns,
         unknowns,
       };
       const made = sweepKernel(direction, values.type, method, lanes, job.capabilities, threads);

@@ -1,6 +1,5 @@
-/** The factors as lists of entries, numbered by step and freed of the scales. A place may be listed twice, or hold zero. */
+/** The factors as lists of entries, numbered by step and freed of the scales. Some hold zero, and mean nothing. */
 import {
-  type BoundOf,
   cast,
   choose,
   constant,
@@ -11,16 +10,14 @@ import {
   kernel,
   memo,
   output,
-  type Source,
   struct,
   type Value,
   view,
-  when,
 } from '../../compiler/language.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
-import { type FactorMethod, halvesOf } from '../dense/elimination.js';
-import { turned } from '../dense/pivoting.js';
+import { BlockDiagonal, type FactorMethod } from '../dense/block-diagonal.js';
+import { halvesOf } from '../dense/elimination.js';
 import { type FactorType, packedSize } from '../dense/trapezoid.js';
 import { gather, invertedOrder } from '../primitives/move.js';
 import type { ColumnFactors } from './by-columns/factors.js';
@@ -59,26 +56,15 @@ function blankTriplets(job: Job, type: FactorType, length: number): Triplets {
   return { places: job.zeros('i32', 2 * length), values: job.zeros(type, length) };
 }
 
-/**
- * Of `ldl`: a pair of steps that was turned by G, and whose block of the triangle is B, goes back to a 2 × 2 pivot. D's
- * block becomes Gᴴ·B·D·Bᴴ·G, the two columns are multiplied by B⁻¹·G, and the two rows by Gᴴ.
- */
-function pairOf(turns: Source<Value>, step: Expr): { t: Value; start: Expr } {
-  const before = choose(step.gt(0), () => turns.at(step.sub(1)), turns.at(step).like(0));
-  return { t: turns.at(step).add(before), start: step.sub(before.ne(0).to('i32')) };
-}
-
 const frontParams = memo((type: FactorType) => ({
   table: indices,
   owners: indices,
   steps: indices,
   values: input(type),
   pivots: input(type),
-  turns: input(type),
+  couplings: input(type),
   out: triplets(type),
 }));
-
-type FrontArguments = BoundOf<ReturnType<typeof frontParams>>;
 
 /** Column `step` of L, or row `step` of D·U. Cholesky's L takes the root of D. */
 const triangleKernel = memo((type: FactorType, method: FactorMethod, half: number) =>
@@ -89,7 +75,6 @@ const triangleKernel = memo((type: FactorType, method: FactorMethod, half: numbe
     const one: Value = constant(type, 1);
     const stepOf = (i: Expr): Expr =>
       choose(i.ge(front.width), () => args.steps.at(front.listed.add(i).sub(front.width)), front.first.add(i));
-    if (method === 'ldl') return listUnturned(args, front, step, start, stepOf);
     const factor =
       method === 'cholesky' ? args.pivots.at(step).parts[0].sqrt() : half === 0 ? one : args.pivots.at(step);
     forRange(k, front.height, (i) => {
@@ -99,60 +84,25 @@ const triangleKernel = memo((type: FactorType, method: FactorMethod, half: numbe
   }),
 );
 
-function listUnturned(args: FrontArguments, front: Front, step: Expr, start: Expr, stepOf: (i: Expr) => Expr): void {
-  const T = front.factors(args.values, 0);
-  const own = pairOf(args.turns, step);
-  const [k, left, isPair] = [step.sub(front.first), own.start.sub(front.first), own.t.ne(0)];
-  const right = left.add(isPair.to('i32'));
-  args.out(start.add(k).shl(1), step, step, own.t.like(1));
-  forRange(right.add(1), front.height, (i) => {
-    const columns = turned(
-      own.t.conj().neg(),
-      T.at(i, left).sub(T.at(i, right).mul(T.at(right, left))),
-      T.at(i, right),
-    );
-    const value = isPair.select(k.eq(left).select(columns[0], columns[1]), T.at(i, k));
-    const [row, at] = [stepOf(i), start.add(i).shl(1)];
-    const { t, start: top } = pairOf(args.turns, row);
-    const rows = turned(t.neg(), row.eq(top).select(value, 0), row.eq(top).select(0, value));
-    // A front's turns come after its children's columns are finished.
-    when(
-      t.eq(0).or(i.ge(front.width)),
-      () => args.out(at, row, step, value),
-      () => rows.forEach((part, r) => args.out(at.add(r), top.add(r), step, part)),
-    );
-  });
-}
-
 /** Column `step` of `ldl`'s D. */
 const blockKernel = memo((type: FactorType) =>
   kernel('listPivots', frontParams(type), (args, step) => {
-    const { t, start } = pairOf(args.turns, step);
-    const listPair = (): void => {
-      const front = new Front(args.table, args.owners.at(step));
-      const below = front.factors(args.values, 0).at(start.sub(front.first).add(1), start.sub(front.first));
-      const columns = [turned(t.neg(), t.like(1), below), turned(t.neg(), t.like(0), t.like(1))];
-      for (const r of [0, 1]) {
-        const terms = columns.map((column, c) =>
-          column[r].mul(step.eq(start).select(column[0], column[1]).conj()).mul(args.pivots.at(start.add(c)).parts[0]),
-        );
-        args.out(step.shl(1).add(r), start.add(r), step, terms[0].add(terms[1]));
-      }
-    };
-    when(t.eq(0), () => args.out(step.shl(1), step, step, args.pivots.at(step).parts[0]), listPair);
+    const { own, pair } = new BlockDiagonal('ldl', args).column(step);
+    args.out(step.shl(1), step, step, own);
+    if (pair) args.out(step.shl(1).add(1), pair.partner, step, pair.entry);
   }),
 );
 
 function frontTriplets(job: Job, method: FactorMethod, factors: FrontFactors): Listed {
-  const { fronts, values, pivots, turns, origins } = factors;
+  const { fronts, values, pivots, couplings, origins } = factors;
   const { n, table, owners, stored, lists } = fronts;
   const moved = origins ? gather(job, invertedOrder(job, origins), lists.steps) : lists.steps;
   const listed = (made: ReturnType<typeof blockKernel>, length: number, steps: Indices): Triplets => {
     const out = blankTriplets(job, values.type, length);
-    job.run(made, n, { table, owners, steps, values, pivots, turns, out }, length);
+    job.run(made, n, { table, owners, steps, values, pivots, couplings, out }, length);
     return out;
   };
-  const length = { cholesky: stored, ldl: 2 * stored, lu: stored / 2 }[method];
+  const length = stored / halvesOf(method);
   return {
     L: listed(triangleKernel(values.type, method, 0), length, moved),
     D: method === 'ldl' ? listed(blockKernel(values.type), 2 * n, moved) : undefined,

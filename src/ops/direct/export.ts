@@ -12,7 +12,6 @@ import { type Triplets, tripletsOf } from '../../kernels/direct/triplets.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
 import { iota } from '../../kernels/primitives/move.js';
 import { compact, selectNonzero } from '../../kernels/primitives/select.js';
-import { SUM } from '../../kernels/primitives/runs.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { perform } from '../../runtime/perform.js';
@@ -35,10 +34,10 @@ export function explicitFactors(
     );
     const nonzero = converted(job, compact(job, kept, values), dtype);
     const mirrored = isAdjoint ? compute(job, [kept.count], [inOrder(nonzero)], (value) => value.conj()) : nonzero;
-    return yield* entriesOfCoo(job, { coords, values: mirrored }, layout, SUM);
+    return yield* entriesOfCoo(job, { coords, values: mirrored }, layout, 'none');
   }
   const identity = (job: Job): Steps<Entries> =>
-    entriesOfCoo(job, { coords: [iota(job, n), iota(job, n)], values: filled(job, dtype, n, 1) }, layout, SUM);
+    entriesOfCoo(job, { coords: [iota(job, n), iota(job, n)], values: filled(job, dtype, n, 1) }, layout, 'none');
   const order = (name: 'rowOrder' | 'columnOrder'): Dense =>
     makeDense(operation, { device, dtype: 'i32', shape: [n] }, (job) => job.clone(F.data.value.triangles[name]));
   return {

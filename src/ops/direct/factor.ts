@@ -5,7 +5,7 @@ import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ShapeError } from '../../core/errors.js';
 import type { Complex } from '../../core/scalar.js';
 import { show } from '../../core/show.js';
-import type { FactorMethod } from '../../kernels/dense/elimination.js';
+import type { FactorMethod } from '../../kernels/dense/block-diagonal.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { factorColumns } from '../../kernels/direct/by-columns/factors.js';
 import { isOdd, scalesOf } from '../../kernels/direct/matching.js';

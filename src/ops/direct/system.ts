@@ -5,7 +5,7 @@ import { Entries, type Pattern } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
 import { type DType, isComplex } from '../../core/dtype.js';
 import { ArgumentError, SingularError } from '../../core/errors.js';
-import type { FactorMethod } from '../../kernels/dense/elimination.js';
+import type { FactorMethod } from '../../kernels/dense/block-diagonal.js';
 import { converted } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { exponentsOf, type Matching, matchRows } from '../../kernels/direct/matching.js';
