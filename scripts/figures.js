@@ -1,5 +1,6 @@
-// npm run figures -- MATRICES: runs every benchmark that this machine can, and rewrites its pages in docs/performance/.
-//   --only PAGE[/RUN],...  just these, such as cuda or wasm/spmv
+// npm run figures -- MATRICES...: runs every benchmark that this machine can, and rewrites its pages in docs/performance/.
+//   --only PAGE[/RUN],...  just these, such as cuda or wasm/spmv; the rest of their pages stays as it is
+//   --with=FLAGS           more flags for each run, such as --with='--dtype f64'
 //   --save FOLDER          only measures, with dist/ as it is: for a machine without the development tools
 //   --from FOLDER          only writes the pages, from what --save left
 import { spawnSync } from 'node:child_process';
@@ -11,7 +12,7 @@ import { RUNS } from './figures/runs.js';
 import { build, root, transpile } from './steps.js';
 
 const { values: flags, positionals } = parseArgs({
-  options: { only: { type: 'string' }, save: { type: 'string' }, from: { type: 'string' } },
+  options: { only: { type: 'string' }, with: { type: 'string' }, save: { type: 'string' }, from: { type: 'string' } },
   allowPositionals: true,
 });
 const fromUser = (path) => path && resolve(process.env.INIT_CWD ?? '', path);
@@ -29,7 +30,8 @@ function measure(matrices, folder) {
   const isPresent = ({ needs }) => devices.some(({ name }) => name.startsWith(needs));
   const isChosen = ({ page, name }) => flags.only?.split(',').some((word) => [page, `${page}/${name}`].includes(word));
   mkdirSync(folder, { recursive: true });
-  for (const run of RUNS.filter(isPresent).filter((run) => isChosen(run) ?? true)) {
+  for (const usual of RUNS.filter(isPresent).filter((run) => isChosen(run) ?? true)) {
+    const run = { ...usual, command: `${usual.command} ${flags.with ?? ''}`.trim() };
     const [path, started] = [join(folder, `${run.page}.${run.name}.json`), Date.now()];
     const { status, stdout } = execute(`${run.command} --json`, matrices, ['ignore', 'pipe', 'inherit']);
     if (status === 0) writeFileSync(path, JSON.stringify({ ...run, ...JSON.parse(stdout) }));
@@ -40,7 +42,7 @@ function measure(matrices, folder) {
   }
 }
 
-if (positionals.length !== (flags.from ? 0 : 1)) {
+if (positionals.length > 0 === Boolean(flags.from)) {
   console.error(
     readFileSync(new URL(import.meta.url), 'utf8')
       .match(/^(\/\/ .*\n)+/)[0]
@@ -51,7 +53,7 @@ if (positionals.length !== (flags.from ? 0 : 1)) {
 const kept = fromUser(flags.save ?? flags.from);
 const folder = kept ?? mkdtempSync(join(tmpdir(), 'lacuna-figures-'));
 if (!flags.save && !flags.from) build({ types: false });
-if (!flags.from) measure(fromUser(positionals[0]), folder);
+if (!flags.from) measure(positionals.map(fromUser), folder);
 if (!flags.save) {
   await transpile();
   (await import('./figures/publish.js')).publish(folder);

@@ -5,8 +5,9 @@ import { showRatio } from '../../.build/src/bench/columns.js';
 import { distinct } from '../../.build/src/bench/results.js';
 
 const HEADLINES = [
-  'Planned matrix × vector, f64',
-  'Planned matrix × vector, f32',
+  'Planned matrix × vector, own values, f64',
+  'Planned matrix × vector, random values, f64',
+  'Planned matrix × vector, random values, f32',
   'Sparse × dense',
   'Sparse × sparse',
   'Merge of eight',
@@ -31,8 +32,8 @@ export function chart(pages) {
   const svg = Plot.plot({
     document: parseHTML('<html></html>').document,
     width: 880,
-    height: 320,
-    marginLeft: 200,
+    height: 346,
+    marginLeft: 270,
     marginTop: 34,
     marginBottom: 46,
     style: { background: 'white', color: '#222', fontSize: '12px' },

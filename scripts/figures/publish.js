@@ -1,11 +1,12 @@
 // Writes a page of docs/performance/ for each kind of machine that a folder has runs of, and redraws the chart.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// A suite that was not run keeps what the page says of it.
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { showNumber } from '../../.build/src/bench/columns.js';
 import { groupBy, rowOf } from '../../.build/src/bench/results.js';
 import { root } from '../steps.js';
 import { chart } from './chart.js';
-import { details, summary } from './tables.js';
+import { details, rowsOfTable, summary } from './tables.js';
 import { TARGETS } from './targets.js';
 
 const PAGES = join(root, 'docs/performance');
@@ -33,8 +34,10 @@ const HEADINGS = {
 /** A run on two devices is the second's rows, with the first as their peer. */
 function sectionOf({ sections: [first, second] }) {
   if (!second) return first;
-  const peersOf = ({ workload }) =>
-    first.rows.filter((row) => row.workload === workload).map(({ time, check }) => ({ name: 'CUDA', time, check }));
+  const peersOf = ({ workload, variant }) =>
+    first.rows
+      .filter((row) => row.workload === workload && row.variant === variant)
+      .map(({ time, check }) => ({ name: 'CUDA', time, check }));
   return { ...second, rows: second.rows.map((row) => rowOf(row, { ...row, peers: peersOf(row) })) };
 }
 
@@ -49,22 +52,38 @@ function titleOf(page, description) {
   }[kind];
 }
 
-function pageOf(runs) {
-  const [{ page, machine }, sections] = [runs[0], runs.map(sectionOf)];
-  const [{ description, copyBandwidth }] = sections;
-  const parts = runs.flatMap(({ name, command }, k) => [
-    `## ${HEADINGS[name]}`,
-    `\`${command}\``,
-    ...details(sections[k]),
-    sections[k].notes.map((note) => `- ${note}`).join('\n'),
-  ]);
+function machineOf({ machine }, { description, copyBandwidth }) {
+  return `${description}, which copies at ${showNumber(copyBandwidth)} GB/s. ${machine.system.split(' ')[0]} and Node ${machine.node}, on ${machine.date.slice(0, 10)}.`;
+}
+
+/** `earlier` is the page as it was. If any of it stays, so does its opening, and each new part names its own machine. */
+function pageOf(runs, earlier) {
+  const [{ page }, sections] = [runs[0], runs.map(sectionOf)];
+  const [preface, ...parts] = earlier.split(/^(?=## )/m);
+  const keptFor = (name) =>
+    runs.some((run) => run.name === name)
+      ? undefined
+      : parts.find((part) => part.startsWith(`## ${HEADINGS[name]}\n`))?.trim();
+  const isPartial = Object.keys(HEADINGS).some(keptFor);
+  const body = Object.keys(HEADINGS).flatMap((name) => {
+    const k = runs.findIndex((run) => run.name === name);
+    if (k < 0) return keptFor(name);
+    return [
+      `## ${HEADINGS[name]}`,
+      `\`${runs[k].command}\``,
+      isPartial && machineOf(runs[k], sections[k]),
+      ...details(sections[k]),
+      sections[k].notes.map((note) => `- ${note}`).join('\n'),
+    ];
+  });
   const opening = [
-    `# ${titleOf(page, description)}`,
-    `${description}, which copies at ${showNumber(copyBandwidth)} GB/s. ${machine.system.split(' ')[0]} and Node ${machine.node}, on ${machine.date.slice(0, 10)}.`,
+    ...(isPartial
+      ? preface.split('\n\n').slice(0, 2)
+      : [`# ${titleOf(page, sections[0].description)}`, machineOf(runs[0], sections[0])]),
     '`npm run figures` writes this page. [Performance](../performance.md) has the method, and the causes of the losses.',
-    summary(TARGETS[page.split('-')[0]], sections),
+    summary(TARGETS[page.split('-')[0]], sections, rowsOfTable(preface)),
   ];
-  return `${[...opening, ...parts].filter(Boolean).join('\n\n')}\n`;
+  return `${[...opening, ...body].filter(Boolean).join('\n\n')}\n`;
 }
 
 export function publish(folder) {
@@ -74,7 +93,8 @@ export function publish(folder) {
     .map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')))
     .sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
   for (const ofPage of groupBy(runs, ({ page }) => page)) {
-    writeFileSync(join(PAGES, `${ofPage[0].page}.md`), pageOf(ofPage));
+    const path = join(PAGES, `${ofPage[0].page}.md`);
+    writeFileSync(path, pageOf(ofPage, existsSync(path) ? readFileSync(path, 'utf8') : ''));
     console.log(`Wrote docs/performance/${ofPage[0].page}.md`);
   }
   const charted = readdirSync(PAGES).filter((name) => /^(cuda|cpu-\d+)\.md$/.test(name));

@@ -1,4 +1,4 @@
-// The runs of `lacuna bench` behind each published page. MATRICES stands for the folder of real matrices.
+// The runs of `lacuna bench` behind each published page. MATRICES stands for the real matrices: files, or folders of them.
 import { availableParallelism } from 'node:os';
 
 const CORES = availableParallelism();

@@ -61,12 +61,32 @@ function summaryOf(goal, section) {
   };
 }
 
-/** A line for each goal that the sections have rows for. */
-export function summary(goals, sections) {
-  const lines = goals.flatMap((goal) =>
-    sections.filter(({ suite }) => suite === goal.suite).flatMap((section) => summaryOf(goal, section)),
+/** The rows of the first table in some Markdown, as `table` takes them. */
+export function rowsOfTable(text) {
+  const lines =
+    text
+      .match(/^(\|.*\n)+/m)?.[0]
+      .trim()
+      .split('\n') ?? [];
+  const [headings, , ...body] = lines.map((one) =>
+    one
+      .split('|')
+      .slice(1, -1)
+      .map((cell) => cell.trim()),
   );
-  return table(lines.map(({ Met, ...cells }) => ({ ...cells, Met: Met ? 'yes' : '**no**' })));
+  return body.map((cells) => Object.fromEntries(headings.map((heading, k) => [heading, cells[k]])));
+}
+
+/** A line for each goal that the sections have rows for. A goal of another suite keeps its line from `earlier`. */
+export function summary(goals, sections, earlier) {
+  const lines = goals.flatMap((goal) => {
+    const own = sections.filter(({ suite }) => suite === goal.suite);
+    if (own.length === 0) return earlier.filter(({ Work }) => Work === goal.work);
+    return own
+      .flatMap((section) => summaryOf(goal, section))
+      .map(({ Met, ...cells }) => ({ ...cells, Met: Met ? 'yes' : '**no**' }));
+  });
+  return table(lines);
 }
 
 function cellsWithBestPeer(row, section) {
@@ -91,7 +111,7 @@ function inOneLine(rows) {
 
 /** One table for each set of headings, and one for the groups that are summed up. */
 export function details(section) {
-  const isHeadline = ({ group, variant }) => section.suite === 'spmv' && group === 'real' && variant === 'auto';
+  const isHeadline = ({ group, variant }) => section.suite === 'spmv' && group === 'real' && variant.startsWith('auto');
   const isBrief = (rows) =>
     rows.length > MOST_LISTED && rows.every((row) => row.group in FORMS && row.ratio && !isHeadline(row));
   const groups = groupBy(section.rows, ({ variant, dtype }) => `${variant} ${dtype}`).flatMap((rows) =>

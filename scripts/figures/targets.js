@@ -9,22 +9,27 @@ function rows(suite, fields) {
 }
 
 const planned = (dtype) => rows('spmv', { variant: 'auto', dtype });
+const atOwnSize = (variant) => rows('spmv', { variant, dtype: 'f64', group: 'own size' });
 const merged = rows('merge', { variant: /^(auto|levels csr)/, workload: /^\w+$/ });
 const multiplied = rows('spgemm', { variant: 'A·A' });
 const wide = rows('spmm', { variant: 'S·D', dtype: 'f32', group: 'generated' });
 const micros = ({ time }) => time.median;
 
-function spmvGoals(target) {
+/** Rows with a matrix's own values, if it has few enough for a table or if it has more. */
+function ownValues(areFew) {
+  const { suite, picks } = rows('spmv', { variant: 'auto, own values', dtype: 'f64' });
+  return { suite, picks: (row) => picks(row) && row.details.distinct <= 256 === areFew };
+}
+
+function spmvGoals({ own, random, single }) {
   return [
-    ...['f64', 'f32'].map((dtype) => ({
-      work: `Planned matrix × vector, ${dtype}`,
-      ...planned(dtype),
-      target,
-      each: 0.95,
-    })),
+    { work: 'Planned matrix × vector, own values, f64', ...ownValues(true), target: own },
+    { work: 'The same with over 256 distinct values', ...ownValues(false), target: random, each: 1 },
+    { work: 'Planned matrix × vector, random values, f64', ...planned('f64'), target: random, each: 1 },
+    { work: 'Planned matrix × vector, random values, f32', ...planned('f32'), target: single, each: 0.95 },
     {
       work: 'Planning it',
-      ...planned(/./),
+      ...rows('spmv', { variant: /^auto/ }),
       measure: ({ details }) => Number(details['plan/peer']),
       most: 20,
       unit: " of the peer's products",
@@ -53,8 +58,15 @@ function firstUse(work, workload, measure, most) {
 
 export const TARGETS = {
   cuda: [
-    ...spmvGoals(1.25),
-    { work: 'Unplanned matrix × vector', ...rows('spmv', { variant: 'unplanned' }), target: 1 },
+    ...spmvGoals({ own: 2.5, random: 1.4, single: 1.25 }),
+    { work: "Planned, at the files' own size", ...atOwnSize('auto'), target: 1.2 },
+    { work: 'The same in a recording', ...atOwnSize('auto, recorded'), target: 2 },
+    { work: 'Unplanned matrix × vector', ...rows('spmv', { variant: 'unplanned' }), target: 1, each: 1 },
+    {
+      work: 'Hybrid sweep, `auto`, from N = 8000',
+      ...rows('hybrid', { variant: 'auto', workload: /8000|\d{5}/ }),
+      target: 2,
+    },
     { work: 'Sparse × dense', ...wide, target: 2 },
     { work: 'Pruned f16 × dense', ...rows('spmm', { variant: 'S·D', dtype: 'f16' }), target: 1.5 },
     { work: 'Dense × sparse', ...rows('spmm', { variant: /^D/ }), target: 1.2 },
@@ -70,7 +82,7 @@ export const TARGETS = {
   ],
   webgpu: [{ work: 'Planned matrix × vector, f32', ...planned('f32'), target: 0.8 }],
   cpu: [
-    ...spmvGoals(1.2),
+    ...spmvGoals({ own: 2, random: 1.5, single: 1.2 }),
     { work: 'Unplanned matrix × vector, one thread', ...rows('spmv', { variant: 'one thread' }), target: 0.9 },
     { work: 'Sparse × dense', ...wide, target: 1.5 },
     { work: 'Sparse × sparse', ...multiplied, target: 1.2 },

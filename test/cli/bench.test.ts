@@ -30,6 +30,18 @@ describe('lacuna bench', () => {
     assert.match(stdout, /quick on cpu[^]*stencil27 +f64 +auto[^]*Every answer passed/);
   });
 
+  it('measures a plan on random values and on its own, apart', () => {
+    const { rows } = bench('--suite spmv --workload stencil5,uniform --layout auto --dtype f64');
+    assert.deepEqual(
+      rows.map(({ workload, variant, details }) => [workload, variant, details?.distinct]),
+      [
+        ['stencil5', 'auto', undefined],
+        ['stencil5', 'auto, own values', 2],
+        ['uniform', 'auto', undefined],
+      ],
+    );
+  });
+
   it('shows every layout of a file, with its phases, and saves JSON and a report', () => {
     assert.equal(lacuna(`bench a<b>.mtx ${BRIEFLY} --json out.json --report out.html`).status, 0);
     const [{ rows }] = (JSON.parse(text('out.json')) as Results).sections;
@@ -80,7 +92,9 @@ describe('lacuna bench', () => {
   };
   for (const [name, needed] of Object.entries(peers)) {
     it(`times and checks ${name}`, needed, () => {
-      const { rows } = bench('--workload rmat --layout auto --dtype f32,f64 --peers', { LACUNA_PYTHON: python });
+      const { rows } = bench('--workload rmat --layout auto --values random --dtype f32,f64 --peers', {
+        LACUNA_PYTHON: python,
+      });
       const checks = rows.map((row) => row.peers?.find((peer) => peer.name === name)?.check.passed);
       assert.deepEqual(checks, [true, true]);
     });
