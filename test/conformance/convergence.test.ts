@@ -174,6 +174,20 @@ describeDevices('convergence', (target) => {
     }
   });
 
+  test('a solution that decays to nothing converges too', async () => {
+    const penalty = sparse.fromTriplets({ rows: [0], cols: [0], values: [1e20], shape: [900, 900] }, place);
+    const A = gridLaplacian([30, 30], { device, shift: 50 }).add(penalty);
+    const bump = (i: number) => Math.exp(-(((i % 30) - 15) ** 2 + (Math.floor(i / 30) - 15) ** 2));
+    const b = dense.from(
+      Array.from({ length: 900 }, (_, i) => bump(i)),
+      place,
+    );
+    for (const solver of [cg, minres, gmres, bicgstab, lsmr]) {
+      const { converged, iterations } = await solver(A, b);
+      assert.ok(converged && iterations < (solver === lsmr ? 400 : 100), `${solver.name} took ${iterations}`);
+    }
+  });
+
   test('a start that satisfies only the penalty has not converged', async () => {
     const A = gridLaplacian([20], place).add(
       sparse.fromTriplets({ rows: [0], cols: [0], values: [1e30], shape: [20, 20] }, place),

@@ -55,6 +55,9 @@ export function residualOf({ space, A, b, r }: Problem, x?: Dense): Promise<numb
   return space.norm([b, r], (b, image) => b.sub(image), r);
 }
 
+/** A row's terms are negligible under ε to this power, times their typical size. */
+const NEGLIGIBLE_POWER = 2;
+
 /** What the rows of a residual are measured against. */
 interface RowSizes {
   /** |A|·u, where u is the size that is typical of x. It does not grow with a part of x that runs away. */
@@ -67,14 +70,15 @@ interface RowSizes {
 
 /**
  * A row whose b is 0 may have no terms but rounding errors, so it is allowed the typical size too (after Arioli, Demmel
- * and Duff, 1989). That is the lesser of two, in the given units and in those of `scaling`.
+ * and Duff, 1989). That is the lesser of two, in the given units and in those of `scaling`. Any other row is
+ * allowed a negligible share of it, so that tails which decay to nothing need not be followed.
  */
 function rowSizesOf(problem: Problem, scaling?: Scaling): RowSizes {
   const { space, rows, cols, b, operator } = problem;
   const { ofRows } = scaling?.magnitudes ?? magnitudesOf(space, problem);
   const [[typical, terms], sizes] = [space.vectors(2, rows, space.real), space.zeros([cols], space.real)];
   const units = scaling?.columns ?? onesIn(space, cols);
-  const negligible = epsilonOf(space.dtype) ** 3;
+  const negligible = epsilonOf(space.dtype) ** NEGLIGIBLE_POWER;
   async function update(x: Dense): Promise<boolean> {
     const norms = [await space.norm([x], (x) => x.abs(), sizes), await space.norm([sizes, units], quotient)];
     const [given, scaled] = norms.map((norm) => norm / Math.sqrt(operator.shape[1]));
@@ -149,11 +153,23 @@ export async function rowwiseCriterion(problem: Problem, scaling: Scaling): Prom
   space.copy(weights, scaling.rows);
   const tolerance = rtol * (await space.norm([b]));
   const beyondRounding = (r: Term, terms: Term): Term => where(r.abs().le(terms.mul(roundingOf(problem))), 0, r);
-  const excessOver = async (sizes: Dense, part: typeof beyondRounding): Promise<number> =>
+  const overallExcess = async (): Promise<number> =>
+    excessOf(await space.norm([r, typical], quotient), rtol * (await space.norm([b, typical], quotient)));
+  /** With each row's terms raised by a share of their typical size. */
+  const rowwiseExcess = async (share: number): Promise<number> =>
     excessOf(
-      await space.norm([r, terms, sizes], (r, terms, size) => part(r, terms).div(size)),
-      rtol * (await space.norm([b, sizes], quotient)),
+      await space.norm([r, terms, typical], (r, terms, typical) =>
+        beyondRounding(r, terms).div(terms.add(typical.mul(share))),
+      ),
+      rtol * (await space.norm([b, terms], quotient)),
     );
+  /** Rounding lets a cycle see only so far below the typical size, so rows with far smaller terms are reached in stages. */
+  async function nextShare(): Promise<number> {
+    const epsilon = epsilonOf(space.dtype);
+    let share = Math.sqrt(epsilon);
+    while (share > epsilon ** NEGLIGIBLE_POWER && (await rowwiseExcess(share)) <= 1) share *= Math.sqrt(epsilon);
+    return share;
+  }
   let residual = 0;
   return {
     weights,
@@ -168,11 +184,14 @@ export async function rowwiseCriterion(problem: Problem, scaling: Scaling): Prom
       if (residual <= atol) return { ...standing, excess: 0 };
       const outright = excessOf(residual, atol);
       if (!(await update(x))) return { ...standing, excess: Math.min(1 / rtol, outright) };
-      const overall = await excessOver(typical, (r) => r);
-      const rowwise = await excessOver(terms, beyondRounding);
+      const overall = await overallExcess();
+      const rowwise = await rowwiseExcess(0);
       const plain = excessOf(await space.norm([r, terms], beyondRounding), tolerance);
       const isRowwise = rowwise > Math.max(overall, 1) && overall < 1 / Math.sqrt(rtol);
-      await reweigh(problem, { weights, values: r, scale }, [isRowwise ? terms : typical], inverseOrOne);
+      const [own, share] = isRowwise ? [1, await nextShare()] : [0, 1];
+      await reweigh(problem, { weights, values: r, scale }, [terms, typical], (terms, typical) =>
+        inverseOrOne(terms.mul(own).add(typical.mul(share))),
+      );
       return { ...standing, excess: Math.min(Math.max(overall, rowwise, plain), outright) };
     },
     async isAtRounding(x) {

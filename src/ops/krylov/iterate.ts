@@ -122,6 +122,7 @@ export async function iterate(
   const end = (reason: StopReason): Ending => ({ x, reason, standing: best });
   if (!Number.isFinite(best.size + best.scale)) return end('not-finite');
   if (best.excess <= 1) return end('converged');
+  if (problem.startsFromAnswer && settings.isDefault && (await criterion.isAtRounding(x))) return end('converged');
   if (history.length > settings.maxIterations) return end('max-iterations');
 
   using space = new Workspace(task, device, dtype, partition);

@@ -54,6 +54,8 @@ export interface Problem extends Products {
   readonly space: Workspace;
   readonly settings: Settings;
   readonly b: Dense;
+  /** Whether the start is a direct method's answer, which has not run away along a null space. */
+  readonly startsFromAnswer: boolean;
   /** Where residuals are computed, and then overwritten by the method. */
   readonly r: Dense;
 }

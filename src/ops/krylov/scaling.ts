@@ -1,5 +1,6 @@
 /** The units of a matrix's rows and columns: diagonal R and C, such that R·A·C has rows and columns of about one size. */
 import type { Dense } from '../../arrays/array.js';
+import { isZero } from '../../core/scalar.js';
 import { apply, type Term, where } from '../../kernels/map/term.js';
 import { windowOf } from '../elementwise/dense.js';
 import { hasEntries, type Magnitudes, magnitudesOf, normsOf, onesIn } from './magnitudes.js';
@@ -162,8 +163,7 @@ function scaleBothSides(space: Workspace, { ofRows, ofColumns }: Magnitudes, R: 
   }
 }
 
-/** Undefined for a matrix that needs none. */
-export async function scalingOf(
+async function findScaling(
   space: Workspace,
   products: Products,
   kind: KrylovMethod['kind'],
@@ -195,4 +195,22 @@ export async function scalingOf(
     scaleBySums(space, magnitudes, rows, columns, 0);
   }
   return { rows, columns, magnitudes, rowSpread, columnNorms, columnSpread };
+}
+
+/** Undefined for a matrix that needs none. A sparse one never changes, so that is noted with its entries. */
+export async function scalingOf(
+  space: Workspace,
+  products: Products,
+  kind: KrylovMethod['kind'],
+): Promise<Scaling | undefined> {
+  const { matrix } = products.operator;
+  if (matrix?.kind !== 'sparse' || !isZero(matrix.fill)) return findScaling(space, products, kind);
+  const key = kind === 'hermitian' ? `even along ${matrix.order[0]}` : 'even both ways';
+  const note = await space.task.fetch(space.device, (job) =>
+    matrix.data.value.derive(job, key, () => ({ isEven: false })),
+  );
+  if (note.isEven) return undefined;
+  const scaling = await findScaling(space, products, kind);
+  note.isEven = !scaling;
+  return scaling;
 }

@@ -83,7 +83,12 @@ async function hasFullRank(given: Problem, method: KrylovMethod, scaling: Scalin
     where(norm.eq(0), 0, random.mul(unit)),
   ]);
   A(v, b);
-  const problem = { ...given, b, settings: { ...settings, atol: 0, onProgress: undefined, givesUp: undefined } };
+  const problem = {
+    ...given,
+    b,
+    startsFromAnswer: false,
+    settings: { ...settings, atol: 0, onProgress: undefined, givesUp: undefined },
+  };
   const found = await minimise(problem, method, scaling, { x, scalesColumns: true }, { history: [1], tolerance: 0 });
   return (await space.norm([found.x, v, scaling.columns], (z, v, unit) => z.sub(v).div(unit))) < MISSED;
 }
@@ -119,7 +124,7 @@ export class Solver {
     const [[b, r], x] = [space.vectors(2, products.rows), space.zeros([products.cols])];
     space.copy(b, given);
     if (x0) space.copy(x, x0);
-    const problem = { ...products, space, settings, b, r };
+    const problem = { ...products, space, settings, b, r, startsFromAnswer: isAnswer };
     const gradient = method.kind === 'least-squares' ? space.zeros([products.cols]) : undefined;
 
     /** ‖r‖, and the norm that the plain test takes. */
@@ -153,8 +158,6 @@ export class Solver {
     }
     const criterion = plainCriterion(problem, atZero[1], gradient);
     const excess = excessOf(tested, log.tolerance);
-    if (isAnswer && settings.isDefault && excess > 1 && (await criterion.isAtRounding(x)))
-      return result(x, 'converged', [residual, tested]);
     const start = { x, standing: { size: tested, scale: residual, excess } };
     const { reason, standing, x: found } = await iterate(problem, method, { criterion }, start, log);
     return result(found, reason, [standing.scale, standing.size]);

@@ -181,7 +181,16 @@ export async function solveDirectly(task: Task, request: Request, attempt: Attem
   } catch (error) {
     if (!(attempt.allowsSingular && error instanceof SingularError)) throw error;
     const answer = await withSubtask(task, device, (subtask) => solveSingular(subtask, request, A, method));
-    if (answer) return { ...answer, x: task.run(() => astype(operation, answer.x, request.dtype)) };
+    if (answer?.x.dtype === request.dtype) return answer;
+    if (answer) {
+      const rounded = await judged(
+        task,
+        request,
+        task.run(() => astype(operation, answer.x, request.dtype)),
+        'gmres',
+      );
+      return { ...rounded, method: answer.method, iterations: answer.iterations, history: answer.history };
+    }
     throw new SingularError(
       `${operation}: the matrix is singular, and the system has no solution. For least squares, pass { method: 'lsmr' }.`,
       error.pivot,

@@ -102,6 +102,7 @@ function whileQuicker(
 async function squareAttempts(task: Task, request: Request, traits: Traits, whole: () => Tensor): Promise<Attempt[]> {
   const work = workOf(request, traits.entries);
   const [direct, iterative] = [directAttempts(traits), iterativeAttempts(traits)];
+  if (traits.hasGaps) return [...direct, ...iterative];
   const [first] = iterative;
   const { setUp, step } = iterationTimes(work, first.preconditioner);
   const steps = FEWEST_STEPS * (traits.mayBeDefinite && !traits.hasPositiveCouplings ? 1 : HARDER);

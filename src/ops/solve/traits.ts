@@ -5,11 +5,12 @@ import { CSR } from '../../arrays/format.js';
 import { epsilonOf } from '../../core/dtype.js';
 import { isZero } from '../../core/scalar.js';
 import { converted } from '../../kernels/dense/strided.js';
-import { computed, firstSet } from '../../kernels/krylov/buffers.js';
+import { computed, type Vector } from '../../kernels/krylov/buffers.js';
 import { diagonalOf } from '../../kernels/krylov/diagonal.js';
 import { findAsymmetricEntry, findIndefiniteEntry } from '../../kernels/krylov/symmetry.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
-import { selectNonzero } from '../../kernels/primitives/select.js';
+import type { Term } from '../../kernels/map/term.js';
+import { type Selection, selectNonzero } from '../../kernels/primitives/select.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Task } from '../../runtime/task.js';
 import { randomise } from '../krylov/magnitudes.js';
@@ -24,7 +25,9 @@ export interface Traits {
   readonly mayBeDefinite: boolean;
   /** Whether some row is so long that multigrid's products would fill in. */
   readonly hasHubs: boolean;
-  /** Whether an entry off the diagonal is positive, as it is not in plain diffusion. Multigrid is then slower. */
+  /** Whether the diagonal has a zero, which rules out the quick preconditioners. */
+  readonly hasGaps: boolean;
+  /** Whether a definite matrix has a positive entry off the diagonal, as plain diffusion has not. Multigrid is then slower. */
   readonly hasPositiveCouplings: boolean;
   readonly entries: number;
 }
@@ -39,18 +42,14 @@ function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
   const diagonal = diagonalOf(job, csr);
   const isHermitian = !(yield* findAsymmetricEntry(job, csr, diagonal));
   const mayBeDefinite = isHermitian && !(yield* findIndefiniteEntry(job, csr, diagonal));
-  const positive =
-    mayBeDefinite &&
-    (yield* selectNonzero(
-      job,
-      computed(job, [csr.values], (value) => value.real.gt(0)),
-    ));
-  const hasPositiveCouplings = positive && positive.count > csr.rows;
+  const count = (values: Vector, holds: (value: Term) => Term): Steps<Selection> =>
+    selectNonzero(job, computed(job, [values], holds));
   return {
     isHermitian,
     mayBeDefinite,
-    hasHubs: (yield* firstSet(job, hubs)) >= 0,
-    hasPositiveCouplings,
+    hasHubs: (yield* selectNonzero(job, hubs)).count > 0,
+    hasGaps: !mayBeDefinite && (yield* count(diagonal, (entry) => entry.eq(0))).count > 0,
+    hasPositiveCouplings: mayBeDefinite && (yield* count(csr.values, (entry) => entry.real.gt(0))).count > csr.rows,
     entries: csr.nnz,
   };
 }
@@ -95,14 +94,9 @@ export async function traitsOf(task: Task, request: Request): Promise<Traits | u
   const own = await task.fetch(device, (job) => traitsIn(job, matrix));
   task.free(matrix);
   if (!A.partition) return own;
-  const counts = [!own.isHermitian, !own.mayBeDefinite, own.hasHubs, own.hasPositiveCouplings, own.entries].map(Number);
-  const [asymmetric, indefinite, hubs, positive, entries] = await summed(task, request, counts);
-  const isHermitian = asymmetric === 0 && (await actsHermitian(task, request, matrix.shape[0]));
-  return {
-    isHermitian,
-    mayBeDefinite: isHermitian && indefinite === 0,
-    hasHubs: hubs > 0,
-    hasPositiveCouplings: positive > 0,
-    entries,
-  };
+  const flags = [!own.isHermitian, !own.mayBeDefinite, own.hasHubs, own.hasGaps, own.hasPositiveCouplings];
+  const [entries, ...counts] = await summed(task, request, [own.entries, ...flags.map(Number)]);
+  const [isAsymmetric, isIndefinite, hasHubs, hasGaps, hasPositiveCouplings] = counts.map((count) => count > 0);
+  const isHermitian = !isAsymmetric && (await actsHermitian(task, request, matrix.shape[0]));
+  return { isHermitian, mayBeDefinite: isHermitian && !isIndefinite, hasHubs, hasGaps, hasPositiveCouplings, entries };
 }
