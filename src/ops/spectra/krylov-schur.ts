@@ -178,7 +178,7 @@ class Search {
   ): Promise<{ survey: Survey; outcome: 'settled' | 'stopped' | 'refiltered' }> {
     const { basis, goal, held } = this;
     const { capacity, width } = krylov;
-    const stride = width > 1 || basis.space.n * (this.filter?.degree ?? 1) >= LONG_STEP ? STEPS_A_LOOK : capacity;
+    const stride = basis.space.n * (this.filter?.degree ?? 1) >= LONG_STEP ? STEPS_A_LOOK : capacity;
     for (let restarts = 0, told = 0; ;) {
       await krylov.extend(Math.max(krylov.size, goal.k + stride) + stride);
       const survey = this.survey(krylov);
