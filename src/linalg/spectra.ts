@@ -138,7 +138,9 @@ const RANKS = {
   'smallest-real': (value) => value.re,
 } satisfies Record<string, Rank>;
 
-/** k eigenvalues of a square matrix, the most wanted first, with unit vectors. Both are complex, even for a real matrix. */
+/**
+ * k eigenvalues of a square matrix, the most wanted first, with unit vectors. Both are complex, even for a real matrix.
+ */
 export function eigs(A: AnyArray | LinearOperator, options: EigsOptions = {}): Promise<EigenResult> {
   return callAsync('eigs', arguments, takes(1, EIGS_OPTIONS), (open, task) => {
     const operator = operatorFrom(open, A, 'the matrix');

@@ -1,4 +1,6 @@
-/** Arnoldi's steps, one vector at a time. For a Hermitian operator they are Lanczos's, reorthogonalised, and H is real. */
+/**
+ * Arnoldi's steps, one vector at a time. For a Hermitian operator they are Lanczos's, reorthogonalised, and H is real.
+ */
 import type { Dense } from '../../arrays/array.js';
 import { isComplex, partsOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';

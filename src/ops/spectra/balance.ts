@@ -60,8 +60,8 @@ async function findScales(work: Workspace, sizes: Tensor, scales: Dense): Promis
 }
 
 /**
- * D^(−1/2)·A·D^(−1/2), where dᵢ = Σⱼ √(aᵢⱼ·aⱼᵢ) is a size of row i that balancing leaves alone. In it, a small row has as
- * much say as a large one.
+ * D^(−1/2)·A·D^(−1/2), where dᵢ = Σⱼ √(aᵢⱼ·aⱼᵢ) is a size of row i that balancing leaves alone. In it, a small row has
+ * as much say as a large one.
  */
 async function evened(work: Workspace, A: Tensor): Promise<Tensor> {
   const { task, operation } = work;

@@ -180,7 +180,9 @@ export class Basis implements Disposable {
     return { components, length };
   }
 
-  /** Adds the part of w that is outside the span, or if there is none, a random direction. It overwrites w with that. */
+  /**
+   * Adds the part of w that is outside the span, or if there is none, a random direction. It overwrites w with that.
+   */
   async append(w: Dense): Promise<Parts> {
     const parts = await this.orthogonalise(w);
     if (parts.length === 0) await this.appendRandom(w);

@@ -1,6 +1,6 @@
 /**
- * Lanczos's steps for a block of vectors at once. A sparse matrix multiplies eight vectors in about the time of two, and
- * the basis is read once for all of them. A block also reaches as many copies of a repeated value as it is wide.
+ * Lanczos's steps for a block of vectors at once. A sparse matrix multiplies eight vectors in about the time of two,
+ * and the basis is read once for all of them. A block also reaches as many copies of a repeated value as it is wide.
  */
 import type { Dense } from '../../arrays/array.js';
 import { epsilonOf, isComplex } from '../../core/dtype.js';
@@ -15,7 +15,10 @@ import { complex, conjugate, plus, SmallMatrix, times } from './small-matrix.js'
 
 export const BLOCK_WIDTH = 8;
 
-/** Making a block orthonormal by its Gram matrix loses as many digits as that has in its condition. This share of them may go. */
+/**
+ * Making a block orthonormal by its Gram matrix loses as many digits as that has in its condition. This share of them
+ * may go.
+ */
 const DIGITS_LOST = 0.2;
 
 export class BlockLanczos extends KrylovDecomposition {
@@ -52,7 +55,9 @@ export class BlockLanczos extends KrylovDecomposition {
     }
   }
 
-  /** Two passes of Gram–Schmidt, the first against the two blocks of the recurrence. Then W = U·R, where Rᴴ·R = Wᴴ·W. */
+  /**
+   * Two passes of Gram–Schmidt, the first against the two blocks of the recurrence. Then W = U·R, where Rᴴ·R = Wᴴ·W.
+   */
   private async appendImage(): Promise<void> {
     const { basis, locked, size, width, work, image } = this;
     const { rows, size: count } = basis;
@@ -96,7 +101,9 @@ export class BlockLanczos extends KrylovDecomposition {
     }
   }
 
-  /** R and its inverse, unless W is too near to dependent, or the last pass, which found `removed`, took too much of it. */
+  /**
+   * R and its inverse, unless W is too near to dependent, or the last pass, which found `removed`, took too much of it.
+   */
   private factorsOf(gram: SmallMatrix, removed: SmallMatrix): { R: SmallMatrix; inverse: SmallMatrix } | undefined {
     const { width, work } = this;
     const squares = sequence(width).map((j) => gram.get(j, j).re);

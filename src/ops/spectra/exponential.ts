@@ -1,7 +1,8 @@
 /**
- * e^(t·A)·b = e^(t·μ)·(e^(τ·B))^s·b, where B = A − μ·I and τ = t / s, by Taylor's series for each step (after Al-Mohy and
- * Higham, 2011). μ and s come from a few products with a random vector, so an operator needs no adjoint. They are only a
- * guess: each series is summed until its terms vanish, and a step whose terms grow too large is taken again in halves.
+ * e^(t·A)·b = e^(t·μ)·(e^(τ·B))^s·b, where B = A − μ·I and τ = t / s, by Taylor's series for each step (after Al-Mohy
+ * and Higham, 2011). μ and s come from a few products with a random vector, so an operator needs no adjoint. They are
+ * only a guess: each series is summed until its terms vanish, and a step whose terms grow too large is taken again in
+ * halves.
  */
 import { type Dense, makeDense, rowMajor, transposed } from '../../arrays/array.js';
 import { epsilonOf } from '../../core/dtype.js';
@@ -125,7 +126,9 @@ class Propagator implements Disposable {
     );
   }
 
-  /** Adds the series to `sum`, whose length is about 1, and gives its new length; or nothing, if the step is too long. */
+  /**
+   * Adds the series to `sum`, whose length is about 1, and gives its new length; or nothing, if the step is too long.
+   */
   private async sumSeries(): Promise<number | undefined> {
     const { work, expected } = this;
     const [negligible, largest] = [(epsilonOf(work.dtype) / 2) ** 2, Math.exp(2 * REACH[work.real])];

@@ -8,10 +8,14 @@ import { epsilonOf } from '../../core/dtype.js';
 import type { Apply } from '../krylov/operator.js';
 import type { Workspace } from '../krylov/workspace.js';
 
-/** The polynomial rises to about the hyperbolic cosine of this at the best value. Any steeper, and products are wasted. */
+/**
+ * The polynomial rises to about the hyperbolic cosine of this at the best value. Any steeper, and products are wasted.
+ */
 const RISE = 3;
 
-/** Below the least, a filter saves too little. Its rounding error grows with the degree, which single precision feels. */
+/**
+ * Below the least, a filter saves too little. Its rounding error grows with the degree, which single precision feels.
+ */
 const DEGREES = { least: 5, mostInSingle: 11, most: 61 };
 
 export class ChebyshevFilter {
@@ -20,8 +24,8 @@ export class ChebyshevFilter {
   private readonly radius: number;
 
   /**
-   * The polynomial is −1 at `far`, and 1 at `cut`. Its degree is odd, so a value that turns out to lie beyond `far` goes
-   * to the unwanted end.
+   * The polynomial is −1 at `far`, and 1 at `cut`. Its degree is odd, so a value that turns out to lie beyond `far`
+   * goes to the unwanted end.
    */
   constructor(
     readonly far: number,
@@ -63,7 +67,9 @@ export class ChebyshevFilter {
     return this.centre + this.radius * Math.cosh(Math.acosh(Math.max(filtered, 1)) / this.degree);
   }
 
-  /** A bound on the operator's residual, given the polynomial's: an error along a damped vector shows in it the least. */
+  /**
+   * A bound on the operator's residual, given the polynomial's: an error along a damped vector shows in it the least.
+   */
   residualOf(filtered: number, residual: number): number {
     return filtered > 1 ? (residual * Math.abs(this.unfiltered(filtered) - this.far)) / (filtered - 1) : Infinity;
   }

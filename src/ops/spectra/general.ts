@@ -14,7 +14,9 @@ import { Workspace } from '../krylov/workspace.js';
 import { type Balanced, balanced } from './balance.js';
 import { columnsIn, vectorOf } from './basis.js';
 import type { Eigenpairs } from './hermitian.js';
-import { type Eigenproblem, lockBest, Locked, lockOutliers, TIE } from './krylov-schur.js';
+import { type Eigenproblem, TIE } from './eigenproblem.js';
+import { lockBest, lockOutliers } from './krylov-schur.js';
+import { Locked } from './locked.js';
 import { checkShapes, countOutliers, type Pencil, pencilOf, widened, workspaceFor } from './pencil.js';
 import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
 import { eigenpairsOf, type Rank } from './ritz.js';
@@ -58,7 +60,10 @@ const STRAY_IMAGINARY = 1e-13;
 /** A bias, far below any tolerance, that puts a value ahead of its conjugate if it is above the real axis. */
 const UPPER_HALF_FIRST = 1e-11;
 
-/** How well two searches must agree, unless `rtol` asks for less. A double eigenvalue with one vector is known only to √ε. */
+/**
+ * How well two searches must agree, unless `rtol` asks for less. A double eigenvalue with one vector is known only to
+ * √ε.
+ */
 const AGREEMENT = { atFirst: 1e-8, atLast: 1e-7 };
 
 /** A first try that has taken this many products for each row is getting nowhere. */
@@ -68,8 +73,9 @@ const PRODUCTS_A_ROW = 50;
 const TIGHTER = 0.01;
 
 /**
- * An inverse's rounding error is ε times its largest value, and unless it is Hermitian, locking does not remove that. So
- * a shift that is on an eigenvalue is moved off it, by this share of the distance to the furthest value that is wanted.
+ * An inverse's rounding error is ε times its largest value, and unless it is Hermitian, locking does not remove that.
+ * So a shift that is on an eigenvalue is moved off it, by this share of the distance to the furthest value that is
+ * wanted.
  */
 const STEP_ASIDE = 1e-3;
 const SPARE_VALUES = 2;
@@ -196,8 +202,8 @@ function pencilIn(work: Workspace, { matrix, mass }: Pick<Pencil, 'matrix' | 'ma
 const MOST_REFINEMENTS = 30;
 
 /**
- * Turns the vectors of a balanced problem into those of the given one, and says whether they are accurate there too. The
- * error in an entry that was negligible may have been scaled far up, and then inverse iteration takes it down.
+ * Turns the vectors of a balanced problem into those of the given one, and says whether they are accurate there too.
+ * The error in an entry that was negligible may have been scaled far up, and then inverse iteration takes it down.
  */
 async function unbalance(given: Pencil, scaled: Balanced, outcome: Outcome, rtol: number): Promise<boolean> {
   const { task, device, n } = given.space;

@@ -6,7 +6,9 @@ import { sequence } from '../../core/shape.js';
 import type { Task } from '../../runtime/task.js';
 import type { Apply, Operator } from '../krylov/operator.js';
 import { Basis, columnsIn, vectorOf } from './basis.js';
-import { lockBest, Locked, lockOutliers, type Speeds } from './krylov-schur.js';
+import type { Speeds } from './eigenproblem.js';
+import { lockBest, lockOutliers } from './krylov-schur.js';
+import { Locked } from './locked.js';
 import { lobpcg } from './lobpcg.js';
 import { checkShapes, countOutliers, type Pencil, pencilOf, productOf, widened, workspaceFor } from './pencil.js';
 import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
@@ -65,7 +67,7 @@ class Search {
     using locked = new Locked(this.pencil.space, goal);
     await lockOutliers(locked, problem, goal, outliers);
     const finished = await lockBest(locked, problem, goal);
-    const thetas = locked.rounds.flat();
+    const thetas = locked.values;
     const best = ranked(thetas.length, (j) => problem.rank(thetas[j])).slice(0, goal.k);
     // An inverse knows a small value better than A·x does.
     const valueOf = (j: number): Complex | undefined => transform.shift && transform.eigenvalue(thetas[j]);
@@ -81,8 +83,8 @@ class Search {
 
   /**
    * Products alone know a value only to ε times the largest, and are slow to part values that are close beside it. Then
-   * it is better to lock the few largest first, to precondition by the rows' units, or to shift beyond the end. Each method that needs no factors may
-   * take as long as a shift is predicted to.
+   * it is better to lock the few largest first, to precondition by the rows' units, or to shift beyond the end. Each
+   * method that needs no factors may take as long as a shift is predicted to.
    */
   async atEnd(): Promise<Outcome> {
     const { pencil, settings, side } = this;

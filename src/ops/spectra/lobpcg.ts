@@ -11,7 +11,7 @@ import { adjointOf, multiply, newMatrix } from '../../kernels/dense/matrix.js';
 import { orthogonalFactors } from '../../kernels/dense/qr.js';
 import type { Apply } from '../krylov/operator.js';
 import { Basis, columnsOf } from './basis.js';
-import type { Goal } from './krylov-schur.js';
+import type { Goal } from './eigenproblem.js';
 import type { Pencil } from './pencil.js';
 import { excessOf, Residuals, type Verdict } from './residual.js';
 import { ritzOf } from './ritz.js';

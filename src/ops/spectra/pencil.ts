@@ -132,7 +132,9 @@ export async function widened(pencil: Pencil): Promise<Pencil> {
 /** Each takes three vectors of memory. */
 const MOST_OUTLIERS = 100;
 
-/** The rows that are far larger than the least, such as penalties, or 0 if there are too many to lock a vector for each. */
+/**
+ * The rows that are far larger than the least, such as penalties, or 0 if there are too many to lock a vector for each.
+ */
 export async function countOutliers({ work, sizes, units, space }: Pencil): Promise<number> {
   const [count] = await work.sums(1, sizes, (a, m) => [
     a

@@ -2,7 +2,10 @@
 import type { Backend } from '../../runtime/backend.js';
 import { CommandList } from '../../runtime/recording.js';
 
-/** Commands are recorded when they are about to run for this time. Many never come again, and the first run fills caches. */
+/**
+ * Commands are recorded when they are about to run for this time. Many never come again, and the first run fills
+ * caches.
+ */
 const RECORDED_RUN = 3;
 
 export class Repeats implements Disposable {

@@ -3,14 +3,14 @@
  *
  * For any positive diagonal D, the pair is exact for a matrix that differs from A by ‖r‖_D⁻¹ / ‖x‖_D in the units of D,
  * and that moves λ by about ‖r‖_D⁻¹·‖x‖_D / ‖x‖²_M. With the sizes of the rows of A − λ·M as D, this does not depend on
- * their units, and ε·‖x‖²_D / ‖x‖²_M is how far rounding the entries moves λ. A large row counts only as far as x reaches
- * into it.
+ * their units, and ε·‖x‖²_D / ‖x‖²_M is how far rounding the entries moves λ. A large row counts only as far as x
+ * reaches into it.
  */
 import type { Dense } from '../../arrays/array.js';
 import { type DType, epsilonOf } from '../../core/dtype.js';
 import type { Complex } from '../../core/scalar.js';
 import { abs2, realProduct, type Workspace } from '../krylov/workspace.js';
-import { TIE } from './krylov-schur.js';
+import { TIE } from './eigenproblem.js';
 import type { Pencil } from './pencil.js';
 import { complex, magnitude } from './small-matrix.js';
 

@@ -3,7 +3,7 @@ import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ArgumentError } from '../../core/errors.js';
 import { checkFinite, checkInteger } from '../../core/options.js';
 import { show } from '../../core/show.js';
-import type { Goal } from './krylov-schur.js';
+import type { Goal } from './eigenproblem.js';
 
 export interface SpectrumProgress {
   /** Products with the operator so far. */

@@ -4,7 +4,7 @@ import { sizeOf } from '../../core/shape.js';
 import type { Apply } from '../krylov/operator.js';
 import type { Workspace } from '../krylov/workspace.js';
 import { matmul } from '../products/matmul.js';
-import type { Speeds } from './krylov-schur.js';
+import type { Speeds } from './eigenproblem.js';
 import type { Settings } from './settings.js';
 
 /** Blocks pay from this many entries for each unknown, this many in all, and this many values. */

@@ -11,7 +11,7 @@ import { systemOf } from '../direct/system.js';
 import { map, mapStored } from '../elementwise/map.js';
 import type { Apply } from '../krylov/operator.js';
 import { eye } from '../structure/generate.js';
-import type { Eigenproblem } from './krylov-schur.js';
+import type { Eigenproblem } from './eigenproblem.js';
 import type { Pencil } from './pencil.js';
 import type { Rank } from './ritz.js';
 import { complex, magnitude } from './small-matrix.js';
@@ -164,8 +164,8 @@ const STEPS_BACK = [2, 16];
 const BISECTIONS = 4;
 
 /**
- * The inverse about a point just beyond one end of a real spectrum, as a Cholesky factorisation proves it to be. The end
- * is thought to be within `error` of `estimate`.
+ * The inverse about a point just beyond one end of a real spectrum, as a Cholesky factorisation proves it to be. The
+ * end is thought to be within `error` of `estimate`.
  */
 export async function invertedBeyond(
   pencil: Pencil,
