@@ -1,6 +1,6 @@
 /**
  * Sparse × dense on a CPU. An item takes a run of segments and a slab of columns, whose sums stay in registers while
- * it walks a row. Each sum takes its terms in the row's order.
+ * it walks a row. Nothing is fused, so every tier gives the same bits.
  */
 import {
   type Expr,
@@ -10,19 +10,23 @@ import {
   kernel,
   memo,
   output,
+  reduceTree,
   type Value,
   variable,
   workerIndex,
 } from '../../compiler/language.js';
 import { bytesOf, type DType } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
-import { accumulate, forTermsIn } from '../semiring.js';
+import { forTermsIn, PLUS_TIMES } from '../semiring.js';
 import type { ProductKind } from '../spmv/product.js';
 import { type Problem, workOn } from './problem.js';
 import { cpuWidth, slabStarts } from './widths.js';
 
 /** Vectors a slab. More would spill from the 16 registers of AVX2. */
 const MOST_VECTORS = 4;
+/** Terms of an ordinary real sum that are added in pairs first, so that the sum waits once for them all. */
+const STEP = 4;
 /** About how many entries an item has: enough to hide handing it out. */
 const ITEM_ENTRIES = 2048;
 /** Scattered lines are asked for so many entries early, if X and they are this large. Elsewhere it only costs loads. */
@@ -65,6 +69,8 @@ const slabsOf = memo(
 
 const cpuKernel = memo((product: ProductKind, masked: boolean, slabs: Slabs) => {
   const { width, vectors, prefetches, copies, streams } = slabs;
+  const { ring } = product;
+  const step = ring === PLUS_TIMES && (product.sum === 'f32' || product.sum === 'f64') ? STEP : 1;
   const sizes = { runs: int, runLength: int, pitch: int, slabStep: int, lines: int };
   const params = { work: workOn({ product, masked, width, aligned: streams }), ...sizes, own: output(product.sum) };
   return kernel('spmm', params, ({ work, runs, runLength, pitch, slabStep, lines, own }, item) => {
@@ -72,35 +78,38 @@ const cpuKernel = memo((product: ProductKind, masked: boolean, slabs: Slabs) => 
     const [slab, first] = [item.div(runs), item.rem(runs).mul(runLength)];
     const starts = slabStarts(slab, vectors, width, columns);
     const offsets = starts.map((start) => start.add(slab.mul(slabStep)));
-    let vectorsAt = (line: Expr): Value[] => offsets.map((offset) => work.elementsAt(line.mul(pitch).add(offset)));
+    const prefetch = (line: Expr): void => offsets.forEach((offset) => x.prefetch(line.mul(pitch).add(offset)));
+    let vectorAt = (line: Expr, k: number): Value => work.elementsAt(line.mul(pitch).add(offsets[k]));
     if (copies) {
       const origin = workerIndex().mul(lines);
-      const placesOf = (line: Expr): Expr[] =>
-        starts.map((_, k) =>
-          origin
-            .add(line)
-            .mul(vectors * width)
-            .add(k * width),
-        );
+      const placeOf = (line: Expr, k: number): Expr =>
+        origin
+          .add(line)
+          .mul(vectors * width)
+          .add(k * width);
       forRange(0, lines, (line) => {
-        for (const offset of offsets) x.prefetch(line.add(OWN_SLAB.ahead).min(lines.sub(1)).mul(pitch).add(offset));
-        const elements = vectorsAt(line);
-        placesOf(line).forEach((place, k) => own.store(place, elements[k]));
+        prefetch(line.add(OWN_SLAB.ahead).min(lines.sub(1)));
+        starts.forEach((_, k) => own.store(placeOf(line, k), vectorAt(line, k)));
       });
-      vectorsAt = (line) => placesOf(line).map((place) => own.vectorAt(place, width));
+      vectorAt = (line, k) => own.vectorAt(placeOf(line, k), width);
     }
 
     forRange(first, first.add(runLength).min(segments.count), (number) => {
       const segment = work.segment(number, starts);
       const sums = starts.map(() => variable(work.zeros));
-      forTermsIn(product.ring, sums, segment.begin, segment.end, (entry) => {
-        if (prefetches) {
-          const later = matrix.idx.at(entry.add(PREFETCH.entries).min(matrix.nnz.sub(1))).mul(pitch);
-          for (const offset of offsets) x.prefetch(later.add(offset));
-        }
-        const [value, elements] = [work.valueAt(entry), vectorsAt(matrix.idx.at(entry))];
-        sums.forEach((sum, k) => sum.set(accumulate(product.ring, sum, value, elements[k], false)));
-      });
+      const addTerms = (from: Expr, count: number): void => {
+        const entries = sequence(count).map((k) => from.add(k));
+        if (prefetches)
+          for (const entry of entries) prefetch(matrix.idx.at(entry.add(PREFETCH.entries).min(matrix.nnz.sub(1))));
+        const factors = entries.map((entry) => ({ value: work.valueAt(entry), line: matrix.idx.at(entry) }));
+        sums.forEach((sum, k) => {
+          const terms = factors.map(({ value, line }) => ring.mul(value, vectorAt(line, k)));
+          sum.set(ring.add(sum, reduceTree(terms, ring.add)));
+        });
+      };
+      const rest = segment.end.sub(segment.end.sub(segment.begin).and(step - 1));
+      forTermsIn(ring, sums, segment.begin, rest, (entry) => addTerms(entry, step), step);
+      if (step > 1) forRange(rest, segment.end, (entry) => addTerms(entry, 1));
       work.emit(segment, starts, sums);
     });
   });

@@ -22,11 +22,14 @@ import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { accumulate } from '../semiring.js';
 import type { ProductKind } from '../spmv/product.js';
-import { type Problem, workOn } from './problem.js';
-import { type Teams, teamsFor } from './teams.js';
+import { type Problem, type Segment, type Work, workOn } from './problem.js';
+import { SEGMENT_WORDS } from './segments.js';
+import { BANK_THREADS, type Teams, teamsFor } from './teams.js';
 
 /** Entries whose loads a thread has in flight at once. More waste loads at the end of each short row. */
 const UNROLL = 4;
+/** A wide product asks for the entries, and the segments, that lie so far on. Each is a wait for memory saved. */
+const AHEAD = { entries: 2 ** 16, segments: 2 ** 11 };
 /** Threads that should fit on a multiprocessor, which leaves each 64 registers. */
 const RESIDENT_THREADS = 1024;
 
@@ -47,6 +50,16 @@ function totalOverRanks(group: Workgroup, product: ProductKind, teams: Teams, sh
   return reduceTree(sequence(ranks).map(shareOf), add);
 }
 
+/** The first members of a team each start to bring in one thing that a later team will need. */
+function askAhead({ args: { matrix, segments } }: Work, { begin, end }: Segment, number: Expr, member: Expr): void {
+  const entry = begin.add(matrix.nnz.sub(1).sub(begin).min(AHEAD.entries));
+  const segment = number.add(AHEAD.segments).min(segments.count.sub(1));
+  when(begin.lt(end), () =>
+    [matrix.idx, matrix.values].forEach((list, k) => when(member.eq(k), () => list.prefetch(entry))),
+  );
+  when(member.eq(2), () => segments.words.prefetch(segment.mul(SEGMENT_WORDS)));
+}
+
 const gpuKernel = memo((product: ProductKind, masked: boolean, teams: Teams, shuffles: boolean) => {
   const { width, vectors, across, ranks, exact, alignsEntries, size } = teams;
   const params = { work: workOn({ product, masked, width, aligned: true }), groups: int };
@@ -65,16 +78,29 @@ const gpuKernel = memo((product: ProductKind, masked: boolean, teams: Teams, shu
       .mul(vectors * across)
       .add(thread.and(across - 1))
       .mul(width);
-    const steps = sequence(vectors).map((k) => k * across * width);
+    // Two teams that load at once take opposite halves of their lines, so that they meet different banks.
+    const alternates = vectors === 2 && 2 * across === BANK_THREADS;
+    const steps = sequence(vectors).map((k) =>
+      alternates
+        ? team
+            .add(k)
+            .and(1)
+            .mul(across * width)
+        : k * across * width,
+    );
     const starts = steps.map((step) => first.add(step).min(columns.sub(width)));
     const segment = work.segment(number.min(segments.count.sub(1)), starts);
+
+    if (vectors === 2) askAhead(work, segment, number, thread.and(across * ranks - 1));
 
     const sums = starts.map(() => variable(work.zeros));
     /** Adds some entries' terms, loading all of them first. Those that are not `wanted` are dropped. */
     const addTerms = (lines: Expr[], values: Value[], wanted: (Expr | undefined)[] = []): void => {
       const elements = lines.map((line) => {
         const place = work.placeOf(line, starts[0]);
-        return steps.map((step, v) => work.elementsAt(exact ? place.add(step) : work.placeOf(line, starts[v])));
+        return steps.map((step, v) =>
+          work.elementsAt(exact && !alternates ? place.add(step) : work.placeOf(line, starts[v])),
+        );
       });
       values.forEach((value, k) =>
         sums.forEach((sum, v) => {

@@ -48,6 +48,8 @@ const LONGEST_WHOLE = { gpu: { least: 64, most: 512, shares: 2048 }, cpu: { leas
  * rows that share columns close in time.
  */
 const WINDOW = 2048;
+/** Pieces go by where their columns lie, in so many bands, so that those that run together share lines of X in the cache. */
+const BANDS = 256;
 /** Lengths that differ by less than an eighth or so count as equal, so regular matrices keep their order. */
 const LENGTH_CLASSES = 256;
 
@@ -78,18 +80,25 @@ function segmentAt({ ptr, piecePtr, pieceRows, pieceCount }: BoundOf<typeof layo
   return [start, stop, row, isPiece.select(number, isSplit.select(SPLIT, WHOLE))];
 }
 
-const keyKernel = kernel('segmentKeys', { ...layout, keys: output('i32') }, (args, number) => {
-  const [begin, end] = segmentAt(args, number);
-  // A float's exponent and first two bits of fraction: a logarithm in quarter steps.
-  const lengthClass = end
-    .sub(begin)
-    .add(1)
-    .to('f32')
-    .bitcast('i32')
-    .shr(21)
-    .sub(127 * 4);
-  args.keys.store(number, number.div(WINDOW).add(1).mul(LENGTH_CLASSES).sub(1).sub(lengthClass));
-});
+const keyKernel = kernel(
+  'segmentKeys',
+  { ...layout, idx: input('i32'), band: int, keys: output('i32') },
+  (args, number) => {
+    const [begin, end] = segmentAt(args, number);
+    // A float's exponent and first two bits of fraction: a logarithm in quarter steps.
+    const lengthClass = end
+      .sub(begin)
+      .add(1)
+      .to('f32')
+      .bitcast('i32')
+      .shr(21)
+      .sub(127 * 4);
+    const isBanded = number.lt(args.pieceCount).and(begin.lt(end));
+    const bandOf = (): Expr => args.idx.at(begin.add(end.sub(begin).shr(1))).div(args.band);
+    const window = choose(isBanded, bandOf, number.div(WINDOW).add(BANDS));
+    args.keys.store(number, window.add(1).mul(LENGTH_CLASSES).sub(1).sub(lengthClass));
+  },
+);
 
 const describeKernel = memo((sorted: boolean) =>
   kernel('describeSegments', { ...layout, order: input('i32'), words: output('i32') }, (args, place) => {
@@ -141,8 +150,8 @@ export function* cutIntoSegments(job: Job, csr: CsrIndex): Steps<Segments> {
   let order: Indices | undefined;
   if (job.onGpu) {
     const keys = job.alloc('i32', count);
-    job.run(keyKernel, count, { ...args, keys });
-    const size = Math.ceil(count / WINDOW) * LENGTH_CLASSES;
+    job.run(keyKernel, count, { ...args, idx: csr.idx, band: Math.ceil(csr.cols / BANDS), keys });
+    const size = (BANDS + Math.ceil(count / WINDOW)) * LENGTH_CLASSES;
     [order] = sort(job, [{ words: keys, size }], [iota(job, count)], { overwrite: true }).payload;
   }
   job.run(describeKernel(job.onGpu), count, { ...args, order, words });

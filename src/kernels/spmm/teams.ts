@@ -24,6 +24,8 @@ export interface Teams {
 
 /** Wider slabs read the entries fewer times, and narrower ones keep more rows' lines in the cache. */
 const MOST_ACROSS = 16;
+/** The first cache serves so many threads' widest loads at once, if they fall in different banks. */
+export const BANK_THREADS = 8;
 /** A thread's vectors, at most, and the bytes of sums in them: more would crowd out the loads in flight. */
 const PER_THREAD = { vectors: 4, bytes: 32, sweepingBytes: 16 };
 /** The threads that a team of a narrow product should have, so that it reads whole sectors of the entries. */
@@ -50,7 +52,9 @@ export function teamsFor({ workers, groupSize }: Capabilities, product: ProductK
   const isLong = length >= LONG_ROWS;
   // Long rows sweep X in step. With a subgroup to each, a large workgroup finds most lines in its own cache.
   const sweeps = isLong && columns / width >= SUBGROUP;
-  const across = sweeps ? SUBGROUP : Math.min(powerAbove(columns / width), MOST_ACROSS);
+  // Each of a team's threads loads every entry, so where lines allow, half as many take two vectors each.
+  const pairs = 2 * width * bytesOf(product.sum) === PER_THREAD.bytes && columns % (width * BANK_THREADS) === 0;
+  const across = sweeps ? SUBGROUP : Math.min(powerAbove(columns / width / (pairs ? 2 : 1)), MOST_ACROSS);
   const inAll = Math.ceil(columns / width / across);
   const bytes = sweeps ? PER_THREAD.sweepingBytes : PER_THREAD.bytes;
   const slabs = Math.ceil(inAll / Math.max(Math.min(PER_THREAD.vectors, bytes / (width * bytesOf(product.sum))), 1));
