@@ -87,3 +87,23 @@ describeDevices('A scattered matrix × a wide dense one', ({ device }) => {
       }
     }));
 });
+
+describeDevices('A matrix with a few long rows × dense', ({ device }) => {
+  it('is exact where a thread takes two vectors, and pieces of rows run out of order', () =>
+    withoutLeaks(device, async () => {
+      const cols = 600;
+      const rows = Array.from({ length: 37 }, (_, i) => {
+        const length = i % 12 === 3 ? 290 - i : i % 7;
+        return Array.from({ length }, (_, k) => (i % 2) + 2 * k);
+      });
+      const A = matrixOn(device, { rows, cols }, 'f32', () => 2);
+      const elementAt = (j: number, c: number) => (j + 3 * c) % 11;
+      for (const columns of [32, 64]) {
+        const lineOf = (element: (c: number) => number) => Array.from({ length: columns }, (_, c) => element(c));
+        const lines = Array.from({ length: cols }, (_, j) => lineOf((c) => elementAt(j, c)));
+        const Y = matmul(A, dense.from(lines, { dtype: 'f32', device }));
+        const wanted = rows.map((row) => lineOf((c) => row.reduce((sum, j) => sum + 2 * elementAt(j, c), 0)));
+        assert.deepEqual((await Y.read()).toArray(), wanted);
+      }
+    }));
+});
