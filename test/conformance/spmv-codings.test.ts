@@ -22,7 +22,7 @@ function drawn(rows: number, cols: number, random: Random, lengthOf: (i: number)
   return { rows: listOf(rows, rowOf), cols };
 }
 
-/** Between them they have shared, ragged, sorted, wide and empty slices, holes, pieces, and runs that are strided or not. */
+/** Between them they have shared, ragged, sorted, wide, blocked and empty slices, holes, pieces, and runs that are strided or not. */
 const PATTERNS = {
   band: () => ({
     rows: listOf(330, (i) =>
@@ -34,6 +34,10 @@ const PATTERNS = {
   spaced: () => ({
     rows: listOf(9, (i) => listOf(290 * i + 1, (k) => i + k * (1 + (i % 3)) + Number(k > 2100))),
     cols: 7100,
+  }),
+  blocks: (random: Random) => ({
+    rows: drawn(100, 300, random, () => 6).rows.map((row) => row.flatMap((j) => [3 * j, 3 * j + 1, 3 * j + 2])),
+    cols: 900,
   }),
   skewed: (random: Random) => drawn(140, 4000, random, (i) => (i === 0 ? 3300 : i === 70 ? 300 : upTo(random, 12))),
 } satisfies Record<string, (random: Random) => RowLists>;

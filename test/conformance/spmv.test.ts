@@ -87,6 +87,26 @@ describeDevices('SpMV', (target) => {
       );
     }));
 
+  it('keeps one index for each block of consecutive columns, in the slices whose rows are all made of them', () =>
+    withoutLeaks(device, async () => {
+      for (const width of [2, 3, 4, 5, 6]) {
+        const blocksOf = (i: number) => [0, 1, 7 + (i % 5), 20 + (i % 11), 40].slice(0, i % 32 === 3 ? i % 5 : 5);
+        const rows = Array.from({ length: 320 }, (_, i) =>
+          blocksOf(i).flatMap((block) => Array.from({ length: width }, (_, k) => block * width + k)),
+        );
+        rows[200].pop();
+        const xs = Array.from({ length: 41 * width }, (_, j) => (j === 8 * width + 1 ? NaN : j));
+        const plan = matrixOn(device, { rows, cols: xs.length }, 'f32', () => 1).plan({ layout: 'sell' });
+        const y = await plan.apply(dense.from(xs, { dtype: 'f32', device })).read();
+        assert.deepEqual(
+          y.toArray(),
+          rows.map((row) => row.reduce((sum, j) => sum + xs[j], 0)),
+        );
+        const indexBytes = Number(/with (\S+) bytes of index/.exec(plan.describe().reason)?.[1]);
+        assert.ok(indexBytes <= 2 / (width === 6 ? 3 : width) + 0.6, plan.describe().reason);
+      }
+    }));
+
   const dtypes = fc.constantFrom(...dtypesOn(device));
   const cases = fc
     .tuple(dtypes, fc.option(dtypes, { freq: 2 }), shapes(2, 9))

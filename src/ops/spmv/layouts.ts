@@ -109,14 +109,14 @@ export function* packSell(job: Job, entries: Entries, narrows: boolean): Steps<P
     throw new LimitError(
       `${job.operation}: the slices of this matrix would pass the limit on a buffer. Use layout 'csr'.`,
     );
-  const { count, slots, reach, headers, pieceRows, lanes } = outline;
+  const { count, slots, reach, rare, headers, pieceRows, lanes } = outline;
   const { index, shares } = yield* pattern.derive(job, packIndex, () => ({
     index: packIndex(job, csr, outline),
     shares: shareSlices(job, outline, (steps) => sharesFor(job, steps)),
   }));
   const parcels = slicesAsParcels(job, csr, outline);
   const values = narrows ? yield* narrowest(job, parcels) : inFull(job, parcels);
-  const sliced = { count, slots, reach, pieceRows, index, shares, values };
+  const sliced = { count, slots, reach, rare, pieceRows, index, shares, values };
   const indexBytes = (index.bytes + headers.bytes) / Math.max(csr.nnz, 1);
   return {
     layout: 'sell',

@@ -116,10 +116,13 @@ function* lookOver(job: Job, parcels: Parcels): Steps<Choice | undefined> {
     const buckets = bucketsOf(job, table);
     const examination = yield* examine(job, parcels, tried, buckets, table.length < TABLE_SIZE);
     const wide = sharesWith(parcels, examination, tried).slice(0, CODINGS.indexOf(TABLED));
+    const { length: missing } = examination.strays;
     const isSettled =
-      examination.strays.length === 0 || wide.reduce((sum, share) => sum + share) < LEAST_SAVING * BESIDES_VALUES;
+      missing === 0 ||
+      table.length + missing > TABLE_SIZE ||
+      wide.reduce((sum, share) => sum + share) < LEAST_SAVING * BESIDES_VALUES;
     if (isSettled || round === ROUNDS) return { ...examination, table, buckets, tried };
-    table = [...table, ...(yield* sight(job, values, examination.strays))].slice(0, TABLE_SIZE);
+    table = [...table, ...(yield* sight(job, values, examination.strays))];
   }
 }
 

@@ -14,7 +14,7 @@ import {
 import type { DType } from '../../../core/dtype.js';
 import type { Indices } from '../../../runtime/buffer.js';
 import type { Job, Steps } from '../../../runtime/job.js';
-import { ALIKE, type Coding, CODINGS, isExactIn, maskOf, narrowerThan, sameBits, STEPWISE, TABLED } from './codings.js';
+import { ALIKE, type Coding, CODINGS, codingsIn, isExactIn, maskOf, sameBits, STEPWISE, TABLED } from './codings.js';
 import { itemsOf, type Parcels, type Slot, type Walk } from './parcels.js';
 import { ABSENT, bucketOf, BUCKETS, codeOf } from './table.js';
 
@@ -35,14 +35,14 @@ export function verdictOf(findings: { at(index: Expr): Expr }, parcel: Expr): { 
   return { fits: verdict.not().and(MASKS - 1), code: verdict.shr(CODINGS.length) };
 }
 
-const examineKernel = memo((type: DType, walk: Walk, onGpu: boolean) => {
+const examineKernel = memo((type: DType, walk: Walk, onGpu: boolean, triedBySlot: number) => {
   const lists = { headers: input('i32'), values: input(type), buckets: input('i32'), findings: output('i32') };
   return kernel('examineParcels', { parcelAt: walk, ...lists, tried: int, hasRoom: int }, (args, item) => {
     const { values, buckets, findings } = args;
     const parcel = args.parcelAt(args.headers, item);
     const fits = variable(args.tried);
-    const hasAny = (...codings: Coding[]): Expr => fits.and(maskOf(...codings)).ne(0);
-    const require = (coding: Coding, holds: Expr): void => fits.set(fits.and(holds.select(-1, ~maskOf(coding))));
+    const holds = (coding: Coding): Expr => fits.and(maskOf(coding)).ne(0);
+    const require = (coding: Coding, isMet: Expr): void => fits.set(fits.and(isMet.select(-1, ~maskOf(coding))));
 
     function lookUp(value: Value, entry: Expr): Expr {
       const code = codeOf(buckets, values, value);
@@ -50,40 +50,36 @@ const examineKernel = memo((type: DType, walk: Walk, onGpu: boolean) => {
       return code;
     }
 
-    const testUntil = (isDone: () => Expr, test: (value: Value, slot: Slot) => void): void =>
-      parcel.forEachSlot((slot) => when(slot.stored, () => test(values.at(slot.entry), slot)), isDone);
-
     const typical = values.at(parcel.typical);
     const code = lookUp(typical, parcel.typical);
     require(ALIKE, code.ne(ABSENT));
-    testUntil(
-      () => hasAny(ALIKE, STEPWISE).not(),
-      (value, { step }) => {
-        require(ALIKE, sameBits(value, typical));
-        if (parcel.rows) require(STEPWISE, sameBits(value, values.at(parcel.rows.modelAt(step))));
-      },
-    );
+    const compare = (entry: Expr): void => require(ALIKE, sameBits(values.at(entry), typical));
+    parcel.forEachEntry(compare, () => holds(ALIKE).not());
 
-    const bySlot = narrowerThan(type).filter(({ per }) => per === 'slot');
     // An item that has seen the whole parcel can stop at the best. A lane cannot speak for the others.
-    if (!onGpu) fits.set(fits.and(hasAny(ALIKE, STEPWISE).select(~maskOf(...bySlot), -1)));
+    const stopAt = (best: Coding): void => {
+      if (!onGpu) fits.set(fits.and(holds(best).select(maskOf(best), -1)));
+    };
+    stopAt(ALIKE);
+    const { rows } = parcel;
+    if (rows) {
+      const compareWithModel = ({ step, stored, entry }: Slot): void =>
+        when(stored, () => require(STEPWISE, sameBits(values.at(entry), values.at(rows.modelAt(step)))));
+      parcel.forEachSlot(compareWithModel, () => holds(STEPWISE).not());
+      stopAt(STEPWISE);
+    }
+
     // While the table has room, every value that it lacks is wanted.
     const wanted = fits.and(args.hasRoom.ne(0).select(maskOf(TABLED), 0));
-    const isOpen = (...codings: Coding[]): Expr =>
-      fits
-        .or(wanted)
-        .and(maskOf(...codings))
-        .ne(0);
-    testUntil(
-      () => isOpen(...bySlot).not(),
-      (value, { entry }) => {
-        for (const coding of bySlot) {
-          const isExact = (): Expr =>
-            coding.narrowing ? isExactIn(coding.narrowing, value, type) : lookUp(value, entry).ne(ABSENT);
-          when(isOpen(coding), () => require(coding, isExact()));
-        }
-      },
-    );
+    for (const coding of codingsIn(triedBySlot)) {
+      const { narrowing } = coding;
+      const isExact = (value: Value, entry: Expr): Expr =>
+        narrowing ? isExactIn(narrowing, value, type) : lookUp(value, entry).ne(ABSENT);
+      parcel.forEachEntry(
+        (entry) => require(coding, isExact(values.at(entry), entry)),
+        () => fits.or(wanted).and(maskOf(coding)).eq(0),
+      );
+    }
     const [place, verdict] = [parcel.number.add(VERDICTS), fits.xor(MASKS - 1).or(code.max(0).shl(CODINGS.length))];
     if (onGpu) findings.atomic('or', place, verdict);
     else findings.store(place, verdict);
@@ -130,7 +126,12 @@ export function* examine(
   const { values, headers, count, slots, walk, args } = parcels;
   const [findings, each] = [job.zeros('i32', VERDICTS + count), PARCELS_EACH[job.capabilities.schedule]];
   const given = { parcelAt: args as never, headers, values, buckets, findings, tried, hasRoom: Number(hasRoom) };
-  job.run(examineKernel(values.type, walk, job.onGpu), itemsOf(job, parcels), given, slots);
+  job.run(
+    examineKernel(values.type, walk, job.onGpu, tried & ~maskOf(ALIKE, STEPWISE)),
+    itemsOf(job, parcels),
+    given,
+    slots,
+  );
   job.run(tallyKernel, Math.ceil(count / each), { ...parcels, each, findings }, count);
   const [found, totals] = [yield* job.read(findings, 0, VERDICTS), new Map<number, number>()];
   found.subarray(TALLIES).forEach((some, k) => some > 0 && totals.set(k % MASKS, some + (totals.get(k % MASKS) ?? 0)));

@@ -34,6 +34,8 @@ export interface Parcel extends ParcelHeader {
   readonly typical: Expr;
   /** Visits the item's slots, until `isDone`. */
   forEachSlot(visit: (slot: Slot) => void, isDone?: () => Expr): void;
+  /** Visits just their entries, in whatever order is quickest. */
+  forEachEntry(visit: (entry: Expr) => void, isDone: () => Expr): void;
   /** If its lanes are rows: the entry of one of them at a step, and a visit of the item's share of the steps. */
   readonly rows?: { modelAt(step: Expr): Expr; shareSteps(visit: (step: Expr) => void): void };
 }
@@ -78,7 +80,8 @@ const walkInOrder = memo((onGpu: boolean) =>
       };
       forRange(onGpu ? item.and(SUBGROUP - 1) : 0, slots.sub(first).min(size), visitSlot, onGpu ? SUBGROUP : 1);
     };
-    return { ...headerAt(headers, number), number, typical: first, forEachSlot };
+    const forEachEntry: Parcel['forEachEntry'] = (visit, isDone) => forEachSlot(({ entry }) => visit(entry), isDone);
+    return { ...headerAt(headers, number), number, typical: first, forEachSlot, forEachEntry };
   }),
 );
 

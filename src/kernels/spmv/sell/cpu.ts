@@ -55,6 +55,7 @@ function addLanes(
   parcel: ParcelReader,
   sums: Sums,
   masked: boolean,
+  hasBlocks: boolean,
 ): void {
   const { steps, columnStart, base, row } = slice;
   const width = CPU_LANES / sums.length;
@@ -97,10 +98,12 @@ function addLanes(
     return counted(choose(slice.is('RAGGED'), () => halves.vectorAt(slice.lengthStart.add(start), width), even));
   }
 
-  function addGathered(indices: Source, from: Expr, columnOf: (index: Expr) => Expr): void {
+  /** `locate` gives where a step's indices are, and what they count from. */
+  function addGathered(indices: Source, locate: (step: Expr) => [first: Expr, origin?: Expr]): void {
     const lengths = masked ? sums.map((_, part) => lengthsOf(part * width)) : undefined;
     terms.forTerms(sums, 0, steps, (step) => {
-      const first = from.add(step.mul(CPU_LANES));
+      const [first, origin] = locate(step);
+      const columnOf = (index: Expr): Expr => origin?.add(index) ?? index;
       indices.prefetch(first.add(AHEAD));
       addStep(
         step,
@@ -116,9 +119,17 @@ function addLanes(
     drifts(terms.zero.type)
       ? when(steps.le(BLOCK.product), addFew, () => terms.forTerms(sums, 0, steps, addShared))
       : addFew();
-  const addNarrow = (): void => addGathered(halves, columnStart, (index) => base.add(index));
-  const addWide = (): void => addGathered(words, columnStart.shr(1), (index) => index);
-  when(slice.is('SHARED'), addDiagonals, () => when(slice.is('NARROW'), addNarrow, addWide));
+  const addSingly = (): void => addGathered(halves, (step) => [columnStart.add(step.mul(CPU_LANES)), base]);
+  const addBlocks = (): void => {
+    const blockAt = slice.blocks();
+    addGathered(halves, (step) => {
+      const [block, within] = blockAt(step);
+      return [columnStart.add(block.mul(CPU_LANES)), base.add(within)];
+    });
+  };
+  const addNarrow = (): void => (hasBlocks ? when(slice.blockWidth.gt(1), addBlocks, addSingly) : addSingly());
+  const addWide = (): void => addGathered(words, (step) => [columnStart.shr(1).add(step.mul(CPU_LANES))]);
+  when(slice.has('SHARED'), addDiagonals, () => when(slice.has('NARROW'), addNarrow, addWide));
 }
 
 function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: Sums, totalOf: () => Value): void {
@@ -165,22 +176,22 @@ function lookAhead({ terms }: Args, slice: Slice, index: Expr, slope: Expr): voi
  * `slope` is columns a row. In an ordinary product, padding that reads as 0 adds 0·x, which changes no bit of a sum unless
  * it makes it NaN. So it needs masks only to do such a slice again.
  */
-export const cpuKernel = memo((product: ProductKind, codings: number) =>
+export const cpuKernel = memo((product: ProductKind, codings: number, hasBlocks: boolean) =>
   kernel('sellSpmv', { ...multiplyParams(product, codings), slope: scalar('f32') }, (args, share) =>
     forRange(args.shares.at(share), args.shares.at(share.add(1)), (index) => {
       const { terms, values } = args;
       const slice = new Slice(args.headers, index, CPU_LANES);
-      when(slice.is('SHARED', 'RUN').not(), () => lookAhead(args, slice, index, args.slope));
+      when(slice.has('SHARED').or(slice.is('RUN')).not(), () => lookAhead(args, slice, index, args.slope));
       const zeros = splat(terms.zero, CPU_LANES / terms.zero.parts.length);
       const sums = terms.zero.parts.map(() => variable(zeros));
       const totalOf = (): Value => foldLanes((sums as readonly Value[]).reduce(terms.add), terms.add);
       values.open(slice, (parcel) => {
         const masked = product.ring !== PLUS_TIMES || !padsWithZero(parcel.coding);
-        addLanes(args, slice, parcel, sums, masked);
+        addLanes(args, slice, parcel, sums, masked, hasBlocks);
         if (masked || !terms.zero.parts[0].isFloat) return;
         when(totalOf().isNaN(), () => {
           sums.forEach((sum) => sum.set(zeros));
-          addLanes(args, slice, parcel, sums, true);
+          addLanes(args, slice, parcel, sums, true, hasBlocks);
         });
       });
       finishSlice(args, slice, sums, totalOf);

@@ -12,7 +12,7 @@ import {
   whileLoop,
 } from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
-import type { multiplyParams, Slice } from './slices.js';
+import { type multiplyParams, RARE, type Slice } from './slices.js';
 
 export type LaneArgs = Omit<BoundOf<ReturnType<typeof multiplyParams>>, 'halves'> & { halves: Pick<Source, 'at'> };
 
@@ -75,27 +75,47 @@ export class SliceLane {
   }
 
   /** For a lane with `length` entries. */
-  sumListed(length: Expr, inFlight: number): Value {
+  sumListed(length: Expr, inFlight: number, rare: number): Value {
     const { args, slice } = this;
     const { base, columnStart, steps } = slice;
-    const along = (columnsFrom: (slot: Expr) => (slots: number) => Expr) => (): void =>
+    const along = (columnsFrom: (first: Expr, slot: Expr) => (k: number) => Expr): void =>
       this.add(steps, inFlight, (first) => {
-        const [columnAt, left] = [columnsFrom(this.slotAt(first)), length.sub(first)];
-        return (k) => ({ column: columnAt(k * SUBGROUP), stored: left.gt(k) });
+        const [columnAt, left] = [columnsFrom(first, this.slotAt(first)), length.sub(first)];
+        return (k) => ({ column: columnAt(k), stored: left.gt(k) });
       });
-    const narrow = along((slot) => {
-      const start = columnStart.add(slot);
-      return (slots) => base.add(args.halves.at(start.add(slots), ONCE));
-    });
-    const wide = along((slot) => {
-      const start = columnStart.shr(1).add(slot);
-      return (slots) => args.words.at(start.add(slots), ONCE);
-    });
+    const singly = (): void =>
+      along((_, slot) => {
+        const start = columnStart.add(slot);
+        return (k) => base.add(args.halves.at(start.add(k * SUBGROUP), ONCE));
+      });
+    const inBlocks = (): void => {
+      const blockAt = slice.blocks();
+      along((first) => (k) => {
+        const [block, within] = blockAt(first.add(k));
+        return base.add(within).add(args.halves.at(columnStart.add(this.slotAt(block))));
+      });
+    };
+    const wide = (): void =>
+      along((_, slot) => {
+        const start = columnStart.shr(1).add(slot);
+        return (k) => args.words.at(start.add(k * SUBGROUP), ONCE);
+      });
     const strided = (): void => {
       const [stride, last] = [args.words.at(columnStart.shr(1)), slice.size.sub(1)];
-      along((slot) => (slots) => slot.add(slots).min(last).mul(stride).add(base))();
+      along(
+        (_, slot) => (k) =>
+          slot
+            .add(k * SUBGROUP)
+            .min(last)
+            .mul(stride)
+            .add(base),
+      );
     };
-    when(slice.is('NARROW'), narrow, () => when(slice.is('STRIDED'), strided, wide));
+    when(
+      slice.has('NARROW'),
+      () => (rare & RARE.BLOCKS ? when(slice.blockWidth.gt(1), inBlocks, singly) : singly()),
+      () => (rare & RARE.STRIDED ? when(slice.has('STRIDED'), strided, wide) : wide()),
+    );
     return this.sum;
   }
 

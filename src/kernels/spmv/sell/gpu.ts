@@ -75,7 +75,7 @@ function lookAhead({ headers, words, values, terms }: LaneArgs, cols: Expr, inde
   askFor(headers, to.mul(HEADER_WORDS), beyond.add(1).mul(HEADER_WORDS));
   askFor(words, first.indexStart.shr(1), last.indexStart.shr(1));
   askFor(values.elements, first.valueStart, last.valueStart);
-  when(first.is('SHARED'), () => {
+  when(first.has('SHARED'), () => {
     const column = first.row.add(words.at(first.indexStart.shr(1).add(first.size.sub(1).mul(2))));
     askFor(terms.x, column, column.add(cols.sub(column).min(LOOK_AHEAD.slices * SUBGROUP)));
   });
@@ -87,6 +87,7 @@ function multiplySlice(
   subgroups: boolean,
   slice: Slice,
   { shared, listed }: Occupancy,
+  rare: number,
 ): void {
   const { halves, terms, pieces } = args;
   const lane = group.thread.and(SUBGROUP - 1);
@@ -108,7 +109,7 @@ function multiplySlice(
     const offset = choose(slice.is('SORTED'), () => halves.at(slice.indexStart.add(lane), ONCE), lane);
     const implied = slice.is('RUN').select(slice.runLength(lane), slice.size);
     const length = choose(slice.is('RAGGED'), () => halves.at(slice.lengthStart.add(lane), ONCE), implied);
-    const sum = own.sumListed(length, listed);
+    const sum = own.sumListed(length, listed, rare);
     when(
       slice.is('RUN'),
       () => finishRun(sum),
@@ -116,12 +117,19 @@ function multiplySlice(
     );
   }
 
-  when(slice.is('SHARED'), () => terms.finish(slice.row.add(lane), own.sumShared(shared)), takeListed);
+  when(slice.has('SHARED'), () => terms.finish(slice.row.add(lane), own.sumShared(shared)), takeListed);
 }
 
 /** Each workgroup takes `sharesEach` of the `shareCount` shares, which are single slices if the occupancy says so. */
 export const gpuKernel = memo(
-  (product: ProductKind, codings: number, capabilities: Capabilities, occupancy: Occupancy, looksAhead: boolean) => {
+  (
+    product: ProductKind,
+    codings: number,
+    rare: number,
+    capabilities: Capabilities,
+    occupancy: Occupancy,
+    looksAhead: boolean,
+  ) => {
     const { residents, slices } = occupancy;
     const params = { ...multiplyParams(product, codings), sharesEach: int, shareCount: int, cols: int };
     const size = slices ? slices * SUBGROUP : groupSizeOf(capabilities);
@@ -137,7 +145,7 @@ export const gpuKernel = memo(
           when(index.and(LOOK_AHEAD.slices - 1).eq(0), () =>
             lookAhead(args, cols, index, range[1], group.thread.and(SUBGROUP - 1)),
           );
-        multiplySlice(args, group, capabilities.subgroups, new Slice(headers, index, SUBGROUP), occupancy);
+        multiplySlice(args, group, capabilities.subgroups, new Slice(headers, index, SUBGROUP), occupancy, rare);
       });
     });
   },

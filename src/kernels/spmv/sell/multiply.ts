@@ -8,7 +8,7 @@ import { joinPieces } from '../pieces.js';
 import type { ProductKind, Vectors } from '../product.js';
 import { CPU_LANES, cpuKernel } from './cpu.js';
 import { gpuKernel, groupSizeOf, type Occupancy } from './gpu.js';
-import type { Sliced } from './slices.js';
+import { RARE, type Sliced } from './slices.js';
 import { MAX_SHORT, type SliceStyle } from './arrange.js';
 
 /** Steps a CPU item: enough to hide handing it out. */
@@ -63,20 +63,21 @@ export function sharesFor({ onGpu, capabilities }: Job, steps: number): number {
 const bytesASlice = ({ index, values, count }: Sliced): number => (index.bytes + values.elements.bytes) / count;
 
 function occupancyOf({ capabilities }: Job, product: ProductKind, sliced: Sliced): Occupancy {
-  const { reach, slots, index, count } = sliced;
+  const { reach, rare, slots, index, count } = sliced;
   const [size, steps, isLarge] = [bytesOf(product.sum), slots / SUBGROUP / count, isLargeGpu(capabilities)];
   if (size > bytesOf('f64')) return OCCUPANCIES.alone;
   if (isLarge && count * SUBGROUP <= capabilities.workers * RESIDENT_THREADS) return OCCUPANCIES.atOnce;
   if (2 * reach * bytesOf(product.x) > CACHED_BYTES) return OCCUPANCIES.alone;
   if (!isLarge) return OCCUPANCIES.paired;
   if (steps <= STEPS.shallow && 2 * bytesASlice(sliced) <= LIGHT_SLICE) return OCCUPANCIES.shallow;
-  const isDeep = steps >= (2 * index.length > slots ? STEPS.deep : 2 * STEPS.deep);
+  const isListed = (rare & RARE.BLOCKS) !== 0 || 2 * index.length > slots;
+  const isDeep = steps >= (isListed ? STEPS.deep : 2 * STEPS.deep);
   if (size < bytesOf('f64')) return isDeep ? OCCUPANCIES.aloneInF32 : OCCUPANCIES.pairedInF32;
   return isDeep || bytesASlice(sliced) <= LIGHT_SLICE ? OCCUPANCIES.alone : OCCUPANCIES.paired;
 }
 
 export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: Vectors): void {
-  const { shares, index, values, slots, pieceRows } = sliced;
+  const { shares, index, values, slots, rare, pieceRows } = sliced;
   const { capabilities, onGpu } = job;
   const sumsEach = onGpu && !capabilities.subgroups ? SUBGROUP : 1;
   const pieces = job.alloc(product.sum, pieceRows.length * sumsEach);
@@ -100,7 +101,7 @@ export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: 
   if (occupancy) {
     const looksAhead =
       isLargeGpu(capabilities) && !occupancy.slices && occupancy.residents * bytesASlice(sliced) <= LIGHT_SLICE;
-    job.run(gpuKernel(product, values.codings, capabilities, occupancy, looksAhead), count, args, work);
-  } else job.run(cpuKernel(product, values.codings), count, args, work);
+    job.run(gpuKernel(product, values.codings, rare, capabilities, occupancy, looksAhead), count, args, work);
+  } else job.run(cpuKernel(product, values.codings, (rare & RARE.BLOCKS) !== 0), count, args, work);
   if (pieceRows.length > 0) joinPieces(job, product, pieceRows, pieces, terms);
 }

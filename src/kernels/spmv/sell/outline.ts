@@ -20,6 +20,7 @@ import {
 } from '../../../compiler/language.js';
 import { MAX_AXIS, MAX_ENTRIES } from '../../../core/limits.js';
 import { inNode } from '../../../core/node.js';
+import { sequence } from '../../../core/shape.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { subgroupReduce } from '../../primitives/collective.js';
@@ -31,9 +32,13 @@ import {
   HEADER,
   HEADER_WORDS,
   HOLE,
+  INDEX,
+  INDEX_SHIFT,
   NARROW_SPAN,
+  RARE,
   Slice,
   type SliceOutline,
+  WIDEST_BLOCK,
   WINDOW,
 } from './slices.js';
 import type { SliceStyle } from './arrange.js';
@@ -44,6 +49,8 @@ const indexUnit = (lanes: number): number => lanes / 2;
 
 /** Columns to a unit of reach: coarse, so that the sum over all steps fits 31 bits. */
 const REACH_UNIT = 2048;
+
+const BLOCK_WIDTHS = sequence(WIDEST_BLOCK + 1).slice(2);
 
 /** Who measures a slice: one item, lane after lane, or a subgroup with a thread to each. */
 interface Measurer {
@@ -111,10 +118,42 @@ function isStrided({ idx }: Measured, by: Measurer, begin: Expr, count: Expr): E
   return isEven;
 }
 
+/** The widest blocks of consecutive columns that all the rows of a slice divide into, or 1. */
+function blockWidthOf({ ptr, idx, order }: Measured, by: Measurer, source: Expr, lanes: number): Expr {
+  const widths = variable(BLOCK_WIDTHS.reduce((mask, width) => mask | (1 << width), 0));
+  const checkRow = (begin: Expr, end: Expr): void =>
+    forRange(begin.add(1), end.add(1), (entry) => {
+      breakIf(widths.eq(0));
+      when(idx.at(entry.min(end.sub(1))).ne(idx.at(entry.sub(1)).add(1)), () => {
+        const dividing = BLOCK_WIDTHS.map((width) =>
+          entry
+            .sub(begin)
+            .rem(width)
+            .eq(0)
+            .select(1 << width, 0),
+        );
+        widths.set(widths.and(dividing.reduce((all, bit) => all.or(bit))));
+      });
+    });
+  const checkLane = (lane: Expr): void => {
+    breakIf(widths.eq(0));
+    const offset = order.at(source.add(lane));
+    const row = source.and(-WINDOW).add(offset);
+    when(offset.ne(HOLE), () => checkRow(ptr.at(row), ptr.at(row.add(1))));
+  };
+  forRange(by.member, lanes, checkLane, by.size);
+  by.agree(widths, (a, b) => a.and(b));
+  return widths
+    .or(1 << 1)
+    .clz()
+    .xor(31);
+}
+
 function measure(args: Measured, by: Measurer, index: Expr, lanes: number, onGpu: boolean): void {
   const { ptr, idx, order, sources, headers, reaches } = args;
   const [listed, source] = [new Slice(headers, index, lanes), sources.at(index)];
   const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
+  const [kind, blockWidth] = [variable(INDEX.WIDE), variable(1)];
   const flag = (bits: number, condition: Expr): void => shape.set(shape.or(condition.select(bits, 0)));
   const cover = (begin: Expr, end: Expr): void => {
     least.set(least.min(idx.at(begin)));
@@ -144,19 +183,21 @@ function measure(args: Measured, by: Measurer, index: Expr, lanes: number, onGpu
     const shared = variable(listed.is('SORTED').or(holes).not().and(longest.gt(0)));
     when(shared, () => shared.set(sharesOffsets(args, by, source, lanes, model)));
     shape.set(shape.or(longest.shl(FLAG_BITS)));
-    flag(FLAGS.SHARED, shared);
+    when(shared.not().and(longest.gt(1)), () => blockWidth.set(blockWidthOf(args, by, source, lanes)));
+    kind.set(shared.select(INDEX.SHARED, kind));
     flag(FLAGS.HOLES, holes);
     flag(FLAGS.RAGGED, holes.or(shortest.lt(longest)).and(shared.not()));
   };
   const measureRun = (): void => {
     cover(source, source.add(listed.size));
-    if (onGpu) when(listed.size.gt(1), () => flag(FLAGS.STRIDED, isStrided(args, by, source, listed.size)));
+    if (onGpu)
+      when(listed.size.gt(1), () => kind.set(isStrided(args, by, source, listed.size).select(INDEX.STRIDED, kind)));
   };
   when(listed.is('RUN'), measureRun, measureRows);
 
-  const [shared, strided] = [FLAGS.SHARED, FLAGS.STRIDED].map((bit) => shape.and(bit).ne(0));
-  const narrow = shared.or(strided).not().and(most.sub(least).le(NARROW_SPAN));
-  flag(FLAGS.NARROW, narrow);
+  const [shared, strided] = [kind.eq(INDEX.SHARED), kind.eq(INDEX.STRIDED)];
+  const narrow = kind.eq(INDEX.WIDE).and(most.sub(least).le(NARROW_SPAN));
+  shape.set(shape.or(narrow.select(blockWidth.add(INDEX.NARROW - 1), kind).shl(INDEX_SHIFT)));
   by.once(() => {
     headers.store(index.mul(HEADER_WORDS).add(HEADER.shape), shape);
     headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.or(strided).select(least, 0)));
@@ -191,15 +232,22 @@ const sizeKernel = memo((lanes: number) => {
     stepCounts: output('i32'),
     indexCounts: output('i32'),
     reaches: output('i32'),
+    met: output('i32'),
   };
-  return kernel('sizeSlices', params, ({ headers, stepCounts, indexCounts, reaches }, index) => {
+  return kernel('sizeSlices', params, ({ headers, stepCounts, indexCounts, reaches, met }, index) => {
     const slice = new Slice(headers, index, lanes);
     const { steps, columnStart } = slice;
-    const halvesAStep = slice.is('SHARED').select(4, slice.is('NARROW').select(lanes, 2 * lanes));
+    const halvesAStep = slice.has('SHARED').select(4, slice.has('NARROW').select(lanes, 2 * lanes));
+    const listed = variable(steps);
+    when(slice.blockWidth.gt(1), () => {
+      listed.set(steps.div(slice.blockWidth));
+      met.store(RARE.BLOCKS, 1);
+    });
+    when(slice.has('STRIDED'), () => met.store(RARE.STRIDED, 1));
     stepCounts.store(index, steps);
     indexCounts.store(
       index,
-      columnStart.add(slice.is('STRIDED').select(2, steps.mul(halvesAStep))).ceilDiv(indexUnit(lanes)),
+      columnStart.add(slice.has('STRIDED').select(2, listed.mul(halvesAStep))).ceilDiv(indexUnit(lanes)),
     );
     reaches.update(index, (reach) => reach.mul(steps));
   });
@@ -225,12 +273,14 @@ export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): S
   const args = { ...matrix, ...listed, reaches };
   if (inNode && isLargeGpu(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
   else job.run(measureByItems(lanes, job.onGpu), count, args, matrix.rows + matrix.nnz);
-  job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches });
+  const met = job.zeros('i32', RARE.BLOCKS + 1);
+  job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches, met });
   for (const counts of sums) scan(job, counts);
   const slots = lanes * (yield* job.readInt(stepStarts, count));
   const halves = indexUnit(lanes) * (yield* job.readInt(indexStarts, count));
   if (Math.max(slots, halves) > MAX_ENTRIES) return undefined;
   job.run(placeKernel(lanes), count + 1, { stepStarts, indexStarts, headers });
   const reach = (REACH_UNIT * lanes * (yield* job.readInt(reaches, count))) / Math.max(slots, 1);
-  return { ...listed, slots, halves, reach };
+  const rare = (yield* job.read(met)).reduce((mask, isMet, bit) => mask | (isMet * bit), 0);
+  return { ...listed, slots, halves, reach, rare };
 }

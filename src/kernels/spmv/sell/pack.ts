@@ -22,7 +22,7 @@ import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
 import type { Job } from '../../../runtime/job.js';
 import type { Csr, CsrIndex } from '../../levels/csr.js';
 import { itemsOf, type Parcel, type ParcelAt, type Parcels } from '../coding/parcels.js';
-import { HEADER, HEADER_WORDS, HOLE, Slice, type SliceOutline, WINDOW } from './slices.js';
+import { HEADER, HEADER_WORDS, HOLE, RARE, Slice, type SliceOutline, WINDOW } from './slices.js';
 
 const unpacked = { ptr: input('i32'), idx: input('i32'), sources: input('i32'), order: input('u16') };
 const outlined = { ...unpacked, headers: input('i32') };
@@ -32,6 +32,8 @@ interface Lane {
   /** Its row within the window, or HOLE. Nothing for a run. */
   readonly offset: Expr;
   readonly length: Expr;
+  /** Its first CSR entry. */
+  readonly begin: Expr;
   /** Visits each step, with the CSR entry that goes there, unless it is padding. */
   forEachStep(visit: (step: Expr, stored: Expr, entry: Expr) => void): void;
 }
@@ -49,7 +51,7 @@ function laneOf({ ptr, idx, order }: Outlined, slice: Slice, source: Expr, lane:
   );
   const forEachStep: Lane['forEachStep'] = (visit) => {
     const { steps } = slice;
-    const [stride, hasGaps] = [slice.is('RUN').select(slice.lanes, 1), slice.is('SHARED').and(length.lt(steps))];
+    const [stride, hasGaps] = [slice.is('RUN').select(slice.lanes, 1), slice.has('SHARED').and(length.lt(steps))];
     const offsetAt = (step: Expr): Expr => idx.at(ptr.at(slice.base).add(step)).sub(slice.base);
     function testingEach(): void {
       const taken = variable(0);
@@ -68,7 +70,7 @@ function laneOf({ ptr, idx, order }: Outlined, slice: Slice, source: Expr, lane:
     if (onGpu) testingEach();
     else when(hasGaps, testingEach, paddingLast);
   };
-  return { lane, offset, length, forEachStep };
+  return { lane, offset, length, begin, forEachStep };
 }
 
 /** What an item packs: one lane of a slice on a GPU, and all of them on the CPU. */
@@ -100,7 +102,7 @@ function partAt(args: Outlined, item: Expr, lanes: number, onGpu: boolean): Part
   };
 }
 
-const indexKernel = memo((lanes: number, onGpu: boolean) =>
+const indexKernel = memo((lanes: number, onGpu: boolean, hasBlocks: boolean) =>
   kernel('packSliceIndex', { ...outlined, index: output('u16') }, (args, item) => {
     const { ptr, idx, index } = args;
     const { slice, source, forEachLane, shareSteps } = partAt(args, item, lanes, onGpu);
@@ -125,13 +127,23 @@ const indexKernel = memo((lanes: number, onGpu: boolean) =>
       const columnOf = (stored: Expr, entry: Expr): Expr => choose(stored, () => idx.at(entry).sub(base), 0);
       const storeColumns = (store: typeof storeHalf) => (): void =>
         forEachStep((step, stored, entry) => store(step.mul(lanes).add(lane), columnOf(stored, entry)));
-      when(slice.is('NARROW'), storeColumns(storeHalf), storeColumns(storeWord));
+      const storeBlocks = (): void => {
+        const blockAt = slice.blocks();
+        forEachStep((step, stored, entry) => {
+          const [block, within] = blockAt(step);
+          when(within.eq(0), () => storeHalf(block.mul(lanes).add(lane), columnOf(stored, entry)));
+        });
+      };
+      const storeNarrow = hasBlocks
+        ? () => when(slice.blockWidth.gt(1), storeBlocks, storeColumns(storeHalf))
+        : storeColumns(storeHalf);
+      when(slice.has('NARROW'), storeNarrow, storeColumns(storeWord));
     }
 
     when(
-      slice.is('SHARED'),
+      slice.has('SHARED'),
       () => shareSteps(storeOffset),
-      () => (onGpu ? when(slice.is('STRIDED'), storeStride, () => forEachLane(storeLane)) : forEachLane(storeLane)),
+      () => (onGpu ? when(slice.has('STRIDED'), storeStride, () => forEachLane(storeLane)) : forEachLane(storeLane)),
     );
   }),
 );
@@ -149,7 +161,7 @@ const maskKernel = memo((lanes: number, onGpu: boolean) =>
       };
       when(length.lt(slice.steps), () => forEachStep((step, stored) => when(stored.not(), () => clearBit(step))));
     }
-    when(slice.is('SHARED'), () => forEachLane(clearBits));
+    when(slice.has('SHARED'), () => forEachLane(clearBits));
   }),
 );
 
@@ -160,7 +172,7 @@ const walkSlices = memo((lanes: number, onGpu: boolean) =>
     const firstEntry = (): Expr => {
       const offset = args.order.at(source);
       const firstRow = source.and(-WINDOW).add(offset.eq(HOLE).select(0, offset));
-      return args.ptr.at(slice.is('SHARED').select(slice.base, firstRow));
+      return args.ptr.at(slice.has('SHARED').select(slice.base, firstRow));
     };
     const [begin, stride] = [choose(slice.is('RUN').not(), firstEntry, source), slice.is('RUN').select(lanes, 1)];
     const modelAt = (step: Expr): Expr => begin.add(step.mul(stride)).min(args.nnz.sub(1));
@@ -172,15 +184,52 @@ const walkSlices = memo((lanes: number, onGpu: boolean) =>
         });
       forEachLane(visitLane, isDone);
     };
+    const forEachEntry: Parcel['forEachEntry'] = (visit, isDone) => {
+      const visitRange = (first: Expr, end: Expr, step: Expr | number = 1): void =>
+        forRange(
+          first,
+          end,
+          (entry) => {
+            breakIf(isDone());
+            visit(entry);
+          },
+          step,
+        );
+      const byLanes = (): void =>
+        forEachLane((lane) => visitRange(lane.begin, lane.begin.add(lane.length.mul(stride)), stride), isDone);
+      if (onGpu) return byLanes();
+      // Rows in their own order lie side by side, as a run does.
+      const sideBySide = (): void => {
+        const [first, end] = [variable(source), variable(source.add(slice.size))];
+        when(slice.is('RUN').not(), () =>
+          [first, end].forEach((bound, side) => bound.set(args.ptr.at(source.add(side * lanes)))),
+        );
+        visitRange(first, end);
+      };
+      when(slice.is('SORTED', 'HOLES'), byLanes, sideBySide);
+    };
     const { valueStart, shape } = slice;
-    return { number, valueStart, shape, typical: modelAt(item.like(0)), forEachSlot, rows: { modelAt, shareSteps } };
+    return {
+      number,
+      valueStart,
+      shape,
+      typical: modelAt(item.like(0)),
+      forEachSlot,
+      forEachEntry,
+      rows: { modelAt, shareSteps },
+    };
   }),
 );
 
 export function packIndex(job: Job, matrix: CsrIndex, outline: SliceOutline): DeviceBuffer<'u16'> {
   const { lanes, count, slots, halves } = outline;
   const [index, items] = [job.alloc('u16', halves), itemsOf(job, outline)];
-  job.run(indexKernel(lanes, job.onGpu), items, { ...matrix, ...outline, index }, slots + count * lanes);
+  job.run(
+    indexKernel(lanes, job.onGpu, (outline.rare & RARE.BLOCKS) !== 0),
+    items,
+    { ...matrix, ...outline, index },
+    slots + count * lanes,
+  );
   job.run(maskKernel(lanes, job.onGpu), items, { ...matrix, ...outline, words: index.as('i32') }, count * lanes);
   return index;
 }

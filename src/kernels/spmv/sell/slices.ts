@@ -12,8 +12,9 @@
  *     if RAGGED: each lane's number of entries, or HOLE for a lane with no row
  *     SHARED:    for each step, two words: column − row, and a mask of the lanes that have that entry
  *     STRIDED:   one word: the distance between columns
- *     NARROW:    for each value, a half: column − base
- *     otherwise: for each value, a word: the column
+ *     NARROW:    for each value, a half: column − base. If every row is made of blocks of consecutive columns, as in
+ *                elasticity, only for each block's first.
+ *     WIDE:      for each value, a word: the column
  *
  * A slice's values are one parcel (see ../coding). Padding has a valid column, and where its term would change a sum,
  * its lane's length or mask leaves it out.
@@ -39,17 +40,21 @@ export const FLAGS = {
   RAGGED: 8,
   /** Some lane has no row: it is past the matrix's end, or its row is long. */
   HOLES: 16,
-  SHARED: 32,
-  NARROW: 64,
-  /** A run whose columns are evenly spaced, as in a dense row. Only a GPU looks for these. */
-  STRIDED: 128,
 } as const;
+
+/**
+ * The kind of a slice's index, which lies above its flags. STRIDED is a run whose columns are evenly spaced, as in a
+ * dense row; only a GPU looks for those. Each kind past NARROW is narrow too, with blocks one column wider.
+ */
+export const INDEX = { WIDE: 0, SHARED: 1, STRIDED: 2, NARROW: 3 } as const;
+export const INDEX_SHIFT = 5;
+export const WIDEST_BLOCK = 5;
 
 export const FLAG_BITS = 8;
 export const HOLE = 0xffff;
 export const NARROW_SPAN = 0xffff;
 
-/** The words of a slice's header. `shape` has the flags, above them its steps, or for a run its entries, and then its tag. */
+/** The words of a slice's header. `shape` has the flags and the kind of index, above them its steps, or for a run its entries, and then its tag. */
 export const HEADER = { valueStart: 0, shape: 1, indexStart: 2, row: 3, base: 4 } as const;
 export const HEADER_WORDS = 5;
 
@@ -82,6 +87,30 @@ export class Slice {
     return this.shape.and(flags.reduce((bits, flag) => bits | FLAGS[flag], 0)).ne(0);
   }
 
+  has(index: keyof typeof INDEX): Expr {
+    const [kind, wanted] = [this.shape.and(2 ** FLAG_BITS - 2 ** INDEX_SHIFT), INDEX[index] << INDEX_SHIFT];
+    return index === 'NARROW' ? kind.ge(wanted) : kind.eq(wanted);
+  }
+
+  /** The steps that share each step of a narrow index. */
+  get blockWidth(): Expr {
+    return this.shape
+      .and(2 ** FLAG_BITS - 1)
+      .shr(INDEX_SHIFT)
+      .sub(INDEX.NARROW - 1);
+  }
+
+  /** Gives each step's block, and its place within the block. */
+  blocks(): (step: Expr) => [block: Expr, within: Expr] {
+    // Rounding the reciprocal up is exact for far more steps than a slice has, and spares a division for each.
+    const width = this.blockWidth;
+    const reciprocal = width.like(2 ** 16).ceilDiv(width);
+    return (step) => {
+      const block = step.mul(reciprocal).shr(16);
+      return [block, step.sub(block.mul(width))];
+    };
+  }
+
   get size(): Expr {
     return this.shape.and(2 ** TAG_SHIFT - 1).shr(FLAG_BITS);
   }
@@ -108,6 +137,9 @@ export class Slice {
   }
 }
 
+/** Few matrices have these, so a product's kernel has code for them only if they do. */
+export const RARE = { STRIDED: 1, BLOCKS: 2 } as const;
+
 /** What is worked out from the pattern before anything is packed. It is small, and tells what the rest would cost. */
 export interface SliceOutline {
   readonly lanes: number;
@@ -117,6 +149,8 @@ export interface SliceOutline {
   readonly halves: number;
   /** Roughly how many elements of x a slice gathers among, on average, up to NARROW_SPAN. */
   readonly reach: number;
+  /** The RARE kinds of index that some slice has. */
+  readonly rare: number;
   /** Each slice's header, and one more for the ends. */
   readonly headers: Indices;
   /** The row of each piece. */
@@ -127,7 +161,7 @@ export interface SliceOutline {
   readonly order: DeviceBuffer<'u16'>;
 }
 
-export interface Sliced extends Pick<SliceOutline, 'count' | 'slots' | 'reach' | 'pieceRows'> {
+export interface Sliced extends Pick<SliceOutline, 'count' | 'slots' | 'reach' | 'rare' | 'pieceRows'> {
   /** Worker w takes the slices from shares[w] up to shares[w + 1]. */
   readonly shares: Indices;
   readonly index: DeviceBuffer<'u16'>;

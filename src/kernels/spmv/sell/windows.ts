@@ -64,7 +64,7 @@ export function* listSlices(
   job: Job,
   { rows, ptr }: CsrIndex,
   { lanes, sumsLanes, short }: SliceStyle,
-): Steps<Omit<SliceOutline, 'slots' | 'halves' | 'reach'>> {
+): Steps<Omit<SliceOutline, 'slots' | 'halves' | 'reach' | 'rare'>> {
   const windows = Math.ceil(rows / WINDOW);
   const order = job.alloc('u16', Math.ceil(rows / lanes) * lanes);
   const [limits, sliceStarts, pieceStarts] = [
