@@ -87,6 +87,14 @@ describe('penalties', () => {
     await assertFinds(eigsh(operatorOf(matrixOf(problem)), { k: 2, which: 'smallest' }), eigenvaluesOf(problem, 0, 2));
   });
 
+  it('of both signs hide nothing between them', async () => {
+    for (const penalty of [1e10, 1e30]) {
+      const problem = chain(60, { 0: -penalty, 25: penalty });
+      await assertFinds(eigsh(matrixOf(problem), { k: 3, which: 'smallest' }), eigenvaluesOf(problem, 0, 3));
+      await assertFinds(eigsh(matrixOf(problem), { k: 3 }), eigenvaluesOf(problem, 57, 3));
+    }
+  });
+
   it('on a whole boundary give the modes of the inside, at any size', async () => {
     for (const side of [10, 110]) {
       const isEdge = (at: number) => at === 0 || at === side - 1;
@@ -119,6 +127,16 @@ describe('a shift on an eigenvalue', () => {
     for (const dtype of ['f64', 'f32'] as const) {
       const [A, rtol] = [matrixOf(problem, dtype), dtype === 'f32' ? 1e-6 : 1e-9];
       for (const search of [eigsh, eigs]) await assertFinds(search(A, { k: 4, sigma: 0 }), expected, rtol, 1e-14);
+    }
+  });
+
+  it('may miss it by only the inverse of a penalty', async () => {
+    for (const penalty of [1e10, 1e30]) {
+      const problem = chain(60, { 0: penalty });
+      const [below, middle, above] = eigenvaluesOf(problem, 28, 3);
+      await assertFinds(eigsh(matrixOf(problem), { k: 3, sigma: 2 }), [below, middle, above]);
+      const result = await eigs(matrixOf(problem), { k: 3, sigma: 2 });
+      await assertFinds(Promise.resolve({ ...result, values: result.values.real.sort() }), [below, middle, above]);
     }
   });
 

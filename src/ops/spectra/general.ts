@@ -23,7 +23,7 @@ import { eigenpairsOf, type Rank } from './ritz.js';
 import { hasEntries } from './row-sizes.js';
 import { Settings, type SpectrumOptions } from './settings.js';
 import { complex, distance, magnitude, ranked, SmallMatrix } from './small-matrix.js';
-import { dividedByMass, invertedAbout, type Transform } from './transforms.js';
+import { dividedByMass, invertedAbout, invertedAside, SPARE_VALUES, type Transform } from './transforms.js';
 
 export interface GeneralRequest {
   /** The order of the values. With a `sigma`, it is their distance from that. */
@@ -72,13 +72,8 @@ const PRODUCTS_A_ROW = 50;
 /** The second search is this much more accurate, so that the difference between the two is a bound for it. */
 const TIGHTER = 0.01;
 
-/**
- * An inverse's rounding error is ε times its largest value, and unless it is Hermitian, locking does not remove that.
- * So a shift that is on an eigenvalue is moved off it, by this share of the distance to the furthest value that is
- * wanted.
- */
-const STEP_ASIDE = 1e-3;
-const SPARE_VALUES = 2;
+/** A value of 0 is judged by the rows that its vector reaches, if they are within this factor of the least. */
+const WIDEST_UNIT = 1000;
 
 /** A real operator's product with a complex vector, part by part. */
 function onComplex(real: Workspace, wide: Workspace, n: number, product: Apply): Apply {
@@ -127,11 +122,9 @@ class Search {
       effort,
     );
     if (outcome.confirmed || !sigma) return outcome;
-    const distances = outcome.verdicts.map(({ value }) => rank(value));
-    const step = STEP_ASIDE * Math.max(...distances);
-    if (!(distances[0] < step / 2 && step < Infinity)) return outcome;
+    const aside = await invertedAside(pencil, sigma, outcome.verdicts);
+    if (!aside) return outcome;
     pencil.space.task.free(outcome.rows);
-    const aside = await invertedAbout(pencil, complex(sigma.re - step, sigma.im));
     return this.twice(pencil, aside, { ...effort, spare: SPARE_VALUES });
   }
 
@@ -175,7 +168,7 @@ class Search {
     const verdicts: Verdict[] = [];
     for (const place of sequence(order.length)) {
       wide.copy(x, windowOf(rows, place));
-      verdicts.push(await residuals.judge(x, values[order[place]], transform.shift));
+      verdicts.push(await residuals.judge(x, values[order[place]]));
     }
     return { verdicts, rows, finished, confirmed: false };
   }
@@ -185,7 +178,7 @@ class Search {
     const { rank } = this.request;
     const share = Math.max(TIE * this.settings.rtol, agreement);
     return kept.verdicts.every(({ value, unit }, j) => {
-      const allowed = share * magnitude(value) + roundingOf(space.dtype) * Math.min(unit, units.least / STEP_ASIDE);
+      const allowed = share * magnitude(value) + roundingOf(space.dtype) * Math.min(unit, WIDEST_UNIT * units.least);
       const nearest = Math.min(...other.verdicts.map((verdict) => distance(verdict.value, value)));
       // An error across the order changes a rank only by its square.
       const isPlain = nearest <= allowed || nearest >= TIE * Math.sqrt(allowed * magnitude(value));

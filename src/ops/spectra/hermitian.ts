@@ -15,10 +15,12 @@ import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
 import { hasEntries, UNEVEN } from './row-sizes.js';
 import { Settings, type SpectrumOptions } from './settings.js';
 import { blockProductOf, speedsFor } from './speeds.js';
-import { ranked } from './small-matrix.js';
+import { distance, ranked } from './small-matrix.js';
 import {
   dividedByMass,
   invertedAbout,
+  invertedAside,
+  SPARE_VALUES,
   invertedBeyond,
   type Side,
   stepsWorthAShift,
@@ -61,17 +63,30 @@ class Search {
     private readonly side: Side,
   ) {}
 
-  async byLanczos(transform: Transform, goal = this.settings.goal(), outliers = 0): Promise<Outcome> {
+  /** With θ = λ. */
+  private async byLanczos(transform: Transform, goal = this.settings.goal(), outliers = 0): Promise<Outcome> {
     // A filter would magnify outliers beyond all bounds.
     const problem = { ...transform.problem(this.settings.rtol), ...(outliers === 0 && this.speeds) };
     using locked = new Locked(this.pencil.space, goal);
     await lockOutliers(locked, problem, goal, outliers);
     const finished = await lockBest(locked, problem, goal);
-    const thetas = locked.values;
-    const best = ranked(thetas.length, (j) => problem.rank(thetas[j])).slice(0, goal.k);
-    // An inverse knows a small value better than A·x does.
-    const valueOf = (j: number): Complex | undefined => transform.shift && transform.eigenvalue(thetas[j]);
-    return await this.outcomeOf(locked.basis, best, finished, valueOf, transform.shift);
+    const { values } = locked;
+    return await this.outcomeOf(
+      locked.basis,
+      ranked(values.length, (j) => problem.rank(values[j])),
+      finished,
+    );
+  }
+
+  /** The values nearest to `sigma`, by default the inverse's own shift. It knows a small one better than A·x does. */
+  private async byInverse(inverse: Transform, goal = this.settings.goal(), sigma?: Complex): Promise<Outcome> {
+    using transform = inverse;
+    const problem = transform.problem(this.settings.rtol);
+    using locked = new Locked(this.pencil.space, goal);
+    const finished = await lockBest(locked, problem, goal);
+    const [thetas, values] = [locked.values, locked.values.map(transform.eigenvalue)];
+    const order = ranked(values.length, (j) => (sigma ? distance(values[j], sigma) : problem.rank(thetas[j])));
+    return await this.outcomeOf(locked.basis, order, finished, values);
   }
 
   async byLobpcg(preconditioner: Apply, goal = this.settings.goal()): Promise<Outcome> {
@@ -81,6 +96,17 @@ class Search {
     return await this.outcomeOf(basis, sequence(goal.k), finished);
   }
 
+  /** A search about σ, and another from beside it if the first fails because σ is an eigenvalue. */
+  async about(sigma: Complex): Promise<Outcome> {
+    const { pencil, settings } = this;
+    const first = await this.byInverse(await invertedAbout(pencil, sigma));
+    const aside =
+      isConverged(first) || settings.isSpent ? undefined : await invertedAside(pencil, sigma, first.verdicts);
+    if (!aside) return first;
+    const k = Math.min(settings.k + SPARE_VALUES, pencil.space.n);
+    return this.betterOf(first, await this.byInverse(aside, { ...settings.goal(), k }, sigma));
+  }
+
   /**
    * Products alone know a value only to ε times the largest, and are slow to part values that are close beside it. Then
    * it is better to lock the few largest first, to precondition by the rows' units, or to shift beyond the end. Each
@@ -88,47 +114,45 @@ class Search {
    */
   async atEnd(): Promise<Outcome> {
     const { pencil, settings, side } = this;
-    const { work, units, space } = pencil;
-    const mayFactor = hasEntries(pencil.matrix) && !settings.limits.work;
+    const { work, units, space, matrix, mass } = pencil;
+    if (matrix && !mass) {
+      this.speeds = await speedsFor(work, settings, { matrix, passes: 1, n: space.n }, blockProductOf(work, matrix));
+    }
+    let mayFactor = hasEntries(matrix) && !settings.limits.work;
     let predicted: Promise<number> | undefined;
     const isCheaperThanShift = async (spent: number): Promise<boolean> =>
       !mayFactor || spent < (await (predicted ??= stepsWorthAShift(pencil)));
-    const isUneven = side === 1 && units.greatest > UNEVEN * units.least;
+    const isUneven = units.greatest > UNEVEN * units.least;
+    const goesOn = (spent: number): boolean | Promise<boolean> =>
+      isUneven && side === 1 ? spent < FIRST_PRODUCTS.units : spent < FIRST_PRODUCTS.shift || isCheaperThanShift(spent);
 
-    const { matrix, mass } = pencil;
-    this.speeds =
-      matrix && !mass
-        ? await speedsFor(work, settings, { matrix, passes: 1, n: space.n }, blockProductOf(work, matrix))
-        : {};
     using plain = await dividedByMass(pencil, ({ re }) => side * re);
-    const first = await this.byLanczos(
-      plain,
-      settings.goal((spent) =>
-        isUneven ? spent < FIRST_PRODUCTS.units : spent < FIRST_PRODUCTS.shift || isCheaperThanShift(spent),
-      ),
-    );
-    const wasCutShort = !first.finished && settings.iterations < settings.maxIterations;
-    const { value, error } = first.verdicts[side === 1 ? 0 : settings.k - 1];
+    let best = await this.byLanczos(plain, settings.goal(goesOn));
+    if (isConverged(best)) return best;
+    const wasCutShort = !best.finished && settings.iterations < settings.maxIterations;
+    const { value, error } = best.verdicts[side === 1 ? 0 : settings.k - 1];
+    // A preconditioner leads towards the values nearest 0. Products have shown whether any lie beyond those.
+    let mayPrecondition = isUneven && side * value.re > -(roundingOf(space.dtype) * units.greatest + units.least);
 
     const byDeflation = async (): Promise<Outcome | undefined> => {
       const outliers = settings.limits.memory ? 0 : await countOutliers(pencil);
-      if (outliers === 0 || !(await isCheaperThanShift(FIRST_PRODUCTS.units))) return undefined;
-      return this.byLanczos(plain, settings.goal(isCheaperThanShift), outliers);
+      if (outliers === 0) return undefined;
+      const outcome = await this.byLanczos(plain, settings.goal(isCheaperThanShift), outliers);
+      // If no large row is left to hide a value, only the rounding of the entries can be to blame.
+      mayPrecondition &&= !outcome.finished;
+      return outcome;
     };
     const byUnits = async (): Promise<Outcome | undefined> => {
-      // A preconditioner leads towards the values nearest 0. Products have shown whether any lie beyond those.
-      const isNearZero = side * value.re > -(roundingOf(space.dtype) * units.greatest + units.least);
-      if (!isNearZero || units.greatest <= UNEVEN * units.least || !(await isCheaperThanShift(FIRST_PRODUCTS.units)))
-        return;
       const jacobi: Apply = (x, out) => work.update([out], [x, pencil.sizes[0]], (x, size) => [x.div(size)]);
-      return this.byLobpcg(jacobi, settings.goal(isCheaperThanShift));
+      return mayPrecondition ? this.byLobpcg(jacobi, settings.goal(isCheaperThanShift)) : undefined;
     };
     const byShift = async (): Promise<Outcome | undefined> => {
       if (!mayFactor) return undefined;
+      mayFactor = false;
       try {
         const wide = await widened(pencil);
-        using transform = await invertedBeyond(wide, side, { estimate: value.re, error });
-        return transform && (await new Search(wide, settings, side).byLanczos(transform));
+        const transform = await invertedBeyond(wide, side, { estimate: value.re, error });
+        return transform && (await new Search(wide, settings, side).byInverse(transform));
       } catch (failure) {
         if (failure instanceof LimitError || failure instanceof OutOfMemoryError) return undefined;
         throw failure;
@@ -136,31 +160,35 @@ class Search {
     };
     const atLength = async (): Promise<Outcome | undefined> => (wasCutShort ? this.byLanczos(plain) : undefined);
 
-    let best = first;
-    for (const method of [byDeflation, byUnits, byShift, atLength]) {
+    const isShiftDear = await isCheaperThanShift(FIRST_PRODUCTS.units);
+    for (const method of [...(isShiftDear ? [] : [byShift]), byDeflation, byUnits, byShift, atLength]) {
       if (isConverged(best) || settings.isSpent) break;
-      const next = await method();
-      if (!next) continue;
-      const isBetter = isConverged(next) || excessOf(next.verdicts) < excessOf(best.verdicts);
-      space.task.free((isBetter ? best : next).rows);
-      if (isBetter) best = next;
+      best = this.betterOf(best, await method());
     }
     return best;
   }
 
+  /** It frees the other. */
+  private betterOf(first: Outcome, second: Outcome | undefined): Outcome {
+    const isBetter = second && (isConverged(second) || excessOf(second.verdicts) < excessOf(first.verdicts));
+    this.pencil.space.task.free((isBetter ? first : second)?.rows);
+    return isBetter ? second : first;
+  }
+
+  /** Judges the first k vectors in the order `best`: by their values if those are given, or else their Rayleigh quotients. */
   private async outcomeOf(
     basis: Basis,
-    chosen: readonly number[],
+    best: readonly number[],
     finished: boolean,
-    valueOf?: (j: number) => Complex | undefined,
-    shift?: Complex,
+    values?: readonly Complex[],
   ): Promise<Outcome> {
+    const chosen = best.slice(0, this.settings.k);
     const residuals = new Residuals(basis.work, this.pencil, this.settings.rtol);
     const x = basis.newVector();
     const verdicts: Verdict[] = [];
     for (const j of chosen) {
       basis.work.copy(x, basis.vector(j));
-      verdicts.push(await residuals.judge(x, valueOf?.(j), shift));
+      verdicts.push(await residuals.judge(x, values?.[j]));
       await basis.work.task.pause();
     }
     const order = ranked(chosen.length, (j) => verdicts[j].value.re);
@@ -182,7 +210,7 @@ export async function hermitianEigenpairs(
   const pencil = sigma ? await widened(given) : given;
   const search = new Search(pencil, settings, side);
   let outcome: Outcome;
-  if (sigma) outcome = await search.byLanczos(task.own(await invertedAbout(pencil, sigma)));
+  if (sigma) outcome = await search.about(sigma);
   else if (preconditioner) outcome = await search.byLobpcg(productOf(work, preconditioner));
   else outcome = await search.atEnd();
   const values = outcome.verdicts.map(({ value }) => value);

@@ -44,8 +44,8 @@ export class Residuals {
     this.weighted = pencil.M && work.zeros(shape);
   }
 
-  /** With no value given, it is the Rayleigh quotient of a Hermitian problem. `shift` is any that it was found by. */
-  async judge(x: Dense, given?: Complex, shift = complex(0)): Promise<Verdict> {
+  /** With no value given, it is the Rayleigh quotient of a Hermitian problem. */
+  async judge(x: Dense, given?: Complex): Promise<Verdict> {
     const { work, pencil, rtol, r, image, weighted = x } = this;
     pencil.A(x, image);
     pencil.M?.(x, weighted);
@@ -76,7 +76,7 @@ export class Residuals {
     const [reach, unit, epsilon] = [energy / inertia, Math.exp(logarithms / inertia), epsilonOf(work.dtype)];
     // Rounding is no excuse if it leaves a value few digits, as where huge entries cancel in A·x.
     const rounding = Math.min(
-      roundingOf(work.dtype) * (reach + magnitude(shift)),
+      roundingOf(work.dtype) * reach,
       Math.max(epsilon ** 0.25 * size, Math.sqrt(epsilon) * unit),
     );
     const error = (Math.sqrt(Math.min(inD, inM)) + epsilon) * reach;

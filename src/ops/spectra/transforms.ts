@@ -14,12 +14,10 @@ import { eye } from '../structure/generate.js';
 import type { Eigenproblem } from './eigenproblem.js';
 import type { Pencil } from './pencil.js';
 import type { Rank } from './ritz.js';
-import { complex, magnitude } from './small-matrix.js';
+import { complex, distance, magnitude } from './small-matrix.js';
 
 /** It owns its factors. */
 export interface Transform extends Disposable {
-  /** The σ of θ = 1 / (λ − σ), if it inverts. */
-  readonly shift?: Complex;
   eigenvalue(theta: Complex): Complex;
   /** The problem whose solutions have residuals of `rtol` times their λ. */
   problem(rtol: number): Eigenproblem;
@@ -115,7 +113,6 @@ async function inverted(
   const floor = epsilonOf(space.dtype) * units.least;
   const apply = solving(pencil, F, M);
   return {
-    shift,
     eigenvalue,
     problem: (rtol) => ({
       hermitian,
@@ -157,6 +154,27 @@ export async function invertedAbout(pencil: Pencil, sigma: Complex): Promise<Tra
     }
   }
   throw failure;
+}
+
+/** A step aside, as a share of the distance to the furthest value found, or if that is more, of the least unit. */
+const STEP_ASIDE = { furthest: 1e-3, unit: 1e-6 };
+
+/** After a step aside, so many more values are found, of which the nearest to σ are kept. */
+export const SPARE_VALUES = 2;
+
+/**
+ * The inverse about a point beside σ, if a search has `found` a value all but on it. An inverse's rounding error is ε
+ * times its largest value, and locking removes all of that only if its factors are Hermitian and stable.
+ */
+export async function invertedAside(
+  pencil: Pencil,
+  sigma: Complex,
+  found: readonly { readonly value: Complex }[],
+): Promise<Transform | undefined> {
+  const distances = found.map(({ value }) => distance(value, sigma));
+  const step = Math.max(STEP_ASIDE.furthest * Math.max(...distances), STEP_ASIDE.unit * pencil.units.least);
+  const isOnValue = Math.min(...distances) < step / 2 && step < Infinity;
+  return isOnValue ? invertedAbout(pencil, complex(sigma.re - step, sigma.im)) : undefined;
 }
 
 /** Steps back from an estimate of the end, in units of its error, and halvings of a bracket's logarithm. */
