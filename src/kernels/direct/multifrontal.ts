@@ -46,6 +46,7 @@ import {
   teamsOf,
 } from './fronts.js';
 import type { Scales } from './scaling.js';
+import { forShare, itemsARow } from './system.js';
 
 /** A[rowOrder, columnOrder], scaled, is L·D·U. */
 export interface FrontFactors {
@@ -160,17 +161,16 @@ const factorKernel = memo(
     }),
 );
 
-const placeKernel = memo((type: FactorType, isHermitian: boolean) => {
+const placeKernel = memo((type: FactorType, isHermitian: boolean, items: number) => {
   const reals = input(realOf(type) as 'f64');
   const params = { ptr: indices, idx: indices, entries: input(type), places: indices, rows: reals, columns: reals };
-  return kernel('placeEntries', { ...params, values: output(type) }, (args, row) => {
-    const { ptr, idx, entries, places } = args;
-    const scale = args.rows.at(row);
-    forRange(ptr.at(row), ptr.at(row.add(1)), (q) =>
+  return kernel('placeEntries', { ...params, values: output(type) }, (args, item) => {
+    const { idx, entries, places } = args;
+    forShare(args, item, items, (row, q) =>
       when(places.at(q).ne(NONE), () => {
         const scaled = entries
           .at(q)
-          .mul(scale)
+          .mul(args.rows.at(row))
           .mul(args.columns.at(idx.at(q)));
         args.values.store(places.at(q), isHermitian ? scaled.conj() : scaled);
       }),
@@ -188,9 +188,10 @@ export function placedEntries(
 ): DeviceBuffer<FactorType> {
   const { ptr, idx, values: entries } = A;
   const values = job.zeros(entries.type, stored + TRAPEZOID_PADDING);
+  const items = itemsARow(job, A);
   job.run(
-    placeKernel(entries.type, method !== 'lu'),
-    A.rows,
+    placeKernel(entries.type, method !== 'lu', items),
+    A.rows * items,
     { ptr, idx, entries, places, ...scales, values },
     4 * A.nnz,
   );

@@ -18,6 +18,7 @@ import type { CsrIndex } from '../levels/csr.js';
 import { advance, field, forList, lists, NONE, prefetchList, records } from '../ordering/records.js';
 import { invertedOrder } from '../primitives/move.js';
 import { Front, type Fronts, indices } from './fronts.js';
+import { forShare, itemsARow } from './system.js';
 
 /** Front `s` eliminates the vertices `order[first[s] … first[s + 1])`. The fronts are in postorder. */
 export interface Grouping {
@@ -126,7 +127,7 @@ export function listRows(
   return found;
 }
 
-const placesKernel = memo((isHermitian: boolean) =>
+const placesKernel = memo((isHermitian: boolean, items: number) =>
   kernel(
     'findPlaces',
     {
@@ -138,10 +139,9 @@ const placesKernel = memo((isHermitian: boolean) =>
       steps: indices,
       places: output('i32'),
     },
-    ({ A, rowSteps, columnSteps, owners, table, steps, places }, row) => {
-      const i = rowSteps.at(row);
-      forRange(A.ptr.at(row), A.ptr.at(row.add(1)), (q) => {
-        const j = columnSteps.at(A.idx.at(q));
+    ({ A, rowSteps, columnSteps, owners, table, steps, places }, item) => {
+      forShare(A, item, items, (row, q) => {
+        const [i, j] = [rowSteps.at(row), columnSteps.at(A.idx.at(q))];
         const place = (): void => {
           const [earlier, later] = [i.min(j), i.max(j)];
           const front = new Front(table, owners.at(earlier));
@@ -169,6 +169,12 @@ export function placesOf(job: Job, A: CsrIndex, fronts: Omit<Fronts, 'places'>, 
   const columnSteps = invertedOrder(job, columnOrder);
   const rowSteps = rowOrder === columnOrder ? columnSteps : invertedOrder(job, rowOrder);
   const places = job.alloc('i32', A.nnz);
-  job.run(placesKernel(isHermitian), n, { A, rowSteps, columnSteps, owners, table, steps, places }, TOUCHES * A.nnz);
+  const items = itemsARow(job, A);
+  job.run(
+    placesKernel(isHermitian, items),
+    n * items,
+    { A, rowSteps, columnSteps, owners, table, steps, places },
+    TOUCHES * A.nnz,
+  );
   return places;
 }

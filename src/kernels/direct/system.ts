@@ -10,6 +10,7 @@ import {
   type Param,
   type Source,
   struct,
+  SUBGROUP,
   type Value,
   variable,
   when,
@@ -49,6 +50,22 @@ export const twoWayMatrix = memo((type: FactorType) =>
 
 export function forLine({ ptr }: { readonly ptr: Source }, line: Expr, body: (entry: Expr) => void): void {
   forRange(ptr.at(line), ptr.at(line.add(1)), body);
+}
+
+/** The items that share each row of a matrix, for `forShare`. On a GPU a long row gets a subgroup's worth. */
+export function itemsARow(job: Job, { rows, nnz }: CsrIndex): number {
+  return job.onGpu && nnz >= 2 * SUBGROUP * rows ? SUBGROUP : 1;
+}
+
+/** Visits an item's share of the entries of its row, where `items` share each. */
+export function forShare(
+  { ptr }: { readonly ptr: Source },
+  item: Expr,
+  items: number,
+  body: (row: Expr, entry: Expr) => void,
+): void {
+  const row = item.div(items);
+  forRange(ptr.at(row).add(item.rem(items)), ptr.at(row.add(1)), (entry) => body(row, entry), items);
 }
 
 export function conjugatedIf(flag: Expr, value: Value): Value {
