@@ -1,6 +1,6 @@
 // npm run figures -- MATRICES...: runs every benchmark that this machine can, and rewrites its pages in docs/performance/.
 //   --only PAGE[/RUN],...  just these, such as cuda or wasm/spmv; the rest of their pages stays as it is
-//   --with=FLAGS           more flags for each run, such as --with='--dtype f64'
+//   --with=FLAGS           other flags for each run, such as --with='--dtype f64'
 //   --save FOLDER          only measures, with dist/ as it is: for a machine without the development tools
 //   --from FOLDER          only writes the pages, from what --save left
 import { spawnSync } from 'node:child_process';
@@ -24,6 +24,12 @@ function execute(command, matrices, stdio) {
   return spawnSync(program, args, { encoding: 'utf8', maxBuffer: Infinity, stdio });
 }
 
+/** A command with more flags, which take the place of its own of the same names. */
+function withFlags(command, more = '') {
+  const kept = command.split(/ (?=--)/).filter((part) => !more.split(' ').includes(part.split(' ')[0]));
+  return [...kept, more].join(' ').trim();
+}
+
 /** Saves each run that succeeds as PAGE.RUN.json. A wrong answer is never published. */
 function measure(matrices, folder) {
   const devices = JSON.parse(execute('lacuna devices --json').stdout).filter(({ available }) => available);
@@ -31,7 +37,7 @@ function measure(matrices, folder) {
   const isChosen = ({ page, name }) => flags.only?.split(',').some((word) => [page, `${page}/${name}`].includes(word));
   mkdirSync(folder, { recursive: true });
   for (const usual of RUNS.filter(isPresent).filter((run) => isChosen(run) ?? true)) {
-    const run = { ...usual, command: `${usual.command} ${flags.with ?? ''}`.trim() };
+    const run = { ...usual, command: withFlags(usual.command, flags.with) };
     const [path, started] = [join(folder, `${run.page}.${run.name}.json`), Date.now()];
     const { status, stdout } = execute(`${run.command} --json`, matrices, ['ignore', 'pipe', 'inherit']);
     if (status === 0) writeFileSync(path, JSON.stringify({ ...run, ...JSON.parse(stdout) }));

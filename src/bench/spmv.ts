@@ -9,6 +9,7 @@ import { productChecker } from './check.js';
 import { type PlanLayout, UNPLANNED } from './layouts.js';
 import { blankResult, type CheckedProduct, spmvPeers } from './peers/spmv.js';
 import { fastest, type Measurement, type PeerResult } from './results.js';
+import { stencil5 } from './workloads/generated.js';
 import { VALUE_KINDS, type Workload } from './workloads/workload.js';
 
 /** GB/s counts the bytes of CSR and the two vectors, so a layout that is smaller than CSR can pass the copy's speed. */
@@ -54,6 +55,9 @@ export async function randomProduct(bench: Bench, A: SparseArray): Promise<Check
   return { A, x, check: await productChecker(A, x) };
 }
 
+/** A grid that is just large enough to be sliced. */
+const WARMING_SIDE = 600;
+
 /** Products in a recording, which a GPU replays with no work on the host. */
 const RECORDED = 50;
 
@@ -66,6 +70,20 @@ async function measureRecorded(bench: Bench, { A, x, check }: CheckedProduct): P
   const { median, ...rest } = await bench.time(() => products.run());
   const time = { ...rest, median: median / RECORDED };
   return { variant: 'auto, recorded', time, check: await check(out), bytes: bytesIn(A, x, out) };
+}
+
+/**
+ * A product of tens of microseconds is timed in a few dozen calls, which are too few for the engine to optimise the
+ * host's part. Timing a small one first does that.
+ */
+export async function warmHost(bench: Bench): Promise<void> {
+  if (!bench.onCuda) return;
+  await bench.attempt('warming up', async () => {
+    const A = await stencil5(WARMING_SIDE).pattern(bench.device, 1);
+    const [plan, x, out] = [A.plan(), bench.random([A.shape[1]], A.dtype), blankResult(A)];
+    await bench.time(() => plan.apply(x, { out }));
+    await bench.time(() => matmul(A, x, { out }));
+  });
 }
 
 type Report = (measurement: Measurement) => void;

@@ -117,6 +117,18 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
       }
     }));
 
+  it('starts slices in order where each range of them would gather from too much of x', () =>
+    withoutLeaks(card, () => {
+      const rows = Array.from({ length: 2200 * workers }, (_, i) => [
+        (7 * i) % 900,
+        30_000 + (i % 777),
+        60_000 + ((3 * i) % 500),
+      ]);
+      const pattern = { rows, cols: 60_500 };
+      const plan = matrixOn(card, pattern, 'f64', valueAt).plan({ layout: 'sell' });
+      assert.deepEqual(read(plan.apply(vectorFor(pattern, 'f64', card))), sumsOf(pattern));
+    }));
+
   // These take too long to simulate.
   if (name !== 'cuda') return;
   it('takes panels in the narrow dtypes', () =>

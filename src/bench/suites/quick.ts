@@ -1,11 +1,12 @@
-import { compareWithPeers } from '../spmv.js';
+import { compareWithPeers, warmHost } from '../spmv.js';
 import type { Suite } from '../suite.js';
 import { rmat, stencil27, stencil5, thirds, uniform } from '../workloads/generated.js';
 
 export const suite: Suite = {
   summary: 'a short tour of y = A·x on five kinds of matrix (the default)',
 
-  run(bench) {
+  async run(bench) {
+    await warmHost(bench);
     const workloads = [
       stencil5(bench.pick(2048, 900)),
       stencil27(bench.pick(96, 54)),

@@ -72,7 +72,7 @@ export interface Planned {
 const WORTH_PACKING = 2048;
 
 /** A small matrix with fewer rows than this a multiprocessor is quicker with a thread to each entry. */
-const FEW_ROWS = 256;
+const FEW_ROWS = 512;
 
 /** Slices need no row pointers or branches, which is worth this much more memory than CSR and no more. */
 const MAX_GROWTH = 1.25;

@@ -17,6 +17,9 @@ const CPU_SHARE = 512;
 /** About the bytes of x that a multiprocessor's cache keeps while the matrix streams by. */
 const CACHED_BYTES = 200 * 1024;
 
+/** Were each multiprocessor to gather from so many bytes of its own, together they would overflow the second level too. */
+const RANGE_BYTES = 320 * 1024;
+
 /** The fewest steps that are worth starting a subgroup for. */
 const STEPS_A_SUBGROUP = 4;
 
@@ -25,8 +28,8 @@ const GPU_SHORT = 128;
 
 /** Two workgroups hide more latency, but one alone has twice the registers, and the whole cache for its part of x. */
 const OCCUPANCIES = {
-  /** For a matrix whose slices the card can all start at once, so that none need wait for a turn. */
-  atOnce: { residents: 8, shared: 8, listed: 8, slices: 4 },
+  /** Slices start in their order, with no ranges: all at once, if the card has room. */
+  inOrder: { residents: 8, shared: 8, listed: 8, slices: 4 },
   alone: { residents: 1, shared: 8, listed: 8 },
   aloneInF32: { residents: 1, shared: 16, listed: 16 },
   paired: { residents: 2, shared: 4, listed: 4 },
@@ -66,7 +69,9 @@ function occupancyOf({ capabilities }: Job, product: ProductKind, sliced: Sliced
   const { reach, rare, slots, index, count } = sliced;
   const [size, steps, isLarge] = [bytesOf(product.sum), slots / SUBGROUP / count, isLargeGpu(capabilities)];
   if (size > bytesOf('f64')) return OCCUPANCIES.alone;
-  if (isLarge && count * SUBGROUP <= capabilities.workers * RESIDENT_THREADS) return OCCUPANCIES.atOnce;
+  if (isLarge && count * SUBGROUP <= capabilities.workers * RESIDENT_THREADS) return OCCUPANCIES.inOrder;
+  // Split rows are a sign of a graph, whose hubs stay in a multiprocessor's cache however far its other columns reach.
+  if (isLarge && reach * bytesOf(product.x) > RANGE_BYTES && sliced.pieceRows.length === 0) return OCCUPANCIES.inOrder;
   if (2 * reach * bytesOf(product.x) > CACHED_BYTES) return OCCUPANCIES.alone;
   if (!isLarge) return OCCUPANCIES.paired;
   if (steps <= STEPS.shallow && 2 * bytesASlice(sliced) <= LIGHT_SLICE) return OCCUPANCIES.shallow;
