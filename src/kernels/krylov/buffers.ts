@@ -1,13 +1,13 @@
 /** Arithmetic on whole buffers, for a job's body. */
 import type { DType } from '../../core/dtype.js';
 import { scalarAt, showScalar } from '../../core/scalar.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
 import { compute, inOrder, trace } from '../map/compute.js';
 import { sweep } from '../map/sweep.js';
 import type { Piece, Term } from '../map/term.js';
 import type { WalkOperand } from '../map/walk.js';
 import { positionsOf, selectNonzero } from '../primitives/select.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
-import type { Job, Steps } from '../../runtime/job.js';
 
 export type Vector = DeviceBuffer<DType>;
 type Formula = (...terms: Term[]) => Piece;

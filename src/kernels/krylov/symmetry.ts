@@ -1,15 +1,15 @@
 /** What a square matrix's entries say about it, found on its device. For a job's body. */
 import { epsilonOf } from '../../core/dtype.js';
-import { valuesAt } from './diagonal.js';
+import type { Indices } from '../../runtime/buffer.js';
+import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
 import { mirrorPlaces } from '../levels/mirror.js';
 import { compute, inOrder } from '../map/compute.js';
 import type { Term } from '../map/term.js';
 import type { WalkOperand } from '../map/walk.js';
 import { parentsOf } from '../primitives/search.js';
-import type { Indices } from '../../runtime/buffer.js';
-import type { Job, Steps } from '../../runtime/job.js';
 import { computed, firstSet, type Vector } from './buffers.js';
+import { valuesAt } from './diagonal.js';
 
 export type Position = readonly [row: number, column: number];
 

@@ -19,9 +19,9 @@ import {
 import { type DType, realOf } from '../../core/dtype.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
+import { magnitude } from '../krylov/hessenberg.js';
 import type { Csr } from '../levels/csr.js';
 import { selector } from '../primitives/select.js';
-import { magnitude } from '../krylov/hessenberg.js';
 
 const kernelsFor = memo((type: DType, isSigned: boolean) => {
   const real = realOf(type);

@@ -7,17 +7,17 @@ import type { Entries, Pattern } from '../../arrays/entries.js';
 import { epsilonOf } from '../../core/dtype.js';
 import { SingularError } from '../../core/errors.js';
 import { checkFinite } from '../../core/options.js';
+import { computed, firstSet, type Vector } from '../../kernels/krylov/buffers.js';
 import { diagonalOf, diagonalPlaces } from '../../kernels/krylov/diagonal.js';
+import { findAsymmetricEntry, findIndefiniteEntry } from '../../kernels/krylov/symmetry.js';
 import { eliminate, substitute } from '../../kernels/precondition/incomplete.js';
 import { type Levels, levelsOf } from '../../kernels/precondition/wavefront.js';
 import { gather, scatter } from '../../kernels/primitives/move.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { notHermitian } from '../dense/checks.js';
-import { findAsymmetricEntry, findIndefiniteEntry } from '../../kernels/krylov/symmetry.js';
-import { checkPivots, reciprocal } from './pivots.js';
 import { approximateInverse, type Inverse, type InverseSteps } from './inverse.js';
-import { computed, firstSet, type Vector } from '../../kernels/krylov/buffers.js';
+import { checkPivots, reciprocal } from './pivots.js';
 
 /** What the pattern alone decides. A CPU needs no levels. */
 interface Schedule {

@@ -1,11 +1,11 @@
 /** M = D⁻¹, for the diagonal D. */
 import type { Tensor } from '../../arrays/array.js';
 import type { Entries } from '../../arrays/entries.js';
+import { store } from '../../kernels/krylov/buffers.js';
 import { diagonalOf } from '../../kernels/krylov/diagonal.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { checkDiagonal, reciprocal } from './pivots.js';
 import { approximateInverse, type Inverse, type InverseSteps } from './inverse.js';
-import { store } from '../../kernels/krylov/buffers.js';
+import { checkDiagonal, reciprocal } from './pivots.js';
 
 function* setUp(job: Job, matrix: Entries): Steps<InverseSteps> {
   const weights = diagonalOf(job, matrix.csr);

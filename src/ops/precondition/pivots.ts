@@ -1,8 +1,8 @@
 /** The checks that a preconditioner makes before it divides. */
 import { SingularError } from '../../core/errors.js';
+import { computed, firstSet, shownAt, type Vector } from '../../kernels/krylov/buffers.js';
 import { apply, type Term } from '../../kernels/map/term.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { computed, firstSet, shownAt, type Vector } from '../../kernels/krylov/buffers.js';
 
 export const reciprocal = (value: Term): Term => apply('div', 1, value);
 

@@ -1,11 +1,11 @@
 /** R·A·P, whose patterns are kept for new values of A. */
 import { Entries, type Pattern } from '../../../arrays/entries.js';
+import type { Vector } from '../../../kernels/krylov/buffers.js';
 import { PLUS_TIMES } from '../../../kernels/semiring.js';
 import { arithmeticOf } from '../../../kernels/spgemm/factors.js';
 import { productValues, type Scaled, spgemm, type Symbolic } from '../../../kernels/spgemm/spgemm.js';
-import { samePattern } from '../../products/sparse.js';
 import type { Job, Steps } from '../../../runtime/job.js';
-import type { Vector } from '../../../kernels/krylov/buffers.js';
+import { samePattern } from '../../products/sparse.js';
 
 export interface Galerkin {
   readonly fine: Pattern;

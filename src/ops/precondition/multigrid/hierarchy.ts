@@ -2,14 +2,14 @@
 import { Entries } from '../../../arrays/entries.js';
 import { epsilonOf } from '../../../core/dtype.js';
 import { ArgumentError } from '../../../core/errors.js';
+import { computed, firstSet, store, type Vector } from '../../../kernels/krylov/buffers.js';
 import { diagonalOf } from '../../../kernels/krylov/diagonal.js';
-import { packCsr } from '../../spmv/layouts.js';
+import { applyDense, denseInverse } from '../../../kernels/precondition/coarsest.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { abs2 } from '../../krylov/workspace.js';
-import { checkDiagonal } from '../pivots.js';
+import { packCsr } from '../../spmv/layouts.js';
 import type { InverseSteps } from '../inverse.js';
-import { computed, firstSet, store, type Vector } from '../../../kernels/krylov/buffers.js';
-import { applyDense, denseInverse } from '../../../kernels/precondition/coarsest.js';
+import { checkDiagonal } from '../pivots.js';
 import { type Galerkin, galerkin } from './galerkin.js';
 import { multiply, smooth, type Smoother, smootherOf } from './smoother.js';
 import { type Coarsening, rootsOf, type Transfer } from './transfer.js';

@@ -4,9 +4,10 @@
  */
 import type { Entries } from '../../../arrays/entries.js';
 import { epsilonOf, realOf } from '../../../core/dtype.js';
-import { diagonalOf } from '../../../kernels/krylov/diagonal.js';
-import { rowMajorMatrix } from '../../../kernels/dense/matrix.js';
 import { hermitianEigen } from '../../../kernels/dense/eigh.js';
+import { rowMajorMatrix } from '../../../kernels/dense/matrix.js';
+import { computed, elementOf, store, storeAndSum, type Vector } from '../../../kernels/krylov/buffers.js';
+import { diagonalOf } from '../../../kernels/krylov/diagonal.js';
 import { inOrder } from '../../../kernels/map/compute.js';
 import { type Term, where } from '../../../kernels/map/term.js';
 import { isDiagonallyDominant } from '../../../kernels/precondition/strength.js';
@@ -14,12 +15,11 @@ import { generate } from '../../../kernels/random/generate.js';
 import { keyOf } from '../../../kernels/random/philox.js';
 import { PLUS_TIMES } from '../../../kernels/semiring.js';
 import { productOf } from '../../../kernels/spmv/product.js';
-import type { Packed } from '../../spmv/layouts.js';
-import { packBest } from '../../spmv/plan.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { abs2, inverseOrZero, realProduct } from '../../krylov/workspace.js';
+import type { Packed } from '../../spmv/layouts.js';
+import { packBest } from '../../spmv/plan.js';
 import { reciprocal } from '../pivots.js';
-import { computed, elementOf, store, storeAndSum, type Vector } from '../../../kernels/krylov/buffers.js';
 
 export interface Smoother {
   readonly A: Packed;

@@ -2,16 +2,16 @@
 import { entriesOfSorted } from '../../../arrays/convert.js';
 import { Entries } from '../../../arrays/entries.js';
 import { CSR } from '../../../arrays/format.js';
+import { computed, type Vector } from '../../../kernels/krylov/buffers.js';
 import { aggregate, type Aggregates } from '../../../kernels/precondition/aggregates.js';
+import { filteredSmoother, type Strength } from '../../../kernels/precondition/strength.js';
 import { tentativeProlongator, type Unknowns } from '../../../kernels/precondition/tentative.js';
 import { gather } from '../../../kernels/primitives/move.js';
-import { filteredSmoother, type Strength } from '../../../kernels/precondition/strength.js';
 import { parentsOf } from '../../../kernels/primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../../../kernels/primitives/select.js';
+import type { Job, Steps } from '../../../runtime/job.js';
 import type { Packed } from '../../spmv/layouts.js';
 import { packBest } from '../../spmv/plan.js';
-import type { Job, Steps } from '../../../runtime/job.js';
-import { computed, type Vector } from '../../../kernels/krylov/buffers.js';
 import { multiplyMatrices } from './galerkin.js';
 import type { Smoother } from './smoother.js';
 
