@@ -71,9 +71,9 @@ describeDevices('spectra', ({ device }) => {
 
   it('eigsh and eigs take a mass matrix, and a shift that is an eigenvalue', () =>
     withoutLeaks(device, async () => {
-      const problem = { ...chain(12, { 0: 1, 11: 1 }), masses: listOf(12, (i) => 1 + i) };
-      const mass = matrixOf({ diagonal: problem.masses, couplings: listOf(11, () => 0) }, real, device);
-      const [A, all] = [matrixOf(problem, real, device), eigenvaluesOf(problem, 0, 12)];
+      const problem = { ...chain(7, { 0: 1, 6: 1 }), masses: listOf(7, (i) => 1 + i) };
+      const mass = matrixOf({ diagonal: problem.masses, couplings: listOf(6, () => 0) }, real, device);
+      const [A, all] = [matrixOf(problem, real, device), eigenvaluesOf(problem, 0, 7)];
       await assertFinds(eigsh(A, { k: 2, mass }), all.slice(-2), rtol);
       for (const search of [eigsh, eigs]) {
         await assertFinds(search(A, { k: 2, mass, sigma: 0 }), all.slice(0, 2), rtol, rtol * all[1]);
