@@ -188,6 +188,45 @@ describeDevices('convergence', (target) => {
     }
   });
 
+  test('a gradient that underflows is not taken for zero', async () => {
+    for (const [dtype, ofA, ofX] of [
+      ['f64', 1e-140, 1e-100],
+      ['f64', 1e-200, 1],
+      ['f32', 1e-14, 1e-20],
+    ] as const) {
+      const A = sparse
+        .fromDense(
+          [
+            [2, 1],
+            [1, 3],
+          ],
+          { device, dtype },
+        )
+        .mul(ofA);
+      const { x, converged } = await lsmr(A, dense.from([3 * ofA * ofX, 4 * ofA * ofX], { device, dtype }));
+      assert.ok(converged || ofA < 1e-150);
+      if (converged)
+        assertNear(
+          await gridOn(x.div(ofX)),
+          tabulate(2, 1, () => 1),
+          1e-4,
+        );
+    }
+  });
+
+  test('least squares in single precision sees rows that differ by a hundred', async () => {
+    const single = { device, dtype: 'f32' } as const;
+    const rows = dense.from(units(100, 'all', 1, SEED), single);
+    const A = gridLaplacian([10, 10], { ...single, wind: 0.3 }).scale({ rows });
+    const { x, converged } = await lsmr(A, A.matmul(dense.ones([100], single)));
+    assert.ok(converged);
+    assertNear(
+      await gridOn(x),
+      tabulate(100, 1, () => 1),
+      1e-2,
+    );
+  });
+
   test('a start that satisfies only the penalty has not converged', async () => {
     const A = gridLaplacian([20], place).add(
       sparse.fromTriplets({ rows: [0], cols: [0], values: [1e30], shape: [20, 20] }, place),

@@ -14,6 +14,8 @@ type Spread = 'even' | 'uneven' | 'extreme';
 
 /** Within the first factor of the mean, rows are taken to share one unit. Past the second, scaling takes longer. */
 const SPREADS = { uneven: 32, extreme: 1024 };
+/** A gradient has the squares of the units, and single precision has too few digits to spare. */
+const SQUARED_SPREADS = { uneven: 6, extreme: 32 };
 /** More is asked of a side that has been scaled. */
 const SCALED_SPREADS = { ...SPREADS, uneven: 8 };
 
@@ -170,7 +172,8 @@ async function findScaling(
 ): Promise<Scaling | undefined> {
   const { operator } = products;
   const rowNorms = normsOf(space, products, 'rows');
-  const rowSpread = await spreadOf(space, rowNorms);
+  const spreads = kind === 'least-squares' && space.real === 'f32' ? SQUARED_SPREADS : SPREADS;
+  const rowSpread = await spreadOf(space, rowNorms, spreads);
   const magnitudes = magnitudesOf(space, products);
   if (kind === 'hermitian') {
     if (rowSpread === 'even') return undefined;
@@ -181,7 +184,7 @@ async function findScaling(
   // A square operator's columns would cost an adjoint that nothing else needs, and cannot hide a residual.
   const looksAtColumns = kind === 'least-squares' || operator.matrix !== undefined;
   const columnNorms = looksAtColumns ? normsOf(space, products, 'columns') : undefined;
-  const columnSpread = columnNorms ? await spreadOf(space, columnNorms) : 'even';
+  const columnSpread = columnNorms ? await spreadOf(space, columnNorms, spreads) : 'even';
   if (rowSpread === 'even' && columnSpread === 'even') return undefined;
   const [rows, columns] = [rowNorms, onesIn(space, products.cols)];
   if (hasEntries(products)) {

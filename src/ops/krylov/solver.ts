@@ -42,6 +42,10 @@ const SUPPOSING_EXACT = { scalesRows: true, depth: 1e-4, mostLeft: 0.01 };
 /** A has a null space if solving A·z = A·v misses a random v by this, in each element of a null vector's length. */
 const MISSED = 1e-2;
 
+/** Under this, a gradient has no room to fall before it underflows. A factor must be finite, and so must its inverse. */
+const LEAST_GRADIENT = { f32: 2 ** -80, f64: 2 ** -900 };
+const MOST_DOUBLINGS = { f32: 120, f64: 1000 };
+
 /** Least squares in mixed units. With `scalesColumns` it converges sooner, but x need not be the shortest. */
 async function minimise(
   problem: Problem,
@@ -134,6 +138,8 @@ export class Solver {
       return [residual, gradient ? await space.norm([gradient]) : residual];
     };
     const atZero = await normsAt();
+    if (gradient && atZero[1] < LEAST_GRADIENT[space.real] && atZero[0] > 0 && atZero[0] < 1 / 2)
+      return await this.solveEnlarged(problem, { x0: x0 && x, isAnswer }, atZero[0]);
     if (x0 && atZero[1] === 0) space.clear(x);
     const [residual, tested] = x0 && atZero[1] !== 0 ? await normsAt(x) : atZero;
     const log = { history: [tested], tolerance: Math.max(settings.rtol * atZero[1], settings.atol) };
@@ -161,6 +167,19 @@ export class Solver {
     const start = { x, standing: { size: tested, scale: residual, excess } };
     const { reason, standing, x: found } = await iterate(problem, method, { criterion }, start, log);
     return result(found, reason, [standing.scale, standing.size]);
+  }
+
+  /** Solves for b times the power of two that brings its norm near 1, so that Aᴴ·b does not underflow. */
+  private async solveEnlarged({ space, b, settings }: Problem, start: Start, norm: number): Promise<Solution> {
+    const factor = 2 ** Math.min(-Math.floor(Math.log2(norm)), MOST_DOUBLINGS[space.real]);
+    const scale = (vector: Dense, by: number): void => space.update([vector], [vector], (value) => [value.mul(by)]);
+    for (const vector of start.x0 ? [b, start.x0] : [b]) scale(vector, factor);
+    const onProgress: Settings['onProgress'] = ({ iteration, residual, tolerance }) =>
+      settings.onProgress?.({ iteration, residual: residual / factor, tolerance: tolerance / factor });
+    const found = await this.solve(b, { ...settings, atol: settings.atol * factor, onProgress }, start);
+    scale(found.x, 1 / factor);
+    const [residual, normalResidual] = [found.residual / factor, (found.normalResidual as number) / factor];
+    return { ...found, residual, normalResidual, history: found.history.map((size) => size / factor) };
   }
 
   private async solveScaled(
