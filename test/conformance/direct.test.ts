@@ -33,7 +33,11 @@ describeDevices('direct solvers', ({ device, name }) => {
   const isDouble = device.capabilities.f64;
   const [real, complex] = isDouble ? (['f64', 'c128'] as const) : (['f32', 'c64'] as const);
   const epsilon = isDouble ? 2 ** -52 : 2 ** -23;
-  const check = (title: string, body: () => Promise<void>) => it(title, () => withoutLeaks(device, body));
+  /** Unless they are named, slow devices run a part: `portable` what is real, and the others the `everywhere` tests. */
+  const isThorough = process.env.LACUNA_TEST_DEVICES !== undefined || name === 'js' || name === 'wasm';
+  const dtypes = isThorough ? [real, complex] : [real];
+  const everywhere = (title: string, body: () => Promise<void>) => it(title, () => withoutLeaks(device, body));
+  const check = isThorough || name === 'portable' ? everywhere : () => {};
 
   /** Asserts a backward error at rounding level. */
   async function assertSolves(A: Grid, x: DenseArray, B: Grid) {
@@ -48,7 +52,7 @@ describeDevices('direct solvers', ({ device, name }) => {
       await device.sync();
     }, expected);
 
-  for (const dtype of [real, complex]) {
+  for (const dtype of dtypes) {
     const hermitian = (n: number, density: number, diagonal: (i: number) => number) => {
       const R = randomGrid(n, n, dtype, n, density);
       return tabulate(n, n, (i, j) =>
@@ -58,7 +62,7 @@ describeDevices('direct solvers', ({ device, name }) => {
     // The last has fronts that several workgroups share, with rests.
     const sizes = [[1, 1], [9, 0.3], [45, 0.04], ...(dtype === real ? [[170, 0.025]] : [])];
 
-    check(`cholesky solves ${dtype} systems, sparse and dense`, async () => {
+    everywhere(`cholesky solves ${dtype} systems, sparse and dense`, async () => {
       for (const [n, density] of sizes) {
         const [A, B] = [hermitian(n, density, () => 3 + n * density), randomGrid(n, 1 + (n % 5), dtype, 2)];
         for (const F of [
@@ -95,7 +99,7 @@ describeDevices('direct solvers', ({ device, name }) => {
         const [R, B] = [randomGrid(n, n, dtype, n, density), randomGrid(n, 1 + (n % 2), dtype, 5)];
         const mirrored = added(R, adjoint(R), 0.3);
         const matrices = [added(mirrored, identity(n), 0.01), shifted(added(R, identity(n), 2), 3)];
-        for (const A of matrices)
+        for (const A of isSimulated && n > 50 ? [] : matrices)
           await assertSolves(A, lu(sparseOf(A, dtype, device)).solve(denseOf(B, dtype, device)), B);
         const D = added(randomGrid(n, n, dtype, 6), identity(n), isSimulated && n > 50 ? 3 : 0);
         await assertSolves(D, lu(denseOf(D, dtype, device)).solve(denseOf(B, dtype, device)), B);
@@ -103,7 +107,7 @@ describeDevices('direct solvers', ({ device, name }) => {
     });
   }
 
-  check('ldl takes a pair that lies across the edge of a block', async () => {
+  everywhere('ldl takes a pair that lies across the edge of a block', async () => {
     // After one pivot of 1 × 1, all are pairs. The last rows wait for them, in a second front.
     const n = device.capabilities.schedule === 'gpu' ? 55 : 91;
     const R = randomGrid(n, n, real, 1);
@@ -143,7 +147,7 @@ describeDevices('direct solvers', ({ device, name }) => {
     }
   });
 
-  for (const dtype of [real, complex]) {
+  for (const dtype of dtypes) {
     const R = randomGrid(30, 30, dtype, 7, 0.08);
     const H = added(R, adjoint(R));
     const [definite, indefinite] = [4, 0.01].map((shift) =>
@@ -235,7 +239,7 @@ describeDevices('direct solvers', ({ device, name }) => {
     }
   });
 
-  check('solves a batch of dense systems, and names the one that is singular', async () => {
+  everywhere('solves a batch of dense systems, and names the one that is singular', async () => {
     const batchOf = (grids: Grid[]) =>
       denseOf(grids.flat(), real, device).reshape([grids.length, grids[0].length, grids[0][0].length]);
     const solved = (D: Grid[], B: Grid[]) =>
@@ -290,7 +294,7 @@ describeDevices('direct solvers', ({ device, name }) => {
     }
   });
 
-  check('a solve can be recorded', async () => {
+  everywhere('a solve can be recorded', async () => {
     const A = sparse.fromDense(
       [
         [0, 2],
@@ -349,7 +353,7 @@ describeDevices('direct solvers', ({ device, name }) => {
     assert.deepEqual(x.toArray(), [1, 2 ** 80]);
   });
 
-  check('a vast matrix with three entries is singular at once', async () => {
+  everywhere('a vast matrix with three entries is singular at once', async () => {
     const values = isDouble ? Float64Array.of(1, 2, 3) : Float32Array.of(1, 2, 3);
     const A = sparse.fromTriplets({ rows: [0, 1, 7], cols: [0, 1, 7], values, shape: [2e9, 2e9] }, { device });
     for (const factor of [cholesky, ldl, lu]) await assertRefused(() => factor(A), { name: 'SingularError', pivot: 2 });

@@ -40,7 +40,7 @@ const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | unde
 const DEFAULTS: DeviceName[] = ['js', 'wasm', 'simulator', 'portable'];
 
 /** These files mostly compose kernels that the others compile, so by default they skip the slow compilers. */
-if (!/conformance.(einsum|preconditioners|convergence|spectra|graph)\./.test(process.argv[1]))
+if (!/conformance.(einsum|least-squares|preconditioners|convergence|spectra|graph)\./.test(process.argv[1]))
   DEFAULTS.push('native', 'webgpu');
 
 /** A background CPU runs the kernels that the other CPUs do, so by default it has only the files that move data most. */
