@@ -173,7 +173,8 @@ async function findScaling(
   const { operator } = products;
   const rowNorms = normsOf(space, products, 'rows');
   const spreads = kind === 'least-squares' && space.real === 'f32' ? SQUARED_SPREADS : SPREADS;
-  const rowSpread = await spreadOf(space, rowNorms, spreads);
+  // A tall matrix has rows to spare, and some light ones are ordinary.
+  const rowSpread = await spreadOf(space, rowNorms, operator.shape[0] > operator.shape[1] ? SPREADS : spreads);
   const magnitudes = magnitudesOf(space, products);
   if (kind === 'hermitian') {
     if (rowSpread === 'even') return undefined;
@@ -208,7 +209,7 @@ export async function scalingOf(
 ): Promise<Scaling | undefined> {
   const { matrix } = products.operator;
   if (matrix?.kind !== 'sparse' || !isZero(matrix.fill)) return findScaling(space, products, kind);
-  const key = kind === 'hermitian' ? `even along ${matrix.order[0]}` : 'even both ways';
+  const key = `even for a ${kind} method in ${space.real}, along ${matrix.order[0]}`;
   const note = await space.task.fetch(space.device, (job) =>
     matrix.data.value.derive(job, key, () => ({ isEven: false })),
   );
