@@ -159,7 +159,7 @@ describeDevices('Coded values', (target) => {
 
   it('narrows the values of an auto plan, and leaves those of a named layout in full', () =>
     withoutLeaks(device, async () => {
-      const rows = target.name === 'cuda' ? 400_000 : 3200;
+      const rows = target.name === 'cuda' ? 400_000 : 5600;
       const A = matrixOn(device, { rows: listOf(rows, (i) => [i, i + 1, i + 9]), cols: rows + 9 }, 'f32', () => 1);
       const [auto, named] = [
         (await A.plan().ready()).describe(),

@@ -71,6 +71,9 @@ export interface Planned {
 /** Below this many entries a product takes no longer than its call, whatever the layout. */
 const WORTH_PACKING = 2048;
 
+/** Fewer values than this stay in a core's cache, and would not repay the time to choose their codings. */
+const WORTH_NARROWING = 2 ** 14;
+
 /** A small matrix with fewer rows than this a multiprocessor is quicker with a thread to each entry. */
 const FEW_ROWS = 512;
 
@@ -93,7 +96,7 @@ export function* packBest(job: Job, entries: Entries): Steps<[Packed, string]> {
   }
   const outline = yield* outlineOf(job, entries);
   if (outline && sellBytes(entries, outline) <= MAX_GROWTH * csrBytes(entries)) {
-    return [yield* packSell(job, entries, true), 'the rows pack with little padding'];
+    return [yield* packSell(job, entries, entries.pattern.nnz >= WORTH_NARROWING), 'the rows pack with little padding'];
   }
   return [yield* packCsr(job, entries), 'slices would be mostly padding'];
 }

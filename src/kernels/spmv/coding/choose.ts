@@ -25,8 +25,8 @@ import type { Parcels } from './parcels.js';
 import { bucketsOf, sight, type Sighting, spreadOver } from './table.js';
 import { alignmentFor, sizeKernel, tagKernel, writeParcels } from './write.js';
 
-/** Values in the sample: enough to meet nearly all of a full table's. */
-const SAMPLE = 8 * TABLE_SIZE;
+/** Values in the sample: enough to meet nearly all of a full table's, unless the host's work on so many would show. */
+const SAMPLE = { most: 8 * TABLE_SIZE, least: TABLE_SIZE, oneIn: 64 };
 
 /** A coding is tried if this share of the sample suits it. */
 const LEAST_SEEN = 1 / 16;
@@ -46,8 +46,14 @@ const ROUNDS = 3;
 /** The buffers that a product's kernel takes, besides one for each type that the values are seen in. */
 const LAYOUT_BUFFERS = 6;
 
+/** In bytes streamed. */
+function costASlot({ capabilities }: Job, { values, lanes }: Parcels, coding: Coding): number {
+  return bytesASlot(coding, values.type, lanes) + (coding === TABLED ? LOOKUP_BYTES[capabilities.schedule] : 0);
+}
+
 /** Those that the sample speaks for, less any that a better one would always beat. */
-function codingsToTry(job: Job, { values, lanes }: Parcels, sample: readonly Sighting[], size: number): Coding[] {
+function codingsToTry(job: Job, parcels: Parcels, sample: readonly Sighting[], size: number): Coding[] {
+  const { values, lanes } = parcels;
   const holds = (coding: Coding, { fits }: Sighting, rank: number): boolean =>
     coding.narrowing ? (fits & maskOf(coding)) !== 0 : rank < TABLE_SIZE;
   const seenIn = (coding: Coding): number =>
@@ -57,12 +63,14 @@ function codingsToTry(job: Job, { values, lanes }: Parcels, sample: readonly Sig
   const likely = narrowerThan(values.type).filter(
     (coding) => seenIn(coding) >= LEAST_SEEN * size && (coding !== STEPWISE || lanes > 1),
   );
-  const costOf = (coding: Coding): number =>
-    bytesASlot(coding, values.type, lanes) + (coding === TABLED ? LOOKUP_BYTES[job.capabilities.schedule] : 0);
+  const costOf = (coding: Coding): number => costASlot(job, parcels, coding);
   const bySlot = likely.filter(({ per }) => per === 'slot').sort((a, b) => costOf(a) - costOf(b));
+  // A value that was seen once stands for others that were not, which the table may have no room for.
+  const isSure = (coding: Coding): boolean => coding !== TABLED || sample.every(({ count }) => count > 1);
   const isBeaten = (coding: Coding): boolean =>
     bySlot
       .slice(0, Math.max(bySlot.indexOf(coding), 0))
+      .filter(isSure)
       .some((better) => sample.every((seen, rank) => holds(better, seen, rank) || !holds(coding, seen, rank)));
   return likely.filter((coding) => !isBeaten(coding));
 }
@@ -74,21 +82,21 @@ function sharesWith({ slots }: Parcels, { tallies }: Examination, offered: numbe
   return shares;
 }
 
-/** The bytes that the values then take, over what they take in full. */
-function sizeWith({ values, lanes }: Parcels, shares: readonly number[]): number {
-  const bytes = CODINGS.reduce((sum, coding, k) => sum + shares[k] * bytesASlot(coding, values.type, lanes), 0);
-  return bytes / bytesOf(values.type);
+/** What the values then cost, over what they cost in full. */
+function costWith(job: Job, parcels: Parcels, shares: readonly number[]): number {
+  const cost = CODINGS.reduce((sum, coding, k) => sum + shares[k] * costASlot(job, parcels, coding), 0);
+  return cost / costASlot(job, parcels, FULL);
 }
 
 /** Drops the coding that would be missed least, until all are worth a branch and the device can bind them. */
 function worthOffering(job: Job, parcels: Parcels, examination: Examination, tried: number): number {
-  const sizeOf = (offered: number): number => sizeWith(parcels, sharesWith(parcels, examination, offered));
-  const lossWithout = (coding: Coding): number => sizeOf(tried & ~maskOf(coding)) - sizeOf(tried);
+  const costOf = (offered: number): number => costWith(job, parcels, sharesWith(parcels, examination, offered));
+  const lossWithout = (coding: Coding): number => costOf(tried & ~maskOf(coding)) - costOf(tried);
   const offered = codingsIn(tried).sort((a, b) => lossWithout(a) - lossWithout(b));
   const narrow = offered.filter(({ stored }) => stored);
   const buffers = LAYOUT_BUFFERS + typesIn(parcels.values.type, narrow).length;
   const dropped =
-    offered.find((coding) => lossWithout(coding) < LEAST_SAVING * (sizeOf(tried) + BESIDES_VALUES)) ??
+    offered.find((coding) => lossWithout(coding) < LEAST_SAVING * (costOf(tried) + BESIDES_VALUES)) ??
     (buffers > job.capabilities.buffers ? narrow[0] : undefined);
   return dropped ? worthOffering(job, parcels, examination, tried & ~maskOf(dropped)) : tried;
 }
@@ -108,7 +116,7 @@ interface Choice extends Examination {
 
 function* lookOver(job: Job, parcels: Parcels): Steps<Choice | undefined> {
   const { values } = parcels;
-  const size = Math.min(SAMPLE, values.length);
+  const size = Math.min(Math.max(Math.ceil(values.length / SAMPLE.oneIn), SAMPLE.least), SAMPLE.most, values.length);
   const sample = yield* sight(job, values, spreadOver(values.length, size));
   const tried = maskOf(...codingsToTry(job, parcels, sample, size));
   if (tried === 0) return undefined;
