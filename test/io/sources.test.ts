@@ -43,6 +43,31 @@ test('every kind of source reads the same, plain, gzipped or zipped', async () =
   }
 });
 
+test('a large .npy or .mat file is read whole, with its progress, and refused if it is cut short', async () => {
+  const values = Float64Array.from({ length: 50_000 }, (_, k) => k / 3);
+  const npy = encode(dense.from(values), { format: 'npy' });
+  // The tags of a matrix, and of its class, its shape, its name and its values.
+  const tags = [14, 48 + values.byteLength, 6, 8, 6, 0, 5, 8, values.length, 1, 0x10001, 65, 9, values.byteLength];
+  const mat = Buffer.concat([
+    bytes(`${'MATLAB 5.0 MAT-file'.padEnd(124)}\0\x01IM`),
+    ...[Uint32Array.from(tags), values].map(({ buffer }) => new Uint8Array(buffer)),
+  ]);
+  const path = join(folder, 'large');
+  for (const content of [npy, mat]) {
+    const seen: number[] = [];
+    writeFileSync(path, content);
+    const array = await readDense(path, { onProgress: ({ bytesRead }) => seen.push(bytesRead) });
+    assert.deepEqual(array.toTypedArray(), values);
+    assert.deepEqual(
+      seen,
+      seen.toSorted((a, b) => a - b),
+    );
+    assert.equal(seen.at(-1), content.length);
+    writeFileSync(path, content.subarray(0, -8));
+    await assert.rejects(read(path), { name: 'FormatError', message: /truncated/ });
+  }
+});
+
 test('a source that cannot be read gives a typed error', async () => {
   await assert.rejects(read(join(folder, 'absent.mtx')), {
     name: 'FileError',

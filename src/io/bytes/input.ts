@@ -173,6 +173,13 @@ export class Input {
     return concatenate(chunks, this.origin);
   }
 
+  /** Every byte from the very first, in memory that the reader may keep, if one step gets them. The stream stays put. */
+  async atOnce(): Promise<Uint8Array | undefined> {
+    const { own, seekable } = this.extent;
+    if (own || !seekable?.readInto || seekable.size <= this.received || seekable.size > ONE_STEP_BYTES) return own;
+    return copyOf(this.origin, seekable, 0, seekable.size);
+  }
+
   /** Reads to the end, where checksums are verified. */
   async drain(): Promise<void> {
     while (await this.next());

@@ -2,7 +2,7 @@
 import { type DType, type HostArray, hostArray } from '../../core/dtype.js';
 import { sizeOf } from '../../core/shape.js';
 import { inflate } from '../bytes/compression.js';
-import { holds, Input, viewOf } from '../bytes/input.js';
+import { type Chunks, holds, Input, viewOf } from '../bytes/input.js';
 import type { Origin } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 import { roughText } from '../text/encoding.js';
@@ -155,19 +155,29 @@ function* variablesIn(parts: Elements, given: string | undefined, depth: number)
   }
 }
 
+/** The element of each variable, with its tag. One that is all of a file is used where it is read. */
+async function* topElements(input: Input, isLittle: boolean): Chunks {
+  const { origin, extent } = input;
+  for (let tag, isFirst = true; (tag = await input.peek(TAG_BYTES)).length > 0; isFirst = false) {
+    if (tag.length < TAG_BYTES) throw corrupt(origin);
+    const [type, length] = [0, 4].map((at) => viewOf(tag).getUint32(at, isLittle));
+    const isAll = isFirst && type === MATRIX && HEADER_BYTES + TAG_BYTES + length === extent.size;
+    const file = isAll && (await input.atOnce());
+    if (file) return yield file.subarray(HEADER_BYTES);
+    if (type === COMPRESSED) await input.take(TAG_BYTES);
+    const chunks =
+      type === COMPRESSED ? inflate(origin, input.upTo(length), 'deflate') : input.upTo(TAG_BYTES + length);
+    yield await new Input(origin, chunks).whole('Save it with -v7.3.');
+  }
+}
+
 export async function readMatlab5(input: Input): Promise<ArrayRecord> {
   const { origin } = input;
   const header = await input.take(HEADER_BYTES);
   const isLittle = holds(header, '\0\x01IM', HEADER_BYTES - 4);
   if (!isLittle && !holds(header, '\x01\0MI', HEADER_BYTES - 4)) throw corrupt(origin);
   const found = new Variables(origin);
-  for (let tag; (tag = await input.peek(TAG_BYTES)).length > 0;) {
-    if (tag.length < TAG_BYTES) throw corrupt(origin);
-    const [type, length] = [0, 4].map((at) => viewOf(tag).getUint32(at, isLittle));
-    if (type === COMPRESSED) await input.take(TAG_BYTES);
-    const chunks =
-      type === COMPRESSED ? inflate(origin, input.upTo(length), 'deflate') : input.upTo(TAG_BYTES + length);
-    const bytes = await new Input(origin, chunks).whole('Save it with -v7.3.');
+  for await (const bytes of topElements(input, isLittle)) {
     for (const variable of variablesIn(new Elements(origin, bytes, isLittle).inner(), undefined, 0))
       found.add(variable);
   }

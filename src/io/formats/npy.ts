@@ -105,8 +105,9 @@ async function readElements(
     origin.error(`it ends before the ${showCount(count)} elements that it promises. It may be truncated.`);
   if (count * width > (input.extent.size ?? Infinity)) throw truncated();
 
-  const block = input.extent.own?.subarray(header.offset);
-  if (block?.length === count * width && block.byteOffset % width === 0 && !other && !bigEndian && dtype !== 'bool') {
+  const isAsStored = !other && !bigEndian && dtype !== 'bool' && header.offset + count * width === input.extent.size;
+  const block = isAsStored ? (await input.atOnce())?.subarray(header.offset) : undefined;
+  if (block?.length === count * width && block.byteOffset % width === 0) {
     const View = hostArray(dtype, 0).constructor as Float64ArrayConstructor;
     return { dtype, values: new View(block.buffer, block.byteOffset, count * partsOf(dtype)) };
   }
