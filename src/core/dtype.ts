@@ -1,4 +1,5 @@
 import { DTypeError, OutOfMemoryError } from './errors.js';
+import { inNode } from './node.js';
 import { show, showBytes } from './show.js';
 
 export const DTYPES = ['bool', 'i32', 'f16', 'f32', 'f64', 'c64', 'c128'] as const;
@@ -61,12 +62,16 @@ export function hostArray<T extends ElementType>(
   return memory ? new Typed(memory, byteOffset, count) : new Typed(count);
 }
 
-/** Zeros for a caller's data, or an `OutOfMemoryError`. */
+/** Blocks of these sizes are mostly memory that was used before, which takes as long to clear as to fill. */
+const REUSED_BYTES = { least: 2 ** 16, most: 2 ** 25 };
+
+/** Room for data, of which the caller must write every element, or an `OutOfMemoryError`. */
 export function roomFor<T extends ElementType>(operation: string, type: T, length: number): HostArray<T> {
+  const bytes = length * bytesOf(type);
+  const skipsClearing = inNode && bytes >= REUSED_BYTES.least && bytes <= REUSED_BYTES.most;
   try {
-    return hostArray(type, length);
+    return hostArray(type, length, skipsClearing ? Buffer.allocUnsafeSlow(bytes).buffer : undefined);
   } catch {
-    const bytes = length * bytesOf(type);
     throw new OutOfMemoryError(`${operation}: the host has no room for ${showBytes(bytes)}.`, bytes, 0);
   }
 }
