@@ -1,5 +1,6 @@
 import {
   breakIf,
+  forRange,
   input,
   int,
   kernel,
@@ -10,7 +11,8 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
-import type { DType } from '../../core/dtype.js';
+import { drifts } from '../../compiler/math/sum.js';
+import { computeOf, type DType } from '../../core/dtype.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { type Fold, foldRange, SUM } from '../primitives/runs.js';
@@ -39,6 +41,28 @@ const putKernel = memo((type: DType, fold: Fold, pass: Pass) => {
   });
 });
 
+const inTurnKernel = memo((type: DType, fold: Fold) => {
+  const params = { places: input('i32'), values: input(type), count: int, target: output(type) };
+  return kernel('putInTurn', params, ({ places, values, count, target }) =>
+    forRange(0, count, (k) => {
+      const place = places.at(k);
+      target.store(place, fold(target.at(place), values.at(k)));
+    }),
+  );
+});
+
+/** One CPU thread that goes through the list does better than this many that sort it, even if it misses the caches. */
+const WORKERS_TO_SORT = 4;
+
+/** And it does better than any number, if the target has no more elements than stay in its cache. */
+const CACHED_ELEMENTS = 2 ** 18;
+
+/** Whether to do without the sort. The bits are the same, but for sums that carry, round once, or may be refused. */
+function goesInTurn(job: Job, { type, length }: DeviceBuffer<DType>, fold: Fold): boolean {
+  if (job.onGpu || (fold === SUM && (drifts(computeOf(type)) || type === 'i32'))) return false;
+  return length <= CACHED_ELEMENTS || job.capabilities.workers <= WORKERS_TO_SORT;
+}
+
 /** target[places[k]] = fold(target[places[k]], values[k]), for each k in turn. Sorting gives each place one writer. */
 export function foldInto(
   job: Job,
@@ -48,6 +72,11 @@ export function foldInto(
   fold: Fold,
 ): void {
   const own = values.allocation === target.allocation ? job.clone(values) : values;
+  if (goesInTurn(job, target, fold)) {
+    const apart = places.allocation === target.allocation ? job.clone(places) : places;
+    const args = { places: apart, values: own, count: places.length, target };
+    return job.run(inTurnKernel(target.type, fold), 1, args, args.count);
+  }
   const { keys, payload } = sort(job, [{ words: places, size: target.length }], [own]);
   const args = { places: keys[0], values: payload[0], count: places.length, target, flag: undefined };
   if (fold !== SUM || target.type !== 'i32') return job.run(putKernel(target.type, fold, 'only'), args.count, args);
