@@ -34,7 +34,9 @@ export function mirrorsOf({ rows, ptr, idx }: BoundOf<typeof squarePattern>, ent
   const searches = entries.map(({ at, row, column, wanted }) => {
     const [low, high] = [0, 1].map((side) => variable(choose(wanted, () => ptr.at(column.add(side)), 0)));
     // On a grid, the k-th entry from the end of its row has the k-th from the start of another for its image.
-    const probe = variable(low.add(ptr.at(row.add(1)).sub(1).sub(at)).min(high.sub(1)));
+    const [guess, length] = [ptr.at(row.add(1)).sub(1).sub(at), high.sub(low)];
+    // Only so many columns can come before the image, and after it, which in a full row leaves it one place.
+    const probe = variable(low.add(guess.max(length.sub(rows.sub(row))).min(row.min(length.sub(1)))));
     return { row, low, high, probe, below: variable(-1), above: variable(rows), image: variable(-1) };
   });
   const step = variable(0);

@@ -1,11 +1,11 @@
 /** Finding coordinates in a tree of levels, a level a launch, from the root down. */
-import { bisect, input, int, kernel, memo, output, when } from '../../compiler/language.js';
+import { bisect, choose, input, int, kernel, memo, output, when } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { Level, LevelKind } from '../levels/level.js';
 
 /** Each query has the positions from `places` to `ends` that match so far: several only within a run of singletons. */
-const descendKernel = memo((kind: LevelKind) => {
+const descendKernel = memo((kind: LevelKind, repeats: boolean) => {
   const params = {
     ptr: input('i32'),
     idx: input('i32'),
@@ -22,6 +22,10 @@ const descendKernel = memo((kind: LevelKind) => {
       if (kind === 'dense') return places.store(query, parent.mul(size).add(coordinate));
       const [begin, end] = kind === 'compressed' ? [ptr.at(parent), ptr.at(parent.add(1))] : [parent, ends.at(query)];
       const first = bisect(begin, end, (at) => idx.at(at).ge(coordinate));
+      if (!repeats) {
+        const place = choose(first.lt(end), () => idx.at(first).eq(coordinate).select(first, -1), -1);
+        return places.store(query, place);
+      }
       const past = bisect(first, end, (at) => idx.at(at).gt(coordinate));
       places.store(query, first.lt(past).select(first, -1));
       ends.store(query, past);
@@ -34,7 +38,7 @@ export function locate(job: Job, levels: readonly Level[], lists: readonly Indic
   const [places, ends] = [job.zeros('i32', count), job.alloc('i32', count)];
   levels.forEach((level, depth) => {
     const args = { ptr: undefined, idx: undefined, ...level, wanted: lists[depth], places, ends };
-    job.run(descendKernel(level.kind), count, args);
+    job.run(descendKernel(level.kind, levels[depth + 1]?.kind === 'singleton'), count, args);
   });
   job.free(ends);
   return places;

@@ -1,13 +1,11 @@
 /** The two ways between pointers and a sorted list of parents. Work is split by output, whatever the segments' lengths. */
 import {
   bisect,
-  breakIf,
   type Expr,
   forRange,
   input,
   int,
   kernel,
-  loop,
   output,
   struct,
   SUBGROUP,
@@ -89,13 +87,16 @@ const cpuKernel = kernel(
   { ...params, tileLength: int },
   ({ sorted, length, shift, out, count, tileLength }, tile) => {
     const begin = tile.mul(tileLength);
-    const below = variable(bisect(0, length, (at) => sorted.at(at).ge(begin.add(shift))));
-    forRange(begin, begin.add(tileLength).min(count), (item) => {
-      loop(() => {
-        breakIf(below.eq(length));
-        breakIf(sorted.at(below).ge(item.add(shift)));
-        below.set(below.add(1));
-      });
+    const end = begin.add(tileLength.min(count.sub(begin)));
+    const [first, last] = [begin, end.sub(1)].map((item) =>
+      bisect(0, length, (at) => sorted.at(at).ge(item.add(shift))),
+    );
+    // Each element marks the first output that counts it, and the marks are carried on: no branch depends on the data.
+    forRange(begin, end, (item) => out.store(item, 0));
+    forRange(first, last, (at) => out.store(sorted.at(at).add(1).sub(shift).max(begin).min(end.sub(1)), at.add(1)));
+    const below = variable(first);
+    forRange(begin, end, (item) => {
+      below.set(below.max(out.at(item)));
       out.store(item, below.sub(shift));
     });
   },

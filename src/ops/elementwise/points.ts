@@ -112,17 +112,20 @@ export function operandsOn(
   layout: Omit<Layout, 'fill'>,
 ): WalkOperand[] {
   let points: Points | undefined;
-  return arrays.map((array) => {
+  const located: { array: Sparse; through: Indices }[] = [];
+  const operands = arrays.map((array) => {
     if (array.kind === 'dense' && sizeOf(array.shape) === 1) return { buffer: array.data.value, strides: [0] };
     if (array.kind === 'sparse' && isStoredAs(array, pattern, layout)) return inOrder(array.data.value.values);
     points ??= pointsOfPattern(job, pattern, layout);
     if (array.kind === 'dense') return denseAt(job, array, points);
-    const through = placesIn(job, array, points);
+    const alike = located.find((other) => isStoredAs(other.array, array.data.value.pattern, array));
+    const through = alike?.through ?? placesIn(job, array, points);
+    if (!alike) located.push({ array, through });
     const found = { buffer: array.data.value.values, through, missing: array.fill, strides: [1] };
-    const values = compute(job, [pattern.nnz], [found], (value) => value);
-    job.free(through);
-    return inOrder(values);
+    return inOrder(compute(job, [pattern.nnz], [found], (value) => value));
   });
+  for (const { through } of located) job.free(through);
+  return operands;
 }
 
 /** Whether an array's entries are at just these positions, in this order. */
