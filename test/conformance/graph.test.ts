@@ -232,7 +232,7 @@ describeDevices('graphs', (target) => {
     }));
 
   // A ladder with rungs of random weight, whose far end leads to a crowd: frontiers are small, then large, then small.
-  const [rungs, crowd] = [45, 30];
+  const [rungs, crowd] = [45, device.capabilities.schedule === 'cpu' ? 300 : 30];
   const ladder = (shift: (vertex: number) => number) => {
     const random = randomStream(1);
     const [hub, last] = [2 * rungs - 1, 2 * rungs + crowd];

@@ -13,6 +13,9 @@ import { numberIn, withRows } from './adjacency.js';
 /** A frontier of over one vertex in so many is pulled. */
 const PULL_ABOVE_ONE_IN = 32;
 
+/** A CPU pushes a frontier this short in less time than a pull takes to launch, however small the graph. */
+const ALWAYS_PUSHED = { cpu: 256, gpu: 0 };
+
 /** The most rounds that are pushed between two looks from the host. */
 const MOST_ROUNDS = 128;
 
@@ -52,7 +55,9 @@ export class Wave {
   }
 
   private get longest(): number {
-    return Math.floor(this.graph.shape[0] / (this.pullRound ? PULL_ABOVE_ONE_IN : 1));
+    const { shape, device } = this.graph;
+    const share = Math.floor(shape[0] / (this.pullRound ? PULL_ABOVE_ONE_IN : 1));
+    return Math.min(Math.max(share, ALWAYS_PUSHED[device.capabilities.schedule]), shape[0]);
   }
 
   /** Runs one round or more, whichever way is quicker. */
