@@ -1,6 +1,18 @@
-/** Trigonometric functions of f32 and f64, and their inverses. They take one value at a time. */
-import { constant, type Expr, localArray, variable, when } from '../language.js';
-import { byPrecision, copySign, decompose, exactSum, factorial, formatOf, minus, series, signBit } from './float.js';
+/** Trigonometric functions of f32 and f64, and their inverses. All take vectors. */
+import { sequence } from '../../core/shape.js';
+import { constant, type Expr, forRange, localArray, pack, splat, unpack, variable, when } from '../language.js';
+import {
+  byPrecision,
+  copySign,
+  decompose,
+  exactSum,
+  factorial,
+  formatOf,
+  inAnyLane,
+  minus,
+  series,
+  signBit,
+} from './float.js';
 
 /** Bits that the constants below are worked out to: enough for the largest f64, and a margin. */
 const BITS = 1280n;
@@ -127,16 +139,24 @@ export function sinCos(x: Expr): [sin: Expr, cos: Expr] {
   const size = x.abs();
   const moderate = reduceModerate(size);
   const [quarter, angle] = [variable(moderate.quarter), variable(moderate.angle)];
-  when(size.ge(2 ** moderateBits(x)).and(size.lt(Infinity)), () => {
-    const large = reduceLarge(size);
-    quarter.set(large.quarter);
-    angle.set(large.angle);
-  });
+  const isLarge = (value: Expr): Expr => value.ge(2 ** moderateBits(x)).and(value.lt(Infinity));
+  // Large arguments are rare, and their reduction is long, so the lanes take turns at one copy of it.
+  when(inAnyLane(isLarge(size)), () =>
+    forRange(0, x.lanes, (turn) => {
+      const one = unpack(size).reduce((chosen, value, lane) => turn.eq(lane).select(value, chosen));
+      when(isLarge(one), () => {
+        const large = reduceLarge(one);
+        const isOwn = pack(sequence(x.lanes).map((lane) => turn.eq(lane)));
+        quarter.set(isOwn.select(splat(large.quarter, x.lanes), quarter));
+        angle.set(isOwn.select(splat(large.angle, x.lanes), angle));
+      });
+    }),
+  );
   const [sine, cosine] = sinCosOf({ quarter, angle });
   return [signBit(x).select(sine.neg(), sine), cosine];
 }
 
-/** The sine and cosine of 2π·turns, for a small number of turns. It takes vectors too. */
+/** The sine and cosine of 2π·turns, for a small number of turns. */
 export function sinCosOfTurns(turns: Expr): [sin: Expr, cos: Expr] {
   const quarter = turns.mul(4).round();
   return sinCosOf({

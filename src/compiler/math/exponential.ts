@@ -2,7 +2,7 @@
  * Exponentials, logarithms, powers and hyperbolic functions of f32 and f64. Each reduces its argument exactly and sums
  * a Taylor series, cut off below half an ulp. All take vectors, and none fuses, so they round alike everywhere.
  */
-import { type Expr, unpack, type Value, variable, when, whileLoop } from '../language.js';
+import { type Expr, type Value, variable, when, whileLoop } from '../language.js';
 import {
   asRounded,
   byPrecision,
@@ -12,6 +12,7 @@ import {
   exactSum,
   factorial,
   formatOf,
+  inAnyLane,
   minus,
   type Pair,
   powerOfTwo,
@@ -161,10 +162,6 @@ export function pow(x: Expr, y: Expr): Expr {
   return result.get();
 }
 
-function inAnyLane(condition: Expr): Expr {
-  return unpack(condition).reduce((any, one) => any.or(one));
-}
-
 /** xⁿ by repeated squaring, for an i32 n that is not negative. */
 export function repeatedProduct<V extends Value>(x: V, n: Expr): V {
   const [result, base, rest] = [variable(x.like(1)), variable(x), variable(n)];
@@ -191,7 +188,9 @@ export const ONE_SIDED = 20;
 export function sinh(x: Expr): Expr {
   const size = x.abs();
   const t = expm1(size);
-  return copySign(size.gt(ONE_SIDED).select(shiftedExp(size, -1), t.add(t.div(t.add(1))).mul(0.5)), x);
+  const [result, isFar] = [variable(t.add(t.div(t.add(1))).mul(0.5)), size.gt(ONE_SIDED)];
+  when(inAnyLane(isFar), () => result.set(isFar.select(shiftedExp(size, -1), result)));
+  return copySign(result.get(), x);
 }
 
 export function cosh(x: Expr): Expr {

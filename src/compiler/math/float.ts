@@ -1,5 +1,5 @@
 /** The bits of f32 and f64, and the exact steps that the elementary functions are built from. */
-import { constant, type Expr, fromWords } from '../language.js';
+import { constant, type Expr, fromWords, unpack } from '../language.js';
 
 export interface FloatFormat {
   /** Bits of the significand, the hidden one included. */
@@ -137,4 +137,9 @@ export function roundToHalf(value: Expr): Expr {
     .abs()
     .gt(65504)
     .select(copySign(x.like(Infinity), x), rounded);
+}
+
+/** For skipping, with a whole vector, what none of its lanes needs. */
+export function inAnyLane(condition: Expr): Expr {
+  return unpack(condition).reduce((any, one) => any.or(one));
 }

@@ -41,12 +41,8 @@ const onEither =
   (value: Value): Value =>
     value instanceof ComplexExpr ? ofComplex(value) : ofReal(value as Expr);
 
-function elementary(
-  ofReal: (x: Expr) => Value,
-  ofComplex: (z: ComplexExpr) => Value,
-  branches: ElementFunction['branches'] = 'unless-float',
-): ElementFunction {
-  return { domain: 'float', branches, cost: 16, code: onEither(ofReal, ofComplex) };
+function elementary(ofReal: (x: Expr) => Value, ofComplex: (z: ComplexExpr) => Value): ElementFunction {
+  return { domain: 'float', branches: 'unless-float', cost: 16, code: onEither(ofReal, ofComplex) };
 }
 
 function rounding(name: 'floor' | 'ceil' | 'trunc' | 'round'): ElementFunction {
@@ -130,9 +126,9 @@ export const FUNCTIONS = {
   log1p: elementary(exponential.log1p, complex.log1p),
   log2: elementary(exponential.log2, (z) => complex.log(z).mul(Math.LOG2E)),
   log10: elementary(exponential.log10, (z) => complex.log(z).mul(Math.LOG10E)),
-  sin: elementary((x) => circular.sinCos(x)[0], complex.sin, 'always'),
-  cos: elementary((x) => circular.sinCos(x)[1], complex.cos, 'always'),
-  tan: elementary(circular.tan, complex.tan, 'always'),
+  sin: elementary((x) => circular.sinCos(x)[0], complex.sin),
+  cos: elementary((x) => circular.sinCos(x)[1], complex.cos),
+  tan: elementary(circular.tan, complex.tan),
   asin: elementary(circular.asin, complex.asin),
   acos: elementary(circular.acos, complex.acos),
   atan: elementary(circular.atan, complex.atan),
