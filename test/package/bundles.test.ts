@@ -83,7 +83,7 @@ it('a program pays for the solvers only if it imports them', async () => {
   const product = "import { dense, sparse } from 'lacuna'; console.log(sparse.eye(2).matmul(dense.ones([2])));";
   const solver = "import { solve, svds } from 'lacuna/linalg'; console.log(solve, svds);";
   const [plain, solving] = [await bundle(product), await bundle(product + solver)];
-  for (const word of ['cholesky', 'gmres', 'nested-dissection', 'svds']) {
+  for (const word of ['cholesky', 'gmres', 'nested-dissection', 'basisSize']) {
     assert.deepEqual([plain.code.includes(word), solving.code.includes(word)], [false, true], word);
   }
 });
