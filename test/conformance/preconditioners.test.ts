@@ -211,6 +211,12 @@ describeDevices('preconditioners', (target) => {
     assertNear(await gridOn(x), gridOf(dense.from([0.25, 1, 0.5])), 1e-5);
   });
 
+  test('a huge matrix of a few entries is refused at once', async () => {
+    const A = sparse.fromTriplets({ rows: [0, 1, 1e9], cols: [0, 1, 1e9], values: 1, shape: [2e9, 2e9] }, place);
+    for (const make of [jacobi, ilu, ichol, amg])
+      await assert.rejects(async () => make(A).ready(), { name: 'SingularError', pivot: 2 });
+  });
+
   test('a zero pivot is refused with its row, and the old values stay', async () => {
     const failing = (make: () => { ready(): Promise<unknown> }) => (async () => make().ready())();
     for (const make of [jacobi, ilu, ichol, amg])

@@ -4,7 +4,7 @@ import { entriesIn } from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
 import { type DType, isComplex } from '../../core/dtype.js';
-import { DTypeError, ShapeError } from '../../core/errors.js';
+import { DTypeError, ShapeError, SingularError } from '../../core/errors.js';
 import { sameList } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { converted } from '../../kernels/dense/strided.js';
@@ -15,6 +15,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { type Later, perform } from '../../runtime/perform.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
 import { checkSquare } from '../dense/checks.js';
+import { emptyColumnOf } from '../direct/system.js';
 import { workingType } from '../krylov/operator.js';
 import { denseProduct } from '../products/output.js';
 import { fromDense } from '../structure/create.js';
@@ -46,17 +47,22 @@ function squareSparse(operation: string, A: Tensor): Sparse {
   return A;
 }
 
-function inverseOf(operation: string, matrix: Sparse, dtype: DType, setUp: SetUp): Inverse {
-  const { device, shape } = matrix;
-  const data = perform(operation, device, function* (job) {
-    const { pattern, values } = yield* entriesIn(job, matrix, CSR);
-    return yield* setUp(job, Entries.of(job, pattern, converted(job, values, dtype)));
-  });
-  return { device, size: shape[0], dtype, data };
+/** A matrix with fewer entries than rows is refused before anything as long as its side is allocated. */
+function* rowsOf(job: Job, matrix: Sparse, dtype: DType): Steps<Entries> {
+  const empty = yield* emptyColumnOf(job, matrix);
+  if (empty !== undefined)
+    throw new SingularError(`${job.operation}: the matrix is singular: column ${empty} has no entries.`, empty);
+  const { pattern, values } = yield* entriesIn(job, matrix, CSR);
+  return Entries.of(job, pattern, converted(job, values, dtype));
 }
 
 export function approximateInverse(operation: string, A: Tensor, setUp: SetUp): Inverse {
-  return inverseOf(operation, squareSparse(operation, A), workingType(A.device, [A.dtype]), setUp);
+  const [matrix, { device }] = [squareSparse(operation, A), A];
+  const dtype = workingType(device, [A.dtype]);
+  const data = perform(operation, device, function* (job) {
+    return yield* setUp(job, yield* rowsOf(job, matrix, dtype));
+  });
+  return { device, size: matrix.shape[0], dtype, data };
 }
 
 /** M for new values. If it fails after this has returned, the error waits for the next `await`, and the result is M. */
@@ -69,16 +75,17 @@ export function updatedInverse(name: string, M: Inverse, A: Tensor): Inverse {
     throw new DTypeError(
       `update: the matrix is ${A.dtype}, and ${name} was set up in ${M.dtype}. Call ${name}() again.`,
     );
-  return inverseOf('update', matrix, M.dtype, function* (job, entries) {
+  const data = perform('update', device, function* (job) {
     const old = M.data.value;
     try {
-      return yield* old.update(job, entries);
+      return yield* old.update(job, yield* rowsOf(job, matrix, M.dtype));
     } catch (error) {
       if (!job.capabilities.isAsync) throw error;
       device.queue.fail(error);
       return old;
     }
   });
+  return { device, size: M.size, dtype: M.dtype, data };
 }
 
 /** z = M·r, for vectors of another dtype than M's. A real M takes the two parts of a complex vector in turn. */
