@@ -306,6 +306,11 @@ describe('eigsh with a preconditioner', () => {
     }
   });
 
+  it('finds the small values beside a penalty, in a matrix that the block spans', async () => {
+    const line = gridLaplacian([8]).add(sparse.fromTriplets({ rows: [0], cols: [0], values: 1e20, shape: [8, 8] }));
+    await assertFinds(eigsh(line, { ...options, preconditioner: jacobi(line) }), gridSpectrum([7]).slice(0, 4));
+  });
+
   it('takes a complex matrix, and one too small for a block', async () => {
     const B = sparse.diags([{ re: 0, im: 1 }, 3, { re: 0, im: -1 }], [-1, 0, 1], [30, 30], { dtype: 'c128' });
     await assertFinds(

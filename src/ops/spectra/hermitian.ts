@@ -107,6 +107,12 @@ class Search {
     return this.betterOf(first, await this.byInverse(aside, { ...settings.goal(), k }, sigma));
   }
 
+  /** In a tiny matrix the block comes to span every vector, and a penalty then swamps the small values with rounding. */
+  async byPreconditioner(preconditioner: Apply): Promise<Outcome> {
+    const outcome = await this.byLobpcg(preconditioner);
+    return outcome.finished && !isConverged(outcome) ? this.atEnd() : outcome;
+  }
+
   /**
    * Products alone know a value only to ε times the largest, and are slow to part values that are close beside it. Then
    * it is better to lock the few largest first, to precondition by the rows' units, or to shift beyond the end. Each
@@ -211,7 +217,7 @@ export async function hermitianEigenpairs(
   const search = new Search(pencil, settings, side);
   let outcome: Outcome;
   if (sigma) outcome = await search.about(sigma);
-  else if (preconditioner) outcome = await search.byLobpcg(productOf(work, preconditioner));
+  else if (preconditioner) outcome = await search.byPreconditioner(productOf(work, preconditioner));
   else outcome = await search.atEnd();
   const values = outcome.verdicts.map(({ value }) => value);
   return {
