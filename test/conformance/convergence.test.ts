@@ -278,6 +278,20 @@ describeDevices('convergence', (target) => {
     );
   });
 
+  test('a singular system whose solution leaves rounding error above the tolerance still has one', async () => {
+    const [n, dtype] = [600, 'f64'] as const;
+    const steps = sparse.diags([-1, 1], [0, 1], [n - 1, n], { device, dtype });
+    const chain = steps.T.matmul(steps);
+    const beam = chain.matmul(chain);
+    const load = Array.from({ length: n }, (_, i) => (i < n / 2 ? 0.37 : -0.37));
+    const b = dense.from(load, { device, dtype });
+    const { converged, residual } = await solve(beam, b);
+    assert.ok(converged && residual < 1e-3, `${residual}`);
+    assert.equal((await solve(beam, b, { rtol: 1e-12 })).reason, 'stagnation');
+    for (const offset of [1, 1e-4])
+      await assert.rejects(solve(beam, b.add(offset)), { name: 'SingularError', message: /no solution/ });
+  });
+
   test('a part of the system that has no solution is not hidden by a penalty in another', async () => {
     const floating = gridLaplacian([12], place).sub(
       sparse.fromTriplets({ rows: [0, 11], cols: [0, 11], values: [1, 1], shape: [12, 12] }, place),

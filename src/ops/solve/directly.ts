@@ -35,6 +35,12 @@ const COLUMNS_A_THREAD = 4;
 /** Steps of refinement for a solution whose backward error is large in some row. */
 const MOST_REFINEMENTS = 2;
 
+/** How long to refine, and the `LENIENCY` of the last test. */
+interface Refinement {
+  readonly steps: number;
+  readonly leniency: number;
+}
+
 /** No backward error is asked for that is under this many roundings. */
 const LEAST_ROUNDINGS = 8;
 
@@ -43,6 +49,12 @@ const LENIENCY = 0.01;
 
 /** GMRES needs a few steps for each eigenvalue that is not 0 and yet is smaller than the shift. */
 const MOST_SHIFTED_STEPS = 60;
+
+/**
+ * For a singular system, a shift of this many roundings. Each step of refinement adds what cannot be solved, over the
+ * shift, to x. So after these few steps the rounding error of A·x is still far too small to hide it.
+ */
+const SLIGHT_SHIFT = { roundings: 2 ** 13, steps: 12, leniency: 0 };
 
 async function substituted(task: Task, F: Factored, b: Dense): Promise<Dense> {
   const { operation } = task;
@@ -75,6 +87,7 @@ async function refined(
   task: Task,
   { A, b, rtol }: { A: Tensor; b: Dense; rtol: number },
   inverse: (b: Dense) => Promise<Dense>,
+  { steps, leniency }: Refinement = { steps: MOST_REFINEMENTS, leniency: LENIENCY },
 ): Promise<Solution> {
   const { operation } = task;
   const axis = A.shape.length - 2;
@@ -91,8 +104,8 @@ async function refined(
   const x = await inverse(b);
   for (let step = 0; ; step++) {
     const r = task.run(() => applyNamed('sub', [b, times(A, x)]) as Dense);
-    const isLast = step === MOST_REFINEMENTS;
-    const converged = (await errorOf(x, r, isLast ? LENIENCY : 0)) <= rtol;
+    const isLast = step === steps;
+    const converged = (await errorOf(x, r, isLast ? leniency : 0)) <= rtol;
     if (converged || isLast) {
       const residual = await largestOf(task, () => reduce(operation, r, euclidean, { axis }));
       const reason = converged ? 'converged' : Number.isFinite(residual) ? 'stagnation' : 'not-finite';
@@ -122,6 +135,44 @@ function bySvd(task: Task, A: Tensor, b: Dense): Promise<Dense> {
   return task.finish(A.device, () => matmul(pinv(operation, elements()), b, {}, operation) as Dense);
 }
 
+/** The factors of A + D, where D is `share` of each diagonal entry, or of its row's norm where that entry is 0. */
+async function shiftedFactors(
+  task: Task,
+  A: Tensor,
+  method: FactorMethod,
+  share: (entry: Term) => Term,
+): Promise<Factored> {
+  const { operation } = task;
+  const dtype = factorTypeOf(A.device, A.dtype);
+  const shift = (entry: Term, norm: Term): Term =>
+    share(where(entry.ne(0), entry, where(norm.ne(0), norm, 1)).astype(dtype));
+  const shifted = task.run(() => {
+    const shifts = map(operation, [diagonal(A), reduce(operation, A, euclidean, { axis: 1 })], shift) as Dense;
+    return plusDiagonal(operation, astype(operation, A, dtype), shifts);
+  });
+  return task.finish(A.device, () => factorize(operation, method, shifted));
+}
+
+/**
+ * For a stiff Hermitian matrix, such as a free beam's. Its residual cannot fall below a large rounding error, and GMRES
+ * runs away along the null space in trying. Refinement does not, and is judged by its backward error.
+ */
+async function solveStiff(task: Task, request: Request, A: Tensor): Promise<Answer | undefined> {
+  const { device, dtype, settings } = request;
+  if (!device.capabilities.f64) return undefined;
+  const epsilon = epsilonOf(dtype);
+  const F = await shiftedFactors(task, A, 'ldl', (entry) => entry.abs().mul(SLIGHT_SHIFT.roundings * epsilon));
+  const b = task.run(() => astype(task.operation, request.b, dtype));
+  const found = await refined(
+    task,
+    { A, b, rtol: LEAST_ROUNDINGS * epsilon },
+    (b) => substituted(task, F, b),
+    SLIGHT_SHIFT,
+  );
+  if (!found.converged) return undefined;
+  return { ...(settings.isDefault ? found : await judged(task, request, found.x, 'gmres')), method: 'ldl' };
+}
+
 /**
  * A solution of a singular system, if it has one. The factors of A + δ·D, for its diagonal D, invert A nearly exactly
  * but for its null space. That fails only where A's null space meets its range, and least squares is tried then.
@@ -129,27 +180,20 @@ function bySvd(task: Task, A: Tensor, b: Dense): Promise<Dense> {
 async function solveSingular(task: Task, given: Request, A: Tensor, method: FactorMethod): Promise<Answer | undefined> {
   const { operation } = task;
   const { device } = given;
-  // Rounding excuses nothing here, since x can grow along the null space until it hides any residual.
-  const settings = { ...given.settings, isDefault: false };
-  const [dtype, wide] = [A.dtype, given.dtype].map((dtype) => factorTypeOf(device, dtype));
+  // x can grow along the null space until rounding hides any residual. Only a Hermitian matrix shows that for sure.
+  const settings = { ...given.settings, isDefault: given.settings.isDefault && method === 'ldl' };
+  const wide = factorTypeOf(device, given.dtype);
   const request = { ...given, x0: undefined, settings, dtype: wide };
-  const shift = (entry: Term, norm: Term): Term =>
-    where(entry.ne(0), entry, where(norm.ne(0), norm, 1))
-      .astype(dtype)
-      .mul(Math.sqrt(epsilonOf(dtype)));
-  const shifted = task.run(() => {
-    const shifts = map(operation, [diagonal(A), reduce(operation, A, euclidean, { axis: 1 })], shift) as Dense;
-    return plusDiagonal(operation, astype(operation, A, dtype), shifts);
-  });
   try {
-    const F = await task.finish(device, () => factorize(operation, method, shifted));
+    const F = await shiftedFactors(task, A, method, (entry) => entry.mul(Math.sqrt(epsilonOf(wide))));
     const preconditioner = squareOperator({ ...F, size: F.n }, (x, out) =>
       assign(operation, out, solveFactored(operation, F, x)),
     );
     const limited = { ...request, settings: { ...settings, maxIterations: MOST_SHIFTED_STEPS } };
     const answer = await solveIteratively(task, limited, { method: 'gmres', preconditioner });
     if (answer.converged) return answer;
-    if (method === 'ldl') return undefined;
+    task.free(F, answer);
+    if (method === 'ldl') return await solveStiff(task, request, A);
   } catch (error) {
     if (!(error instanceof SingularError)) throw error;
   }
