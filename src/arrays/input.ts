@@ -71,6 +71,13 @@ export function naturalDType(values: ArrayLike<unknown>, device: Backend): DType
   return values.length > 0 && values.every((value) => typeof value === 'boolean') ? 'bool' : device.defaultDType;
 }
 
+const CLASSES: Partial<Record<DType, string>> = { i32: 'Int32Array', f32: 'Float32Array', f64: 'Float64Array' };
+
+/** Whether a list's bytes are values of `dtype` as they are. */
+export function holdsExactly(list: ArrayLike<unknown>, dtype: DType): list is HostArray<DType> {
+  return ArrayBuffer.isView(list) && classOf(list) === CLASSES[dtype];
+}
+
 /** A checked copy of `values`. If `count` is known, it tells whether plain numbers for a complex dtype are interleaved. */
 export function hostValues(operation: string, values: unknown, dtype: DType, count?: number): HostArray<DType> {
   const list = checkList(operation, 'values', values);
