@@ -52,6 +52,14 @@ function structureGoals(target) {
   ];
 }
 
+function algebraGoals({ dense, spectra }) {
+  return [
+    { work: 'Dense `qr`, `eigh` and `svd`', ...rows('dense', { workload: /square|tall/ }), target: dense, each: dense },
+    { work: '`eigsh` and `svds`', ...rows('spectra', { variant: /eigsh|svds/ }), target: spectra },
+    { work: '`expmMultiply`', ...rows('spectra', { variant: /expm/ }), target: 2 },
+  ];
+}
+
 function firstUse(work, workload, measure, most) {
   return { work, ...rows('startup', { workload }), measure: (row) => measure(row) / 1000, most, unit: ' ms' };
 }
@@ -72,13 +80,17 @@ export const TARGETS = {
     { work: 'Dense × sparse', ...rows('spmm', { variant: /^D/ }), target: 1.2 },
     { work: '`sddmm`', ...rows('sddmm', { group: 'generated' }), target: 2 },
     { work: 'Sparse × sparse', ...multiplied, target: 2.5 },
-    { work: 'Dense 4096³, f32', ...rows('gemm', { workload: 'square', dtype: 'f32' }), target: 0.8 },
-    { work: 'Dense 4096³, f16', ...rows('gemm', { workload: 'square', dtype: 'f16' }), target: 0.6 },
+    ...['f64', 'f32', 'f16'].map((dtype) => ({
+      work: `Dense 4096³, ${dtype}`,
+      ...rows('gemm', { workload: 'square', dtype }),
+      target: 0.85,
+    })),
+    ...algebraGoals({ dense: 0.4, spectra: 2 }),
     { work: 'Merge of eight', ...merged, target: 5 },
     ...structureGoals(2),
     { work: 'CG iteration, 300²', ...rows('solve', { variant: 'cg iteration', workload: /300/ }), target: 15 },
     { work: 'CG iteration, 2048²', ...rows('solve', { variant: 'cg iteration', workload: /2048/ }), target: 2 },
-    { work: 'A small call', ...rows('startup', { workload: 'call' }), measure: micros, most: 12, unit: ' µs' },
+    { work: 'A small call', ...rows('startup', { workload: 'call' }), measure: micros, most: 8, unit: ' µs' },
   ],
   webgpu: [{ work: 'Planned matrix × vector, f32', ...planned('f32'), target: 0.8 }],
   cpu: [
@@ -89,8 +101,11 @@ export const TARGETS = {
     { work: 'Merge of eight', ...merged, target: 2 },
     ...structureGoals(2.5),
     { work: 'Poisson 1024², whole solve', ...rows('solve', { variant: 'cg + amg' }), target: 8 },
-    { work: 'Cholesky', ...rows('factor', { variant: 'cholesky', group: /./ }), target: 4 },
+    { work: 'Cholesky', ...rows('factor', { variant: 'cholesky', group: /./ }), target: 2.5, each: 1.2 },
+
     { work: 'LU', ...rows('factor', { variant: 'lu', group: /./ }), target: 1 },
+    ...algebraGoals({ dense: 0.6, spectra: 3 }),
+    { work: 'Every public function, large inputs', ...rows('calls', {}), target: 1, each: 1 },
     { work: 'Reading Matrix Market', ...rows('read', {}), target: 1.1 },
     firstUse('`import`', /small/, ({ phases }) => phases.import, 50),
     firstUse('A small product, from a cold start', /small/, micros, 150),
