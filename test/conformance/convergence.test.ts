@@ -287,6 +287,13 @@ describeDevices('convergence', (target) => {
     const b = dense.from(load, { device, dtype });
     const { converged, residual } = await solve(beam, b);
     assert.ok(converged && residual < 1e-3, `${residual}`);
+    const units = dense.from(
+      load.map((_, i) => (i === 7 ? 1024 : 1)),
+      { device, dtype },
+    );
+    const rescaled = beam.scale({ rows: units });
+    assert.ok((await solve(rescaled, b.mul(units))).converged);
+    await assert.rejects(solve(rescaled, b.add(1e-3).mul(units)), { name: 'SingularError' });
     assert.equal((await solve(beam, b, { rtol: 1e-12 })).reason, 'stagnation');
     for (const offset of [1, 1e-4])
       await assert.rejects(solve(beam, b.add(offset)), { name: 'SingularError', message: /no solution/ });

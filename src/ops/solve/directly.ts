@@ -56,6 +56,9 @@ const MOST_SHIFTED_STEPS = 60;
  */
 const SLIGHT_SHIFT = { roundings: 2 ** 13, steps: 12, leniency: 0 };
 
+/** A step of refinement beside an x that is not running away, which would make it at least 1 / 13. */
+const SETTLED = 0.01;
+
 async function substituted(task: Task, F: Factored, b: Dense): Promise<Dense> {
   const { operation } = task;
   const [, count = 1] = b.shape;
@@ -154,14 +157,14 @@ async function shiftedFactors(
 }
 
 /**
- * For a stiff Hermitian matrix, such as a free beam's. Its residual cannot fall below a large rounding error, and GMRES
+ * For a stiff matrix, such as a free beam's. Its residual cannot fall below a large rounding error, and GMRES
  * runs away along the null space in trying. Refinement does not, and is judged by its backward error.
  */
-async function solveStiff(task: Task, request: Request, A: Tensor): Promise<Answer | undefined> {
+async function solveStiff(task: Task, request: Request, A: Tensor, method: FactorMethod): Promise<Answer | undefined> {
   const { device, dtype, settings } = request;
   if (!device.capabilities.f64) return undefined;
   const epsilon = epsilonOf(dtype);
-  const F = await shiftedFactors(task, A, 'ldl', (entry) => entry.abs().mul(SLIGHT_SHIFT.roundings * epsilon));
+  const F = await shiftedFactors(task, A, method, (entry) => entry.abs().mul(SLIGHT_SHIFT.roundings * epsilon));
   const b = task.run(() => astype(task.operation, request.b, dtype));
   const found = await refined(
     task,
@@ -170,7 +173,11 @@ async function solveStiff(task: Task, request: Request, A: Tensor): Promise<Answ
     SLIGHT_SHIFT,
   );
   if (!found.converged) return undefined;
-  return { ...(settings.isDefault ? found : await judged(task, request, found.x, 'gmres')), method: 'ldl' };
+  // If the left and right null vectors are nearly at right angles, x grows faster, and only its next step shows that.
+  const r = task.run(() => applyNamed('sub', [b, matmul(A, found.x, {}, task.operation)]) as Dense);
+  const step = await substituted(task, F, r);
+  if (!((await largestOf(task, () => step)) <= SETTLED * (await largestOf(task, () => found.x)))) return undefined;
+  return { ...(settings.isDefault ? found : await judged(task, request, found.x, 'gmres')), method };
 }
 
 /**
@@ -193,7 +200,8 @@ async function solveSingular(task: Task, given: Request, A: Tensor, method: Fact
     const answer = await solveIteratively(task, limited, { method: 'gmres', preconditioner });
     if (answer.converged) return answer;
     task.free(F, answer);
-    if (method === 'ldl') return await solveStiff(task, request, A);
+    const stiff = await solveStiff(task, { ...request, settings: given.settings }, A, method);
+    if (stiff || method === 'ldl') return stiff;
   } catch (error) {
     if (!(error instanceof SingularError)) throw error;
   }
