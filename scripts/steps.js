@@ -56,7 +56,7 @@ function declareTypes(options) {
   run(process.execPath, ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck'], options);
   const needed = new Set(entryPoints().map(({ types }) => join(types)));
   for (const path of needed) {
-    const imports = readFileSync(join(root, path), 'utf8').matchAll(/(?:from |import\()['"](\.[^'"]*)\.js['"]/g);
+    const imports = readFileSync(join(root, path), 'utf8').matchAll(/(?:from |import[ (])['"](\.[^'"]*)\.js['"]/g);
     for (const [, name] of imports) needed.add(join(dirname(path), `${name}.d.ts`));
   }
   const kept = [...needed].map((path) => [join(root, path), readFileSync(join(root, path))]);

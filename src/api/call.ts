@@ -23,7 +23,7 @@ export const RECORD = Symbol('lacuna.record');
 export interface Handles {}
 export const classes = {} as Record<Tensor['kind'], new (record: Tensor) => Handle>;
 
-type Wrapped<T> = T extends Tensor ? Handles[T['kind']] : T;
+type Wrapped<T> = T extends Tensor ? Handles[T['kind'] & keyof Handles] : T;
 
 /** What a result looks like to the user: an array is a handle, and so is each array in a plain object. */
 export type Public<T> = T extends Tensor

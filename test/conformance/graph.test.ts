@@ -167,6 +167,22 @@ describeDevices('graphs', (target) => {
       }
     }));
 
+  it('judge a cycle by its weights in the dtype that they were given in', () =>
+    withoutLeaks(device, async () => {
+      const cycleOf = (values: number[], dtype: 'f16' | 'i32') =>
+        sparse.fromTriplets({ rows: [0, 1, 2], cols: [1, 2, 0], values, shape: [3, 3] }, { dtype, device });
+      for (const sign of [1, -1]) {
+        const distances = await shortestPaths(cycleOf([0.3 * sign, -0.1 * sign, -0.2 * sign], 'f16'), 0);
+        await assertMatches(
+          distances,
+          { dtype: 'f32', shape: [3], values: [0, 0.3 * sign, 0.2 * sign] },
+          { absolute: 1e-3 },
+        );
+      }
+      await assert.rejects(shortestPaths(cycleOf([0.3, -0.1, -0.202], 'f16'), 0), /negative cycle on the way/);
+      await assert.rejects(shortestPaths(cycleOf([1e9, 0, -1e9 - 1], 'i32'), 0), /negative cycle/);
+    }));
+
   it('find a small negative cycle behind or beside a huge weight, and keep the digits that cancel', () =>
     withoutLeaks(device, async () => {
       for (const dtype of floats) {

@@ -1,6 +1,6 @@
 /** Shortest paths: Dijkstra's algorithm where it applies, and otherwise Bellman–Ford. */
 import { type Dense, type Sparse, transposed } from '../../arrays/array.js';
-import { ArgumentError } from '../../core/errors.js';
+import { ArgumentError, DTypeError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import { filled } from '../../kernels/dense/fill.js';
 import { dijkstra, VISITS_A_LAUNCH } from '../../kernels/graph/dijkstra.js';
@@ -13,11 +13,11 @@ import type { Job } from '../../runtime/job.js';
 import type { Task } from '../../runtime/task.js';
 import { denseFull } from '../create-dense.js';
 import { fuse, windowOf } from '../elementwise/dense.js';
-import { applyNamed, astype } from '../elementwise/map.js';
+import { applyNamed, astype, mapStored } from '../elementwise/map.js';
 import { workingType } from '../krylov/operator.js';
 import { matmul } from '../products/matmul.js';
 import { reduce } from '../reduce/reduce.js';
-import { extreme } from '../reduce/statistics.js';
+import { countNonzero, extreme } from '../reduce/statistics.js';
 import {
   checkGraph,
   checkRealWeights,
@@ -152,8 +152,22 @@ async function byExactSums(search: Search, roundsUp: boolean): Promise<number | 
   return undefined;
 }
 
-async function withNegativeWeights(search: Search): Promise<void> {
-  const { operation } = search.task;
+/** Half the last place of an f16, as a share of it; and the greatest i32 up to which f32 holds them all. */
+const HALF_ROUNDING = 2 ** -11;
+const MOST_WHOLE_SINGLE = 2 ** 24;
+
+/** `given` has the weights as they were before they became the search's floats. */
+async function withNegativeWeights(search: Search, given: Sparse): Promise<void> {
+  const { task, graph } = search;
+  const { operation } = task;
+  if (given.dtype === 'i32' && graph.dtype === 'f32') {
+    const isRounded = (weight: Term): Term => weight.gt(MOST_WHOLE_SINGLE).or(weight.lt(-MOST_WHOLE_SINGLE));
+    if ((await numberIn(task, () => reduce(operation, mapStored(operation, [given], isRounded), countNonzero))) > 0) {
+      throw new DTypeError(
+        `${operation}: ${graph.device.name} would round a weight past 2²⁴, which could hide a negative cycle. Convert with astype('f32') to allow that.`,
+      );
+    }
+  }
   if (search.bounds.limit < Infinity) {
     throw new ArgumentError(
       `${operation}: a weight is negative, so a path may come back within any limit. Leave it out.`,
@@ -161,7 +175,10 @@ async function withNegativeWeights(search: Search): Promise<void> {
   }
   if ((await byExactSums(search, false)) === undefined) return;
   // 0.3 − 0.1 − 0.2 is below 0 only because its terms were rounded when they were stored.
-  const vertex = await byExactSums(search, true);
+  const raised = (weight: Term): Term =>
+    where(weight.eq(weight.trunc()), weight, weight.add(weight.abs().mul(HALF_ROUNDING)));
+  const doubtful = given.dtype === 'f16' ? task.run(() => mapStored(operation, [graph], raised)) : graph;
+  const vertex = await byExactSums({ ...search, graph: doubtful }, true);
   if (vertex === undefined) return;
   throw new ArgumentError(
     `${operation}: there is a negative cycle on the way to vertex ${vertex}, so no path to it is shortest.`,
@@ -209,7 +226,7 @@ export async function shortestPaths(
   if (!(lightest > -Infinity)) throw new ArgumentError(`${operation}: a weight is NaN or −Infinity.`);
 
   const search = { task, sources, bounds: { limit, target }, ...arrays };
-  if (lightest < 0) await withNegativeWeights(search);
+  if (lightest < 0) await withNegativeWeights(search, A);
   else {
     await (device.capabilities.schedule === 'cpu' ? byDijkstra(search) : byRoundedSums(search));
     if (parents && (limit < Infinity || target !== UNREACHED)) task.run(() => trim(search, parents));
