@@ -1,7 +1,7 @@
 /** The worker thread of `cpu({ background: true })`. It runs the device's commands, and the calls that it delegates. */
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import type { FromWorker, HostWork, ToWorker } from './api/delegate.js';
-import { type Callback, memoryOf, pack, packError, type Parcel, seal, unpack } from './api/parcel.js';
+import { type Callback, memoryOf, pack, packError, type Posted, seal, unpack } from './api/parcel.js';
 import { serve } from './devices/cpu/background/serve.js';
 import type { Backend } from './runtime/backend.js';
 import { Task } from './runtime/task.js';
@@ -23,7 +23,7 @@ function answer(port: MessagePort, device: Backend): void {
         post({ kind: 'callback', index, args });
       });
 
-  async function run(task: Task, name: string, parcel: Parcel): Promise<void> {
+  async function run(task: Task, name: string, parcel: Posted): Promise<void> {
     const args = unpack(task, parcel, device, { signal: controller.signal, callback }) as never[];
     const packed = pack(await (await WORK[name]()).run(task, ...args));
     const result = await task.fetch(device, (job) => seal(job, packed));

@@ -12,7 +12,7 @@ import {
   memoryOf,
   pack,
   type PackedError,
-  type Parcel,
+  type Posted,
   seal,
   unpack,
   unpackError,
@@ -25,14 +25,14 @@ export interface HostWork<Args extends unknown[], T> {
 }
 
 export type ToWorker =
-  | { readonly kind: 'start'; readonly operation: string; readonly name: string; readonly args: Parcel }
+  | { readonly kind: 'start'; readonly operation: string; readonly name: string; readonly args: Posted }
   /** The answer to the oldest `callback` that has none yet. */
   | { readonly kind: 'returned'; readonly value: unknown }
   | { readonly kind: 'abort' };
 
 export type FromWorker =
   | { readonly kind: 'callback'; readonly index: number; readonly args: never[] }
-  | { readonly kind: 'result'; readonly result: Parcel }
+  | { readonly kind: 'result'; readonly result: Posted }
   | ({ readonly kind: 'error' } & PackedError);
 
 /** Settles only when the worker has finished, so that whatever an abort has to undo is undone. */
@@ -40,9 +40,9 @@ async function converse(
   operation: string,
   { link }: BackgroundDevice,
   name: string,
-  args: Parcel,
+  args: Posted,
   attached: Attachments,
-): Promise<Parcel> {
+): Promise<Posted> {
   const { callbacks, signal } = attached;
   signal?.throwIfAborted();
   const port = link.call();
@@ -55,7 +55,7 @@ async function converse(
   const abort = (): void => stop(signal?.reason);
   signal?.addEventListener('abort', abort);
   let answering = Promise.resolve();
-  return new Promise<Parcel>((resolve, reject) => {
+  return new Promise<Posted>((resolve, reject) => {
     port.on('message', (message: FromWorker) => {
       if (message.kind === 'callback') {
         const answer = async (): Promise<void> => {

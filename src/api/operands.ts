@@ -9,7 +9,7 @@ import { denseFrom } from '../ops/create-dense.js';
 import type { OutOptions } from '../ops/elementwise/dense.js';
 import type { Build, Input } from '../ops/elementwise/expression.js';
 import { applyNamed } from '../ops/elementwise/map.js';
-import type { MatmulOptions } from '../ops/products/matmul.js';
+import type { MatmulRequest } from '../ops/products/matmul.js';
 import { valuesFor } from '../ops/structure/create.js';
 import type { Listed } from '../ops/structure/listed.js';
 import type { Backend } from '../runtime/backend.js';
@@ -27,8 +27,8 @@ export function openOut(open: Opener, options: WithOut | undefined): OutOptions 
 
 export function openProduct(
   open: Opener,
-  options: Omit<MatmulOptions, 'out' | 'mask'> & WithOut & { mask?: unknown },
-): MatmulOptions {
+  options: Omit<MatmulRequest, 'out' | 'mask'> & WithOut & { mask?: unknown },
+): MatmulRequest {
   const { alpha, beta, stream, semiring, complement } = options;
   const mask = options.mask === undefined ? undefined : open.array(options.mask, 'mask');
   return { alpha, beta, out: open.out(options.out), stream, semiring, mask, complement };

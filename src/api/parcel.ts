@@ -13,7 +13,7 @@ type Stub =
   { readonly lacunaStub: 'array' | 'callback'; readonly index: number } | { readonly lacunaStub: 'device' | 'signal' };
 
 /** A tree of lists and plain objects, with its arrays set apart. */
-export interface Parcel<Array = HostTensor> {
+export interface Posted<Array = HostTensor> {
   readonly tree: unknown;
   readonly arrays: readonly Array[];
 }
@@ -36,7 +36,7 @@ function mapTree(tree: unknown, replace: (node: object) => unknown): unknown {
   return Object.fromEntries(Object.entries(tree).map(([key, branch]) => [key, mapTree(branch, replace)]));
 }
 
-export function pack(value: unknown): Parcel<Tensor> & Attachments {
+export function pack(value: unknown): Posted<Tensor> & Attachments {
   const arrays: Tensor[] = [];
   const attachments: Attachments = { callbacks: [] };
   const tree = mapTree(value, (node): Stub | ArrayBufferView | undefined => {
@@ -55,14 +55,14 @@ export function pack(value: unknown): Parcel<Tensor> & Attachments {
 }
 
 /** Copies a parcel's arrays off their device. */
-export function* seal(job: Job, { tree, arrays }: Parcel<Tensor>): Steps<Parcel> {
+export function* seal(job: Job, { tree, arrays }: Posted<Tensor>): Steps<Posted> {
   const copies: HostTensor[] = [];
   for (const array of arrays) copies.push(yield* download(job, array));
   return { tree, arrays: copies };
 }
 
 /** The memory of a sealed parcel, which can move to the other thread with no further copy. */
-export function memoryOf({ arrays }: Parcel): ArrayBuffer[] {
+export function memoryOf({ arrays }: Posted): ArrayBuffer[] {
   const lists = arrays.flatMap((host) => [host.values, ...(host.kind === 'sparse' ? listsOf(host.levels) : [])]);
   return [...new Set(lists.map(({ buffer }) => buffer as ArrayBuffer))];
 }
@@ -70,7 +70,7 @@ export function memoryOf({ arrays }: Parcel): ArrayBuffer[] {
 /** The value that was packed, with its arrays on `device`. */
 export function unpack(
   task: Task,
-  { tree, arrays }: Parcel,
+  { tree, arrays }: Posted,
   device: Backend,
   standIns?: { readonly signal: AbortSignal; callback(index: number): Callback },
 ): unknown {

@@ -10,7 +10,7 @@ import { selectUnlike } from '../kernels/levels/stored.js';
 import { transposeDirectly } from '../kernels/levels/transpose.js';
 import { gather, iota, scatter } from '../kernels/primitives/move.js';
 import { compact, positionsOf } from '../kernels/primitives/select.js';
-import type { SortOptions } from '../kernels/primitives/sort.js';
+import type { KeySortOptions } from '../kernels/primitives/sort.js';
 import type { DeviceBuffer, Indices } from '../runtime/buffer.js';
 import type { Job, Steps } from '../runtime/job.js';
 import { type Dense, rowMajor, type Sparse, transposed } from './array.js';
@@ -20,7 +20,7 @@ import { checkFormat, CSR, type LevelFormat, sameFormat } from './format.js';
 export type { Coo };
 
 /** All that decides how a list of entries is stored. A `Sparse` is one. */
-export interface Layout extends LevelFormat {
+export interface StorageScheme extends LevelFormat {
   readonly shape: Shape;
   readonly fill: Scalar;
 }
@@ -39,7 +39,7 @@ export function defaultFormat(shape: Shape, entries: number): LevelFormat {
 }
 
 /** How many positions an array's dense levels make it pay for, at the least: a stand-in for `nnz`, known at once. */
-export function densePositions({ shape, levels, order }: Omit<Layout, 'fill'>): number {
+export function densePositions({ shape, levels, order }: Omit<StorageScheme, 'fill'>): number {
   return sizeOf(order.filter((_, level) => levels[level] === 'dense').map((axis) => shape[axis]));
 }
 
@@ -76,7 +76,7 @@ export function reordered(
 }
 
 /** Stores distinct entries that are sorted by the axes in `sortedBy`. The result may share their buffers. */
-export function* entriesOfSorted(job: Job, coo: Coo, layout: Layout, sortedBy = layout.order): Steps<Entries> {
+export function* entriesOfSorted(job: Job, coo: Coo, layout: StorageScheme, sortedBy = layout.order): Steps<Entries> {
   const { shape, order, fill } = layout;
   const { coords, values } = reordered(job, coo, shape, sortedBy, order);
   const [sizes, lists] = [order.map((axis) => shape[axis]), order.map((axis) => coords[axis])];
@@ -93,9 +93,9 @@ export function* entriesOfSorted(job: Job, coo: Coo, layout: Layout, sortedBy = 
 export function* entriesOfCoo(
   job: Job,
   coo: Coo,
-  layout: Layout,
+  layout: StorageScheme,
   duplicates: Duplicates,
-  options?: SortOptions,
+  options?: KeySortOptions,
 ): Steps<Entries> {
   return yield* entriesOfSorted(
     job,

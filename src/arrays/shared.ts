@@ -1,4 +1,4 @@
-import type { Recorder } from '../runtime/context.js';
+import type { CommandSink } from '../runtime/context.js';
 import type { Job, Steps } from '../runtime/job.js';
 import { type Body, isSteps } from '../runtime/perform.js';
 import { releaseAll, Resource, retainAll } from '../runtime/resource.js';
@@ -45,7 +45,7 @@ export abstract class Shared extends Resource {
     return value;
   }
 
-  private isComputedBy(recording: Recorder): boolean {
+  private isComputedBy(recording: CommandSink): boolean {
     return this.held.some((part) => (part instanceof Shared ? part.isComputedBy(recording) : recording.writes(part)));
   }
 

@@ -2,7 +2,7 @@
 import { ArgumentError, FormatError } from '../core/errors.js';
 import { show } from '../core/show.js';
 import { gunzipped } from './bytes/compression.js';
-import type { Input } from './bytes/input.js';
+import type { ByteInput } from './bytes/input.js';
 import { type Members, withMember } from './bytes/member.js';
 import { baseName, formatOfName, isPlainText } from './format-names.js';
 import { TenXLabels } from './formats/tenx.js';
@@ -28,7 +28,7 @@ function claimOf(name: string, wanted: string | undefined): number {
 export async function readArchive(
   origin: Origin,
   members: Members,
-  parse: (input: Input) => Promise<ArrayRecord>,
+  parse: (input: ByteInput) => Promise<ArrayRecord>,
 ): Promise<ArrayRecord> {
   const wanted = origin.settings.member;
   const labels = new TenXLabels();

@@ -7,7 +7,7 @@ import type { CoordsRecord } from './record.js';
 const FIRST_CAPACITY = 1024;
 
 /** A growing list of entries: one coordinate on each of `rank` axes (none for a dense file), and a value. */
-export class Entries {
+export class EntryList {
   count = 0;
   capacity = 0;
   coords: Int32Array[];
@@ -24,9 +24,9 @@ export class Entries {
   }
 
   /** The entries of a real record, to add to. */
-  static of(origin: Origin, { coords, values }: CoordsRecord): Entries {
+  static of(origin: Origin, { coords, values }: CoordsRecord): EntryList {
     const { length } = values;
-    return Object.assign(new Entries(origin, 0), { coords, values, count: length, capacity: length });
+    return Object.assign(new EntryList(origin, 0), { coords, values, count: length, capacity: length });
   }
 
   /** Makes room for `total` entries. It replaces `coords` and `values`. */

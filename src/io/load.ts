@@ -5,7 +5,7 @@ import { deviceOf } from '../arrays/input.js';
 import type { Backend } from '../runtime/backend.js';
 import type { Task } from '../runtime/task.js';
 import { pathOf } from './bytes/file.js';
-import type { Input } from './bytes/input.js';
+import type { ByteInput } from './bytes/input.js';
 import { openSource, type Source } from './bytes/source.js';
 import type { Purpose, Settings } from './options.js';
 import { parseSource } from './parse.js';
@@ -45,7 +45,7 @@ export async function load(
   purpose: Purpose,
 ): Promise<Loaded> {
   // A signal of its own lets a failure of the source stop the other thread.
-  let relay: { readonly input: Input; readonly finished: AbortController } | undefined;
+  let relay: { readonly input: ByteInput; readonly finished: AbortController } | undefined;
   const cancel = (): void => relay?.finished.abort(settings.signal?.reason);
   const portable = (): Arguments => {
     if (typeof source === 'string' || source instanceof URL) return [pathOf('read', source), settings, device, purpose];

@@ -2,7 +2,7 @@
 import { readArchive } from './archive.js';
 import { gunzipped } from './bytes/compression.js';
 import { inspectPath, listFolder, pathOf } from './bytes/file.js';
-import { holds, type Input } from './bytes/input.js';
+import { holds, type ByteInput } from './bytes/input.js';
 import { withMember } from './bytes/member.js';
 import { openFile, openSource, type Source } from './bytes/source.js';
 import { isTar, TAR_BLOCK, tarMembers } from './bytes/tar.js';
@@ -47,7 +47,7 @@ const NOT_READ: [RegExp, string][] = [
   [/^\s*[[{]\s*["[{]/, 'it is JSON. Parse it, and pass the result to dense.from or sparse.fromTriplets.'],
 ];
 
-type TextReader = (input: Input, head: string) => Promise<ArrayRecord>;
+type TextReader = (input: ByteInput, head: string) => Promise<ArrayRecord>;
 
 /** The text formats that are not tables: what each is called, its reader, and its options beside those of them all. */
 const TEXT_FORMATS: Partial<Record<Format, [what: string, read: TextReader, ...options: FileOption[]]>> = {
@@ -77,7 +77,7 @@ function checkProven(origin: Origin, what: string, ...formats: Format[]): void {
   if (!formats.includes(origin.settings.format ?? formats[0])) origin.refuse('format', what);
 }
 
-async function parseText(input: Input): Promise<ArrayRecord> {
+async function parseText(input: ByteInput): Promise<ArrayRecord> {
   const { origin } = input;
   const head = String.fromCharCode(...(await input.peek(SNIFF_BYTES)));
   if (head === '') throw origin.error('it is empty.');
@@ -106,14 +106,17 @@ async function parseText(input: Input): Promise<ArrayRecord> {
 }
 
 /** HDF5 may start after a block of the user's own, of 512 bytes or a greater power of two. */
-async function followsUserBlock(input: Input): Promise<boolean> {
+async function followsUserBlock(input: ByteInput): Promise<boolean> {
   if ((input.origin.settings.format ?? formatOfName(input.origin.name)) !== 'h5') return false;
   const head = await input.peek(LARGEST_USER_BLOCK + HDF5_MAGIC.length);
   for (let at = 512; at < head.length; at *= 2) if (holds(head, HDF5_MAGIC, at)) return true;
   return false;
 }
 
-async function parseZip(input: Input, parseInner: (inner: Input) => Promise<ArrayRecord>): Promise<ArrayRecord> {
+async function parseZip(
+  input: ByteInput,
+  parseInner: (inner: ByteInput) => Promise<ArrayRecord>,
+): Promise<ArrayRecord> {
   const { origin } = input;
   const members = await zipMembers(input);
   if (members.length === 0) throw origin.error('it is an empty archive.');
@@ -129,10 +132,10 @@ async function parseZip(input: Input, parseInner: (inner: Input) => Promise<Arra
   return readArchive(origin, members, parseInner);
 }
 
-async function parseInput(input: Input, wrappings: number): Promise<ArrayRecord> {
+async function parseInput(input: ByteInput, wrappings: number): Promise<ArrayRecord> {
   const { origin } = input;
   if (wrappings > MAX_WRAPPINGS) throw origin.error('it is compressed or archived too many times over.');
-  const parseInner = (inner: Input): Promise<ArrayRecord> => parseInput(inner, wrappings + 1);
+  const parseInner = (inner: ByteInput): Promise<ArrayRecord> => parseInput(inner, wrappings + 1);
   const content = await gunzipped(input);
   if (content) return parseInner(content).finally(() => void content.close().catch(() => undefined));
 
@@ -180,7 +183,7 @@ export async function parseSource(
   const cancel = (): void => finished.abort(given.signal?.reason);
   given.signal?.addEventListener('abort', cancel);
   const settings = { ...given, signal: finished.signal };
-  let input: Input | undefined;
+  let input: ByteInput | undefined;
   try {
     if (typeof source === 'string' || source instanceof URL) {
       const path = pathOf('read', source);

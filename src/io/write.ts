@@ -14,7 +14,14 @@ import { encodeNpy } from './formats/npy.js';
 import { coordsOf, denseOf, savedFormOf } from './from-array.js';
 import { matrixMarketText } from './writers/matrix-market.js';
 import { encodeNpz } from './writers/npz.js';
-import { ENCODE_OPTIONS, type EncodeOptions, listsRows, type Request, requestFor, WRITTEN } from './writers/options.js';
+import {
+  ENCODE_OPTIONS,
+  type EncodeOptions,
+  listsRows,
+  type WriteRequest,
+  requestFor,
+  WRITTEN,
+} from './writers/options.js';
 import { denseText, edgeText, svmlightText, tensorText } from './writers/tables.js';
 import { encodeText } from './writers/text.js';
 
@@ -24,7 +31,7 @@ export interface WriteOptions extends Partial<EncodeOptions> {
 }
 
 /** Takes what it needs of `array` at once; the bytes are made as they are asked for. */
-function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
+function contentOf(request: WriteRequest, array: Tensor): Iterable<Uint8Array> {
   const { operation, format } = request;
   const isDense = array.kind === 'dense';
   switch (format) {
@@ -55,7 +62,7 @@ function contentOf(request: Request, array: Tensor): Iterable<Uint8Array> {
   }
 }
 
-function chunksOf(request: Request, array: Tensor): Iterable<Uint8Array> {
+function chunksOf(request: WriteRequest, array: Tensor): Iterable<Uint8Array> {
   const content = contentOf(request, array);
   return request.compress && request.format !== 'npz' ? deflate(content, 'gzip') : content;
 }
@@ -94,7 +101,7 @@ function lineOf(format: Format | undefined): string | undefined {
   return format === 'dense' || format === 'tns' ? format : undefined;
 }
 
-function requestAt(path: string, options: WriteOptions, isDense: boolean): Request {
+function requestAt(path: string, options: WriteOptions, isDense: boolean): WriteRequest {
   const request = requestFor('write', { ...options, format: options.format ?? formatFor(path, isDense) }, isDense);
   const [{ format }, named] = [request, formatOfName(path)];
   const line = lineOf(format === 'csv' || format === 'tsv' ? (isDense ? 'dense' : 'triplets') : format);
@@ -122,7 +129,7 @@ export function write(path: string | URL, array: AnyArray, options: WriteOptions
   });
 }
 
-export const STORE: HostWork<[Draft, Tensor, Request & WriteOptions], void> = {
+export const STORE: HostWork<[Draft, Tensor, WriteRequest & WriteOptions], void> = {
   name: 'store',
   async run(task, draft, array, request) {
     const gzipped = GZIPPED.test(draft.path);

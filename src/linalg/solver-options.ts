@@ -4,7 +4,7 @@ import { type DType, realOf } from '../core/dtype.js';
 import { ArgumentError } from '../core/errors.js';
 import { checkFinite, checkInteger } from '../core/options.js';
 import { show } from '../core/show.js';
-import type { Settings, SolverProgress, StopReason } from '../ops/krylov/problem.js';
+import type { SolverSettings, SolverProgress, StopReason } from '../ops/krylov/problem.js';
 import type { Factorization } from './direct/factorization.js';
 import type { LinearOperator } from './open-operator.js';
 
@@ -58,7 +58,7 @@ export function settingsOf(
   options: Omit<SolverOptions, 'preconditioner'>,
   dtype: DType,
   unknowns: number,
-): Settings {
+): SolverSettings {
   const { rtol = realOf(dtype) === 'f64' ? 1e-8 : 1e-5, atol = 0, onProgress } = options;
   const { maxIterations = Math.max(100, 10 * unknowns) } = options;
   if (onProgress !== undefined && typeof onProgress !== 'function')

@@ -1,6 +1,6 @@
 /** The system's MPI, through `koffi`. */
 import { DeviceError } from '../core/errors.js';
-import { type Abi, abiOf, type Launch, load } from './native.js';
+import { type Abi, abiOf, type MpiLaunch, load } from './native.js';
 
 /** The calls that Lacuna makes, all on MPI_COMM_WORLD. MPI itself ends the job if one fails, unless its launcher was told not to. */
 export interface Library {
@@ -35,7 +35,7 @@ const TAG = 0;
 const [POLLS_AWAKE, NAP_MICROSECONDS] = [30, 500];
 
 /** Loads and initialises the MPI that matches the launcher. */
-export function openLibrary(launch: Launch): Library {
+export function openLibrary(launch: MpiLaunch): Library {
   const native = load(launch);
   const { name, handle, handleBytes, world, byte, double, sum, noStatuses } = abiOf(native);
   let hasEnded = false;

@@ -21,7 +21,7 @@ import { fetchNow } from '../runtime/perform.js';
 import { Resource } from '../runtime/resource.js';
 import { type Blocks, joinRows } from './blocks.js';
 import { gatherParts } from './parts.js';
-import { type Multiply, multiplier, Product } from './product.js';
+import { type Multiply, multiplier, HaloProduct } from './product.js';
 import { lengthOf, type Range, rangeOf } from './ranges.js';
 import { communicator } from './world.js';
 
@@ -265,7 +265,7 @@ export class DistributedMatrix extends Handle implements LinearOperator {
   #multiply(operation: string, isAdjoint: boolean, x: DenseArray, options?: { readonly out?: DenseArray }): DenseArray {
     const out = options?.out;
     const [ranks, device] = [communicator(), this.device as Backend];
-    const pack = (): Product =>
+    const pack = (): HaloProduct =>
       call(operation, [options], takes(0, ['out']), (open) => {
         const blocks = this.#open(operation);
         const [source, target] = [open.dense(x, 'x'), out === undefined ? out : open.dense(out, 'out')];
@@ -273,7 +273,7 @@ export class DistributedMatrix extends Handle implements LinearOperator {
         const fits = target?.dtype === dtype && isRowMajor(target) && target.data !== source.data;
         const y = fits ? (out as DenseArray) : zeros(shape, { dtype, device });
         const by = this.#multipliersFor(dtype, isAdjoint);
-        return new Product(operation, blocks, by, x.dtype === dtype ? x : x.astype(dtype), y);
+        return new HaloProduct(operation, blocks, by, x.dtype === dtype ? x : x.astype(dtype), y);
       });
     const result = device.scope(() => {
       try {

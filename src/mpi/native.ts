@@ -8,7 +8,7 @@ type Handle = number | bigint;
 type Native = ReturnType<typeof Koffi.load>;
 
 /** How the process was started: the files that may hold the MPI to match, and how many ranks to expect. */
-export interface Launch {
+export interface MpiLaunch {
   readonly files: readonly string[];
   readonly install: string;
   readonly size: number | undefined;
@@ -18,7 +18,7 @@ const OPEN_MPI = { files: ['libmpi.so.40', 'libmpi.40.dylib'], install: 'Open MP
 const MPICH = { files: ['libmpich.so.12', 'libmpi.so.12', 'libmpi.12.dylib'], install: 'MPICH (apt install mpich)' };
 
 /** Undefined if no launcher started this process. */
-export function findLaunch(): Launch | undefined {
+export function findLaunch(): MpiLaunch | undefined {
   const count = (name: string): number | undefined => Number(environment(name)) || undefined;
   if (count('OMPI_COMM_WORLD_SIZE')) return { ...OPEN_MPI, size: count('OMPI_COMM_WORLD_SIZE') };
   if (count('PMI_SIZE')) return { ...MPICH, size: count('PMI_SIZE') };
@@ -37,7 +37,7 @@ const UCX_SETTINGS = {
   UCX_DEBUG_SIGNO: '0',
 };
 
-export function load({ files, install }: Launch): Native {
+export function load({ files, install }: MpiLaunch): Native {
   const koffi = foreign();
   if (!koffi) throw new DeviceError("mpi: koffi's binary is missing. Install Lacuna without --omit=optional.");
   for (const [name, value] of Object.entries(UCX_SETTINGS)) process.env[name] ??= value;

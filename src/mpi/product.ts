@@ -43,7 +43,7 @@ export function multiplier(block: SparseArray, dtype: DType, isAdjoint: boolean,
 }
 
 /** One product, in two halves. `x` and `y` are row-major, in one dtype, and do not overlap. Run it in a scope. */
-export class Product {
+export class HaloProduct {
   private readonly record: Dense;
   private readonly width: number;
   private readonly received: DenseArray;

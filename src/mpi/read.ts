@@ -6,7 +6,7 @@ import { checkArgumentCount, checkOptions } from '../core/options.js';
 import type { Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import { pathOf } from '../io/bytes/file.js';
-import type { Entries } from '../io/entries.js';
+import type { EntryList } from '../io/entries.js';
 import { countSides, mirrorEntries, mirroredPairError } from '../io/formats/symmetry.js';
 import { checkSettings } from '../io/options.js';
 import { Origin, showCount } from '../io/origin.js';
@@ -35,7 +35,7 @@ function checkCount(ranks: Communicator, origin: Origin, { header, entries }: Sh
 /** Marks entries below and above the diagonal, so that a sum of marks shows whether it has both. */
 const [BELOW, ABOVE] = [1, 2 ** 26];
 
-function foldedOntoLower({ coords: [rows, cols], count }: Entries, shape: Shape): SparseArray {
+function foldedOntoLower({ coords: [rows, cols], count }: EntryList, shape: Shape): SparseArray {
   const [high, low] = [Math.max, Math.min].map((pick) =>
     Int32Array.from({ length: count }, (_, k) => pick(rows[k], cols[k])),
   );

@@ -2,8 +2,8 @@
 import { FileError, FormatError } from '../core/errors.js';
 import { gunzipped } from '../io/bytes/compression.js';
 import { fileChunks, inspectPath } from '../io/bytes/file.js';
-import { type Chunks, Input } from '../io/bytes/input.js';
-import type { Entries } from '../io/entries.js';
+import { type Chunks, ByteInput } from '../io/bytes/input.js';
+import type { EntryList } from '../io/entries.js';
 import { type Header, readHeader, readListed } from '../io/formats/matrix-market.js';
 import type { Origin } from '../io/origin.js';
 import { isLineEnd } from '../io/text/ascii.js';
@@ -20,7 +20,7 @@ interface Text {
 export interface Share {
   readonly header: Header;
   /** As the file lists them, with no mirror images. */
-  readonly entries: Entries;
+  readonly entries: EntryList;
   /** Of the whole text. */
   readonly bytes: number;
 }
@@ -30,7 +30,7 @@ async function openText(path: string, origin: Origin): Promise<Text> {
   const stats = await inspectPath(path);
   if (!stats.isFile()) throw new FileError(origin.describe('the ranks can share only an ordinary file.'));
   async function* decoded(start: number, end: number): Chunks {
-    const file = new Input(origin, fileChunks(path, 0, stats.size));
+    const file = new ByteInput(origin, fileChunks(path, 0, stats.size));
     const content = (await gunzipped(file)) ?? file;
     try {
       const input = await asUtf8(content);
@@ -41,7 +41,7 @@ async function openText(path: string, origin: Origin): Promise<Text> {
       await file.close();
     }
   }
-  const head = await new Input(origin, fileChunks(path, 0, Math.min(stats.size, 2))).take();
+  const head = await new ByteInput(origin, fileChunks(path, 0, Math.min(stats.size, 2))).take();
   if (head.every((byte) => byte < 0x80 && (byte >= 0x20 || isLineEnd(byte))))
     return { size: stats.size, range: (start, end) => fileChunks(path, start, end) };
   let size = 0;
@@ -65,7 +65,7 @@ async function nextLine(text: Text, offset: number): Promise<number> {
 export async function readShare(path: string, origin: Origin, rank: number, ranks: number): Promise<Share> {
   const text = await openText(path, origin);
   const scan = async <T>(start: number, end: number, use: (scanner: Scanner) => Promise<T>): Promise<T> => {
-    const input = new Input(origin, text.range(start, end));
+    const input = new ByteInput(origin, text.range(start, end));
     return use(new Scanner(input)).finally(() => input.close());
   };
   const [header, body] = await scan(
@@ -79,7 +79,7 @@ export async function readShare(path: string, origin: Origin, rank: number, rank
   const [from, to] = rangeOf(evenCuts(Math.max(text.size - body, 0), ranks), rank);
   const start = rank === 0 ? body : await nextLine(text, body + from);
   const end = await nextLine(text, body + to);
-  const parse = (firstLine: number): Promise<Entries> =>
+  const parse = (firstLine: number): Promise<EntryList> =>
     scan(start, Math.max(start, end), (scanner) => readListed(Object.assign(scanner, { line: firstLine }), header));
   try {
     return { header, entries: await parse(1), bytes: text.size };

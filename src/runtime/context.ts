@@ -6,7 +6,7 @@ import type { WorkQueue } from './queue.js';
 import type { Resource } from './resource.js';
 
 /** Takes a job's commands, in place of its device. */
-export interface Recorder {
+export interface CommandSink {
   /** What is read after each run. */
   readonly overflowFlags: OverflowFlag[];
   /** Whether a job on this device may be recorded. */
@@ -24,7 +24,7 @@ export interface Context {
   readonly stream?: Stream;
   /** Stops a job at its next `pause`. */
   readonly signal?: AbortSignal;
-  readonly recording?: Recorder;
+  readonly recording?: CommandSink;
   /** What kernels read with `callScalar`. */
   readonly scalars?: readonly Scalar[];
   /** An asynchronous call's own queue. It is told of the errors that are found after a job's caller has returned. */

@@ -6,7 +6,7 @@ import type { Kernel } from '../compiler/builder/kernel.js';
 import type { Backend, BackendStream, Capabilities, Span } from './backend.js';
 import { Allocation, DeviceBuffer, type Indices } from './buffer.js';
 import { bindArguments } from './arguments.js';
-import { type Context, currentContext, type Recorder } from './context.js';
+import { type Context, currentContext, type CommandSink } from './context.js';
 import { OverflowFlag } from './overflow.js';
 import { unrecordable } from './recording.js';
 import { releaseAll, type Resource } from './resource.js';
@@ -26,10 +26,10 @@ export function checkSupported(operation: string, device: Backend, type: Element
  */
 export class Job {
   /** While it is set, commands go to it, and not to the device. */
-  recording: Recorder | undefined;
+  recording: CommandSink | undefined;
   private owned: Resource[] = [];
   /** The recording that `atOnce` has set aside. */
-  private interrupted: Recorder | undefined;
+  private interrupted: CommandSink | undefined;
   private companion: Job | undefined;
   private overflow: OverflowFlag | undefined;
 

@@ -1,7 +1,7 @@
 import { ArgumentError, DisposedError } from '../core/errors.js';
 import { checkArgumentCount, checkInteger } from '../core/options.js';
 import { show } from '../core/show.js';
-import { currentContext, type Recorder, within } from './context.js';
+import { currentContext, type CommandSink, within } from './context.js';
 import type { Recording } from './device.js';
 import { checkFlags, type FlagDevice, type OverflowFlag } from './overflow.js';
 import type { WorkQueue } from './queue.js';
@@ -30,7 +30,7 @@ export function unrecordable(operation: string, reason = 'it reads a value or a 
  * The commands of some operations, kept to be run with no checks, allocations or choices: on CUDA, as a graph. They see
  * the same buffers and the same scalars each time, so whatever changes must live on the device.
  */
-export class CommandList implements Recorder, Disposable {
+export class CommandList implements CommandSink, Disposable {
   readonly overflowFlags: OverflowFlag[] = [];
   private readonly commands: (() => void)[] = [];
   private readonly held: Resource[] = [];

@@ -1,5 +1,5 @@
 import type { ElementType } from '../../core/dtype.js';
-import type { Fn, Operand, Primitive } from '../ir/program.js';
+import type { Fn, IrOperand, Primitive } from '../ir/program.js';
 import { recorder } from './recorder.js';
 import type { ValueType } from './value.js';
 
@@ -46,7 +46,7 @@ const ANY: readonly Primitive[] = ['bool', ...NUMBERS];
 
 /** A real number, integer or bool in a kernel, or a short vector of them. `Fn` gives each operation's meaning. */
 export class Expr implements Value {
-  constructor(readonly operand: Operand) {}
+  constructor(readonly operand: IrOperand) {}
 
   get type(): Primitive {
     return this.operand.type;

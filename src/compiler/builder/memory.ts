@@ -4,7 +4,7 @@ import {
   type Access,
   type AtomicFn,
   loadedType,
-  type Operand,
+  type IrOperand,
   type Place,
   type Region,
   type Stored,
@@ -61,7 +61,7 @@ export class Source<V extends Value = Expr> {
   }
 
   /** Where an element's first part is. Twice an index needs all 32 bits. */
-  protected place(index: Index): Operand {
+  protected place(index: Index): IrOperand {
     const position = typeof index === 'number' ? literal('i32', index) : index;
     recorder().require(position.lanes === 1 && ['i32', 'u32'].includes(position.type), 'an index is one integer');
     return (partsOf(this.type) === 2 ? position.to('u32').shl(1) : position).operand;

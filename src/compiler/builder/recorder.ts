@@ -1,4 +1,4 @@
-import type { Block, Instruction, Operand, Primitive, Region, Register, Stored } from '../ir/program.js';
+import type { Instructions, Instruction, IrOperand, Primitive, Region, Register, Stored } from '../ir/program.js';
 
 /** Collects the instructions of the kernel that is being built. */
 export class Recorder {
@@ -39,7 +39,7 @@ export class Recorder {
   }
 
   /** Appends an instruction, given everything that it reads. */
-  emit(instruction: Instruction, reads: readonly (Operand | Region)[] = []): void {
+  emit(instruction: Instruction, reads: readonly (IrOperand | Region)[] = []): void {
     for (const read of reads) {
       if (read.kind === 'constant') continue;
       this.require(read.kind === 'region' || this.visible.has(read), 'a value is used outside the block that made it');
@@ -49,7 +49,7 @@ export class Recorder {
   }
 
   /** The instructions that `body` emits. */
-  block(body: () => void): Block {
+  block(body: () => void): Instructions {
     const { instructions, defined } = this;
     const block = (this.instructions = []);
     this.defined = [];

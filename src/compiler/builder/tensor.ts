@@ -1,6 +1,6 @@
 /** Tensor cores, as a kernel uses them. `ir/tensor.ts` has the rules. */
 import { sequence } from '../../core/shape.js';
-import { type Operand, type Register, STORED_BYTES } from '../ir/program.js';
+import { type IrOperand, type Register, STORED_BYTES } from '../ir/program.js';
 import { FRAGMENT, type Fragment, PANEL, PANEL_RUN, PANEL_SIDE, type Panels, SUM_PLACES, TEAM } from '../ir/tensor.js';
 import { variable } from './control.js';
 import { coerce, type Expr, literal, type Value } from './expr.js';
@@ -66,7 +66,7 @@ export class SubgroupSums {
   addProduct(...factors: Fragment<(outer: number, depth: number) => Expr>): void {
     const [a, b] = [this.rows, this.columns].map((extent, side) =>
       sequence(extent / FRAGMENT).map((k): Fragment => {
-        const at = (depth: number): Operand => coerce(factors[side](k * FRAGMENT, depth), 'f64').operand;
+        const at = (depth: number): IrOperand => coerce(factors[side](k * FRAGMENT, depth), 'f64').operand;
         return [at(0), at(FRAGMENT / 2)];
       }),
     );

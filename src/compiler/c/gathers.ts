@@ -2,16 +2,23 @@
  * Indirect accesses. A gather is written as scalar loads and a `pack`, which every target can run. Where its indices
  * lie side by side in memory, x86 can do better, and so it is found again here.
  */
-import { assignedIn, type Instruction, instructionsOf, type Operand, type Place, type Program } from '../ir/program.js';
+import {
+  assignedIn,
+  type Instruction,
+  instructionsOf,
+  type IrOperand,
+  type Place,
+  type Program,
+} from '../ir/program.js';
 
 /** Lane k is region[base + indices[k]]. Neither region is ever written. */
 export interface Gather extends Pick<Place, 'region'> {
-  readonly base: Operand | undefined;
+  readonly base: IrOperand | undefined;
   readonly indices: Place;
 }
 
 export class Indirections {
-  private readonly makers = new Map<Operand, Instruction>();
+  private readonly makers = new Map<IrOperand, Instruction>();
   private readonly assigned: Set<number>;
 
   constructor({ body }: Program) {
@@ -23,13 +30,13 @@ export class Indirections {
   }
 
   /** The terms of an index that is a base plus a 16-bit offset from memory. Many such indices share one base. */
-  baseAndOffset(index: Operand): readonly Operand[] | undefined {
+  baseAndOffset(index: IrOperand): readonly IrOperand[] | undefined {
     const terms = this.termsOf(index);
     return terms && this.placeOf(terms[1])?.region.stored === 'u16' ? terms : undefined;
   }
 
   /** The gather that a `pack` of these lanes amounts to, if any. */
-  gatherOf(lanes: readonly Operand[]): Gather | undefined {
+  gatherOf(lanes: readonly IrOperand[]): Gather | undefined {
     const traced = lanes.map((lane) => this.trace(lane));
     const [first] = traced;
     const follows = (lane: typeof first, k: number): boolean =>
@@ -43,7 +50,7 @@ export class Indirections {
   }
 
   /** One lane as a gather of its own, whose index is at `from` plus the constant `by`. */
-  private trace(lane: Operand): (Gather & { from: Operand; by: number }) | undefined {
+  private trace(lane: IrOperand): (Gather & { from: IrOperand; by: number }) | undefined {
     const element = this.placeOf(lane);
     if (element?.index.type !== 'i32') return undefined;
     const [base, offset] = this.termsOf(element.index) ?? [];
@@ -54,18 +61,18 @@ export class Indirections {
   }
 
   /** Where a value was loaded from, if loading it again later would give the same. */
-  private placeOf(value: Operand): Place | undefined {
+  private placeOf(value: IrOperand): Place | undefined {
     const maker = this.makers.get(value);
     return maker?.op === 'load' && !maker.region.written && this.isFixed(maker.index) ? maker : undefined;
   }
 
-  private termsOf(index: Operand): readonly Operand[] | undefined {
+  private termsOf(index: IrOperand): readonly IrOperand[] | undefined {
     const maker = this.makers.get(index);
     const isSum = maker?.op === 'compute' && maker.fn === 'add' && index.type === 'i32';
     return isSum && maker.args.every((term) => this.isFixed(term)) ? maker.args : undefined;
   }
 
-  private isFixed(operand: Operand): boolean {
+  private isFixed(operand: IrOperand): boolean {
     return operand.kind === 'constant' || !this.assigned.has(operand.id);
   }
 }

@@ -6,10 +6,10 @@
 import {
   assignedIn,
   type AtomicFn,
-  type Block,
+  type Instructions,
   type Instruction,
   instructionsOf,
-  type Operand,
+  type IrOperand,
   type Place,
   type Program,
   type Register,
@@ -39,7 +39,7 @@ function printAtomic(fn: AtomicFn, old: string, place: string, a: string, b: str
 }
 
 /** Whether an innermost loop carries a float from one turn to the next. */
-function carriesFloat(body: Block): boolean {
+function carriesFloat(body: Instructions): boolean {
   const inside = [...instructionsOf(body)];
   const declared = new Set(inside.flatMap((one) => (one.op === 'declare' ? [one.variable.id] : [])));
   return (
@@ -74,7 +74,7 @@ class Printer {
     }
   }
 
-  block(block: Block): string {
+  block(block: Instructions): string {
     return block.map((instruction) => this.instruction(instruction)).join('\n');
   }
 
@@ -127,7 +127,7 @@ class Printer {
   }
 
   /** The scalar loads that this replaces are printed all the same, and the compiler drops them. */
-  private gather(result: Register, lanes: readonly Operand[]): string | undefined {
+  private gather(result: Register, lanes: readonly IrOperand[]): string | undefined {
     const found = this.indirections.gatherOf(lanes);
     if (found?.region.stored !== result.type || !isFloating(result.type)) return undefined;
     const { region, base, indices } = found;
@@ -174,7 +174,7 @@ class Printer {
 
   private store(store: Of<'store'>): string {
     const { stored, atomic } = store.region;
-    const write = (value: Operand, address: string): string => {
+    const write = (value: IrOperand, address: string): string => {
       const text = printOperand(value);
       if (value.lanes === 1 && atomic) return `__atomic_store_n(${address}, ${text}, ${RELAXED});`;
       if (value.lanes === 1) return `*(${address}) = ${stored === 'f16' ? `toHalf(${text})` : text};`;

@@ -1,13 +1,13 @@
 /** The IR's pure functions on C scalars. Signed integers wrap because of `-fwrapv`; a bool is an i32, 0 or 1. */
 import { ARITHMETIC, COMPARISONS, type Spellings } from '../ir/operators.js';
-import type { Fn, Operand, Primitive } from '../ir/program.js';
+import type { Fn, IrOperand, Primitive } from '../ir/program.js';
 import type { CTarget } from './target.js';
 
 export const OPERATORS: Spellings = { ...ARITHMETIC, ...COMPARISONS, shl: '<<', shr: '>>' };
 
 export const isFloating = (type: Primitive): boolean => type === 'f32' || type === 'f64';
 
-export function printOperand(operand: Operand): string {
+export function printOperand(operand: IrOperand): string {
   if (operand.kind === 'register') return `v${operand.id}`;
   const { type, value } = operand;
   if (type === 'u32') return `${value}u`;

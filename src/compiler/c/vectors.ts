@@ -1,7 +1,7 @@
 /** Vectors that fit one SIMD register, in the extensions that GCC and Clang share. */
 import { COMPARISONS } from '../ir/operators.js';
 import { sequence } from '../../core/shape.js';
-import { type Fn, loadedType, type Operand, type Register, type Stored, STORED_BYTES } from '../ir/program.js';
+import { type Fn, loadedType, type IrOperand, type Register, type Stored, STORED_BYTES } from '../ir/program.js';
 import { isFloating, OPERATORS, printOperand, printScalar } from './scalars.js';
 import type { CTarget } from './target.js';
 
@@ -10,23 +10,23 @@ const WIDENING_LOADS: Partial<Record<Stored, string>> = { u8: 'vpmovzxbd', i16: 
 export class VectorPrinter {
   constructor(
     private readonly target: CTarget,
-    private readonly isWide: (operand: Operand) => boolean,
+    private readonly isWide: (operand: IrOperand) => boolean,
   ) {}
 
   /** The C type of a scalar or a vector. */
-  typeOf(operand: Operand): string {
+  typeOf(operand: IrOperand): string {
     if (operand.lanes === 1) return operand.type === 'bool' ? 'i32' : operand.type;
     return operand.type === 'bool' ? this.maskOf(operand) : `${operand.type}x${operand.lanes}`;
   }
 
   /** An operand for use beside `other`: a mask is brought to its width. */
-  beside(operand: Operand, other: Operand): string {
+  beside(operand: IrOperand, other: IrOperand): string {
     const text = printOperand(operand);
     const differs = operand.type === 'bool' && operand.lanes > 1 && this.isWide(operand) !== this.isWide(other);
     return differs ? `__builtin_convertvector(${text}, ${this.maskOf(other)})` : text;
   }
 
-  compute(fn: Fn, result: Register, args: readonly Operand[]): string {
+  compute(fn: Fn, result: Register, args: readonly IrOperand[]): string {
     const [a, b, c] = args.map((arg) => this.beside(arg, result));
     const [type, mask] = [this.typeOf(result), this.maskOf(result)];
     const isMask = result.type === 'bool';
@@ -108,7 +108,7 @@ export class VectorPrinter {
     return `({ const ${result.type} *from = ${from}; ${type} all, one;\n${steps.join('\n')} all; })`;
   }
 
-  store(value: Operand, stored: Stored, address: string): string {
+  store(value: IrOperand, stored: Stored, address: string): string {
     const [text, type] = [printOperand(value), `${stored}x${value.lanes}`];
     const memory = `*(${type} *)(${address})`;
     if (stored === loadedType(stored)) return `${memory} = ${text};`;
@@ -122,7 +122,7 @@ export class VectorPrinter {
   }
 
   /** A store that bypasses the caches if its address allows, or undefined if the target has none for this vector. */
-  streamingStore(value: Operand, stored: Stored, address: string): string | undefined {
+  streamingStore(value: IrOperand, stored: Stored, address: string): string | undefined {
     const { architecture, vectorBytes } = this.target;
     const bytes = value.lanes * STORED_BYTES[stored];
     if (architecture !== 'x86' || vectorBytes === 16 || bytes < 16 || stored !== loadedType(stored)) return undefined;
@@ -150,7 +150,7 @@ else __asm__("vmovntps %1, %0" : "=m"(*(${this.typeOf(value)} *)(${address})) : 
     return `(${this.typeOf(result)}){${sequence(result.lanes).map(print).join(', ')}}`;
   }
 
-  private maskOf(operand: Operand): string {
+  private maskOf(operand: IrOperand): string {
     return `${this.isWide(operand) ? 'i64' : 'i32'}x${operand.lanes}`;
   }
 }

@@ -30,7 +30,7 @@ export interface Constant {
   readonly lanes: 1;
 }
 
-export type Operand = Register | Constant;
+export type IrOperand = Register | Constant;
 
 /** An array in memory. A region that is written never overlaps another. */
 export interface Region {
@@ -48,5 +48,5 @@ export interface Region {
 
 export interface Place {
   readonly region: Region;
-  readonly index: Operand;
+  readonly index: IrOperand;
 }

@@ -4,7 +4,7 @@
  * 64-bit integers, since neither JavaScript nor WGSL has quick ones.
  */
 
-import { type Operand, type Place, type Region, type Register, STORED_BYTES } from './operands.js';
+import { type IrOperand, type Place, type Region, type Register, STORED_BYTES } from './operands.js';
 import type { TensorInstruction } from './tensor.js';
 
 export * from './operands.js';
@@ -59,22 +59,22 @@ export interface Access {
  * either one register (which may be a vector) or, after `scalarize`, several scalar ones.
  */
 export type Instruction =
-  | { readonly op: 'compute'; readonly result: Register; readonly fn: Fn; readonly args: readonly Operand[] }
+  | { readonly op: 'compute'; readonly result: Register; readonly fn: Fn; readonly args: readonly IrOperand[] }
   | { readonly op: 'builtin'; readonly result: Register; readonly name: Builtin }
-  | { readonly op: 'declare' | 'assign'; readonly variable: Register; readonly value: Operand }
+  | { readonly op: 'declare' | 'assign'; readonly variable: Register; readonly value: IrOperand }
   | ({ readonly op: 'load'; readonly results: readonly Register[] } & Place & Access)
-  | ({ readonly op: 'store'; readonly values: readonly Operand[] } & Place & Access)
+  | ({ readonly op: 'store'; readonly values: readonly IrOperand[] } & Place & Access)
   | ({
       readonly op: 'atomic';
       readonly result: Register;
       readonly fn: AtomicFn;
-      readonly args: readonly Operand[];
+      readonly args: readonly IrOperand[];
     } & Place)
   /** A hint, which a target may ignore. In an item kernel, its index may be out of bounds. */
   | ({ readonly op: 'prefetch' } & Place)
-  | { readonly op: 'if'; readonly condition: Operand; readonly then: Block; readonly otherwise: Block }
+  | { readonly op: 'if'; readonly condition: IrOperand; readonly then: Instructions; readonly otherwise: Instructions }
   /** Repeats until a `break`. */
-  | { readonly op: 'loop'; readonly body: Block }
+  | { readonly op: 'loop'; readonly body: Instructions }
   | { readonly op: 'break' }
   /** Every thread of the scope arrives. It orders their accesses to workgroup memory, and with `global` to buffers too. */
   | { readonly op: 'barrier'; readonly scope: 'workgroup' | 'subgroup'; readonly global: boolean }
@@ -83,13 +83,13 @@ export type Instruction =
       readonly op: 'shuffle';
       readonly result: Register;
       readonly mode: ShuffleMode;
-      readonly value: Operand;
-      readonly lane: Operand;
+      readonly value: IrOperand;
+      readonly lane: IrOperand;
     }
-  | { readonly op: 'ballot'; readonly result: Register; readonly condition: Operand }
+  | { readonly op: 'ballot'; readonly result: Register; readonly condition: IrOperand }
   | TensorInstruction;
 
-export type Block = readonly Instruction[];
+export type Instructions = readonly Instruction[];
 
 export interface Program {
   /** An identifier. Variants of one kernel share it. */
@@ -105,13 +105,13 @@ export interface Program {
   readonly params: readonly (Region | Register)[];
   /** The workgroup and private regions. */
   readonly regions: readonly Region[];
-  readonly body: Block;
+  readonly body: Instructions;
   /** Every id is below this. */
   readonly ids: number;
 }
 
 /** Every instruction of a block, nested ones included. */
-export function* instructionsOf(block: Block): Generator<Instruction> {
+export function* instructionsOf(block: Instructions): Generator<Instruction> {
   for (const instruction of block) {
     yield instruction;
     if (instruction.op === 'loop') yield* instructionsOf(instruction.body);
@@ -120,7 +120,7 @@ export function* instructionsOf(block: Block): Generator<Instruction> {
 }
 
 /** The ids of the registers that are assigned after they are declared. Every other one keeps its value. */
-export function assignedIn(block: Block): Set<number> {
+export function assignedIn(block: Instructions): Set<number> {
   return new Set([...instructionsOf(block)].flatMap((one) => (one.op === 'assign' ? [one.variable.id] : [])));
 }
 

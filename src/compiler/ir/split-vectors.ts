@@ -1,11 +1,11 @@
 import { sequence } from '../../core/shape.js';
 import {
   assignedIn,
-  type Block,
+  type Instructions,
   type Fn,
   type Instruction,
   instructionsOf,
-  type Operand,
+  type IrOperand,
   type Primitive,
   type Program,
   type Register,
@@ -23,7 +23,7 @@ export interface Family {
 }
 
 function vectorsOf(instruction: Instruction): Register[] {
-  const vectors = (operands: readonly Operand[]): Register[] =>
+  const vectors = (operands: readonly IrOperand[]): Register[] =>
     operands.filter((one): one is Register => one.lanes > 1);
   switch (instruction.op) {
     case 'compute':
@@ -88,7 +88,7 @@ export function splitVectors(program: Program, mostLanes: (family: Family) => nu
   const split = new Map<number, Register[]>();
   const assigned = assignedIn(program.body);
   /** The piece and the lane that a scalar was taken from, if that piece never changes. */
-  const origins = new Map<Operand, [piece: Operand, lane: number]>();
+  const origins = new Map<IrOperand, [piece: IrOperand, lane: number]>();
   let ids = program.ids;
 
   function cut(register: Register): Register[] {
@@ -100,12 +100,13 @@ export function splitVectors(program: Program, mostLanes: (family: Family) => nu
 
   const registersOf = (register: Register): Register[] =>
     register.lanes === 1 ? [register] : (split.get(register.id) ?? cut(register));
-  const piecesOf = (operand: Operand): Operand[] => (operand.kind === 'constant' ? [operand] : registersOf(operand));
+  const piecesOf = (operand: IrOperand): IrOperand[] =>
+    operand.kind === 'constant' ? [operand] : registersOf(operand);
 
   /** The piece that packing these scalars would only put together again. */
-  function wholePiece(scalars: readonly Operand[]): Operand | undefined {
+  function wholePiece(scalars: readonly IrOperand[]): IrOperand | undefined {
     const [piece] = origins.get(scalars[0]) ?? [];
-    const isInPlace = (scalar: Operand, k: number): boolean =>
+    const isInPlace = (scalar: IrOperand, k: number): boolean =>
       origins.get(scalar)?.[0] === piece && origins.get(scalar)?.[1] === k;
     return piece?.lanes === scalars.length && scalars.every(isInPlace) ? piece : undefined;
   }
@@ -150,7 +151,7 @@ export function splitVectors(program: Program, mostLanes: (family: Family) => nu
     }
   }
 
-  const lowerAll = (block: Block): Block => block.flatMap(lower);
+  const lowerAll = (block: Instructions): Instructions => block.flatMap(lower);
   const body = lowerAll(program.body);
   return { ...program, body, ids };
 }
@@ -159,11 +160,11 @@ export function splitVectors(program: Program, mostLanes: (family: Family) => nu
  * Tells which operands have 64-bit lanes. In a SIMD register a bool is a mask, all ones or all zeros, and it keeps the
  * width of whatever it was first made from.
  */
-export function findWide(program: Program): (operand: Operand) => boolean {
+export function findWide(program: Program): (operand: IrOperand) => boolean {
   const masks = new Set<number>();
-  const isWide = (operand: Operand): boolean =>
+  const isWide = (operand: IrOperand): boolean =>
     operand.type === 'f64' || (operand.kind === 'register' && masks.has(operand.id));
-  const derive = (made: Register, source: Operand): void => {
+  const derive = (made: Register, source: IrOperand): void => {
     if (made.type === 'bool' && made.lanes > 1 && isWide(source)) masks.add(made.id);
   };
   for (const instruction of instructionsOf(program.body)) {

@@ -5,7 +5,7 @@
  * of B) either along the lines or across them. A factor is panels side by side, 64 deep. Within a line, the runs of 8
  * elements are permuted by the line's number, so that reading down a panel meets every bank of the memory.
  */
-import type { Operand, Place, Register } from './operands.js';
+import type { IrOperand, Place, Register } from './operands.js';
 
 /** Elements along a panel's side, and in a run, which is 16 bytes. */
 export const PANEL_SIDE = 64;
@@ -41,7 +41,7 @@ export const SUM_PLACES = {
  * g and depths t and t + 4 of a factor, and those in row g and columns 2t and 2t + 1 of the sums.
  */
 export const FRAGMENT = 8;
-export type Fragment<T = Operand> = readonly [T, T];
+export type Fragment<T = IrOperand> = readonly [T, T];
 
 /**
  * `multiplyFragments` is sums[i][j] += a[i]·b[j], in f64, fused and in any order. All of a subgroup take part, and `a`
@@ -71,7 +71,7 @@ export type TensorInstruction = { readonly op: 'tensor' } & (
       readonly source: Place;
       readonly target: Place;
       readonly count: number;
-      readonly condition: Operand;
+      readonly condition: IrOperand;
     }
   | FragmentProduct
   | { readonly action: 'commitCopies' }

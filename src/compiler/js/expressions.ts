@@ -1,7 +1,7 @@
 /** The IR's pure functions as JavaScript. An i32 or u32 is a number in its type's range, and each f32 step is rounded. */
 import { fromHalf, toHalf } from '../../core/half.js';
 import { ARITHMETIC, type Spellings } from '../ir/operators.js';
-import type { Fn, Operand, Primitive } from '../ir/program.js';
+import type { Fn, IrOperand, Primitive } from '../ir/program.js';
 
 const bits = new DataView(new ArrayBuffer(8));
 
@@ -33,7 +33,7 @@ export const HELPERS = {
   ),
 };
 
-export function printOperand(operand: Operand): string {
+export function printOperand(operand: IrOperand): string {
   if (operand.kind === 'register') return `v${operand.id}`;
   if (operand.type === 'bool') return String(operand.value !== 0);
   const { value } = operand;
@@ -51,7 +51,7 @@ const OPERATORS: Spellings = { ...ARITHMETIC, shl: '<<' };
 const LOGIC: Spellings = { and: '&&', or: '||', xor: '!==', eq: '===', ne: '!==', lt: '<', le: '<=' };
 const RENAMED: Spellings = { clz: 'Math.clz32', round: 'roundEven' };
 
-export function printCompute(fn: Fn, type: Primitive, args: readonly Operand[]): string {
+export function printCompute(fn: Fn, type: Primitive, args: readonly IrOperand[]): string {
   const [a, b, c] = args.map(printOperand);
   const isInteger = type === 'i32' || type === 'u32';
   const fromFloat = args[0].type === 'f32' || args[0].type === 'f64';

@@ -1,7 +1,7 @@
 /** IR → JavaScript. A register is `v` and its id; a region is `m` and its id, a typed array. */
 import { type HostArray, hostArray } from '../../core/dtype.js';
 import { DeviceError } from '../../core/errors.js';
-import type { AtomicFn, Block, Instruction, Place, Program } from '../ir/program.js';
+import type { AtomicFn, Instructions, Instruction, Place, Program } from '../ir/program.js';
 import { scalarize } from '../ir/scalarize.js';
 import { HELPERS, narrow, printCompute, printOperand } from './expressions.js';
 
@@ -66,7 +66,7 @@ export function printInstruction(instruction: Instruction, dialect?: Dialect): s
   }
 }
 
-export function printBlock(block: Block, dialect?: Dialect): string {
+export function printBlock(block: Instructions, dialect?: Dialect): string {
   return block.map((instruction) => dialect?.(instruction) ?? printInstruction(instruction, dialect)).join('\n');
 }
 

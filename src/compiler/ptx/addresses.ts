@@ -1,13 +1,13 @@
 import {
   assignedIn,
   instructionsOf,
-  type Operand,
+  type IrOperand,
   type Place,
   type Program,
   type Region,
   STORED_BYTES,
 } from '../ir/program.js';
-import type { Assembly } from './assembly.js';
+import type { PtxAssembly } from './assembly.js';
 
 export const SPACES: Record<Region['space'], string> = { global: 'global', workgroup: 'shared', private: 'local' };
 
@@ -22,18 +22,18 @@ export class Addresses {
   /** The register that holds each region's start. */
   readonly bases = new Map<Region, string>();
   /** The i32 registers that are another plus a small constant. */
-  private readonly sums = new Map<Operand, { index: Operand; offset: number }>();
+  private readonly sums = new Map<IrOperand, { index: IrOperand; offset: number }>();
   /** The i32 registers that are a base plus an offset from memory, as a gather's indices are. */
-  private readonly gathered = new Map<Operand, readonly Operand[]>();
+  private readonly gathered = new Map<IrOperand, readonly IrOperand[]>();
 
   constructor(
-    private readonly code: Assembly,
+    private readonly code: PtxAssembly,
     program: Program,
   ) {
     // The assembler cannot share one address among x[i], x[i + 1], …, since for all it knows the 32-bit sum wraps.
     // We know better: it would be negative. But i must still have the value that it had at the sum.
     const changing = assignedIn(program.body);
-    const loaded = new Set<Operand>();
+    const loaded = new Set<IrOperand>();
     for (const instruction of instructionsOf(program.body)) {
       if (instruction.op === 'load') instruction.results.forEach((result) => loaded.add(result));
       if (instruction.op !== 'compute' || instruction.fn !== 'add' || instruction.result.type !== 'i32') continue;

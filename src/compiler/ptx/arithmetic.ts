@@ -1,6 +1,6 @@
 /** The IR's pure functions as PTX. An explicit `.rn` keeps the assembler from fusing a multiplication with an addition. */
-import type { Fn, Operand, Primitive, Register } from '../ir/program.js';
-import { type Assembly, braces, SUFFIX } from './assembly.js';
+import type { Fn, IrOperand, Primitive, Register } from '../ir/program.js';
+import { type PtxAssembly, braces, SUFFIX } from './assembly.js';
 
 const isFloat = (type: Primitive): boolean => type === 'f32' || type === 'f64';
 
@@ -56,10 +56,10 @@ function opcodeOf(fn: Fn, type: Primitive, from: Primitive): string {
 
 /** ptxas would divide in full, in some twenty instructions, even by a constant. */
 function printShiftedDivision(
-  code: Assembly,
+  code: PtxAssembly,
   fn: 'div' | 'rem',
   result: Register,
-  dividend: Operand,
+  dividend: IrOperand,
   divisor: number,
 ): void {
   const [target, x] = [code.operand(result), code.register(dividend)];
@@ -70,7 +70,7 @@ function printShiftedDivision(
   else code.emit('sub.s32', target, x, code.define('r', 'and.b32', biased, -divisor));
 }
 
-export function printCompute(code: Assembly, fn: Fn, result: Register, args: readonly Operand[]): void {
+export function printCompute(code: PtxAssembly, fn: Fn, result: Register, args: readonly IrOperand[]): void {
   const { type } = result;
   const target = code.operand(result);
   if (fn === 'highWord' || fn === 'lowWord') {

@@ -1,5 +1,5 @@
 /** The text of one kernel as it is written. Registers are untyped: `%p` a predicate, and `%h`, `%r`, `%d` 16, 32, 64 bits. */
-import type { Operand, Primitive } from '../ir/program.js';
+import type { IrOperand, Primitive } from '../ir/program.js';
 
 const BANKS = { p: 'pred', h: 'b16', r: 'b32', d: 'b64' } as const;
 type Bank = keyof typeof BANKS;
@@ -18,7 +18,7 @@ function printFloat(type: 'f32' | 'f64', value: number): string {
   return type === 'f32' ? `0f${digits.slice(0, 8)}` : `0d${digits}`;
 }
 
-export class Assembly {
+export class PtxAssembly {
   private readonly lines: string[] = [];
   private readonly counts: Record<Bank, number> = { p: 0, h: 0, r: 0, d: 0 };
   private readonly names = new Map<number, string>();
@@ -40,7 +40,7 @@ export class Assembly {
   }
 
   /** A register's name, or an immediate. */
-  operand(operand: Operand): string {
+  operand(operand: IrOperand): string {
     const { type } = operand;
     if (operand.kind === 'register') {
       const name = this.names.get(operand.id) ?? this.temporary(bankOf(type));
@@ -52,13 +52,13 @@ export class Assembly {
   }
 
   /** As `operand`, for the places where PTX allows no immediate. */
-  register(operand: Operand): string {
+  register(operand: IrOperand): string {
     const text = this.operand(operand);
     return text.startsWith('%') ? text : this.define(bankOf(operand.type), `mov.${SUFFIX[operand.type]}`, text);
   }
 
   /** The (low, high) words of an f64. */
-  words(operand: Operand): [string, string] {
+  words(operand: IrOperand): [string, string] {
     const words: [string, string] = [this.temporary('r'), this.temporary('r')];
     this.emit('mov.b64', braces(words), this.register(operand));
     return words;

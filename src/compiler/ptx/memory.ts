@@ -1,8 +1,8 @@
 /** Loads and stores, each as few instructions as its alignment allows. */
 import { sequence } from '../../core/shape.js';
-import { type Access, type Operand, type Place, type Register, type Stored, STORED_BYTES } from '../ir/program.js';
+import { type Access, type IrOperand, type Place, type Register, type Stored, STORED_BYTES } from '../ir/program.js';
 import { type Address, SPACES } from './addresses.js';
-import { type Assembly, braces } from './assembly.js';
+import { type PtxAssembly, braces } from './assembly.js';
 
 /** The most bytes that one thread moves with one instruction. */
 const WIDEST = 16;
@@ -46,7 +46,12 @@ function qualifiers({ region, streaming }: Place & Access): string {
   return region.space === 'global' && streaming ? 'global.cs' : SPACES[region.space];
 }
 
-export function printLoad(code: Assembly, load: Place & Access, address: Address, results: readonly Register[]): void {
+export function printLoad(
+  code: PtxAssembly,
+  load: Place & Access,
+  address: Address,
+  results: readonly Register[],
+): void {
   const { stored, space, written } = load.region;
   const { perUnit, perMove, moveBytes, suffix } = shapeOf(load, results.length);
   const targets = results.map((result) => code.operand(result));
@@ -60,7 +65,12 @@ export function printLoad(code: Assembly, load: Place & Access, address: Address
   if (stored === 'f16') targets.forEach((target, k) => code.emit('cvt.f32.f16', target, elements[k]));
 }
 
-export function printStore(code: Assembly, store: Place & Access, address: Address, values: readonly Operand[]): void {
+export function printStore(
+  code: PtxAssembly,
+  store: Place & Access,
+  address: Address,
+  values: readonly IrOperand[],
+): void {
   const { stored } = store.region;
   const { perUnit, perMove, moveBytes, suffix } = shapeOf(store, values.length);
   const sources = values.map((value) => code.register(value));
@@ -71,13 +81,13 @@ export function printStore(code: Assembly, store: Place & Access, address: Addre
   groupsOf(units, perMove).forEach((group, k) => code.emit(opcode, address(k * moveBytes), printGroup(group)));
 }
 
-function unpackWord(code: Assembly, stored: Stored, word: string, elements: readonly string[]): void {
+function unpackWord(code: PtxAssembly, stored: Stored, word: string, elements: readonly string[]): void {
   if (stored === 'f16') return code.emit('mov.b32', braces(elements), word);
   const bits = 32 / elements.length;
   elements.forEach((element, k) => code.emit(stored === 'i16' ? 'bfe.s32' : 'bfe.u32', element, word, k * bits, bits));
 }
 
-function packWord(code: Assembly, stored: Stored, elements: readonly string[]): string {
+function packWord(code: PtxAssembly, stored: Stored, elements: readonly string[]): string {
   if (stored === 'f16') return code.define('r', 'mov.b32', braces(elements));
   const bits = 32 / elements.length;
   return elements.reduce((word, element, k) => code.define('r', 'bfi.b32', element, word, k * bits, bits));

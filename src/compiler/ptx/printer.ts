@@ -1,7 +1,7 @@
 /** IR → PTX, the assembly language that NVIDIA's driver compiles for the card at hand. */
 import {
   type AtomicFn,
-  type Block,
+  type Instructions,
   type Builtin,
   type Instruction,
   instructionsOf,
@@ -13,7 +13,7 @@ import {
 import { scalarize } from '../ir/scalarize.js';
 import { Addresses, SPACES } from './addresses.js';
 import { printCompute } from './arithmetic.js';
-import { Assembly, braces, SUFFIX } from './assembly.js';
+import { PtxAssembly, braces, SUFFIX } from './assembly.js';
 import { printLoad, printStore } from './memory.js';
 import { AMPERE, HOPPER, TensorPrinter } from './tensor.js';
 
@@ -46,7 +46,7 @@ function atomicOpcode(fn: AtomicFn, suffix: string): string {
 }
 
 class Printer {
-  readonly code = new Assembly();
+  readonly code = new PtxAssembly();
   private readonly addresses: Addresses;
   private readonly tensor: TensorPrinter;
   private readonly builtins: Record<Builtin, string> = { item: '', worker: '0', group: '%ctaid.x', thread: '%tid.x' };
@@ -100,7 +100,7 @@ class Printer {
     code.emit(`@${isSpare}`, 'ret');
   }
 
-  private block(block: Block): void {
+  private block(block: Instructions): void {
     for (const instruction of block) this.instruction(instruction);
   }
 
@@ -165,7 +165,7 @@ class Printer {
     code.place(end);
   }
 
-  private loop(body: Block): void {
+  private loop(body: Instructions): void {
     const { code, exits } = this;
     const [top, exit] = [code.newLabel(), code.newLabel()];
     exits.push(exit);

@@ -3,7 +3,7 @@ import { sequence } from '../../core/shape.js';
 import { STORED_BYTES } from '../ir/program.js';
 import { type FragmentProduct, PANEL, PANEL_SIDE, type Panels, type TensorInstruction } from '../ir/tensor.js';
 import type { Addresses } from './addresses.js';
-import { type Assembly, braces } from './assembly.js';
+import { type PtxAssembly, braces } from './assembly.js';
 
 /** The first architecture with these instructions, and the only one with `wgmma`. */
 export const [AMPERE, HOPPER] = [80, 90];
@@ -18,7 +18,7 @@ const [RUN_BYTES, LINE_BYTES, PANEL_BYTES] = [16, 2 * PANEL_SIDE, 2 * PANEL];
 
 export class TensorPrinter {
   constructor(
-    private readonly code: Assembly,
+    private readonly code: PtxAssembly,
     private readonly addresses: Addresses,
     private readonly isHopper: boolean,
     private readonly hasPanels: boolean,

@@ -2,11 +2,11 @@
  * A gather is a row of scalar loads, and then a `pack`. V8 keeps loads in their order, and would spill the scalars that
  * wait; so each load, and the sums and loads that make its index, are put off until its lane is filled.
  */
-import { type Block, type Instruction, instructionsOf, type Operand, type Program } from '../ir/program.js';
+import { type Instructions, type Instruction, instructionsOf, type IrOperand, type Program } from '../ir/program.js';
 
 export type Deferred = Extract<Instruction, { op: 'load' | 'compute' }>;
 
-function operandsOf(one: Instruction): Operand[] {
+function operandsOf(one: Instruction): IrOperand[] {
   return [
     ...('index' in one ? [one.index] : []),
     ...('args' in one ? one.args : []),
@@ -32,14 +32,14 @@ export function findGathers({ body }: Program): Map<number, Deferred> {
   const deferred = new Map<number, Deferred>();
   const recent = new Map<number, Deferred>();
 
-  function defer(operand: Operand): void {
+  function defer(operand: IrOperand): void {
     const maker = operand.kind === 'register' && reads.get(operand.id) === 1 && recent.get(operand.id);
     if (!maker) return;
     deferred.set(operand.id, maker);
     operandsOf(maker).forEach(defer);
   }
 
-  function search(block: Block): void {
+  function search(block: Instructions): void {
     for (const one of block) {
       const id = deferrable(one);
       if (id !== undefined) recent.set(id, one as Deferred);

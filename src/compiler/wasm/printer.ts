@@ -7,10 +7,10 @@
 import { sequence } from '../../core/shape.js';
 import {
   assignedIn,
-  type Block,
+  type Instructions,
   type Instruction,
   instructionsOf,
-  type Operand,
+  type IrOperand,
   type Place,
   type Program,
   type Region,
@@ -58,7 +58,7 @@ const SHORT_LOOP = 24;
 const UNROLL = 4;
 
 interface Step {
-  readonly from: Operand;
+  readonly from: IrOperand;
   readonly by: number;
 }
 
@@ -107,7 +107,7 @@ class Emitter {
   }
 
   /** `exit` is the depth of the branch that leaves the innermost loop. */
-  private block(block: Block, exit: number): Code {
+  private block(block: Instructions, exit: number): Code {
     return block.map((instruction) => this.instruction(instruction, exit));
   }
 
@@ -159,7 +159,7 @@ class Emitter {
    * An innermost loop is turned so that its test comes last, without which V8 hoists nothing out of it; and a short one
    * is unrolled, since V8 checks for interrupts at every turn.
    */
-  private loop(body: Block): Code {
+  private loop(body: Instructions): Code {
     const inside = [...instructionsOf(body)];
     if (inside.some(({ op }) => op === 'loop')) return wasm.repeat(this.block(body, 1));
     const cut = body.findIndex((one) => one.op === 'if' && one.then[0]?.op === 'break') + 1;
@@ -175,7 +175,7 @@ class Emitter {
   }
 
   /** A vector that is loaded straight into its lanes, if each of them is a deferred load of whole elements. */
-  private gather(lanes: readonly Operand[]): Code | undefined {
+  private gather(lanes: readonly IrOperand[]): Code | undefined {
     let vector: Code | undefined;
     for (const [lane, operand] of lanes.entries()) {
       const maker = this.makerOf(operand);
@@ -185,7 +185,7 @@ class Emitter {
     return vector;
   }
 
-  private store(at: Location, value: Operand): Code {
+  private store(at: Location, value: IrOperand): Code {
     if (value.lanes === 1) return storeScalar(at, this.read(value));
     return (
       storeVector(at, value.lanes, this.read(value)) ??
@@ -207,11 +207,11 @@ class Emitter {
     return after({ stored, address, offset: 0 }, by);
   }
 
-  private makerOf(operand: Operand): Deferred | undefined {
+  private makerOf(operand: IrOperand): Deferred | undefined {
     return operand.kind === 'register' ? this.deferred.get(operand.id) : undefined;
   }
 
-  private read(operand: Operand): Code {
+  private read(operand: IrOperand): Code {
     if (operand.kind === 'constant') return wasm.constant(operand);
     const maker = this.makerOf(operand);
     if (!maker) return get(this.local(operand));
@@ -220,7 +220,7 @@ class Emitter {
       : word('add', this.read(maker.args[0]), this.read(maker.args[1]));
   }
 
-  private readAll(operands: readonly Operand[]): Code[] {
+  private readAll(operands: readonly IrOperand[]): Code[] {
     return operands.map((operand) => this.read(operand));
   }
 

@@ -1,6 +1,6 @@
 /** The IR's pure functions on 128-bit vectors. Two 32-bit lanes use the low half, and what is above them is ignored. */
 import { sequence } from '../../core/shape.js';
-import type { Fn, Operand, Register } from '../ir/program.js';
+import type { Fn, IrOperand, Register } from '../ir/program.js';
 import { type Code, i32, simd } from './encoding.js';
 import { COLUMNS, emitScalar, type Opcodes, word } from './scalars.js';
 
@@ -54,18 +54,18 @@ export class VectorEmitter {
   private readonly zeros = new Set<number>();
 
   constructor(
-    private readonly read: (operand: Operand) => Code,
-    private readonly isWide: (operand: Operand) => boolean,
+    private readonly read: (operand: IrOperand) => Code,
+    private readonly isWide: (operand: IrOperand) => boolean,
   ) {}
 
   /** An operand for use beside `other`: a mask is brought to its width. */
-  beside(operand: Operand, other: Operand): Code {
+  beside(operand: IrOperand, other: IrOperand): Code {
     const code = this.read(operand);
     if (operand.type !== 'bool' || operand.lanes === 1 || this.isWide(operand) === this.isWide(other)) return code;
     return shuffleWords(code, this.isWide(other) ? [0, 0, 1, 1] : [0, 2, 0, 2]);
   }
 
-  lane(vector: Operand, index: number): Code {
+  lane(vector: IrOperand, index: number): Code {
     const extract = [this.read(vector), simd(EXTRACT_LANE[COLUMNS[vector.type]])];
     return vector.type === 'bool'
       ? word('and', [extract, this.isWide(vector) ? 2 * index : index], i32(1))
@@ -81,7 +81,7 @@ export class VectorEmitter {
     });
   }
 
-  compute(fn: Fn, result: Register, args: readonly Operand[]): Code {
+  compute(fn: Fn, result: Register, args: readonly IrOperand[]): Code {
     const from = args[0].type;
     const [a, b, c] = args.map((arg) => this.beside(arg, result));
     const apply = (other: Fn, ...operands: Code[]): Code => [operands, simd(OPCODES[other]?.[COLUMNS[from]] as number)];
@@ -93,7 +93,7 @@ export class VectorEmitter {
         return this.pack(result, scalars);
       }
       case 'lane':
-        return this.lane(args[0], (args[1] as Operand & { kind: 'constant' }).value);
+        return this.lane(args[0], (args[1] as IrOperand & { kind: 'constant' }).value);
       case 'select':
         // x64 takes three instructions for a select, and one for this.
         if (args[2].kind === 'register' && this.zeros.has(args[2].id)) return [a, b, simd(AND)];

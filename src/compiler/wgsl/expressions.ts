@@ -1,6 +1,6 @@
 /** The IR's operands and pure functions as WGSL. */
 import { ARITHMETIC, COMPARISONS, type Spellings } from '../ir/operators.js';
-import type { Constant, Fn, Operand, Primitive } from '../ir/program.js';
+import type { Constant, Fn, IrOperand, Primitive } from '../ir/program.js';
 
 const word = new DataView(new ArrayBuffer(4));
 
@@ -20,7 +20,7 @@ function printConstant({ type, value }: Constant): string {
 export class Operands {
   private readonly constants = new Map<string, string>();
 
-  readonly print = (operand: Operand): string => {
+  readonly print = (operand: IrOperand): string => {
     if (operand.kind === 'register') return `v${operand.id}`;
     const text = printConstant(operand);
     const name = this.constants.get(text) ?? `c${this.constants.size}`;
@@ -40,7 +40,7 @@ const RENAMED: Spellings = {
   clz: 'countLeadingZeros',
 };
 
-function printComparison(fn: Fn, args: readonly Operand[], print: Operands['print']): string {
+function printComparison(fn: Fn, args: readonly IrOperand[], print: Operands['print']): string {
   const plain = args.map(print).join(` ${COMPARISONS[fn]} `);
   const doubtful = args.filter((arg) => arg.type === 'f32' && (arg.kind === 'register' || Number.isNaN(arg.value)));
   if (doubtful.length === 0) return plain;
@@ -48,7 +48,7 @@ function printComparison(fn: Fn, args: readonly Operand[], print: Operands['prin
   return fn === 'ne' ? `(${plain}) | ${unordered}` : `(${plain}) & !(${unordered})`;
 }
 
-export function printCompute(fn: Fn, type: Primitive, args: readonly Operand[], print: Operands['print']): string {
+export function printCompute(fn: Fn, type: Primitive, args: readonly IrOperand[], print: Operands['print']): string {
   const [a, b, c] = args.map(print);
   if (COMPARISONS[fn]) return printComparison(fn, args, print);
   if (type === 'f32' && fn === 'div') return `divide(${a}, ${b})`;

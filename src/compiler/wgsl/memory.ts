@@ -45,7 +45,7 @@ function holdsFlags(region: Region, steps: readonly Instruction[]): boolean {
 }
 
 /** Prints one region's declaration and accesses. An index is the text of a u32. */
-export class Layout {
+export class RegionAccess {
   private readonly name: string;
   /** Elements a word. */
   private readonly packed: number;

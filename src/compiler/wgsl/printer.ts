@@ -4,7 +4,7 @@
  */
 import { SUBGROUP } from '../builder/workgroup.js';
 import {
-  type Block,
+  type Instructions,
   type Builtin,
   type Instruction,
   instructionsOf,
@@ -16,7 +16,7 @@ import {
 import { scalarize } from '../ir/scalarize.js';
 import { OPAQUE_ZERO, Operands, printCompute } from './expressions.js';
 import { helpersFor } from './helpers.js';
-import { Layout, RELAY } from './memory.js';
+import { RegionAccess, RELAY } from './memory.js';
 
 /** Items a workgroup of an item kernel. WebGPU promises no more, and fewer leave a large card waiting for workgroups. */
 export const ITEMS_A_GROUP = 256;
@@ -40,7 +40,7 @@ const indent = (lines: readonly string[]): string[] => lines.map((line) => `  ${
 
 class BodyPrinter {
   readonly operands = new Operands();
-  private readonly layouts = new Map<Region, Layout>();
+  private readonly layouts = new Map<Region, RegionAccess>();
   /**
    * WGSL has no subgroup barrier. In its place a ballot brings the subgroup together, and yields `fence`, an opaque
    * zero that is added to later indices, so that no access can be moved to the other side of it.
@@ -51,13 +51,13 @@ class BodyPrinter {
     this.fenced = steps.some((step) => step.op === 'barrier' && step.scope === 'subgroup');
   }
 
-  layout(region: Region): Layout {
-    const layout = this.layouts.get(region) ?? new Layout(region, this.steps);
+  layout(region: Region): RegionAccess {
+    const layout = this.layouts.get(region) ?? new RegionAccess(region, this.steps);
     this.layouts.set(region, layout);
     return layout;
   }
 
-  block(block: Block): string[] {
+  block(block: Instructions): string[] {
     return block.flatMap((step) => this.instruction(step));
   }
 

@@ -2,15 +2,15 @@
  * WGSL accepts a barrier only where it can prove that the whole workgroup arrives. This follows its analysis (WGSL
  * specification, "Uniformity"), except that a variable which may once differ between threads is taken to stay so.
  */
-import type { Block, Operand, Program } from '../ir/program.js';
+import type { Instructions, IrOperand, Program } from '../ir/program.js';
 
 export function hasUnprovenBarrier(program: Program): boolean {
   const varying = new Set<number>();
-  const varies = (operand: Operand): boolean => operand.kind === 'register' && varying.has(operand.id);
+  const varies = (operand: IrOperand): boolean => operand.kind === 'register' && varying.has(operand.id);
   let found = false;
 
   /** Returns whether some threads may break out of the enclosing loop without the others. */
-  function visit(block: Block, divergentAtEntry: boolean): boolean {
+  function visit(block: Instructions, divergentAtEntry: boolean): boolean {
     let someLeft = false;
     for (const step of block) {
       const divergent: boolean = divergentAtEntry || someLeft;
@@ -51,7 +51,7 @@ export function hasUnprovenBarrier(program: Program): boolean {
     return someLeft;
   }
 
-  function visitLoop(body: Block, divergentAtEntry: boolean): void {
+  function visitLoop(body: Instructions, divergentAtEntry: boolean): void {
     for (let divergent = divergentAtEntry; ;) {
       const known = varying.size;
       const someLeft = visit(body, divergent);

@@ -1,8 +1,8 @@
 import type { Capabilities } from '../../runtime/backend.js';
-import type { Settings } from './options.js';
+import type { CpuSettings } from './options.js';
 
 /** What algorithms may count on in any CPU device. */
-export function cpuCapabilities({ threads, tier }: Settings): Omit<Capabilities, 'isAsync'> {
+export function cpuCapabilities({ threads, tier }: CpuSettings): Omit<Capabilities, 'isAsync'> {
   return {
     schedule: 'cpu',
     workers: tier === 'js' ? 1 : threads,

@@ -14,7 +14,7 @@ export interface CpuOptions {
   readonly background?: boolean;
 }
 
-export interface Settings {
+export interface CpuSettings {
   readonly threads: number;
   /** With none, each launch takes the one that suits it. */
   readonly tier: TierName | undefined;
@@ -52,7 +52,7 @@ function resolveTier(tier: unknown): TierName | undefined {
   return text === undefined ? undefined : checkChoice('cpu', 'LACUNA_CPU_TIER', text, TIER_NAMES);
 }
 
-export function resolveOptions(options: CpuOptions): Settings & { readonly background: boolean } {
+export function resolveOptions(options: CpuOptions): CpuSettings & { readonly background: boolean } {
   checkOptions('cpu', options, ['threads', 'tier', 'background']);
   const { threads, tier, background = false } = options;
   if (typeof background !== 'boolean') {

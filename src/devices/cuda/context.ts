@@ -1,6 +1,6 @@
 import type { Pool } from '../../runtime/pool.js';
 import type { Card } from './cards.js';
-import { driver, DriverOutOfMemory, fetched, type Handle, type Name } from './driver.js';
+import { driver, DriverOutOfMemory, fetched, type DriverHandle, type Name } from './driver.js';
 import { workerExit } from './worker-exit.js';
 
 /** A stream that does not wait for the legacy default stream, which other libraries may be using. */
@@ -12,13 +12,13 @@ type Destructor = Extract<Name, `${string}${'Destroy' | 'Free' | 'Unload'}${stri
  * This thread's use of a card's primary context: the one that other threads and other CUDA libraries in the process use
  * too, so addresses can be shared.
  */
-export class Context {
+export class CudaContext {
   readonly api = driver();
   readonly name: string;
   /** The pools of this thread's devices on the card. */
   readonly pools: Pick<Pool, 'trim'>[] = [];
-  private readonly handle: Handle;
-  private readonly streams: Handle[] = [];
+  private readonly handle: DriverHandle;
+  private readonly streams: DriverHandle[] = [];
   private readonly popped = new BigUint64Array(1);
   private readonly exit = workerExit(this.api);
 
@@ -55,19 +55,19 @@ export class Context {
   }
 
   /** Makes one of the driver's objects, which lasts until `destroy` or the end of this thread. It is 0 if `make` refuses. */
-  create(destructor: Destructor, make: (output: ArrayBufferView) => unknown): Handle {
+  create(destructor: Destructor, make: (output: ArrayBufferView) => unknown): DriverHandle {
     const handle = this.withRoom(() => fetched(make));
     if (handle !== 0) this.exit?.add(destructor, handle);
     this.waitFirstAtExit();
     return handle;
   }
 
-  destroy(destructor: Destructor, handle: Handle): void {
+  destroy(destructor: Destructor, handle: DriverHandle): void {
     this.exit?.remove(destructor, handle);
     this.within(() => this.api[destructor](handle));
   }
 
-  createStream(): Handle {
+  createStream(): DriverHandle {
     const stream = this.create('cuStreamDestroy_v2', (output) => this.api.cuStreamCreate(output, NON_BLOCKING));
     this.streams.push(stream);
     this.waitFirstAtExit();

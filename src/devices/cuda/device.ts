@@ -11,10 +11,10 @@ import { Pool, type PoolOptions } from '../../runtime/pool.js';
 import type { Replayer } from '../../runtime/recording.js';
 import { cpu } from '../cpu/device.js';
 import { type Card, listCards } from './cards.js';
-import { Context } from './context.js';
-import type { Handle } from './driver.js';
+import { CudaContext } from './context.js';
+import type { DriverHandle } from './driver.js';
 import { Events } from './events.js';
-import { Graph } from './graph.js';
+import { CudaGraph } from './graph.js';
 import { Launcher, MOST_ARGUMENTS } from './launcher.js';
 import { type CudaBlock, CudaHeap } from './memory.js';
 import { Staging } from './staging.js';
@@ -48,7 +48,7 @@ class OpenCard {
   readonly launcher: Launcher;
   readonly capabilities: Capabilities;
 
-  constructor(readonly context: Context) {
+  constructor(readonly context: CudaContext) {
     this.timeline = new Timeline(context);
     this.events = new Events(context);
     this.staging = new Staging(context);
@@ -82,7 +82,7 @@ export class CudaDevice extends Backend<CudaBlock> {
   readonly name: string;
   readonly capabilities: Capabilities;
   readonly pool: Pool<CudaBlock>;
-  readonly context: Context;
+  readonly context: CudaContext;
 
   constructor(
     private readonly card: OpenCard,
@@ -97,7 +97,7 @@ export class CudaDevice extends Backend<CudaBlock> {
   }
 
   /** The CUstream of calls that name no stream. Another library's work on it is ordered, and timed, with ours. */
-  get mainStream(): Handle {
+  get mainStream(): DriverHandle {
     return this.card.timeline.main.handle;
   }
 
@@ -151,10 +151,10 @@ export class CudaDevice extends Backend<CudaBlock> {
 
   override replayer(commands: readonly (() => void)[]): Replayer {
     const oneByOne = super.replayer(commands).run;
-    const graphs = new Map<number, Graph>();
+    const graphs = new Map<number, CudaGraph>();
     const launch = (turns: number): void => {
       let graph = graphs.get(turns);
-      if (!graph) graphs.set(turns, (graph = new Graph(this.context, this.card.timeline, () => oneByOne(turns))));
+      if (!graph) graphs.set(turns, (graph = new CudaGraph(this.context, this.card.timeline, () => oneByOne(turns))));
       graph.run();
     };
     const unrolled = Math.ceil(COMMANDS_A_GRAPH / Math.max(commands.length, 1));
@@ -173,13 +173,17 @@ export class CudaDevice extends Backend<CudaBlock> {
     await Promise.all(this.card.timeline.lanes.map((lane) => this.card.events.drained(lane.handle)));
   }
 
-  private submit(stream: BackendStream | undefined, uses: readonly Use[], command: (on: Handle) => unknown): void {
+  private submit(
+    stream: BackendStream | undefined,
+    uses: readonly Use[],
+    command: (on: DriverHandle) => unknown,
+  ): void {
     const { timeline } = this.card;
     timeline.submit(laneOf(timeline, stream), uses, command);
   }
 }
 
-const openCard = memo((index: number) => new OpenCard(new Context(findCard(index))));
+const openCard = memo((index: number) => new OpenCard(new CudaContext(findCard(index))));
 const devices = memo(
   (index: number, memoryLimit?: number, poolLimit?: number) =>
     new CudaDevice(openCard(index), { memoryLimit, poolLimit }),

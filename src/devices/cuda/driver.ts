@@ -5,7 +5,7 @@ import { inNode, requirePackage } from '../../core/node.js';
 type Koffi = typeof import('koffi');
 
 /** An address, or one of the driver's objects. All lie below 2⁵³, so a number holds them. */
-export type Handle = number;
+export type DriverHandle = number;
 
 /** `u64` serves for handles and sizes, and `ptr` for a typed array that the driver reads or fills during the call. */
 const C_TYPES = { int: 'int', u32: 'uint32_t', u8: 'uint8_t', u64: 'uint64_t', ptr: 'void *', str: 'const char *' };

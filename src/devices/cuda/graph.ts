@@ -1,18 +1,18 @@
-import type { Context } from './context.js';
-import { fetched, type Handle } from './driver.js';
+import type { CudaContext } from './context.js';
+import { fetched, type DriverHandle } from './driver.js';
 import type { Timeline, Use } from './timeline.js';
 
 /** A capture that leaves other threads, and other libraries' streams, free to call the driver. */
 const CAPTURE_RELAXED = 2;
 
 /** Commands on the main stream, captured as a CUDA graph, which launches them all for about the price of one. */
-export class Graph {
-  private readonly executable: Handle;
+export class CudaGraph {
+  private readonly executable: DriverHandle;
   private uses: readonly Use[] = [];
 
   /** The commands that `work` gives are captured, not run. */
   constructor(
-    private readonly context: Context,
+    private readonly context: CudaContext,
     private readonly timeline: Timeline,
     work: () => void,
   ) {

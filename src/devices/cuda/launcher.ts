@@ -5,8 +5,8 @@ import { printKernel, printModule, type PtxKernel } from '../../compiler/ptx/pri
 import { AMPERE } from '../../compiler/ptx/tensor.js';
 import type { Launch } from '../../runtime/backend.js';
 import { textOf } from './cards.js';
-import type { Context } from './context.js';
-import { fetched, type Handle } from './driver.js';
+import type { CudaContext } from './context.js';
+import { fetched, type DriverHandle } from './driver.js';
 import type { CudaBlock } from './memory.js';
 
 /** A launch carries at most 4 KiB of arguments. Each takes at most 8 bytes, and one may be the number of items. */
@@ -20,7 +20,7 @@ const LOG_BYTES = 4096;
 const MAX_DYNAMIC_SHARED_BYTES = 8;
 
 export interface Compiled {
-  readonly handle: Handle;
+  readonly handle: DriverHandle;
   readonly threads: number;
   readonly dynamicBytes: number;
 }
@@ -33,9 +33,9 @@ export class Launcher {
   /** The driver takes a table of pointers to the arguments. Ours never changes: it points to these 8-byte slots. */
   private readonly slots = new DataView(new ArrayBuffer(8 * (MOST_ARGUMENTS + 1)));
   private readonly table: BigUint64Array;
-  private readonly tableAddress: Handle;
+  private readonly tableAddress: DriverHandle;
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: CudaContext) {
     const { koffi } = context.api;
     const first = koffi.address(new Uint8Array(this.slots.buffer));
     this.table = BigUint64Array.from({ length: MOST_ARGUMENTS + 1 }, (_, k) => first + BigInt(8 * k));
@@ -63,7 +63,7 @@ export class Launcher {
   launch(
     { handle, threads, dynamicBytes }: Compiled,
     { program, count, args }: Launch<CudaBlock>,
-    stream: Handle,
+    stream: DriverHandle,
   ): void {
     const { slots } = this;
     for (let k = 0; k < args.length; k++) {

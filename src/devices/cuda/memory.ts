@@ -1,13 +1,13 @@
 import { environment } from '../../core/node.js';
 import type { Block, Heap } from '../../runtime/pool.js';
-import type { Context } from './context.js';
-import type { Handle } from './driver.js';
+import type { CudaContext } from './context.js';
+import type { DriverHandle } from './driver.js';
 import { laneOf } from './stream.js';
-import type { History, Timeline } from './timeline.js';
+import type { UseHistory, Timeline } from './timeline.js';
 
-export interface CudaBlock extends Block, History {
+export interface CudaBlock extends Block, UseHistory {
   /** A device pointer in the card's primary context, aligned to 256 bytes. */
-  readonly address: Handle;
+  readonly address: DriverHandle;
 }
 
 export class CudaHeap implements Heap<CudaBlock> {
@@ -15,13 +15,14 @@ export class CudaHeap implements Heap<CudaBlock> {
   readonly exact = environment('LACUNA_CUDA_EXACT') === '1';
 
   constructor(
-    private readonly context: Context,
+    private readonly context: CudaContext,
     private readonly timeline: Timeline,
   ) {}
 
   reserve(bytes: number): CudaBlock | undefined {
     const { context } = this;
-    const attempt = (): Handle => context.create('cuMemFree_v2', (output) => context.api.cuMemAlloc_v2(output, bytes));
+    const attempt = (): DriverHandle =>
+      context.create('cuMemFree_v2', (output) => context.api.cuMemAlloc_v2(output, bytes));
     let address = attempt();
     if (address === 0) {
       // Other devices on the card may be keeping what this one needs.

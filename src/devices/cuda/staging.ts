@@ -5,8 +5,8 @@
  */
 import { cpu, type CpuDevice } from '../cpu/device.js';
 import { tiers } from '../cpu/tiers.js';
-import type { Context } from './context.js';
-import type { Handle } from './driver.js';
+import type { CudaContext } from './context.js';
+import type { DriverHandle } from './driver.js';
 import { newMarker } from './events.js';
 
 /** Larger pieces cost fewer calls and occupy more cores; smaller ones start the overlap sooner. */
@@ -23,16 +23,16 @@ const RING_ALIGNMENT = 64;
 const WORTH_THREADS = 2 ** 26;
 
 interface Pinned {
-  readonly address: Handle;
+  readonly address: DriverHandle;
   readonly bytes: Uint8Array;
 }
 
 interface Stage extends Pinned {
   /** Passed when the card has finished with the buffer. */
-  readonly marker: Handle;
+  readonly marker: DriverHandle;
 }
 
-function pin(context: Context, length: number): Pinned {
+function pin(context: CudaContext, length: number): Pinned {
   const { api } = context;
   const address = context.create('cuMemFreeHost', (output) => api.cuMemHostAlloc(output, length, 0));
   return { address, bytes: new Uint8Array(api.koffi.view(BigInt(address), length)) };
@@ -58,14 +58,14 @@ export class Staging {
   private readonly inbox: Pinned;
 
   /** All is pinned now, since arrays must still be readable once the card is full. */
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: CudaContext) {
     this.stages = [0, 1].map(() => ({ ...pin(context, PIECE_BYTES), marker: newMarker(context) }));
     this.ring = pin(context, RING_BYTES);
     this.inbox = pin(context, SHORT_BYTES);
   }
 
   /** Returns once `data` has been read, which may be before it has arrived. */
-  upload(address: Handle, data: ArrayBufferView, stream: Handle): void {
+  upload(address: DriverHandle, data: ArrayBufferView, stream: DriverHandle): void {
     if (data.byteLength <= SHORT_BYTES) return this.uploadShort(address, data, stream);
     const { api } = this.context;
     const copy = hostCopier(data.byteLength);
@@ -78,7 +78,7 @@ export class Staging {
   }
 
   /** Returns once `target` is full. */
-  download(address: Handle, target: ArrayBufferView, stream: Handle): void {
+  download(address: DriverHandle, target: ArrayBufferView, stream: DriverHandle): void {
     if (target.byteLength <= SHORT_BYTES) return this.downloadShort(address, target, stream);
     const { api } = this.context;
     const pieces = Math.ceil(target.byteLength / PIECE_BYTES);
@@ -96,7 +96,7 @@ export class Staging {
     }
   }
 
-  private uploadShort(address: Handle, data: ArrayBufferView, stream: Handle): void {
+  private uploadShort(address: DriverHandle, data: ArrayBufferView, stream: DriverHandle): void {
     const { context, ring } = this;
     if (this.ringUsed + data.byteLength > RING_BYTES) {
       context.waitForStreams();
@@ -107,7 +107,7 @@ export class Staging {
     this.ringUsed += Math.ceil(data.byteLength / RING_ALIGNMENT) * RING_ALIGNMENT;
   }
 
-  private downloadShort(address: Handle, target: ArrayBufferView, stream: Handle): void {
+  private downloadShort(address: DriverHandle, target: ArrayBufferView, stream: DriverHandle): void {
     const { context, inbox } = this;
     context.api.cuMemcpyDtoHAsync_v2(inbox.address, address, target.byteLength, stream);
     // The host prepares while the card works.

@@ -3,8 +3,8 @@
  * those that it conflicts with. So readers overlap, and any block is safe on any stream. While there is only the main
  * stream, nothing is tracked.
  */
-import type { Context } from './context.js';
-import type { Handle } from './driver.js';
+import type { CudaContext } from './context.js';
+import type { DriverHandle } from './driver.js';
 import { newMarker } from './events.js';
 
 /** How many of a lane's latest commands can be waited for exactly. For an older one, a later one stands in. */
@@ -12,15 +12,15 @@ const MARKERS = 64;
 
 /** A CUDA stream, with its commands numbered from 1. */
 export class Lane {
-  readonly handle: Handle;
+  readonly handle: DriverHandle;
   /** The number of the latest command. */
   clock = 0;
   /** For each other lane, the latest command that this one has waited for. */
   private readonly seen = new Map<Lane, number>();
   /** Made on first use. */
-  private readonly markers: Handle[] = [];
+  private readonly markers: DriverHandle[] = [];
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: CudaContext) {
     this.handle = context.createStream();
   }
 
@@ -47,14 +47,14 @@ export class Lane {
 }
 
 /** The commands that may still be using a block. */
-export interface History {
+export interface UseHistory {
   lastWrite?: readonly [Lane, number];
   /** Each lane's latest use, since that write and including it. */
   lastUses?: Map<Lane, number>;
 }
 
 export interface Use {
-  readonly block: History;
+  readonly block: UseHistory;
   readonly writes: boolean;
 }
 
@@ -68,7 +68,7 @@ export class Timeline {
   /** Set while a graph is captured: its uses are ordered when it is launched. */
   private captured: Use[] | undefined;
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: CudaContext) {
     this.main = new Lane(context);
     this.lanes = [this.main];
   }
@@ -102,7 +102,7 @@ export class Timeline {
   }
 
   /** Gives a command to a lane, in the context, after whatever it conflicts with. */
-  submit(lane: Lane, uses: readonly Use[], command: (stream: Handle) => unknown): void {
+  submit(lane: Lane, uses: readonly Use[], command: (stream: DriverHandle) => unknown): void {
     this.context.within(() => {
       this.captured?.push(...uses);
       if (this.captured || !this.isTracking) return command(lane.handle);
@@ -120,7 +120,7 @@ export class Timeline {
   }
 
   /** Whether `lane` could write a block without waiting for another. */
-  isFreeFor(lane: Lane, { lastUses }: History): boolean {
+  isFreeFor(lane: Lane, { lastUses }: UseHistory): boolean {
     if (!lastUses || !this.isTracking) return true;
     return [...lastUses].every(([other, used]) => lane.follows(other, used) || other.hasFinished(used));
   }

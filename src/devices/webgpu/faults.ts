@@ -11,7 +11,7 @@ export interface Fallible {
 }
 
 /** What an error scope caught. */
-export interface Failure {
+export interface GpuFailure {
   readonly message: string;
   readonly isOutOfMemory: boolean;
 }
@@ -41,7 +41,7 @@ export class Faults {
   }
 
   /** Makes calls to WebGPU. Later, and in order, `judge` is given one of their errors, if they had any. */
-  watch<T>(calls: () => T, judge: (failure: Failure | undefined) => void): T {
+  watch<T>(calls: () => T, judge: (failure: GpuFailure | undefined) => void): T {
     // No scope stays open, since the device may be a renderer's too.
     for (const filter of FILTERS.toReversed()) this.device.pushErrorScope(filter);
     try {

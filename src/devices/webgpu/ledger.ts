@@ -4,7 +4,7 @@
  * and passes the fault to its targets.
  */
 import { DeviceError, type LacunaError } from '../../core/errors.js';
-import { type Failure, type Fallible, outOfMemory } from './faults.js';
+import { type GpuFailure, type Fallible, outOfMemory } from './faults.js';
 import type { Content, GpuBlock } from './memory.js';
 
 /** A batch's commands, as far as a failure concerns them. */
@@ -13,13 +13,13 @@ export class Account {
   readonly sources: Fallible[] = [];
   readonly written: Content[] = [];
 
-  causeOf(failure: Failure): LacunaError {
+  causeOf(failure: GpuFailure): LacunaError {
     const culprit = this.sources.find((source) => source.broken);
     return culprit?.broken ?? refusal([...this.operations].join(', ') || 'copy', failure);
   }
 }
 
-export function refusal(operation: string, { message, isOutOfMemory }: Failure): LacunaError {
+export function refusal(operation: string, { message, isOutOfMemory }: GpuFailure): LacunaError {
   return isOutOfMemory ? outOfMemory(operation) : new DeviceError(`${operation}: WebGPU refused the work: ${message}`);
 }
 

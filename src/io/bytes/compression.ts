@@ -2,7 +2,7 @@
 import { Deflate, Gzip } from 'fflate';
 import { inNode, nodeModule } from '../../core/node.js';
 import type { Origin } from '../origin.js';
-import { CHUNK_BYTES, type Chunks, concatenate, holds, Input } from './input.js';
+import { CHUNK_BYTES, type Chunks, concatenate, holds, ByteInput } from './input.js';
 
 type Wrapping = 'gzip' | 'deflate' | 'deflate-raw';
 
@@ -80,7 +80,7 @@ export async function inflateWhole(
 }
 
 /** The content of `input`, if it is gzipped. */
-export async function gunzipped(input: Input): Promise<Input | undefined> {
+export async function gunzipped(input: ByteInput): Promise<ByteInput | undefined> {
   const { origin } = input;
   const head = await input.peek(10);
   for (const [program, signature] of Object.entries(OTHER_COMPRESSORS)) {
@@ -88,7 +88,9 @@ export async function gunzipped(input: Input): Promise<Input | undefined> {
     throw origin.error(`it is compressed with ${program}. Decompress it first, or use gzip.`);
   }
   if (!holds(head, '\x1f\x8b')) return undefined;
-  return new Input(origin, inflate(origin, input.upTo(), 'gzip'), { likelySize: LIKELY_EXPANSION * input.roomFor(1) });
+  return new ByteInput(origin, inflate(origin, input.upTo(), 'gzip'), {
+    likelySize: LIKELY_EXPANSION * input.roomFor(1),
+  });
 }
 
 export function* deflate(chunks: Iterable<Uint8Array>, wrapping: 'gzip' | 'deflate-raw'): Generator<Uint8Array> {

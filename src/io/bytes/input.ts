@@ -88,7 +88,7 @@ interface Extent {
 }
 
 /** A stream of bytes that can be looked into before it is read. */
-export class Input {
+export class ByteInput {
   private readonly chunks: AsyncIterator<Uint8Array>;
   private held: Uint8Array | undefined;
   private received = 0;
@@ -102,11 +102,11 @@ export class Input {
   }
 
   /** What is left of these bytes, to be read with other settings. */
-  with(settings: Partial<Settings>): Input {
-    const rest = async function* (input: Input): Chunks {
+  with(settings: Partial<Settings>): ByteInput {
+    const rest = async function* (input: ByteInput): Chunks {
       for (let chunk; (chunk = await input.next());) yield chunk;
     };
-    return new Input(this.origin.with(settings), rest(this), this.extent);
+    return new ByteInput(this.origin.with(settings), rest(this), this.extent);
   }
 
   /** How many items of at least `bytes` each are worth making room for at once. */

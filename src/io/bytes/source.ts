@@ -4,7 +4,7 @@ import { show } from '../../core/show.js';
 import type { Settings } from '../options.js';
 import { Origin } from '../origin.js';
 import { fileChunks, inspectPath, openNamedPipe, pipeChunks, readFileInto } from './file.js';
-import { type Chunks, Input, type Seekable, seekableBytes } from './input.js';
+import { type Chunks, ByteInput, type Seekable, seekableBytes } from './input.js';
 
 /** A path, bytes, a `Blob` or `File`, a `Response`, or a web or Node stream. */
 export type Source =
@@ -20,7 +20,7 @@ export type Source =
 /** Reading from memory gives way to timers and events this often, so that a page stays alive and can cancel. */
 const PAUSE_EVERY_MS = 50;
 
-export async function openFile(path: string, settings: Settings): Promise<Input> {
+export async function openFile(path: string, settings: Settings): Promise<ByteInput> {
   const origin = new Origin(settings.name ?? path, settings);
   const stats = await inspectPath(path);
   // Only Linux is known to wait for a writer when a pipe is opened this way.
@@ -38,7 +38,7 @@ export async function openFile(path: string, settings: Settings): Promise<Input>
   });
 }
 
-export function openSource(operation: string, source: Exclude<Source, string | URL>, settings: Settings): Input {
+export function openSource(operation: string, source: Exclude<Source, string | URL>, settings: Settings): ByteInput {
   const named = (name?: unknown): Origin =>
     new Origin(settings.name ?? (typeof name === 'string' && name ? name : 'input'), settings);
   if (ArrayBuffer.isView(source)) return openBytes(named(), source.buffer, source.byteOffset, source.byteLength);
@@ -62,14 +62,14 @@ export function openSource(operation: string, source: Exclude<Source, string | U
 }
 
 /** The bytes are copied, since the caller is free to change them as soon as it has its promise. */
-function openBytes(origin: Origin, buffer: ArrayBufferLike, start: number, length: number): Input {
+function openBytes(origin: Origin, buffer: ArrayBufferLike, start: number, length: number): ByteInput {
   origin.checkLimit('maxBytes', length);
   const copy = origin.allocate('u8', length);
   if (length > 0) copy.set(new Uint8Array(buffer, start, length));
   return seekable(origin, seekableBytes(copy));
 }
 
-function openResponse(origin: Origin, response: Response): Input {
+function openResponse(origin: Origin, response: Response): ByteInput {
   if (!response.ok) throw new FileError(origin.describe(`the server answered with status ${response.status}.`));
   if (response.bodyUsed) throw new FileError(origin.describe('the body of this response has been read already.'));
   // With a content encoding, the length counts bytes that never reach us.
@@ -77,14 +77,14 @@ function openResponse(origin: Origin, response: Response): Input {
   return sequential(origin, streamChunks(origin, response.body ?? new Blob([]).stream()), length || undefined);
 }
 
-function sequential(origin: Origin, chunks: Chunks, totalBytes?: number): Input {
-  return new Input(origin, watched(chunks, watcher(origin, totalBytes)));
+function sequential(origin: Origin, chunks: Chunks, totalBytes?: number): ByteInput {
+  return new ByteInput(origin, watched(chunks, watcher(origin, totalBytes)));
 }
 
-function seekable(origin: Origin, { size, range, readInto }: Seekable): Input {
+function seekable(origin: Origin, { size, range, readInto }: Seekable): ByteInput {
   // A zip archive is read again, in pieces, and its progress starts afresh.
   const watchPieces = watcher(origin, size);
-  return new Input(origin, watched(range(0, size), watcher(origin, size)), {
+  return new ByteInput(origin, watched(range(0, size), watcher(origin, size)), {
     size,
     seekable: {
       size,

@@ -1,7 +1,7 @@
 /** Tar archives (V7, ustar, GNU and pax), read in one pass. Nothing is extracted to disk. */
 import { SPACE } from '../text/ascii.js';
 import { roughText } from '../text/encoding.js';
-import { type Chunks, holds, Input } from './input.js';
+import { type Chunks, holds, ByteInput } from './input.js';
 import type { Member } from './member.js';
 
 export const TAR_BLOCK = 512;
@@ -27,7 +27,7 @@ function checksumHolds(header: Uint8Array): boolean {
   return header.reduce((sum, byte, at) => sum + (at >= 148 && at < 156 ? SPACE : byte), 0) === numberAt(header, 148, 8);
 }
 
-export async function* tarMembers(input: Input): AsyncGenerator<Member> {
+export async function* tarMembers(input: ByteInput): AsyncGenerator<Member> {
   const corrupt = (): Error => input.origin.error('the tar archive is truncated or corrupt.');
   let left = 0;
   async function* content(): Chunks {
@@ -54,15 +54,18 @@ export async function* tarMembers(input: Input): AsyncGenerator<Member> {
     left = size;
     extended = {};
     if (type === 'L' || type === 'x') {
-      const text = textAt(await new Input(origin, content()).take(MAX_EXTENDED_HEADER), 0, size);
+      const text = textAt(await new ByteInput(origin, content()).take(MAX_EXTENDED_HEADER), 0, size);
       extended =
         type === 'L'
           ? { name: text }
           : { name: /^\d+ path=(.*)$/m.exec(text)?.[1], size: /^\d+ size=(\d+)$/m.exec(text)?.[1] };
     } else if (type === '0' || type === '7') {
-      yield { name, open: async () => new Input(origin, content(), { likelySize: Math.min(size, input.roomFor(1)) }) };
+      yield {
+        name,
+        open: async () => new ByteInput(origin, content(), { likelySize: Math.min(size, input.roomFor(1)) }),
+      };
     }
     left += -size & (TAR_BLOCK - 1);
-    await new Input(origin, content()).drain();
+    await new ByteInput(origin, content()).drain();
   }
 }

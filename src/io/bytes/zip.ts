@@ -8,7 +8,7 @@ import {
   concatenate,
   copyOf,
   holds,
-  Input,
+  ByteInput,
   lengthOf,
   ONE_STEP_BYTES,
   type Seekable,
@@ -146,10 +146,10 @@ async function* contentOf(origin: Origin, file: Seekable, listing: Listing): Chu
   if (size !== listing.size || checksum !== listing.checksum) throw corrupt(origin, 'a checksum fails');
 }
 
-export async function zipMembers(input: Input): Promise<Member[]> {
+export async function zipMembers(input: ByteInput): Promise<Member[]> {
   const file =
     input.extent.seekable ?? seekableBytes(await input.whole('A zip archive this large must be a file or a Blob.'));
-  async function open(listing: Listing, atOnce: boolean): Promise<Input> {
+  async function open(listing: Listing, atOnce: boolean): Promise<ByteInput> {
     const origin = input.origin.member(listing.name);
     const { encrypted, method, size, packedSize } = listing;
     if (encrypted) throw origin.error('it is encrypted. Unzip it first.');
@@ -158,9 +158,9 @@ export async function zipMembers(input: Input): Promise<Member[]> {
     if (packedSize > file.size || size > packedSize * MAX_EXPANSION) throw corrupt(origin, 'a size is impossible');
     origin.checkLimit('maxBytes', size);
     if (!atOnce || Math.max(size, packedSize) > ONE_STEP_BYTES)
-      return new Input(origin, contentOf(origin, file, listing), { size });
+      return new ByteInput(origin, contentOf(origin, file, listing), { size });
     const own = await wholeContentOf(origin, file, listing);
-    return new Input(origin, seekableBytes(own).range(0, size), { size, own });
+    return new ByteInput(origin, seekableBytes(own).range(0, size), { size, own });
   }
   return [...listings(input.origin, await readDirectory(input.origin, file))].map((listing) => ({
     name: listing.name,

@@ -1,7 +1,7 @@
 /** The DIMACS challenges' graphs: comments `c …`, a problem line `p kind vertices edges`, then `a from to length` or `e u v`, from 1. */
 import { show } from '../../core/show.js';
-import type { Input } from '../bytes/input.js';
-import { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import { EntryList } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { CoordsRecord } from '../record.js';
 import { isDigit } from '../text/ascii.js';
@@ -25,11 +25,11 @@ async function readProblem(text: Scanner): Promise<{ kind: string; n: number; co
   return { kind, n, count };
 }
 
-export async function readDimacs(input: Input): Promise<CoordsRecord> {
+export async function readDimacs(input: ByteInput): Promise<CoordsRecord> {
   const text = new Scanner(input);
   const { kind, n, count } = await readProblem(text);
   const isDirected = kind === 'sp' || kind === 'max';
-  const entries = new Entries(text.origin, 2, 'f64', count);
+  const entries = new EntryList(text.origin, 2, 'f64', count);
   await text.eachLine(() => {
     const letter = text.bytes[text.at];
     if (letter === COMMENT || letter === NODE) return;

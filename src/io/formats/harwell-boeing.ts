@@ -1,8 +1,8 @@
 /** Harwell-Boeing and Rutherford-Boeing: four or five header lines, then CSC's lists, counted from 1. */
 import { partsOf } from '../../core/dtype.js';
 import { show } from '../../core/show.js';
-import type { Input } from '../bytes/input.js';
-import { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import { EntryList } from '../entries.js';
 import { type CoordsRecord, expandPointers } from '../record.js';
 import { Scanner } from '../text/scanner.js';
 import { type FortranFormat, parseFortranFormat, readFortranList } from './fortran.js';
@@ -65,13 +65,13 @@ async function readHeader(text: Scanner): Promise<Header> {
   return { type, rows, cols, count, formats, hasRightHandSides };
 }
 
-export async function readHarwellBoeing(input: Input): Promise<CoordsRecord> {
+export async function readHarwellBoeing(input: ByteInput): Promise<CoordsRecord> {
   const text = new Scanner(input);
   const { origin } = text;
   const { type, rows, cols, count, formats, hasRightHandSides } = await readHeader(text);
   const symmetry = SYMMETRY[type[1]] ?? 'general';
 
-  const pointers = new Entries(origin.withoutLimits(), 1, 'f64', cols + 1);
+  const pointers = new EntryList(origin.withoutLimits(), 1, 'f64', cols + 1);
   await readFortranList(text, formats[0], cols + 1, 'column pointers', (pointer, col) => {
     const least = col === cols ? count + 1 : col === 0 ? 1 : pointers.coords[0][col - 1] + 1;
     if (!Number.isInteger(pointer) || pointer < least || pointer > (col === 0 ? 1 : count + 1)) {
@@ -81,7 +81,7 @@ export async function readHarwellBoeing(input: Input): Promise<CoordsRecord> {
     pointers.coords[0][col] = pointer - 1;
   });
 
-  const entries = new Entries(origin, 2, type[0] === 'c' ? 'c128' : 'f64', count);
+  const entries = new EntryList(origin, 2, type[0] === 'c' ? 'c128' : 'f64', count);
   await readFortranList(text, formats[1], count, 'row indices', (row, k) => {
     if (!Number.isInteger(row) || row < 1 || row > rows)
       throw text.error(`row ${row} is out of range: rows are 1 to ${rows}.`);

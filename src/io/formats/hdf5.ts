@@ -6,7 +6,7 @@ import { inNode } from '../../core/node.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { files } from '../bytes/file.js';
-import { holds, type Input } from '../bytes/input.js';
+import { holds, type ByteInput } from '../bytes/input.js';
 import type { Origin } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 import { copyIntegers } from './npy.js';
@@ -115,7 +115,7 @@ async function addLzf(library: Awaited<typeof import('h5wasm').ready>): Promise<
 
 /** The file is copied to h5wasm's file system in memory, so that links inside it can reach nothing on disk. */
 export async function readHdf5(
-  input: Input,
+  input: ByteInput,
   readMatrix: (origin: Origin, root: Group) => ArrayRecord,
 ): Promise<ArrayRecord> {
   const { origin } = input;

@@ -1,6 +1,6 @@
 /** KONECT's networks: `% sym`, `% asym` or `% bip`, perhaps `% edges rows columns`, then `from to [weight [time]]` from 1. */
-import type { Input } from '../bytes/input.js';
-import { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import { EntryList } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { CoordsRecord } from '../record.js';
 import { readEdges } from '../table/entries.js';
@@ -10,7 +10,7 @@ import { mirrorEdges } from './symmetry.js';
 export const KONECT_HEADER =
   /^[ \t]*%[ \t]*(sym|asym|bip)(?:[ \t,;]+[\w-]+)?[ \t,;]*[\r\n]\s*(?:%[ \t]*(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t,;]*[\r\n])?/im;
 
-export async function readKonect(input: Input, head: string): Promise<CoordsRecord> {
+export async function readKonect(input: ByteInput, head: string): Promise<CoordsRecord> {
   const { origin } = input;
   const match = KONECT_HEADER.exec(head);
   if (!match) throw origin.error('expected "% sym", "% asym" or "% bip".', 1);
@@ -34,7 +34,7 @@ export async function readKonect(input: Input, head: string): Promise<CoordsReco
   }
   if (structure !== 'sym') return record;
   if (record.shape[0] !== record.shape[1]) throw origin.error('it is undirected, so its shape must be square.');
-  const entries = Entries.of(origin, record);
+  const entries = EntryList.of(origin, record);
   mirrorEdges(entries);
   return entries.toRecord(record.shape);
 }

@@ -2,7 +2,7 @@
 import { type DType, type HostArray, hostArray } from '../../core/dtype.js';
 import { sizeOf } from '../../core/shape.js';
 import { inflate } from '../bytes/compression.js';
-import { type Chunks, holds, Input, viewOf } from '../bytes/input.js';
+import { type Chunks, holds, ByteInput, viewOf } from '../bytes/input.js';
 import type { Origin } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 import { roughText } from '../text/encoding.js';
@@ -156,7 +156,7 @@ function* variablesIn(parts: Elements, given: string | undefined, depth: number)
 }
 
 /** The element of each variable, with its tag. One that is all of a file is used where it is read. */
-async function* topElements(input: Input, isLittle: boolean): Chunks {
+async function* topElements(input: ByteInput, isLittle: boolean): Chunks {
   const { origin, extent } = input;
   for (let tag, isFirst = true; (tag = await input.peek(TAG_BYTES)).length > 0; isFirst = false) {
     if (tag.length < TAG_BYTES) throw corrupt(origin);
@@ -167,11 +167,11 @@ async function* topElements(input: Input, isLittle: boolean): Chunks {
     if (type === COMPRESSED) await input.take(TAG_BYTES);
     const chunks =
       type === COMPRESSED ? inflate(origin, input.upTo(length), 'deflate') : input.upTo(TAG_BYTES + length);
-    yield await new Input(origin, chunks).whole('Save it with -v7.3.');
+    yield await new ByteInput(origin, chunks).whole('Save it with -v7.3.');
   }
 }
 
-export async function readMatlab5(input: Input): Promise<ArrayRecord> {
+export async function readMatlab5(input: ByteInput): Promise<ArrayRecord> {
   const { origin } = input;
   const header = await input.take(HEADER_BYTES);
   const isLittle = holds(header, '\0\x01IM', HEADER_BYTES - 4);

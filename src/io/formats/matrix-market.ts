@@ -3,8 +3,8 @@ import { partsOf } from '../../core/dtype.js';
 import { MAX_RANK } from '../../core/limits.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import type { Input } from '../bytes/input.js';
-import { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import { EntryList } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 import { SPACE } from '../text/ascii.js';
@@ -30,7 +30,7 @@ export interface Header extends Banner {
   count: number;
 }
 
-export async function readMatrixMarket(input: Input): Promise<ArrayRecord> {
+export async function readMatrixMarket(input: ByteInput): Promise<ArrayRecord> {
   const text = new Scanner(input);
   const header = await readHeader(text);
   return header.layout === 'coordinate' ? readCoordinates(text, header) : readArray(text, header);
@@ -93,20 +93,20 @@ async function readSizes(text: Scanner, banner: Banner): Promise<Header> {
 }
 
 /** Room for what the header promises, `copies` times over, as far as a file of this size could keep the promise. */
-function entriesFor(text: Scanner, { field, count }: Header, rank: number, copies: number): Entries {
-  const entries = new Entries(text.origin, rank, field === 'complex' ? 'c128' : 'f64', copies * count);
+function entriesFor(text: Scanner, { field, count }: Header, rank: number, copies: number): EntryList {
+  const entries = new EntryList(text.origin, rank, field === 'complex' ? 'c128' : 'f64', copies * count);
   const shortestLine = Math.max(2 * rank, 2);
   const believable = Math.min(count, text.input.roomFor(shortestLine));
   entries.reserve(Math.min(copies * believable, text.origin.settings.limits.maxEntries));
   return entries;
 }
 
-function append(text: Scanner, entries: Entries, { count }: Header): number {
+function append(text: Scanner, entries: EntryList, { count }: Header): number {
   if (entries.count < count) return entries.append();
   throw text.error(`there are more entries than the ${showCount(count)} that the size line promises.`);
 }
 
-function checkComplete(text: Scanner, entries: Entries, { count }: Header): void {
+function checkComplete(text: Scanner, entries: EntryList, { count }: Header): void {
   if (entries.count === count) return;
   throw text.truncated(`after ${showCount(entries.count)} of the ${showCount(count)} entries that it promises`);
 }
@@ -132,7 +132,7 @@ function readIndex(text: Scanner, { shape }: Header, axis: number): number {
 }
 
 /** One entry, however it is laid out, with a message for each way that it can be wrong. */
-function readEntry(text: Scanner, header: Header, entries: Entries): boolean {
+function readEntry(text: Scanner, header: Header, entries: EntryList): boolean {
   if (!text.seekInBlock()) return false;
   const k = append(text, entries, header);
   const { coords, values } = entries;
@@ -157,7 +157,7 @@ function plainLines({ field, count }: Header, sizes: Shape): PlainLines {
 }
 
 /** The coordinates that are left in the text, which may be only some of those that the header promises. */
-export async function readListed(text: Scanner, header: Header): Promise<Entries> {
+export async function readListed(text: Scanner, header: Header): Promise<EntryList> {
   const { object, symmetry, shape } = header;
   const entries = entriesFor(text, header, shape.length, symmetry === 'general' ? 1 : 2);
   const plain = plainLines(header, object === 'vector' ? [shape[0]] : shape);

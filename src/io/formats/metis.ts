@@ -1,6 +1,6 @@
 /** METIS graphs: `vertices edges [flags [constraints]]`, then a line for each vertex that lists its neighbours from 1. */
-import type { Input } from '../bytes/input.js';
-import { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import { EntryList } from '../entries.js';
 import { showCount } from '../origin.js';
 import type { CoordsRecord } from '../record.js';
 import { isLineEnd } from '../text/ascii.js';
@@ -18,7 +18,7 @@ function imbalance(row: number, col: number): number {
   return mix(row, col) - mix(col, row);
 }
 
-export async function readMetis(input: Input): Promise<CoordsRecord> {
+export async function readMetis(input: ByteInput): Promise<CoordsRecord> {
   const text = new Scanner(input);
   const { origin } = text;
   if (!(await text.seek())) throw text.truncated('before its size line');
@@ -33,7 +33,7 @@ export async function readMetis(input: Input): Promise<CoordsRecord> {
   origin.checkLimit('maxEntries', 2 * edges, text.line);
   text.skipLine();
 
-  const entries = new Entries(origin, 2, 'f64', 2 * edges);
+  const entries = new EntryList(origin, 2, 'f64', 2 * edges);
   let [vertex, loops, unmatched] = [0, 0, 0];
   const readNeighbours = (): void => {
     if (vertex >= n) throw text.error(`there are more lines than the ${showCount(n)} vertices. ${OTHERWISE}`);

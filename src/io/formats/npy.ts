@@ -2,7 +2,7 @@
 import { bytesOf, type DType, type HostArray, hostArray, partsOf } from '../../core/dtype.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import { CHUNK_BYTES, holds, type Input, viewOf } from '../bytes/input.js';
+import { CHUNK_BYTES, holds, type ByteInput, viewOf } from '../bytes/input.js';
 import { type Origin, showCount } from '../origin.js';
 import type { DenseRecord } from '../record.js';
 
@@ -37,7 +37,7 @@ interface Header {
   offset: number;
 }
 
-async function readHeader(input: Input): Promise<Header> {
+async function readHeader(input: ByteInput): Promise<Header> {
   const { origin } = input;
   const start = await input.take(8);
   if (!holds(start, NPY_MAGIC)) throw origin.error('it does not start as a NumPy .npy file does.');
@@ -82,7 +82,7 @@ export function swapBytes(bytes: Uint8Array, width: number): void {
 
 /** Reads the elements a block at a time. With `asIndices`, integers of any width become i32. */
 async function readElements(
-  input: Input,
+  input: ByteInput,
   header: Header,
   asIndices: boolean,
 ): Promise<{ dtype: DType; values: HostArray }> {
@@ -162,14 +162,14 @@ function bytesIn(values: HostArray): Uint8Array {
   return new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
 }
 
-export async function readNpy(input: Input, asIndices = false): Promise<DenseRecord> {
+export async function readNpy(input: ByteInput, asIndices = false): Promise<DenseRecord> {
   const header = await readHeader(input);
   const { shape, columnMajor } = header;
   return { kind: 'dense', shape, columnMajor, ...(await readElements(input, header, asIndices)) };
 }
 
 /** An array of one short ASCII string, saved as bytes or as Unicode. */
-export async function readNpyText(input: Input): Promise<string> {
+export async function readNpyText(input: ByteInput): Promise<string> {
   const { code } = await readHeader(input);
   const bytes = await input.take(MAX_TEXT_BYTES);
   if (!/^[SU]/.test(code) || (await input.next())) throw input.origin.error('it should hold one short string.');

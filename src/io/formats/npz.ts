@@ -4,7 +4,7 @@ import { toHalf } from '../../core/half.js';
 import { scalarAt } from '../../core/scalar.js';
 import { type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import type { Input } from '../bytes/input.js';
+import type { ByteInput } from '../bytes/input.js';
 import type { Member } from '../bytes/member.js';
 import type { Origin } from '../origin.js';
 import { type ArrayRecord, type CoordsRecord, type DenseRecord, expandPointers } from '../record.js';
@@ -18,7 +18,7 @@ const SPARSE_KEYS = ['data', 'indices', 'coords', 'row', 'col', 'indptr', 'offse
 /** The arrays of an archive, by NumPy's keys. */
 class Arrays {
   private readonly members: Map<string, Member>;
-  private readonly loading = new Map<string, Promise<Input>>();
+  private readonly loading = new Map<string, Promise<ByteInput>>();
 
   constructor(
     readonly origin: Origin,
@@ -44,7 +44,7 @@ class Arrays {
     }
   }
 
-  async read<T>(key: string, parse: (input: Input) => Promise<T>): Promise<T> {
+  async read<T>(key: string, parse: (input: ByteInput) => Promise<T>): Promise<T> {
     const member = this.members.get(key);
     if (!member) throw this.origin.error(`it has no array ${show(key)}. It has ${show(this.keys())}.`);
     const input = await (this.loading.get(key) ?? member.load?.() ?? member.open());

@@ -1,5 +1,5 @@
 /** What Octave's `save` writes by default: comments that describe a variable, then its rows, or its entries from 1. */
-import type { Input } from '../bytes/input.js';
+import type { ByteInput } from '../bytes/input.js';
 import { showCount } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 import { readDenseTable } from '../table/dense.js';
@@ -8,7 +8,7 @@ import { NUMBERS_FROM_ONE, Table } from '../table/table.js';
 
 export const OCTAVE_HEADER = /^(?:#.*\s+){0,4}?# name: .*\s+# type: (.*\S)\s+((?:# \w+: \d+\s+)*)/;
 
-export async function readOctave(input: Input, head: string): Promise<ArrayRecord> {
+export async function readOctave(input: ByteInput, head: string): Promise<ArrayRecord> {
   const { origin } = input;
   const [, type = '', sizes = ''] = OCTAVE_HEADER.exec(head) ?? [];
   const [rows, cols, nnz] = ['rows', 'columns', 'nnz'].map((key) =>

@@ -1,6 +1,6 @@
 /** The Deep Learning Matrix Collection's patterns: `rows, columns, entries`, then CSR's two lists, counted from 0. */
-import type { Input } from '../bytes/input.js';
-import { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import { EntryList } from '../entries.js';
 import type { CompressedRecord } from '../record.js';
 import { Scanner } from '../text/scanner.js';
 
@@ -12,7 +12,7 @@ async function readList(
   count: number,
   check: (item: number, k: number) => void,
 ): Promise<Int32Array> {
-  const list = new Entries(text.origin.withoutLimits(), 1, 'f64', count);
+  const list = new EntryList(text.origin.withoutLimits(), 1, 'f64', count);
   while (list.count < count) {
     if (!(await text.seek())) throw text.truncated(`after ${list.count} of its ${count} ${what}`);
     while (list.count < count && text.hasField()) {
@@ -26,7 +26,7 @@ async function readList(
   return list.usedCoords()[0];
 }
 
-export async function readSmtx(input: Input): Promise<CompressedRecord> {
+export async function readSmtx(input: ByteInput): Promise<CompressedRecord> {
   const text = new Scanner(input);
   const { origin } = text;
   const sizes = (await text.seek()) ? /^(\d+)[\s,;]+(\d+)[\s,;]+(\d+)[\s,;]*$/.exec(text.restOfLine()) : null;

@@ -1,7 +1,7 @@
 /** svmlight and LIBSVM: `target [qid:n] column:value …` for each row. Targets become the row labels. */
 import { show } from '../../core/show.js';
-import type { Input } from '../bytes/input.js';
-import { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import { EntryList } from '../entries.js';
 import type { CoordsRecord } from '../record.js';
 import { COLON, isDigit, ZERO } from '../text/ascii.js';
 import { parseNumber } from '../text/number.js';
@@ -45,7 +45,7 @@ function readColumn(text: Scanner): number | undefined {
   throw text.error(`expected column:value, not ${show(word)}.`);
 }
 
-export async function readSvmlight(input: Input): Promise<CoordsRecord> {
+export async function readSvmlight(input: ByteInput): Promise<CoordsRecord> {
   const text = new Scanner(input);
   const { origin } = text;
   const comments = await readComments(text);
@@ -53,7 +53,7 @@ export async function readSvmlight(input: Input): Promise<CoordsRecord> {
   const stated = BASE_COMMENT.exec(comments.join('\n'))?.[1];
   const statedBase = stated ? Number(stated === 'one') : undefined;
   checkRank(origin, shape, 2);
-  const entries = new Entries(origin, 2);
+  const entries = new EntryList(origin, 2);
   const range = new IndexRange(origin);
   const targets: string[] = [];
   await text.eachLine(() => {

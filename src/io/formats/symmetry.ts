@@ -1,7 +1,7 @@
 /** Files that hold one triangle of a square matrix: aⱼᵢ is aᵢⱼ, −aᵢⱼ or its conjugate. */
 import { partsOf } from '../../core/dtype.js';
 import type { FormatError } from '../../core/errors.js';
-import type { Entries } from '../entries.js';
+import type { EntryList } from '../entries.js';
 import type { Origin } from '../origin.js';
 
 export const SYMMETRIES = ['general', 'symmetric', 'skew-symmetric', 'hermitian'] as const;
@@ -14,7 +14,7 @@ export function mirrorSigns(symmetry: Symmetry): [number, number] {
 }
 
 /** Adds the mirror image of each entry off the diagonal. Entries may lie on either side of it. */
-export function mirrorEntries(origin: Origin, entries: Entries, symmetry: Symmetry): void {
+export function mirrorEntries(origin: Origin, entries: EntryList, symmetry: Symmetry): void {
   if (symmetry === 'general') return;
   const { below, above } = countSides(entries);
   if (below > 0 && above > 0) refuseMirroredPairs(origin, entries, symmetry, above);
@@ -22,12 +22,12 @@ export function mirrorEntries(origin: Origin, entries: Entries, symmetry: Symmet
 }
 
 /** The same with no check, for the edges of a multigraph, which may join two vertices from either end. */
-export function mirrorEdges(entries: Entries): void {
+export function mirrorEdges(entries: EntryList): void {
   const { below, above } = countSides(entries);
   addMirrorImages(entries, 'symmetric', below + above);
 }
 
-function addMirrorImages(entries: Entries, symmetry: Symmetry, images: number): void {
+function addMirrorImages(entries: EntryList, symmetry: Symmetry, images: number): void {
   const stored = entries.count;
   entries.reserve(stored + images);
   const [rows, cols] = entries.coords;
@@ -50,7 +50,7 @@ function addMirrorImages(entries: Entries, symmetry: Symmetry, images: number): 
   entries.count = next;
 }
 
-export function countSides({ coords: [rows, cols], count }: Entries): { below: number; above: number } {
+export function countSides({ coords: [rows, cols], count }: EntryList): { below: number; above: number } {
   let [below, above] = [0, 0];
   for (let k = 0; k < count; k++) {
     if (rows[k] > cols[k]) below++;
@@ -60,7 +60,7 @@ export function countSides({ coords: [rows, cols], count }: Entries): { below: n
 }
 
 /** A whole matrix that is labelled symmetric would have every entry off the diagonal doubled. */
-function refuseMirroredPairs(origin: Origin, entries: Entries, symmetry: Symmetry, above: number): void {
+function refuseMirroredPairs(origin: Origin, entries: EntryList, symmetry: Symmetry, above: number): void {
   const [rows, cols] = entries.coords;
   const keyOf = (high: number, low: number): bigint => (BigInt(high) << 32n) | BigInt(low);
   const { buffer, byteOffset } = origin.allocate('f64', above);
@@ -93,7 +93,7 @@ export function triangleSize(n: number, symmetry: Symmetry): number {
 }
 
 /** The whole row-major matrix, from its lower triangle packed column by column. */
-export function unpackTriangle(origin: Origin, triangle: Entries, n: number, symmetry: Symmetry): Float64Array {
+export function unpackTriangle(origin: Origin, triangle: EntryList, n: number, symmetry: Symmetry): Float64Array {
   const whole = origin.allocate(triangle.dtype, n * n);
   const parts = partsOf(triangle.dtype);
   const signs = mirrorSigns(symmetry);

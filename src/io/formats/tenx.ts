@@ -1,5 +1,5 @@
 /** 10x Genomics' folders: `matrix.mtx`, genes by cells, with `features.tsv` (or `genes.tsv`) and `barcodes.tsv`. */
-import type { Input } from '../bytes/input.js';
+import type { ByteInput } from '../bytes/input.js';
 import type { Origin } from '../origin.js';
 import type { ArrayRecord, Labels } from '../record.js';
 import { asUtf8 } from '../text/encoding.js';
@@ -16,7 +16,7 @@ export class TenXLabels {
     return LABELS.test(name);
   }
 
-  async add(name: string, input: Input): Promise<void> {
+  async add(name: string, input: ByteInput): Promise<void> {
     const isBarcodes = LABELS.exec(name)?.[1].toLowerCase() === 'barcodes';
     const column = !isBarcodes && input.origin.settings.geneLabels === 'name' ? 1 : 0;
     const text = new Scanner(await asUtf8(input));

@@ -1,6 +1,6 @@
 import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import { Entries } from '../entries.js';
+import { EntryList } from '../entries.js';
 import type { DenseRecord } from '../record.js';
 import { parseComplex } from '../text/number.js';
 import { isCornerName } from './column-names.js';
@@ -34,7 +34,7 @@ export async function readDenseTable(table: Table): Promise<DenseRecord> {
   table.keepsEmptyRows = label === undefined && (width === 1 || table.origin.settings.missing !== undefined);
   const labels: string[] = [];
   const isComplex = rows.some((row) => columns.some((cell) => looksComplex(row[cell] ?? '')));
-  const entries = new Entries(table.origin, 0, isComplex ? 'c128' : 'f64');
+  const entries = new EntryList(table.origin, 0, isComplex ? 'c128' : 'f64');
   await table.eachRow(entries, () => {
     if (table.skipsRow(label ?? first)) return;
     const name = label === undefined ? undefined : cells.text(label);

@@ -6,15 +6,15 @@ import { readComments } from '../text/unstated-shape.js';
 import { Cells, type Row } from './cells.js';
 import { idColumns, isCornerName } from './column-names.js';
 import { type Declaration, declarationOf } from './declarations.js';
-import { commentedHeader, isRow, type Layout } from './marked.js';
+import { commentedHeader, isRow, type TableLayout } from './marked.js';
 import { takeSample } from './sample.js';
 import { countsUp, isBare, isMissing, looksNumeric, recurs } from './spelling.js';
 
 /** `comments` are those above the first row. */
-export type Dialect = Layout & { delimiter: string; point: string; comments: string[]; declared?: Declaration };
+export type Dialect = TableLayout & { delimiter: string; point: string; comments: string[]; declared?: Declaration };
 
 /** Whether a row that could be data names the columns instead: `source,target`, `gene,2019`, `,0,1` or pandas's `0,1`. */
-function isDisguisedHeader({ rows: [top, ...rest], numeric, first }: Layout): boolean {
+function isDisguisedHeader({ rows: [top, ...rest], numeric, first }: TableLayout): boolean {
   if (!numeric.includes(true)) return idColumns(top, rest) !== undefined;
   if (top[first] === '') return rest.length > 0 && (!numeric[first] || countsUp(rest.map((row) => row[first])));
   const isSpeltApart = !rest.flat().some(isBare) && rest.flat().some((cell) => cell.endsWith('.0'));
@@ -22,7 +22,7 @@ function isDisguisedHeader({ rows: [top, ...rest], numeric, first }: Layout): bo
 }
 
 /** `rows` have no marks. A damaged one must count as data, so that it is refused and not passed over as a title. */
-function layOut(rows: Row[], count: number, wanted: boolean | undefined): Layout {
+function layOut(rows: Row[], count: number, wanted: boolean | undefined): TableLayout {
   const full = rows.filter(({ cells }) => cells.length === count);
   const width = Math.max(0, ...full.map(({ used }) => used));
   const first = Math.min(width, ...rows.slice(rows.length > 2 ? 1 : 0).map(({ cells }) => cells.findIndex(Boolean)));
@@ -55,13 +55,13 @@ function layOut(rows: Row[], count: number, wanted: boolean | undefined): Layout
 }
 
 /** A file from `write` starts with its header, whatever its labels look like. */
-function layOutDeclared([{ cells: header, line: top }, ...rows]: Row[], labels: number): Layout {
+function layOutDeclared([{ cells: header, line: top }, ...rows]: Row[], labels: number): TableLayout {
   const numeric = header.map((_, cell) => cell >= labels);
   return { first: 0, width: header.length, numeric, header, rows: rows.map(({ cells }) => cells), top };
 }
 
 /** The layout with those marked lines that are a header or rows. */
-function layOutMarked(origin: Origin, rows: Row[], count: number): Layout {
+function layOutMarked(origin: Origin, rows: Row[], count: number): TableLayout {
   const { header: wanted } = origin.settings;
   const plain = rows.filter(({ marked }) => !marked);
   const layout = layOut(plain, count, wanted);
@@ -72,7 +72,7 @@ function layOutMarked(origin: Origin, rows: Row[], count: number): Layout {
   return kept.length === plain.length ? layout : layOut(kept, count, wanted);
 }
 
-function choosePoint(origin: Origin, delimiter: string, rows: Row[], { numeric, top }: Layout): string {
+function choosePoint(origin: Origin, delimiter: string, rows: Row[], { numeric, top }: TableLayout): string {
   const data = rows.filter(({ line, marked }) => line > top && !marked);
   const numbers = data.flatMap(({ cells }) => cells.filter((text, cell) => numeric[cell] && looksNumeric(text)));
   const withComma = numbers.filter((text) => text.includes(','));

@@ -2,7 +2,7 @@
 import { LimitError } from '../../core/errors.js';
 import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import { Entries } from '../entries.js';
+import { EntryList } from '../entries.js';
 import type { CoordsRecord } from '../record.js';
 import { baseOf, checkRank, IndexRange } from '../text/unstated-shape.js';
 import { idColumns, isTimeName, isTotalName, isValueName } from './column-names.js';
@@ -46,8 +46,8 @@ function indexOf(table: Table, ids: Ids, cell: number): number {
   return ids.set(label, ids.size).size - 1;
 }
 
-async function readList(table: Table, axes: Ids[], columns: number[], skips?: () => boolean): Promise<Entries> {
-  const entries = new Entries(table.origin, axes.length);
+async function readList(table: Table, axes: Ids[], columns: number[], skips?: () => boolean): Promise<EntryList> {
+  const entries = new EntryList(table.origin, axes.length);
   const value = columns.at(axes.length);
   const isPlain = columns.length === table.dialect.width && columns.every((cell, k) => cell === k);
   const readRow = (): void => {

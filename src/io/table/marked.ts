@@ -4,7 +4,7 @@ import type { Row } from './cells.js';
 import { idColumns, isCornerName } from './column-names.js';
 import { isMissing, looksNumeric } from './spelling.js';
 
-export interface Layout {
+export interface TableLayout {
   /** The table's columns are the cells from `first` to before `width`: margins of empty cells are left out. */
   first: number;
   width: number;
@@ -19,7 +19,7 @@ export interface Layout {
 const MARK = /^[#%]+\s*/;
 
 /** The names in a comment just above the data, such as `# FromNodeId ToNodeId` or `#OTU ID,a,b`, if it is a header. */
-export function commentedHeader({ marked = '', cells }: Row, { width, numeric }: Layout): string[] | undefined {
+export function commentedHeader({ marked = '', cells }: Row, { width, numeric }: TableLayout): string[] | undefined {
   const names = marked.replace(MARK, '').split(/[\s,;|]+/);
   if (names.filter(Boolean).length === width && idColumns(names)) return names;
   const isAboveLabels = width > 1 && (cells[0] === '#' || numeric.every((isNumeric, cell) => isNumeric === cell > 0));
@@ -27,7 +27,7 @@ export function commentedHeader({ marked = '', cells }: Row, { width, numeric }:
 }
 
 /** A marked line is a row if it has the cells of one. If it could be a row that was struck out or damaged, the caller must say. */
-export function isRow(origin: Origin, { cells, used, line }: Row, layout: Layout): boolean {
+export function isRow(origin: Origin, { cells, used, line }: Row, layout: TableLayout): boolean {
   const { first, width, numeric, header, rows } = layout;
   if (origin.settings.comments || used - first < 2) return false;
   const [label, fits] = [cells[first], cells.length >= width && used <= width];

@@ -1,6 +1,6 @@
 /** Decides what a delimited file holds, or asks. docs/files.md states these rules. */
 import { sameList, sequence } from '../../core/shape.js';
-import type { Input } from '../bytes/input.js';
+import type { ByteInput } from '../bytes/input.js';
 import { baseName, type Format } from '../format-names.js';
 import type { ArrayRecord } from '../record.js';
 import { idColumns, isValueName } from './column-names.js';
@@ -99,7 +99,7 @@ function settle({ origin, dialect }: Table, kinds: Kind[]): Kind {
   throw origin.error(`${doubts.join('; and ')}. Pass ${either(choices)}.${metis}`);
 }
 
-export async function readTable(input: Input, format: Format | undefined): Promise<ArrayRecord> {
+export async function readTable(input: ByteInput, format: Format | undefined): Promise<ArrayRecord> {
   const { origin } = input;
   const table = await Table.open(input);
   const kind = settle(table, format && format in KINDS ? [format as Kind] : kindsOf(table));

@@ -2,8 +2,8 @@ import type { FormatError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import type { Input } from '../bytes/input.js';
-import type { Entries } from '../entries.js';
+import type { ByteInput } from '../bytes/input.js';
+import type { EntryList } from '../entries.js';
 import type { Origin } from '../origin.js';
 import { isDigit, POINT, QUOTE } from '../text/ascii.js';
 import { readEntries } from '../text/bulk.js';
@@ -42,7 +42,7 @@ export class Table {
     this.shape = statedShape(this.origin, dialect.comments);
   }
 
-  static async open(input: Input): Promise<Table> {
+  static async open(input: ByteInput): Promise<Table> {
     const scanner = new Scanner(input);
     const table = new Table(scanner, await sniffDialect(scanner));
     if (table.dialect.rows.length > 0 || table.dialect.header || table.shape) return table;
@@ -52,7 +52,7 @@ export class Table {
   }
 
   /** Calls `visit` on each row. If each is just an index for each of `ranges` and perhaps a value, plain ones are added without it. */
-  async eachRow(entries: Entries, visit: () => void, ranges?: readonly IndexRange[]): Promise<void> {
+  async eachRow(entries: EntryList, visit: () => void, ranges?: readonly IndexRange[]): Promise<void> {
     const { cells, dialect, origin } = this;
     const { first, width, delimiter, declared } = dialect;
     const plain = ranges && {

@@ -4,7 +4,7 @@ import type { Backend } from '../../runtime/backend.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { fetchNow } from '../../runtime/perform.js';
 import { chunkBytesFor } from '../bytes/input.js';
-import type { Entries } from '../entries.js';
+import type { EntryList } from '../entries.js';
 import { CR, isLineEnd, LF } from './ascii.js';
 import { countLines, parseLines } from './line-kernel.js';
 import { LOOKAHEAD } from './number.js';
@@ -53,7 +53,7 @@ interface Parsed {
 function* parseSegments(
   job: Job,
   text: Scanner,
-  entries: Entries,
+  entries: EntryList,
   plain: PlainLines,
   starts: Int32Array,
 ): Steps<Parsed> {
@@ -92,7 +92,7 @@ function* parseSegments(
 }
 
 /** Reads the scanner's block. */
-function readBatch(text: Scanner, entries: Entries, plain: PlainLines, cpu: Backend, readOne: () => boolean): void {
+function readBatch(text: Scanner, entries: EntryList, plain: PlainLines, cpu: Backend, readOne: () => boolean): void {
   const starts = cutSegments(text);
   const { base, slots, outcomes } = fetchNow('read', cpu, (job) => parseSegments(job, text, entries, plain, starts));
   for (let segment = 0; segment + 1 < starts.length; segment++) {
@@ -120,7 +120,7 @@ async function extendRow(text: Scanner): Promise<boolean> {
 /** `readOne` reads the next entry however it is written, or returns false if the block has no whole one left. */
 export async function readEntries(
   text: Scanner,
-  entries: Entries,
+  entries: EntryList,
   plain: PlainLines | undefined,
   readOne: () => boolean,
 ): Promise<void> {

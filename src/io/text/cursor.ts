@@ -13,7 +13,7 @@ import {
 import { EACH_BYTE, MINUS, PLUS, SPACE, TAB, ZERO } from './ascii.js';
 
 /** A place in a line. No step passes the line's end, and a load looks at most eight bytes beyond it. */
-export class Cursor {
+export class TextCursor {
   readonly at: Variable;
   /** Whether the line is still of the kind that the kernel takes. */
   readonly plain = variable(constant('bool', true));

@@ -15,7 +15,7 @@ import {
   when,
 } from '../../compiler/language.js';
 import { LETTER_D, LETTER_E, LOWER_CASE, POINT } from './ascii.js';
-import type { Cursor } from './cursor.js';
+import type { TextCursor } from './cursor.js';
 import { GREATEST_POWER, LEAST_POWER, MARGIN, SPLITTER } from './powers.js';
 
 const LANES = 8;
@@ -28,7 +28,7 @@ function decimalOf<T>(field: (name: keyof Decimal<T>) => T): Decimal<T> {
   return Object.fromEntries(FIELDS.map((name) => [name, field(name)])) as Decimal<T>;
 }
 
-function scanDecimal(cursor: Cursor, powers: Source): Decimal<Expr> {
+function scanDecimal(cursor: TextCursor, powers: Source): Decimal<Expr> {
   const tenTo = (power: Expr, part = 0): Expr => powers.at(power.sub(LEAST_POWER).mul(2).add(part));
   const sign = cursor.sign().to('f64');
   const [high, low, lowScale] = [0, 0, 1].map((initial) => variable(constant('f64', initial)));
@@ -101,7 +101,7 @@ export class Decimals {
     this.scanned = decimalOf(() => localArray('f64', capacity));
   }
 
-  scan(cursor: Cursor, place: Expr): void {
+  scan(cursor: TextCursor, place: Expr): void {
     const decimal = scanDecimal(cursor, this.powers);
     for (const name of FIELDS) this.scanned[name].store(place, decimal[name]);
   }

@@ -1,6 +1,6 @@
 /** Bytes to text. The readers scan UTF-8, and make strings only of labels, so a comment may hold any bytes. */
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-browser.js';
-import { type Chunks, holds, Input } from '../bytes/input.js';
+import { type Chunks, holds, ByteInput } from '../bytes/input.js';
 
 const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 const lenientUtf8 = new TextDecoder('utf-8', { ignoreBOM: true });
@@ -29,7 +29,7 @@ export function exactText(bytes: Uint8Array): string | undefined {
 }
 
 /** What does not decode becomes a NUL, which is refused with its line if it turns out to be outside a comment. */
-async function* transcode(input: Input, encoding: string): Chunks {
+async function* transcode(input: ByteInput, encoding: string): Chunks {
   const [lenient, strict] = [false, true].map((fatal) => new TextDecoder(encoding, { fatal }));
   const encoder = new TextEncoder();
   for (let [isSound, stream] = [true, true]; stream;) {
@@ -42,10 +42,10 @@ async function* transcode(input: Input, encoding: string): Chunks {
 }
 
 /** The text as UTF-8 with no byte order mark. As on the web, a mark outranks the `encoding` option. */
-export async function asUtf8(input: Input): Promise<Input> {
+export async function asUtf8(input: ByteInput): Promise<ByteInput> {
   const { origin } = input;
   const encoding = getBOMEncoding(await input.peek(3)) ?? origin.settings.encoding ?? 'utf-8';
-  if (encoding !== 'utf-8') return new Input(origin, transcode(input, encoding), { likelySize: input.roomFor(1) });
+  if (encoding !== 'utf-8') return new ByteInput(origin, transcode(input, encoding), { likelySize: input.roomFor(1) });
   while (holds(await input.peek(3), '\xef\xbb\xbf')) await input.take(3);
   return input;
 }

@@ -24,7 +24,7 @@ import {
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import { CR, EACH_BYTE, LF, SPACE, TAB } from './ascii.js';
-import { Cursor } from './cursor.js';
+import { TextCursor } from './cursor.js';
 import { Decimals } from './decimals.js';
 
 /** Words that are searched at once, and their bytes. */
@@ -66,7 +66,7 @@ export const countLines = kernel(
 /** Lines that are scanned before their numbers are rounded. They stay in the first-level cache. */
 const BLOCK = 64;
 
-function skipSeparator(cursor: Cursor, delimiter: number, isFirst: boolean): void {
+function skipSeparator(cursor: TextCursor, delimiter: number, isFirst: boolean): void {
   if (!isFirst) {
     const isThere = cursor
       .byte()
@@ -112,7 +112,7 @@ export const parseLines = memo((rank: number, parts: number, delimiter: number) 
         loop(() => {
           lineStarts.store(line, next);
           breakIf(next.ge(end).or(line.ge(most)));
-          const cursor = new Cursor(text, next);
+          const cursor = new TextCursor(text, next);
           coords.forEach((axis, field) => {
             skipSeparator(cursor, delimiter, field === 0);
             const index = cursor.whole().bitcast('u32').sub(least.bitcast('u32'));

@@ -1,6 +1,6 @@
 import type { FormatError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
-import { type Input, viewOf } from '../bytes/input.js';
+import { type ByteInput, viewOf } from '../bytes/input.js';
 import { Lender, MARGIN_BYTES } from '../bytes/lender.js';
 import type { Origin } from '../origin.js';
 import { CR, HASH, isBlank, isDigit, isLineEnd, LF, PERCENT, SPACE, ZERO } from './ascii.js';
@@ -28,7 +28,7 @@ export class Scanner {
   private dropped = 0;
   private readonly scratch = new Float64Array(1);
 
-  constructor(readonly input: Input) {
+  constructor(readonly input: ByteInput) {
     this.origin = input.origin;
   }
 

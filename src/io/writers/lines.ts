@@ -4,7 +4,7 @@ import { fetchNow } from '../../runtime/perform.js';
 import { formatNumber } from '../text/number.js';
 import { powersOfTen } from '../text/powers.js';
 import { INDEX_BYTES, NUMBER_BYTES, printLines, SEGMENT_LINES } from '../text/print-kernel.js';
-import type { Piece } from './text.js';
+import type { TextPiece } from './text.js';
 
 /** Below this many lines, building the kernel takes longer than it saves. */
 const FEWEST_FOR_KERNEL = 2 ** 16;
@@ -31,7 +31,7 @@ function* spelt({ coords, least, numbers, parts, delimiter }: Lines, first: numb
   }
 }
 
-export function* linesText(operation: string, lines: Lines): Generator<Piece> {
+export function* linesText(operation: string, lines: Lines): Generator<TextPiece> {
   const { count, coords, least, numbers, parts, delimiter } = lines;
   if (count < FEWEST_FOR_KERNEL) return yield* spelt(lines, 0, count);
   const room = SEGMENT_LINES * (INDEX_BYTES * coords.length + NUMBER_BYTES * parts);

@@ -3,8 +3,8 @@ import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { mirrorSigns } from '../formats/symmetry.js';
 import type { CoordsRecord, DenseRecord } from '../record.js';
 import { linesText } from './lines.js';
-import { matrixShape, type Request } from './options.js';
-import { numbersOf, type Piece } from './text.js';
+import { matrixShape, type WriteRequest } from './options.js';
+import { numbersOf, type TextPiece } from './text.js';
 
 /** Finds where (row, col) is among entries in row order, or −1. A table of where bands of rows start narrows the search. */
 function finderOf({ shape, coords: [rows, cols] }: CoordsRecord): (row: number, col: number) => number {
@@ -24,7 +24,7 @@ function finderOf({ shape, coords: [rows, cols] }: CoordsRecord): (row: number, 
   };
 }
 
-function checkSymmetry(request: Request, record: DenseRecord | CoordsRecord): void {
+function checkSymmetry(request: WriteRequest, record: DenseRecord | CoordsRecord): void {
   const { operation, symmetry = 'general', pattern } = request;
   if (symmetry === 'general') return;
   const [n, cols] = record.shape;
@@ -51,7 +51,7 @@ function checkSymmetry(request: Request, record: DenseRecord | CoordsRecord): vo
   }
 }
 
-export function* matrixMarketText(request: Request, record: DenseRecord | CoordsRecord): Generator<Piece> {
+export function* matrixMarketText(request: WriteRequest, record: DenseRecord | CoordsRecord): Generator<TextPiece> {
   const [rows, cols] = matrixShape(request, record);
   checkSymmetry(request, record);
   const { dtype } = record;

@@ -20,7 +20,7 @@ export interface EncodeOptions extends Labels {
 }
 
 /** Checked options, with the name of the function that took them. They share nothing with the caller's. */
-export interface Request extends EncodeOptions {
+export interface WriteRequest extends EncodeOptions {
   operation: string;
   /** The file's name gives its format, so its content need not. */
   isNamed?: boolean;
@@ -57,7 +57,7 @@ function copyLabels(operation: string, option: string, labels: unknown): string[
   });
 }
 
-export function requestFor(operation: string, options: Partial<EncodeOptions>, isDense: boolean): Request {
+export function requestFor(operation: string, options: Partial<EncodeOptions>, isDense: boolean): WriteRequest {
   const format = checkFormat(operation, options.format);
   const { compress, symmetry, pattern, delimiter } = options;
   if (symmetry !== undefined) checkChoice(operation, 'symmetry', symmetry, SYMMETRIES);
@@ -80,7 +80,7 @@ export function requestFor(operation: string, options: Partial<EncodeOptions>, i
 
 /** The rows and columns of a record. A vector is one column. */
 export function matrixShape(
-  { operation, format, rowLabels, columnLabels }: Request,
+  { operation, format, rowLabels, columnLabels }: WriteRequest,
   { shape }: ArrayRecord,
 ): [number, number] {
   if (shape.length > 2) {
@@ -97,7 +97,7 @@ export function matrixShape(
   return [rows, cols];
 }
 
-export function checkReal({ operation, format }: Request, { dtype }: ArrayRecord): void {
+export function checkReal({ operation, format }: WriteRequest, { dtype }: ArrayRecord): void {
   if (isComplex(dtype))
     throw new DTypeError(`${operation}: ${format} cannot hold ${dtype} values. Use mtx, npz or npy.`);
 }

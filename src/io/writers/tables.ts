@@ -20,10 +20,10 @@ import {
 } from '../table/spelling.js';
 import { shapeComment, TENSOR_COMMENT } from '../text/unstated-shape.js';
 import { linesText } from './lines.js';
-import { checkReal, matrixShape, type Request } from './options.js';
-import { extentOf, numbersOf, type Piece, spellerOf } from './text.js';
+import { checkReal, matrixShape, type WriteRequest } from './options.js';
+import { extentOf, numbersOf, type TextPiece, spellerOf } from './text.js';
 
-function delimiterOf({ delimiter, format }: Request): string {
+function delimiterOf({ delimiter, format }: WriteRequest): string {
   return delimiter ?? (format === 'tsv' ? '\t' : format === 'csv' || format === 'triplets' ? ',' : ' ');
 }
 
@@ -40,7 +40,7 @@ function misleads(label: string): boolean {
 }
 
 /** The header of a labelled dense table. */
-function denseHeader({ rowLabels = [], columnLabels }: Request, cols: number, delimiter: string): string {
+function denseHeader({ rowLabels = [], columnLabels }: WriteRequest, cols: number, delimiter: string): string {
   const corner = delimiter === ' ' || rowLabels.some(looksNumeric) ? 'index' : '';
   const names = [corner, ...(columnLabels ?? sequence(cols).map(String))];
   // One row between blanks could be a sentence.
@@ -64,7 +64,7 @@ function spellingOf(spell: (k: number) => string, rows: number, cols: number, us
   return ['.', mayNameColumns(rowsOf(FEWEST_ROWS, cols, '.'))];
 }
 
-export function* denseText(request: Request, record: DenseRecord): Generator<string> {
+export function* denseText(request: WriteRequest, record: DenseRecord): Generator<string> {
   const [rows, cols] = matrixShape(request, record);
   checkReal(request, record);
   const { operation, rowLabels, columnLabels } = request;
@@ -101,7 +101,7 @@ function appearInOrder(length: number, ...axes: Int32Array[]): boolean {
 }
 
 /** The comments that list the labels, unless the entries show them all, in order, and as nothing but labels. */
-function declareLabels(request: Request, rows: Int32Array, cols: Int32Array, isGraph: boolean): string {
+function declareLabels(request: WriteRequest, rows: Int32Array, cols: Int32Array, isGraph: boolean): string {
   const { operation, rowLabels, columnLabels } = request;
   for (const [option, labels = []] of Object.entries({ rowLabels, columnLabels })) {
     if (labels.length <= MAX_LABELS && new Set(labels).size === labels.length) continue;
@@ -121,7 +121,7 @@ function declareLabels(request: Request, rows: Int32Array, cols: Int32Array, isG
 }
 
 /** An edge list has no header; a triplet table has. Labels stand in for indices. */
-export function* edgeText(request: Request, record: CoordsRecord): Generator<Piece> {
+export function* edgeText(request: WriteRequest, record: CoordsRecord): Generator<TextPiece> {
   const shape = matrixShape(request, record);
   checkReal(request, record);
   const { operation, rowLabels, columnLabels, pattern, format } = request;
@@ -154,7 +154,7 @@ export function* edgeText(request: Request, record: CoordsRecord): Generator<Pie
   }
 }
 
-export function* tensorText(request: Request, record: CoordsRecord): Generator<Piece> {
+export function* tensorText(request: WriteRequest, record: CoordsRecord): Generator<TextPiece> {
   checkReal(request, record);
   const { shape, coords, values } = record;
   if (shape.length < 3 || !request.isNamed) yield `${TENSOR_COMMENT}\n`;
@@ -163,7 +163,7 @@ export function* tensorText(request: Request, record: CoordsRecord): Generator<P
   yield* linesText(request.operation, lines);
 }
 
-export function* svmlightText(request: Request, record: CoordsRecord): Generator<string> {
+export function* svmlightText(request: WriteRequest, record: CoordsRecord): Generator<string> {
   const shape = matrixShape(request, record);
   checkReal(request, record);
   const [rows, cols = new Int32Array(rows.length)] = record.coords;

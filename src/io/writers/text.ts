@@ -8,9 +8,9 @@ import { formatNumber } from '../text/number.js';
 const BATCH = 2 ** 16;
 
 /** Text, or its bytes. */
-export type Piece = string | Uint8Array;
+export type TextPiece = string | Uint8Array;
 
-export function* encodeText(pieces: Iterable<Piece>): Generator<Uint8Array> {
+export function* encodeText(pieces: Iterable<TextPiece>): Generator<Uint8Array> {
   const encoder = new TextEncoder();
   let batch = '';
   for (const piece of pieces) {

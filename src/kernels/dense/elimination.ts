@@ -21,7 +21,7 @@ import { sequence } from '../../core/shape.js';
 import { type BlockColumn, BlockDiagonal, combined, conjugated, type FactorMethod } from './block-diagonal.js';
 import { type Exchanges, pivotHermitian, pivotRows } from './pivoting.js';
 import { multiplyTile, subtractProduct, TILE_COLUMNS, tileRowsOf } from './rank-update.js';
-import { BLOCK_COLUMNS, type FactorType, type Range, type Trapezoid } from './trapezoid.js';
+import { BLOCK_COLUMNS, type FactorType, type IndexRange, type Trapezoid } from './trapezoid.js';
 
 export function halvesOf(method: FactorMethod): 1 | 2 {
   return method === 'lu' ? 2 : 1;
@@ -68,12 +68,12 @@ function finishedRows({ method, width }: Elimination, half: Expr, blockEnd: Expr
 }
 
 /** Eliminates a block's columns one by one, each taking its updates from the earlier ones when its turn comes (Crout). */
-export function findPivots(matrix: Elimination, [begin, end]: Range): void {
+export function findPivots(matrix: Elimination, [begin, end]: IndexRange): void {
   const { team, method, type, pivots, first } = matrix;
   const weights = team.array(type, blockColumnsOf(matrix));
   const [lower, upper] = [0, 1].map((half) => constant('i32', half));
   const k = variable(begin);
-  const reduceColumn = (half: Expr, j: Expr, rows: Range, use: (i: Expr, value: Value) => void): void => {
+  const reduceColumn = (half: Expr, j: Expr, rows: IndexRange, use: (i: Expr, value: Value) => void): void => {
     const own = matrix.half(half);
     team.all.forEach(begin, k, (m) => weights.store(m.sub(begin), weightsOf(matrix, half)(j, m, 1)));
     team.sync();
@@ -133,7 +133,7 @@ const WEIGHT_PADDING = 4;
  * Finishes some rows of a block whose pivots are known. Those of L·D come first, by column j −= Σₖ U[k, j]·column k over
  * k < j, and are then divided by D. `table` has the weights, and on its diagonal D's inverse.
  */
-export function solveRows(matrix: Elimination, half: Expr, [begin, end]: Range, rows: Range): void {
+export function solveRows(matrix: Elimination, half: Expr, [begin, end]: IndexRange, rows: IndexRange): void {
   const { team, type } = matrix;
   const [longest, lanes] = [blockColumnsOf(matrix) + 1, tileRowsOf(team, type)];
   const [own, size, pitch] = [matrix.half(half), end.sub(begin), blockColumnsOf(matrix) + WEIGHT_PADDING];
@@ -205,7 +205,12 @@ export function solveRows(matrix: Elimination, half: Expr, [begin, end]: Range, 
 export function updateColumns(
   matrix: Elimination,
   half: Expr,
-  part: { readonly target: Trapezoid; readonly rows: Range; readonly columns: Range; readonly depth: Range },
+  part: {
+    readonly target: Trapezoid;
+    readonly rows: IndexRange;
+    readonly columns: IndexRange;
+    readonly depth: IndexRange;
+  },
 ): void {
   const { team, type } = matrix;
   subtractProduct(team, { ...part, type, left: matrix.half(half), right: weightsOf(matrix, half) });

@@ -23,7 +23,7 @@ import type { Scalar } from '../../core/scalar.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { runProducts } from '../gemm/gemm.js';
-import type { Factor } from '../gemm/problem.js';
+import type { GemmFactor } from '../gemm/problem.js';
 
 /** A view: element (i, j) is at offset + i·rowStride + j·colStride. One of the strides is 1. */
 export interface Submatrix {
@@ -176,7 +176,7 @@ function detached(job: Job, A: Submatrix, type: DType): Submatrix {
 }
 
 /** A matrix whose rows are GEMM's outer axis and whose columns are its depth. */
-export function factorOf({ buffer, offset, rowStride, colStride, cols }: Submatrix): Factor {
+export function factorOf({ buffer, offset, rowStride, colStride, cols }: Submatrix): GemmFactor {
   const linesAlongDepth = colStride === 1 && (cols > 1 || rowStride !== 1);
   return { buffer, linesAlongDepth, stride: linesAlongDepth ? rowStride : colStride, offset };
 }

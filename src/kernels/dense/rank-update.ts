@@ -30,15 +30,15 @@ import {
   type TileFactor,
 } from '../gemm/gpu-tile.js';
 import type { Team } from './team.js';
-import { BLOCK_COLUMNS, type FactorType, type Range, type Trapezoid } from './trapezoid.js';
+import { BLOCK_COLUMNS, type FactorType, type IndexRange, type Trapezoid } from './trapezoid.js';
 
 export interface RankUpdate {
   readonly type: FactorType;
   readonly target: Trapezoid;
-  readonly rows: Range;
-  readonly columns: Range;
+  readonly rows: IndexRange;
+  readonly columns: IndexRange;
   /** The columns of the two operands. */
-  readonly depth: Range;
+  readonly depth: IndexRange;
   readonly left: Pick<Trapezoid, 'at'> & Partial<Pick<Trapezoid, 'prefetch'>>;
   /** Some rows of the right operand's column `k`, from `j` on. */
   readonly right: (j: Expr, k: Expr, lanes: number) => Value;

@@ -19,7 +19,7 @@ import {
 import { sequence } from '../../core/shape.js';
 import { forStrips } from './crew.js';
 import type { Team } from './team.js';
-import type { FactorType, Range } from './trapezoid.js';
+import type { FactorType, IndexRange } from './trapezoid.js';
 
 /** Some rows of `columns` right-hand sides, which lie side by side from row `offset` of the memory on. */
 export class Unknowns {
@@ -73,7 +73,13 @@ export const SUMS_AT_ONCE = { rows: 32, columns: 16 } as const;
 function subtractOnGpu(
   { team, type, zero }: Substitution,
   group: Workgroup,
-  sums: { of: 'rows' | 'columns'; out: Unknowns; outer: Range; inner: Range; term: (a: Expr, b: Expr) => Value },
+  sums: {
+    of: 'rows' | 'columns';
+    out: Unknowns;
+    outer: IndexRange;
+    inner: IndexRange;
+    term: (a: Expr, b: Expr) => Value;
+  },
 ): void {
   const { thread, size: threads } = group;
   const { out, outer, inner, term } = sums;
@@ -100,7 +106,7 @@ function subtractOnGpu(
 }
 
 /** out[rows] −= T[rows, columns]·y[columns]. */
-export function subtractColumns(system: Substitution, rows: Range, columns: Range, out: Unknowns): void {
+export function subtractColumns(system: Substitution, rows: IndexRange, columns: IndexRange, out: Unknowns): void {
   const { team, column, y } = system;
   if (team.group) {
     const term = (i: Expr, k: Expr): Value => y.at(k).mul(column(k)(i));
@@ -119,7 +125,7 @@ export function subtractColumns(system: Substitution, rows: Range, columns: Rang
 }
 
 /** y[columns] −= T[rows, columns]ᵀ·known[rows]. */
-export function subtractRows(system: Substitution, rows: Range, columns: Range, known: Unknowns): void {
+export function subtractRows(system: Substitution, rows: IndexRange, columns: IndexRange, known: Unknowns): void {
   const { team, column, y, zero } = system;
   if (team.group) {
     const term = (k: Expr, i: Expr): Value => known.at(i).mul(column(k)(i));
@@ -178,7 +184,7 @@ function solveSmall(
 }
 
 /** y = T⁻¹·y, over the rows and columns in a range. */
-export function solveForwards(system: Substitution, [begin, end]: Range): void {
+export function solveForwards(system: Substitution, [begin, end]: IndexRange): void {
   const side = TRIANGLE[system.team.group ? 'gpu' : 'cpu'];
   const solveBlock = (first: Expr): void => {
     const last = first.add(side).min(end);
@@ -190,7 +196,7 @@ export function solveForwards(system: Substitution, [begin, end]: Range): void {
 }
 
 /** y = T⁻ᵀ·y, over the rows and columns in a range. */
-export function solveBackwards(system: Substitution, [begin, end]: Range): void {
+export function solveBackwards(system: Substitution, [begin, end]: IndexRange): void {
   const side = TRIANGLE[system.team.group ? 'gpu' : 'cpu'];
   const solveBlock = (done: Expr): void => {
     const last = end.sub(done);

@@ -47,7 +47,7 @@ export class Trapezoid {
 }
 
 /** The places from the first up to the second. */
-export type Range = readonly [begin: Expr, end: Expr];
+export type IndexRange = readonly [begin: Expr, end: Expr];
 
 /** |re| + |im|: within √2 of the magnitude, and quicker. */
 export function roughSize(value: Value): Expr {

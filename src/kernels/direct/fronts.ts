@@ -19,7 +19,7 @@ import {
 } from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { TeamShape } from '../dense/team.js';
-import { packedSize, type Range, Trapezoid } from '../dense/trapezoid.js';
+import { packedSize, type IndexRange, Trapezoid } from '../dense/trapezoid.js';
 import { NONE } from '../ordering/records.js';
 
 export const indices = input('i32');
@@ -34,7 +34,7 @@ export const FRONT_FIELDS = ['first', 'width', 'height', 'offset', 'scratch', 'l
 export const TASK_FIELDS = ['front', 'frontEnd', 'row', 'rowEnd', 'column', 'columnEnd'] as const;
 
 /** Tasks that do not depend on each other. Each takes `steps`, for the pivots from `from` up to `to`. */
-export interface Launch {
+export interface FrontLaunch {
   readonly threads: number;
   readonly steps: number;
   readonly firstTask: number;
@@ -65,7 +65,7 @@ export interface Fronts {
   readonly n: number;
   readonly table: Indices;
   readonly tasks: Indices;
-  readonly launches: Readonly<Record<'factor' | 'forwards' | 'backwards', readonly Launch[]>>;
+  readonly launches: Readonly<Record<'factor' | 'forwards' | 'backwards', readonly FrontLaunch[]>>;
   /** The values that the factors take, and the most that the rests take at once. */
   readonly stored: number;
   readonly scratch: number;
@@ -130,7 +130,7 @@ export class Front {
   }
 
   /** The columns of this front's rest that fall among some of its parent's. */
-  columnsIn(inParent: Source, parent: Front, [begin, end]: Range): Range {
+  columnsIn(inParent: Source, parent: Front, [begin, end]: IndexRange): IndexRange {
     const { width, height } = this;
     const isPast = (column: Expr) => (j: Expr) => this.rowInParent(inParent, j).ge(column);
     // If they are all the parent's, there is nothing to search.
@@ -162,8 +162,8 @@ export const LAUNCH_PARAMS = { table: indices, tasks: indices, steps: int, first
 
 export interface Share {
   readonly front: Front;
-  readonly rows: Range;
-  readonly columns: Range;
+  readonly rows: IndexRange;
+  readonly columns: IndexRange;
 }
 
 /** Visits a task's fronts: children first, or with `reversed` last. */
@@ -187,6 +187,6 @@ export function during(steps: Expr | number, step: number, body: () => void): vo
   else if (steps & step) body();
 }
 
-export function overlap([begin, end]: Range, otherBegin: Expr | number, otherEnd: Expr): Range {
+export function overlap([begin, end]: IndexRange, otherBegin: Expr | number, otherEnd: Expr): IndexRange {
   return [begin.max(otherBegin), end.min(otherEnd)];
 }

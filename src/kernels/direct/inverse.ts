@@ -27,7 +27,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { type Team, teamKernel } from '../dense/team.js';
 import { BlockDiagonal } from '../dense/block-diagonal.js';
 import { subtractProduct } from '../dense/rank-update.js';
-import { BLOCK_COLUMNS, type FactorType, type Range, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
+import { BLOCK_COLUMNS, type FactorType, type IndexRange, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import { forBackwards } from '../ordering/records.js';
 import { invertedOrder } from '../primitives/move.js';
 import {
@@ -105,7 +105,7 @@ function invertFront(
 
   const invertBlock = (begin: Expr): void => {
     const end = begin.add(size).min(front.width);
-    const takeLater = (part: Range): void => {
+    const takeLater = (part: IndexRange): void => {
       const right = (k: Expr, m: Expr, lanes: number): Value =>
         pack(sequence(lanes).map((lane) => L.at(m, k.add(lane).min(end.sub(1)))));
       subtractProduct(team, {

@@ -30,7 +30,7 @@ import {
   updateColumns,
 } from '../dense/elimination.js';
 import { teamKernel, workFor } from '../dense/team.js';
-import { type FactorType, type Range, type Trapezoid, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
+import { type FactorType, type IndexRange, type Trapezoid, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
 import { NONE } from '../ordering/records.js';
 import { gather, invertedOrder, iota } from '../primitives/move.js';
@@ -139,7 +139,7 @@ const factorKernel = memo(
         const half = (which: Expr | number): Trapezoid => front.factors(values, which);
         const { origins, exchanged } = args;
         const matrix = { team, type, method, first, width, height, half, pivots, origins, exchanged, couplings };
-        const update = (target: (which: Expr) => Trapezoid, depth: Range, columnEnd: Expr): void => {
+        const update = (target: (which: Expr) => Trapezoid, depth: IndexRange, columnEnd: Expr): void => {
           const part = { rows, columns: overlap(columns, depth[1], columnEnd), depth };
           forHalves(method, (which) => updateColumns(matrix, which, { ...part, target: target(which) }));
           team.sync();
@@ -147,7 +147,7 @@ const factorKernel = memo(
         const eliminateBlock = (start: Expr): void => {
           const [begin, end] = [blockEdge(matrix, start), start.add(blockColumnsOf(matrix)).min(width)];
           during(steps, FACTOR_STEPS.pivot, () => findPivots(matrix, [begin, end]));
-          const block: Range = [begin, blockEdge(matrix, end)];
+          const block: IndexRange = [begin, blockEdge(matrix, end)];
           during(steps, FACTOR_STEPS.solve, () => forHalves(method, (which) => solveRows(matrix, which, block, rows)));
           during(steps, FACTOR_STEPS.update, () => update(half, block, width));
         };

@@ -25,14 +25,14 @@ import { exponentOf, mostExponent, type Scales } from './scaling.js';
 import { reals } from './system.js';
 
 /** The step of elimination to blame for a failure, and what went wrong there. */
-export interface Failure {
+export interface PivotFailure {
   readonly step: number;
   readonly finding: 'zero' | 'negative' | 'noise';
 }
 
 export interface PivotSummary {
   /** The first pivot that cannot be used. */
-  readonly failure: Failure | undefined;
+  readonly failure: PivotFailure | undefined;
   /** The smallest pivot's step, and its size within a factor of two. */
   readonly weakest: number;
   readonly smallest: number;
@@ -119,7 +119,7 @@ export function* inspectPivots(
   );
   const [counts, fractions] = [yield* job.read(outputs.counts), yield* job.read(outputs.fractions)];
 
-  let failure: Failure | undefined;
+  let failure: PivotFailure | undefined;
   let [weakest, least, negatives, doublings, log] = [0, Infinity, 0, 0, 0];
   let [re, im] = [isOdd ? -1 : 1, 0];
   for (let run = 0; run < runs; run++) {

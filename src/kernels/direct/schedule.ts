@@ -11,7 +11,7 @@ import {
   FACTOR_STEPS,
   FRONT_FIELDS,
   type Fronts,
-  type Launch,
+  type FrontLaunch,
   SEGMENT_COLUMNS,
   SWEEP_STEPS,
   TASK_FIELDS,
@@ -58,7 +58,7 @@ class Tasks {
   }
 
   /** Appends them to `fields`, the longest lived first. The function returned gives those that pivot `from` needs. */
-  writeTo(fields: number[]): (from: number) => Pick<Launch, 'firstTask' | 'count'> {
+  writeTo(fields: number[]): (from: number) => Pick<FrontLaunch, 'firstTask' | 'count'> {
     const listed = this.listed.sort((a, b) => b.expiry - a.expiry);
     const firstTask = fields.length / TASK_FIELDS.length;
     for (const task of listed) fields.push(...task.fields);
@@ -87,7 +87,7 @@ function sumOf<T>(items: readonly T[], measure: (item: T) => number): number {
 
 class Scheduler {
   readonly tasks: number[] = [];
-  readonly launches: Record<keyof Fronts['launches'], Launch[]> = { factor: [], forwards: [], backwards: [] };
+  readonly launches: Record<keyof Fronts['launches'], FrontLaunch[]> = { factor: [], forwards: [], backwards: [] };
   private readonly shares: (typeof SHARES)['cpu' | 'gpu'];
 
   constructor(
@@ -129,7 +129,7 @@ class Scheduler {
   }
 
   /** A launch that would run for long is cut into several. */
-  private launch(kind: keyof Fronts['launches'], launch: Launch): void {
+  private launch(kind: keyof Fronts['launches'], launch: FrontLaunch): void {
     const size = Math.ceil(launch.count / (Math.ceil(launch.work / (this.device.workers * LARGEST_SHARE)) || 1));
     forPieces(0, launch.count, Math.max(size, this.device.workers), ([begin, end]) =>
       this.launches[kind].push({

@@ -30,7 +30,7 @@ import {
   Unknowns,
 } from '../dense/substitution.js';
 import { teamKernel, workFor } from '../dense/team.js';
-import type { FactorType, Range } from '../dense/trapezoid.js';
+import type { FactorType, IndexRange } from '../dense/trapezoid.js';
 import {
   during,
   forFronts,
@@ -46,7 +46,7 @@ import {
 import type { FrontFactors } from './multifrontal.js';
 
 /** Right-hand sides in groups of `lanes`, each group with `rows` rows. The first n are in the order of elimination. */
-export interface Workspace {
+export interface SweepScratch {
   readonly unknowns: DeviceBuffer<FactorType>;
   readonly groups: number;
   readonly lanes: number;
@@ -80,8 +80,8 @@ function forChildRows({ team, args, front }: Sweep, body: (own: Expr, target: Ex
 /** Visits the rows below a segment, with their unknowns: those of later segments, if there are any, and those of the rest. */
 function forRowsBelow(
   { args, front, all }: Sweep,
-  [, end]: Range,
-  body: (rows: Range, unknowns: Unknowns) => void,
+  [, end]: IndexRange,
+  body: (rows: IndexRange, unknowns: Unknowns) => void,
 ): void {
   const { first, width, height, listed } = front;
   forRange(end.lt(width).select(0, 1), 2, (part) => {
@@ -100,7 +100,7 @@ function forwards(sweep: Sweep): void {
     forChildRows(sweep, (own, target) => all.store(target, all.at(target).add(all.at(own))));
   });
   const solveSegment = (begin: Expr): void => {
-    const segment: Range = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
+    const segment: IndexRange = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
     during(args.steps, SWEEP_STEPS.triangle, () => solveForwards(sweep, segment));
     during(args.steps, SWEEP_STEPS.rectangle, () =>
       forRowsBelow(sweep, segment, (part, unknowns) =>
@@ -121,10 +121,10 @@ function backwards(sweep: Sweep): void {
   const segments = args.to.min(width).sub(args.from).ceilDiv(SEGMENT_COLUMNS);
   forRange(0, segments, (done) => {
     const begin = args.from.add(segments.sub(done).sub(1).mul(SEGMENT_COLUMNS));
-    const segment: Range = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
+    const segment: IndexRange = [begin, begin.add(SEGMENT_COLUMNS).min(width)];
     during(args.steps, SWEEP_STEPS.rectangle, () => {
       // A task's columns are counted from the segment's first.
-      const own: Range = [begin.add(columns[0]), begin.add(columns[1]).min(segment[1])];
+      const own: IndexRange = [begin.add(columns[0]), begin.add(columns[1]).min(segment[1])];
       forRowsBelow(sweep, segment, (part, unknowns) => subtractRows(sweep, part, own, unknowns));
     });
     during(args.steps, SWEEP_STEPS.triangle, () => solveBackwards(sweep, segment));
@@ -193,7 +193,7 @@ export function sweepFronts(
   job: Job,
   method: FactorMethod,
   { fronts, values, pivots, couplings, rowTargets, columnTargets }: FrontFactors,
-  { unknowns, groups, lanes, rows }: Workspace,
+  { unknowns, groups, lanes, rows }: SweepScratch,
   transposed: boolean,
 ): void {
   const { n, table, tasks, launches } = fronts;

@@ -27,7 +27,7 @@ import type { FrontFactors } from './multifrontal.js';
 import type { Decomposition } from './substitute.js';
 import { forLine, type Reals, reals } from './system.js';
 
-export interface Triplets {
+export interface FactorTriplets {
   /** The row and the column of each entry, side by side. */
   readonly places: Indices;
   readonly values: DeviceBuffer<FactorType>;
@@ -35,9 +35,9 @@ export interface Triplets {
 
 /** A D that is missing is the identity, and a U that is missing is Lᴴ. */
 interface Listed {
-  readonly L: Triplets;
-  readonly D?: Triplets;
-  readonly U?: Triplets;
+  readonly L: FactorTriplets;
+  readonly D?: FactorTriplets;
+  readonly U?: FactorTriplets;
 }
 
 const triplets = memo((type: FactorType) =>
@@ -52,7 +52,7 @@ const triplets = memo((type: FactorType) =>
   ),
 );
 
-function blankTriplets(job: Job, type: FactorType, length: number): Triplets {
+function blankTriplets(job: Job, type: FactorType, length: number): FactorTriplets {
   return { places: job.zeros('i32', 2 * length), values: job.zeros(type, length) };
 }
 
@@ -97,7 +97,7 @@ function frontTriplets(job: Job, method: FactorMethod, factors: FrontFactors): L
   const { fronts, values, pivots, couplings, origins } = factors;
   const { n, table, owners, stored, lists } = fronts;
   const moved = origins ? gather(job, invertedOrder(job, origins), lists.steps) : lists.steps;
-  const listed = (made: ReturnType<typeof blockKernel>, length: number, steps: Indices): Triplets => {
+  const listed = (made: ReturnType<typeof blockKernel>, length: number, steps: Indices): FactorTriplets => {
     const out = blankTriplets(job, values.type, length);
     job.run(made, n, { table, owners, steps, values, pivots, couplings, out }, length);
     return out;
@@ -169,7 +169,7 @@ export function tripletsOf(job: Job, { method, triangles, scales }: Decompositio
     gather(job, scales.rows, triangles.rowOrder),
     gather(job, scales.columns, triangles.columnOrder),
   ];
-  const unscale = (part: Triplets | undefined, right: Reals, power: number): void => {
+  const unscale = (part: FactorTriplets | undefined, right: Reals, power: number): void => {
     if (part) job.run(unscaleKernel(part.values.type, power), part.values.length, { ...part, rows, columns: right });
   };
   unscale(found.L, rows, method === 'cholesky' ? 0 : 1);

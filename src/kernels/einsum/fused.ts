@@ -33,7 +33,7 @@ import { SEGMENT_WORDS, type Segments, WHOLE } from '../spmm/segments.js';
 import { slabStarts } from '../spmm/widths.js';
 
 /** A row-major matrix, and the row that each entry takes. */
-export interface Factor {
+export interface DenseFactor {
   readonly elements: DeviceBuffer<DType>;
   readonly rows: Indices;
 }
@@ -41,7 +41,7 @@ export interface Factor {
 /** The entries' values, and matrices of one dtype with them, each of so many columns. */
 export interface Terms {
   readonly values: DeviceBuffer<DType>;
-  readonly factors: readonly Factor[];
+  readonly factors: readonly DenseFactor[];
   readonly columns: number;
 }
 

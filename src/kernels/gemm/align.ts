@@ -2,7 +2,7 @@
 import { choose, constant, input, int, kernel, output, pack, PANEL_RUN } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
-import type { Factor, Problem } from './problem.js';
+import type { GemmFactor, GemmProblem } from './problem.js';
 
 const padLines = kernel(
   'padLines',
@@ -17,8 +17,8 @@ const padLines = kernel(
 );
 
 /** The same problem, with every line of its factors starting on a whole run and ending in zeros. */
-export function withAlignedLines(job: Job, problem: Problem): Problem {
-  function aligned(factor: Factor, extent: number): [Factor, (step: number) => number] {
+export function withAlignedLines(job: Job, problem: GemmProblem): GemmProblem {
+  function aligned(factor: GemmFactor, extent: number): [GemmFactor, (step: number) => number] {
     const length = factor.linesAlongDepth ? problem.k : extent;
     if (length % PANEL_RUN === 0) return [factor, (step) => step];
     const runs = Math.ceil(length / PANEL_RUN);
@@ -27,6 +27,6 @@ export function withAlignedLines(job: Job, problem: Problem): Problem {
     job.run(padLines, out.length / PANEL_RUN, { source: factor.buffer, out, length, runs });
     return [{ ...factor, buffer: out, stride: stretch(factor.stride) }, stretch];
   }
-  const [[a, inA], [b, inB]] = [aligned(problem.a, problem.m), aligned(problem.b as Factor, problem.n)];
+  const [[a, inA], [b, inB]] = [aligned(problem.a, problem.m), aligned(problem.b as GemmFactor, problem.n)];
   return { ...problem, a, b, batch: problem.batch.map((axis) => ({ ...axis, a: inA(axis.a), b: inB(axis.b) })) };
 }

@@ -20,9 +20,17 @@ import {
 import { bytesOf, partsOf, realOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { inSteps, multiplyCpuTile, STRIDE, TILE_VECTORS, VECTOR_BYTES } from './cpu-tile.js';
-import { batchSize, countTiles, type Form, formOf, multiplyAdds, type Problem, type SumType } from './problem.js';
-import { type FactorView, type Product, products } from './product.js';
-import type { Method } from './split.js';
+import {
+  batchSize,
+  countTiles,
+  type GemmForm,
+  formOf,
+  multiplyAdds,
+  type GemmProblem,
+  type SumType,
+} from './problem.js';
+import { type FactorView, type GemmProduct, products } from './product.js';
+import type { GemmMethod } from './split.js';
 
 const SLICE_DEPTH = 256;
 
@@ -100,7 +108,7 @@ interface Packing {
 }
 
 function packPiece(
-  product: Product,
+  product: GemmProduct,
   factor: FactorView,
   { target, placeOf, corner, size, tile, lanes }: Packing,
 ): void {
@@ -132,7 +140,7 @@ function inPieces(size: number, between: Expr | number, within = 1): (index: Exp
   };
 }
 
-const blockedProduct = memo((form: Form) => {
+const blockedProduct = memo((form: GemmForm) => {
   const type = form.sumType;
   const { rows: tileRows, lanes, depth: sliceDepth, band } = tileOf(type);
   const run = lanes / partsOf(type);
@@ -219,7 +227,7 @@ const blockedProduct = memo((form: Form) => {
 const roundUp = (size: number, unit: number): number => Math.ceil(size / unit) * unit;
 
 /** The rows and columns of equal blocks: as few as give each worker the same number, or else several. */
-function blockOf(problem: Problem, tile: Tile, workers: number): [rows: number, columns: number] {
+function blockOf(problem: GemmProblem, tile: Tile, workers: number): [rows: number, columns: number] {
   const { m, n } = problem;
   let [down, across] = [Math.ceil(m / BLOCK_SIDE), Math.ceil(n / BLOCK_SIDE)];
   const isUneven = (blocks: number): boolean => roundUp(blocks, workers) > MOST_IDLE * blocks;
@@ -230,7 +238,7 @@ function blockOf(problem: Problem, tile: Tile, workers: number): [rows: number, 
   return [roundUp(m / down, tile.rows), roundUp(n / across, tile.lanes)];
 }
 
-export function cpuTiledMethod(problem: Problem): Method {
+export function cpuTiledMethod(problem: GemmProblem): GemmMethod {
   const { sumType } = formOf(problem);
   const tile = tileOf(sumType);
   return {

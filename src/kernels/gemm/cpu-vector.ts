@@ -16,9 +16,9 @@ import {
 import { bytesOf, partsOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { inSteps } from './cpu-tile.js';
-import { countTiles, type Form, formOf, multiplyAdds, type Problem } from './problem.js';
+import { countTiles, type GemmForm, formOf, multiplyAdds, type GemmProblem } from './problem.js';
 import { type Products, products } from './product.js';
-import type { Method } from './split.js';
+import type { GemmMethod } from './split.js';
 
 /** Lines that are read side by side. More share each load of x, or of the sums; too many outrun the prefetcher. */
 const LINES = 8;
@@ -51,7 +51,7 @@ function columnsFrom({ n }: Products, first: Expr, count: number): Expr[] {
   return sequence(count).map((j) => first.add(j).min(n.sub(1)));
 }
 
-const rowsProduct = memo((form: Form, columns: number) =>
+const rowsProduct = memo((form: GemmForm, columns: number) =>
   kernel('rowsProduct', { problem: products(form) }, ({ problem }, item) => {
     const { product, top } = problem.tile(item, ROWS.alongDepth, problem.n);
     const lanes = VECTOR_BYTES / bytesOf(form.sumType);
@@ -80,7 +80,7 @@ const rowsProduct = memo((form: Form, columns: number) =>
   }),
 );
 
-const columnsProduct = memo((form: Form, columns: number) =>
+const columnsProduct = memo((form: GemmForm, columns: number) =>
   kernel('columnsProduct', { problem: products(form) }, ({ problem }, item) => {
     const most = ROWS.acrossDepth(columns);
     const { product, top, left } = problem.tile(item, most, columns);
@@ -109,7 +109,7 @@ const columnsProduct = memo((form: Form, columns: number) =>
 );
 
 /** Whether B has few enough columns. Where A's lines run along the depth, so must B's. */
-export function isThin(problem: Problem): boolean {
+export function isThin(problem: GemmProblem): boolean {
   const { n, k, a, b } = problem;
   if (n * partsOf(a.buffer.type) > MOST_COLUMNS) return false;
   return a.linesAlongDepth
@@ -118,7 +118,7 @@ export function isThin(problem: Problem): boolean {
 }
 
 /** For a problem that has one column, or is thin. */
-export function cpuVectorMethod(problem: Problem): Method {
+export function cpuVectorMethod(problem: GemmProblem): GemmMethod {
   const { m, n, a, b } = problem;
   const columns = Math.min(2 ** Math.ceil(Math.log2(n)), a.linesAlongDepth ? COLUMNS_A_PASS : MOST_COLUMNS);
   const [make, rows] = a.linesAlongDepth ? [rowsProduct, ROWS.alongDepth] : [columnsProduct, ROWS.acrossDepth(columns)];

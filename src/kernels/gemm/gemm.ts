@@ -14,9 +14,9 @@ import { gpuFragmentMethod } from './gpu-fragments.js';
 import { gpuTensorMethod } from './gpu-tensor.js';
 import { gpuTiledMethod } from './gpu-tiled.js';
 import { gpuVectorMethod } from './gpu-vector.js';
-import { type BatchAxis, type Factor, outerStride, type Problem, transposeProblem } from './problem.js';
+import { type BatchAxis, type GemmFactor, outerStride, type GemmProblem, transposeProblem } from './problem.js';
 import { multiplySmall } from './small.js';
-import { type Method, runInParts } from './split.js';
+import { type GemmMethod, runInParts } from './split.js';
 
 /** Up to this many multiply-adds a product, a tile would be mostly padding. */
 const LARGEST_SMALL = 2048;
@@ -31,7 +31,7 @@ const FEW_COLUMNS = { gpu: 4, cpu: 1 };
 const FEWEST_FOR_TENSOR_CORES = { wider: 32, terms: 16 };
 
 /** Lays out [...batch, outer, depth], first copying it if neither of those axes is contiguous. */
-function factorOf(job: Job, operand: Strided, outerAxis: -1 | -2): { factor: Factor; steps: number[] } {
+function factorOf(job: Job, operand: Strided, outerAxis: -1 | -2): { factor: GemmFactor; steps: number[] } {
   const { buffer, shape, strides } = operand;
   const outer = shape.length + outerAxis;
   const depth = outerAxis === -1 ? outer - 1 : outer + 1;
@@ -61,19 +61,23 @@ function mergeAxes(axes: readonly BatchAxis[]): BatchAxis[] {
 }
 
 /** A stack of matrices times one matrix is one tall product, if the rows of the stack are evenly spaced. */
-function stackRows(problem: Problem): Problem {
+function stackRows(problem: GemmProblem): GemmProblem {
   const { m, a, batch } = problem;
   const last = batch[batch.length - 1];
   if (last.size === 1 || !a.linesAlongDepth || last.b !== 0 || last.a !== m * a.stride) return problem;
   return { ...problem, m: m * last.size, batch: mergeAxes(batch.slice(0, -1)) };
 }
 
-function multiplyBy(job: Job, problem: Problem, method: (problem: Problem, device: Capabilities) => Method): void {
+function multiplyBy(
+  job: Job,
+  problem: GemmProblem,
+  method: (problem: GemmProblem, device: Capabilities) => GemmMethod,
+): void {
   const rest = runInParts(job, problem, method(problem, job.capabilities));
   if (rest) multiplyByColumns(job, rest);
 }
 
-function multiplyByColumns(job: Job, problem: Problem): void {
+function multiplyByColumns(job: Job, problem: GemmProblem): void {
   const { n, b, c, batch } = problem;
   const overColumns = { size: n, a: 0, b: outerStride(b), c: c.columnStride, depth: 0 };
   const columns = n === 1 ? problem : { ...problem, n: 1, batch: mergeAxes([...batch, overColumns]) };
@@ -81,7 +85,7 @@ function multiplyByColumns(job: Job, problem: Problem): void {
 }
 
 /** Runs a problem that is laid out already. C's buffer is neither A's nor B's. */
-export function runProducts(job: Job, problem: Problem, ring: Semiring = PLUS_TIMES): void {
+export function runProducts(job: Job, problem: GemmProblem, ring: Semiring = PLUS_TIMES): void {
   const { m, n, k, a } = problem;
   const { schedule, tensorCores } = job.capabilities;
   if (ring !== PLUS_TIMES || (k <= LONGEST_SMALL && m * n * k <= LARGEST_SMALL))

@@ -9,19 +9,19 @@ import {
   type Workgroup,
 } from '../../compiler/language.js';
 import type { Capabilities } from '../../runtime/backend.js';
-import { fragmentSums, type Slice } from './gpu-tile.js';
+import { fragmentSums, type TileSlice } from './gpu-tile.js';
 import {
   countTiles,
-  type Form,
+  type GemmForm,
   formOf,
   hasAlignedFactors,
   hasAlignedResult,
   occupies,
-  type Problem,
+  type GemmProblem,
 } from './problem.js';
 import { type FactorView, products } from './product.js';
 import { forSlices, type Ring } from './ring.js';
-import type { Method } from './split.js';
+import type { GemmMethod } from './split.js';
 
 interface Tiling extends Ring {
   /** A workgroup's tile of C, and the subgroups down it and across it. */
@@ -84,7 +84,7 @@ class Stages {
     }
   }
 
-  slice(stage: Expr): Slice {
+  slice(stage: Expr): TileSlice {
     return (place) => {
       const first = this.placeOf(stage, place);
       return (outer, depth) => {
@@ -100,7 +100,7 @@ class Stages {
   }
 }
 
-const fragmentProduct = memo((form: Form, tiling: Tiling, aligned: boolean) => {
+const fragmentProduct = memo((form: GemmForm, tiling: Tiling, aligned: boolean) => {
   const { rows, columns, down, across, depth } = tiling;
   const shape = { size: down * across * SUBGROUP, residents: RESIDENTS };
   return groupKernel('fragmentProduct', shape, { problem: products(form) }, ({ problem }, group) => {
@@ -119,12 +119,12 @@ const fragmentProduct = memo((form: Form, tiling: Tiling, aligned: boolean) => {
   });
 });
 
-export function gpuFragmentMethod(problem: Problem, { workers }: Capabilities): Method {
+export function gpuFragmentMethod(problem: GemmProblem, { workers }: Capabilities): GemmMethod {
   const parts = Math.max(1, Math.floor(problem.k / LONG_SPAN));
   const suits = ({ rows, columns }: Tiling): boolean =>
     2 * problem.m > rows && 2 * problem.n > columns && occupies(problem, rows, columns, (RESIDENTS * workers) / parts);
   const tiling = TILINGS.find(suits) ?? TILINGS[TILINGS.length - 1];
-  const groups = (whole: Problem): number => countTiles(whole, tiling.rows, tiling.columns);
+  const groups = (whole: GemmProblem): number => countTiles(whole, tiling.rows, tiling.columns);
   return {
     tasks: groups(problem),
     enoughTasks: Math.max(RESIDENTS, 128 / tiling.rows) * workers,

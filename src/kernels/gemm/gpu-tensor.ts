@@ -15,10 +15,10 @@ import {
 } from '../../compiler/language.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
-import { countTiles, type Form, formOf, hasAlignedResult, occupies, type Problem } from './problem.js';
-import { type FactorView, products, type Run } from './product.js';
+import { countTiles, type GemmForm, formOf, hasAlignedResult, occupies, type GemmProblem } from './problem.js';
+import { type FactorView, products, type GemmRun } from './product.js';
 import { forSlices, type Ring } from './ring.js';
-import type { Method } from './split.js';
+import type { GemmMethod } from './split.js';
 
 interface TensorTiling extends Required<Ring> {
   /** A workgroup's tile of C. Its teams share the rows. */
@@ -56,7 +56,7 @@ const RUNS_A_LINE = PANEL_SIDE / PANEL_RUN;
 const panelsOf = ({ rows, columns, stages }: TensorTiling): number => (stages * (rows + columns)) / PANEL_SIDE;
 
 /** C's rows are aligned for runs of `width`. */
-const tensorProduct = memo((form: Form, tiling: TensorTiling, width: number) => {
+const tensorProduct = memo((form: GemmForm, tiling: TensorTiling, width: number) => {
   const { rows, columns, teams, stages, overlap, residents } = tiling;
   return groupKernel(
     'tensorProduct',
@@ -103,7 +103,7 @@ const tensorProduct = memo((form: Form, tiling: TensorTiling, width: number) => 
       sums.awaitProducts(0);
 
       const firstRow = top.add(teamTop);
-      let runs: Run[] = sums.mapPairs(thread, (i, j, pair) => ({
+      let runs: GemmRun[] = sums.mapPairs(thread, (i, j, pair) => ({
         row: firstRow.add(i),
         column: left.add(j),
         sums: pack(pair),
@@ -119,7 +119,7 @@ const tensorProduct = memo((form: Form, tiling: TensorTiling, width: number) => 
  * neighbouring runs, and a thread's runs lie in two rows by turns. Of each two in a row, it completes one, and gives the
  * other away.
  */
-function joinRuns(group: Workgroup, runs: readonly Run[], distance: number): Run[] {
+function joinRuns(group: Workgroup, runs: readonly GemmRun[], distance: number): GemmRun[] {
   const isRight = group.thread.and(distance).ne(0);
   return sequence(runs.length / 2).map((k) => {
     const [first, second] = [0, 2].map((step) => runs[2 * k - (k % 2) + step]);
@@ -134,10 +134,10 @@ function joinRuns(group: Workgroup, runs: readonly Run[], distance: number): Run
 }
 
 /** For a problem with aligned lines. */
-export function gpuTensorMethod(problem: Problem, { groupBytes, workers }: Capabilities): Method {
+export function gpuTensorMethod(problem: GemmProblem, { groupBytes, workers }: Capabilities): GemmMethod {
   const suitsLarge = problem.n > SMALL.columns && occupies(problem, LARGE.rows, LARGE.columns, workers);
   const tiling = suitsLarge && 2 * PANEL * panelsOf(LARGE) <= groupBytes ? LARGE : SMALL;
-  const groups = (whole: Problem): number => countTiles(whole, tiling.rows, tiling.columns);
+  const groups = (whole: GemmProblem): number => countTiles(whole, tiling.rows, tiling.columns);
   return {
     tasks: groups(problem),
     enoughTasks: workers,

@@ -16,10 +16,10 @@ import {
 import { bytesOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { SumType } from './problem.js';
-import type { Run } from './product.js';
+import type { GemmRun } from './product.js';
 
 /** A slice of one factor in shared memory. Given an (outer, depth) place, it reads at constant distances from there. */
-export type Slice = (place: readonly [Expr, Expr]) => (outer: number, depth: number, lanes?: number) => Value;
+export type TileSlice = (place: readonly [Expr, Expr]) => (outer: number, depth: number, lanes?: number) => Value;
 
 /** A tile of sums, which starts at zero, spread over a workgroup's threads. */
 export interface TileSums {
@@ -29,9 +29,9 @@ export interface TileSums {
   /** The depth that `add` takes at once. */
   readonly step: number;
   /** Returns a function that adds the product of one step of two slices, from depth p on. */
-  over(a: Slice, b: Slice): (p: number) => void;
+  over(a: TileSlice, b: TileSlice): (p: number) => void;
   /** This thread's sums, for a tile whose corner is (top, left). */
-  runs(top: Expr, left: Expr): Run[];
+  runs(top: Expr, left: Expr): GemmRun[];
 }
 
 /** For any type and GPU. The threads, 64 or 256, make a square grid. It reads vectors along a slice's outer axis. */
@@ -163,7 +163,7 @@ class Halves {
       });
   }
 
-  slice(half: Expr): Slice {
+  slice(half: Expr): TileSlice {
     return (place) => {
       const first = this.placeOf(half, place);
       return (outer, p, lanes = 1) => this.memory.vectorAt(first.add(p * this.pitch + outer), lanes, { aligned: true });

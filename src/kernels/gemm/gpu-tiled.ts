@@ -5,15 +5,15 @@ import type { Capabilities } from '../../runtime/backend.js';
 import { FETCH_WIDTH, multiplyGpuTile, type Slicing, threadSums, type TileFactor } from './gpu-tile.js';
 import {
   countTiles,
-  type Form,
+  type GemmForm,
   formOf,
   hasAlignedFactors,
   hasAlignedResult,
   occupies,
-  type Problem,
+  type GemmProblem,
 } from './problem.js';
 import { type FactorView, paddedAt, products } from './product.js';
-import type { Method } from './split.js';
+import type { GemmMethod } from './split.js';
 
 const THREADS = 256;
 
@@ -30,11 +30,11 @@ const SLICES: readonly Slicing[] = [
 ];
 
 /** The largest tile of 32-bit sums just fits twice in a multiprocessor's registers, if the assembler is told to try. */
-function shapeOf({ sumType }: Form, side: number): number | { size: number; residents: number } {
+function shapeOf({ sumType }: GemmForm, side: number): number | { size: number; residents: number } {
   return side === 128 && bytesOf(sumType) === 4 ? { size: THREADS, residents: 2 } : THREADS;
 }
 
-const tiledProduct = memo((form: Form, side: number, slice: Slicing, aligned: boolean) =>
+const tiledProduct = memo((form: GemmForm, side: number, slice: Slicing, aligned: boolean) =>
   groupKernel('tiledProduct', shapeOf(form, side), { problem: products(form) }, ({ problem }, group) => {
     const { product, top, left } = problem.tile(group.index, side, side, BAND);
     const factorAt = (factor: FactorView, corner: Expr): TileFactor => ({
@@ -47,7 +47,7 @@ const tiledProduct = memo((form: Form, side: number, slice: Slicing, aligned: bo
   }),
 );
 
-export function gpuTiledMethod(problem: Problem, { groupBytes, workers }: Capabilities): Method {
+export function gpuTiledMethod(problem: GemmProblem, { groupBytes, workers }: Capabilities): GemmMethod {
   const { sumType } = formOf(problem);
   const sliceFor = (side: number): Slicing | undefined =>
     SLICES.find(

@@ -6,9 +6,9 @@ import { groupKernel, int, memo, reduceTree, variable, when, whileLoop } from '.
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { powerAbove } from '../powers.js';
-import { countTiles, type Form, formOf, type Problem } from './problem.js';
+import { countTiles, type GemmForm, formOf, type GemmProblem } from './problem.js';
 import { products } from './product.js';
-import type { Method } from './split.js';
+import type { GemmMethod } from './split.js';
 
 const THREADS = 256;
 
@@ -24,7 +24,7 @@ const ROWS_A_LOAD = { product: 32, sumOfParts: 4 };
 /** Workgroups for each multiprocessor: two waves of them. */
 const ENOUGH_GROUPS = 16;
 
-const vectorProduct = memo((form: Form, rowsATeam: number) =>
+const vectorProduct = memo((form: GemmForm, rowsATeam: number) =>
   groupKernel('vectorProduct', THREADS, { problem: products(form), teamBits: int }, ({ problem, teamBits }, group) => {
     const { thread } = group;
     const team = thread.like(1).shl(teamBits);
@@ -75,17 +75,17 @@ const vectorProduct = memo((form: Form, rowsATeam: number) =>
 );
 
 /** Larger teams keep more of the card busy, and take longer to add up their threads' sums. */
-function teamFor({ m, k, a, b }: Problem): number {
+function teamFor({ m, k, a, b }: GemmProblem): number {
   const teamOf = (turns: number): number => Math.min(powerAbove(k / UNROLL / turns), THREADS);
   if (a.linesAlongDepth) return teamOf(k <= SHORT_ROW ? 1 : 4);
   const rows = Math.min(powerAbove(m), b ? ROWS_A_LOAD.product : ROWS_A_LOAD.sumOfParts);
   return Math.min(teamOf(b ? 2 : 1), THREADS / rows);
 }
 
-export function gpuVectorMethod(problem: Problem, { workers }: Capabilities): Method {
+export function gpuVectorMethod(problem: GemmProblem, { workers }: Capabilities): GemmMethod {
   const team = teamFor(problem);
   const rowsATeam = problem.a.linesAlongDepth && problem.k <= SHORT_ROW ? 2 : 1;
-  const groups = (whole: Problem): number => countTiles(whole, (rowsATeam * THREADS) / team, 1);
+  const groups = (whole: GemmProblem): number => countTiles(whole, (rowsATeam * THREADS) / team, 1);
   return {
     tasks: groups(problem),
     enoughTasks: ENOUGH_GROUPS * workers,

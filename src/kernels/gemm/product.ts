@@ -24,7 +24,7 @@ import {
 import { computeOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { scaled } from '../semiring.js';
-import type { Form, Problem, SumType } from './problem.js';
+import type { GemmForm, GemmProblem, SumType } from './problem.js';
 
 /** One matrix of A or B. */
 export class FactorView {
@@ -58,7 +58,7 @@ export class FactorView {
   }
 }
 
-function fieldsOf({ factorType, resultType, batchRank }: Form): Fields {
+function fieldsOf({ factorType, resultType, batchRank }: GemmForm): Fields {
   const factor = struct({ buffer: input(factorType), stride: int, offset: int });
   const axis = struct({ size: int, a: int, b: int, c: int, depth: int });
   const weight = scalar(computeOf(resultType));
@@ -84,7 +84,7 @@ type Fields = Record<'m' | 'n' | 'k' | 'span', Param<Expr>> &
   };
 
 /** The sums of C's elements from (row, column) on. A run of several needs C's rows to be contiguous. */
-export interface Run {
+export interface GemmRun {
   readonly row: Expr;
   readonly column: Expr;
   readonly sums: Value;
@@ -94,7 +94,7 @@ export interface Run {
 const LOADS_IN_FLIGHT = 8;
 
 /** One product of the batch. */
-export class Product {
+export class GemmProduct {
   readonly a: FactorView;
   readonly b: FactorView;
   /** The number of terms in each sum. */
@@ -102,7 +102,7 @@ export class Product {
   private readonly resultStart: Expr;
 
   constructor(
-    readonly form: Form,
+    readonly form: GemmForm,
     private readonly args: BoundOf<Fields>,
     index: Expr,
   ) {
@@ -144,12 +144,12 @@ export class Product {
   }
 
   /** Finishes a run that lies wholly inside C, at any alignment. */
-  storeInside(run: Run): void {
+  storeInside(run: GemmRun): void {
     this.update([run], false, (_, act) => act());
   }
 
   /** Finishes runs, and drops the elements that lie outside C. Say if C's rows are `aligned` for runs so long. */
-  storeRuns(runs: readonly Run[], aligned: boolean): void {
+  storeRuns(runs: readonly GemmRun[], aligned: boolean): void {
     const { m, n } = this.args;
     const pieces = aligned
       ? runs
@@ -164,7 +164,7 @@ export class Product {
   }
 
   /** All the loads come before any store, so that they wait for memory together. */
-  private update(runs: readonly Run[], aligned: boolean, ifInside: (k: number, act: () => void) => void): void {
+  private update(runs: readonly GemmRun[], aligned: boolean, ifInside: (k: number, act: () => void) => void): void {
     const { c, alpha, beta } = this.args;
     const places = runs.map(({ row, column, sums }) =>
       this.resultStart.add(row.mul(c.rowStride)).add(sums.lanes === 1 ? column.mul(c.columnStride) : column),
@@ -185,7 +185,7 @@ export class Products {
   readonly n: Expr;
 
   constructor(
-    private readonly form: Form,
+    private readonly form: GemmForm,
     private readonly args: BoundOf<Fields>,
   ) {
     ({ m: this.m, n: this.n } = args);
@@ -200,21 +200,21 @@ export class Products {
     rows: Expr | number,
     columns: Expr | number,
     band = 1,
-  ): { product: Product; top: Expr; left: Expr } {
+  ): { product: GemmProduct; top: Expr; left: Expr } {
     const [down, across] = [this.m.ceilDiv(rows), this.n.ceilDiv(columns)];
     const [which, tile] = [index.div(down.mul(across)), index.rem(down.mul(across))];
     const bandTop = tile.div(across).div(band).mul(band);
     const [height, inBand] = [down.sub(bandTop).min(band), tile.sub(bandTop.mul(across))];
     return {
-      product: new Product(this.form, this.args, which),
+      product: new GemmProduct(this.form, this.args, which),
       top: bandTop.add(inBand.rem(height)).mul(rows),
       left: inBand.div(height).mul(columns),
     };
   }
 }
 
-export function products(form: Form): Param<Products, Problem> {
-  return view(struct(fieldsOf(form)), (args) => new Products(form, args)) as Param<Products, Problem>;
+export function products(form: GemmForm): Param<Products, GemmProblem> {
+  return view(struct(fieldsOf(form)), (args) => new Products(form, args)) as Param<Products, GemmProblem>;
 }
 
 /** `lanes` elements along a factor's line, with zeros for those outside it. Unless `aligned`, each is fetched alone. */

@@ -2,10 +2,10 @@
 import { cast, kernel, memo, type Value, variable } from '../../compiler/language.js';
 import type { Job } from '../../runtime/job.js';
 import { forTermsIn, PLUS_TIMES, type Semiring, zeroOf } from '../semiring.js';
-import { countTiles, type Form, formOf, multiplyAdds, type Problem } from './problem.js';
+import { countTiles, type GemmForm, formOf, multiplyAdds, type GemmProblem } from './problem.js';
 import { products } from './product.js';
 
-const smallProduct = memo((form: Form, ring: Semiring) =>
+const smallProduct = memo((form: GemmForm, ring: Semiring) =>
   kernel('smallProduct', { problem: products(form) }, ({ problem }, item) => {
     const { product, top, left } = problem.tile(item, 1, 1);
     const type = form.factorType;
@@ -19,7 +19,7 @@ const smallProduct = memo((form: Form, ring: Semiring) =>
   }),
 );
 
-export function multiplySmall(job: Job, problem: Problem, ring: Semiring): void {
+export function multiplySmall(job: Job, problem: GemmProblem, ring: Semiring): void {
   const elements = countTiles(problem, 1, 1);
   job.run(smallProduct(formOf(problem), ring), elements, { problem }, elements + multiplyAdds(problem));
 }

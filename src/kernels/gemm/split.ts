@@ -1,10 +1,10 @@
 /** Long sums with few results, such as Vᵀ·w, are cut into parts, so that the whole device has work, and f32 does not drift. */
 import { drifts } from '../../compiler/math/sum.js';
 import type { Job } from '../../runtime/job.js';
-import { type BatchAxis, batchSize, depthStride, type Problem, sumTypeOf } from './problem.js';
+import { type BatchAxis, batchSize, depthStride, type GemmProblem, sumTypeOf } from './problem.js';
 
 /** A way to run a problem, and what it needs to keep a device busy. Splitting changes the rounding, so a CPU's threads have no say in it. */
-export interface Method {
+export interface GemmMethod {
   /** Independent tasks that the problem has as it stands, and the number that would be enough. */
   readonly tasks: number;
   readonly enoughTasks: number;
@@ -12,7 +12,7 @@ export interface Method {
   readonly shortestSpan: number;
   /** The most terms that it can sum in f32 and keep five digits, if there is such a limit. */
   readonly longestSpan?: number;
-  run(job: Job, problem: Problem): void;
+  run(job: Job, problem: GemmProblem): void;
 }
 
 /** Parts start at a multiple of this, so that every kernel's lines stay aligned. */
@@ -21,7 +21,7 @@ const SPAN_UNIT = 64;
 /** The parts' sums may take this share of the room that the factors do, so that they never cost much time. */
 const MOST_ROOM = 1 / 4;
 
-function partsForDigits(problem: Problem, { longestSpan = Infinity }: Method): number {
+function partsForDigits(problem: GemmProblem, { longestSpan = Infinity }: GemmMethod): number {
   const { m, n, k, a, b } = problem;
   if (!b || !drifts(sumTypeOf(a.buffer.type))) return 1;
   const room = MOST_ROOM * (a.buffer.length + b.buffer.length);
@@ -29,7 +29,7 @@ function partsForDigits(problem: Problem, { longestSpan = Infinity }: Method): n
 }
 
 /** Runs `problem` by `method`, and returns what is left to do, if anything: adding up its parts. */
-export function runInParts(job: Job, problem: Problem, method: Method): Problem | undefined {
+export function runInParts(job: Job, problem: GemmProblem, method: GemmMethod): GemmProblem | undefined {
   const { m, n, k, a, b, c, batch } = problem;
   const forTasks = Math.min(Math.floor(method.enoughTasks / method.tasks), Math.floor(k / method.shortestSpan));
   const wanted = Math.max(forTasks, partsForDigits(problem, method));

@@ -22,7 +22,7 @@ import type { Job } from '../../runtime/job.js';
 import { groupScan } from '../primitives/collective.js';
 import { type Monitor, monitorOf, type Real } from './monitor.js';
 
-export interface Step<V extends Value> {
+export interface RecurrenceStep<V extends Value> {
   /** The inner products that were just taken. */
   sum(k: number): V;
   readonly monitor: Monitor;
@@ -55,14 +55,17 @@ export class Recurrences<Name extends string, V extends Value> {
     readonly names: readonly Name[],
   ) {}
 
-  step(name: string, body: (scalars: Record<Name, Variable<V>>, step: Step<V>) => void): Recurrence {
+  step(name: string, body: (scalars: Record<Name, Variable<V>>, step: RecurrenceStep<V>) => void): Recurrence {
     /** Loads the scalars, and returns the rest of the step. */
     const begin = ({ state, monitor }: Bound, type: DType): ((sum: (k: number) => Value) => void) => {
       const values = this.names.map((_, k) => variable<Value>(state.at(k)));
       const scalars = Object.fromEntries(this.names.map((key, k) => [key, values[k]]));
       return (sum) =>
         monitor.step(() => {
-          body(scalars as unknown as Record<Name, Variable<V>>, { sum, monitor, epsilon: epsilonOf(type) } as Step<V>);
+          body(
+            scalars as unknown as Record<Name, Variable<V>>,
+            { sum, monitor, epsilon: epsilonOf(type) } as RecurrenceStep<V>,
+          );
           values.forEach((value, k) => state.store(k, value));
         });
     };

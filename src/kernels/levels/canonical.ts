@@ -6,7 +6,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { type Fold, foldHeads, isSorted, selectHeads } from '../primitives/runs.js';
 import { compact, type Selection } from '../primitives/select.js';
-import { sort, type SortOptions } from '../primitives/sort.js';
+import { sort, type KeySortOptions } from '../primitives/sort.js';
 
 /** Entries as lists: entry k is at (coords[0][k], coords[1][k], …), and has values[k]. */
 export interface Coo {
@@ -18,7 +18,7 @@ export interface Coo {
 export type Duplicates = Fold | 'error' | 'none';
 
 /** Stably sorts entries by `axes`, the most significant first. */
-export function sortEntries(job: Job, coo: Coo, shape: Shape, axes: readonly number[], options?: SortOptions): Coo {
+export function sortEntries(job: Job, coo: Coo, shape: Shape, axes: readonly number[], options?: KeySortOptions): Coo {
   const others = coo.coords.filter((_, axis) => !axes.includes(axis));
   const { keys, payload } = sort(
     job,
@@ -53,7 +53,7 @@ export function* canonical(
   shape: Shape,
   order: readonly number[],
   duplicates: Duplicates,
-  options?: SortOptions,
+  options?: KeySortOptions,
 ): Steps<Coo> {
   const count = input.values.length;
   const inOrder = yield* isSorted(

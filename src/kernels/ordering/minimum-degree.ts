@@ -23,7 +23,7 @@ import { advance, forList, ifGiven, lists, NONE, optional, recordAt, records } f
  * What the next pivot has least of: its degree, or the fill that it would cause for each variable that it stands for
  * (Rothberg and Eisenstat, 1998), which leaves far less fill on meshes.
  */
-export type Criterion = 'degree' | 'fill';
+export type PivotScore = 'degree' | 'fill';
 
 /** Room for new elements, as a multiple of the first lists' size. More room means fewer compactions. */
 const POOL_GROWTH = 1.5;
@@ -207,7 +207,7 @@ export interface Subgraphs extends Pick<Graph, 'ptr' | 'idx'> {
 }
 
 /** Writes each subgraph's part of `order`. Returns about how many entries their columns of the factor have. */
-export function* orderSubgraphs(job: Job, graph: Subgraphs, criterion: Criterion, order: Indices): Steps<number> {
+export function* orderSubgraphs(job: Job, graph: Subgraphs, criterion: PivotScore, order: Indices): Steps<number> {
   const { subgraphs, longest } = graph;
   const allNodes = subgraphs.reduce((sum, { nodes }) => sum + nodes, 0);
   let [nodesEnd, poolEnd, headsEnd, bucketsEnd] = [0, 0, NODES.size * allNodes, 0];
@@ -243,7 +243,7 @@ export function* orderSubgraphs(job: Job, graph: Subgraphs, criterion: Criterion
 }
 
 /** An order for the Cholesky factor of a graph. */
-export function* minimumDegree(job: Job, graph: Graph, criterion: Criterion): Steps<Indices> {
+export function* minimumDegree(job: Job, graph: Graph, criterion: PivotScore): Steps<Indices> {
   const { rows, ptr, idx, weights } = graph;
   const order = job.alloc('i32', rows);
   const sizes = { inner: rows, variables: rows, nodes: rows, edges: idx.length, weight: unknownsOf(graph) };

@@ -4,21 +4,21 @@ import { breakIf, type Expr, loop, type Memory, variable } from '../../compiler/
 /** Children of a node. More make the heap shallower, and four keys share a cache line. */
 const ARITY = 4;
 
-export interface Heap {
+export interface KeyedHeap {
   /** The vertex and the key at each place, and the place of each vertex. */
   readonly heap: Memory;
   readonly keys: Memory;
   readonly places: Memory;
 }
 
-function put({ heap, keys, places }: Heap, place: Expr, vertex: Expr, key: Expr): void {
+function put({ heap, keys, places }: KeyedHeap, place: Expr, vertex: Expr, key: Expr): void {
   heap.store(place, vertex);
   keys.store(place, key);
   places.store(vertex, place);
 }
 
 /** Gives a vertex its key, from `start`: its own place, or for a new one the heap's size. */
-export function siftUp(args: Heap, start: Expr, vertex: Expr, key: Expr): void {
+export function siftUp(args: KeyedHeap, start: Expr, vertex: Expr, key: Expr): void {
   const place = variable(start);
   loop(() => {
     breakIf(place.eq(0));
@@ -31,7 +31,7 @@ export function siftUp(args: Heap, start: Expr, vertex: Expr, key: Expr): void {
 }
 
 /** Fills the root's place from a heap that has just shrunk to `size`. */
-export function siftDown(args: Heap, size: Expr): void {
+export function siftDown(args: KeyedHeap, size: Expr): void {
   const { heap, keys } = args;
   const [vertex, key, place] = [heap.at(size), keys.at(size), variable(0)];
   const parents = size.sub(1).ceilDiv(ARITY);

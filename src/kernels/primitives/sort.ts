@@ -22,7 +22,7 @@ export interface Sorted<Payload> {
   readonly payload: Payload;
 }
 
-export interface SortOptions {
+export interface KeySortOptions {
   /** Whether the inputs, which must then be distinct buffers, may be used as scratch. It saves one copy of them. */
   readonly overwrite?: boolean;
 }
@@ -157,7 +157,7 @@ export function sort<const Payload extends readonly DeviceBuffer[]>(
   job: Job,
   keys: readonly SortKey[],
   payload: Payload,
-  { overwrite = false }: SortOptions = {},
+  { overwrite = false }: KeySortOptions = {},
 ): Sorted<Payload> {
   const [lists, bits] = [keys.map(({ words }) => words), keys.map(({ size }) => bitsOf(size))];
   if (bits.every((count) => count === 0) || lists[0].length <= 1) return { keys: lists, payload };

@@ -18,7 +18,7 @@ import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { APART, type Slots } from './cpu-slots.js';
 import { type Emit, LANES, lowestBit, sortDistinct, sortScratch } from './cpu-sort.js';
-import type { Survey } from './cpu-survey.js';
+import type { ProductSurvey } from './cpu-survey.js';
 import { patternsParam } from './factors.js';
 
 /** Bits of a word that are listed before asking whether it has more. Most words then need no second guess. */
@@ -36,7 +36,7 @@ export const columnParams = {
 
 type Scratch = ArgumentsOf<typeof columnParams> & { readonly cleared: Indices; readonly lists: Indices };
 
-export function columnScratch(job: Job, { span, longest, packed }: Survey): Scratch {
+export function columnScratch(job: Job, { span, longest, packed }: ProductSurvey): Scratch {
   const { workers } = job.capabilities;
   // A row's first and last words may each be only partly within its span.
   const words = packed ? 2 * Math.ceil(span / 32) : 0;

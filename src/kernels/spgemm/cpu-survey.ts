@@ -81,7 +81,7 @@ export interface PackedRows {
   readonly pairs: Indices;
 }
 
-export interface Survey {
+export interface ProductSurvey {
   readonly schedule: CpuSchedule;
   /** A power of two, above the distance between any two columns in a row of C. */
   readonly span: number;
@@ -195,7 +195,11 @@ function slotsFor(span: number, longest: number, affordable: number): Pick<CpuSc
 }
 
 /** The schedule for testing the positions of a mask, which may lie anywhere. A slot is then only a flag. */
-export function* scheduleFor(job: Job, { schedule, longest, affordable }: Survey, mask: CsrIndex): Steps<CpuSchedule> {
+export function* scheduleFor(
+  job: Job,
+  { schedule, longest, affordable }: ProductSurvey,
+  mask: CsrIndex,
+): Steps<CpuSchedule> {
   const [span, flags] = [powerAbove(mask.cols), FLAGS_A_SLOT * affordable];
   const tested = span > Math.max(NARROW, flags) ? (yield* hybridWidths(job, mask)).longest : 0;
   return { ...schedule, ...slotsFor(span, longest + tested, flags) };
@@ -215,7 +219,7 @@ function* packRows(job: Job, b: CsrIndex, ptr: Indices): Steps<PackedRows> {
 }
 
 /** Without `needsPattern`, only the schedule is of use. */
-export function* survey(job: Job, { a, b }: Patterns, needsPattern: boolean): Steps<Survey> {
+export function* survey(job: Job, { a, b }: Patterns, needsPattern: boolean): Steps<ProductSurvey> {
   // Where A takes only some of B's rows, reading them all might cost more than the product.
   const { words, isMoved } = needsPattern && a.nnz >= b.rows ? describe(job, b) : {};
   const blocks = blocksOf(a.rows);

@@ -28,7 +28,7 @@ import {
 } from './cpu-columns.js';
 import { filledWithZero } from '../semiring.js';
 import { APART, marksFor, slotParams, slotsOf } from './cpu-slots.js';
-import { blockParams, type CpuSchedule, forEachRow, itemsOf, type Survey, UNLIKE } from './cpu-survey.js';
+import { blockParams, type CpuSchedule, forEachRow, itemsOf, type ProductSurvey, UNLIKE } from './cpu-survey.js';
 import {
   type Arithmetic,
   csrIndex,
@@ -58,7 +58,7 @@ const countKernel = memo((isPacked: boolean, isHashed: boolean) =>
   }),
 );
 
-export function countOnCpu(job: Job, patterns: Patterns, survey: Survey, counts: Indices): void {
+export function countOnCpu(job: Job, patterns: Patterns, survey: ProductSurvey, counts: Indices): void {
   const [{ schedule, moves, packed }, scratch] = [survey, columnScratch(job, survey)];
   const marks = packed ? undefined : marksFor(job, schedule);
   const args = { ...patterns, ...schedule, ...scratch, marks, moves, counts };
@@ -105,7 +105,7 @@ const fillKernel = memo((arithmetic: Arithmetic | undefined, isPacked: boolean, 
   });
 });
 
-export function fillOnCpu(job: Job, patterns: Patterns, survey: Survey, c: CsrIndex, numeric?: Numeric): void {
+export function fillOnCpu(job: Job, patterns: Patterns, survey: ProductSurvey, c: CsrIndex, numeric?: Numeric): void {
   const [{ schedule, moves, packed }, scratch] = [survey, columnScratch(job, survey)];
   const marks = packed && !schedule.isHashed ? undefined : marksFor(job, schedule);
   const sums = numeric && zeroSums(job, numeric.arithmetic, schedule);

@@ -87,14 +87,14 @@ const IN_PAIRS: Semiring = {
 /** Tells only whether any product reaches a position. */
 export const REACHED: Arithmetic = { operands: undefined, result: 'bool', sum: 'bool', ring: PLUS_TIMES };
 
-export interface Factors {
+export interface Multiplicands {
   readonly left?: DeviceBuffer<DType>;
   readonly right?: DeviceBuffer<DType>;
   readonly alpha: Scalar;
 }
 
 /** Values to compute, and where they go. */
-export interface Numeric extends Factors {
+export interface Numeric extends Multiplicands {
   readonly arithmetic: Arithmetic;
   readonly out: DeviceBuffer;
 }

@@ -162,7 +162,7 @@ const binKernel = kernel(
   },
 );
 
-export interface Bins {
+export interface RowBins {
   /** Of the `listed` rows that may have entries, bin after bin. */
   readonly records: Indices;
   readonly listed: number;
@@ -173,7 +173,7 @@ export interface Bins {
 }
 
 /** With a mask whose positions are to be tested, no row that is long there is left to one thread. */
-export function* binRows(job: Job, { a, b }: Patterns, mask?: CsrIndex): Steps<Bins> {
+export function* binRows(job: Job, { a, b }: Patterns, mask?: CsrIndex): Steps<RowBins> {
   const [methods, most] = [methodsOn(job.capabilities), Math.min(a.rows, (mask ?? a).nnz)];
   const [found, places, sizes] = [
     job.alloc('i32', RECORD * most),

@@ -33,7 +33,7 @@ import {
   termArguments,
   termsParam,
 } from './factors.js';
-import { type Bins, MERGED, recordAt } from './gpu-bins.js';
+import { type RowBins, MERGED, recordAt } from './gpu-bins.js';
 import { unitAt, type Units } from './gpu-units.js';
 
 /** The column of a row that has run out. No real one is so large. */
@@ -78,7 +78,7 @@ const countKernel = kernel('countMergedRows', countParams, (args, item) => {
   args.counts.store(row, count);
 });
 
-export function countMergedRows(job: Job, patterns: Patterns, { records, merged }: Bins, counts: Indices): void {
+export function countMergedRows(job: Job, patterns: Patterns, { records, merged }: RowBins, counts: Indices): void {
   job.run(countKernel, merged, { ...patterns, records, counts });
 }
 

@@ -23,7 +23,7 @@ import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { groupSum } from '../primitives/collective.js';
 import { type Patterns, patternsParam } from './factors.js';
-import { type Bins, type Gathering, recordAt, type RowRecord } from './gpu-bins.js';
+import { type RowBins, type Gathering, recordAt, type RowRecord } from './gpu-bins.js';
 import { EMPTY, powerAbove, sortTable } from './gpu-sort.js';
 import { walkProducts } from './gpu-walk.js';
 
@@ -172,7 +172,7 @@ const gatherKernel = memo(({ kind, words, threads }: Gathering, writes: boolean,
 );
 
 /** Without `idx`, it fills `ptr` with these rows' lengths. With it, it reads `ptr` as offsets, and writes their columns. */
-export function gatherRows(job: Job, patterns: Patterns, bins: Bins, ptr: Indices, idx?: Indices): void {
+export function gatherRows(job: Job, patterns: Patterns, bins: RowBins, ptr: Indices, idx?: Indices): void {
   const { records, gathered } = bins;
   for (const { method, first, count } of gathered) {
     const args = { ...patterns, first, records, counts: ptr, ptr, idx };

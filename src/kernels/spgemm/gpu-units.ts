@@ -16,7 +16,7 @@ import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
 import type { Patterns } from './factors.js';
-import { type Bins, recordAt } from './gpu-bins.js';
+import { type RowBins, recordAt } from './gpu-bins.js';
 
 /** Entries of C that one workgroup sums. More repeat fewer searches of B's rows, and fit fewer workgroups on the card. */
 export const CHUNK = 512;
@@ -57,7 +57,12 @@ const unitsKernel = kernel(
   },
 );
 
-export function listUnits(job: Job, { a }: Patterns, { records, listed, merged }: Bins, { ptr, nnz }: CsrIndex): Units {
+export function listUnits(
+  job: Job,
+  { a }: Patterns,
+  { records, listed, merged }: RowBins,
+  { ptr, nnz }: CsrIndex,
+): Units {
   const count = listed + (listed > merged ? Math.ceil(nnz / CHUNK) : 0);
   const units = job.alloc('i32', FIELDS * count);
   job.run(unitsKernel, count, { records, listed, rows: a.rows, ofA: a.ptr, ptr, units });

@@ -16,7 +16,7 @@ import { cheaperDots, type Dots, dotsAt, sumDots } from './dots.js';
 import {
   type Arithmetic,
   csrIndex,
-  type Factors,
+  type Multiplicands,
   type Numeric,
   type Patterns,
   REACHED,
@@ -36,13 +36,13 @@ export interface Symbolic extends Patterns {
   readonly hasLongSums?: boolean;
 }
 
-export interface Mask {
+export interface CsrMask {
   readonly index: CsrIndex;
   /** Whether the mask lists the positions that are forbidden. */
   readonly complement: boolean;
 }
 
-export type Scaled = Factors & { readonly arithmetic: Arithmetic };
+export type Scaled = Multiplicands & { readonly arithmetic: Arithmetic };
 
 /** Turns the rows' lengths into `ptr`, and makes room for their columns. Too many are refused, with their true number. */
 function* allocateRows(job: Job, { a, b }: Patterns, ptr: Indices): Steps<CsrIndex> {
@@ -170,7 +170,7 @@ function* hasLongRow(job: Job, a: CsrIndex): Steps<boolean> {
 export function* spgemm(
   job: Job,
   { a, b }: Patterns,
-  mask?: Mask,
+  mask?: CsrMask,
   scaled?: Scaled,
 ): Steps<{ symbolic: Symbolic; values?: DeviceBuffer<DType> }> {
   const hasLongSums = (!scaled || drifts(scaled.arithmetic.sum)) && (yield* hasLongRow(job, a));

@@ -20,7 +20,7 @@ import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { forTermsIn, PLUS_TIMES } from '../semiring.js';
 import type { ProductKind } from '../spmv/product.js';
-import { type Problem, workOn } from './problem.js';
+import { type SpmmProblem, workOn } from './problem.js';
 import { cpuWidth, slabStarts } from './widths.js';
 
 /** Vectors a slab. More would spill from the 16 registers of AVX2. */
@@ -131,7 +131,7 @@ const packKernel = memo((type: DType, width: number) => {
   });
 });
 
-export function cpuSpmm(job: Job, product: ProductKind, problem: Problem): void {
+export function cpuSpmm(job: Job, product: ProductKind, problem: SpmmProblem): void {
   const { matrix, segments, columns, allowed, x, y } = problem;
   const { workers } = job.capabilities;
   const width = cpuWidth(product, columns);

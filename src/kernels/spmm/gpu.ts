@@ -22,7 +22,7 @@ import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
 import { accumulate } from '../semiring.js';
 import type { ProductKind } from '../spmv/product.js';
-import { type Problem, type Segment, type Work, workOn } from './problem.js';
+import { type SpmmProblem, type Segment, type Work, workOn } from './problem.js';
 import { SEGMENT_WORDS } from './segments.js';
 import { BANK_THREADS, type Teams, teamsFor } from './teams.js';
 
@@ -151,7 +151,7 @@ const gpuKernel = memo((product: ProductKind, masked: boolean, teams: Teams, shu
   });
 });
 
-export function gpuSpmm(job: Job, product: ProductKind, problem: Problem): void {
+export function gpuSpmm(job: Job, product: ProductKind, problem: SpmmProblem): void {
   const teams = teamsFor(job.capabilities, product, problem);
   const { width, vectors, across, ranks, size } = teams;
   const groups = Math.ceil((problem.segments.count * across * ranks) / size);

@@ -30,7 +30,7 @@ export interface Matrices extends Vectors {
   readonly allowed?: DeviceBuffer<DType>;
 }
 
-export interface Problem extends Matrices {
+export interface SpmmProblem extends Matrices {
   readonly matrix: Csr;
   readonly segments: Segments;
   /** A row of sums for each piece of a split row. */
@@ -38,7 +38,7 @@ export interface Problem extends Matrices {
 }
 
 /** All that a kernel is compiled for, besides its own way of working. */
-export interface Form {
+export interface SpmmForm {
   readonly product: ProductKind;
   readonly masked: boolean;
   /** Elements a vector. */
@@ -70,7 +70,7 @@ const fieldsOf = ({ matrix, x, y, sum }: ProductKind) => ({
 /** A problem inside a kernel. A worker holds several vectors of one row of Y, which start at the columns `starts`. */
 export class Work {
   constructor(
-    private readonly form: Form,
+    private readonly form: SpmmForm,
     readonly args: BoundOf<ReturnType<typeof fieldsOf>>,
   ) {}
 
@@ -131,6 +131,6 @@ export class Work {
   }
 }
 
-export function workOn(form: Form): Param<Work, Problem> {
-  return view(struct(fieldsOf(form.product)), (args) => new Work(form, args)) as Param<Work, Problem>;
+export function workOn(form: SpmmForm): Param<Work, SpmmProblem> {
+  return view(struct(fieldsOf(form.product)), (args) => new Work(form, args)) as Param<Work, SpmmProblem>;
 }

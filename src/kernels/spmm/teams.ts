@@ -4,7 +4,7 @@ import { bytesOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import { powerAbove, powerBelow } from '../powers.js';
 import type { ProductKind } from '../spmv/product.js';
-import type { Problem } from './problem.js';
+import type { SpmmProblem } from './problem.js';
 import { gpuWidth } from './widths.js';
 
 export interface Teams {
@@ -45,7 +45,7 @@ const teamsOf = memo(
     ({ width, vectors, across, ranks, exact, alignsEntries: aligns, size }) satisfies Teams,
 );
 
-export function teamsFor({ workers, groupSize }: Capabilities, product: ProductKind, problem: Problem): Teams {
+export function teamsFor({ workers, groupSize }: Capabilities, product: ProductKind, problem: SpmmProblem): Teams {
   const { matrix, segments, columns } = problem;
   const width = gpuWidth(product, columns);
   const length = matrix.nnz / segments.count;

@@ -24,7 +24,7 @@ import { filledWithZero } from '../semiring.js';
 import { joinPieces, NO_ROW } from './pieces.js';
 import { type ProductKind, productOf, vectors } from './product.js';
 
-export interface Coo {
+export interface CooLayout {
   readonly rows: Indices;
   readonly cols: Indices;
   readonly values: DeviceBuffer<DType>;
@@ -136,7 +136,7 @@ const gpuKernel = memo((product: ProductKind, capabilities: Capabilities) =>
 export function cooRowSums(
   job: Job,
   { matrix, sum, ring }: ProductKind,
-  { rows, cols, values }: Coo,
+  { rows, cols, values }: CooLayout,
   rowCount: number,
   x: DeviceBuffer<DType>,
 ): DeviceBuffer<DType> {

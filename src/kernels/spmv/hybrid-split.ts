@@ -19,7 +19,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr, CsrIndex } from '../levels/csr.js';
 import { scanToTotal } from '../primitives/scan.js';
-import type { Coo } from './coo.js';
+import type { CooLayout } from './coo.js';
 
 /** The column of an ELL slot that holds no entry. */
 export const PADDING = -1;
@@ -29,7 +29,7 @@ export interface Hybrid {
   readonly width: number;
   /** Column-major: entry k of row r is at k·rows + r. */
   readonly ell: { readonly indices: Indices; readonly values: DeviceBuffer<DType> };
-  readonly coo: Coo;
+  readonly coo: CooLayout;
 }
 
 /** Row lengths are counted exactly up to here. An ELL any wider has too few rows to be worth having. */

@@ -22,7 +22,7 @@ import type { Terms } from './product.js';
 const LONG_SHARE = 32;
 
 /** The threads that take one tile: a subgroup, or the workgroup. */
-export interface Team {
+export interface RowTeam {
   readonly group: Workgroup;
   readonly size: number;
   readonly subgroups: boolean;
@@ -37,7 +37,7 @@ export class RowSums {
 
   /** Asks for the first rows' bounds, which then arrive while the terms do. */
   constructor(
-    private readonly team: Team,
+    private readonly team: RowTeam,
     private readonly tile: Tile,
     private readonly terms: Terms,
   ) {

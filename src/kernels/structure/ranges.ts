@@ -9,7 +9,7 @@ import type { Csr } from '../levels/csr.js';
 import { compact, type Selection, selector } from '../primitives/select.js';
 
 /** The coordinates start + k·step, for k from 0 to count − 1. */
-export interface Range {
+export interface AxisRange {
   readonly start: number;
   readonly step: number;
   readonly count: number;
@@ -43,7 +43,7 @@ export function compactEntries(job: Job, kept: Selection, { coords, values }: Co
 }
 
 /** The entries whose coordinate on `axis` is in the range, numbered by their place in it. */
-export function* entriesInRange(job: Job, coo: Coo, axis: number, range: Range): Steps<Coo> {
+export function* entriesInRange(job: Job, coo: Coo, axis: number, range: AxisRange): Steps<Coo> {
   const kept = yield* rangeSelector(range.step === 1)(job, coo.values.length, { list: coo.coords[axis], range });
   const { coords, values } = compactEntries(job, kept, coo);
   if (range.start === 0 && range.step === 1) return { coords, values };

@@ -31,7 +31,7 @@ import { AHEAD, CACHE_LINE } from '../prefetch.js';
 import { carried, carrierOf } from '../primitives/move.js';
 import { scan, scanToTotal } from '../primitives/scan.js';
 import { LANES, lowestBit, sortDistinct, sortScratch } from '../spgemm/cpu-sort.js';
-import type { Range } from './ranges.js';
+import type { AxisRange } from './ranges.js';
 
 type Rows = Omit<Csr, 'nnz'>;
 
@@ -85,7 +85,7 @@ export function* rowsOfRuns(
   csr: Csr,
   starts: Indices,
   ptr: Indices,
-  { start, count }: Omit<Range, 'step'>,
+  { start, count }: Omit<AxisRange, 'step'>,
 ): Steps<Rows> {
   const nnz = yield* scanToTotal(job, ptr);
   const [idx, values] = [job.alloc('i32', nnz), job.alloc(csr.values.type, nnz)];
@@ -105,7 +105,7 @@ const findRunsKernel = kernel(
 );
 
 /** Adjacent columns are one run of each row. */
-export function adjacentColumns(job: Job, csr: Csr, range: Range): Steps<Rows> {
+export function adjacentColumns(job: Job, csr: Csr, range: AxisRange): Steps<Rows> {
   const { rows, ptr, idx } = csr;
   const [starts, lengths] = [job.alloc('i32', rows), job.alloc('i32', rows + 1)];
   job.run(findRunsKernel, rows, { ptr, idx, ...range, starts, lengths }, rows + csr.nnz);

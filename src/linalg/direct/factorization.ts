@@ -13,7 +13,7 @@ import { explicitFactors, inverseDiagonal } from '../../ops/direct/export.js';
 import { type Factored, factorize, type FactorMethod, type Factors, refactorize } from '../../ops/direct/factor.js';
 import { checkOrdering } from '../../ops/direct/ordering.js';
 import { solveFactored } from '../../ops/direct/solve.js';
-import { currentContext, type Recorder } from '../../runtime/context.js';
+import { currentContext, type CommandSink } from '../../runtime/context.js';
 import type { Device, StreamOptions } from '../../runtime/device.js';
 import { Replaceable } from '../replaceable.js';
 
@@ -49,7 +49,7 @@ export class Factorization extends Handle {
   /** @internal */
   readonly [CURRENT]: Replaceable<Factored>;
   /** Those that solve with the present factors. */
-  readonly #recordings: WeakRef<Recorder>[] = [];
+  readonly #recordings: WeakRef<CommandSink>[] = [];
 
   /** @internal */
   constructor(record: Factored) {

@@ -23,7 +23,7 @@ import { supernodesOf } from '../../kernels/ordering/supernodes.js';
 import { gather, iota } from '../../kernels/primitives/move.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { matchingOf, onHost, type System } from './system.js';
+import { matchingOf, onHost, type SystemToFactor } from './system.js';
 
 /** A named ordering, or the columns in the order in which to eliminate them. */
 export type CheckedOrdering = OrderingName | Int32Array;
@@ -106,7 +106,7 @@ export function checkFactorSize(
 /** Keeps `make`'s result with a sparse matrix's pattern, unless the ordering is a list. */
 function remembered<T>(
   job: Job,
-  { pattern }: System,
+  { pattern }: SystemToFactor,
   key: string,
   ordering: CheckedOrdering,
   make: () => Steps<T>,
@@ -115,7 +115,7 @@ function remembered<T>(
 }
 
 /** Refuses factors that are too large before their rows are listed. */
-function* frontsOf(job: Job, system: System, forest: Forest, dissection?: Dissection): Steps<Fronts> {
+function* frontsOf(job: Job, system: SystemToFactor, forest: Forest, dissection?: Dissection): Steps<Fronts> {
   const { rows, values } = system.matrix;
   const [{ host }, n, halves] = [job, rows.rows, halvesOf(system.method)];
   const sequence = yield* sequenceOf(host, forest, n, halves, job.capabilities);
@@ -140,7 +140,7 @@ function* frontsOf(job: Job, system: System, forest: Forest, dissection?: Dissec
   return { ...fronts, places: placesOf(job, rows, fronts, halves === 1) };
 }
 
-function* denseAnalysis(job: Job, system: System, size: number): Steps<FrontAnalysis> {
+function* denseAnalysis(job: Job, system: SystemToFactor, size: number): Steps<FrontAnalysis> {
   const [{ host }, n] = [job, system.matrix.rows.rows];
   const count = n === 0 ? 0 : n / size;
   const [height, parent] = [size, NONE].map((value) => filled(host, 'i32', count, value));
@@ -148,7 +148,7 @@ function* denseAnalysis(job: Job, system: System, size: number): Steps<FrontAnal
   return { kind: 'fronts', fronts, entries: system.method === 'lu' ? n * size : fronts.stored, isOdd: false };
 }
 
-function* sparseAnalysis(job: Job, system: System, dissection: Dissection): Steps<FrontAnalysis> {
+function* sparseAnalysis(job: Job, system: SystemToFactor, dissection: Dissection): Steps<FrontAnalysis> {
   const { grouping, heights, rowOf } = dissection;
   const fronts = yield* frontsOf(job, system, { ...grouping, height: heights }, dissection);
   const entries = dissection.cost?.entries ?? fronts.stored / halvesOf(system.method);
@@ -161,7 +161,7 @@ function* sparseAnalysis(job: Job, system: System, dissection: Dissection): Step
   };
 }
 
-function* graphOf(job: Job, { matrix }: System): Steps<CsrIndex> {
+function* graphOf(job: Job, { matrix }: SystemToFactor): Steps<CsrIndex> {
   const rows = yield* onHost(job, matrix.rows);
   return matrix.columns.idx.allocation === matrix.rows.idx.allocation ? rows : yield* symmetricGraph(job.host, rows);
 }
@@ -182,7 +182,7 @@ function isPairable(ordering: CheckedOrdering): ordering is OrderingName {
 /** Keeps each unknown with the one that it is matched to, if any is matched to another. */
 function* dissectInPairs(
   job: Job,
-  system: System,
+  system: SystemToFactor,
   graph: CsrIndex,
   ordering: OrderingName,
 ): Steps<Dissection | undefined> {
@@ -194,14 +194,14 @@ function* dissectInPairs(
   return { graph, grouping, heights: heightsOf(host, graph, grouping) };
 }
 
-function dissectionOf(job: Job, system: System, ordering: CheckedOrdering): Steps<Dissection> {
+function dissectionOf(job: Job, system: SystemToFactor, ordering: CheckedOrdering): Steps<Dissection> {
   return remembered(job, system, 'dissection', ordering, function* () {
     const dissection = yield* dissect(job, yield* graphOf(job, system), ordering);
     return isPairable(ordering) ? { ...dissection, pairable: ordering } : dissection;
   });
 }
 
-function* columnAnalysis(job: Job, { matrix }: System, ordering: CheckedOrdering): Steps<ColumnAnalysis> {
+function* columnAnalysis(job: Job, { matrix }: SystemToFactor, ordering: CheckedOrdering): Steps<ColumnAnalysis> {
   if (ordering !== 'auto' && ordering !== 'amd' && ordering !== 'amf') {
     const order = yield* orderOf(job, yield* symmetricGraph(job, matrix.rows), ordering);
     return { kind: 'columns', order, entries: 0 };
@@ -211,7 +211,7 @@ function* columnAnalysis(job: Job, { matrix }: System, ordering: CheckedOrdering
 }
 
 /** Whether ordering LU as A + Aᵀ would fill in far more than the matrix needs. */
-function* isVeryUnsymmetric(job: Job, system: System): Steps<boolean> {
+function* isVeryUnsymmetric(job: Job, system: SystemToFactor): Steps<boolean> {
   const { rows, columns } = system.matrix;
   if (system.method !== 'lu' || columns.idx.allocation === rows.idx.allocation) return false;
   const { diagonal, unmirrored } = yield* remembered(job, system, 'symmetry', 'natural', () => symmetryOf(job, rows));
@@ -222,7 +222,7 @@ function* isVeryUnsymmetric(job: Job, system: System): Steps<boolean> {
  * Everything goes by fronts, except that a CPU takes a very unsymmetric pattern by columns. Where the diagonal cannot be
  * counted on, a matching stands in for it, and the analysis then depends on the values. `gaps` counts the diagonal's zeros.
  */
-export function* analyse(job: Job, system: System, ordering?: CheckedOrdering, gaps = 0): Steps<Analysis> {
+export function* analyse(job: Job, system: SystemToFactor, ordering?: CheckedOrdering, gaps = 0): Steps<Analysis> {
   const { method, blockSize, matrix } = system;
   if (blockSize !== undefined && (ordering ?? 'natural') === 'natural')
     return yield* denseAnalysis(job, system, blockSize);
@@ -249,7 +249,7 @@ export function* analyse(job: Job, system: System, ordering?: CheckedOrdering, g
 }
 
 /** The entries of one triangle of the factors, and the flops that it takes, if the matrix is ordered as A + Aᵀ. */
-export function* predictedCost(job: Job, system: System): Steps<Cost> {
+export function* predictedCost(job: Job, system: SystemToFactor): Steps<Cost> {
   const [{ blockSize }, n] = [system, system.matrix.rows.rows];
   if (blockSize !== undefined) return { entries: (n * (blockSize + 1)) / 2, flops: (n * blockSize ** 2) / 3 };
   return (yield* dissectionOf(job, system, 'auto')).cost as Cost;
@@ -261,7 +261,7 @@ export function* predictedCost(job: Job, system: System): Steps<Cost> {
  */
 export function* reanalyse(
   job: Job,
-  system: System,
+  system: SystemToFactor,
   { dissection, fronts }: FrontAnalysis,
   factors: FrontFactors,
   levels: number,

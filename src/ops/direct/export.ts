@@ -8,7 +8,7 @@ import { filled } from '../../kernels/dense/fill.js';
 import { converted, packStrided } from '../../kernels/dense/strided.js';
 import { inverseDiagonalOf } from '../../kernels/direct/inverse.js';
 import type { FrontFactors } from '../../kernels/direct/multifrontal.js';
-import { type Triplets, tripletsOf } from '../../kernels/direct/triplets.js';
+import { type FactorTriplets, tripletsOf } from '../../kernels/direct/triplets.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
 import { iota } from '../../kernels/primitives/move.js';
 import { compact, selectNonzero } from '../../kernels/primitives/select.js';
@@ -27,7 +27,7 @@ export function explicitFactors(
   const layout = { device, dtype, shape: [n, n], fill: 0, ...CSR };
   const listed = perform(operation, device, (job) => tripletsOf(job, F.data.value));
 
-  function* entriesOf(job: Job, { places, values }: Triplets, isAdjoint = false): Steps<Entries> {
+  function* entriesOf(job: Job, { places, values }: FactorTriplets, isAdjoint = false): Steps<Entries> {
     const kept = yield* selectNonzero(job, values);
     const coords = (isAdjoint ? [1, 0] : [0, 1]).map((offset) =>
       compact(job, kept, packStrided(job, { buffer: places, shape: [values.length], strides: [2], offset }) as Indices),

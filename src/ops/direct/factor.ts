@@ -10,7 +10,7 @@ import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { factorColumns } from '../../kernels/direct/by-columns/factors.js';
 import { isOdd, scalesOf } from '../../kernels/direct/matching.js';
 import { factorFronts, placedEntries } from '../../kernels/direct/multifrontal.js';
-import { type Failure, inspectPivots, type PivotSummary } from '../../kernels/direct/pivots.js';
+import { type PivotFailure, inspectPivots, type PivotSummary } from '../../kernels/direct/pivots.js';
 import type { Scales } from '../../kernels/direct/scaling.js';
 import type { Decomposition } from '../../kernels/direct/substitute.js';
 import { firstUnlikeRow, realTypeOf, type TwoWayPattern } from '../../kernels/direct/system.js';
@@ -29,7 +29,7 @@ import {
   type ColumnAnalysis,
   reanalyse,
 } from './analysis.js';
-import { checkedScales, matchingOf, singularError, solutionTypeOf, type System, systemOf } from './system.js';
+import { checkedScales, matchingOf, singularError, solutionTypeOf, type SystemToFactor, systemOf } from './system.js';
 
 export type { FactorMethod };
 
@@ -77,7 +77,7 @@ interface Attempt {
   readonly trial?: Trial;
 }
 
-function* eliminate(job: Job, { method, matrix }: System, analysis: Analysis, scales: Scales): Steps<Attempt> {
+function* eliminate(job: Job, { method, matrix }: SystemToFactor, analysis: Analysis, scales: Scales): Steps<Attempt> {
   if (analysis.kind === 'fronts') {
     const values = placedEntries(job, method, analysis.fronts, { ...matrix.rows, values: matrix.values }, scales);
     const triangles = yield* factorFronts(job, method, analysis.fronts, values);
@@ -93,7 +93,7 @@ function* eliminate(job: Job, { method, matrix }: System, analysis: Analysis, sc
 }
 
 /** Cholesky is always stable, so in double precision it needs no trial. */
-function* attempt(job: Job, system: System, analysis: Analysis, scales: Scales): Steps<Attempt> {
+function* attempt(job: Job, system: SystemToFactor, analysis: Analysis, scales: Scales): Steps<Attempt> {
   const { method, matrix } = system;
   const { triangles, pivots } = yield* eliminate(job, system, analysis, scales);
   const isSure = matrix.rows.rows === 0 || (method === 'cholesky' && realTypeOf(matrix.values.type) === 'f64');
@@ -101,7 +101,12 @@ function* attempt(job: Job, system: System, analysis: Analysis, scales: Scales):
   return { triangles, pivots, trial: yield* trySolving(job, matrix, { method, triangles, scales }) };
 }
 
-function* failureOf(job: Job, { method, matrix }: System, scales: Scales, tried: Attempt): Steps<Failure | undefined> {
+function* failureOf(
+  job: Job,
+  { method, matrix }: SystemToFactor,
+  scales: Scales,
+  tried: Attempt,
+): Steps<PivotFailure | undefined> {
   const [{ triangles, pivots, trial }, epsilon] = [tried, epsilonOf(matrix.values.type)];
   if (!triangles || pivots.failure) return pivots.failure;
   const isTrusted =
@@ -111,7 +116,7 @@ function* failureOf(job: Job, { method, matrix }: System, scales: Scales, tried:
   return isTrusted ? undefined : { step: pivots.weakest, finding: 'noise' };
 }
 
-function* matchedScales(job: Job, system: System): Steps<Scales | undefined> {
+function* matchedScales(job: Job, system: SystemToFactor): Steps<Scales | undefined> {
   const matching = yield* matchingOf(job, system);
   const shifts = { rowShifts: job.fromHost(matching.rowShifts), columnShifts: job.fromHost(matching.columnShifts) };
   return yield* scalesOf(job, shifts, system.matrix.values.type, system.method !== 'lu');
@@ -123,7 +128,7 @@ function* matchedScales(job: Job, system: System): Steps<Scales | undefined> {
  */
 function* decompose(
   job: Job,
-  system: System,
+  system: SystemToFactor,
   start: Analysis,
   quickScales: Scales,
   wasMatched = false,

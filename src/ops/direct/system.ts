@@ -9,7 +9,7 @@ import type { FactorMethod } from '../../kernels/dense/block-diagonal.js';
 import { converted } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { exponentsOf, type Matching, matchRows } from '../../kernels/direct/matching.js';
-import type { Failure } from '../../kernels/direct/pivots.js';
+import type { PivotFailure } from '../../kernels/direct/pivots.js';
 import { equilibrate, type Scales } from '../../kernels/direct/scaling.js';
 import { blockPattern, type TwoWayMatrix } from '../../kernels/direct/system.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
@@ -20,7 +20,7 @@ import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { asymmetryAllowed, inexactOf, notHermitian } from '../dense/checks.js';
 
-export interface System {
+export interface SystemToFactor {
   readonly method: FactorMethod;
   readonly matrix: TwoWayMatrix;
   /** The dtype that it came in. */
@@ -50,9 +50,9 @@ const ADVICE: Readonly<Record<FactorMethod, [fault: string, wayOut: string]>> = 
 
 export function singularError(
   { operation }: Job,
-  { method, blockSize, matrix }: Pick<System, 'method' | 'blockSize'> & Partial<System>,
+  { method, blockSize, matrix }: Pick<SystemToFactor, 'method' | 'blockSize'> & Partial<SystemToFactor>,
   column: number,
-  finding: Failure['finding'],
+  finding: PivotFailure['finding'],
 ): SingularError {
   const [fault, wayOut] = ADVICE[method];
   const isBatch = blockSize !== undefined && blockSize !== matrix?.rows.rows;
@@ -77,7 +77,7 @@ export function* onHost(job: Job, A: CsrIndex): Steps<CsrIndex> {
 }
 
 /** The elements are copied, since their owner may write to them. */
-function denseSystem(job: Job, method: FactorMethod, A: Dense): System {
+function denseSystem(job: Job, method: FactorMethod, A: Dense): SystemToFactor {
   const blockSize = A.shape[A.shape.length - 1];
   const elements = rowMajor(job, A, factorTypeOf(job.device, A.dtype)) as DeviceBuffer<FactorType>;
   const values = elements === A.data.value ? job.clone(elements) : elements;
@@ -86,7 +86,7 @@ function denseSystem(job: Job, method: FactorMethod, A: Dense): System {
 }
 
 /** `Entries` must be in compressed rows. */
-export function* systemOf(job: Job, method: FactorMethod, A: Tensor | Entries): Steps<System> {
+export function* systemOf(job: Job, method: FactorMethod, A: Tensor | Entries): Steps<SystemToFactor> {
   if (!(A instanceof Entries) && A.kind === 'dense') return denseSystem(job, method, A);
   const empty = A instanceof Entries ? undefined : yield* emptyColumnOf(job, A);
   if (empty !== undefined) throw singularError(job, { method }, empty, 'zero');
@@ -97,14 +97,18 @@ export function* systemOf(job: Job, method: FactorMethod, A: Tensor | Entries): 
   return { method, matrix: { rows, columns, values: inexact }, dtype: values.type, pattern };
 }
 
-function* positionOf(job: Job, { matrix: { rows }, blockSize = Infinity }: System, entry: number): Steps<number[]> {
+function* positionOf(
+  job: Job,
+  { matrix: { rows }, blockSize = Infinity }: SystemToFactor,
+  entry: number,
+): Steps<number[]> {
   const row = (yield* job.read(rows.ptr)).findIndex((start) => start > entry) - 1;
   const position = [row % blockSize, (yield* job.readInt(rows.idx, entry)) % blockSize];
   return blockSize < rows.rows ? [Math.floor(row / blockSize), ...position] : position;
 }
 
 /** Refuses a matrix that is not finite, or that should be Hermitian and is not. */
-export function* checkedScales(job: Job, system: System): Steps<{ scales: Scales; gaps: number }> {
+export function* checkedScales(job: Job, system: SystemToFactor): Steps<{ scales: Scales; gaps: number }> {
   const { method, matrix } = system;
   const { rows, columns, values } = matrix;
   const hermitian =
@@ -125,7 +129,7 @@ export function* checkedScales(job: Job, system: System): Steps<{ scales: Scales
 }
 
 /** The heaviest matching, on the host. A matrix that has none is refused. */
-export function* matchingOf(job: Job, system: System): Steps<Matching> {
+export function* matchingOf(job: Job, system: SystemToFactor): Steps<Matching> {
   const { rows, values } = system.matrix;
   const found = yield* matchRows(job.host, yield* onHost(job, rows), yield* job.toHost(exponentsOf(job, values)));
   if (typeof found === 'number') throw singularError(job, system, found, 'zero');

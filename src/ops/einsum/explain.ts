@@ -3,12 +3,12 @@ import { checkArgumentCount } from '../../core/options.js';
 import type { Tensor } from '../../arrays/array.js';
 import { sizeOf } from '../../core/shape.js';
 import { checkEinsum, endsSparse, planOf } from './einsum.js';
-import type { Method } from './plan.js';
+import type { ContractionKind } from './plan.js';
 
 export interface EinsumStep {
   /** What the step computes, as in `'ijk,k->ij'`. An axis under `...` has a Greek letter. */
   readonly subscripts: string;
-  readonly method: Method;
+  readonly method: ContractionKind;
   /** The operands count from 0, and the steps' results go on from there. */
   readonly inputs: readonly number[];
   /** For a sparse product, the operand or result whose pattern spares it the entries that a later step would drop. */

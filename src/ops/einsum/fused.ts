@@ -5,7 +5,7 @@ import { Entries, Pattern } from '../../arrays/entries.js';
 import { checkFormat } from '../../arrays/format.js';
 import type { DType } from '../../core/dtype.js';
 import { sequence, type Shape, sizeOf } from '../../core/shape.js';
-import { type Factor, sampledDots, sumRowProducts } from '../../kernels/einsum/fused.js';
+import { type DenseFactor, sampledDots, sumRowProducts } from '../../kernels/einsum/fused.js';
 import { buildLevels } from '../../kernels/levels/build.js';
 import { levelCoordinates, ravel } from '../../kernels/levels/coordinates.js';
 import { compute, inOrder, trace } from '../../kernels/map/compute.js';
@@ -53,7 +53,7 @@ function* contracted(job: Job, problem: Problem): Steps<Runs & { values: DeviceB
   const groups = yield* pattern.derive(job, key, () => groupsOf(job, coords, problem));
   const { ptr } = groups;
 
-  function factorOf(term: Indexed<Dense>): Factor {
+  function factorOf(term: Indexed<Dense>): DenseFactor {
     const shared = without(asStored(term), free);
     const lists = shared.map((index) => coords[tensor.indexes.indexOf(index)]);
     const elements = rowMajor(job, arranged(term, [...shared, ...within(free, term.indexes)]));

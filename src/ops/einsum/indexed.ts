@@ -8,7 +8,14 @@ import {
   type Tensor,
   transposed,
 } from '../../arrays/array.js';
-import { type Coo, cooOf, defaultFormat, densePositions, entriesOfSorted, type Layout } from '../../arrays/convert.js';
+import {
+  type Coo,
+  cooOf,
+  defaultFormat,
+  densePositions,
+  entriesOfSorted,
+  type StorageScheme,
+} from '../../arrays/convert.js';
 import type { Entries } from '../../arrays/entries.js';
 import { sequence, type Shape } from '../../core/shape.js';
 import { packStrided } from '../../kernels/dense/strided.js';
@@ -67,7 +74,7 @@ function* diagonalEntries(
   job: Job,
   { array, indexes }: Indexed<Sparse>,
   kept: Indexes,
-  layout: Layout,
+  layout: StorageScheme,
 ): Steps<Entries> {
   let coo: Coo = cooOf(job, array);
   for (const [axis, index] of indexes.entries()) {

@@ -1,6 +1,6 @@
 /** The contraction of two dense arrays, or of two sparse ones, as a product of matrices. */
 import { type Dense, makeSparse, type Sparse } from '../../arrays/array.js';
-import { cooOf, entriesOfSorted, type Layout, reordered } from '../../arrays/convert.js';
+import { cooOf, entriesOfSorted, type StorageScheme, reordered } from '../../arrays/convert.js';
 import type { Entries } from '../../arrays/entries.js';
 import { sequence, sizeOf } from '../../core/shape.js';
 import { extensions, type Offers } from '../../kernels/einsum/join.js';
@@ -54,7 +54,7 @@ export function contractDense(a: Indexed<Dense>, b: Indexed<Dense>, kept: Indexe
 }
 
 /** The products where both have an entry. Every index of `b` is one of `a`'s, so each entry of `a` is looked up in `b`. */
-function* lookedUp(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, layout: Layout): Steps<Entries> {
+function* lookedUp(job: Job, a: Indexed<Sparse>, b: Indexed<Sparse>, layout: StorageScheme): Steps<Entries> {
   const [{ coords, values }, { pattern, values: others }] = [cooOf(job, a.array), b.array.data.value];
   const wanted = asStored(b).map((index) => coords[a.indexes.indexOf(index)]);
   const places = locate(job, pattern.levels, wanted, values.length);
@@ -91,7 +91,7 @@ function* unfolded(
   a: Indexed<Sparse>,
   b: Indexed<Sparse>,
   roles: Roles,
-  layout: Layout,
+  layout: StorageScheme,
   mask?: Indexed<Sparse>,
 ): Steps<Entries> {
   const { batch, left, inner, right } = roles;
@@ -143,7 +143,7 @@ function* extended(
   a: Indexed<Sparse>,
   others: readonly Indexed<Sparse>[],
   added: Indexes,
-  layout: Layout,
+  layout: StorageScheme,
 ): Steps<Entries> {
   const own = listed(job, a, asStored(a));
   const offers: Offers[] = [];

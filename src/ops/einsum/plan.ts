@@ -10,10 +10,10 @@ export interface Estimate {
   readonly entries: number;
 }
 
-export type Method = 'diagonal' | 'sum' | 'dense product' | 'sparse product' | 'fused product';
+export type ContractionKind = 'diagonal' | 'sum' | 'dense product' | 'sparse product' | 'fused product';
 
 export interface Step {
-  readonly method: Method;
+  readonly method: ContractionKind;
   /** Operands count from 0, and the steps' results go on from there. In a fused product the sparse one is first. */
   readonly inputs: readonly number[];
   /** A sparse term that a later step multiplies in. A sparse product need not make what that term lacks. */

@@ -1,6 +1,6 @@
 /** Lists of positions in the shape that arrays broadcast to, and the arrays' values there. All for a job's body. */
 import type { Dense, Sparse, Tensor } from '../../arrays/array.js';
-import { cooOf, entriesOfCoo, type Layout } from '../../arrays/convert.js';
+import { cooOf, entriesOfCoo, type StorageScheme } from '../../arrays/convert.js';
 import type { Pattern } from '../../arrays/entries.js';
 import { checkEntries } from '../../core/limits.js';
 import { sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
@@ -27,7 +27,7 @@ export function pointsOf(job: Job, array: Sparse): Points {
   return { shape: array.shape, coords, count: values.length };
 }
 
-function pointsOfPattern(job: Job, { levels, nnz }: Pattern, { shape, order }: Omit<Layout, 'fill'>): Points {
+function pointsOfPattern(job: Job, { levels, nnz }: Pattern, { shape, order }: Omit<StorageScheme, 'fill'>): Points {
   const lists = levelCoordinates(job, levels);
   return { shape, coords: shape.map((_, axis) => lists[order.indexOf(axis)]), count: nnz };
 }
@@ -64,7 +64,7 @@ export function* distinct(job: Job, list: Indices, size: number): Steps<Indices>
 }
 
 /** The pattern that has every point of every list. */
-export function* patternOf(job: Job, lists: readonly Points[], layout: Omit<Layout, 'fill'>): Steps<Pattern> {
+export function* patternOf(job: Job, lists: readonly Points[], layout: Omit<StorageScheme, 'fill'>): Steps<Pattern> {
   const total = checkEntries(
     job.operation,
     lists.reduce((sum, { count }) => sum + count, 0),
@@ -109,7 +109,7 @@ export function operandsOn(
   job: Job,
   arrays: readonly Tensor[],
   pattern: Pattern,
-  layout: Omit<Layout, 'fill'>,
+  layout: Omit<StorageScheme, 'fill'>,
 ): WalkOperand[] {
   let points: Points | undefined;
   const located: { array: Sparse; through: Indices }[] = [];
@@ -129,6 +129,6 @@ export function operandsOn(
 }
 
 /** Whether an array's entries are at just these positions, in this order. */
-export function isStoredAs(array: Sparse, pattern: Pattern, { shape, order }: Omit<Layout, 'fill'>): boolean {
+export function isStoredAs(array: Sparse, pattern: Pattern, { shape, order }: Omit<StorageScheme, 'fill'>): boolean {
   return array.data.value.pattern === pattern && sameList(array.order, order) && sameList(array.shape, shape);
 }

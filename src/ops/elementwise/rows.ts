@@ -1,6 +1,13 @@
 /** Two sparse arrays of one shape, merged as matrices in compressed rows, which needs no sort. */
 import type { Sparse, Tensor } from '../../arrays/array.js';
-import { cooOf, entriesIn, entriesOfSorted, isAffordable, type Layout, reordered } from '../../arrays/convert.js';
+import {
+  cooOf,
+  entriesIn,
+  entriesOfSorted,
+  isAffordable,
+  type StorageScheme,
+  reordered,
+} from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import { sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
@@ -15,21 +22,26 @@ import type { Expression } from './expression.js';
 type Folding = readonly [rows: Shape, cols: Shape];
 
 /** The folding with the fewest rows whose columns an i32 can number, if those rows' pointers are affordable. */
-function foldingOf({ shape, order }: Layout, entries: number): Folding | undefined {
+function foldingOf({ shape, order }: StorageScheme, entries: number): Folding | undefined {
   const sizes = order.map((axis) => shape[axis]);
   const depth = sequence(sizes.length).find((level) => sizeOf(sizes.slice(level)) <= MAX_AXIS) as number;
   const rows = sizes.slice(0, depth);
   return sizeOf(rows) < MAX_AXIS && isAffordable(sizeOf(rows), entries) ? [rows, sizes.slice(depth)] : undefined;
 }
 
-function folded(job: Job, array: Sparse, { order }: Layout, [upper, lower]: Folding): Csr {
+function folded(job: Job, array: Sparse, { order }: StorageScheme, [upper, lower]: Folding): Csr {
   const { coords, values } = reordered(job, cooOf(job, array), array.shape, array.order, order);
   const [lists, nnz, rows] = [order.map((axis) => coords[axis]), values.length, sizeOf(upper)];
   const ptr = pointersOf(job, ravel(job, lists.slice(0, upper.length), upper, nnz), rows);
   return { rows, cols: sizeOf(lower), nnz, ptr, idx: ravel(job, lists.slice(upper.length), lower, nnz), values };
 }
 
-function unfolded(job: Job, { ptr, idx, values, nnz }: Csr, layout: Layout, [upper, lower]: Folding): Steps<Entries> {
+function unfolded(
+  job: Job,
+  { ptr, idx, values, nnz }: Csr,
+  layout: StorageScheme,
+  [upper, lower]: Folding,
+): Steps<Entries> {
   const lists = [
     ...(upper.length > 0 ? unravel(job, parentsOf(job, ptr, nnz), upper) : []),
     ...unravel(job, idx, lower),
@@ -42,7 +54,7 @@ function unfolded(job: Job, { ptr, idx, values, nnz }: Csr, layout: Layout, [upp
 export function* mergedByRows(
   job: Job,
   expression: Expression,
-  layout: Layout,
+  layout: StorageScheme,
   dropsLone: boolean,
 ): Steps<Entries | undefined> {
   const { arrays, formulas, scalars } = expression;

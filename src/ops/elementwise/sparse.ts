@@ -3,7 +3,7 @@
  * operands', or for a product, where both are stored and wherever else the value is not the fill, as at 0 × NaN.
  */
 import { makeSparse, type Sparse, type Tensor } from '../../arrays/array.js';
-import { defaultFormat, type Layout } from '../../arrays/convert.js';
+import { defaultFormat, type StorageScheme } from '../../arrays/convert.js';
 import { Entries, type Pattern } from '../../arrays/entries.js';
 import type { Scalar } from '../../core/scalar.js';
 import { sameList, sizeOf } from '../../core/shape.js';
@@ -37,7 +37,12 @@ export type PatternRule = 'union' | 'product';
 
 const isSparse = (array: Tensor): array is Sparse => array.kind === 'sparse';
 
-function entriesOn(job: Job, { arrays, formulas, scalars }: Expression, pattern: Pattern, layout: Layout): Entries {
+function entriesOn(
+  job: Job,
+  { arrays, formulas, scalars }: Expression,
+  pattern: Pattern,
+  layout: StorageScheme,
+): Entries {
   const operands = operandsOn(job, arrays, pattern, layout);
   return Entries.of(job, pattern, tabulate(job, { shape: [pattern.nnz], operands, scalars }, formulas[0]));
 }
@@ -70,7 +75,7 @@ function* exceptions(job: Job, expression: Expression, slot: number, fill: Scala
 }
 
 /** The points that both arrays store. One is spread only over the coordinates that the other uses, and looked up in it. */
-function* meet(job: Job, pair: readonly Sparse[], { shape }: Layout): Steps<Points> {
+function* meet(job: Job, pair: readonly Sparse[], { shape }: StorageScheme): Steps<Points> {
   const reach = pair.map((array, k) => {
     const sizes = stretchedAxes(array.shape, shape).map((axis) =>
       Math.min(shape[axis], pair[1 - k].data.value.pattern.nnz),
@@ -89,7 +94,7 @@ function* meet(job: Job, pair: readonly Sparse[], { shape }: Layout): Steps<Poin
 }
 
 /** The pattern of these arrays, if they are all sparse and stored alike. */
-function sharedPattern(arrays: readonly Tensor[], layout: Layout): Pattern | undefined {
+function sharedPattern(arrays: readonly Tensor[], layout: StorageScheme): Pattern | undefined {
   const pattern = isSparse(arrays[0]) ? arrays[0].data.value.pattern : undefined;
   return pattern && arrays.every((array) => isSparse(array) && isStoredAs(array, pattern, layout))
     ? pattern
@@ -97,7 +102,7 @@ function sharedPattern(arrays: readonly Tensor[], layout: Layout): Pattern | und
 }
 
 /** For operands that are not all stored alike. */
-function* evaluate(job: Job, expression: Expression, layout: Layout, rule: PatternRule): Steps<Entries> {
+function* evaluate(job: Job, expression: Expression, layout: StorageScheme, rule: PatternRule): Steps<Entries> {
   const { arrays, shape } = expression;
   const sparse = arrays.filter(isSparse);
   const denseSlot = arrays.findIndex((array) => !isSparse(array));

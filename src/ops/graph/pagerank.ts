@@ -19,7 +19,7 @@ import { extreme } from '../reduce/statistics.js';
 import type { Listed } from '../structure/listed.js';
 import { checkRealWeights, numberIn } from './adjacency.js';
 
-export interface Walk {
+export interface RandomWalk {
   readonly damping?: number;
   readonly personalization?: Listed;
   readonly tolerance?: number;
@@ -82,7 +82,7 @@ async function weighRows(space: Workspace, graph: Operator, outWeight: Dense): P
   return weighRows(space, matrixOperator(operation, lifted), outWeight);
 }
 
-export async function pagerank(task: Task, graph: Operator, walk: Walk): Promise<Dense> {
+export async function pagerank(task: Task, graph: Operator, walk: RandomWalk): Promise<Dense> {
   const { operation } = task;
   const total = checkSquare(operation, graph.shape);
   const [count] = graph.partition?.shape ?? [total];

@@ -5,14 +5,14 @@
  */
 import type { Expr, Variable } from '../../compiler/language.js';
 import { hypot } from '../../compiler/math/float.js';
-import { realScalars, type Recurrence, type Step } from '../../kernels/krylov/recurrence.js';
+import { realScalars, type Recurrence, type RecurrenceStep } from '../../kernels/krylov/recurrence.js';
 import type { Iteration, KrylovMethod, System } from './method.js';
-import { inverse, type Quantity, realInner, type Scalars, square, type Stored } from './vectors.js';
+import { inverse, type Quantity, realInner, type Scalars, square, type StoredVector } from './vectors.js';
 
 /** u and p are stored times β and α. Each half of a step ends in the sums pᴴ·M·p and ‖p‖², which `then` takes. */
 interface Bidiagonalisation {
-  readonly p: Stored;
-  readonly v: Stored;
+  readonly p: StoredVector;
+  readonly v: StoredVector;
   start(then: Recurrence): void;
   step(then: Recurrence): void;
 }
@@ -48,13 +48,13 @@ function bidiagonalise(
   };
 }
 
-function takeAlpha(alpha: Variable, { sum, monitor }: Step<Expr>): void {
+function takeAlpha(alpha: Variable, { sum, monitor }: RecurrenceStep<Expr>): void {
   monitor.stopIf(sum(0).lt(0), 'breakdown');
   alpha.set(sum(0).sqrt());
 }
 
 /** The rotation that takes (a, b) to (length, 0). */
-function rotation(a: Expr, b: Expr, { monitor }: Step<Expr>): { length: Expr; cos: Expr; sin: Expr } {
+function rotation(a: Expr, b: Expr, { monitor }: RecurrenceStep<Expr>): { length: Expr; cos: Expr; sin: Expr } {
   const length = hypot(a, b);
   monitor.checkDivisor(length);
   return { length, cos: a.div(length), sin: b.div(length) };

@@ -10,7 +10,7 @@ import { Cycles, type Goal } from './cycle.js';
 import type { KrylovMethod, Outcome, System } from './method.js';
 import type { Apply } from './operator.js';
 import type { Problem, StopReason } from './problem.js';
-import { type Quantity, square, type Stored, Vectors } from './vectors.js';
+import { type Quantity, square, type StoredVector, Vectors } from './vectors.js';
 import { Workspace } from './workspace.js';
 
 /** One way to set about a problem. */
@@ -82,12 +82,12 @@ function systemOf(space: Workspace, problem: Problem, kind: KrylovMethod['kind']
   const diagonal = problem.M ? undefined : approach.diagonal?.map((factor) => vectors.of(factor));
   const [scratch] = vectors.make(W ? 1 : 0, rows);
   const norming = W ? (kind === 'least-squares' ? diagonal?.[0] : undefined) : weights;
-  const apply = (product: Apply, v: Stored, out: Stored): Stored => {
+  const apply = (product: Apply, v: StoredVector, out: StoredVector): StoredVector => {
     vectors.flush();
     product(v.array, out.array);
     return out;
   };
-  const inScratch = (value: Quantity): Stored => (scratch.set(value), scratch);
+  const inScratch = (value: Quantity): StoredVector => (scratch.set(value), scratch);
   const unscales = W && kind === 'general';
   return {
     ...{ vectors, rows, cols, r: vectors.of(problem.r) },

@@ -4,7 +4,7 @@
  */
 import type { Dense } from '../../arrays/array.js';
 import type { Status } from '../../kernels/krylov/monitor.js';
-import type { Quantity, Stored, Vectors } from './vectors.js';
+import type { Quantity, StoredVector, Vectors } from './vectors.js';
 
 export interface System {
   readonly vectors: Vectors;
@@ -12,14 +12,14 @@ export interface System {
   readonly rows: number;
   readonly cols: number;
   /** The method's to overwrite. */
-  readonly r: Stored;
+  readonly r: StoredVector;
   /** Whether M is other than the identity. */
   readonly isPreconditioned: boolean;
   /** out = A·v, and for least squares Aᴴ·v. */
-  A(v: Stored, out: Stored): void;
-  adjoint(v: Stored, out: Stored): void;
+  A(v: StoredVector, out: StoredVector): void;
+  adjoint(v: StoredVector, out: StoredVector): void;
   /** M·v. It is a formula of v if M is diagonal, and otherwise it is in `room`. */
-  M(v: Stored, room: Stored): Quantity;
+  M(v: StoredVector, room: StoredVector): Quantity;
   /** The terms of the squared norm to monitor: of a residual, or for least squares of a gradient. */
   measured(v: Quantity): Quantity;
 }

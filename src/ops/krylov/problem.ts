@@ -14,7 +14,7 @@ export interface SolverProgress {
   readonly tolerance: number;
 }
 
-export interface Settings {
+export interface SolverSettings {
   readonly rtol: number;
   readonly atol: number;
   /** Whether the caller named no tolerance. An x that rounding keeps from the default one is then good enough. */
@@ -52,7 +52,7 @@ export interface Products {
 
 export interface Problem extends Products {
   readonly space: Workspace;
-  readonly settings: Settings;
+  readonly settings: SolverSettings;
   readonly b: Dense;
   /** Whether the start is a direct method's answer, which has not run away along a null space. */
   readonly startsFromAnswer: boolean;

@@ -16,7 +16,7 @@ import { type Approach, type Ending, iterate, type Log } from './iterate.js';
 import { randomise } from './magnitudes.js';
 import type { KrylovMethod } from './method.js';
 import { once, type Operator } from './operator.js';
-import type { Problem, Products, Settings, Solution, StopReason } from './problem.js';
+import type { Problem, Products, SolverSettings, Solution, StopReason } from './problem.js';
 import { inverseOrOne, type Scaling, scalingOf } from './scaling.js';
 import { Workspace } from './workspace.js';
 
@@ -122,7 +122,7 @@ export class Solver {
   }
 
   /** The task holds the result's x. b and x0 are vectors, which are copied before the first wait. */
-  async solve(given: Dense, settings: Settings, { x0, isAnswer = false }: Start = {}): Promise<Solution> {
+  async solve(given: Dense, settings: SolverSettings, { x0, isAnswer = false }: Start = {}): Promise<Solution> {
     const { method, products } = this;
     using space = this.workspace();
     const [[b, r], x] = [space.vectors(2, products.rows), space.zeros([products.cols])];
@@ -174,7 +174,7 @@ export class Solver {
     const factor = 2 ** Math.min(-Math.floor(Math.log2(norm)), MOST_DOUBLINGS[space.real]);
     const scale = (vector: Dense, by: number): void => space.update([vector], [vector], (value) => [value.mul(by)]);
     for (const vector of start.x0 ? [b, start.x0] : [b]) scale(vector, factor);
-    const onProgress: Settings['onProgress'] = ({ iteration, residual, tolerance }) =>
+    const onProgress: SolverSettings['onProgress'] = ({ iteration, residual, tolerance }) =>
       settings.onProgress?.({ iteration, residual: residual / factor, tolerance: tolerance / factor });
     const found = await this.solve(b, { ...settings, atol: settings.atol * factor, onProgress }, start);
     scale(found.x, 1 / factor);

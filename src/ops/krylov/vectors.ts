@@ -46,10 +46,10 @@ const either = (flag: Quantity, then: Quantity, otherwise: Quantity): Quantity =
   new Quantity([flag, then, otherwise], (flag, then, otherwise) => where(flag.ne(0), then, otherwise));
 
 /** A quantity that has a place in memory. */
-export class Stored extends Quantity {
+export class StoredVector extends Quantity {
   constructor(
     readonly array: Window,
-    private readonly pending: Map<Stored, Quantity>,
+    private readonly pending: Map<StoredVector, Quantity>,
   ) {
     super([], (term) => term);
   }
@@ -60,8 +60,8 @@ export class Stored extends Quantity {
 }
 
 /** A quantity in terms of what memory holds, which is behind by the pending assignments. */
-function asStored(value: Quantity, pending: ReadonlyMap<Stored, Quantity>): Quantity {
-  if (value instanceof Stored) return pending.get(value) ?? value;
+function asStored(value: Quantity, pending: ReadonlyMap<StoredVector, Quantity>): Quantity {
+  if (value instanceof StoredVector) return pending.get(value) ?? value;
   const operands = value.operands.map((operand) => asStored(operand, pending));
   return new Quantity(operands, value.build);
 }
@@ -87,7 +87,7 @@ const LONGEST_LATENCY_BOUND = 2 ** 18;
 export class Vectors {
   /** The buffer of a `Monitor`. */
   readonly monitor: Dense;
-  private readonly pending = new Map<Stored, Quantity>();
+  private readonly pending = new Map<StoredVector, Quantity>();
   private readonly onGpu: boolean;
 
   constructor(readonly space: Workspace) {
@@ -95,20 +95,20 @@ export class Vectors {
     this.onGpu = space.device.capabilities.schedule === 'gpu';
   }
 
-  of(array: Window): Stored {
-    return new Stored(array, this.pending);
+  of(array: Window): StoredVector {
+    return new StoredVector(array, this.pending);
   }
 
-  make(count: number, length: number): Stored[] {
+  make(count: number, length: number): StoredVector[] {
     return this.space.vectors(count, length).map((array) => this.of(array));
   }
 
   /** Assigns values that are all computed before any target changes. */
-  setTogether(targets: readonly Stored[], values: readonly Quantity[]): void {
+  setTogether(targets: readonly StoredVector[], values: readonly Quantity[]): void {
     values.map((value) => asStored(value, this.pending)).forEach((value, k) => this.pending.set(targets[k], value));
   }
 
-  clear(...vectors: Stored[]): void {
+  clear(...vectors: StoredVector[]): void {
     this.flush();
     this.space.clear(...vectors.map(({ array }) => array));
   }
@@ -162,8 +162,8 @@ export class Vectors {
     const values = [...pending.values(), ...terms.map((term) => asStored(term, pending))];
     pending.clear();
     if (values.length === 0) return;
-    const leavesOf = (value: Quantity): Stored[] =>
-      value instanceof Stored ? [value] : value.operands.flatMap(leavesOf);
+    const leavesOf = (value: Quantity): StoredVector[] =>
+      value instanceof StoredVector ? [value] : value.operands.flatMap(leavesOf);
     const leaves = [...new Set(values.flatMap(leavesOf))];
     const formulas = (...operands: Term[]): Term[] => {
       const known = new Map<Quantity, Term>(leaves.map((leaf, k) => [leaf, operands[k]]));

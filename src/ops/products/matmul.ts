@@ -17,7 +17,7 @@ import { checkSkippedFill, checkUnscaled, resolveSemiring } from './semiring.js'
 import { productShape } from './shape.js';
 import { multiplySparse, type PatternOptions, type ValueOptions } from './sparse.js';
 
-export interface MatmulOptions extends Omit<ProductOptions, 'ring'> {
+export interface MatmulRequest extends Omit<ProductOptions, 'ring'> {
   readonly semiring?: unknown;
   readonly mask?: Tensor;
   readonly complement?: boolean;
@@ -31,7 +31,7 @@ function checkRank(operation: string, { kind, shape }: Tensor): void {
 }
 
 /** An operand as the semiring takes it: 'or-and' looks only at whether an element is 0. */
-export function operandFor<T extends Tensor>(operation: string, array: T, { semiring, stream }: MatmulOptions): T {
+export function operandFor<T extends Tensor>(operation: string, array: T, { semiring, stream }: MatmulRequest): T {
   return semiring === 'or-and' && array.dtype !== 'bool' ? astype(operation, array, 'bool', { stream }) : array;
 }
 
@@ -53,7 +53,7 @@ function multiplyAsMatrices(
   return { ...product, fill: toScalar(operation, ring.zero(product.dtype), product.dtype) };
 }
 
-export function matmul(left: Tensor, right: Tensor, options: MatmulOptions = {}, operation = 'matmul'): Tensor {
+export function matmul(left: Tensor, right: Tensor, options: MatmulRequest = {}, operation = 'matmul'): Tensor {
   const { alpha, beta, out, stream } = options;
   const device = commonDevice(operation, left, right);
   checkRank(operation, left);

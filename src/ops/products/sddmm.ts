@@ -15,7 +15,7 @@ import type { Samples } from '../../kernels/sddmm/problem.js';
 import { type ProductKind, productOf } from '../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkMatrix, commonDevice } from '../checks.js';
-import { type MatmulOptions, operandFor } from './matmul.js';
+import { type MatmulRequest, operandFor } from './matmul.js';
 import { checkSkippedFill, checkUnscaled, factorFor, resolveSemiring } from './semiring.js';
 import { productShape } from './shape.js';
 
@@ -56,7 +56,7 @@ export function sddmm(
   pattern: Sparse,
   left: Dense,
   right: Dense,
-  options: Pick<MatmulOptions, 'alpha' | 'semiring' | 'stream'>,
+  options: Pick<MatmulRequest, 'alpha' | 'semiring' | 'stream'>,
 ): Sparse {
   const device = commonDevice(OPERATION, pattern, left, right);
   for (const operand of [pattern, left, right]) checkMatrix(OPERATION, operand);

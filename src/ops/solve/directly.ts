@@ -12,7 +12,7 @@ import { solveFactored } from '../direct/solve.js';
 import { factorTypeOf } from '../direct/system.js';
 import { applyNamed, astype, map } from '../elementwise/map.js';
 import { assign, squareOperator, workingType } from '../krylov/operator.js';
-import type { Settings, Solution } from '../krylov/problem.js';
+import type { SolverSettings, Solution } from '../krylov/problem.js';
 import { withSubtask } from '../krylov/subtask.js';
 import { matmul } from '../products/matmul.js';
 import { reduce } from '../reduce/reduce.js';
@@ -24,7 +24,7 @@ import { reshape } from '../structure/reshape.js';
 import { diagonal, slice } from '../structure/slice.js';
 import { plusDiagonal } from './diagonal.js';
 import { solveIteratively } from './iteratively.js';
-import type { Answer, Attempt, DirectMethod, Request } from './request.js';
+import type { Answer, Attempt, DirectMethod, SolveRequest } from './request.js';
 
 /** Entries of the factors × columns of b that are solved for between two pauses. */
 const WORK_AT_ONCE = 2 ** 28;
@@ -121,7 +121,7 @@ async function refined(
 }
 
 /** x, judged as it would be if that iterative method had found it. */
-async function judged(task: Task, request: Request, x: Dense, method: 'gmres' | 'lsmr'): Promise<Answer> {
+async function judged(task: Task, request: SolveRequest, x: Dense, method: 'gmres' | 'lsmr'): Promise<Answer> {
   const checking = { ...request, x0: x, settings: { ...request.settings, maxIterations: 0 } };
   const found = await solveIteratively(task, checking, { method }, { isAnswer: true });
   return { ...found, reason: found.reason === 'max-iterations' ? 'stagnation' : found.reason };
@@ -160,7 +160,12 @@ async function shiftedFactors(
  * For a stiff matrix, such as a free beam's. Its residual cannot fall below a large rounding error, and GMRES
  * runs away along the null space in trying. Refinement does not, and is judged by its backward error.
  */
-async function solveStiff(task: Task, request: Request, A: Tensor, method: FactorMethod): Promise<Answer | undefined> {
+async function solveStiff(
+  task: Task,
+  request: SolveRequest,
+  A: Tensor,
+  method: FactorMethod,
+): Promise<Answer | undefined> {
   const { device, dtype, settings } = request;
   if (!device.capabilities.f64) return undefined;
   const epsilon = epsilonOf(dtype);
@@ -184,7 +189,12 @@ async function solveStiff(task: Task, request: Request, A: Tensor, method: Facto
  * A solution of a singular system, if it has one. The factors of A + δ·D, for its diagonal D, invert A nearly exactly
  * but for its null space. That fails only where A's null space meets its range, and least squares is tried then.
  */
-async function solveSingular(task: Task, given: Request, A: Tensor, method: FactorMethod): Promise<Answer | undefined> {
+async function solveSingular(
+  task: Task,
+  given: SolveRequest,
+  A: Tensor,
+  method: FactorMethod,
+): Promise<Answer | undefined> {
   const { operation } = task;
   const { device } = given;
   // x can grow along the null space until rounding hides any residual. Only a Hermitian matrix shows that for sure.
@@ -219,7 +229,7 @@ async function solveSingular(task: Task, given: Request, A: Tensor, method: Fact
 }
 
 /** The request's operator must have its matrix. */
-export async function solveDirectly(task: Task, request: Request, attempt: Attempt): Promise<Answer> {
+export async function solveDirectly(task: Task, request: SolveRequest, attempt: Attempt): Promise<Answer> {
   const { operation } = task;
   const { b, device, settings } = request;
   const [A, method] = [request.A.matrix as Tensor, attempt.method as DirectMethod];
@@ -251,7 +261,7 @@ export async function solveDirectly(task: Task, request: Request, attempt: Attem
 }
 
 /** A batch of dense systems. */
-export async function solveMany(task: Task, D: Dense, B: Dense, { rtol }: Settings): Promise<Answer> {
+export async function solveMany(task: Task, D: Dense, B: Dense, { rtol }: SolverSettings): Promise<Answer> {
   const { operation } = task;
   const shape = B.shape.length === 2 ? [...B.shape, 1] : B.shape;
   const dtype = workingType(D.device, [D.dtype, B.dtype]);

@@ -19,7 +19,7 @@ import { euclidean } from '../reduce/statistics.js';
 import { concatDense, withNewAxis } from '../structure/join.js';
 import { slice } from '../structure/slice.js';
 import { diagonalMatrix, plusDiagonal } from './diagonal.js';
-import type { Answer, Attempt, PreconditionerName, Request } from './request.js';
+import type { Answer, Attempt, PreconditionerName, SolveRequest } from './request.js';
 import { summed } from './traits.js';
 
 type Name = Exclude<PreconditionerName, 'none'>;
@@ -46,7 +46,7 @@ function normalMatrix(operation: string, A: Tensor, diagonalOnly: boolean): Tens
 
 async function named(
   task: Task,
-  request: Request,
+  request: SolveRequest,
   name: Name,
   { isOfNormal, hasThreshold }: { isOfNormal: boolean; hasThreshold?: boolean },
 ): Promise<Operator> {
@@ -69,7 +69,7 @@ async function named(
 }
 
 /** If one process cannot make its block's preconditioner, all must go on to the next attempt together. */
-async function agreed(task: Task, request: Request, making: Promise<Operator>): Promise<Operator> {
+async function agreed(task: Task, request: SolveRequest, making: Promise<Operator>): Promise<Operator> {
   const [outcome] = await Promise.allSettled([making]);
   if (outcome.status === 'rejected' && !(outcome.reason instanceof SingularError)) throw outcome.reason;
   const [failures] = await summed(task, request, [Number(outcome.status === 'rejected')]);
@@ -91,7 +91,7 @@ export interface Circumstances {
 
 export async function solveIteratively(
   task: Task,
-  request: Request,
+  request: SolveRequest,
   { method, preconditioner: given, hasThreshold, restart }: Attempt,
   { isAnswer, hasNext }: Circumstances = {},
 ): Promise<Answer> {

@@ -4,7 +4,7 @@ import type { DType } from '../../core/dtype.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { KrylovName } from '../krylov/methods.js';
 import type { Operator } from '../krylov/operator.js';
-import type { Settings, Solution } from '../krylov/problem.js';
+import type { SolverSettings, Solution } from '../krylov/problem.js';
 
 export const DIRECT_METHODS = ['cholesky', 'ldl', 'lu', 'qr', 'svd'] as const;
 export const PRECONDITIONERS = ['none', 'jacobi', 'ilu', 'ichol', 'amg'] as const;
@@ -18,13 +18,13 @@ export function isDirect(method: string): method is DirectMethod {
 }
 
 /** A·x = b. The vectors are [rows] or [rows, k], in `dtype`, and nobody else writes to them. */
-export interface Request {
+export interface SolveRequest {
   readonly A: Operator;
   readonly b: Dense;
   readonly x0?: Dense;
   readonly device: Backend;
   readonly dtype: DType;
-  readonly settings: Settings;
+  readonly settings: SolverSettings;
 }
 
 export interface Attempt {
@@ -36,7 +36,7 @@ export interface Attempt {
   /** Iterations after which the next attempt is the better bet. */
   readonly patience?: number;
   /** For an iteration that has a factorisation to fall back on. */
-  readonly givesUp?: Settings['givesUp'];
+  readonly givesUp?: SolverSettings['givesUp'];
   /** For a factorisation: whether a singular matrix is an error only if the system has no solution. */
   readonly allowsSingular?: boolean;
 }

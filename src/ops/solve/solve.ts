@@ -11,7 +11,7 @@ import { ofSizes } from '../reduce/statistics.js';
 import { slice } from '../structure/slice.js';
 import { solveDirectly } from './directly.js';
 import { solveIteratively } from './iteratively.js';
-import { type Answer, type Attempt, isDirect, type Request } from './request.js';
+import { type Answer, type Attempt, isDirect, type SolveRequest } from './request.js';
 import { type Choice, strategyFor } from './strategy.js';
 import { summed } from './traits.js';
 
@@ -25,7 +25,7 @@ function allowsAnother({ allowsSingular }: Attempt, error: unknown): boolean {
 }
 
 /** A matrix that is shared among processes is factored whole, by each of them. */
-async function solveWhole(task: Task, request: Request, attempt: Attempt, whole: () => Tensor): Promise<Answer> {
+async function solveWhole(task: Task, request: SolveRequest, attempt: Attempt, whole: () => Tensor): Promise<Answer> {
   const gatherer = request.A.partition?.whole;
   if (!gatherer) return solveDirectly(task, request, attempt);
   const gathered = { A: matrixOperator(task.operation, whole()), b: gatherer.vectors(task, request.b), x0: undefined };
@@ -36,7 +36,7 @@ async function solveWhole(task: Task, request: Request, attempt: Attempt, whole:
 /** Each iterative attempt starts from the last one's best, and adds to its history. A square factorisation is final. */
 async function tryInTurn(
   task: Task,
-  request: Request,
+  request: SolveRequest,
   attempts: readonly Attempt[],
   whole: () => Tensor,
 ): Promise<Answer> {
@@ -46,7 +46,7 @@ async function tryInTurn(
     const { method, patience = Infinity, givesUp } = attempt;
     const [done, earlier] = [last?.iterations ?? 0, last?.history.slice(0, -1) ?? []];
     const hasNext = attempt !== attempts.at(-1);
-    const continued: Request = {
+    const continued: SolveRequest = {
       ...request,
       x0: last?.x ?? request.x0,
       settings: {
@@ -79,7 +79,7 @@ async function tryInTurn(
 }
 
 /** Whether b is zero, which needs no factors or preconditioner, or something is not finite, and there are none. */
-async function isTrivial(task: Task, request: Request): Promise<boolean> {
+async function isTrivial(task: Task, request: SolveRequest): Promise<boolean> {
   const { A, b, device } = request;
   const { operation } = task;
   const largest = task.run(() => [b, A.matrix ?? b].map((array) => reduce(operation, array, ofSizes('max')) as Dense));
@@ -91,7 +91,7 @@ async function isTrivial(task: Task, request: Request): Promise<boolean> {
 }
 
 /** The request's vectors may have any dtype. They are copied before the first wait. */
-export async function solve(task: Task, given: Request, choice: Choice): Promise<Answer> {
+export async function solve(task: Task, given: SolveRequest, choice: Choice): Promise<Answer> {
   const { operation } = task;
   const { dtype, settings } = given;
   const own = (vectors: Dense): Dense => task.run(() => astype(operation, vectors, dtype));
@@ -100,7 +100,7 @@ export async function solve(task: Task, given: Request, choice: Choice): Promise
       ? matrix
       : task.run(() => astype(operation, matrix, dtype));
   const { matrix, partition } = given.A;
-  const request: Request = {
+  const request: SolveRequest = {
     ...given,
     A: matrix ? matrixOperator(operation, inexact(matrix)) : given.A,
     b: own(given.b),

@@ -11,7 +11,7 @@ import { matmul } from '../products/matmul.js';
 import { reduce } from '../reduce/reduce.js';
 import { countNonzero, euclidean } from '../reduce/statistics.js';
 import { analysisTime, factorTime, FEWEST_STEPS, iterationTimes, stepsLeft, type Work } from './costs.js';
-import type { Attempt, Request } from './request.js';
+import type { Attempt, SolveRequest } from './request.js';
 import { type Traits, traitsOf } from './traits.js';
 
 /** The most rows × columns × the lesser of them, for least squares by a dense SVD: about a second's work. */
@@ -54,7 +54,7 @@ function directAttempts({ isHermitian, mayBeDefinite }: Traits): Attempt[] {
   return mayBeDefinite ? [{ method: 'cholesky' }, last] : [last];
 }
 
-function workOf({ A, b, device }: Request, entries: number): Work {
+function workOf({ A, b, device }: SolveRequest, entries: number): Work {
   // Processes may have different devices, and must all choose alike.
   const schedule = A.partition ? 'cpu' : device.capabilities.schedule;
   return { rows: Math.min(...A.shape), entries, columns: b.shape[1] ?? 1, schedule };
@@ -80,7 +80,7 @@ async function timeToFactor(task: Task, matrix: Tensor, method: 'ldl' | 'lu', wo
 
 /** An iteration goes on while its steps left seem to cost less than the factors. Those are predicted only if they may pay. */
 function whileQuicker(
-  { settings }: Request,
+  { settings }: SolveRequest,
   step: number,
   analysis: number,
   factoring: () => Promise<number>,
@@ -99,7 +99,12 @@ function whileQuicker(
  * A CPU analyses first, unless multigrid may be done in about that time, and factors if that is predicted to be as
  * quick as a lucky iteration.
  */
-async function squareAttempts(task: Task, request: Request, traits: Traits, whole: () => Tensor): Promise<Attempt[]> {
+async function squareAttempts(
+  task: Task,
+  request: SolveRequest,
+  traits: Traits,
+  whole: () => Tensor,
+): Promise<Attempt[]> {
   const work = workOf(request, traits.entries);
   const [direct, iterative] = [directAttempts(traits), iterativeAttempts(traits)];
   if (traits.hasGaps) return [...direct, ...iterative];
@@ -115,7 +120,7 @@ async function squareAttempts(task: Task, request: Request, traits: Traits, whol
 }
 
 /** QR costs about what Cholesky does on the lesser of Aᴴ·A and A·Aᴴ, whose pattern long rows or columns would fill. */
-async function leastSquaresAttempts(task: Task, request: Request, A: Tensor): Promise<Attempt[]> {
+async function leastSquaresAttempts(task: Task, request: SolveRequest, A: Tensor): Promise<Attempt[]> {
   const { operation } = task;
   const [rows, cols] = A.shape;
   const lsmr: Attempt = { method: 'lsmr' };
@@ -144,7 +149,7 @@ async function leastSquaresAttempts(task: Task, request: Request, A: Tensor): Pr
 
 export async function strategyFor(
   task: Task,
-  request: Request,
+  request: SolveRequest,
   choice: Choice,
   whole: () => Tensor,
 ): Promise<Attempt[]> {

@@ -17,7 +17,7 @@ import { randomise } from '../krylov/magnitudes.js';
 import { workingType } from '../krylov/operator.js';
 import { abs2, Workspace } from '../krylov/workspace.js';
 import { fromDense } from '../structure/create.js';
-import type { Request } from './request.js';
+import type { SolveRequest } from './request.js';
 
 export interface Traits {
   readonly isHermitian: boolean;
@@ -55,7 +55,7 @@ function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
 }
 
 /** The sums of each process's numbers. With one process, they are its own. */
-export async function summed(task: Task, { A, device }: Request, numbers: readonly number[]): Promise<number[]> {
+export async function summed(task: Task, { A, device }: SolveRequest, numbers: readonly number[]): Promise<number[]> {
   if (!A.partition) return [...numbers];
   using space = new Workspace(task, device, 'f64', A.partition);
   const totals = space.zeros([numbers.length]);
@@ -65,7 +65,7 @@ export async function summed(task: Task, { A, device }: Request, numbers: readon
 }
 
 /** Whether uᴴ·A·v = (A·u)ᴴ·v for random u and v, which tests the entries that are in no process's block. */
-async function actsHermitian(task: Task, { A, device, dtype }: Request, length: number): Promise<boolean> {
+async function actsHermitian(task: Task, { A, device, dtype }: SolveRequest, length: number): Promise<boolean> {
   using space = new Workspace(task, device, dtype, A.partition);
   const [[u, v, Au, Av], random, product] = [
     space.vectors(4, length),
@@ -86,7 +86,7 @@ async function actsHermitian(task: Task, { A, device, dtype }: Request, length: 
 }
 
 /** Undefined where entries cannot be looked at. Every process gets the same answer. */
-export async function traitsOf(task: Task, request: Request): Promise<Traits | undefined> {
+export async function traitsOf(task: Task, request: SolveRequest): Promise<Traits | undefined> {
   const { A, device } = request;
   const given = A.matrix ?? A.partition?.block?.(task);
   if (!given || (given.kind === 'sparse' && !isZero(given.fill))) return undefined;

@@ -21,7 +21,7 @@ import { checkShapes, countOutliers, type Pencil, pencilOf, widened, workspaceFo
 import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
 import { eigenpairsOf, type Rank } from './ritz.js';
 import { hasEntries } from './row-sizes.js';
-import { Settings, type SpectrumOptions } from './settings.js';
+import { SpectrumSettings, type SpectrumOptions } from './settings.js';
 import { complex, distance, magnitude, ranked, SmallMatrix } from './small-matrix.js';
 import { dividedByMass, invertedAbout, invertedAside, SPARE_VALUES, type Transform } from './transforms.js';
 
@@ -109,7 +109,7 @@ class Search {
   private searches = 0;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: SpectrumSettings,
     readonly request: GeneralRequest,
   ) {}
 
@@ -259,7 +259,7 @@ export async function generalEigenpairs(
   const { sigma, mass } = request;
   const n = checkShapes(task.operation, A, mass);
   const work = workspaceFor(task, A, [mass ?? {}, sigma?.im ? { dtype: 'c64' } : {}]);
-  const settings = new Settings(task.operation, options, n, work.dtype);
+  const settings = new SpectrumSettings(task.operation, options, n, work.dtype);
   const { rtol, basisSize } = settings;
   const search = new Search(settings, request);
   const given = await pencilOf(work, A, mass, false);

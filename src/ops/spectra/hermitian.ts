@@ -13,7 +13,7 @@ import { lobpcg } from './lobpcg.js';
 import { checkShapes, countOutliers, type Pencil, pencilOf, productOf, widened, workspaceFor } from './pencil.js';
 import { excessOf, Residuals, roundingOf, type Verdict } from './residual.js';
 import { hasEntries, UNEVEN } from './row-sizes.js';
-import { Settings, type SpectrumOptions } from './settings.js';
+import { SpectrumSettings, type SpectrumOptions } from './settings.js';
 import { blockProductOf, speedsFor } from './speeds.js';
 import { distance, ranked } from './small-matrix.js';
 import {
@@ -59,7 +59,7 @@ class Search {
 
   constructor(
     private readonly pencil: Pencil,
-    private readonly settings: Settings,
+    private readonly settings: SpectrumSettings,
     private readonly side: Side,
   ) {}
 
@@ -211,7 +211,7 @@ export async function hermitianEigenpairs(
 ): Promise<Eigenpairs> {
   const n = checkShapes(task.operation, A, mass);
   const work = workspaceFor(task, A, [mass ?? {}, preconditioner ?? {}]);
-  const settings = new Settings(task.operation, options, n, work.dtype);
+  const settings = new SpectrumSettings(task.operation, options, n, work.dtype);
   const given = await pencilOf(work, A, mass, true);
   const pencil = sigma ? await widened(given) : given;
   const search = new Search(pencil, settings, side);

@@ -21,7 +21,7 @@ import { ChebyshevFilter } from './filter.js';
 import type { Locked } from './locked.js';
 import { leadingSpan, type Ritz, ritzOf } from './ritz.js';
 import { complex, magnitude, plus, SmallMatrix, times } from './small-matrix.js';
-import { dominate, mostCopies, type Survey, surveyOf } from './survey.js';
+import { dominate, mostCopies, type SpectrumSurvey, surveyOf } from './survey.js';
 
 /**
  * Where a step multiplies this many rows, a few take longer than a look at the projected problem, so looks are that
@@ -110,7 +110,7 @@ class Search {
 
   private async iterate(
     krylov: KrylovDecomposition,
-  ): Promise<{ survey: Survey; outcome: 'settled' | 'stopped' | 'refiltered' }> {
+  ): Promise<{ survey: SpectrumSurvey; outcome: 'settled' | 'stopped' | 'refiltered' }> {
     const { basis, problem, goal, held, filter } = this;
     const round = { space: basis.space, problem, k: goal.k, held, filter };
     const { capacity, width } = krylov;
@@ -133,7 +133,7 @@ class Search {
   }
 
   /** Changes the filter, if there is a much better one, and then leaves the sum of the wanted vectors to start from. */
-  private refilter(krylov: KrylovDecomposition, { ritz, residuals, better, wanted }: Survey): boolean {
+  private refilter(krylov: KrylovDecomposition, { ritz, residuals, better, wanted }: SpectrumSurvey): boolean {
     const { basis, problem, filter } = this;
     const values = ritz.values.map(({ re }) => re);
     const last = values.length - 1;
@@ -164,7 +164,11 @@ class Search {
     }
   }
 
-  private async lock(krylov: KrylovDecomposition, { ritz, wanted, better }: Survey, count: number): Promise<void> {
+  private async lock(
+    krylov: KrylovDecomposition,
+    { ritz, wanted, better }: SpectrumSurvey,
+    count: number,
+  ): Promise<void> {
     const { basis, problem } = this;
     const W = this.spanNear(ritz, count, 1, krylov.size);
     krylov.keep(W);

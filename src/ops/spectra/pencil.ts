@@ -12,7 +12,7 @@ import { astype, map } from '../elementwise/map.js';
 import { type Apply, matrixOperator, type Operator, workingType } from '../krylov/operator.js';
 import { Workspace } from '../krylov/workspace.js';
 import { drawInto, type Space } from './basis.js';
-import { type Range, rangeOf, rowSizes, UNEVEN } from './row-sizes.js';
+import { type SizeRange, rangeOf, rowSizes, UNEVEN } from './row-sizes.js';
 
 export interface Pencil {
   readonly work: Workspace;
@@ -28,7 +28,7 @@ export interface Pencil {
   /** The positive size of each row of A, and of M. */
   readonly sizes: readonly [Dense, Dense | 1];
   /** The range of their ratios, which are in the units of λ. */
-  readonly units: Range;
+  readonly units: SizeRange;
 }
 
 /** Where an operator's vectors are kept, given its other operands. */

@@ -26,7 +26,7 @@ const MOST_SWEEPS = 8;
 const PROBES = 6;
 const PROBE_SEED = 1;
 
-export interface Range {
+export interface SizeRange {
   readonly least: number;
   readonly greatest: number;
 }
@@ -36,7 +36,7 @@ export async function rangeOf(
   work: Workspace,
   inputs: readonly Dense[],
   formula: (...terms: Term[]) => Term = (size) => size,
-): Promise<Range> {
+): Promise<SizeRange> {
   const { operation, task } = work;
   const ends = task.run(() => {
     const sizes = map(operation, inputs, formula);

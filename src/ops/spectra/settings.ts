@@ -33,7 +33,7 @@ export const SPECTRUM_OPTIONS = ['k', 'seed', 'rtol', 'maxIterations', 'basisSiz
 
 const SMALLEST_BASIS = 32;
 
-export class Settings {
+export class SpectrumSettings {
   readonly k: number;
   readonly seed: number;
   readonly rtol: number;

@@ -24,11 +24,11 @@ import { lockBest } from './krylov-schur.js';
 import { Locked } from './locked.js';
 import { productOf, workspaceFor } from './pencil.js';
 import { roundingOf } from './residual.js';
-import { Settings, type SpectrumOptions } from './settings.js';
+import { SpectrumSettings, type SpectrumOptions } from './settings.js';
 import { complex, ranked } from './small-matrix.js';
 import { speedsFor } from './speeds.js';
 
-export interface Triplets {
+export interface SingularTriplets {
   readonly u: Dense;
   readonly s: Dense;
   readonly vt: Dense;
@@ -115,7 +115,7 @@ class Search implements Disposable {
 
   constructor(
     private readonly work: Workspace,
-    private readonly settings: Settings,
+    private readonly settings: SpectrumSettings,
     sides: readonly (Pick<Side, 'product' | 'uncentred' | 'blockProduct'> & { readonly n: number })[],
     recordable: boolean,
   ) {
@@ -276,11 +276,11 @@ export async function largestTriplets(
   given: Operator,
   center: boolean,
   options: SpectrumOptions,
-): Promise<Triplets> {
+): Promise<SingularTriplets> {
   const { operation } = task;
   const work = workspaceFor(task, given, []);
   const [rows, cols] = given.shape;
-  const settings = new Settings(operation, options, Math.min(rows, cols), work.dtype);
+  const settings = new SpectrumSettings(operation, options, Math.min(rows, cols), work.dtype);
   const A = center && given.matrix ? matrixOperator(operation, await withoutOffsets(work, given.matrix)) : given;
   const uncentred = [productOf(work, A), productOf(work, A, 'adjoint')];
   const products = center ? centred(work, rows, uncentred) : uncentred;

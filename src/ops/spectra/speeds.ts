@@ -5,7 +5,7 @@ import type { Apply } from '../krylov/operator.js';
 import type { Workspace } from '../krylov/workspace.js';
 import { matmul } from '../products/matmul.js';
 import type { Speeds } from './eigenproblem.js';
-import type { Settings } from './settings.js';
+import type { SpectrumSettings } from './settings.js';
 
 /** Blocks pay from this many entries for each unknown, this many in all, and this many values. */
 const FOR_BLOCKS = { anUnknown: 100, entries: 50_000, values: 4 };
@@ -19,7 +19,7 @@ export function blockProductOf({ task, operation }: Workspace, matrix: Tensor): 
 /** For an operator on `n` unknowns that passes over `matrix` so many times. */
 export async function speedsFor(
   { task, device }: Workspace,
-  { k, limits }: Settings,
+  { k, limits }: SpectrumSettings,
   { matrix, passes, n }: { readonly matrix: Tensor; readonly passes: number; readonly n: number },
   applyToBlock: Apply,
 ): Promise<Speeds> {

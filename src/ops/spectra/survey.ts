@@ -18,7 +18,7 @@ const DOMINANT_SHARE = 0.5;
 /** The least share of the largest value at which another still has three quarters of its digits. */
 export const resolutionOf = (dtype: DType): number => epsilonOf(dtype) ** 0.25;
 
-export interface Survey {
+export interface SpectrumSurvey {
   readonly ritz: Ritz;
   readonly tolerances: readonly number[];
   readonly residuals: readonly number[];
@@ -40,7 +40,7 @@ export interface Round {
 }
 
 /** The most values among the wanted that a search may have failed to tell apart. */
-export function mostCopies({ ritz: { values }, tolerances, wanted }: Survey): number {
+export function mostCopies({ ritz: { values }, tolerances, wanted }: SpectrumSurvey): number {
   const copiesOf = (j: number): number =>
     values.filter((value) => distance(value, values[j]) <= tolerances[j] / CHANCE_OF_A_MISS).length;
   return Math.max(1, ...sequence(wanted).map(copiesOf));
@@ -75,7 +75,7 @@ function clearance({ space, problem, k, held }: Round, value: Complex): number {
   return (CHANCE_OF_A_MISS * (problem.rank(value) - held[k - 1])) / Math.sqrt(space.n);
 }
 
-export function surveyOf(round: Round, krylov: KrylovDecomposition): Survey {
+export function surveyOf(round: Round, krylov: KrylovDecomposition): SpectrumSurvey {
   const { space, problem, filter } = round;
   const H = krylov.matrix;
   const raw = ritzOf(space.task.operation, H, problem.hermitian, filter ? ({ re }) => -re : problem.rank);

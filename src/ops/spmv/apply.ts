@@ -8,7 +8,7 @@ import { PLUS_TIMES } from '../../kernels/semiring.js';
 import { deliver, type MaskedOptions } from '../products/deliver.js';
 import { plusFill } from '../products/fill.js';
 import { allowedBy, checkMask } from '../products/mask.js';
-import { type MatmulOptions, operandFor } from '../products/matmul.js';
+import { type MatmulRequest, operandFor } from '../products/matmul.js';
 import type { ProductOptions } from '../products/output.js';
 import { checkUnscaled, resolveSemiring } from '../products/semiring.js';
 import { multiplyVector, resultOf } from './multiply.js';
@@ -38,7 +38,7 @@ function applyStored(planned: Planned, x: Dense, options: ProductOptions): Dense
 }
 
 /** As `matmul` with a vector. A mask saves no work: every row is summed, and then some are dropped. */
-export function applyPlan(planned: Planned, vector: Dense, options: MatmulOptions = {}): Dense {
+export function applyPlan(planned: Planned, vector: Dense, options: MatmulRequest = {}): Dense {
   const { alpha, beta, out, stream, semiring } = options;
   const isPlain = semiring === undefined && !options.mask && !options.complement;
   if (isPlain && isZero(planned.fill)) return applyStored(planned, vector, options);

@@ -1,6 +1,6 @@
 /** Sparse arrays from lists of entries. */
 import { type Dense, makeSparse, type Sparse } from '../../arrays/array.js';
-import { defaultFormat, entriesOfCoo, entriesOfDense, type Layout } from '../../arrays/convert.js';
+import { defaultFormat, entriesOfCoo, entriesOfDense, type StorageScheme } from '../../arrays/convert.js';
 import type { Entries } from '../../arrays/entries.js';
 import { checkFormat, type Format, type LevelFormat } from '../../arrays/format.js';
 import { upload } from '../../arrays/host.js';
@@ -77,7 +77,7 @@ export function ofEntries(
 function* store(
   job: Job,
   cooOn: Body<Coo & { shape?: Shape }>,
-  layout: Layout,
+  layout: StorageScheme,
   duplicates: Duplicates,
 ): Steps<Entries> {
   const { shape = layout.shape, ...coo } = yield* resultOf(job, cooOn);

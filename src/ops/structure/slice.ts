@@ -25,7 +25,7 @@ import {
   diagonalOf,
   entriesInRange,
   keepBand,
-  type Range,
+  type AxisRange,
   selectBand,
 } from '../../kernels/structure/ranges.js';
 import { adjacentColumns } from '../../kernels/structure/rows-cpu.js';
@@ -39,11 +39,12 @@ type Bound = number | null | undefined;
 /** Part of an axis: `[start, stop, step]` as in Python, one index (which drops the axis), or `null` for all of it. */
 export type Slice = number | readonly Bound[] | null | undefined;
 
-const whole = (size: number): Range => ({ start: 0, step: 1, count: size });
+const whole = (size: number): AxisRange => ({ start: 0, step: 1, count: size });
 
-const isWhole = ({ start, step, count }: Range, size: number): boolean => start === 0 && step === 1 && count === size;
+const isWhole = ({ start, step, count }: AxisRange, size: number): boolean =>
+  start === 0 && step === 1 && count === size;
 
-function rangeOf(slice: unknown, axis: number, size: number): Range {
+function rangeOf(slice: unknown, axis: number, size: number): AxisRange {
   if (slice === null || slice === undefined) return whole(size);
   if (typeof slice === 'number') {
     if (Number.isInteger(slice) && slice >= -size && slice < size)
@@ -65,7 +66,7 @@ function rangeOf(slice: unknown, axis: number, size: number): Range {
   return { start: count > 0 ? start : 0, step: count > 1 ? step : 1, count };
 }
 
-function sliceDense(array: Dense, ranges: readonly Range[], shape: Shape): Dense {
+function sliceDense(array: Dense, ranges: readonly AxisRange[], shape: Shape): Dense {
   const { device, dtype } = array;
   return makeDense('slice', { device, dtype, shape }, (job) => {
     const { buffer, strides } = stridedOf(array);
@@ -78,7 +79,7 @@ function sliceDense(array: Dense, ranges: readonly Range[], shape: Shape): Dense
   });
 }
 
-function sliceSparse(array: Sparse, ranges: readonly Range[], kept: readonly number[]): Sparse {
+function sliceSparse(array: Sparse, ranges: readonly AxisRange[], kept: readonly number[]): Sparse {
   const [root] = array.order;
   const cut = sequence(ranges.length).filter((axis) => !isWhole(ranges[axis], array.shape[axis]));
   if (cut.length === 0 && kept.length === ranges.length) return array;

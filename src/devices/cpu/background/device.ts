@@ -8,7 +8,7 @@ import { WorkQueue } from '../../../runtime/queue.js';
 import { HostPool } from '../allocation.js';
 import { cpuCapabilities } from '../capabilities.js';
 import { HostBlock } from '../memory.js';
-import type { Settings } from '../options.js';
+import type { CpuSettings } from '../options.js';
 import { touchOperands } from '../tier.js';
 import { reachRawMemory } from '../tiers.js';
 import { Link } from './link.js';
@@ -58,7 +58,7 @@ export class BackgroundDevice extends Backend<HostBlock> {
   /** Its own, since a block that is given back may still be in use by the worker, and so only by later commands. */
   readonly pool: HostPool = new HostPool(NAME, () => this.link.untouched);
 
-  constructor(settings: Settings) {
+  constructor(settings: CpuSettings) {
     super();
     this.capabilities = { ...cpuCapabilities(settings), isAsync: true, copiesOperands: settings.tier === 'wasm' };
     try {

@@ -5,7 +5,7 @@ import { nodeModule } from '../../../core/node.js';
 import type { TraceEvent } from '../../../core/trace.js';
 import type { HostBlock } from '../memory.js';
 import { exitLatch } from '../native/latch.js';
-import type { Settings } from '../options.js';
+import type { CpuSettings } from '../options.js';
 import type { Command, Reply, Request, WorkerData } from './protocol.js';
 
 /** A longer batch costs fewer messages, and keeps an idle worker waiting while it fills. */
@@ -32,7 +32,7 @@ export class Link {
   private readonly forgotten: number[] = [];
   private readonly watch = new FinalizationRegistry<number>((id) => this.forgotten.push(id));
 
-  constructor(script: string, settings: Settings) {
+  constructor(script: string, settings: CpuSettings) {
     const mayBeTerminated = !nodeModule('worker_threads').isMainThread;
     const workerData: WorkerData = { settings, latch: exitLatch(), mayBeTerminated };
     // The worker passes its warnings on, so that they reach this thread's listeners.

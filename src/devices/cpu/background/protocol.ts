@@ -6,10 +6,10 @@ import type { MessagePort } from 'node:worker_threads';
 import type { ElementType } from '../../../core/dtype.js';
 import type { TraceEvent } from '../../../core/trace.js';
 import type { Program } from '../../../compiler/ir/program.js';
-import type { Settings } from '../options.js';
+import type { CpuSettings } from '../options.js';
 
 export interface WorkerData {
-  readonly settings: Settings;
+  readonly settings: CpuSettings;
   readonly latch: Int32Array;
   /** Whether the device's own thread is a worker, which takes this one with it if it is terminated. */
   readonly mayBeTerminated: boolean;

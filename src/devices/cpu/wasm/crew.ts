@@ -69,7 +69,7 @@ export function runAlone({ run }: WasmKernel, count: number): void {
   for (let begin = 0; begin < count; begin += grain) run(begin, Math.min(begin + grain, count), 0);
 }
 
-export class Crew {
+export class WorkerPool {
   private readonly shared = new SharedArrayBuffer(CONTROL_BYTES + MOST_CODE_BYTES);
   private readonly control = new Int32Array(this.shared, 0, CONTROL_BYTES / 4).fill(-1, KERNEL, KERNEL + 1);
   /** Threads asked for so far, this one included. */

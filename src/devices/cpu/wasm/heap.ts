@@ -12,7 +12,7 @@ import { addressOf, adviseHugePages } from '../native/foreign.js';
 import { aligned, Arena, type Content, drop, type Slot } from './arena.js';
 
 /** The first `bytes` of a block. */
-export interface Operand {
+export interface HeapOperand {
   readonly block: HostBlock;
   readonly bytes: number;
 }
@@ -128,7 +128,7 @@ export class WasmHeap {
   }
 
   /** Brings operands into the heap, and returns their addresses; or undefined if they do not fit together. */
-  admit(operands: readonly Operand[]): number[] | undefined {
+  admit(operands: readonly HeapOperand[]): number[] | undefined {
     const lengths = new Map<HostBlock, number>();
     for (const { block, bytes } of operands) lengths.set(block, Math.max(bytes, lengths.get(block) ?? 0));
     let total = 0;
@@ -144,7 +144,7 @@ export class WasmHeap {
   }
 
   /** Records that a kernel has written an operand of the last `admit`. */
-  written({ block, bytes }: Operand): void {
+  written({ block, bytes }: HeapOperand): void {
     const copy = this.copyOf(block);
     // A block that was blank was never copied in, so only what has just been written is known.
     if (block.isBlank) copy.bytes = bytes;
@@ -179,7 +179,7 @@ export class WasmHeap {
   }
 
   /** The bytes of `operands` that are not here. */
-  missing(operands: readonly Operand[]): number {
+  missing(operands: readonly HeapOperand[]): number {
     return operands.reduce(
       (sum, { block, bytes }) => sum + (this.copies.get(block)?.slot.dropped === false ? 0 : bytes),
       0,

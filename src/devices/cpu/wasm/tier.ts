@@ -9,8 +9,8 @@ import type { Launch } from '../../../runtime/backend.js';
 import { Frame } from '../frame.js';
 import { HostBlock } from '../memory.js';
 import { type Runner, type Tier, TierMissing } from '../tier.js';
-import { Crew, runAlone, type WasmKernel } from './crew.js';
-import { type Operand, WasmHeap } from './heap.js';
+import { WorkerPool, runAlone, type WasmKernel } from './crew.js';
+import { type HeapOperand, WasmHeap } from './heap.js';
 
 /** Elements that make a worker worth its hand-over, which is slower than on the native tier. */
 const WORK_A_WORKER = 2 ** 16;
@@ -25,7 +25,7 @@ interface Compiled {
 /** A heap, and all that is bound to it. WebAssembly's memory cannot shrink, so it is given back by starting another. */
 class Machine {
   readonly heap = new WasmHeap();
-  readonly crew = this.heap.shared ? new Crew(this.heap.memory) : undefined;
+  readonly crew = this.heap.shared ? new WorkerPool(this.heap.memory) : undefined;
   /** Stands for the private arrays of every kernel. It stays blank, so it is never copied. */
   private readonly scratch = new HostBlock(new ArrayBuffer(0), 0, 0);
   private frame = new Frame(this.heap.memory.buffer, FRAME_BYTES);
@@ -49,13 +49,13 @@ class Machine {
     // Growing a memory that is not shared detaches its views.
     if (this.frame.words.length === 0) this.frame = new Frame(heap.memory.buffer, FRAME_BYTES);
     const { frame } = this;
-    const outputs: Operand[] = [];
+    const outputs: HeapOperand[] = [];
     let next = 0;
     frame.setNumber(0, 'u32', addresses[next++]);
     program.params.forEach((param, k) => {
       if (param.kind === 'register') return frame.setNumber(k + 1, param.type, args[k] as number);
       frame.setNumber(k + 1, 'u32', addresses[next++]);
-      if (param.written) outputs.push(args[k] as Operand);
+      if (param.written) outputs.push(args[k] as HeapOperand);
     });
     if (crew && threads > 1) crew.run(kernel, count, threads);
     else runAlone(kernel, count);

@@ -20,7 +20,7 @@ import { forStrips } from '../../dense/crew.js';
 import type { FactorType } from '../../dense/trapezoid.js';
 import { forBackwards } from '../../ordering/records.js';
 import { indices } from '../fronts.js';
-import type { Workspace } from '../sweeps.js';
+import type { SweepScratch } from '../sweeps.js';
 import { forLine } from '../system.js';
 import type { ColumnFactors } from './factors.js';
 import { panelAt, panelLayout } from './panels.js';
@@ -92,7 +92,7 @@ const sweepKernel = memo((type: FactorType, lanes: number, transposed: boolean) 
 );
 
 /** unknowns = (L·U)⁻¹·unknowns, or with `transposed` (L·U)⁻ᵀ·unknowns. */
-export function sweepColumns(job: Job, factors: ColumnFactors, workspace: Workspace, transposed: boolean): void {
+export function sweepColumns(job: Job, factors: ColumnFactors, workspace: SweepScratch, transposed: boolean): void {
   const { unknowns, groups, lanes, rows: n } = workspace;
   job.run(
     sweepKernel(unknowns.type, lanes, transposed),

@@ -15,7 +15,7 @@ import type { DType } from '../../../core/dtype.js';
 import type { Indices } from '../../../runtime/buffer.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { ALIKE, type Coding, CODINGS, codingsIn, isExactIn, maskOf, sameBits, STEPWISE, TABLED } from './codings.js';
-import { itemsOf, type Parcels, type Slot, type Walk } from './parcels.js';
+import { itemsOf, type Parcels, type Slot, type ParcelWalk } from './parcels.js';
 import { ABSENT, bucketOf, BUCKETS, codeOf } from './table.js';
 
 const MASKS = 2 ** CODINGS.length;
@@ -35,7 +35,7 @@ export function verdictOf(findings: { at(index: Expr): Expr }, parcel: Expr): { 
   return { fits: verdict.not().and(MASKS - 1), code: verdict.shr(CODINGS.length) };
 }
 
-const examineKernel = memo((type: DType, walk: Walk, onGpu: boolean, triedBySlot: number) => {
+const examineKernel = memo((type: DType, walk: ParcelWalk, onGpu: boolean, triedBySlot: number) => {
   const lists = { headers: input('i32'), values: input(type), buckets: input('i32'), findings: output('i32') };
   return kernel('examineParcels', { parcelAt: walk, ...lists, tried: int, hasRoom: int }, (args, item) => {
     const { values, buckets, findings } = args;

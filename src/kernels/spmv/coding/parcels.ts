@@ -43,7 +43,7 @@ export interface Parcel extends ParcelHeader {
 export type ParcelAt = (headers: Source, item: Expr) => Parcel;
 
 /** A kernel's parameter that finds parcels. What it takes is the layout's own affair. */
-export type Walk = Param<ParcelAt>;
+export type ParcelWalk = Param<ParcelAt>;
 
 /** A layout's values, before they are coded. */
 export interface Parcels {
@@ -56,7 +56,7 @@ export interface Parcels {
   /** The rows in a parcel, or 1 if its lanes are not rows. */
   readonly lanes: number;
   /** One object for each way of walking, so that it can key a `memo`; and what it takes. */
-  readonly walk: Walk;
+  readonly walk: ParcelWalk;
   readonly args: object;
 }
 

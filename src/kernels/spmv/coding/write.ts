@@ -27,7 +27,7 @@ import {
   TAG_SHIFT,
 } from './codings.js';
 import { verdictOf } from './examine.js';
-import { itemsOf, type Parcels, type Walk } from './parcels.js';
+import { itemsOf, type Parcels, type ParcelWalk } from './parcels.js';
 import { codingNumberOf, startOf } from './read.js';
 import { codeOf } from './table.js';
 
@@ -69,7 +69,7 @@ export const tagKernel = kernel(
   },
 );
 
-const writeKernel = memo((type: DType, walk: Walk, coding: Coding) => {
+const writeKernel = memo((type: DType, walk: ParcelWalk, coding: Coding) => {
   const stored = storedAs(coding, type);
   const lists = { headers: input('i32'), values: input(type), buckets: input('i32'), out: output(stored) };
   return kernel('writeParcels', { parcelAt: walk, ...lists }, ({ parcelAt, headers, values, buckets, out }, item) => {

@@ -26,7 +26,7 @@ import { AHEAD, CACHE_LINE } from '../../prefetch.js';
 import { padsWithZero } from '../coding/codings.js';
 import type { ParcelReader } from '../coding/read.js';
 import type { ProductKind } from '../product.js';
-import { HOLE, multiplyParams, Slice, WINDOW } from './slices.js';
+import { HOLE, multiplyParams, RowSlice, WINDOW } from './slices.js';
 
 export const CPU_LANES = 16;
 
@@ -51,7 +51,7 @@ function prefetchLanes(list: Source<Value>, first: Expr): void {
 /** With `masked`, padding is left out. Without, it adds 0·x. */
 function addLanes(
   { halves, words, terms }: Args,
-  slice: Slice,
+  slice: RowSlice,
   parcel: ParcelReader,
   sums: Sums,
   masked: boolean,
@@ -132,7 +132,7 @@ function addLanes(
   when(slice.has('SHARED'), addDiagonals, () => when(slice.has('NARROW'), addNarrow, addWide));
 }
 
-function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: Sums, totalOf: () => Value): void {
+function finishSlice({ halves, terms, pieces }: Args, slice: RowSlice, sums: Sums, totalOf: () => Value): void {
   const { row } = slice;
   const eachVector = (visit: (start: number, sum: Value) => void) => (): void =>
     sums.forEach((sum, part) => visit(part * sum.lanes, sum));
@@ -165,7 +165,7 @@ function finishSlice({ halves, terms, pieces }: Args, slice: Slice, sums: Sums, 
 }
 
 /** Asks for a later part of y, and of x where the diagonal will be by then. A window's slices take turns to cover one. */
-function lookAhead({ terms }: Args, slice: Slice, index: Expr, slope: Expr): void {
+function lookAhead({ terms }: Args, slice: RowSlice, index: Expr, slope: Expr): void {
   const row = slice.row.add(slice.is('SORTED').select(index.mul(CPU_LANES).and(WINDOW - 1), 0)).add(ROWS_AHEAD);
   prefetchLanes(terms.y, row);
   // Two places cover all of x for up to two columns a row.
@@ -180,7 +180,7 @@ export const cpuKernel = memo((product: ProductKind, codings: number, hasBlocks:
   kernel('sellSpmv', { ...multiplyParams(product, codings), slope: scalar('f32') }, (args, share) =>
     forRange(args.shares.at(share), args.shares.at(share.add(1)), (index) => {
       const { terms, values } = args;
-      const slice = new Slice(args.headers, index, CPU_LANES);
+      const slice = new RowSlice(args.headers, index, CPU_LANES);
       when(slice.has('SHARED').or(slice.is('RUN')).not(), () => lookAhead(args, slice, index, args.slope));
       const zeros = splat(terms.zero, CPU_LANES / terms.zero.parts.length);
       const sums = terms.zero.parts.map(() => variable(zeros));

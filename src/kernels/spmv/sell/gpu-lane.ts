@@ -12,7 +12,7 @@ import {
   whileLoop,
 } from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
-import { type multiplyParams, RARE, type Slice } from './slices.js';
+import { type multiplyParams, RARE, type RowSlice } from './slices.js';
 
 export type LaneArgs = Omit<BoundOf<ReturnType<typeof multiplyParams>>, 'halves'> & { halves: Pick<Source, 'at'> };
 
@@ -54,7 +54,7 @@ export class SliceLane {
 
   constructor(
     private readonly args: LaneArgs,
-    private readonly slice: Slice,
+    private readonly slice: RowSlice,
     private readonly lane: Expr,
   ) {
     this.sum = variable(args.terms.zero);

@@ -20,7 +20,7 @@ import { subgroupReduce } from '../../primitives/collective.js';
 import { isLargeGpu } from '../locality.js';
 import type { ProductKind } from '../product.js';
 import { type LaneArgs, ONCE, SliceLane } from './gpu-lane.js';
-import { HEADER_WORDS, HOLE, multiplyParams, Slice } from './slices.js';
+import { HEADER_WORDS, HOLE, multiplyParams, RowSlice } from './slices.js';
 
 /** How a kernel fills a multiprocessor. */
 export interface Occupancy {
@@ -67,7 +67,7 @@ const LOOK_AHEAD = { slices: 16, distance: 32 };
  */
 function lookAhead({ headers, words, values, terms }: LaneArgs, cols: Expr, index: Expr, end: Expr, lane: Expr): void {
   const [from, to, beyond] = [0, 1, 2].map((k) => index.add(LOOK_AHEAD.distance + k * LOOK_AHEAD.slices).min(end));
-  const [first, last] = [from, to].map((at) => new Slice(headers, at, SUBGROUP));
+  const [first, last] = [from, to].map((at) => new RowSlice(headers, at, SUBGROUP));
   const askFor = (list: Source<Value>, begin: Expr, stop: Expr): void => {
     const stride = FETCHED_BYTES / bytesOf(list.type);
     forRange(begin.add(lane.mul(stride)), stop, (at) => list.prefetch(at), stride * SUBGROUP);
@@ -85,7 +85,7 @@ function multiplySlice(
   args: LaneArgs,
   group: Workgroup,
   subgroups: boolean,
-  slice: Slice,
+  slice: RowSlice,
   { shared, listed }: Occupancy,
   rare: number,
 ): void {
@@ -145,7 +145,7 @@ export const gpuKernel = memo(
           when(index.and(LOOK_AHEAD.slices - 1).eq(0), () =>
             lookAhead(args, cols, index, range[1], group.thread.and(SUBGROUP - 1)),
           );
-        multiplySlice(args, group, capabilities.subgroups, new Slice(headers, index, SUBGROUP), occupancy, rare);
+        multiplySlice(args, group, capabilities.subgroups, new RowSlice(headers, index, SUBGROUP), occupancy, rare);
       });
     });
   },

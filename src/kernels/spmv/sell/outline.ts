@@ -36,7 +36,7 @@ import {
   INDEX_SHIFT,
   NARROW_SPAN,
   RARE,
-  Slice,
+  RowSlice,
   type SliceOutline,
   WIDEST_BLOCK,
   WINDOW,
@@ -151,7 +151,7 @@ function blockWidthOf({ ptr, idx, order }: Measured, by: Measurer, source: Expr,
 
 function measure(args: Measured, by: Measurer, index: Expr, lanes: number, onGpu: boolean): void {
   const { ptr, idx, order, sources, headers, reaches } = args;
-  const [listed, source] = [new Slice(headers, index, lanes), sources.at(index)];
+  const [listed, source] = [new RowSlice(headers, index, lanes), sources.at(index)];
   const [shape, least, most, model] = [variable(listed.shape), variable(MAX_AXIS), variable(0), variable(0)];
   const [kind, blockWidth] = [variable(INDEX.WIDE), variable(1)];
   const flag = (bits: number, condition: Expr): void => shape.set(shape.or(condition.select(bits, 0)));
@@ -235,7 +235,7 @@ const sizeKernel = memo((lanes: number) => {
     met: output('i32'),
   };
   return kernel('sizeSlices', params, ({ headers, stepCounts, indexCounts, reaches, met }, index) => {
-    const slice = new Slice(headers, index, lanes);
+    const slice = new RowSlice(headers, index, lanes);
     const { steps, columnStart } = slice;
     const halvesAStep = slice.has('SHARED').select(4, slice.has('NARROW').select(lanes, 2 * lanes));
     const listed = variable(steps);

@@ -22,7 +22,7 @@ import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
 import type { Job } from '../../../runtime/job.js';
 import type { Csr, CsrIndex } from '../../levels/csr.js';
 import { itemsOf, type Parcel, type ParcelAt, type Parcels } from '../coding/parcels.js';
-import { HEADER, HEADER_WORDS, HOLE, RARE, Slice, type SliceOutline, WINDOW } from './slices.js';
+import { HEADER, HEADER_WORDS, HOLE, RARE, RowSlice, type SliceOutline, WINDOW } from './slices.js';
 
 const unpacked = { ptr: input('i32'), idx: input('i32'), sources: input('i32'), order: input('u16') };
 const outlined = { ...unpacked, headers: input('i32') };
@@ -40,7 +40,7 @@ interface Lane {
 
 type Outlined = BoundOf<typeof outlined>;
 
-function laneOf({ ptr, idx, order }: Outlined, slice: Slice, source: Expr, lane: Expr, onGpu: boolean): Lane {
+function laneOf({ ptr, idx, order }: Outlined, slice: RowSlice, source: Expr, lane: Expr, onGpu: boolean): Lane {
   const offset = choose(slice.is('RUN').not(), () => order.at(source.add(lane)), HOLE);
   const row = source.and(-WINDOW).add(offset);
   const begin = choose(offset.ne(HOLE), () => ptr.at(row), source.add(lane));
@@ -76,7 +76,7 @@ function laneOf({ ptr, idx, order }: Outlined, slice: Slice, source: Expr, lane:
 /** What an item packs: one lane of a slice on a GPU, and all of them on the CPU. */
 interface Part {
   readonly number: Expr;
-  readonly slice: Slice;
+  readonly slice: RowSlice;
   readonly source: Expr;
   forEachLane(visit: (lane: Lane) => void, isDone?: () => Expr): void;
   /** Visits this item's share of the slice's steps. */
@@ -85,7 +85,7 @@ interface Part {
 
 function partAt(args: Outlined, item: Expr, lanes: number, onGpu: boolean): Part {
   const [index, ownLane] = [onGpu ? item.shr(Math.log2(lanes)) : item, item.and(lanes - 1)];
-  const [slice, source] = [new Slice(args.headers, index, lanes), args.sources.at(index)];
+  const [slice, source] = [new RowSlice(args.headers, index, lanes), args.sources.at(index)];
   return {
     number: index,
     slice,

@@ -59,7 +59,7 @@ export const HEADER = { valueStart: 0, shape: 1, indexStart: 2, row: 3, base: 4 
 export const HEADER_WORDS = 5;
 
 /** A slice's header, in a kernel. */
-export class Slice {
+export class RowSlice {
   readonly valueStart: Expr;
   /** In halves. */
   readonly indexStart: Expr;
