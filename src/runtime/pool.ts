@@ -48,7 +48,9 @@ export interface PoolOptions {
 
 /** Below this, watching a collected block costs more than making a new one. It is not counted, and few are kept. */
 const SMALLEST_WATCHED = 64 * 1024;
-const MOST_UNWATCHED = 4;
+
+/** The most of those that are kept of one size. A small factorisation holds dozens of lists of one length. */
+const MOST_UNWATCHED = { blocks: 32, bytes: 4 * SMALLEST_WATCHED };
 
 /** Sizes between one power of two and the next. More waste less, and are reused less often. */
 const SIZES_AN_OCTAVE = 32;
@@ -128,7 +130,10 @@ export class Pool<B extends Block = Block> {
     if (!shelf) this.shelves.set(bytes, (shelf = { blocks: [], stocked: 0 }));
     shelf.stocked = ++this.returns;
     if (this.returns - this.period.start === SHELF_LIFE) this.age();
-    if (!this.counts(bytes)) return void (shelf.blocks.length < MOST_UNWATCHED && shelf.blocks.push(block));
+    if (!this.counts(bytes)) {
+      const most = Math.min(MOST_UNWATCHED.blocks, Math.floor(MOST_UNWATCHED.bytes / bytes));
+      return void (shelf.blocks.length < most && shelf.blocks.push(block));
+    }
     shelf.blocks.push(block);
     this.pooled += bytes;
     const keep = this.heap.exact ? 0 : (this.options.poolLimit ?? Infinity);

@@ -44,6 +44,13 @@ export interface FrontLaunch {
   readonly work: number;
 }
 
+/** A class, since plain objects and lists are searched for buffers whenever a job returns them, and these are long. */
+export class Launches {
+  readonly factor: FrontLaunch[] = [];
+  readonly forwards: FrontLaunch[] = [];
+  readonly backwards: FrontLaunch[] = [];
+}
+
 /** The steps of a factorisation: start a front from its children; the three of a block of pivots; update the rest. */
 export const FACTOR_STEPS = { assemble: 1, pivot: 2, solve: 4, update: 8, contribute: 16 } as const;
 
@@ -65,7 +72,7 @@ export interface Fronts {
   readonly n: number;
   readonly table: Indices;
   readonly tasks: Indices;
-  readonly launches: Readonly<Record<'factor' | 'forwards' | 'backwards', readonly FrontLaunch[]>>;
+  readonly launches: Launches;
   /** The values that the factors take, and the most that the rests take at once. */
   readonly stored: number;
   readonly scratch: number;

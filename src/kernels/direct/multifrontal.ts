@@ -31,7 +31,6 @@ import {
 } from '../dense/elimination.js';
 import { teamKernel, workFor } from '../dense/team.js';
 import { type FactorType, type IndexRange, type Trapezoid, TRAPEZOID_PADDING } from '../dense/trapezoid.js';
-import type { CsrIndex } from '../levels/csr.js';
 import { NONE } from '../ordering/records.js';
 import { gather, invertedOrder, iota } from '../primitives/move.js';
 import {
@@ -46,7 +45,7 @@ import {
   teamsOf,
 } from './fronts.js';
 import type { Scales } from './scaling.js';
-import { forShare, itemsARow } from './system.js';
+import { forShare, itemsARow, type TwoWayMatrix } from './system.js';
 
 /** A[rowOrder, columnOrder], scaled, is L·D·U. */
 export interface FrontFactors {
@@ -183,10 +182,10 @@ export function placedEntries(
   job: Job,
   method: FactorMethod,
   { places, stored }: Fronts,
-  A: CsrIndex & { readonly values: DeviceBuffer<FactorType> },
+  { rows: A, values: entries }: TwoWayMatrix,
   scales: Scales,
 ): DeviceBuffer<FactorType> {
-  const { ptr, idx, values: entries } = A;
+  const { ptr, idx } = A;
   const values = job.zeros(entries.type, stored + TRAPEZOID_PADDING);
   const items = itemsARow(job, A);
   job.run(
@@ -237,7 +236,8 @@ export function* factorFronts(
   };
   const rests = job.alloc(type, fronts.scratch + TRAPEZOID_PADDING);
   for (const { threads, count, work, steps, firstTask, from, to } of fronts.launches.factor) {
-    const args = { ...found, table, tasks, inParent: lists.inParent, rests, steps, firstTask, from, to };
+    // An object that starts with a spread and then gains fields takes V8 longer to make than a launch takes.
+    const args = { table, tasks, inParent: lists.inParent, rests, steps, firstTask, from, to, ...found };
     const made = factorKernel(type, method, job.capabilities, threads, job.onGpu ? steps : undefined);
     job.run(made, count, args, workFor(job, work, rests.length > values.length ? rests : values));
     yield* job.pause();

@@ -10,8 +10,8 @@ import {
   ALL_STEPS,
   FACTOR_STEPS,
   FRONT_FIELDS,
-  type Fronts,
   type FrontLaunch,
+  Launches,
   SEGMENT_COLUMNS,
   SWEEP_STEPS,
   TASK_FIELDS,
@@ -87,7 +87,7 @@ function sumOf<T>(items: readonly T[], measure: (item: T) => number): number {
 
 class Scheduler {
   readonly tasks: number[] = [];
-  readonly launches: Record<keyof Fronts['launches'], FrontLaunch[]> = { factor: [], forwards: [], backwards: [] };
+  readonly launches = new Launches();
   private readonly shares: (typeof SHARES)['cpu' | 'gpu'];
 
   constructor(
@@ -129,7 +129,7 @@ class Scheduler {
   }
 
   /** A launch that would run for long is cut into several. */
-  private launch(kind: keyof Fronts['launches'], launch: FrontLaunch): void {
+  private launch(kind: keyof Launches, launch: FrontLaunch): void {
     const size = Math.ceil(launch.count / (Math.ceil(launch.work / (this.device.workers * LARGEST_SHARE)) || 1));
     forPieces(0, launch.count, Math.max(size, this.device.workers), ([begin, end]) =>
       this.launches[kind].push({
@@ -151,10 +151,10 @@ class Scheduler {
     });
     const count = this.tasks.length / TASK_FIELDS.length - firstTask;
     const launch = { threads: this.shares.whole, steps: ALL_STEPS, firstTask, count, from: 0, to: MAX_AXIS };
-    if (purposes.includes('factor')) this.launch('factor', { ...launch, work: work.factor });
+    if (purposes.includes('factor')) this.launch('factor', { work: work.factor, ...launch });
     if (!purposes.includes('sweeps')) return;
     for (const direction of ['forwards', 'backwards'] as const)
-      this.launch(direction, { ...launch, work: work.sweeps });
+      this.launch(direction, { work: work.sweeps, ...launch });
   }
 
   /** The fronts of a level that are worth splitting. */
@@ -207,21 +207,21 @@ class Scheduler {
     const total = (measure: (member: Member) => number): number => sumOf(members, measure);
     const once = { threads, from: 0, to: 0 };
     this.launch('factor', {
-      ...once,
-      ...assemble(0),
       steps: FACTOR_STEPS.assemble,
       work: total(({ height }) => height ** 2),
+      ...once,
+      ...assemble(0),
     });
     forPieces(0, Math.max(0, ...new Set(members.map(({ width }) => width))), block, ([from]) => {
       const left = (measure: (width: number, height: number) => number): number =>
         total(({ width, height }) => (width > from ? block * measure(width - from, height - from) : 0));
       const step = { threads, from, to: from + block };
-      this.launch('factor', { ...step, ...pivot(from), steps: FACTOR_STEPS.pivot, work: left(() => block * block) });
-      this.launch('factor', { ...step, ...solve(from), steps: FACTOR_STEPS.solve, work: left((_, h) => block * h) });
-      this.launch('factor', { ...step, ...update(from), steps: FACTOR_STEPS.update, work: left(trapezoidSize) });
+      this.launch('factor', { steps: FACTOR_STEPS.pivot, work: left(() => block * block), ...step, ...pivot(from) });
+      this.launch('factor', { steps: FACTOR_STEPS.solve, work: left((_, h) => block * h), ...step, ...solve(from) });
+      this.launch('factor', { steps: FACTOR_STEPS.update, work: left(trapezoidSize), ...step, ...update(from) });
     });
     const work = total(({ width, height }) => width * trapezoidSize(height - width, height - width));
-    this.launch('factor', { ...once, ...contribute(0), steps: FACTOR_STEPS.contribute, work });
+    this.launch('factor', { steps: FACTOR_STEPS.contribute, work, ...once, ...contribute(0) });
   }
 
   /** The launches of the backward sweep are listed last first. */
@@ -250,8 +250,8 @@ class Scheduler {
         ['forwards', rows],
         ['backwards', columns],
       ] as const) {
-        this.launch(direction, { ...step, ...triangles(from), steps });
-        this.launch(direction, { ...step, ...pieces(from), steps: SWEEP_STEPS.rectangle });
+        this.launch(direction, { steps, ...step, ...triangles(from) });
+        this.launch(direction, { steps: SWEEP_STEPS.rectangle, ...step, ...pieces(from) });
       }
     });
   }
@@ -262,7 +262,7 @@ export function scheduleFronts(
   sequence: Sequence,
   table: Int32Array,
   device: Device,
-): { tasks: Int32Array; launches: Fronts['launches'] } {
+): { tasks: Int32Array; launches: Launches } {
   const { tasks, launches } = new Scheduler(sequence, table, device);
   return { tasks: new Int32Array(tasks), launches };
 }

@@ -1,9 +1,11 @@
 /** The rows of each front, and where each entry of the matrix goes. The first two kernels are sequential, for a CPU. */
 import {
+  choose,
   type Expr,
   forRange,
   int,
   kernel,
+  localArray,
   memo,
   output,
   struct,
@@ -15,10 +17,11 @@ import type { Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { packedSize } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
+import { isAsSparseAsSquareGrid } from '../ordering/graph.js';
 import { advance, field, forList, lists, NONE, prefetchList, records } from '../ordering/records.js';
 import { invertedOrder } from '../primitives/move.js';
 import { Front, type Fronts, indices } from './fronts.js';
-import { forShare, itemsARow } from './system.js';
+import { forShare, itemsARow, type TwoWayPattern } from './system.js';
 
 /** Front `s` eliminates the vertices `order[first[s] … first[s + 1])`. The fronts are in postorder. */
 export interface Grouping {
@@ -156,8 +159,70 @@ const placesKernel = memo((isHermitian: boolean, items: number) =>
   ),
 );
 
+/** An item takes so many steps, and notes the rows of their fronts' rests in so many slots, by step. */
+const NOTES = { steps: 128, slots: 2048 };
+
+/**
+ * For a CPU: takes the lines in the order of elimination, so that a front's rows are looked up and not searched. A step
+ * places its row from its front on, and its column below the front's pivots.
+ */
+const placesByFrontKernel = memo((part: 'hermitian' | 'rows' | 'columns') =>
+  kernel(
+    'findPlacesByFront',
+    {
+      lines: lists,
+      source: indices,
+      order: indices,
+      stepOf: indices,
+      n: int,
+      owners: indices,
+      table: indices,
+      steps: indices,
+      places: output('i32'),
+    },
+    ({ lines, source, order, stepOf, n, owners, table, steps, places }, item) => {
+      const [notes, start] = [localArray('i32', NOTES.slots), item.mul(NOTES.steps)];
+      const slotOf = (step: Expr): Expr => step.and(NOTES.slots - 1);
+      forRange(start, start.add(n.sub(start).min(NOTES.steps)), (k) => {
+        const [front, line] = [new Front(table, owners.at(k)), order.at(k)];
+        const { first, width, height, restSize, listed } = front;
+        const isNew = k.eq(start).or(k.eq(first));
+        forRange(0, isNew.select(restSize, 0), (r) => notes.store(slotOf(steps.at(listed.add(r))), r));
+        const rowInRest = (step: Expr): Expr => {
+          const noted = notes.at(slotOf(step));
+          return choose(steps.at(listed.add(noted)).ne(step), () => front.rowOf(steps, step), width.add(noted));
+        };
+        const columnOf = (half: number, j: Expr): Expr => front.offsetOf(half).add(packedSize(j, height)).sub(j);
+        const own = columnOf(Number(part === 'rows'), k.sub(first));
+
+        const place = (q: Expr): void => {
+          const other = stepOf.at(lines.idx.at(q));
+          const j = other.sub(first);
+          when(
+            j.ge(width),
+            () => places.store(part === 'columns' ? source.at(q) : q, own.add(rowInRest(other))),
+            () => {
+              if (part === 'hermitian') places.store(q, other.ge(k).select(own.add(j), NONE));
+              if (part !== 'rows') return;
+              when(j.ge(0), () => places.store(q, other.gt(k).select(own.add(j), columnOf(0, j).add(k.sub(first)))));
+            },
+          );
+        };
+        prefetchList(lines, order, k, n);
+        const end = lines.ptr.at(line.add(1));
+        forRange(lines.ptr.at(line), part === 'columns' ? restSize.gt(0).select(end, 0) : end, place);
+      });
+    },
+  ),
+);
+
 /** `Fronts.places`. Of a Hermitian matrix, the entries that are kept are those whose row is a column of the factor. */
-export function placesOf(job: Job, A: CsrIndex, fronts: Omit<Fronts, 'places'>, isHermitian: boolean): Indices {
+export function placesOf(
+  job: Job,
+  { rows: A, columns }: TwoWayPattern,
+  fronts: Omit<Fronts, 'places'>,
+  isHermitian: boolean,
+): Indices {
   const {
     n,
     rowOrder,
@@ -169,6 +234,16 @@ export function placesOf(job: Job, A: CsrIndex, fronts: Omit<Fronts, 'places'>, 
   const columnSteps = invertedOrder(job, columnOrder);
   const rowSteps = rowOrder === columnOrder ? columnSteps : invertedOrder(job, rowOrder);
   const places = job.alloc('i32', A.nnz);
+  // Short lines are quicker to search in the order in which they are stored.
+  if (!job.onGpu && !isAsSparseAsSquareGrid(A)) {
+    const place = (part: 'hermitian' | 'rows' | 'columns', lines: CsrIndex, order: Indices, stepOf: Indices): void => {
+      const args = { lines, source: columns.source, order, stepOf, n, owners, table, steps, places };
+      job.run(placesByFrontKernel(part), Math.ceil(n / NOTES.steps), args, TOUCHES * A.nnz);
+    };
+    place(isHermitian ? 'hermitian' : 'rows', A, rowOrder, columnSteps);
+    if (!isHermitian) place('columns', columns, columnOrder, rowSteps);
+    return places;
+  }
   const items = itemsARow(job, A);
   job.run(
     placesKernel(isHermitian, items),

@@ -102,11 +102,11 @@ export function substitute(
   for (let firstColumn = 0; firstColumn < count; firstColumn += most * lanes) {
     const groups = Math.min(Math.ceil((count - firstColumn) / lanes), most);
     const args = { n, rows, count, firstColumn, conjugated: Number(conjugated && isComplex(type)), unknowns };
-    job.run(loadKernel(type, b.type, lanes), groups * n, { ...args, ...from, b }, 4 * groups * n * lanes);
+    job.run(loadKernel(type, b.type, lanes), groups * n, { b, ...args, ...from }, 4 * groups * n * lanes);
     const workspace = { unknowns, groups, lanes, rows };
     if (triangles.kind === 'fronts') sweepFronts(job, method, triangles, workspace, transposed);
     else sweepColumns(job, triangles, workspace, transposed);
-    job.run(storeKernel(type, x.type, lanes, adds), groups * n, { ...args, ...to, x }, 4 * groups * n * lanes);
+    job.run(storeKernel(type, x.type, lanes, adds), groups * n, { x, ...args, ...to }, 4 * groups * n * lanes);
   }
   job.free(unknowns);
 }

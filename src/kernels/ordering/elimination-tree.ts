@@ -169,9 +169,9 @@ export function* eliminationTree(job: Job, graph: Graph, firstOrder: Indices): S
   const tree = { order: list(), parent: list(), counts: list() };
   const scratch = { position: list(), shortcut: list(), lastEntry: list(), first: PARAMS.first.alloc(job, n + 1) };
   const [totals, weights] = [job.alloc('f64', 3), ifGiven(job, graph.weights?.each)];
-  job.run(treeKernel, 1, { ...scratch, ...tree, graph, weights, n, firstOrder, totals }, workOf(graph));
+  job.run(treeKernel, 1, { graph, weights, n, firstOrder, totals, ...scratch, ...tree }, workOf(graph));
   job.free(...Object.values(scratch));
   yield* job.pause();
   const [entries, flops, longest] = yield* job.read(totals);
-  return { ...tree, entries, flops, longest };
+  return { entries, flops, longest, ...tree };
 }

@@ -1,5 +1,17 @@
 /** The graph of a square matrix, which is all that orderings and symbolic analysis look at. */
-import { forRange, int, kernel, output, variable, when } from '../../compiler/language.js';
+import {
+  choose,
+  type Expr,
+  forRange,
+  int,
+  kernel,
+  localArray,
+  memo,
+  output,
+  type Source,
+  variable,
+  when,
+} from '../../compiler/language.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { CsrIndex } from '../levels/csr.js';
@@ -10,7 +22,7 @@ import { unite } from '../merge/union.js';
 import { iota } from '../primitives/move.js';
 import { parentsOf, pointersOf } from '../primitives/search.js';
 import { sort } from '../primitives/sort.js';
-import { advance, lists } from './records.js';
+import { advance, lists, NONE } from './records.js';
 
 /** List i holds the neighbours of vertex i, each once, and perhaps i. If it holds j, then list j holds i. */
 export interface Graph extends Pick<CsrIndex, 'rows' | 'ptr' | 'idx'> {
@@ -52,30 +64,53 @@ const AHEAD = 16;
 
 const PAIR_PARAMS = { A: lists, rows: int, counts: output('i32'), writes: int, places: output('i32') };
 
+/** The rows in which an item of a CPU keeps its place. Those that are a multiple of this apart share a cursor. */
+const CURSORS = 1024;
+
+/** In a symmetric pattern a row's images are sought in order, so each is just after the last that was found there. */
+function withCursors(
+  { ptr, idx }: Record<'ptr' | 'idx', Source>,
+  last: Expr,
+): (row: Expr, column: Expr, search: () => Expr) => Expr {
+  const cursors = localArray('i32', CURSORS);
+  forRange(0, CURSORS, (slot) => cursors.store(slot, 0));
+  return (row, column, search) => {
+    const [slot, start, end] = [column.and(CURSORS - 1), ptr.at(column), ptr.at(column.add(1))];
+    const guess = cursors.at(slot).lt(end).select(cursors.at(slot).max(start), start);
+    const image = choose(guess.eq(end).or(idx.at(guess.min(last)).ne(row)), search, guess);
+    cursors.store(slot, image.add(1));
+    return image;
+  };
+}
+
 /** Each entry above the diagonal seeks its mirror image, and the two note each other's places. */
-const pairKernel = kernel('pairMirrors', PAIR_PARAMS, ({ A, rows, counts, writes, places }, item) => {
-  const last = A.ptr.at(rows).sub(1);
-  const [first, diagonal, pairs] = [item.mul(ROWS_AN_ITEM), variable(0), variable(0)];
-  forRange(first, first.add(rows.sub(first).min(ROWS_AN_ITEM)), (row) =>
-    forRange(A.ptr.at(row), A.ptr.at(row.add(1)), (at) => {
-      const column = A.idx.at(at);
-      const [near, far] = [AHEAD, 2 * AHEAD].map((ahead) => A.idx.at(at.add(last.sub(at).min(ahead))));
-      A.ptr.prefetch(far);
-      A.idx.prefetch(A.ptr.at(near));
-      when(column.ge(row), () => {
-        const [found] = mirrorsOf({ ...A, rows }, [{ at, row, column, wanted: column.gt(row) }]);
-        const image = column.eq(row).select(at, found);
-        advance(diagonal, column.eq(row).to('i32'));
-        advance(pairs, found.ge(0).to('i32'));
-        when(writes.ne(0).and(image.ge(0)), () => {
-          places.store(at, image);
-          places.store(image, at);
+const pairKernel = memo((hasCursors: boolean) =>
+  kernel('pairMirrors', PAIR_PARAMS, ({ A, rows, counts, writes, places }, item) => {
+    const last = A.ptr.at(rows).sub(1);
+    const [first, diagonal, pairs] = [item.mul(ROWS_AN_ITEM), variable(0), variable(0)];
+    const seek = hasCursors ? withCursors(A, last) : undefined;
+    forRange(first, first.add(rows.sub(first).min(ROWS_AN_ITEM)), (row) =>
+      forRange(A.ptr.at(row), A.ptr.at(row.add(1)), (at) => {
+        const column = A.idx.at(at);
+        const [near, far] = [AHEAD, 2 * AHEAD].map((ahead) => A.idx.at(at.add(last.sub(at).min(ahead))));
+        A.ptr.prefetch(far);
+        A.idx.prefetch(A.ptr.at(near));
+        when(column.ge(row), () => {
+          const search = (): Expr => mirrorsOf({ ...A, rows }, [{ at, row, column, wanted: column.gt(row) }])[0];
+          const found = seek ? choose(column.gt(row), () => seek(row, column, search), NONE) : search();
+          const image = column.eq(row).select(at, found);
+          advance(diagonal, column.eq(row).to('i32'));
+          advance(pairs, found.ge(0).to('i32'));
+          when(writes.ne(0).and(image.ge(0)), () => {
+            places.store(at, image);
+            places.store(image, at);
+          });
         });
-      });
-    }),
-  );
-  [diagonal, pairs].forEach((count, k) => counts.atomic('add', k, count));
-});
+      }),
+    );
+    [diagonal, pairs].forEach((count, k) => counts.atomic('add', k, count));
+  }),
+);
 
 /**
  * How many entries of a square pattern are on its diagonal, and how many have no mirror image. For each that has one,
@@ -84,7 +119,7 @@ const pairKernel = kernel('pairMirrors', PAIR_PARAMS, ({ A, rows, counts, writes
 export function* symmetryOf(job: Job, A: Graph, places?: Indices): Steps<{ diagonal: number; unmirrored: number }> {
   const [{ rows, idx }, counts] = [A, job.zeros('i32', 2)];
   const args = { A, rows, counts, writes: Number(places !== undefined), places: places ?? job.alloc('i32', 1) };
-  job.run(pairKernel, Math.ceil(rows / ROWS_AN_ITEM), args, workOf(A));
+  job.run(pairKernel(!job.onGpu), Math.ceil(rows / ROWS_AN_ITEM), args, workOf(A));
   const [diagonal, pairs] = yield* job.read(counts);
   return { diagonal, unmirrored: idx.length - diagonal - 2 * pairs };
 }

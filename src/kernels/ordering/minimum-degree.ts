@@ -218,7 +218,7 @@ export function* orderSubgraphs(job: Job, graph: Subgraphs, criterion: PivotScor
     poolEnd += Math.ceil(POOL_GROWTH * (subgraph.edges + subgraph.weight)) + 1;
     headsEnd += FILL_RESOLUTION * subgraph.weight;
     bucketsEnd += buckets;
-    return { ...subgraph, ...starts, poolLimit: poolEnd, buckets };
+    return { poolLimit: poolEnd, buckets, ...subgraph, ...starts };
   });
   const scratch = {
     node: job.alloc('i32', headsEnd),
@@ -228,10 +228,10 @@ export function* orderSubgraphs(job: Job, graph: Subgraphs, criterion: PivotScor
     saved: job.zeros('f64', STATE.length * subgraphs.length),
   };
   const [weights, labels] = [ifGiven(job, graph.weights), ifGiven(job, graph.labels)];
-  const args = { ...scratch, graph, weights, labels, longest, order, byFill: Number(criterion === 'fill') };
+  const args = { graph, weights, labels, longest, order, byFill: Number(criterion === 'fill'), ...scratch };
   const work = (TOUCHES * USUAL_VISITS * poolEnd) / POOL_GROWTH;
   for (let isFirst = 1; ; isFirst = 0) {
-    job.run(eliminationKernel, subgraphs.length, { ...args, isFirst }, work);
+    job.run(eliminationKernel, subgraphs.length, { isFirst, ...args }, work);
     yield* job.pause();
     const saved = yield* job.read(scratch.saved);
     const totalOf = (name: keyof State): number =>
@@ -247,7 +247,7 @@ export function* minimumDegree(job: Job, graph: Graph, criterion: PivotScore): S
   const { rows, ptr, idx, weights } = graph;
   const order = job.alloc('i32', rows);
   const sizes = { inner: rows, variables: rows, nodes: rows, edges: idx.length, weight: unknownsOf(graph) };
-  const subgraphs = [{ ...sizes, listsAt: 0, place: 0 }];
+  const subgraphs = [{ listsAt: 0, place: 0, ...sizes }];
   yield* orderSubgraphs(
     job,
     { ptr, idx, weights: weights?.each, subgraphs, longest: denseLength(rows) },

@@ -137,7 +137,7 @@ function* frontsOf(job: Job, system: SystemToFactor, forest: Forest, dissection?
     owners: job.fromHost(sequence.owners),
     lists: { steps: listOf('steps'), inParent: listOf('inParent'), targets: listOf('targets') },
   };
-  return { ...fronts, places: placesOf(job, rows, fronts, halves === 1) };
+  return { places: placesOf(job, system.matrix, fronts, halves === 1), ...fronts };
 }
 
 function* denseAnalysis(job: Job, system: SystemToFactor, size: number): Steps<FrontAnalysis> {
@@ -150,7 +150,7 @@ function* denseAnalysis(job: Job, system: SystemToFactor, size: number): Steps<F
 
 function* sparseAnalysis(job: Job, system: SystemToFactor, dissection: Dissection): Steps<FrontAnalysis> {
   const { grouping, heights, rowOf } = dissection;
-  const fronts = yield* frontsOf(job, system, { ...grouping, height: heights }, dissection);
+  const fronts = yield* frontsOf(job, system, { height: heights, ...grouping }, dissection);
   const entries = dissection.cost?.entries ?? fronts.stored / halvesOf(system.method);
   return {
     kind: 'fronts',
@@ -197,7 +197,7 @@ function* dissectInPairs(
 function dissectionOf(job: Job, system: SystemToFactor, ordering: CheckedOrdering): Steps<Dissection> {
   return remembered(job, system, 'dissection', ordering, function* () {
     const dissection = yield* dissect(job, yield* graphOf(job, system), ordering);
-    return isPairable(ordering) ? { ...dissection, pairable: ordering } : dissection;
+    return isPairable(ordering) ? { pairable: ordering, ...dissection } : dissection;
   });
 }
 

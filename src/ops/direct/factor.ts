@@ -79,9 +79,9 @@ interface Attempt {
 
 function* eliminate(job: Job, { method, matrix }: SystemToFactor, analysis: Analysis, scales: Scales): Steps<Attempt> {
   if (analysis.kind === 'fronts') {
-    const values = placedEntries(job, method, analysis.fronts, { ...matrix.rows, values: matrix.values }, scales);
+    const values = placedEntries(job, method, analysis.fronts, matrix, scales);
     const triangles = yield* factorFronts(job, method, analysis.fronts, values);
-    return { triangles, pivots: yield* inspectPivots(job, method, { ...triangles, isOdd: analysis.isOdd }, scales) };
+    return { triangles, pivots: yield* inspectPivots(job, method, { isOdd: analysis.isOdd, ...triangles }, scales) };
   }
   const checkSize = (values: number): void => checkFactorSize(job, matrix.values.type, values);
   const triangles = yield* factorColumns(job, matrix, scales, analysis.order, checkSize);

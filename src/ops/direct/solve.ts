@@ -46,7 +46,7 @@ export function solveInto(
   const solution = isOwn ? (x as DeviceBuffer<FactorType>) : job.alloc(values.type, x.length);
   substitute(job, factors, { b: given, x: solution }, variant);
   for (let step = 0; step < refinements; step++) {
-    const r = residualOf(job, { ...pattern, values }, { b: given, x: solution }, variant);
+    const r = residualOf(job, { values, ...pattern }, { b: given, x: solution }, variant);
     substitute(job, factors, { b: r, x: solution, adds: true }, variant);
     job.free(r);
   }

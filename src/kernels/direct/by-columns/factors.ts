@@ -68,7 +68,7 @@ export function* factorColumns(
 
   for (;;) {
     const room = { rows: panels.rows.length, values: lower.values.length, upper: upper.idx.length };
-    job.run(pivotingLu(type), 1, { ...fixed, ...lower, progress, room, panels, upper }, EXPECTED_WORK * nnz);
+    job.run(pivotingLu(type), 1, { progress, room, panels, upper, ...fixed, ...lower }, EXPECTED_WORK * nnz);
     const state = yield* job.read(progress);
     const [columns, panelCount] = [state[PROGRESS.columns], state[PROGRESS.panels]];
     if (state[PROGRESS.singular]) return columns;
