@@ -24,7 +24,7 @@ export function table(rows) {
 const leastOf = (rows) => rows.toSorted((a, b) => a.ratio - b.ratio)[0];
 
 /** A library's name, without the setting that it was quickest at. */
-const libraryOf = (peer) => peer.split(' ')[0].replace('torch', 'PyTorch');
+const libraryOf = (peer) => peer.split(/[ ,]/)[0].replace('torch', 'PyTorch');
 
 /** A row against the goal's own peer, if it names one; and a stream against a copy. */
 function rated(row, { peer }, { copyBandwidth }) {

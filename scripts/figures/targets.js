@@ -54,7 +54,12 @@ function structureGoals(target) {
 
 function algebraGoals({ dense, spectra }) {
   return [
-    { work: 'Dense `qr`, `eigh` and `svd`', ...rows('dense', { workload: /square|tall/ }), target: dense, each: dense },
+    {
+      work: 'Dense `qr`, `eigh` and `svd`, middle sizes',
+      ...rows('dense', { workload: /square|tall/ }),
+      target: dense,
+      each: dense,
+    },
     { work: '`eigsh` and `svds`', ...rows('spectra', { variant: /eigsh|svds/ }), target: spectra },
     { work: '`expmMultiply`', ...rows('spectra', { variant: /expm/ }), target: 2 },
   ];
