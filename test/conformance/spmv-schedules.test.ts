@@ -107,10 +107,10 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
   it('fetches light slices ahead, in a matrix too large to start at once', () =>
     withoutLeaks(card, () => {
       const band = {
-        rows: Array.from({ length: 5000 * workers }, (_, i) => [i, i + 1, i + 40]),
-        cols: 5000 * workers + 40,
+        rows: Array.from({ length: 6000 * workers }, (_, i) => [i, i + 1, i + 40]),
+        cols: 6000 * workers + 40,
       };
-      for (const pattern of [band, graph(2500 * workers, 2, 90, 1)]) {
+      for (const pattern of [band, graph(6000 * workers, 2, 90, 1)]) {
         const plan = matrixOn(card, pattern, 'f64', valueAt).plan();
         assert.match(plan.describe().reason, /slices.*8-bit/);
         assert.deepEqual(read(plan.apply(vectorFor(pattern, 'f64', card))), sumsOf(pattern));
