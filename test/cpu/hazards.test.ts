@@ -35,7 +35,7 @@ const kernelsIn = (host: { libraries(): string[] }) =>
 
 /** A compiler that says what it is, and then does `action` in place of building. `$2` is the file that it should write. */
 const building = (action: string) =>
-  compiler(`case "$*" in *-E*) exec cc "$@";; esac; while [ "$1" != -o ]; do shift; done; ${action}`);
+  compiler(`case " $* " in *" -E "*) exec cc "$@";; esac; while [ "$1" != -o ]; do shift; done; ${action}`);
 
 function assertFellBack({ result, tiers, warnings }: Report, reason: RegExp) {
   assert.deepEqual({ result, tiers, warnings: warnings.length }, { result: true, tiers: ['cpu wasm'], warnings: 1 });

@@ -75,7 +75,7 @@ describe('the choice of tier', needsProgram('cc'), () => {
   });
 
   it('does not wait for the compiler to run a first launch, and still fills the cache', async () => {
-    const host = machine({ LACUNA_CC: compiler('case "$*" in *-E*) ;; *) sleep 1;; esac; exec cc "$@"') });
+    const host = machine({ LACUNA_CC: compiler('case " $* " in *" -E "*) ;; *) sleep 1;; esac; exec cc "$@"') });
     assert.deepEqual((await host.run('brief')).tiers, ['cpu js']);
     assert.deepEqual(await host.run('brief'), ranOn('native'));
   });
