@@ -8,7 +8,6 @@ export const QUOTE = 34;
 export const HASH = 35;
 export const PERCENT = 37;
 export const PLUS = 43;
-export const COMMA = 44;
 export const MINUS = 45;
 export const POINT = 46;
 export const ZERO = 48;
