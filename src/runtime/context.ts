@@ -1,14 +1,14 @@
 /** What a public call has settled for all the jobs that it starts, so that no step of an operation has to pass it on. */
 import type { Scalar } from '../core/scalar.js';
 import type { Stream } from './device.js';
-import type { OverflowFlag } from './overflow.js';
+import type { Flag } from './overflow.js';
 import type { WorkQueue } from './queue.js';
 import type { Resource } from './resource.js';
 
 /** Takes a job's commands, in place of its device. */
 export interface CommandSink {
   /** What is read after each run. */
-  readonly overflowFlags: OverflowFlag[];
+  readonly flags: Flag[];
   /** Whether a job on this device may be recorded. */
   covers(device: unknown): boolean;
   /** Keeps a command, and everything in `uses` alive. `written` are the allocations that it changes. */

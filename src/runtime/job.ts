@@ -196,9 +196,11 @@ export class Job {
 
   /** The word that `refuseOverflow` sets. The jobs of a recording share one, which `alloc` has cleared. */
   get overflowFlag(): Indices {
-    const flag = this.recording
-      ? (this.recording.overflowFlags[0] ??= new OverflowFlag(this.alloc('i32', 1)))
+    const flags = this.recording?.flags;
+    const flag = flags
+      ? (flags.find((one) => one instanceof OverflowFlag) ?? new OverflowFlag(this.alloc('i32', 1)))
       : (this.overflow ??= new OverflowFlag(this.zeros('i32', 1)));
+    if (flags?.includes(flag) === false) flags.push(flag);
     flag.operations.add(this.operation);
     return flag.buffer;
   }

@@ -13,7 +13,13 @@ export interface FlagDevice {
   clear(block: Block, bytes: number): void;
 }
 
-export class OverflowFlag {
+/** Words on a device that are read after a recording has run. Unless the first is 0, the run has failed. */
+export interface Flag {
+  readonly buffer: Indices;
+  error(device: FlagDevice, words: Int32Array): Error;
+}
+
+export class OverflowFlag implements Flag {
   /** Those whose kernels may set it. */
   readonly operations = new Set<string>();
 
@@ -27,15 +33,15 @@ export class OverflowFlag {
 }
 
 /** Throws if any flag is set, and leaves them all clear for the next run. */
-export function checkFlags(device: FlagDevice, flags: readonly OverflowFlag[]): Promise<void> | undefined {
-  const words = flags.map(() => new Int32Array(1));
+export function checkFlags(device: FlagDevice, flags: readonly Flag[]): Promise<void> | undefined {
+  const words = flags.map(({ buffer }) => new Int32Array(buffer.length));
   const arrivals = flags.flatMap(
     ({ buffer: { block, bytes } }, k) => device.read({ block, offset: 0, bytes }, words[k]) ?? [],
   );
   const judge = (): undefined => {
     const raised = flags.filter((_, k) => words[k][0] !== 0);
     for (const { buffer } of raised) device.clear(buffer.block, buffer.bytes);
-    if (raised.length > 0) throw raised[0].error(device);
+    if (raised.length > 0) throw raised[0].error(device, words[flags.indexOf(raised[0])]);
   };
   return arrivals.length > 0 ? Promise.all(arrivals).then(judge) : judge();
 }

@@ -3,7 +3,7 @@ import { checkArgumentCount, checkInteger } from '../core/options.js';
 import { show } from '../core/show.js';
 import { currentContext, type CommandSink, within } from './context.js';
 import type { Recording } from './device.js';
-import { checkFlags, type FlagDevice, type OverflowFlag } from './overflow.js';
+import { checkFlags, type Flag, type FlagDevice } from './overflow.js';
 import type { WorkQueue } from './queue.js';
 import { releaseAll, type Resource, retainAll } from './resource.js';
 import type { Scopes } from './scopes.js';
@@ -31,7 +31,7 @@ export function unrecordable(operation: string, reason = 'it reads a value or a 
  * the same buffers and the same scalars each time, so whatever changes must live on the device.
  */
 export class CommandList implements CommandSink, Disposable {
-  readonly overflowFlags: OverflowFlag[] = [];
+  readonly flags: Flag[] = [];
   private readonly commands: (() => void)[] = [];
   private readonly held: Resource[] = [];
   private readonly written = new Set<Resource>();
@@ -79,9 +79,9 @@ export class CommandList implements CommandSink, Disposable {
       if (this.failure) throw this.failure.error;
       if (!outer) {
         (this.replayer ??= device.replayer(commands)).run(times);
-        return checkFlags(device, this.overflowFlags);
+        return checkFlags(device, this.flags);
       }
-      outer.overflowFlags.push(...this.overflowFlags);
+      outer.flags.push(...this.flags);
       const repeat = (): void => {
         for (let turn = 0; turn < times; turn++) for (const command of commands) command();
       };
