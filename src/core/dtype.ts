@@ -62,15 +62,20 @@ export function hostArray<T extends ElementType>(
   return memory ? new Typed(memory, byteOffset, count) : new Typed(count);
 }
 
-/** Blocks of these sizes are mostly memory that was used before, which takes as long to clear as to fill. */
-const REUSED_BYTES = { least: 2 ** 16, most: 2 ** 25 };
+/** Blocks of these sizes are often memory that was used before, which takes one thread longer to clear than all to fill. */
+const UNCLEARED_BYTES = { least: 2 ** 14, most: 2 ** 30 };
+
+/** New memory. Unless it `isCleared`, its content is unspecified. */
+export function memoryOf(bytes: number, isCleared: boolean): ArrayBuffer {
+  const skipsClearing = inNode && !isCleared && bytes >= UNCLEARED_BYTES.least && bytes <= UNCLEARED_BYTES.most;
+  return skipsClearing ? Buffer.allocUnsafeSlow(bytes).buffer : new ArrayBuffer(bytes);
+}
 
 /** Room for data, of which the caller must write every element, or an `OutOfMemoryError`. */
 export function roomFor<T extends ElementType>(operation: string, type: T, length: number): HostArray<T> {
   const bytes = length * bytesOf(type);
-  const skipsClearing = inNode && bytes >= REUSED_BYTES.least && bytes <= REUSED_BYTES.most;
   try {
-    return hostArray(type, length, skipsClearing ? Buffer.allocUnsafeSlow(bytes).buffer : undefined);
+    return hostArray(type, length, bytes < UNCLEARED_BYTES.least ? undefined : memoryOf(bytes, false));
   } catch {
     throw new OutOfMemoryError(`${operation}: the host has no room for ${showBytes(bytes)}.`, bytes, 0);
   }

@@ -1,4 +1,4 @@
-import { bytesOf, type ElementType, type HostArray, hostArray } from '../core/dtype.js';
+import { bytesOf, type ElementType, type HostArray, hostArray, memoryOf } from '../core/dtype.js';
 import { ArgumentError, DTypeError, FormatError, LimitError, OutOfMemoryError } from '../core/errors.js';
 import { MAX_AXIS, MAX_RANK } from '../core/limits.js';
 import { inNode, nodeModule } from '../core/node.js';
@@ -10,7 +10,7 @@ import { DEFAULT_LIMITS, FILE_OPTIONS, type FileOption, type Limits, type Settin
 const LARGE_ALLOCATION = 2 ** 28;
 
 /** From here on, the CPU's own memory is quicker to fill. */
-const HUGE_PAGES = 2 ** 23;
+const HUGE_PAGES = 2 ** 22;
 
 /** Text from a file or its name, with nothing left in it that a terminal would obey. */
 export function printable(text: string): string {
@@ -102,11 +102,15 @@ export class Origin {
     throw new LimitError(this.describe(problem, line));
   }
 
-  allocate<T extends ElementType>(type: T, length: number): HostArray<T> {
+  /** Zeros, unless the caller will write every element that it uses. */
+  allocate<T extends ElementType>(type: T, length: number, isCleared = true): HostArray<T> {
     const bytes = length * bytesOf(type);
     try {
       if (bytes < LARGE_ALLOCATION || bytes < machineMemory())
-        return (bytes >= HUGE_PAGES && this.settings.cpu?.blank?.(type, length)) || hostArray(type, length);
+        return (
+          (bytes >= HUGE_PAGES && this.settings.cpu?.blank?.(type, length, isCleared)) ||
+          hostArray(type, length, memoryOf(bytes, isCleared))
+        );
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
     }

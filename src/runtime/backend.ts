@@ -102,8 +102,8 @@ export abstract class Backend<B extends Block = Block> implements Device {
   prepare?(kernel: { readonly program: Program }, work: number): void;
   /** A block over host memory with no copy, on a device that works in host memory. */
   wrap?(data: HostArray): B;
-  /** Zeros for the caller to fill and then wrap, in the memory that such a device likes best. Undefined if there is none. */
-  blank?<T extends ElementType>(type: T, length: number): HostArray<T> | undefined;
+  /** Room for the caller to fill and then wrap, in the memory that such a device likes best. Undefined if there is none. */
+  blank?<T extends ElementType>(type: T, length: number, isCleared: boolean): HostArray<T> | undefined;
   /** A buffer's elements with no copy, on such a device. Say if you will write them. */
   view?<T extends ElementType>(buffer: DeviceBuffer<T, B>, access: 'read' | 'write'): HostArray<T>;
 

@@ -276,6 +276,10 @@ describeDevices('data work', (target) => {
         { device, dtype },
       );
       const r = dense.from([10, 100], { device, dtype });
+      assert.deepEqual(
+        await listOf(A.T.matmul(r, { out: dense.ones([n], { device, dtype }) })),
+        Object.assign(Array(n).fill(0), { 0: 300, 7: 410, [n - 1]: 20 }),
+      );
       for (const beta of [0, 1, 2]) {
         const out = A.T.matmul(r, { alpha: -2, beta, out: dense.ones([n], { device, dtype }) });
         const expected = Object.assign(Array(n).fill(0), { 0: -600, 7: -820, [n - 1]: -40 });

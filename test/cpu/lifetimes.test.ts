@@ -24,6 +24,10 @@ describe('arrays that are dropped in a loop that never yields', () => {
     });
   }
 
+  it('give their memory to later results, and those that are kept stay whole', needsProgram('cc'), async () => {
+    assert.deepEqual(await run('survivors'), [0, 7, 14, 21, 28, 35, 42, 49, 56, 63]);
+  });
+
   it('do not swell the Wasm heap with no C compiler, nor does a large array that is seldom used', async () => {
     const env = { ...process.env, LACUNA_CC: join(scratch, 'absent'), LACUNA_CACHE_DIR: join(scratch, 'empty') };
     const { stdout } = await promisify(execFile)(process.execPath, [SCRIPT, 'dropped'], { env });

@@ -31,6 +31,18 @@ function dropped() {
   return { used: used / 2 ** 20, pooled: pooled / 2 ** 20 };
 }
 
+/** Keeps a view of every seventh of many 8 MiB results, and gives the mean of each of those at the end. */
+function survivors() {
+  const x = dense.zeros([8 * LENGTH], { device: cpu({ tier: 'native' }) });
+  const kept = [];
+  for (let turn = 0; turn < 70; turn++) {
+    const view = x.add(turn).reshape([8, LENGTH]);
+    if (turn % 7 === 0) kept.push(view);
+    if (turn % 5 === 0) gc!();
+  }
+  return kept.map((view) => view.mean().item());
+}
+
 /** Terminates workers at various points of `job`, and lists what is then in `folder`, each time. */
 async function terminate(job: string, folder: string) {
   const listings: string[] = [];
@@ -61,6 +73,6 @@ async function work({ job, folder }: { job: string; folder: string }) {
 if (!isMainThread) await work(workerData);
 else {
   const [name, first, second] = process.argv.slice(2);
-  const programs = { garbage, dropped, terminate };
+  const programs = { garbage, dropped, survivors, terminate };
   console.log(JSON.stringify(await programs[name as keyof typeof programs](first, second)));
 }

@@ -1,9 +1,11 @@
 /** Getting host memory, and knowing when there is none. */
+import { memoryOf } from '../../core/dtype.js';
 import { inNode, nodeModule } from '../../core/node.js';
 import { collectGarbage, hasCheckpoints } from '../../core/weak.js';
 import { type Heap, Pool } from '../../runtime/pool.js';
 import { HostBlock } from './memory.js';
 import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
+import { Salvage } from './salvage.js';
 
 const CACHE_LINE = 64;
 
@@ -18,11 +20,11 @@ const STAGGER = 69 * CACHE_LINE;
 const STAGGERS = 16;
 let staggered = 0;
 
-function allocate(bytes: number): HostBlock {
-  if (bytes < SMALLEST_ALIGNED || !inNode) return new HostBlock(new ArrayBuffer(bytes), 0, bytes);
+function allocate(bytes: number, isCleared: boolean): HostBlock {
+  if (bytes < SMALLEST_ALIGNED || !inNode) return new HostBlock(memoryOf(bytes, isCleared), 0, bytes);
   const isHuge = bytes >= SMALLEST_HUGE;
   const alignment = isHuge ? HUGE_PAGE : CACHE_LINE;
-  const memory = new ArrayBuffer(bytes + alignment + (isHuge ? STAGGER * STAGGERS : 0));
+  const memory = memoryOf(bytes + alignment + (isHuge ? STAGGER * STAGGERS : 0), isCleared);
   const address = addressOf(memory);
   if (address === undefined) return new HostBlock(memory, 0, bytes);
   const offset = Number(-address & BigInt(alignment - 1));
@@ -55,8 +57,8 @@ function capacityBeside(queued: number): { free: number; total: number } {
   return { free: Math.max(free - HostBlock.unused - queued, 0), total };
 }
 
-/** A new block of zeros, or undefined if there is no room. */
-export function reserve(bytes: number, queued = 0): HostBlock | undefined {
+/** A new block, or undefined if there is no room. */
+export function reserve(bytes: number, queued = 0, isCleared = false): HostBlock | undefined {
   // The system promises memory that it does not have, and ends the process when it is touched.
   const isChecked = bytes >= SMALLEST_ALIGNED && bytes + HostBlock.unused + queued >= SMALLEST_CHECKED;
   if (isChecked && bytes > capacityBeside(queued).free) {
@@ -64,7 +66,7 @@ export function reserve(bytes: number, queued = 0): HostBlock | undefined {
     if (bytes > capacityBeside(queued).free) return undefined;
   }
   try {
-    const block = allocate(bytes);
+    const block = allocate(bytes, isCleared);
     HostBlock.unused += bytes;
     return block;
   } catch {
@@ -76,17 +78,34 @@ export function reserve(bytes: number, queued = 0): HostBlock | undefined {
 const bufferBytes = (): number => process.memoryUsage().arrayBuffers || Infinity;
 
 export class HostPool extends Pool<HostBlock> {
-  constructor(device: string, queued = (): number => 0) {
+  readonly salvage: Salvage;
+
+  /** `salvages` says whether kernels write to blocks in place, so that their pages are worth keeping. */
+  constructor(device: string, { queued = (): number => 0, salvages = (): boolean => false }) {
+    const salvage = new Salvage(() => hostCapacity().total);
     const heap: Heap<HostBlock> = {
       collected: true,
       atMost: hasCheckpoints() ? bufferBytes : undefined,
-      reserve: (bytes) => reserve(bytes, queued()),
-      free({ bytes, version }) {
+      reserve(bytes) {
+        const used = salvage.take(bytes);
+        if (used) return used;
+        const block = reserve(bytes, queued());
+        if (block && salvages()) salvage.watch(block);
+        return block;
+      },
+      free({ bytes, version, memory }) {
+        salvage.drop(memory);
         if (version === 0) HostBlock.unused = Math.max(HostBlock.unused - bytes, 0);
       },
       capacity: () => capacityBeside(queued()),
     };
     super(device, heap, { poolLimit: POOL_LIMIT });
+    this.salvage = salvage;
+  }
+
+  override trim(keep = 0): void {
+    if (keep === 0) this.salvage.clear();
+    super.trim(keep);
   }
 
   override give(block: HostBlock): void {

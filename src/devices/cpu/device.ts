@@ -31,7 +31,7 @@ function threadsFor(work: number): number {
   return work >= WORK_TO_SHARE ? Math.floor(Math.sqrt(work / WORK_A_HAND_OVER)) : 1;
 }
 
-const pool = new HostPool('cpu');
+const pool = new HostPool('cpu', { salvages: () => tiers.native.opened !== undefined });
 
 export class CpuDevice extends Backend<HostBlock> {
   readonly name = 'cpu';
@@ -72,14 +72,16 @@ export class CpuDevice extends Backend<HostBlock> {
     return HostBlock.over(data);
   }
 
-  override blank<T extends ElementType>(type: T, length: number): HostArray<T> | undefined {
-    const block = reserve(length * bytesOf(type));
+  override blank<T extends ElementType>(type: T, length: number, isCleared: boolean): HostArray<T> | undefined {
+    const block = reserve(length * bytesOf(type), 0, isCleared);
     block?.touch(true);
     return block?.view(type, length);
   }
 
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {
     buffer.block.isExposed = true;
+    // The view may outlive its block.
+    pool.salvage.drop(buffer.block.memory);
     buffer.block.touch(access === 'write');
     return buffer.block.view(buffer.type, buffer.length);
   }

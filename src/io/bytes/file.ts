@@ -46,8 +46,22 @@ export function pathOf(action: Action, path: string | URL): string {
   throw new FileError(printable(`${action}: ${String(path)} is not a path on this machine.${instead}`));
 }
 
+/** Makes a call so brief that handing it to another thread would take several times as long. */
+function briefly<T>(path: string, call: (fs: typeof import('node:fs')) => T): Promise<T> {
+  files('read');
+  return attempt('read', path, new Promise((resolve) => resolve(call(nodeModule('fs')))));
+}
+
 export function inspectPath(path: string): Promise<import('node:fs').Stats> {
-  return attempt('read', path, files('read').stat(path));
+  return briefly(path, (fs) => fs.statSync(path));
+}
+
+/** A file of up to this many bytes is read whole, on this thread, in less time than one chunk of it takes to parse. */
+export const SMALL_FILE = 2 ** 18;
+
+export async function readSmallFile(path: string): Promise<Uint8Array> {
+  const { buffer, byteOffset, length } = await briefly(path, (fs) => fs.readFileSync(path));
+  return new Uint8Array(buffer, byteOffset, length);
 }
 
 export function listFolder(path: string): Promise<string[]> {
@@ -78,11 +92,25 @@ async function readChunk(
   return filled === length ? chunk : chunk.slice(0, filled);
 }
 
+/** The fewest bytes that are worth a thread of their own. */
+const SMALLEST_PIECE = 2 ** 20;
+
+/** Fills `target`, or as much of it as there are bytes for. Several threads share the copying and the page faults. */
 export async function readFileInto(path: string, target: Uint8Array, start: number): Promise<Uint8Array> {
   const file = await attempt('read', path, files('read').open(path));
+  const step = Math.max(Math.ceil(target.length / CHUNKS_AHEAD), SMALLEST_PIECE);
+  const pieces: Promise<Uint8Array>[] = [];
+  for (let at = 0; at < target.length; at += step)
+    pieces.push(readChunk(path, file, start + at, target.subarray(at, at + step)));
   try {
-    return await readChunk(path, file, start, target);
+    let filled = 0;
+    for (const { length } of await Promise.all(pieces)) {
+      filled += length;
+      if (length < step) break;
+    }
+    return target.subarray(0, filled);
   } finally {
+    // Closing waits for any piece that is still being read.
     await file.close();
   }
 }

@@ -38,7 +38,7 @@ export function lengthOf(chunks: readonly Uint8Array[]): number {
 
 export function concatenate(chunks: readonly Uint8Array[], origin?: Origin): Uint8Array {
   const length = lengthOf(chunks);
-  const whole = origin ? origin.allocate('u8', length) : new Uint8Array(length);
+  const whole = origin ? origin.allocate('u8', length, false) : new Uint8Array(length);
   let at = 0;
   for (const chunk of chunks) {
     whole.set(chunk, at);
@@ -67,7 +67,7 @@ export function seekableBytes(bytes: Uint8Array): Seekable {
 
 /** A copy of some bytes of a file, or of as many as there are. */
 export async function copyOf(origin: Origin, file: Seekable, start: number, length: number): Promise<Uint8Array> {
-  const target = origin.allocate('u8', length);
+  const target = origin.allocate('u8', length, false);
   if (file.readInto && length <= ONE_STEP_BYTES) return file.readInto(target, start);
   let filled = 0;
   for await (const chunk of file.range(start, start + length)) {

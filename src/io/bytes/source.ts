@@ -3,7 +3,7 @@ import { ArgumentError, FileError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import type { Settings } from '../options.js';
 import { Origin } from '../origin.js';
-import { fileChunks, inspectPath, openNamedPipe, pipeChunks, readFileInto } from './file.js';
+import { fileChunks, inspectPath, openNamedPipe, pipeChunks, readFileInto, readSmallFile, SMALL_FILE } from './file.js';
 import { type Chunks, ByteInput, type Seekable, seekableBytes } from './input.js';
 
 /** A path, bytes, a `Blob` or `File`, a `Response`, or a web or Node stream. */
@@ -31,6 +31,7 @@ export async function openFile(path: string, settings: Settings): Promise<ByteIn
     return sequential(origin, opened());
   }
   if (!stats.isFile() || stats.size === 0) return sequential(origin, pipeChunks(path));
+  if (stats.size <= SMALL_FILE) return seekable(origin, seekableBytes(await readSmallFile(path)));
   return seekable(origin, {
     size: stats.size,
     range: (start, end) => fileChunks(path, start, end),
@@ -64,7 +65,7 @@ export function openSource(operation: string, source: Exclude<Source, string | U
 /** The bytes are copied, since the caller is free to change them as soon as it has its promise. */
 function openBytes(origin: Origin, buffer: ArrayBufferLike, start: number, length: number): ByteInput {
   origin.checkLimit('maxBytes', length);
-  const copy = origin.allocate('u8', length);
+  const copy = origin.allocate('u8', length, false);
   if (length > 0) copy.set(new Uint8Array(buffer, start, length));
   return seekable(origin, seekableBytes(copy));
 }

@@ -5,11 +5,14 @@
 import type { Sparse } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { Entries, Pattern } from '../../arrays/entries.js';
-import { CSR, DCSR, sameFormat } from '../../arrays/format.js';
+import { CSR, DCSR, nameOf, sameFormat } from '../../arrays/format.js';
+import { LONGEST_PLAIN_SUM } from '../../compiler/math/sum.js';
+import { type DType, realOf } from '../../core/dtype.js';
 import { isZero } from '../../core/scalar.js';
 import type { Level } from '../../kernels/levels/level.js';
 import { gather, scatter } from '../../kernels/primitives/move.js';
 import { PLUS_TIMES } from '../../kernels/semiring.js';
+import { columnSpmv } from '../../kernels/spmv/columns.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { ProductOptions } from '../products/output.js';
 import { packCsr, type Packed } from './layouts.js';
@@ -24,7 +27,24 @@ export function suitsListedRows(matrix: Sparse, { ring = PLUS_TIMES, alpha = 1, 
   return !sameFormat(matrix, CSR) && ring === PLUS_TIMES && Number.isFinite(alpha) && (beta === 0 || beta === 1);
 }
 
-export function* packListedRows(job: Job, matrix: Sparse): Steps<Packed> {
+/** Up to this many entries, one core adds them where they belong in less time than all could sort them. */
+const MOST_ADDED_IN_PLACE = 2 ** 17;
+
+/** Whether such a matrix's terms can be summed in a result of this `dtype`, with no index by rows at all. */
+function suitsColumns(job: Job, matrix: Sparse, dtype: DType, { alpha = 1, beta = 0 }: ProductOptions): boolean {
+  const keepsDigits = realOf(dtype) === 'f64' || (realOf(dtype) === 'f32' && matrix.shape[1] <= LONGEST_PLAIN_SUM);
+  const isFew = matrix.data.value.pattern.nnz <= MOST_ADDED_IN_PLACE;
+  return !job.onGpu && nameOf(matrix) === 'csc' && isFew && keepsDigits && alpha === 1 && beta === 0;
+}
+
+export function* packListedRows(
+  job: Job,
+  matrix: Sparse,
+  dtype: DType,
+  options: ProductOptions,
+): Steps<Pick<Packed, 'multiply'>> {
+  if (suitsColumns(job, matrix, dtype, options))
+    return { multiply: (later, product, vectors) => columnSpmv(later, product, matrix.data.value.csr, vectors) };
   const entries = yield* entriesIn(job, matrix, DCSR);
   const [{ idx: listed }, { size: cols, ptr, idx }] = entries.pattern.levels as Extract<
     Level,
@@ -37,7 +57,6 @@ export function* packListedRows(job: Job, matrix: Sparse): Steps<Packed> {
     packCsr(job, Entries.of(job, pattern, entries.values)),
   );
   return {
-    ...packed,
     multiply(later, product, vectors) {
       const { y, beta } = vectors;
       const some = isZero(beta) ? later.alloc(y.type, listed.length) : gather(later, y, listed);

@@ -16,6 +16,8 @@ import { packListedRows, suitsListedRows } from './listed-rows.js';
 import type { Planned } from './plan.js';
 import { uncheckedIfSafe } from './small-integers.js';
 
+type Multiplier = Pick<Packed, 'multiply'>;
+
 export function resultOf(operation: string, matrix: Sparse | Planned, x: Dense): Result {
   const [rows, cols] = matrix.shape;
   const problem = (why: string): ShapeError =>
@@ -33,7 +35,7 @@ export function multiplyVector(
   matrix: Sparse | Planned,
   x: Dense,
   options: ProductOptions,
-  pack: (job: Job) => Packed | Steps<Packed>,
+  pack: (job: Job) => Multiplier | Steps<Multiplier>,
 ): Dense {
   const rounded = resultOf(operation, matrix, x);
   const result = options.unrounded ? { ...rounded, dtype: computeOf(rounded.dtype) } : rounded;
@@ -43,11 +45,12 @@ export function multiplyVector(
   );
 }
 
-function* unplanned(job: Job, matrix: Sparse, x: Dense, options: ProductOptions): Steps<Packed> {
-  if (suitsListedRows(matrix, options)) return yield* packListedRows(job, matrix);
+function* unplanned(job: Job, matrix: Sparse, x: Dense, options: ProductOptions): Steps<Multiplier> {
+  const dtype = promote(matrix.dtype, x.dtype);
+  if (suitsListedRows(matrix, options)) return yield* packListedRows(job, matrix, dtype, options);
   const entries = yield* entriesIn(job, matrix, CSR);
   const packed = yield* entries.derive(job, packCsr, () => packCsr(job, entries));
-  const isWhole = promote(matrix.dtype, x.dtype) === 'i32' && (options.ring ?? PLUS_TIMES) === PLUS_TIMES;
+  const isWhole = dtype === 'i32' && (options.ring ?? PLUS_TIMES) === PLUS_TIMES;
   return isWhole ? yield* uncheckedIfSafe(job, packed, entries, x) : packed;
 }
 

@@ -56,7 +56,7 @@ export class BackgroundDevice extends Backend<HostBlock> {
   readonly link: Link;
   override readonly queue = new WorkQueue(() => (this.link.untouched > MOST_BYTES_AHEAD ? this.finish() : undefined));
   /** Its own, since a block that is given back may still be in use by the worker, and so only by later commands. */
-  readonly pool: HostPool = new HostPool(NAME, () => this.link.untouched);
+  readonly pool: HostPool = new HostPool(NAME, { queued: () => this.link.untouched });
 
   constructor(settings: CpuSettings) {
     super();
