@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, it } from 'node:test';
 import { readDense, readLabelled } from '../../src/io/index.js';
 import { FILE_OPTIONS } from '../../src/io/options.js';
@@ -26,7 +26,6 @@ const { lacuna, path, text, folder } = workspace({
   ]),
   'loops.csv': 'from,to,weight\nann,ann,2\nbob,bob,4\nann,bob,1\n',
   'people.csv': 'from,to,weight\nann,bob,2\nbob,cy,3\n',
-  'odd\x1b[31m<b>.mtx': matrixMarket([[1]]),
 });
 
 describe('the command line', () => {
@@ -111,8 +110,9 @@ describe('the command line', () => {
     assert.deepEqual([piped.stderr, piped.stdout.includes('\x1b')], ['', false]);
   });
 
-  it("keeps a file's name as text", () => {
+  it("keeps a file's name as text", { skip: process.platform === 'win32' && 'Windows forbids this name' }, () => {
     const name = 'odd\x1b[31m<b>.mtx';
+    writeFileSync(path(name), matrixMarket([[1]]));
     for (const command of ['info', 'spy']) assert.ok(!lacuna([command, name]).stdout.includes('\x1b'));
     lacuna(['spy', name, '-o', 'odd.svg']);
     assert.match(text('odd.svg'), /odd.\[31m&#60;b&#62;/);

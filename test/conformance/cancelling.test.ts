@@ -5,6 +5,7 @@ import { cpu, dense, type DenseArray, type Device, sparse } from '../../src/inde
 import { cg, eigs, eigsh, gmres, lsmr, solve, svds } from '../../src/linalg/index.js';
 import { gridLaplacian } from '../linalg/plain-matrices.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { SHARED_LOGIC, skipRest } from '../support/effort.js';
 
 type Call = (options: { signal?: AbortSignal }) => Promise<unknown>;
 
@@ -34,7 +35,7 @@ const valuesOf = async (array: DenseArray) => Array.from((await array.read()).to
 
 describeDevices('cancelling', ({ name, device }) => {
   // Where and how a call pauses does not depend on what its kernels are compiled to.
-  if (!['portable', 'cuda'].includes(name)) return;
+  if (!['native', 'portable', 'cuda'].includes(name)) return skipRest(SHARED_LOGIC);
   const n = 40;
   const place = { device, dtype: 'f32' } as const;
   const operands = () => ({ A: sparse.diags([1, 2, 1], [-1, 0, 1], [n, n], place), b: dense.arange(n, place) });

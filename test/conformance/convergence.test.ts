@@ -17,6 +17,7 @@ import {
 } from '../linalg/plain-matrices.js';
 import { solvePlain } from '../reference/krylov.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { SHARED_LOGIC, skipRest } from '../support/effort.js';
 import { randomStream } from '../support/generate.js';
 import { gridOn, isThorough, solverTypes, systemOf, vectorOf } from '../support/systems.js';
 
@@ -134,7 +135,7 @@ describeDevices('convergence', (target) => {
     }
   });
 
-  if (!thorough) return;
+  if (!thorough) return skipRest(SHARED_LOGIC);
   const place = { device };
   const valuesOf = async (x: DenseArray) => Array.from((await x.read()).toTypedArray());
 

@@ -8,6 +8,7 @@ import { indexOf, type PlainSparse, positions } from '../reference/plain.js';
 import { at, tabulate } from '../reference/structure.js';
 import { assertMatches, denseOn, entriesOf, plainOf, sparseOn } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { runsInFull } from '../support/effort.js';
 import { dtypesOn, forAll, formats, scalars, shapes, sparsePlains } from '../support/generate.js';
 
 describeDevices('data work', (target) => {
@@ -210,7 +211,7 @@ describeDevices('data work', (target) => {
     const sums = async () => listOf(dense.from([2e9, 2e9], { device, dtype: 'i32' }).cumsum());
     if (device.capabilities.f64) assert.deepEqual(await sums(), [2e9, 4e9]);
     else await assert.rejects(sums, /overflow/);
-    if (target.name === 'js')
+    if (runsInFull(target))
       assert.throws(() => dense.full([2 ** 22 + 9], 2 ** 31 - 1, { device, dtype: 'i32' }).cumsum(), /overflow/);
   });
 

@@ -22,22 +22,24 @@ import {
   tabulate,
 } from '../linalg/plain-matrices.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { effortOn, SHARED_LOGIC } from '../support/effort.js';
 
 const fetched = async (array: AnyArray) => gridOf(await array.read());
 const transposeOf = (A: Grid) => tabulate(A[0].length, A.length, (i, j) => A[j][i]);
 const shifted = (A: Grid, by: number) => A.map((_, i) => A[(i + by) % A.length]);
 
-describeDevices('direct solvers', ({ device, name }) => {
+describeDevices('direct solvers', (target) => {
+  const { device, name } = target;
   /** The simulator checks every access, which makes large pivoted matrices slow. */
   const isSimulated = device.capabilities.schedule === 'gpu' && name !== 'cuda';
   const isDouble = device.capabilities.f64;
   const [real, complex] = isDouble ? (['f64', 'c128'] as const) : (['f32', 'c64'] as const);
   const epsilon = isDouble ? 2 ** -52 : 2 ** -23;
   /** Unless they are named, slow devices run a part: `portable` what is real, and the others the `everywhere` tests. */
-  const isThorough = process.env.LACUNA_TEST_DEVICES !== undefined || name === 'js' || name === 'wasm';
+  const isThorough = effortOn(target).isThorough || name === 'wasm';
   const dtypes = isThorough ? [real, complex] : [real];
   const everywhere = (title: string, body: () => Promise<void>) => it(title, () => withoutLeaks(device, body));
-  const check = isThorough || name === 'portable' ? everywhere : () => {};
+  const check = isThorough || name === 'portable' ? everywhere : (title: string) => it(title, { skip: SHARED_LOGIC });
 
   /** Asserts a backward error at rounding level. */
   async function assertSolves(A: Grid, x: DenseArray, B: Grid) {

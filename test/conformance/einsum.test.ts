@@ -8,6 +8,7 @@ import { einsumPlains } from '../reference/einsum.js';
 import { type Plain, type PlainSparse, positions } from '../reference/plain.js';
 import { assertMatches, denseOn, entriesOf, sparseOn } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { runsInFull } from '../support/effort.js';
 import { dtypesOn, forAll, formats, orders, plains, randomStream, sparsePlains } from '../support/generate.js';
 
 const LETTERS = [...'ijklm'];
@@ -84,7 +85,7 @@ describeDevices('einsum', (target) => {
         return outputs.chain((output) => problems(device, inputs, output.join(''), kinds));
       });
     await forAll(target, cases, check, {
-      runs: target.name === 'js' ? 200 : 12,
+      runs: runsInFull(target) ? 200 : 12,
       compiledRuns: target.name === 'cuda' ? 30 : 2,
     });
   });
@@ -95,7 +96,7 @@ describeDevices('einsum', (target) => {
       const cases = problems(device, inputs.split(','), output, kinds);
       const checkKind = async (problem: Parameters<typeof check>[0]) =>
         assert.equal((await check(problem)) instanceof SparseArray, isSparse);
-      await forAll(target, cases, checkKind, { runs: target.name === 'js' ? 6 : 1, compiledRuns: 1 });
+      await forAll(target, cases, checkKind, { runs: runsInFull(target) ? 6 : 1, compiledRuns: 1 });
     });
   }
 
@@ -163,7 +164,7 @@ describeDevices('einsum', (target) => {
   it('closes the cycles of a wheel without listing the paths through its hub', () =>
     withoutLeaks(device, async () => {
       // The rim is a cycle of n vertices, so there are n triangles, each in 6 orders, and no clique of four.
-      const n = target.name === 'js' ? 20_000 : 200;
+      const n = runsInFull(target) ? 20_000 : 200;
       const ends = Array.from({ length: n }, (_, k) => [
         [0, k + 1],
         [k + 1, ((k + 1) % n) + 1],

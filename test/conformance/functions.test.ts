@@ -5,7 +5,7 @@ import { type Complex, dense, type DenseArray, type DType } from '../../src/inde
 import { power, times } from '../reference/elementwise.js';
 import { assertMatches } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
-import { effortOn } from '../support/effort.js';
+import { compilesSlowly, effortOn } from '../support/effort.js';
 import { dtypesOn, randomStream } from '../support/generate.js';
 
 // prettier-ignore
@@ -82,7 +82,7 @@ function extremes(largest: number): [keyof typeof COMPLEX, number, number, numbe
 
 describeDevices('elementary functions', (target) => {
   const { device } = target;
-  const isBrief = target.compiled && !effortOn(target).isThorough;
+  const isBrief = compilesSlowly(target) && !effortOn(target).isThorough;
   // WebGPU may flush subnormals to zero, and its division and square root may be a few ulps out.
   const isStrict = target.name !== 'webgpu';
   const ulps = isStrict ? 3 : 8;

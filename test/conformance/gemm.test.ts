@@ -136,8 +136,8 @@ describeDevices('dense × dense', (target) => {
         [m, k],
         [k, n],
       ] as const;
-      // A card runs every dtype at every size. Elsewhere they take turns, so that each kernel meets real and complex.
-      const chosen = target.name === 'cuda' ? dtypes.keys() : [2 * row + 4, 2 * row + 5];
+      // A card and the native tier run every dtype at every size. Elsewhere they take turns, so that each kernel meets real and complex.
+      const chosen = ['cuda', 'native'].includes(target.name) ? dtypes.keys() : [2 * row + 4, 2 * row + 5];
       for (const column of chosen) {
         const turn = row + column;
         await check({

@@ -27,6 +27,7 @@ import {
 } from '../linalg/plain-matrices.js';
 import { normOf, residualAfter, solvePlain } from '../reference/krylov.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { SHARED_LOGIC, skipRest } from '../support/effort.js';
 import { assertRelative, gridOn, isThorough, slack, solverTypes, systemOf, vectorOf } from '../support/systems.js';
 
 const SOLVERS = Object.entries({ cg, minres, gmres, bicgstab, lsqr, lsmr });
@@ -195,7 +196,7 @@ describeDevices('iterative solvers', (target) => {
     });
   }
 
-  if (!thorough && !device.capabilities.isAsync) return;
+  if (!thorough && !device.capabilities.isAsync) return skipRest(SHARED_LOGIC);
 
   test('solves that share a device do not disturb each other, and outlive their operands', async () => {
     const start = (size: number) => {
@@ -239,7 +240,7 @@ describeDevices('iterative solvers', (target) => {
     assert.equal(await products(60), await products(3));
   });
 
-  if (!thorough) return;
+  if (!thorough) return skipRest(SHARED_LOGIC);
 
   test('CG breaks down on an indefinite matrix, and BiCGSTAB on a skew one, where MINRES and GMRES converge', async () => {
     const [indefinite, skew, b] = [

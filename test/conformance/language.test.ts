@@ -31,6 +31,7 @@ import type { Job } from '../../src/runtime/job.js';
 import { fetchFrom } from '../../src/runtime/perform.js';
 import { casesOf, EDGES } from '../reference/functions.js';
 import { describeDevices } from '../support/devices.js';
+import { skipRest } from '../support/effort.js';
 
 const WIDTHS = [1, 2, 4, 8, 16];
 
@@ -460,7 +461,7 @@ describeDevices('the kernel language', ({ name, device }) => {
     });
   }
 
-  if (schedule !== 'gpu') return;
+  if (schedule !== 'gpu') return skipRest('a CPU has no workgroups');
 
   describe('in workgroups', () => {
     for (const type of ['u8', 'i16', 'f16', 'u32', 'f32', 'f64', 'c64'] as const) {

@@ -11,6 +11,7 @@ import { within } from '../../src/runtime/context.js';
 import type { Job } from '../../src/runtime/job.js';
 import { fetchFrom } from '../../src/runtime/perform.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { skipRest } from '../support/effort.js';
 import { randomStream } from '../support/generate.js';
 
 /** The sorted columns of each row. */
@@ -120,7 +121,7 @@ describeDevices('orderings', ({ device }) => {
         assert.throws(() => ordering(A, { signal: AbortSignal.abort(reason) }), reason);
     }));
 
-  if (device.capabilities.schedule === 'gpu') return;
+  if (device.capabilities.schedule === 'gpu') return skipRest('a GPU leaves this work to the host');
 
   it('patterns are transposed, united and compared with their mirror images', async () => {
     for (const rows of [

@@ -17,6 +17,7 @@ import {
 } from '../linalg/plain-matrices.js';
 import { incompleteProduct, solvePlain } from '../reference/krylov.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { SHARED_LOGIC, skipRest } from '../support/effort.js';
 import { gridOn, isThorough, slack, solverTypes, systemOf, vectorOf } from '../support/systems.js';
 
 describeDevices('preconditioners', (target) => {
@@ -160,7 +161,7 @@ describeDevices('preconditioners', (target) => {
     assertNear(solvePlain(await gridOn(ends.matrix(onDevice)), await gridOn(rhs)), known, slack(usual));
   });
 
-  if (!isThorough(target) && target.name !== 'portable') return;
+  if (!isThorough(target) && target.name !== 'portable') return skipRest(SHARED_LOGIC);
 
   test('solve picks a method for each kind of matrix, and takes several columns', async () => {
     const onCpu = device.capabilities.schedule === 'cpu';
@@ -297,7 +298,7 @@ describeDevices('preconditioners', (target) => {
     assertNear(await gridOn(M.apply(dense.ones([2], place))), gridOf(dense.from([0.5, 0.25])), 0);
   });
 
-  if (!isThorough(target)) return;
+  if (!isThorough(target)) return skipRest(SHARED_LOGIC);
 
   test('an updated amg is that of the new matrix, on the same pattern or another', async () => {
     const [A, r] = [gridLaplacian([20, 20], place), random(400, 4)];

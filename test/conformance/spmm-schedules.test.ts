@@ -4,10 +4,11 @@ import { Simulator } from '../../src/devices/simulator/device.js';
 import { dense, matmul, profile } from '../../src/index.js';
 import { matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { skipRest } from '../support/effort.js';
 import { randomStream } from '../support/generate.js';
 
 describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
-  if (!device.capabilities.tensorCores) return;
+  if (!device.capabilities.tensorCores) return skipRest('it has no tensor cores');
   const card = name === 'cuda' ? device : new Simulator({ portable: false, capabilities: { workers: 1 } });
 
   it('is exact past the edges of blocks, stages and slabs, and a NaN reaches only the rows that store it', () =>
@@ -67,7 +68,7 @@ describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
 });
 
 describeDevices('A scattered matrix × a wide dense one', ({ device }) => {
-  if (device.capabilities.schedule !== 'cpu') return;
+  if (device.capabilities.schedule !== 'cpu') return skipRest('only a CPU copies slabs');
 
   it('is exact where each item copies a slab, and the slabs do not divide the columns', () =>
     withoutLeaks(device, async () => {

@@ -14,6 +14,7 @@ import { productOf } from '../../src/kernels/spmv/product.js';
 import { Simulator } from '../../src/devices/simulator/device.js';
 import { matrixOn, type RowLists } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { skipRest } from '../support/effort.js';
 import { randomStream } from '../support/generate.js';
 
 /** A power-law graph, with some empty rows. Row i draws its columns from the `span` that start at `shift`·i. */
@@ -38,7 +39,7 @@ function sumsOf({ rows }: RowLists, zero = 0, step = (sum: number, a: number, x:
 const read = (y: DenseArray) => (y.toArray() as Scalar[]).map((value) => realPart(value) + 0);
 
 describeDevices('SpMV for large matrices', ({ device, name }) => {
-  if (!isLargeGpu(device.capabilities)) return;
+  if (!isLargeGpu(device.capabilities)) return skipRest('only a large GPU has these schedules');
   const vectorFor = ({ cols }: RowLists, dtype: DType, on = device) =>
     dense
       .from(
@@ -129,8 +130,7 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
       assert.deepEqual(read(plan.apply(vectorFor(pattern, 'f64', card))), sumsOf(pattern));
     }));
 
-  // These take too long to simulate.
-  if (name !== 'cuda') return;
+  if (name !== 'cuda') return skipRest('too long to simulate');
   it('takes panels in the narrow dtypes', () =>
     withoutLeaks(device, () => {
       const pattern = graph(60, 3, 700, 600);

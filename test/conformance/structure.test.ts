@@ -18,6 +18,7 @@ import { indexOf, permute, type Plain, type PlainSparse, positions } from '../re
 import { at, sliceIndices, tabulate } from '../reference/structure.js';
 import { assertMatches, denseOn, entriesOf, plainOf, sparseOn } from '../support/arrays.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
+import { runsInFull } from '../support/effort.js';
 import { dtypesOn, forAll, formats, randomStream, shapes, sparsePlains } from '../support/generate.js';
 
 const REAL: DType[] = ['bool', 'i32', 'f16', 'f32', 'f64'];
@@ -79,7 +80,7 @@ describeDevices('structure', (target) => {
         tabulate(plain.dtype, [length], ([k]) => at(plain, [k, k + 1])),
       );
     };
-    return forAll(target, cases, check, { runs: target.name === 'js' ? 30 : 8 });
+    return forAll(target, cases, check, { runs: runsInFull(target) ? 30 : 8 });
   });
 
   it('reshapes in row-major order', () =>

@@ -4,7 +4,7 @@ import { it } from 'node:test';
 import { OutOfMemoryError } from '../../src/index.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { describeDevices } from '../support/devices.js';
-import { effortOn } from '../support/effort.js';
+import { effortOn, SHARED_LOGIC, skipRest } from '../support/effort.js';
 import { answerOf, assertAnswer, EXERCISES } from './exercises.js';
 import { plainProblem, problemOn, seeded } from './problem.js';
 
@@ -30,7 +30,7 @@ const plain = plainProblem(seeded(5), { m: 5, n: 4, k: 2 });
 
 describeDevices('running out of memory', (target) => {
   const { device } = target;
-  if (!effortOn(target).isThorough) return;
+  if (!effortOn(target).isThorough) return skipRest(SHARED_LOGIC);
 
   for (const [name, exercise] of Object.entries(EXERCISES)) {
     it(`at any point of ${name} throws, leaks nothing, and spoils no operand`, async () => {

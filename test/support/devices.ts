@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { sep } from 'node:path';
 import { describe } from 'node:test';
 import { cpu } from '../../src/devices/cpu/device.js';
 import type { Backend, Capabilities } from '../../src/runtime/backend.js';
@@ -31,22 +32,29 @@ export type DeviceName = keyof typeof MAKERS;
 export interface Target {
   readonly name: DeviceName;
   readonly device: Backend;
-  /** Whether each new kernel costs a slow compile. Such a target runs a subset of the grid that covers every option. */
-  readonly compiled: boolean;
 }
 
 /** LACUNA_TEST_DEVICES names the devices to test, and then each must be there. */
 const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
-const DEFAULTS: DeviceName[] = ['js', 'wasm', 'simulator', 'portable'];
+const isOneOf = (...files: string[]) => files.some((file) => process.argv[1].endsWith(`${sep}${file}.test.js`));
 
-/** These files mostly compose kernels that the others compile, so by default they skip the slow compilers. */
-if (!/conformance.(einsum|least-squares|preconditioners|convergence|spectra|graph)\./.test(process.argv[1]))
-  DEFAULTS.push('native', 'webgpu');
+/** `npm test` runs the quick part of the suite, and `npm test -- --slow` the rest. A file that is run alone runs both. */
+const PARTS: Record<string, DeviceName[]> = { quick: ['js', 'wasm', 'simulator'], slow: ['portable'] };
 
-/** A background CPU runs the kernels that the other CPUs do, so by default it has only the files that move data most. */
-if (/conformance.(arrays|convert|plot|profile)\./.test(process.argv[1])) DEFAULTS.push('background');
+// The native tier runs everything, which takes thousands of compiles. The quick part has it where most depends on them.
+PARTS[isOneOf('language', 'primitives', 'arrays', 'spmv', 'spgemm', 'direct') ? 'quick' : 'slow'].push('native');
+
+// These files mostly compose kernels that the others compile, so they skip WebGPU's slow compiler.
+if (!isOneOf('einsum', 'least-squares', 'preconditioners', 'convergence', 'spectra', 'graph'))
+  PARTS.slow.push('webgpu');
+
+// A background CPU runs the kernels that the other CPUs do, so it has only the files that move data most.
+if (isOneOf('arrays', 'convert', 'plot', 'profile')) PARTS.quick.push('background');
+
+const part = process.env.LACUNA_TEST_PART;
 
 async function open(name: DeviceName) {
+  if (!named && part && !PARTS[part].includes(name)) return { name, skip: `not in the ${part} part` };
   if (name === 'native' && !named) {
     const { skip } = needsProgram('cc');
     if (skip) return { name, skip };
@@ -59,13 +67,12 @@ async function open(name: DeviceName) {
   }
 }
 
-const opened = await Promise.all((named ?? DEFAULTS).map(open));
+const opened = await Promise.all((named ?? [...PARTS.quick, ...PARTS.slow]).map(open));
 
 /** Declares the same tests for every device. */
 export function describeDevices(title: string, declare: (target: Target) => void) {
   for (const { name, skip, device } of opened) {
-    const compiled = ['native', 'cuda', 'webgpu'].includes(name);
-    describe(`${title} on ${name}`, { skip }, () => declare({ name, device: device!, compiled }));
+    describe(`${title} on ${name}`, { skip }, () => declare({ name, device: device! }));
   }
 }
 

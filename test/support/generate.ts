@@ -7,7 +7,7 @@ import type { DType, LevelFormat, LevelKind, Scalar, Shape } from '../../src/ind
 import type { Backend } from '../../src/runtime/backend.js';
 import type { Plain, PlainSparse } from '../reference/plain.js';
 import { type Target, withoutLeaks } from './devices.js';
-import { casesOn, type Effort } from './effort.js';
+import { casesOn, compilesSlowly, type Effort } from './effort.js';
 
 const SEED = Number(process.env.LACUNA_TEST_SEED ?? 1);
 
@@ -18,13 +18,13 @@ export async function forAll<T>(
   check: (input: T) => Promise<unknown>,
   effort: Effort = {},
 ) {
-  const { device, compiled } = target;
+  const { device } = target;
   const property = fc.asyncProperty(cases, async (input) => void (await withoutLeaks(device, () => check(input))));
   await fc.assert(property, {
     seed: SEED,
     numRuns: casesOn(target, effort),
     includeErrorInReport: true,
-    endOnFailure: compiled,
+    endOnFailure: target.name === 'native' || compilesSlowly(target),
   });
 }
 

@@ -21,8 +21,10 @@ export function samplePath(name = '') {
   return join(process.env.LACUNA_TEST_DATA ?? join(root, '../shared/data'), name);
 }
 
+/** Nothing can install them, so they are required only where LACUNA_TEST_DATA says that they are. */
 export function needsSamples() {
-  return needs('the sample files (set LACUNA_TEST_DATA)', existsSync(samplePath('expected.json')));
+  const [what, present] = ['the sample files (set LACUNA_TEST_DATA)', existsSync(samplePath('expected.json'))];
+  return process.env.LACUNA_TEST_DATA ? needs(what, present) : { skip: !present && `needs ${what}` };
 }
 
 /** A Python with NumPy and SciPy. */

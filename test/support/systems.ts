@@ -4,23 +4,24 @@ import { epsilonOf } from '../../src/core/dtype.js';
 import type { AnyArray, DType } from '../../src/index.js';
 import { added, adjoint, denseOf, diagonalOf, type Grid, gridOf, randomGrid } from '../linalg/plain-matrices.js';
 import type { Target } from './devices.js';
+import { runsInFull } from './effort.js';
 
-/** A solver is dozens of kernels, so the devices that compile slowly share the dtypes out. */
+/** A solver is dozens of kernels, so the slower devices share the dtypes out. */
 export function solverTypes({ name }: Target): DType[] {
   const all: DType[] = ['f64', 'c128', 'f32', 'c64'];
   const shares: Record<string, DType[]> = {
     js: all,
+    native: all,
     cuda: all,
     simulator: ['f64'],
     portable: ['c64'],
     wasm: ['c128'],
-    native: ['f64'],
   };
   return shares[name] ?? ['f32'];
 }
 
 /** Whether to run the cases that exercise a solver's logic, which is the same on every device, and not new kernels. */
-export const isThorough = ({ name }: Target) => name === 'js' || name === 'cuda';
+export const isThorough = (target: Target) => runsInFull(target) || target.name === 'cuda';
 
 export const slack = (dtype: DType) => 2000 * epsilonOf(dtype);
 
