@@ -148,3 +148,21 @@ def with_library(A, b, library, method, seconds=None):
         "result": factors.solve(b),
         "fill": factors.fill(),
     }
+
+
+def klu_loop(A, b):
+    """New values on the old pivots, and one solve."""
+    factors = Klu(A.tocsc())
+
+    def step():
+        factors.refactor()
+        return factors.solve(b)
+
+    return {"time": measure(step), "result": step()}
+
+
+def least_squares(A, b):
+    from sksparse.spqr import spqr_solve
+
+    by_columns = A.tocsc()
+    return {"time": measure(lambda: spqr_solve(by_columns, b)), "result": spqr_solve(by_columns, b)}
