@@ -45,7 +45,7 @@ export function scaleOf(type: FactorType, exponent: Expr): Expr {
 }
 
 /** The places in `faults`: the first entry that is not finite, the first unlike its mirror image, and the count of gaps. */
-const [NOT_FINITE, UNMIRRORED, GAPS] = [0, 1, 2];
+export const SCALING_FAULTS = { notFinite: 0, unmirrored: 1, gaps: 2 } as const;
 
 /** A positive definite matrix is scaled by its diagonal, which undoes its units exactly. */
 const rowKernel = memo((type: FactorType, method: FactorMethod) =>
@@ -59,9 +59,9 @@ const rowKernel = memo((type: FactorType, method: FactorMethod) =>
         const exponent = exponentOf(A.values.at(q));
         largest.set(largest.max(exponent));
         diagonal.set(A.rows.idx.at(q).eq(row).select(exponent, diagonal));
-        when(exponent.gt(-least), () => faults.atomic('min', NOT_FINITE, q));
+        when(exponent.gt(-least), () => faults.atomic('min', SCALING_FAULTS.notFinite, q));
       });
-      when(diagonal.eq(least), () => faults.atomic('add', GAPS, 1));
+      when(diagonal.eq(least), () => faults.atomic('add', SCALING_FAULTS.gaps, 1));
       const exponent = method === 'cholesky' ? diagonal.eq(least).select(largest, diagonal) : largest;
       scales.store(row, scaleOf(type, exponent.shr(method === 'lu' ? 0 : 1).neg()));
     },
@@ -101,28 +101,25 @@ const mirrorKernel = memo((type: FactorType) =>
         );
         when(difference.gt(roughSize(entry).mul(tolerance)), () => {
           const scaled = difference.mul(scales.at(row)).mul(scales.at(A.rows.idx.at(q)));
-          when(scaled.gt(tolerance), () => faults.atomic('min', UNMIRRORED, q));
+          when(scaled.gt(tolerance), () => faults.atomic('min', SCALING_FAULTS.unmirrored, q));
         });
       }),
   ),
 );
 
-export interface Equilibration {
-  readonly scales: Scales;
-  /** The first entry that is not finite, and the first that keeps the matrix from being Hermitian. */
-  readonly notFinite: number | undefined;
-  readonly unmirrored: number | undefined;
-  /** The zeros on the diagonal. */
-  readonly gaps: number;
+/** Of a matrix that should be Hermitian: each entry's mirror image or −1, and by how much the two may differ. */
+export interface Mirrors {
+  readonly mirrors: Indices;
+  readonly tolerance: number;
 }
 
-/** `hermitian` gives each entry's mirror image or −1, and by how much the two may differ. */
-export function* equilibrate(
+/** Where no entry has a fault, its place in `faults` holds the number of entries. */
+export function scaleEntries(
   job: Job,
   method: FactorMethod,
   A: TwoWayMatrix,
-  hermitian: { readonly mirrors: Indices; readonly tolerance: number } | undefined,
-): Steps<Equilibration> {
+  hermitian: Mirrors | undefined,
+): { scales: Scales; faults: Indices } {
   const [{ type }, { rows: n, nnz }] = [A.values, A.rows];
   const faults = job.upload('i32', Int32Array.of(nnz, nnz, 0));
   const rows = job.alloc(realTypeOf(type), n);
@@ -130,9 +127,7 @@ export function* equilibrate(
   job.run(rowKernel(type, method), n, { A, scales: rows, faults }, 2 * nnz);
   if (hermitian) job.run(mirrorKernel(type), n, { A, ...hermitian, scales: rows, faults }, 2 * nnz);
   else job.run(columnKernel(type), n, { A, rows, scales: columns }, 2 * nnz);
-  const found = yield* job.read(faults);
-  const [notFinite, unmirrored] = [NOT_FINITE, UNMIRRORED].map((at) => (found[at] < nnz ? found[at] : undefined));
-  return { scales: { rows, columns }, notFinite, unmirrored, gaps: found[GAPS] };
+  return { scales: { rows, columns }, faults };
 }
 
 const unitKernel = memo((type: FactorType) =>

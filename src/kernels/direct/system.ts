@@ -104,8 +104,8 @@ const compareKernel = kernel('compareRows', { first: lists, second: lists, row: 
 
 /** The first row in which two patterns with as many rows differ. */
 export function* firstUnlikeRow(job: Job, first: CsrIndex, second: CsrIndex): Steps<number | undefined> {
-  if (first.ptr.allocation === second.ptr.allocation && first.idx.allocation === second.idx.allocation)
-    return undefined;
+  const isShared = first.ptr.allocation === second.ptr.allocation && first.idx.allocation === second.idx.allocation;
+  if (isShared || Math.min(first.nnz, second.nnz) === first.rows * first.cols) return undefined;
   const found = job.upload('i32', Int32Array.of(first.rows));
   job.run(compareKernel, first.rows, { first, second, row: found }, first.nnz);
   const row = yield* job.readInt(found, 0);

@@ -18,7 +18,7 @@ import {
 } from '../../compiler/language.js';
 import { epsilonOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { leadingBits } from '../dense/team.js';
 import { type FactorType, roughSize } from '../dense/trapezoid.js';
@@ -92,17 +92,47 @@ export interface Trial {
   readonly refinements: number;
 }
 
-/** Solves for a known x, and refines until ‖r‖ / ‖ |A|·|x| + |b| ‖, scaled, is at rounding level or stops halving. */
-export function* trySolving(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<Trial> {
-  const [{ type }, { rows: n }] = [A.values, A.rows];
-  const x = arbitraryValues(job, type, F.scales.columns, 1, false);
-  const b = residualOf(job, A, { b: job.zeros(type, n), x });
-  const [bounds, errors] = [job.alloc(realTypeOf(type), n), [] as number[]];
+/** A system with a known solution, and in its place the one that the factors give. */
+function solvedSample(job: Job, A: TwoWayMatrix, F: Decomposition): Record<'b' | 'x', Values> {
+  const x = arbitraryValues(job, A.values.type, F.scales.columns, 1, false);
+  const b = residualOf(job, A, { b: job.zeros(x.type, x.length), x });
   substitute(job, F, { b, x });
+  return { b, x };
+}
+
+/** The residual r, with ‖r‖ and ‖ |A|·|x| + |b| ‖, scaled. The ratio of those is the backward error. */
+function measuredResidual(
+  job: Job,
+  A: TwoWayMatrix,
+  { scales }: Decomposition,
+  { b, x }: Record<'b' | 'x', Values>,
+): { r: Values; norms: DeviceBuffer<'f32'> } {
+  const { type, length: n } = x;
+  const [bounds, norms] = [job.alloc(realTypeOf(type), n), job.zeros('i32', 2)];
+  const r = residualOf(job, A, { b, x, bounds });
+  job.run(normsKernel(type), Math.ceil(n / RUN), { r, bounds, scales: scales.rows, n, norms }, 2 * n);
+  job.free(bounds);
+  return { r, norms: norms.as('f32') };
+}
+
+/** The norms that a trial leaves after so many steps of refinement. Nothing is read back. */
+export function trialNorms(job: Job, A: TwoWayMatrix, F: Decomposition, refinements: number): DeviceBuffer<'f32'> {
+  const { b, x } = solvedSample(job, A, F);
+  for (let step = 0; step < refinements; step++) substitute(job, F, { b: residualOf(job, A, { b, x }), x, adds: true });
+  return measuredResidual(job, A, F, { b, x }).norms;
+}
+
+/** A backward error that is no cause to refuse a solution, where it cannot be refined further. */
+export function acceptableErrorOf(A: TwoWayMatrix): number {
+  return Math.max(ONE_STEP_AWAY * epsilonOf(A.values.type), 2 * roundingLevelOf(A));
+}
+
+/** Solves for a known x, and refines until the backward error is at rounding level or stops halving. */
+export function* trySolving(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<Trial> {
+  const [{ type }, { b, x }, errors] = [A.values, solvedSample(job, A, F), [] as number[]];
   for (let step = 0; ; step++) {
-    const [r, norms] = [residualOf(job, A, { b, x, bounds }), job.zeros('i32', 2)];
-    job.run(normsKernel(type), Math.ceil(n / RUN), { r, bounds, scales: F.scales.rows, n, norms }, 2 * n);
-    const [worst, scale] = yield* job.read(norms.as('f32'));
+    const { r, norms } = measuredResidual(job, A, F, { b, x });
+    const [worst, scale] = yield* job.read(norms);
     const error = (errors[step] = scale < Infinity ? worst / scale : NaN);
     const isStuck = step > 0 && !(error < errors[step - 1] / 2);
     const refinements = isStuck ? step - 1 : step;
@@ -116,7 +146,7 @@ export function* trySolving(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<
   }
 }
 
-/** The right-hand sides of `hasDigits`. An unknown is small by chance in one, but not in all. */
+/** The right-hand sides of `lostDigits`. An unknown is small by chance in one, but not in all. */
 const COLUMNS = 4;
 
 /** An unknown that rounding can move by this share has no correct digit. */
@@ -153,10 +183,10 @@ const digitsKernel = memo((type: FactorType) =>
 );
 
 /**
- * Whether every unknown of a solution survives both its own refinement, and changes in the last bits of the matrix.
+ * One word, which is 0 if every unknown of a solution survives its own refinement, and changes in the matrix's last bits.
  * Each is compared with itself, so its units do not matter.
  */
-export function* hasDigits(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<boolean> {
+export function lostDigits(job: Job, A: TwoWayMatrix, F: Decomposition): Indices {
   const [{ type }, { rows: n }] = [A.values, A.rows];
   const b = arbitraryValues(job, type, F.scales.rows, COLUMNS, true);
   const [x, rounding, bounds] = [
@@ -171,5 +201,5 @@ export function* hasDigits(job: Job, A: TwoWayMatrix, F: Decomposition): Steps<b
     substitute(job, F, { b: change, x: change });
     job.run(digitsKernel(type), n, { x, change, isLost }, 2 * b.length);
   }
-  return (yield* job.readInt(isLost, 0)) === 0;
+  return isLost;
 }

@@ -10,8 +10,9 @@ import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { checkSquare } from '../../ops/dense/checks.js';
 import { explicitFactors, inverseDiagonal } from '../../ops/direct/export.js';
-import { type Factored, factorize, type FactorMethod, type Factors, refactorize } from '../../ops/direct/factor.js';
+import { type Factored, factorize, type FactorMethod, summaryNow } from '../../ops/direct/factor.js';
 import { checkOrdering } from '../../ops/direct/ordering.js';
+import { recordRefactor, refactorize } from '../../ops/direct/refactor.js';
 import { solveFactored } from '../../ops/direct/solve.js';
 import { currentContext, type CommandSink } from '../../runtime/context.js';
 import type { Device, StreamOptions } from '../../runtime/device.js';
@@ -48,7 +49,7 @@ export class Factorization extends Handle {
   readonly method: 'cholesky' | 'ldl' | 'lu';
   /** @internal */
   readonly [CURRENT]: Replaceable<Factored>;
-  /** Those that solve with the present factors. */
+  /** Those that use the present factors. */
   readonly #recordings: WeakRef<CommandSink>[] = [];
 
   /** @internal */
@@ -76,14 +77,13 @@ export class Factorization extends Handle {
 
   /** The entries of L, and for `lu` of U too, with the diagonal counted once. */
   get nnz(): number {
-    return this.#finished('nnz', []).entries;
+    return this.#finished('nnz', []).data.value.entries;
   }
 
   /** The x of A·x = b, for b of shape [n] or [n, k]. */
   solve(b: DenseArray, options?: SubstitutionOptions): DenseArray {
     return call('solve', arguments, takes(1, ['out', 'transpose', 'stream']), (open) => {
-      const { recording } = currentContext();
-      if (recording && this.#recordings.at(-1)?.deref() !== recording) this.#recordings.push(new WeakRef(recording));
+      this.#noteRecording();
       const settings = { out: open.out(options?.out), transpose: options?.transpose };
       return solveFactored('solve', factoredOf('solve', this), open.dense(b, 'b'), settings);
     });
@@ -91,35 +91,36 @@ export class Factorization extends Handle {
 
   /**
    * Replaces the factors with those of a matrix that has the same pattern, reusing the analysis, and returns this
-   * object. If it throws, the old factors stay.
+   * object. If it throws, the old factors stay. In a recording it comes before the solves. A run whose values cannot be
+   * factored in the way that the last ones were throws, and solutions are NaN until a refactorisation succeeds.
    */
   refactor(A: AnyArray, options?: RefactorOptions): this {
-    call('refactor', arguments, takes(1, ['signal', 'stream']), (open) =>
-      this[CURRENT].replace(refactorize('refactor', factoredOf('refactor', this), open.array(A, 'the matrix'))),
-    );
-    for (const recording of this.#recordings.splice(0)) {
-      recording
-        .deref()
-        ?.fail(new ArgumentError('run: refactor has replaced the factors that this solves with. Record it again.'));
-    }
+    call('refactor', arguments, takes(1, ['signal', 'stream']), (open) => {
+      const [F, matrix, { recording }] = [factoredOf('refactor', this), open.array(A, 'the matrix'), currentContext()];
+      if (recording && !F.isWritable && this.#isRecordedIn(recording))
+        throw new ArgumentError('refactor: in a recording, it must come before the first solve with these factors.');
+      this.#replace((recording ? recordRefactor : refactorize)('refactor', F, matrix));
+      this.#noteRecording();
+    });
     return this;
   }
 
   /** log |det A|. */
   logDet(): number {
-    return this.#finished('logDet', arguments).logDet;
+    return summaryNow('logDet', this.#finished('logDet', arguments)).logDet;
   }
 
   /** det A / |det A|: 1 or −1, or for a complex matrix `{ re, im }`. */
   signDet<T extends Scalar = number>(): T {
-    const { sign, dtype } = this.#finished('signDet', arguments);
-    return (isComplex(dtype) ? { ...sign } : sign.re) as T;
+    const { sign } = summaryNow('signDet', this.#finished('signDet', arguments));
+    return (isComplex(this.dtype) ? { ...sign } : sign.re) as T;
   }
 
   /** How many of the matrix's eigenvalues are positive, and how many negative. It is for `cholesky` and `ldl`. */
   inertia(): { positive: number; negative: number } {
-    if (this.method !== 'lu') return { ...this.#finished('inertia', arguments).inertia };
-    throw new ArgumentError('inertia: lu does not find it. Use ldl.');
+    if (this.method === 'lu') throw new ArgumentError('inertia: lu does not find it. Use ldl.');
+    const { negatives } = summaryNow('inertia', this.#finished('inertia', arguments));
+    return { positive: this.shape[0] - negatives, negative: negatives };
   }
 
   /**
@@ -132,9 +133,10 @@ export class Factorization extends Handle {
 
   /** The diagonal of A⁻¹, at a few times the cost of factoring. It is for `cholesky` and `ldl`. */
   inverseDiagonal(options?: RefactorOptions): DenseArray {
-    return call('inverseDiagonal', arguments, takes(0, ['signal', 'stream']), () =>
-      inverseDiagonal('inverseDiagonal', factoredOf('inverseDiagonal', this)),
-    );
+    return call('inverseDiagonal', arguments, takes(0, ['signal', 'stream']), () => {
+      this.#noteRecording();
+      return inverseDiagonal('inverseDiagonal', factoredOf('inverseDiagonal', this));
+    });
   }
 
   [Symbol.for('nodejs.util.inspect.custom')](): string {
@@ -144,13 +146,33 @@ export class Factorization extends Handle {
     return `Factorization ${this.method} ${show(this.shape)} ${this.dtype}, ${size}`;
   }
 
-  #finished(operation: string, given: ArrayLike<unknown>): Factors {
+  #isRecordedIn(recording: CommandSink): boolean {
+    return this.#recordings.at(-1)?.deref() === recording;
+  }
+
+  #noteRecording(): void {
+    const { recording } = currentContext();
+    if (recording && !this.#isRecordedIn(recording)) this.#recordings.push(new WeakRef(recording));
+  }
+
+  #replace(record: Factored): void {
+    if (record === this[CURRENT].value) return;
+    this[CURRENT].replace(record);
+    for (const recording of this.#recordings.splice(0)) {
+      recording
+        .deref()
+        ?.fail(new ArgumentError('run: refactor has replaced the factors that this uses. Record it again.'));
+    }
+  }
+
+  #finished(operation: string, given: ArrayLike<unknown>): Factored {
     checkArgumentCount(operation, given, 0);
-    const { data } = factoredOf(operation, this);
-    if (!data.ready)
+    const record = factoredOf(operation, this);
+    if (!record.data.ready)
       throw new DeviceError(`${operation}: the factorisation is still being made. Await device.sync() first.`);
     try {
-      return data.value;
+      void record.data.value;
+      return record;
     } catch (cause) {
       throw new DeviceError(`${operation}: the factorisation has failed.`, { cause });
     }

@@ -6,6 +6,7 @@ import { showBytes } from '../../core/show.js';
 import { halvesOf } from '../../kernels/dense/elimination.js';
 import { filled } from '../../kernels/dense/fill.js';
 import { type FactorType, TRAPEZOID_PADDING } from '../../kernels/dense/trapezoid.js';
+import type { ColumnOrdering } from '../../kernels/direct/by-columns/factors.js';
 import { delayed, weakSteps } from '../../kernels/direct/delay.js';
 import type { Fronts } from '../../kernels/direct/fronts.js';
 import { isOdd, matchedPattern } from '../../kernels/direct/matching.js';
@@ -57,9 +58,10 @@ export interface FrontAnalysis {
 }
 
 /** For LU by columns, whose pattern is found on the way. */
-export interface ColumnAnalysis {
+export interface ColumnAnalysis extends ColumnOrdering {
   readonly kind: 'columns';
-  readonly order: Indices;
+  /** Of a thin factor: the ordering for fronts, which take over if the diagonal does not serve. */
+  readonly otherwise?: CheckedOrdering;
   /** An estimate, or 0 if there is none. */
   readonly entries: number;
 }
@@ -77,6 +79,12 @@ const DEEPEST_ON_GPU = 256;
 
 /** LU with free pivots fills in up to what the Cholesky factor of AᵀA allows, and seldom under this share of it. */
 const LEAST_SHARE_OF_BOUND = 1 / 8;
+
+/**
+ * A CPU takes LU by columns if the matrix has at most so many entries, and the factor at most so many flops for each of
+ * its own. It gives up at so many times the expected fill.
+ */
+const THIN = { entries: 2 ** 15, flops: 32, overgrowth: 3 };
 
 /** Multiplications for each entry that even a thin factor takes. */
 const LEAST_WORK_AN_ENTRY = 64;
@@ -218,26 +226,54 @@ function* isVeryUnsymmetric(job: Job, system: SystemToFactor): Steps<boolean> {
   return unmirrored > (1 - MIRRORED_SHARE) * (rows.nnz - diagonal);
 }
 
+/** A + Aᵀ, with each column's matched row in that column's place. */
+function* matchedDissection(job: Job, system: SystemToFactor, ordering: CheckedOrdering): Steps<Dissection> {
+  const [{ host }, { rowOf }] = [job, yield* matchingOf(job, system)];
+  const graph = yield* symmetricGraph(host, matchedPattern(host, yield* onHost(job, system.matrix.rows), rowOf));
+  return { ...(yield* dissect(job, graph, ordering)), rowOf };
+}
+
+function* thinAnalysis(
+  job: Job,
+  system: SystemToFactor,
+  ordering: CheckedOrdering,
+  gaps: number,
+): Steps<ColumnAnalysis | undefined> {
+  const { nnz } = system.matrix.rows;
+  if (job.onGpu || system.method !== 'lu' || nnz === 0 || nnz > THIN.entries) return undefined;
+  const { grouping, rowOf, cost } = yield* (gaps > 0 ? matchedDissection : dissectionOf)(job, system, ordering);
+  const { entries, flops } = cost as Cost;
+  if (flops > THIN.flops * entries) return undefined;
+  const symmetric = { rowOf, mostEntries: THIN.overgrowth * entries };
+  return { kind: 'columns', order: grouping.order, symmetric, otherwise: ordering, entries: 0 };
+}
+
 /**
- * Everything goes by fronts, except that a CPU takes a very unsymmetric pattern by columns. Where the diagonal cannot be
- * counted on, a matching stands in for it, and the analysis then depends on the values. `gaps` counts the diagonal's zeros.
+ * Everything goes by fronts, except that a CPU takes LU by columns if the pattern is very unsymmetric, or the factor is
+ * small and thin. Where the diagonal cannot be counted on, a matching stands in for it, and the analysis then depends on
+ * the values. `gaps` counts the diagonal's zeros.
  */
 export function* analyse(job: Job, system: SystemToFactor, ordering?: CheckedOrdering, gaps = 0): Steps<Analysis> {
-  const { method, blockSize, matrix } = system;
+  const { blockSize, matrix } = system;
   if (blockSize !== undefined && (ordering ?? 'natural') === 'natural')
     return yield* denseAnalysis(job, system, blockSize);
-  const [{ host }, chosen] = [job, ordering ?? 'auto'];
-  const isUnsymmetric = yield* isVeryUnsymmetric(job, system);
-  if (isUnsymmetric && !job.onGpu) {
-    const analysis = yield* remembered(job, system, 'columns', chosen, () => columnAnalysis(job, system, chosen));
-    if (chosen === 'auto') checkFactorSize(job, matrix.values.type, analysis.entries, { basis: 'estimate' });
-    return analysis;
-  }
-  if (isUnsymmetric) {
-    const { rowOf } = yield* matchingOf(job, system);
-    const graph = yield* symmetricGraph(host, matchedPattern(host, yield* onHost(job, matrix.rows), rowOf));
-    return yield* sparseAnalysis(job, system, { ...(yield* dissect(job, graph, chosen)), rowOf });
-  }
+  const chosen = ordering ?? 'auto';
+  if (!(yield* isVeryUnsymmetric(job, system)))
+    return (yield* thinAnalysis(job, system, chosen, gaps)) ?? (yield* frontAnalysis(job, system, chosen, gaps));
+  if (job.onGpu) return yield* sparseAnalysis(job, system, yield* matchedDissection(job, system, chosen));
+  const analysis = yield* remembered(job, system, 'columns', chosen, () => columnAnalysis(job, system, chosen));
+  if (chosen === 'auto') checkFactorSize(job, matrix.values.type, analysis.entries, { basis: 'estimate' });
+  return analysis;
+}
+
+/** Fronts, in an order of A + Aᵀ. */
+export function* frontAnalysis(
+  job: Job,
+  system: SystemToFactor,
+  chosen: CheckedOrdering,
+  gaps: number,
+): Steps<FrontAnalysis> {
+  const { method, matrix } = system;
   prepareFronts(job, method, matrix.values.type, LEAST_WORK_AN_ENTRY * matrix.rows.nnz);
   const hasGaps = method !== 'cholesky' && gaps > WEAK_SHARE * matrix.rows.rows;
   const paired =

@@ -2,9 +2,7 @@
 import type { Tensor } from '../../arrays/array.js';
 import type { Entries } from '../../arrays/entries.js';
 import { type DType, epsilonOf } from '../../core/dtype.js';
-import { ShapeError } from '../../core/errors.js';
-import type { Complex } from '../../core/scalar.js';
-import { show } from '../../core/show.js';
+import { DeviceError } from '../../core/errors.js';
 import type { FactorMethod } from '../../kernels/dense/block-diagonal.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { factorColumns } from '../../kernels/direct/by-columns/factors.js';
@@ -13,13 +11,14 @@ import { factorFronts, placedEntries } from '../../kernels/direct/multifrontal.j
 import { type PivotFailure, inspectPivots, type PivotSummary } from '../../kernels/direct/pivots.js';
 import type { Scales } from '../../kernels/direct/scaling.js';
 import type { Decomposition } from '../../kernels/direct/substitute.js';
-import { firstUnlikeRow, realTypeOf, type TwoWayPattern } from '../../kernels/direct/system.js';
-import { hasDigits, type Trial, trySolving } from '../../kernels/direct/trial.js';
+import { realTypeOf, type TwoWayPattern } from '../../kernels/direct/system.js';
+import { lostDigits, type Trial, trySolving } from '../../kernels/direct/trial.js';
+import { THRESHOLDS } from '../../kernels/direct/verdict.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { type Later, perform } from '../../runtime/perform.js';
-import { checkZeroFill, commonDevice } from '../checks.js';
+import { fetchNow, type Later, perform } from '../../runtime/perform.js';
+import { checkZeroFill } from '../checks.js';
 import { checkSquare } from '../dense/checks.js';
 import {
   analyse,
@@ -27,9 +26,18 @@ import {
   type CheckedOrdering,
   checkFactorSize,
   type ColumnAnalysis,
+  frontAnalysis,
   reanalyse,
 } from './analysis.js';
-import { checkedScales, matchingOf, singularError, solutionTypeOf, type SystemToFactor, systemOf } from './system.js';
+import {
+  checkedScales,
+  matchingOf,
+  singularError,
+  solutionTypeOf,
+  type Survey,
+  type SystemToFactor,
+  systemOf,
+} from './system.js';
 
 export type { FactorMethod };
 
@@ -38,17 +46,16 @@ export interface Factors extends Decomposition {
   /** That of solutions, unless the right-hand side's is wider. */
   readonly dtype: DType;
   readonly pattern: TwoWayPattern;
-  /** The steps of refinement that a solution needs, and if there are any, the matrix's values. */
+  /** The steps of refinement that a solution needs, and the matrix's values, unless these or later factors need none. */
   readonly refinements: number;
   readonly values: DeviceBuffer<FactorType> | undefined;
   /** Where a refactorisation starts from: the analysis with any delays, and whether it took a matching to scale. */
   readonly analysis: Analysis;
   readonly isMatched: boolean;
   readonly entries: number;
-  /** Of a Hermitian matrix. */
-  readonly inertia: { readonly positive: number; readonly negative: number };
-  readonly logDet: number;
-  readonly sign: Complex;
+  /** The smallest scaled pivot and the trial's backward error, when the host last judged them. */
+  readonly judged: { readonly smallest: number; readonly error: number };
+  readonly summary: PivotSummary | undefined;
 }
 
 /** A factored matrix as operations see it. Like an array's record, it owns nothing. */
@@ -58,13 +65,9 @@ export interface Factored {
   readonly n: number;
   readonly dtype: DType;
   readonly data: Later<Factors>;
+  /** Whether recordings may overwrite the factors. */
+  readonly isWritable?: boolean;
 }
-
-/**
- * As powers of ε. A scaled pivot under `suspect` may be all rounding error, and one under `tiny` may come of bad scales.
- * Past a backward error of `unstable`, weak pivots are delayed.
- */
-const THRESHOLDS = { suspect: 0.4, tiny: 0.5, unstable: 2 / 3 };
 
 /** After so many rounds of delays by one level, each goes twice as far as the last, and soon to a root. */
 const PATIENT_ROUNDS = 2;
@@ -77,27 +80,36 @@ interface Attempt {
   readonly trial?: Trial;
 }
 
+export function* summaryOf(
+  job: Job,
+  { method, triangles, scales, analysis }: Decomposition & Pick<Factors, 'analysis'>,
+): Steps<PivotSummary> {
+  const parity =
+    analysis.kind === 'fronts'
+      ? analysis.isOdd
+      : (yield* isOdd(job, triangles.rowOrder)) !== (yield* isOdd(job, triangles.columnOrder));
+  return yield* inspectPivots(job, method, { isOdd: parity, ...triangles }, scales);
+}
+
 function* eliminate(job: Job, { method, matrix }: SystemToFactor, analysis: Analysis, scales: Scales): Steps<Attempt> {
-  if (analysis.kind === 'fronts') {
-    const values = placedEntries(job, method, analysis.fronts, matrix, scales);
-    const triangles = yield* factorFronts(job, method, analysis.fronts, values);
-    return { triangles, pivots: yield* inspectPivots(job, method, { isOdd: analysis.isOdd, ...triangles }, scales) };
-  }
-  const checkSize = (values: number): void => checkFactorSize(job, matrix.values.type, values);
-  const triangles = yield* factorColumns(job, matrix, scales, analysis.order, checkSize);
+  const triangles = yield* analysis.kind === 'fronts'
+    ? factorFronts(job, method, analysis.fronts, placedEntries(job, method, analysis.fronts, matrix, scales))
+    : factorColumns(job, matrix, scales, analysis, (values) => checkFactorSize(job, matrix.values.type, values));
   if (typeof triangles === 'number') {
     return { pivots: { failure: { step: triangles, finding: 'zero' }, weakest: triangles, smallest: 0 } };
   }
-  const parity = (yield* isOdd(job, triangles.rowOrder)) !== (yield* isOdd(job, triangles.columnOrder));
-  return { triangles, pivots: yield* inspectPivots(job, method, { pivots: triangles.pivots, isOdd: parity }, scales) };
+  return { triangles, pivots: yield* summaryOf(job, { method, triangles, scales, analysis }) };
 }
 
 /** Cholesky is always stable, so in double precision it needs no trial. */
+export function isSure({ method, matrix }: SystemToFactor): boolean {
+  return matrix.rows.rows === 0 || (method === 'cholesky' && realTypeOf(matrix.values.type) === 'f64');
+}
+
 function* attempt(job: Job, system: SystemToFactor, analysis: Analysis, scales: Scales): Steps<Attempt> {
   const { method, matrix } = system;
   const { triangles, pivots } = yield* eliminate(job, system, analysis, scales);
-  const isSure = matrix.rows.rows === 0 || (method === 'cholesky' && realTypeOf(matrix.values.type) === 'f64');
-  if (!triangles || pivots.failure || isSure) return { triangles, pivots };
+  if (!triangles || pivots.failure || isSure(system)) return { triangles, pivots };
   return { triangles, pivots, trial: yield* trySolving(job, matrix, { method, triangles, scales }) };
 }
 
@@ -112,7 +124,7 @@ function* failureOf(
   const isTrusted =
     (!trial || trial.refined <= epsilon ** THRESHOLDS.unstable) &&
     (pivots.smallest >= epsilon ** THRESHOLDS.suspect ||
-      (yield* hasDigits(job, matrix, { method, triangles, scales })));
+      (yield* job.readInt(lostDigits(job, matrix, { method, triangles, scales }), 0)) === 0);
   return isTrusted ? undefined : { step: pivots.weakest, finding: 'noise' };
 }
 
@@ -126,12 +138,12 @@ function* matchedScales(job: Job, system: SystemToFactor): Steps<Scales | undefi
  * Unstable factors are made again with their weak pivots delayed. Scaling by the largest entries is quick, but units can
  * fool it, which shows as a tiny pivot. Then the scales of a matching take over, and the verdict is theirs.
  */
-function* decompose(
+export function* decompose(
   job: Job,
   system: SystemToFactor,
   start: Analysis,
-  quickScales: Scales,
-  wasMatched = false,
+  { scales: quickScales, gaps }: Survey,
+  wasMatched: boolean,
 ): Steps<Factors> {
   const { method, matrix } = system;
   const epsilon = epsilonOf(matrix.values.type);
@@ -142,10 +154,11 @@ function* decompose(
     const { triangles, pivots, trial } = tried;
     const isStable =
       method === 'cholesky' || (!pivots.failure && (!trial || trial.unrefined <= epsilon ** THRESHOLDS.unstable));
-    const later: Analysis | undefined =
-      !isStable && round < MOST_ROUNDS && analysis.kind === 'fronts' && triangles?.kind === 'fronts'
-        ? yield* reanalyse(job, system, analysis, triangles, Math.ceil(2 ** (round++ - PATIENT_ROUNDS)))
-        : undefined;
+    let later: Analysis | undefined;
+    if (!isStable && analysis.kind === 'columns' && analysis.otherwise)
+      later = yield* frontAnalysis(job, system, analysis.otherwise, gaps);
+    else if (!isStable && round < MOST_ROUNDS && analysis.kind === 'fronts' && triangles?.kind === 'fronts')
+      later = yield* reanalyse(job, system, analysis, triangles, Math.ceil(2 ** (round++ - PATIENT_ROUNDS)));
     const isDoubtful = method !== 'cholesky' && (!isStable || pivots.smallest < epsilon ** THRESHOLDS.tiny);
     const needsMatching: boolean = !later && isDoubtful && !isMatched;
     const rescaled = needsMatching ? yield* matchedScales(job, system) : undefined;
@@ -161,7 +174,6 @@ function* decompose(
       const order = triangles?.columnOrder ?? (analysis as ColumnAnalysis).order;
       throw singularError(job, system, yield* job.readInt(order, failure.step), failure.finding);
     }
-    const { negatives, logDet, sign } = pivots as PivotSummary;
     const refinements = trial?.refinements ?? 0;
     return {
       method,
@@ -170,13 +182,12 @@ function* decompose(
       dtype: solutionTypeOf(job.device, system.dtype),
       pattern: { rows: matrix.rows, columns: matrix.columns },
       refinements,
-      values: refinements > 0 ? matrix.values : undefined,
+      values: refinements > 0 || (trial && system.pattern) || analysis.kind === 'columns' ? matrix.values : undefined,
       analysis,
       isMatched,
       entries: triangles?.kind === 'columns' ? triangles.entries : analysis.entries,
-      inertia: { positive: matrix.rows.rows - negatives, negative: negatives },
-      logDet,
-      sign,
+      judged: { smallest: pivots.smallest, error: trial?.refined ?? 0 },
+      summary: pivots as PivotSummary,
     };
   }
 }
@@ -189,23 +200,13 @@ export function* factorIn(
   ordering?: CheckedOrdering,
 ): Steps<Factors> {
   const system = yield* systemOf(job, method, A);
-  const { scales, gaps } = yield* checkedScales(job, system);
-  return yield* decompose(job, system, yield* analyse(job, system, ordering, gaps), scales);
+  const survey = yield* checkedScales(job, system);
+  const analysis = yield* analyse(job, system, ordering, survey.gaps);
+  const isMatched = analysis.kind === 'columns' && analysis.symmetric?.rowOf !== undefined;
+  return yield* decompose(job, system, analysis, survey, isMatched);
 }
 
-function* refactorIn(job: Job, old: Factors, A: Tensor): Steps<Factors> {
-  const system = yield* systemOf(job, old.method, A);
-  const row = yield* firstUnlikeRow(job, old.pattern.rows, system.matrix.rows);
-  if (row !== undefined) {
-    throw new ShapeError(
-      `${job.operation}: row ${row} stores other columns than in the first matrix. ` +
-        'Keep one pattern with withValues() or sparse.assembler(), or factor the new matrix afresh.',
-    );
-  }
-  return yield* decompose(job, system, old.analysis, (yield* checkedScales(job, system)).scales, old.isMatched);
-}
-
-function checkFactorable(operation: string, A: Tensor): Pick<Factored, 'device' | 'n' | 'dtype'> {
+export function checkFactorable(operation: string, A: Tensor): Pick<Factored, 'device' | 'n' | 'dtype'> {
   const { device, dtype } = A;
   const n = checkSquare(operation, A.shape);
   if (A.kind === 'sparse') checkZeroFill(operation, A);
@@ -218,30 +219,9 @@ export function factorize(operation: string, method: FactorMethod, A: Tensor, or
   return { method, ...described, data: perform(operation, A.device, (job) => factorIn(job, method, A, ordering)) };
 }
 
-/** The factors of a matrix with the pattern of F's. If they fail after this has returned, the result has F's. */
-export function refactorize(operation: string, F: Factored, A: Tensor): Factored {
-  const { n, dtype } = checkFactorable(operation, A);
-  const device = commonDevice(operation, F, A);
-  if (n !== F.n) {
-    throw new ShapeError(`${operation}: the matrix has shape ${show(A.shape)}, and the first had [${F.n}, ${F.n}].`);
-  }
-  const fresh = perform(operation, device, (job) => refactorIn(job, F.data.value, A));
-  if (fresh.ready) return { ...F, dtype, data: fresh };
-  let settled = dtype;
-  const data = perform(operation, device, () => {
-    try {
-      return fresh.value;
-    } catch {
-      // The device reports the error.
-      settled = F.dtype;
-      return F.data.value;
-    }
-  });
-  return {
-    ...F,
-    data,
-    get dtype() {
-      return settled;
-    },
-  };
+/** It is found now, if the factors have come without one. */
+export function summaryNow(operation: string, { device, data }: Factored): PivotSummary {
+  const summary = data.value.summary ?? fetchNow(operation, device, (job) => summaryOf(job, data.value));
+  if (summary.failure) throw new DeviceError(`${operation}: the factorisation has failed.`);
+  return summary;
 }

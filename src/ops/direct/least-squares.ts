@@ -30,7 +30,7 @@ import { perform } from '../../runtime/perform.js';
 import { checkMatrix, checkZeroFill, commonDevice } from '../checks.js';
 import { adjointOf } from '../krylov/operator.js';
 import { multiplySparse } from '../products/sparse.js';
-import { analyse, type FrontAnalysis } from './analysis.js';
+import { frontAnalysis } from './analysis.js';
 import { factorIn } from './factor.js';
 import { checkRightSide, promotedFor } from './solve.js';
 import { factorTypeOf, solutionTypeOf, systemOf } from './system.js';
@@ -140,7 +140,7 @@ function* byCholesky(job: Job, matrix: TwoWayMatrix, normal: Entries, ones: Real
 
 function* byRotations(job: Job, matrix: TwoWayMatrix, normal: Entries, ones: Reals): Steps<Seminormal> {
   const { rows, values } = matrix;
-  const { fronts } = (yield* analyse(job, yield* systemOf(job, 'cholesky', normal))) as FrontAnalysis;
+  const { fronts } = yield* frontAnalysis(job, yield* systemOf(job, 'cholesky', normal), 'auto', 0);
   const tolerance = DEPENDENT_ROUNDINGS * Math.sqrt(rows.rows + rows.cols) * epsilonOf(values.type);
   const { triangles, isDependent } = yield* rotateFronts(job, fronts, { ...rows, values }, tolerance);
   // The unknown of a column of zeros is 0 in the shortest solution too.

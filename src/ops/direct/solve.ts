@@ -39,7 +39,7 @@ export function solveInto(
     transposed: method === 'lu' && transpose !== false,
     conjugated: transpose === (method === 'lu' ? 'conjugate' : true),
   };
-  if (!refine || !values) return substitute(job, factors, { b, x }, variant);
+  if (!refine || !values || refinements === 0) return substitute(job, factors, { b, x }, variant);
 
   const given = converted(job, b, values.type) as DeviceBuffer<FactorType>;
   const isOwn = x.type === values.type && x.allocation !== given.allocation;

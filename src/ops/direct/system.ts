@@ -10,7 +10,7 @@ import { converted } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { exponentsOf, type Matching, matchRows } from '../../kernels/direct/matching.js';
 import type { PivotFailure } from '../../kernels/direct/pivots.js';
-import { equilibrate, type Scales } from '../../kernels/direct/scaling.js';
+import { type Mirrors, scaleEntries, type Scales, SCALING_FAULTS } from '../../kernels/direct/scaling.js';
 import { blockPattern, type TwoWayMatrix } from '../../kernels/direct/system.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { mirrorPlaces } from '../../kernels/levels/mirror.js';
@@ -29,6 +29,8 @@ export interface SystemToFactor {
   readonly pattern?: Pattern;
   /** Of a dense one, or a batch, which is factored as the blocks of one matrix: the rows of each. */
   readonly blockSize?: number;
+  /** Kept by `matchingOf`. */
+  matching?: Matching;
 }
 
 /** Factors are in double precision on a device that has it, whatever the matrix's dtype. */
@@ -107,31 +109,41 @@ function* positionOf(
   return blockSize < rows.rows ? [Math.floor(row / blockSize), ...position] : position;
 }
 
+export function mirrorsOf(job: Job, { method, matrix: { rows, columns }, dtype }: SystemToFactor): Mirrors | undefined {
+  if (method === 'lu') return undefined;
+  return {
+    mirrors: columns.idx.allocation === rows.idx.allocation ? columns.source : mirrorPlaces(job, rows),
+    tolerance: asymmetryAllowed(solutionTypeOf(job.device, dtype)),
+  };
+}
+
+/** Scales by the largest entries, and the number of zeros on the diagonal. */
+export interface Survey {
+  readonly scales: Scales;
+  readonly gaps: number;
+}
+
 /** Refuses a matrix that is not finite, or that should be Hermitian and is not. */
-export function* checkedScales(job: Job, system: SystemToFactor): Steps<{ scales: Scales; gaps: number }> {
+export function* checkedScales(job: Job, system: SystemToFactor): Steps<Survey> {
   const { method, matrix } = system;
-  const { rows, columns, values } = matrix;
-  const hermitian =
-    method === 'lu'
-      ? undefined
-      : {
-          mirrors: columns.idx.allocation === rows.idx.allocation ? columns.source : mirrorPlaces(job, rows),
-          tolerance: asymmetryAllowed(solutionTypeOf(job.device, system.dtype)),
-        };
-  const { scales, gaps, notFinite, unmirrored } = yield* equilibrate(job, method, matrix, hermitian);
-  if (notFinite !== undefined) {
+  const { rows, values } = matrix;
+  const { scales, faults } = scaleEntries(job, method, matrix, mirrorsOf(job, system));
+  const found = yield* job.read(faults);
+  const [notFinite, unmirrored] = [found[SCALING_FAULTS.notFinite], found[SCALING_FAULTS.unmirrored]];
+  if (notFinite < rows.nnz) {
     const value = (yield* job.read(values, notFinite, 1)).find((part) => !Number.isFinite(part));
     const place = (yield* positionOf(job, system, notFinite)).join(', ');
     throw new ArgumentError(`${job.operation}: entry (${place}) is ${value}. Every entry must be finite.`);
   }
-  if (unmirrored === undefined) return { scales, gaps };
+  if (unmirrored === rows.nnz) return { scales, gaps: found[SCALING_FAULTS.gaps] };
   throw notHermitian(job.operation, yield* positionOf(job, system, unmirrored), 'Store both triangles, or use lu.');
 }
 
 /** The heaviest matching, on the host. A matrix that has none is refused. */
 export function* matchingOf(job: Job, system: SystemToFactor): Steps<Matching> {
+  if (system.matching) return system.matching;
   const { rows, values } = system.matrix;
   const found = yield* matchRows(job.host, yield* onHost(job, rows), yield* job.toHost(exponentsOf(job, values)));
   if (typeof found === 'number') throw singularError(job, system, found, 'zero');
-  return found;
+  return (system.matching = found);
 }

@@ -17,8 +17,8 @@ import {
   memo,
   type Memory,
   output,
+  scalar,
   struct,
-  unpack,
   type Value,
   variable,
   when,
@@ -28,9 +28,10 @@ import { exchange, meritOf } from '../../dense/pivoting.js';
 import { forStrips } from '../../dense/crew.js';
 import { largestAlone } from '../../dense/team.js';
 import type { FactorType } from '../../dense/trapezoid.js';
+import { optional } from '../../ordering/records.js';
 import { indices } from '../fronts.js';
 import { reals, twoWayMatrix } from '../system.js';
-import { combineColumns, type Panel, panelAt, PANEL_WIDTH } from './panels.js';
+import { applyPanel, type Panel, panelAt, PANEL_WIDTH } from './panels.js';
 
 /** The places in `progress`: how many columns and panels are finished, and whether a column had no pivot. */
 export const PROGRESS = { columns: 0, panels: 1, singular: 2 } as const;
@@ -42,6 +43,9 @@ const parameters = memo((type: FactorType) => ({
   scales: struct({ rows: reals(type), columns: reals(type) }),
   order: indices,
   n: int,
+  /** The row that stands for each column's diagonal, and how many times its merit it counts for. */
+  diagonal: optional,
+  favour: scalar('f64'),
   progress: integers,
   /** The lengths of the buffers that grow. */
   room: struct({ rows: int, values: int, upper: int }),
@@ -148,22 +152,11 @@ function solveColumn(type: FactorType, args: Bound, j: Expr, reach: Reach): Expr
     const { first, width, height } = panel;
     const hit = scratch.firstHit.at(p).sub(first);
     work.set(work.add(width.sub(hit).mul(height)));
-    forRange(hit, width, (k) => {
-      weights.store(k, column.at(panel.row(k)));
-      column.store(panel.row(k), 0);
-    });
-    forRange(hit, width, (k) => {
-      const solved = weights.at(k);
+    applyPanel({ type, values, panel, columns: [hit, width], weights }, column, (k, solved) => {
       upper.idx.store(size, first.add(k));
       upper.values.store(size, solved);
       size.set(size.add(1));
-      forRange(k.add(1), width, (i) => weights.update(i, (old) => old.sub(values.at(panel.at(i, k)).mul(solved))));
     });
-    combineColumns(
-      { values, panel, rows: [width, height], columns: [hit, width], weights },
-      constant(type, 0),
-      (i, sum) => unpack(sum).forEach((term, lane) => column.update(panel.row(i.add(lane)), (old) => old.sub(term))),
-    );
   });
   upper.ptr.store(j.add(1), size);
   return work.get();
@@ -197,8 +190,10 @@ function placeColumn({ panels, progress, edges, scratch }: Bound, j: Expr, reach
 const SHORT_ROW_PREFERENCE = 5;
 
 /** The place of the best pivot in a panel's last column, `k`. */
-function choosePivot({ A, order, values }: Bound, panel: Panel, k: Expr): Expr {
-  const diagonal = order.at(panel.first.add(k));
+function choosePivot(args: Bound, panel: Panel, k: Expr): Expr {
+  const { A, values, favour } = args;
+  const line = args.order.at(panel.first.add(k));
+  const diagonal = args.diagonal(line, line);
   return largestAlone(k, panel.height, (i) => {
     const row = panel.row(i);
     const length = A.rows.ptr.at(row.add(1)).sub(A.rows.ptr.at(row)).to('f64');
@@ -206,7 +201,9 @@ function choosePivot({ A, order, values }: Bound, panel: Panel, k: Expr): Expr {
       .like(2 * (SHORT_ROW_PREFERENCE - 1))
       .div(length.add(1))
       .add(1);
-    return meritOf(values.at(panel.at(i, k)), row.eq(diagonal)).mul(preference);
+    return meritOf(values.at(panel.at(i, k)), row.eq(diagonal)).mul(
+      row.eq(diagonal).select(preference.mul(favour), preference),
+    );
   });
 }
 

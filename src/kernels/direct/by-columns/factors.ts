@@ -1,11 +1,15 @@
-/** LU a column at a time, on one thread of a CPU. On a very unsymmetric pattern it fills in far less than fronts do. */
+/**
+ * LU a column at a time, on one thread of a CPU. On a very unsymmetric pattern it fills in far less than fronts do,
+ * and on a small, thin one it has far less to set up.
+ */
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { type FactorType, trapezoidSize } from '../../dense/trapezoid.js';
 import { compute, inOrder } from '../../map/compute.js';
+import { ifGiven } from '../../ordering/records.js';
 import { gather, invertedOrder } from '../../primitives/move.js';
 import type { Scales } from '../scaling.js';
-import type { TwoWayMatrix } from '../system.js';
+import type { Reals, TwoWayMatrix } from '../system.js';
 import { pivotingLu, PROGRESS } from './eliminate.js';
 import type { PanelLayout } from './panels.js';
 
@@ -22,7 +26,25 @@ export interface ColumnFactors {
   readonly columnOrder: Indices;
   /** Of both triangles, with the diagonal counted once. */
   readonly entries: number;
+  /** For a refactorisation: each row's step, each step's panel, and the step at which each launch ends. */
+  readonly stepOf: Indices;
+  readonly panelOf: Indices;
+  readonly stops: readonly number[];
+  /** As they were when the pivots were chosen. */
+  readonly first: { readonly pivots: DeviceBuffer<FactorType>; readonly columnScales: Reals };
 }
+
+export interface ColumnOrdering {
+  readonly order: Indices;
+  /**
+   * Set if the order is that of A + Aᵀ, with row `rowOf[j]` in the place of row j. It holds only while the pivots keep to
+   * that diagonal, so elimination gives up if either triangle outgrows `mostEntries`.
+   */
+  readonly symmetric?: { readonly rowOf: Indices | undefined; readonly mostEntries: number };
+}
+
+/** In a symmetric order, the diagonal counts for this many times its usual merit. */
+const DIAGONAL_FAVOUR = 50;
 
 /** The first room for each triangle, in entries of A. It doubles when it runs out. */
 const EXPECTED_FILL = 4;
@@ -35,12 +57,12 @@ function entriesOf(first: Int32Array, height: Int32Array): number {
   return height.reduce((entries, rows, p) => entries + trapezoidSize(first[p + 1] - first[p], rows), 0);
 }
 
-/** If some column has no pivot, the result is its place in the order. `checkSize` may refuse to let a triangle grow. */
+/** If it stops at some column, the result is its place in the order. `checkSize` may refuse to let a triangle grow. */
 export function* factorColumns(
   job: Job,
   A: TwoWayMatrix,
   scales: Scales,
-  order: Indices,
+  { order, symmetric }: ColumnOrdering,
   checkSize: (values: number) => void,
 ): Steps<ColumnFactors | number> {
   const [{ rows: n, nnz }, { type }] = [A.rows, A.values];
@@ -50,10 +72,11 @@ export function* factorColumns(
     column: job.zeros(type, n),
     ...counters('edgeEnd', 'panelOf', 'rowSeen', 'panelSeen', 'firstHit', 'cursor', 'stack', 'reached', 'candidates'),
   };
-  const fixed = { A, scales, n, order, scratch, pivots: job.alloc(type, n), pivotOf: job.zeros('i32', n) };
+  const rules = { order, diagonal: ifGiven(job, symmetric?.rowOf), favour: symmetric ? DIAGONAL_FAVOUR : 1 };
+  const fixed = { A, scales, n, scratch, pivots: job.alloc(type, n), pivotOf: job.zeros('i32', n), ...rules };
   const progress = job.zeros('i32', Object.keys(PROGRESS).length);
 
-  const first = Math.min(EXPECTED_FILL * nnz, n * n, 2 ** 26) + n;
+  const first = (symmetric?.mostEntries ?? Math.min(EXPECTED_FILL * nnz, n * n, 2 ** 26)) + n;
   const panels = { ...counters('first', 'height', 'rowStart', 'offset'), rows: job.alloc('i32', first) };
   const upper = { ...counters('ptr'), idx: job.alloc('i32', first), values: job.alloc(type, first) };
   const lower = { values: job.alloc(type, first), edges: job.alloc('i32', first) };
@@ -66,12 +89,13 @@ export function* factorColumns(
     return larger as B;
   };
 
-  for (;;) {
+  for (const stops: number[] = []; ;) {
     const room = { rows: panels.rows.length, values: lower.values.length, upper: upper.idx.length };
     job.run(pivotingLu(type), 1, { progress, room, panels, upper, ...fixed, ...lower }, EXPECTED_WORK * nnz);
     const state = yield* job.read(progress);
     const [columns, panelCount] = [state[PROGRESS.columns], state[PROGRESS.panels]];
-    if (state[PROGRESS.singular]) return columns;
+    if (state[PROGRESS.singular] || (symmetric && columns < n)) return columns;
+    stops.push(columns);
     const rows = yield* job.readInt(panels.rowStart, panelCount);
     const inUpper = yield* job.readInt(upper.ptr, columns);
     if (columns === n) {
@@ -87,6 +111,10 @@ export function* factorColumns(
         rowOrder: invertedOrder(job, steps),
         columnOrder: order,
         entries: inUpper + entriesOf(sizes[0], sizes[1]),
+        stepOf: steps,
+        panelOf: scratch.panelOf,
+        stops,
+        first: { pivots: fixed.pivots, columnScales: scales.columns },
       };
     }
     yield* job.pause();

@@ -3,9 +3,22 @@
  * `first[p + 1]`, and the `height[p]` rows listed from `rows[rowStart[p]]`, its own pivots first. Its values are stored by
  * columns from `offset[p]`.
  */
-import { type Expr, forRange, type Source, splat, struct, type Value, variable } from '../../../compiler/language.js';
+import {
+  constant,
+  type Expr,
+  forRange,
+  type Memory,
+  type Source,
+  splat,
+  struct,
+  unpack,
+  type Value,
+  variable,
+  when,
+} from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
 import { forStrips } from '../../dense/crew.js';
+import type { FactorType, IndexRange } from '../../dense/trapezoid.js';
 import { indices } from '../fronts.js';
 
 /** The most columns of a panel. */
@@ -47,27 +60,45 @@ export function panelAt(layout: PanelLayout, p: Expr): Panel {
   };
 }
 
-export interface Combination {
+/** Some columns of a panel, and room for a weight for each. */
+export interface PanelColumns {
+  readonly type: FactorType;
   readonly values: Source<Value>;
   readonly panel: Panel;
-  readonly rows: readonly [Expr, Expr];
-  readonly columns: readonly [Expr | number, Expr];
-  readonly weights: Source<Value>;
+  readonly columns: IndexRange;
+  readonly weights: Memory<Value>;
 }
 
-/** Passes `use` each vector of Σₖ panel[i, k]·weights[k], with the place `i` where it starts. */
-export function combineColumns(
-  { values, panel, rows, columns, weights }: Combination,
-  zero: Value,
-  use: (i: Expr, sum: Value) => void,
-): void {
-  forStrips(rows[0], rows[1], [(4 * LANES) / zero.parts.length, LANES, 1], (i, size) => {
+/** Takes Σₖ panel[i, k]·weights[k] from each row i of `column` that is below the columns' own. */
+function subtractBelow({ type, values, panel, columns, weights }: PanelColumns, column: Memory<Value>): void {
+  const zero: Value = constant(type, 0);
+  forStrips(columns[1], panel.height, [(4 * LANES) / zero.parts.length, LANES, 1], (i, size) => {
     const lanes = Math.min(size, LANES);
     const sums = sequence(size / lanes).map(() => variable(splat(zero, lanes)));
     forRange(columns[0], columns[1], (k) => {
       const [weight, start] = [weights.at(k), panel.at(i, k)];
       sums.forEach((sum, v) => sum.set(sum.add(values.vectorAt(start.add(v * lanes), lanes).mul(weight))));
     });
-    sums.forEach((sum, v) => use(i.add(v * lanes), sum.get()));
+    sums
+      .flatMap((sum) => unpack(sum.get()))
+      .forEach((term, lane) => column.update(panel.row(i.add(lane)), (old) => old.sub(term)));
   });
+}
+
+/** Fewer columns than this are quicker to apply one by one. */
+const FEWEST_COMBINED = 3;
+
+/** Solves a scattered column with some columns of L. Their own unknowns leave it, and go to `take`. */
+export function applyPanel(part: PanelColumns, column: Memory<Value>, take: (k: Expr, solved: Value) => void): void {
+  const { values, panel, columns, weights } = part;
+  const isCombined = columns[1].sub(columns[0]).ge(FEWEST_COMBINED);
+  const end = isCombined.select(columns[1], panel.height);
+  forRange(columns[0], columns[1], (k) => {
+    const [solved, start] = [column.at(panel.row(k)), panel.at(0, k)];
+    column.store(panel.row(k), 0);
+    weights.store(k, solved);
+    take(k, solved);
+    forRange(k.add(1), end, (i) => column.update(panel.row(i), (old) => old.sub(values.at(start.add(i)).mul(solved))));
+  });
+  when(isCombined, () => subtractBelow(part, column));
 }

@@ -1,0 +1,171 @@
+/**
+ * New values on the pivots and the pattern of an LU by columns, as in KLU (Davis and Palamadai Natarajan, 2010). There is
+ * no search, and small factors take one launch. The error in L·U is about ε·|L|·|U|, so the size of that is measured.
+ */
+import {
+  type BoundOf,
+  constant,
+  type Expr,
+  forRange,
+  input,
+  int,
+  kernel,
+  localArray,
+  memo,
+  type Memory,
+  output,
+  struct,
+  type Value,
+  variable,
+  when,
+  whileLoop,
+} from '../../../compiler/language.js';
+import { epsilonOf } from '../../../core/dtype.js';
+import type { Indices } from '../../../runtime/buffer.js';
+import type { Job, Steps } from '../../../runtime/job.js';
+import { type FactorType, roughSize } from '../../dense/trapezoid.js';
+import { indices } from '../fronts.js';
+import { exponentOf, mostExponent, scaleOf, type Scales } from '../scaling.js';
+import { forLine, reals, realTypeOf, type TwoWayMatrix, twoWayMatrix } from '../system.js';
+import { suspectExponent, THRESHOLDS, verdict } from '../verdict.js';
+import type { ColumnFactors } from './factors.js';
+import { applyPanel, panelAt, panelLayout, PANEL_WIDTH } from './panels.js';
+
+/** Up to this ratio of a column of |L|·|U| to that of A, in the 1-norm, a solution needs no refinement. */
+const HARMLESS_GROWTH = 8;
+
+/** A suspect pivot that has been found to have digits is taken to keep them through this many halvings. */
+const TRUSTED_HALVINGS = 3;
+
+const parameters = memo((type: FactorType) => ({
+  A: twoWayMatrix(type),
+  n: int,
+  from: int,
+  to: int,
+  old: struct({
+    panels: panelLayout,
+    panelOf: indices,
+    stepOf: indices,
+    columnOrder: indices,
+    upper: struct({ ptr: indices, idx: indices }),
+    first: struct({ pivots: input(type), columnScales: reals(type) }),
+  }),
+  scales: struct({ rows: output(realTypeOf(type)), columns: output(realTypeOf(type)) }),
+  values: output(type),
+  upper: output(type),
+  pivots: output(type),
+  /** Scratch: the column in hand, by steps, and the 1-norm of each column of L. */
+  column: output(type),
+  norms: output(realTypeOf(type)),
+  found: verdict,
+}));
+
+type Bound = BoundOf<ReturnType<typeof parameters>>;
+
+/** The scales start from those of the first columns, which may have come of a matching. */
+function start(type: FactorType, { A, n, old, scales, column }: Bound): void {
+  forRange(0, n, (row) => {
+    const largest = variable(constant(realTypeOf(type), 0));
+    forLine(A.rows, row, (q) => {
+      const size = roughSize(A.values.at(q)).mul(old.first.columnScales.at(A.rows.idx.at(q)));
+      largest.set(size.gt(largest).select(size, largest));
+    });
+    scales.rows.store(row, scaleOf(type, exponentOf(largest).neg()));
+    column.store(row, 0);
+  });
+}
+
+/** Scatters a column of A with its rows scaled, and returns its 1-norm. */
+function scatterColumn(type: FactorType, { A, old, scales, column }: Bound, line: Expr): Expr {
+  const norm = variable(constant(realTypeOf(type), 0));
+  forLine(A.columns, line, (q) => {
+    const row = A.columns.idx.at(q);
+    const entry: Value = A.values.at(A.columns.source.at(q)).mul(scales.rows.at(row));
+    column.store(old.stepOf.at(row), entry);
+    norm.set(norm.add(roughSize(entry)));
+  });
+  return norm.get();
+}
+
+function refactorColumn(type: FactorType, args: Bound, j: Expr, weights: Memory<Value>): void {
+  const { old, norms, found } = args;
+  const [values, column] = [args.values, args.column] as Memory<Value>[];
+  const line = old.columnOrder.at(j);
+  const norm = scatterColumn(type, args, line);
+  const scale = scaleOf(type, exponentOf(norm).neg());
+  args.scales.columns.store(line, scale);
+
+  const [next, end, growth] = [variable(old.upper.ptr.at(j)), old.upper.ptr.at(j.add(1)), variable(norm.like(0))];
+  whileLoop(
+    () => next.lt(end),
+    () => {
+      const hit = old.upper.idx.at(next);
+      const panel = panelAt(old.panels, old.panelOf.at(hit));
+      const columns = [hit.sub(panel.first), panel.width.min(j.sub(panel.first))] as const;
+      applyPanel({ type, values, panel, columns, weights }, column, (k, solved) => {
+        args.upper.store(next, solved.mul(scale));
+        growth.set(growth.add(roughSize(solved).mul(norms.at(panel.first.add(k)))));
+        next.set(next.add(1));
+      });
+    },
+  );
+
+  const panel = panelAt(old.panels, old.panelOf.at(j));
+  const [k, pivot, below] = [j.sub(panel.first), column.at(j), variable(norm.like(0))];
+  const inverse = pivot.like(1).div(pivot);
+  forRange(k, panel.height, (i) => {
+    const entry = column.at(panel.row(i));
+    column.store(panel.row(i), 0);
+    values.store(panel.at(i, k), entry.mul(inverse));
+    below.set(below.add(roughSize(entry)));
+  });
+  norms.store(j, below.mul(roughSize(inverse)));
+  args.pivots.store(j, pivot.mul(scale));
+
+  const isWithin = (ratio: number): Expr => growth.add(below).le(norm.mul(ratio));
+  const exponent = exponentOf(pivot.mul(scale));
+  when(
+    isWithin(HARMLESS_GROWTH)
+      .not()
+      .or(exponent.lt(suspectExponent(type)))
+      .or(exponent.gt(mostExponent(type))),
+    () => {
+      const least = exponentOf(old.first.pivots.at(j)).sub(TRUSTED_HALVINGS).min(suspectExponent(type));
+      found.askToRefine(isWithin(HARMLESS_GROWTH).not());
+      found.raise('unstable', isWithin(epsilonOf(type) ** (THRESHOLDS.unstable - 1)).not());
+      found.raise('pivot', exponent.lt(least).or(pivot.eq(0)), line);
+      found.raise('notFinite', exponentOf(norm).gt(mostExponent(type)));
+    },
+  );
+}
+
+const refactorKernel = memo((type: FactorType) =>
+  kernel('refactorColumns', parameters(type), (args) => {
+    const weights = localArray(type, PANEL_WIDTH) as Memory<Value>;
+    when(args.from.eq(0), () => start(type, args));
+    forRange(args.from, args.to, (j) => refactorColumn(type, args, j, weights));
+  }),
+);
+
+/** About the multiplications for each entry of the factors, which only guides the choice of a CPU tier. */
+const EXPECTED_WORK = 32;
+
+/** Fills the values of `factors`, and `scales`, from A. They are of use only if the verdict in `found` has no fault. */
+export function* refactorColumns(
+  job: Job,
+  A: TwoWayMatrix,
+  factors: ColumnFactors,
+  scales: Scales,
+  found: Indices,
+): Steps<void> {
+  const { values, pivots, upper, stops, entries } = factors;
+  const { type, length: n } = pivots;
+  const [column, norms] = [job.alloc(type, n), job.alloc(realTypeOf(type), n)];
+  let from = 0;
+  for (const to of stops) {
+    const args = { A, n, from, to, old: factors, scales, values, upper: upper.values, pivots, column, norms, found };
+    job.run(refactorKernel(type), 1, args, EXPECTED_WORK * entries);
+    if (to < n) yield* job.pause();
+    from = to;
+  }
+}
