@@ -65,12 +65,14 @@ export async function requestDevice(): Promise<GPUDevice> {
   }
 }
 
+/** Dawn on Direct3D gives 128 as the greatest size, whatever the card. All of NVIDIA's have just the one. */
+export function hasOneSubgroupSize(info: GPUAdapterInfo | undefined): boolean {
+  return info?.subgroupMinSize === SUBGROUP && (info.subgroupMaxSize === SUBGROUP || info.vendor === 'nvidia');
+}
+
 /** Whether every subgroup has 32 threads, and a kernel can tell which one it is in. */
 async function hasFullSubgroups(device: GPUDevice): Promise<boolean> {
-  const info = device.adapterInfo as GPUAdapterInfo | undefined;
-  if (!device.features.has('subgroups') || info?.subgroupMinSize !== SUBGROUP || info.subgroupMaxSize !== SUBGROUP) {
-    return false;
-  }
+  if (!device.features.has('subgroups') || !hasOneSubgroupSize(device.adapterInfo)) return false;
   device.pushErrorScope('validation');
   device.createShaderModule({
     code: 'enable subgroups; @compute @workgroup_size(32) fn main(@builtin(subgroup_id) subgroup: u32) {}',
