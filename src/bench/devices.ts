@@ -1,10 +1,9 @@
 /** Devices by the names that the command line gives them. */
-import { closeSync, openSync } from 'node:fs';
 import { DeviceError } from '../core/errors.js';
 import { showBytes } from '../core/show.js';
 import { describeCpu } from '../devices/cpu/describe.js';
 import { cpu, CpuDevice, type CpuOptions } from '../devices/cpu/device.js';
-import { foreign } from '../devices/cpu/native/foreign.js';
+import { koffiIfAny } from '../devices/cpu/native/foreign.js';
 import { type Card, listCards } from '../devices/cuda/cards.js';
 import { cuda, CudaDevice } from '../devices/cuda/device.js';
 import { WebGpuDevice } from '../devices/webgpu/device.js';
@@ -17,26 +16,28 @@ export const DEVICE_NAME = /^(cpu|cuda(:\d+)?|webgpu|simulator)$/;
 function checkVulkan(): void {
   if (process.platform !== 'linux') return;
   try {
-    foreign()?.load('libvulkan.so.1');
+    koffiIfAny()?.load('libvulkan.so.1');
   } catch (cause) {
     throw new DeviceError("webgpu: there is no Vulkan loader. Install libvulkan1 and the GPU's driver.", { cause });
   }
 }
 
-const STANDARD_ERROR = 2;
+const [STANDARD_ERROR, WRITE_ONLY] = [2, 1];
 
 /** On Linux, Dawn and Mesa complain of each driver that they pass over, and have no setting that stops them. */
 async function quietly<T>(work: () => Promise<T>): Promise<T> {
-  const libc = process.platform === 'linux' ? foreign()?.load(null) : undefined;
+  const libc = process.platform === 'linux' ? koffiIfAny()?.load(null) : undefined;
   if (!libc) return work();
-  const [dup, dup2] = [libc.func('int dup(int)'), libc.func('int dup2(int, int)')];
-  const [nowhere, kept] = [openSync('/dev/null', 'w'), dup(STANDARD_ERROR) as number];
+  // Deno will close only the descriptors that it has opened, so libc does it all.
+  const signatures = ['open(const char *, int)', 'close(int)', 'dup(int)', 'dup2(int, int)'];
+  const [open, close, dup, dup2] = signatures.map((signature) => libc.func(`int ${signature}`));
+  const [nowhere, kept] = [open('/dev/null', WRITE_ONLY) as number, dup(STANDARD_ERROR) as number];
   dup2(nowhere, STANDARD_ERROR);
   try {
     return await work();
   } finally {
     dup2(kept, STANDARD_ERROR);
-    [nowhere, kept].forEach((descriptor) => closeSync(descriptor));
+    [nowhere, kept].forEach((descriptor) => void close(descriptor));
   }
 }
 

@@ -3,7 +3,7 @@
 import { Command, CommanderError } from 'commander';
 import { loadModule, modulesIn } from '../bench/folders.js';
 import { LacunaError } from '../core/errors.js';
-import { requirePackage } from '../core/node.js';
+import { environment, isForbidden, requirePackage } from '../core/node.js';
 import { FILE_OPTIONS } from '../io/options.js';
 import { addProfileOptions } from './profiling.js';
 import { clearProgress, printError } from './terminal.js';
@@ -51,8 +51,8 @@ function withFlags(message: string): string {
 function exitStatusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
   const { name, message, stack } = error instanceof Error ? error : new Error(String(error));
-  if (error instanceof LacunaError) printError(`${name}: ${withFlags(message)}`);
-  else if (process.env.LACUNA_DEBUG) console.error(stack);
+  if (error instanceof LacunaError || isForbidden(error)) printError(`${name}: ${withFlags(message)}`);
+  else if (environment('LACUNA_DEBUG')) console.error(stack);
   else printError(`${name}: ${message} (Set LACUNA_DEBUG=1 to see where.)`);
   return FAILED;
 }

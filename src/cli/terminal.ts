@@ -1,4 +1,5 @@
 /** Writing for people: results on standard output, and progress and errors on standard error. */
+import { environment } from '../core/node.js';
 import { printable } from '../io/origin.js';
 
 const STYLES = { bold: 1, dim: 2, red: 31 };
@@ -9,7 +10,7 @@ const BAR_WIDTH = 24;
 
 /** Text in a style, if it goes to a terminal and `NO_COLOR` is not set. */
 export function styled(style: keyof typeof STYLES, text: string, stream: NodeJS.WriteStream = process.stdout): string {
-  const wanted = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const wanted = stream.isTTY && !environment('NO_COLOR') && environment('TERM') !== 'dumb';
   return wanted ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text;
 }
 
@@ -18,7 +19,7 @@ let shown: { label: string; at: number } | undefined;
 /** Says what is going on, with a bar if the fraction done is known. It shows only on a terminal. */
 export function showProgress(label: string, fraction?: number): void {
   const now = performance.now();
-  if (!process.stderr.isTTY || process.env.TERM === 'dumb') return;
+  if (!process.stderr.isTTY || environment('TERM') === 'dumb') return;
   if (shown?.label === label && now - shown.at < REDRAW) return;
   shown = { label, at: now };
   const done = Math.min(fraction ?? 0, 1);

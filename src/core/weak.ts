@@ -28,8 +28,9 @@ export function weakly<T extends object>(target: T): WeakRef<T> | undefined {
   return reference;
 }
 
-/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
+/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. Bun does not, but has one. */
 export function collectGarbage(): void {
+  (globalThis as { Bun?: { gc(atOnce: boolean): void } }).Bun?.gc(true);
   try {
     new ArrayBuffer(2 ** 52);
   } catch {

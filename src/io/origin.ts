@@ -1,7 +1,7 @@
 import { bytesOf, type ElementType, type HostArray, hostArray, memoryOf } from '../core/dtype.js';
 import { ArgumentError, DTypeError, FormatError, LimitError, OutOfMemoryError } from '../core/errors.js';
 import { MAX_AXIS, MAX_RANK } from '../core/limits.js';
-import { inNode, nodeModule } from '../core/node.js';
+import { nodeModule, totalMemory } from '../core/node.js';
 import type { Shape } from '../core/shape.js';
 import { show, showBytes } from '../core/show.js';
 import { DEFAULT_LIMITS, FILE_OPTIONS, type FileOption, type Limits, type Settings } from './options.js';
@@ -22,7 +22,7 @@ export function showCount(count: number): string {
 }
 
 function machineMemory(): number {
-  return inNode ? Math.min(nodeModule('os').totalmem(), process.constrainedMemory() || Infinity) : Infinity;
+  return totalMemory() ?? Infinity;
 }
 
 /** The file that is being read: it names the file in errors, and holds it to the caller's limits. */
@@ -114,8 +114,8 @@ export class Origin {
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
     }
-    const free = inNode ? nodeModule('os').freemem() : 0;
-    const problem = `there is no room for a block of ${showBytes(bytes)}${inNode ? `; ${showBytes(free)} is free` : ''}.`;
+    const free = totalMemory() ? nodeModule('os').freemem() : 0;
+    const problem = `there is no room for a block of ${showBytes(bytes)}${free ? `; ${showBytes(free)} is free` : ''}.`;
     throw new OutOfMemoryError(this.describe(problem), bytes, free);
   }
 }

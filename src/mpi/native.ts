@@ -1,8 +1,7 @@
 /** Finding and loading the system's MPI. Open MPI and MPICH have the same functions, and differ in their handles. */
-import type Koffi from 'koffi';
 import { DeviceError } from '../core/errors.js';
 import { environment } from '../core/node.js';
-import { foreign } from '../devices/cpu/native/foreign.js';
+import { type Koffi, loadKoffi } from '../devices/koffi.js';
 
 type Handle = number | bigint;
 type Native = ReturnType<typeof Koffi.load>;
@@ -38,8 +37,7 @@ const UCX_SETTINGS = {
 };
 
 export function load({ files, install }: MpiLaunch): Native {
-  const koffi = foreign();
-  if (!koffi) throw new DeviceError("mpi: koffi's binary is missing. Install Lacuna without --omit=optional.");
+  const koffi = loadKoffi('mpi');
   for (const [name, value] of Object.entries(UCX_SETTINGS)) process.env[name] ??= value;
   const named = environment('LACUNA_MPI_LIBRARY');
   let first: Error | undefined;

@@ -1,7 +1,7 @@
 /** Charts, which Observable Plot draws from a description in plain data. */
 import type * as Plot from '@observablehq/plot';
-import { ArgumentError } from '../core/errors.js';
-import { nodeModule, requirePackage } from '../core/node.js';
+import { ArgumentError, FileError } from '../core/errors.js';
+import { BUNDLING_ADVICE, findWorker, nodeModule, requirePackage } from '../core/node.js';
 import { checkArgumentCount } from '../core/options.js';
 import type { Chart } from './chart.js';
 import { page, plainText, saveAs } from './markup.js';
@@ -86,12 +86,17 @@ function findDocument(): Document | undefined {
 /** A script that holds Plot itself, for a page that must draw its own charts. */
 function libraryScript(): string {
   const [{ createRequire }, { readFileSync }, { join }] = [nodeModule('module'), nodeModule('fs'), nodeModule('path')];
-  const plot = createRequire(import.meta.url).resolve('@observablehq/plot');
-  const bundles = [
-    join(createRequire(plot).resolve('d3'), '../../dist/d3.min.js'),
-    join(plot, '../../dist/plot.umd.min.js'),
-  ];
-  return bundles.map((file) => `<script>${readFileSync(file, 'utf8')}</script>`).join('\n');
+  try {
+    const plot = createRequire(import.meta.url).resolve('@observablehq/plot');
+    const bundles = [
+      join(createRequire(plot).resolve('d3'), '../../dist/d3.min.js'),
+      join(plot, '../../dist/plot.umd.min.js'),
+    ];
+    return bundles.map((file) => `<script>${readFileSync(file, 'utf8')}</script>`).join('\n');
+  } catch (cause) {
+    const remedy = findWorker() ? 'Run `npm install linkedom`, so that they are drawn here.' : BUNDLING_ADVICE;
+    throw new FileError(`html: Plot's script, which draws the page's charts, was not deployed. ${remedy}`, { cause });
+  }
 }
 
 /** Draws figures here if there is a DOM to draw in, and otherwise leaves them to the browser that opens the page. */

@@ -9,6 +9,7 @@ import { describeCpu } from '../../src/devices/cpu/describe.js';
 import { cpu } from '../../src/devices/cpu/device.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { fetchFrom } from '../../src/runtime/perform.js';
+import { forbidViews } from '../support/electron.js';
 import { accumulate, checkSums, gate, runOn, sumsAreRight } from './sums.js';
 
 /** Work that is worth a compiler, in items too long to begin without it. */
@@ -132,6 +133,17 @@ const SCENARIOS = {
       together: await reserve(90e6, 90e6),
       afterwards: await reserve(90e6),
     };
+  },
+  noExecCache() {
+    const { readFileSync } = fs;
+    const mounts = `1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:9 / ${process.env.NOEXEC} rw,noexec - tmpfs none rw\n`;
+    fs.readFileSync = ((path: string, how: 'utf8') =>
+      path === '/proc/self/mountinfo' ? mounts : readFileSync(path, how)) as typeof readFileSync;
+    return sumsAreRight(cpu(), 1000, 1, LARGE) && describeCpu().tiers[0].detail;
+  },
+  backgroundInElectron() {
+    forbidViews();
+    return sumsAreRight(cpu(), 1000, 1, LARGE) && background();
   },
   exit() {
     sumsAreRight(cpu(), 1000, 2, LARGE);

@@ -38,6 +38,32 @@ describe('CUDA, on a stand-in driver', process.platform === 'linux' ? needsProgr
     assert.equal(lines[1], 'cuda:0');
   });
 
+  it('moves arrays both ways where memory cannot be viewed, as in Electron', () => {
+    const source = `
+      (await import('${new URL('../support/electron.js', import.meta.url)}')).forbidViews();
+      for (const length of [0, 3, 3e6]) {
+        const values = Float64Array.from({ length }, (_, k) => k + 1);
+        const data = (await dense.from(values, { device: cuda() }).read()).toArray();
+        console.log(data.length, data.every((value, k) => value === k + 1));
+      }`;
+    assert.deepEqual(run(source).lines, ['0 true', '3 true', '3000000 true']);
+  });
+
+  it("empties its pool when the card is full, if the driver would spill to the host's memory", () => {
+    const source = `
+      const { default: fs } = await import('node:fs');
+      const { existsSync } = fs;
+      fs.existsSync = (path) => (path === '/dev/dxg' ? 'WSL' in process.env : existsSync(path));
+      const device = cuda();
+      dense.zeros([2 ** 20], { device }).dispose();
+      for (process.env.STUB_FREE of [2 ** 20, 2 ** 10]) {
+        dense.zeros([2 ** 16], { device });
+        console.log(device.memory().pooled);
+      }`;
+    assert.deepEqual(run(source, { WSL: '1' }).lines, ['8388608', '0']);
+    assert.deepEqual(run(source).lines, ['8388608', '8388608']);
+  });
+
   it('asks for a newer driver if a function is missing', () => {
     const older = join(folder, 'older');
     mkdirSync(older);

@@ -26,7 +26,7 @@ int cuDeviceGetAttribute(int *out, int which) {
 }
 int cuDevicePrimaryCtxRetain(long *out) { *out = 1; objects++; return 0; }
 int cuDevicePrimaryCtxRelease_v2(int card) { objects--; return 0; }
-int cuMemGetInfo_v2(size_t *free, size_t *total) { *free = *total = 1 << 30; return 0; }
+int cuMemGetInfo_v2(size_t *free, size_t *total) { *free = setting("STUB_FREE", *total = 1 << 30); return 0; }
 int cuMemAlloc_v2(void **out, size_t bytes) { buffers++; return make(out, bytes); }
 int cuMemFree_v2(void *address) { buffers--; return destroy(address); }
 int cuMemHostAlloc(void **out, size_t bytes) { return make(out, bytes); }

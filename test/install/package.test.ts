@@ -1,13 +1,14 @@
 // The package as a user gets it: installed by npm into an empty project outside the checkout.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { after, before, describe, it } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { root } from '../support/needs.js';
+import { nodeFileTrace } from '@vercel/nft';
+import { needsProgram, root } from '../support/needs.js';
 
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const entryPoints = Object.keys(manifest.exports)
@@ -32,6 +33,69 @@ const PROGRAM = `
     assert.ok(x instanceof DenseArray);
     console.log((await x.read()).toArray().map((value) => value.toFixed(6)).join(' '));
   }`;
+
+const README_PROGRAM = /```ts\n([^]*?)```/.exec(readFileSync(join(root, 'README.md'), 'utf8'))![1];
+
+/** Tries all that needs more than JavaScript, and prints the outcomes: 'works', or the error. */
+const SERVER = `
+  import { cpu, dense, sparse } from 'lacuna';
+  import { cuda } from 'lacuna/cuda';
+  import { read, write } from 'lacuna/io';
+
+  async function compute(options) {
+    const device = cpu(options);
+    return (await dense.ones([100_000], { device }).mul(2).sum().read()).toArray() === 200_000;
+  }
+  const ATTEMPTS = {
+    standard: () => compute(),
+    native: () => compute({ tier: 'native' }),
+    background: () => compute({ background: true }),
+    cuda,
+    read: async () => (await read('a.mtx', { device: cpu() })).nnz === 7,
+    write: async () => (await write('b.mtx', sparse.eye(2))) ?? (await write('b.mtx', sparse.eye(3))) ?? true,
+  };
+  async function main() {
+    const outcomes = {};
+    for (const [name, attempt] of Object.entries(ATTEMPTS)) {
+      try {
+        outcomes[name] = (await attempt()) && 'works';
+      } catch (error) {
+        outcomes[name] = error.name + ': ' + error.message;
+      }
+    }
+    // Bun has crashed here, on collecting what koffi made.
+    globalThis.Bun?.gc(true);
+    console.log(JSON.stringify(outcomes));
+  }
+  process.on('warning', ({ message }) => console.log(message));
+  main();`;
+
+/** Where Bun has room for a large array only once it has collected another. */
+const CROWDED = `
+  import os from 'node:os';
+  import { dense } from 'lacuna';
+  let held = 200e6;
+  const watched = new WeakRef(new Uint8Array(held));
+  await new Promise((resume) => setTimeout(resume));
+  let looks = 0;
+  os.freemem = () => 250e6 - (looks++ === 0 || watched.deref() ? held : 0);
+  console.log(dense.zeros([2e7]).size);`;
+
+const ALL_WORKS = {
+  standard: /^works$/,
+  native: /^works$/,
+  background: /^works$/,
+  cuda: /^works$|NVIDIA driver/,
+  read: /^works$/,
+  write: /^works$/,
+};
+
+function assertOutcomes(printed: string, exceptions: Partial<typeof ALL_WORKS> = {}) {
+  const outcomes = JSON.parse(printed);
+  for (const [name, pattern] of Object.entries({ ...ALL_WORKS, ...exceptions })) {
+    assert.match(String(outcomes[name]), pattern, `${name}: ${outcomes[name]}`);
+  }
+}
 
 /** Each expected error is one that types which had decayed to `any` would miss. */
 const TYPED_PROGRAM = `
@@ -81,17 +145,20 @@ function tool(cwd: string, name: string, ...args: string[]) {
 }
 
 /** A new project that has installed the package from `source`. */
-async function projectWith(name: string, source: string) {
+async function projectWith(name: string, source: string, installer = ['npm', 'install']) {
   const project = join(scratch, name);
   mkdirSync(project);
   const files = {
     'package.json': '{ "private": true, "type": "module" }',
     'a.mtx': MATRIX,
     'main.js': PROGRAM,
+    'readme.js': README_PROGRAM,
+    'server.js': SERVER,
+    'crowded.js': CROWDED,
     'typed.ts': TYPED_PROGRAM,
   };
   for (const [path, text] of Object.entries(files)) writeFileSync(join(project, path), text);
-  await run(project, 'npm', 'install', source);
+  await run(project, installer[0], ...installer.slice(1), source);
   return project;
 }
 
@@ -106,12 +173,38 @@ async function repository() {
   return `git+${pathToFileURL(folder)}`;
 }
 
+/** A folder for the PATH with Node and npm, and no compiler or CMake. */
+const bare = join(scratch, 'bin');
+mkdirSync(bare);
+for (const name of ['node', 'npm', 'sh']) symlinkSync((await run(root, 'which', name)).trim(), join(bare, name));
+const WITH_NO_TOOLS = ['env', `PATH=${bare}`] as const;
+
+/** A new folder with only these files of a project, and its matrix. */
+function deployment(project: string, name: string, files: Iterable<string> = []) {
+  const folder = `${project}-${name}`;
+  for (const path of ['a.mtx', ...files]) {
+    cpSync(join(project, path), join(folder, path), { recursive: true, verbatimSymlinks: true });
+  }
+  return folder;
+}
+
+async function assertTraced(project: string) {
+  const { fileList } = await nodeFileTrace([join(project, 'server.js')], { base: project });
+  const folder = deployment(project, 'traced', fileList);
+  assertOutcomes(await run(folder, process.execPath, 'server.js'));
+  assertOutcomes(await run(folder, ...WITH_NO_TOOLS, 'node', 'server.js'), { native: /no C compiler/ });
+}
+
 function behavesAsInstalled(install: () => Promise<string>) {
   let project: string;
   before(async () => (project = await install()));
 
   it('solves a system from a file on every tier', async () => {
     assert.equal(await run(project, process.execPath, 'main.js'), '1.000000 2.000000 3.000000\n'.repeat(4));
+  });
+
+  it("runs the README's program", async () => {
+    assert.match(await run(project, process.execPath, 'readme.js'), /^true\b/);
   });
 
   it('gives the command line, with every command and suite', async () => {
@@ -137,9 +230,78 @@ function behavesAsInstalled(install: () => Promise<string>) {
 describe('the package', { concurrency: true }, () => {
   describe('from npm pack', { concurrency: false }, () => {
     const tarball = join(scratch, `lacuna-${manifest.version}.tgz`);
+    let project: string;
     behavesAsInstalled(async () => {
       await run(root, 'npm', 'pack', '--pack-destination', scratch);
-      return projectWith('packed', tarball);
+      return (project = await projectWith('packed', tarball));
+    });
+
+    it('has the binaries of the koffi whose types it is checked against', () => {
+      const koffi = JSON.parse(readFileSync(join(root, 'node_modules/koffi/package.json'), 'utf8'));
+      assert.deepEqual(manifest.optionalDependencies, koffi.optionalDependencies);
+    });
+
+    it('works with only the files that @vercel/nft traces', () => assertTraced(project));
+
+    it('installs with pnpm, which runs no scripts, and is traced there too', async () => {
+      const linked = await projectWith('pnpm', tarball, ['npx', '--yes', 'pnpm@12', 'add']);
+      assertOutcomes(await run(linked, process.execPath, 'server.js'));
+      await assertTraced(linked);
+    });
+
+    it('installs with no optional package and no build tools, and says what they would add', async () => {
+      const lean = await projectWith('lean', tarball, [...WITH_NO_TOOLS, 'npm', 'install', '--omit=optional']);
+      const remedy = /^DeviceError: .*without --omit=optional/;
+      assertOutcomes(await run(lean, process.execPath, 'server.js'), { cuda: remedy });
+      const exceptions = { native: /no C compiler/, background: remedy, cuda: remedy };
+      assertOutcomes(await run(lean, ...WITH_NO_TOOLS, 'node', 'server.js'), exceptions);
+    });
+
+    for (const [format, file] of [
+      ['esm', 'server.mjs'],
+      ['cjs', 'server.cjs'],
+    ]) {
+      it(`keeps its native tier in a server bundled as ${format}, and says what a bundle cannot hold`, async () => {
+        const folder = deployment(project, format);
+        const flags = ['--bundle', '--platform=node', `--format=${format}`, `--outfile=${join(folder, file)}`];
+        await tool(project, 'esbuild', 'server.js', ...flags);
+        const remedy = /^DeviceError: .*--external:lacuna/;
+        assertOutcomes(await run(folder, process.execPath, file), { background: remedy, cuda: remedy });
+        const exceptions = { native: /no C compiler/, background: remedy, cuda: remedy };
+        assertOutcomes(await run(folder, ...WITH_NO_TOOLS, 'node', file), exceptions);
+      });
+    }
+
+    it('works whole in a bundled server that has marked it external', async () => {
+      const flags = ['--bundle', '--platform=node', '--format=cjs', '--external:lacuna', '--outfile=out/server.cjs'];
+      await tool(project, 'esbuild', 'server.js', ...flags);
+      assertOutcomes(await run(project, process.execPath, 'out/server.cjs'));
+    });
+
+    describe('on Deno', needsProgram('deno'), () => {
+      const deno = (...args: string[]) =>
+        run(project, 'env', `LACUNA_CACHE_DIR=${join(scratch, 'deno')}`, 'deno', 'run', '--no-prompt', ...args);
+      const needsFfi = /^DeviceError: .*--allow-ffi/;
+      const sandboxed = { native: /^DeviceError: .*--allow-all/, background: needsFfi, cuda: needsFfi };
+
+      it('compiles its kernels, and lists the devices', async () => {
+        assertOutcomes(await deno('-A', 'server.js'));
+        assert.match(await deno('-A', 'node_modules/lacuna/dist/cli/main.js', 'devices'), /native tier[^]*\nwebgpu/);
+      });
+
+      it('computes with no permission, and names the one that anything else needs', async () => {
+        const files = { read: /^FileError: .*--allow-read/, write: /^FileError: .*--allow-write/ };
+        assertOutcomes(await deno('server.js'), { ...sandboxed, ...files });
+        assertOutcomes(await deno('--allow-read', '--allow-write', 'server.js'), sandboxed);
+      });
+    });
+
+    describe('on Bun', needsProgram('bun'), () => {
+      it('works', async () => assertOutcomes(await run(project, 'bun', 'server.js')));
+
+      it('collects its garbage before it says that memory has run out', async () => {
+        assert.match(await run(project, 'bun', 'crowded.js'), /20000000/);
+      });
     });
 
     it('has nothing that publint objects to', () => assert.doesNotReject(tool(root, 'publint', '--strict', tarball)));

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { requirePackage } from '../../src/core/node.js';
+import { loadKoffi } from '../../src/devices/koffi.js';
 import { Simulator } from '../../src/devices/simulator/device.js';
 import type { WebGpuDevice } from '../../src/devices/webgpu/device.js';
 import { webgpu } from '../../src/webgpu.js';
@@ -21,7 +21,7 @@ function chooseDriver() {
     process.env.VK_ICD_FILENAMES ??= swiftShader;
   // Dawn asks for the loader by name, and is given one that is already open.
   const loader = join(CHROMIUM, 'libvulkan.so.1');
-  if (existsSync(loader)) libraries.push(requirePackage<{ load(path: string): unknown }>('koffi').load(loader));
+  if (existsSync(loader)) libraries.push(loadKoffi('webgpu').load(loader));
 }
 
 export async function testAdapter() {

@@ -1,8 +1,7 @@
 /** A peer's C library, called with no declarations: each function's signature is taken from its arguments. */
-import type Koffi from 'koffi';
 import { DenseArray } from '../../api/arrays.js';
 import type { DType } from '../../core/dtype.js';
-import { requirePackage } from '../../core/node.js';
+import { type Koffi, loadKoffi } from '../../devices/koffi.js';
 import { DeviceBuffer } from '../../runtime/buffer.js';
 import { bufferOf } from '../buffers.js';
 
@@ -26,7 +25,7 @@ export function real(dtype: DType, value: number): ByValue {
 }
 
 export function koffi(): typeof Koffi {
-  return requirePackage<typeof Koffi>('koffi');
+  return loadKoffi('bench');
 }
 
 /** The first of these libraries that loads. */

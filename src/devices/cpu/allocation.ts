@@ -1,6 +1,6 @@
 /** Getting host memory, and knowing when there is none. */
 import { memoryOf } from '../../core/dtype.js';
-import { inNode, nodeModule } from '../../core/node.js';
+import { inNode, nodeModule, totalMemory } from '../../core/node.js';
 import { collectGarbage, hasCheckpoints } from '../../core/weak.js';
 import { type Heap, Pool } from '../../runtime/pool.js';
 import { HostBlock } from './memory.js';
@@ -43,12 +43,11 @@ const SMALLEST_CHECKED = 2 ** 26;
 const POOL_LIMIT = 2 ** 30;
 
 export function hostCapacity(): { free: number; total: number } {
-  if (!inNode) return { free: BROWSER_MEMORY, total: BROWSER_MEMORY };
-  const os = nodeModule('os');
-  const total = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
+  const total = totalMemory();
+  if (!total) return { free: BROWSER_MEMORY, total: BROWSER_MEMORY };
   // Only Linux counts the file cache as free. It speaks of the whole machine, even in a container.
   if (process.platform !== 'linux') return { free: total, total };
-  return { free: Math.max(Math.min(os.freemem(), total - process.memoryUsage.rss()), 0), total };
+  return { free: Math.max(Math.min(nodeModule('os').freemem(), total - process.memoryUsage.rss()), 0), total };
 }
 
 /** `queued` is the bytes that work which has not run yet will be the first to touch. */

@@ -1,4 +1,4 @@
-import { inNode, nodeModule } from '../../core/node.js';
+import { ifAllowed, inNode, nodeModule } from '../../core/node.js';
 import type { Device } from '../../runtime/device.js';
 import { cpu, type CpuDevice } from './device.js';
 import { TIER_NAMES, TierMissing, type TierName } from './tier.js';
@@ -29,7 +29,7 @@ export function describeCpu(device: Device = cpu()): CpuDescription {
   const advice = found.slice(0, best + 1 || undefined).flatMap((one) => one.advice ?? []);
   if (pinned && pinned !== found[best]?.name) advice.push(`The ${pinned} tier is pinned: unset LACUNA_CPU_TIER.`);
   return {
-    model: (inNode && nodeModule('os').cpus()[0]?.model.trim()) || 'CPU',
+    model: (inNode && ifAllowed(() => nodeModule('os').cpus()[0]?.model.trim())) || 'CPU',
     threads,
     tier: pinned ?? found[best]?.name,
     tiers: found.map(({ name, available, detail }) => ({ name, available, detail })),

@@ -2,6 +2,7 @@ import { ArgumentError } from '../../core/errors.js';
 import { environment, inNode, nodeModule } from '../../core/node.js';
 import { checkChoice, checkInteger, checkOptions } from '../../core/options.js';
 import { show } from '../../core/show.js';
+import { quota } from './container.js';
 import { MAX_THREADS } from './native/pool-source.js';
 import { TIER_NAMES, type TierName } from './tier.js';
 
@@ -18,16 +19,6 @@ export interface CpuSettings {
   readonly threads: number;
   /** With none, each launch takes the one that suits it. */
   readonly tier: TierName | undefined;
-}
-
-/** The cores that a container's quota pays for. Threads past that many are stopped for much of each period. */
-export function quota(): number {
-  try {
-    const [allowed, period] = nodeModule('fs').readFileSync('/sys/fs/cgroup/cpu.max', 'utf8').split(' ').map(Number);
-    return Math.ceil(allowed / period) || Infinity;
-  } catch {
-    return Infinity;
-  }
 }
 
 let cores: number | undefined;

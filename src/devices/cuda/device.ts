@@ -17,7 +17,7 @@ import { Events } from './events.js';
 import { CudaGraph } from './graph.js';
 import { Launcher, MOST_ARGUMENTS } from './launcher.js';
 import { type CudaBlock, CudaHeap } from './memory.js';
-import { Staging } from './staging.js';
+import { openTransfers, type Transfers } from './staging.js';
 import { CudaStream, laneOf } from './stream.js';
 import { Timeline, type Use } from './timeline.js';
 
@@ -44,14 +44,14 @@ function findCard(index: number): Card {
 class OpenCard {
   readonly timeline: Timeline;
   readonly events: Events;
-  readonly staging: Staging;
+  readonly staging: Transfers;
   readonly launcher: Launcher;
   readonly capabilities: Capabilities;
 
   constructor(readonly context: CudaContext) {
     this.timeline = new Timeline(context);
     this.events = new Events(context);
-    this.staging = new Staging(context);
+    this.staging = openTransfers(context);
     this.launcher = new Launcher(context);
     this.capabilities = {
       schedule: 'gpu',

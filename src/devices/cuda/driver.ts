@@ -1,8 +1,7 @@
 /** NVIDIA's driver API, loaded on first use. Every call's status is checked. */
 import { DeviceError, OutOfMemoryError } from '../../core/errors.js';
-import { inNode, requirePackage } from '../../core/node.js';
-
-type Koffi = typeof import('koffi');
+import { inNode } from '../../core/node.js';
+import { type Koffi, loadKoffi } from '../koffi.js';
 
 /** An address, or one of the driver's objects. All lie below 2⁵³, so a number holds them. */
 export type DriverHandle = number;
@@ -62,7 +61,7 @@ type ArgumentsOf<List> = { -readonly [K in keyof List]: ArgumentOf<List[K]> } & 
 
 /** Each function returns true, or false for its ordinary refusal, and otherwise throws. */
 export type Driver = { readonly [N in Name]: (...args: ArgumentsOf<(typeof SIGNATURES)[N]>) => boolean } & {
-  readonly koffi: Koffi;
+  readonly koffi: typeof Koffi;
   /** A function's address, for native code to call. */
   addressOf(name: Name): bigint;
 };
@@ -97,10 +96,7 @@ function orExplain<T>(attempt: () => T, missing: string): T {
 
 function load(): Driver {
   if (!inNode) throw new DeviceError('cuda: CUDA needs Node. In a browser, use await webgpu().');
-  const koffi = orExplain(
-    () => requirePackage<Koffi>('koffi'),
-    'the package koffi, which calls the driver, did not load. Install again without --omit=optional.',
-  );
+  const koffi = loadKoffi('cuda');
   const library = orExplain(
     () => koffi.load(LIBRARY),
     `no NVIDIA driver was found (${LIBRARY} did not load). Install the driver; the CUDA toolkit is not needed.`,

@@ -1,4 +1,4 @@
-import { environment } from '../../core/node.js';
+import { environment, nodeModule } from '../../core/node.js';
 import type { Block, Heap } from '../../runtime/pool.js';
 import type { CudaContext } from './context.js';
 import type { DriverHandle } from './driver.js';
@@ -10,6 +10,9 @@ export interface CudaBlock extends Block, UseHistory {
   readonly address: DriverHandle;
 }
 
+/** Windows's driver, which WSL reaches through this file, meets a request that the card cannot from the host's memory. */
+const driverSpills = (): boolean => process.platform === 'win32' || nodeModule('fs').existsSync('/dev/dxg');
+
 export class CudaHeap implements Heap<CudaBlock> {
   /** Lets compute-sanitizer see an overrun or a use after free, which spare bytes and reuse would hide. */
   readonly exact = environment('LACUNA_CUDA_EXACT') === '1';
@@ -17,12 +20,15 @@ export class CudaHeap implements Heap<CudaBlock> {
   constructor(
     private readonly context: CudaContext,
     private readonly timeline: Timeline,
+    private readonly spills = driverSpills(),
   ) {}
 
   reserve(bytes: number): CudaBlock | undefined {
     const { context } = this;
     const attempt = (): DriverHandle =>
       context.create('cuMemFree_v2', (output) => context.api.cuMemAlloc_v2(output, bytes));
+    // No refusal would come to say that the card is full.
+    if (this.spills && bytes > this.capacity().free) context.emptyPools();
     let address = attempt();
     if (address === 0) {
       // Other devices on the card may be keeping what this one needs.

@@ -1,9 +1,10 @@
 /**
- * Copies between the host and the card, always through pinned memory: the card reads no other at full speed, and the
+ * Copies between the host and the card, through pinned memory: the card reads no other at full speed, and the
  * driver does not say when it has finished with any other. Long copies go in pieces through two buffers, so that the
  * host fills or empties one while the card works on the other.
  */
 import { cpu, type CpuDevice } from '../cpu/device.js';
+import { canViewMemory } from '../cpu/native/foreign.js';
 import { tiers } from '../cpu/tiers.js';
 import type { CudaContext } from './context.js';
 import type { DriverHandle } from './driver.js';
@@ -51,7 +52,34 @@ function hostCopier(totalBytes: number): (source: Uint8Array, target: Uint8Array
 }
 
 /** Its methods need the context to be current. */
-export class Staging {
+export interface Transfers {
+  /** Returns once `data` has been read, which may be before it has arrived. */
+  upload(address: DriverHandle, data: ArrayBufferView, stream: DriverHandle): void;
+  /** Returns once `target` is full. */
+  download(address: DriverHandle, target: ArrayBufferView, stream: DriverHandle): void;
+}
+
+/** Leaves the staging to the driver, and waits for the card each time. */
+function unstaged({ api }: CudaContext): Transfers {
+  const copy = (host: ArrayBufferView, stream: DriverHandle, request: (place: number) => void): void => {
+    if (host.byteLength === 0) return;
+    request(Number(api.koffi.address(pieceOf(host, 0))));
+    api.cuStreamSynchronize(stream);
+  };
+  return {
+    upload: (address, data, stream) =>
+      copy(data, stream, (place) => api.cuMemcpyHtoDAsync_v2(address, place, data.byteLength, stream)),
+    download: (address, target, stream) =>
+      copy(target, stream, (place) => api.cuMemcpyDtoHAsync_v2(place, address, target.byteLength, stream)),
+  };
+}
+
+/** In Electron, JavaScript cannot see pinned memory. */
+export function openTransfers(context: CudaContext): Transfers {
+  return canViewMemory() ? new Staging(context) : unstaged(context);
+}
+
+class Staging implements Transfers {
   private readonly stages: readonly Stage[];
   private readonly ring: Pinned;
   private ringUsed = 0;
@@ -64,7 +92,6 @@ export class Staging {
     this.inbox = pin(context, SHORT_BYTES);
   }
 
-  /** Returns once `data` has been read, which may be before it has arrived. */
   upload(address: DriverHandle, data: ArrayBufferView, stream: DriverHandle): void {
     if (data.byteLength <= SHORT_BYTES) return this.uploadShort(address, data, stream);
     const { api } = this.context;
@@ -77,7 +104,6 @@ export class Staging {
     }
   }
 
-  /** Returns once `target` is full. */
   download(address: DriverHandle, target: ArrayBufferView, stream: DriverHandle): void {
     if (target.byteLength <= SHORT_BYTES) return this.downloadShort(address, target, stream);
     const { api } = this.context;

@@ -1,13 +1,15 @@
 /** The CPU as an asynchronous device: a worker thread compiles and runs its commands, in place, on any of the tiers. */
 import type { HostArray } from '../../../core/dtype.js';
 import { DeviceError } from '../../../core/errors.js';
-import { nodeModule } from '../../../core/node.js';
+import { BUNDLING_ADVICE, findWorker, nodeModule } from '../../../core/node.js';
 import { trace, type TraceEvent } from '../../../core/trace.js';
 import { Backend, type Capabilities, type Launch, type Span } from '../../../runtime/backend.js';
 import { WorkQueue } from '../../../runtime/queue.js';
+import { loadKoffi } from '../../koffi.js';
 import { HostPool } from '../allocation.js';
 import { cpuCapabilities } from '../capabilities.js';
 import { HostBlock } from '../memory.js';
+import { canViewMemory } from '../native/foreign.js';
 import type { CpuSettings } from '../options.js';
 import { touchOperands } from '../tier.js';
 import { reachRawMemory } from '../tiers.js';
@@ -19,19 +21,15 @@ const NAME = 'background cpu';
 /** Jobs wait their turn, with nothing allocated, while the worker has this much new memory still to fill. */
 const MOST_BYTES_AHEAD = 2 ** 26;
 
-function findWorker(): string {
-  const refuse = (reason: string, cause?: unknown): DeviceError =>
-    new DeviceError(`cpu: background: true needs ${reason}`, { cause });
-  if (!reachRawMemory(!nodeModule('worker_threads').isMainThread)) {
-    throw refuse("koffi's binary or a C compiler. Install Lacuna with its optional dependencies.");
-  }
-  try {
-    return nodeModule('module')
-      .createRequire(import.meta.url)
-      .resolve('#worker');
-  } catch (cause) {
-    throw refuse("Lacuna's worker.js, which is missing. If you bundle for Node, mark lacuna as external.", cause);
-  }
+/** The worker's script, if it can run here. */
+function workerScript(): string {
+  const refuse = (reason: string): DeviceError => new DeviceError(`cpu: background: true needs ${reason}`);
+  const script = findWorker();
+  if (!script) throw refuse(`Lacuna's worker.js, which a bundle does not hold. ${BUNDLING_ADVICE}`);
+  // With neither an addon nor `koffi`, this throws, and says how to get the second.
+  if (!reachRawMemory(!nodeModule('worker_threads').isMainThread)) loadKoffi('cpu: background: true');
+  if (canViewMemory()) return script;
+  throw refuse("views of another thread's memory, which Electron forbids. Use cpu() in a Worker or a utility process.");
 }
 
 /** Reports a kernel now, with its time to follow. The function returned takes the worker's events. */
@@ -62,7 +60,7 @@ export class BackgroundDevice extends Backend<HostBlock> {
     super();
     this.capabilities = { ...cpuCapabilities(settings), isAsync: true, copiesOperands: settings.tier === 'wasm' };
     try {
-      this.link = new Link(findWorker(), settings);
+      this.link = new Link(workerScript(), settings);
     } catch (cause) {
       if (cause instanceof DeviceError) throw cause;
       throw new DeviceError(`cpu: background: true needs a worker thread: ${(cause as Error).message}`, { cause });

@@ -1,22 +1,26 @@
 /**
  * The thread pool as a Node-API addon. `koffi` aborts the process if its thread is terminated while it loads, and a
  * worker may be at any time. Here a call into Node that fails just has no effect. Node-API's ABI is stable, so its few
- * declarations stand in for headers that a machine may not have.
+ * declarations stand in for headers that a machine may not have. Its functions are found by name, since Windows would link
+ * to them only through an import library.
  */
 import { POOL_SOURCE } from './pool-source.js';
+import { SYSTEM_SOURCE } from './system-source.js';
 
-export const ADDON_SOURCE = `${POOL_SOURCE}
-#include <sys/mman.h>
+const NODE_API = Object.entries({
+  napi_get_cb_info: 'call, size_t *count, value *args, value *self, void **data',
+  napi_get_typedarray_info: 'value, int *type, size_t *length, void **data, value *buffer, size_t *offset',
+  napi_get_value_double: 'value, double *',
+  napi_create_bigint_uint64: 'uint64_t, value *',
+  napi_create_string_utf8: 'const char *, size_t length, value *',
+  napi_create_external_arraybuffer: 'void *data, size_t bytes, void *finalize, void *hint, value *',
+  napi_create_function: 'const char *name, size_t length, value (*)(env, call), void *data, value *',
+  napi_set_named_property: 'value object, const char *name, value',
+});
 
+export const addonSource = (): string => `${SYSTEM_SOURCE}${POOL_SOURCE}
 typedef void *env, *value, *call;
-int napi_get_cb_info(env, call, size_t *count, value *args, value *self, void **data);
-int napi_get_typedarray_info(env, value, int *type, size_t *length, void **data, value *buffer, size_t *offset);
-int napi_get_value_double(env, value, double *);
-int napi_create_bigint_uint64(env, uint64_t, value *);
-int napi_create_string_utf8(env, const char *, size_t length, value *);
-int napi_create_external_arraybuffer(env, void *data, size_t bytes, void *finalize, void *hint, value *);
-int napi_create_function(env, const char *name, size_t length, value (*)(env, call), void *data, value *);
-int napi_set_named_property(env, value object, const char *name, value);
+${NODE_API.map(([name, parameters]) => `static int (*${name})(env, ${parameters});`).join('\n')}
 
 /* An argument that is a typed array, or null. */
 static void *bytes_at(env node, call given, int place) {
@@ -53,8 +57,7 @@ static value call_open(env node, call given) {
   const char *path = bytes_at(node, given, 0);
   void **run = bytes_at(node, given, 1);
   if (!path || !run) return 0;
-  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  const char *failure = library && (*run = dlsym(library, "lacuna_kernel")) ? "" : dlerror();
+  const char *failure = load_function(path, "lacuna_kernel", run);
   value text;
   return napi_create_string_utf8(node, failure, strlen(failure), &text) ? 0 : text;
 }
@@ -77,14 +80,14 @@ static value call_advise(env node, call given) {
   return 0;
 }
 
-value napi_register_module_v1(env node, value exports) {
+EXPORTED value napi_register_module_v1(env node, value exports) {
   static const struct { const char *name; value (*body)(env, call); } functions[] = {
     {"launch", call_launch}, {"move", call_move}, {"open", call_open},
     {"address", call_address}, {"view", call_view}, {"adviseHugePages", call_advise},
   };
   /* The threads run this library's code until the process ends, so it must outlive the JavaScript thread that loaded it. */
-  Dl_info self;
-  if (!dladdr((void *)seats, &self) || !dlopen(self.dli_fname, RTLD_NOW | RTLD_NODELETE)) return exports;
+  if (!keep_loaded(seats)) return exports;
+  ${NODE_API.map(([name]) => `if (!(${name} = host_function("${name}"))) return exports;`).join('\n  ')}
   for (size_t k = 0; k < sizeof functions / sizeof *functions; k++) {
     value function;
     if (napi_create_function(node, 0, 0, functions[k].body, 0, &function)) break;

@@ -3,8 +3,10 @@
  * damaged one can crash, so each file ends with a digest of its key and its content, which the loader ignores.
  */
 import type { Stats } from 'node:fs';
+import { memo } from '../../../core/memo.js';
 import { environment, nodeModule } from '../../../core/node.js';
 import { removeWithThread } from '../../../core/scratch.js';
+import { isNoExec } from '../container.js';
 
 const DIGEST_BYTES = 32;
 const WRITABLE_BY_OTHERS = 0o022;
@@ -12,7 +14,7 @@ const WRITABLE_BY_OTHERS = 0o022;
 /** Past this many files, the older half go. A kernel takes about 15 kB. */
 const MOST_FILES = 16_384;
 const ADDITIONS_BETWEEN_COUNTS = 1024;
-const OUR_FILE = /^\w+-[0-9a-f]{32}\.(so|tmp)$/;
+const OUR_FILE = /^\w+-[0-9a-f]{32}\.(so|dll|tmp)$/;
 
 /** A draft this old was left by a process that was killed outright. */
 const ABANDONED_MS = 3_600_000;
@@ -29,25 +31,33 @@ function digest(...parts: (string | Uint8Array)[]): Buffer {
 /** The folders to try, best first. */
 function candidates(): string[] {
   const { join, resolve } = nodeModule('path');
+  const named = environment('LACUNA_CACHE_DIR');
+  if (process.platform === 'win32') {
+    // Node cannot tell who may write to a folder there, and a service's temporary folder is everyone's.
+    const own = join(environment('LOCALAPPDATA') ?? join(nodeModule('os').homedir(), 'AppData/Local'), 'lacuna');
+    return named ? [resolve(named), own] : [own];
+  }
   const home = environment('HOME');
   const caches =
     environment('XDG_CACHE_HOME') ?? (home && join(home, process.platform === 'darwin' ? 'Library/Caches' : '.cache'));
-  const preferred = environment('LACUNA_CACHE_DIR') ?? (caches && join(caches, 'lacuna'));
+  const preferred = named ?? (caches && join(caches, 'lacuna'));
   const temporary = join(nodeModule('os').tmpdir(), `lacuna-${process.getuid?.()}`);
   return preferred ? [resolve(preferred), resolve(temporary)] : [resolve(temporary)];
 }
 
 function isPrivate({ uid, mode }: { uid: number; mode: number }): boolean {
-  return uid === process.getuid?.() && (mode & WRITABLE_BY_OTHERS) === 0;
+  return process.platform === 'win32' || (uid === process.getuid?.() && (mode & WRITABLE_BY_OTHERS) === 0);
 }
 
-/** Makes the folder if need be. Returns its real path, or nothing if it cannot be trusted. */
+const mountOf = memo((folder: string) => ({ isNoExec: isNoExec(folder) }));
+
+/** Makes the folder if need be. Returns its real path, or nothing if it cannot be trusted, or is mounted `noexec`. */
 function claim(folder: string): string[] {
   const fs = nodeModule('fs');
   try {
     fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
     const real = fs.realpathSync(folder);
-    return isPrivate(fs.statSync(real)) ? [real] : [];
+    return isPrivate(fs.statSync(real)) && !mountOf(real).isNoExec ? [real] : [];
   } catch {
     return [];
   }
@@ -79,7 +89,13 @@ function prune(folder: string): void {
     const aged = paths.map((path) => ({ path, used: statOf(path)?.atimeMs ?? 0 })).sort((a, b) => a.used - b.used);
     for (const { path } of aged.slice(0, paths.length / 2)) doomed.push(path);
   }
-  for (const path of doomed) fs.rmSync(path, { force: true, recursive: true });
+  for (const path of doomed) {
+    try {
+      fs.rmSync(path, { force: true, recursive: true });
+    } catch {
+      // Windows keeps a library that is loaded.
+    }
+  }
 }
 
 export class LibraryCache {
@@ -128,6 +144,9 @@ export class LibraryCache {
     try {
       fs.writeFileSync(draft, Buffer.concat([library, digest(file, library)]), { flag: 'wx', mode: 0o700 });
       fs.renameSync(draft, path);
+    } catch (error) {
+      // Windows does not replace a library that the winner of the race has loaded.
+      if (this.find(name, source) !== path) throw error;
     } finally {
       done();
       fs.rmSync(draft, { force: true });
@@ -143,12 +162,15 @@ export class LibraryCache {
       folders.push(...claim(folder));
       if (folders.some(isWritable)) break;
     }
-    if (folders.length === 0) throw new Error(`there is no private folder for kernels at ${tried.join(' or ')}`);
+    if (folders.length === 0) {
+      const wanted = 'there is no private folder for kernels, not mounted noexec,';
+      throw new Error(`${wanted} at ${tried.join(' or ')}. Name one in LACUNA_CACHE_DIR`);
+    }
     this.folders = folders;
     return folders[folders.length - 1];
   }
 
   private fileName(name: string, source: string): string {
-    return `${name}-${digest(this.salt, source).toString('hex', 0, 16)}.so`;
+    return `${name}-${digest(this.salt, source).toString('hex', 0, 16)}.${process.platform === 'win32' ? 'dll' : 'so'}`;
   }
 }

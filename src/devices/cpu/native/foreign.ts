@@ -2,8 +2,8 @@
  * Memory by its address: through the native tier's addon once that is loaded, and otherwise through `koffi`, whose binary
  * is optional. Loading `koffi` in a worker that is then terminated aborts the process, so a worker does without if it can.
  */
-import type Koffi from 'koffi';
-import { inNode, nodeModule, requirePackage } from '../../../core/node.js';
+import { inNode, nodeModule } from '../../../core/node.js';
+import { type Koffi, loadKoffi } from '../../koffi.js';
 import { uninterrupted } from './latch.js';
 
 /** Linux's `MADV_HUGEPAGE`. */
@@ -16,19 +16,16 @@ export interface RawMemory {
   adviseHugePages(address: number, bytes: number): void;
 }
 
-let loaded: typeof Koffi | null | undefined;
+let lacksKoffi = !inNode;
 let raw: RawMemory | undefined;
 
-/** The `koffi` module, or undefined where it cannot be had. */
-export function foreign(): typeof Koffi | undefined {
-  if (loaded === undefined) {
-    try {
-      loaded = inNode ? uninterrupted(() => requirePackage<typeof Koffi>('koffi')) : null;
-    } catch {
-      loaded = null;
-    }
+export function koffiIfAny(): typeof Koffi | undefined {
+  try {
+    return lacksKoffi ? undefined : loadKoffi('cpu');
+  } catch {
+    lacksKoffi = true;
+    return undefined;
   }
-  return loaded ?? undefined;
 }
 
 export function useRawMemory(addon: RawMemory): void {
@@ -37,7 +34,7 @@ export function useRawMemory(addon: RawMemory): void {
 
 /** Makes addresses work in this thread, through `koffi` if need be. False if they cannot. */
 export function openRawMemory(): boolean {
-  const koffi = raw ? undefined : foreign();
+  const koffi = raw ? undefined : koffiIfAny();
   if (!koffi) return raw !== undefined;
   // Declaring is no safer than loading, so it is not left for later.
   const declare = (): ((...args: number[]) => number) => koffi.load(null).func('int madvise(uintptr_t, size_t, int)');
@@ -62,6 +59,16 @@ export const LONGEST_VIEW = 2 ** 32;
 /** The bytes at an address. Their owner must keep them alive for as long as they are used. */
 export function memoryAt(address: bigint, bytes: number): ArrayBuffer {
   return (raw as RawMemory).view(Number(address), bytes);
+}
+
+/** Electron keeps every buffer inside V8's sandbox, so it has no views of other memory. */
+export function canViewMemory(): boolean {
+  const sample = new ArrayBuffer(8);
+  try {
+    return openRawMemory() && memoryAt(addressOf(sample) as bigint, sample.byteLength).byteLength === sample.byteLength;
+  } catch {
+    return false;
+  }
 }
 
 /** Asks for huge pages, which take far fewer faults to fill and far fewer TLB misses to gather from. */

@@ -8,16 +8,10 @@
 
 export const MAX_THREADS = 1024;
 
+/** It follows system-source.ts. */
 export const POOL_SOURCE = `
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <string.h>
-#include <time.h>
 
 enum {
   MAX_THREADS = ${MAX_THREADS},
@@ -50,20 +44,13 @@ typedef struct {
   /* The chunks of this thread's share that nobody has taken. */
   _Alignas(128) atomic_int next;
   int end;
-  _Alignas(128) pthread_mutex_t lock;
-  pthread_cond_t alarm;
+  _Alignas(128) bed bed;
 } seat;
 
 /* Seat 0 is the caller's. */
 static seat seats[MAX_THREADS];
 static int seated;
 static atomic_flag busy = ATOMIC_FLAG_INIT;
-
-static int64_t nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -75,10 +62,10 @@ static void relax(void) {
 
 static void wake(seat *sleeper) {
   if (!sleeper->asleep) return;
-  pthread_mutex_lock(&sleeper->lock);
+  lock(&sleeper->bed);
   sleeper->asleep = 0;
-  pthread_mutex_unlock(&sleeper->lock);
-  pthread_cond_signal(&sleeper->alarm);
+  unlock(&sleeper->bed);
+  ring_alarm(&sleeper->bed);
 }
 
 /* Whoever sets the state calls wake(self) afterwards. Each side writes before it reads, so one sees the other. */
@@ -92,14 +79,14 @@ static void await_state(seat *self, atomic_int *state, int wanted) {
     if (!start) start = now;
     if (now - start < SPIN_NS) continue;
     if (now - start < YIELD_NS) {
-      sched_yield();
+      offer_core();
       continue;
     }
-    pthread_mutex_lock(&self->lock);
+    lock(&self->bed);
     self->asleep = 1;
-    while (self->asleep && *state != wanted) pthread_cond_wait(&self->alarm, &self->lock);
+    while (self->asleep && *state != wanted) await_alarm(&self->bed);
     self->asleep = 0;
-    pthread_mutex_unlock(&self->lock);
+    unlock(&self->bed);
     start = 0;
   }
 }
@@ -133,22 +120,12 @@ static void *serve(void *place) {
   return 0;
 }
 
-/* Starts threads until there are enough, or the system refuses. They leave signals to Node's own threads. */
+/* Starts threads until there are enough, or the system refuses. */
 static void grow(int threads) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, STACK_BYTES);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  for (pthread_t thread; seated < threads; seated++) {
-    pthread_mutex_init(&seats[seated].lock, 0);
-    pthread_cond_init(&seats[seated].alarm, 0);
-    if (seated > 0 && pthread_create(&thread, &attributes, serve, &seats[seated])) break;
+  for (; seated < threads; seated++) {
+    make_bed(&seats[seated].bed);
+    if (seated > 0 && !start_thread(serve, &seats[seated], STACK_BYTES)) break;
   }
-  pthread_sigmask(SIG_SETMASK, &before, 0);
-  pthread_attr_destroy(&attributes);
 }
 
 static void lacuna_launch(launch *work) {

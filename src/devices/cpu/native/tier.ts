@@ -4,8 +4,8 @@ import { traced } from '../../../core/trace.js';
 import { printC } from '../../../compiler/c/printer.js';
 import { type Program, STORED_BYTES } from '../../../compiler/ir/program.js';
 import { type Runner, type Tier, TierMissing } from '../tier.js';
-import { ADDON_SOURCE } from './addon-source.js';
-import { Build, Hang } from './build.js';
+import { addonSource } from './addon-source.js';
+import { type Build, Hang, startBuild } from './build.js';
 import { LibraryCache } from './cache.js';
 import { NativePool } from './pool.js';
 import { findToolchain, type Toolchain } from './toolchain.js';
@@ -21,11 +21,10 @@ interface Recipe {
   readonly kind: 'kernel' | 'pool';
 }
 
-const POOL: Recipe = { name: 'pool', source: ADDON_SOURCE, kind: 'pool' };
-
 export class NativeTier implements Tier {
   /** There once the tier has started. */
   pool: NativePool | undefined;
+  private readonly poolRecipe: Recipe = { name: 'pool', source: addonSource(), kind: 'pool' };
   private readonly cache: LibraryCache;
   /** By source: the builds that have begun, and why those that are not in the cache failed. */
   private readonly builds = new Map<string, Build>();
@@ -43,7 +42,7 @@ export class NativeTier implements Tier {
   }
 
   start(): NativePool {
-    return (this.pool ??= this.load(POOL, (path) => new NativePool(path)));
+    return (this.pool ??= this.load(this.poolRecipe, (path) => new NativePool(path)));
   }
 
   isCached(program: Program, fused: boolean): boolean {
@@ -52,7 +51,7 @@ export class NativeTier implements Tier {
 
   /** Starts whatever an unfused `compile` would wait for. The function returned says whether that has ended, well or badly. */
   prepare(program: Program): () => boolean {
-    const recipes = [...(this.pool ? [] : [POOL]), this.recipeOf(program, false)];
+    const recipes = [...(this.pool ? [] : [this.poolRecipe]), this.recipeOf(program, false)];
     for (const recipe of recipes) if (!this.cache.find(recipe.name, recipe.source)) this.begin(recipe);
     return () => recipes.every(({ source }) => this.builds.get(source)?.hasEnded ?? true);
   }
@@ -74,7 +73,7 @@ export class NativeTier implements Tier {
     const { source, kind } = recipe;
     if (this.builds.has(source) || this.failures.has(source) || this.hang) return;
     try {
-      const build = new Build(this.toolchain.commandFor(kind), source, this.cache.draft());
+      const build = startBuild(this.toolchain.commandFor(kind), source, this.cache.draft());
       this.builds.set(source, build);
       build.whenEnded(() => this.builds.get(source) === build && this.finish(recipe));
     } catch (error) {
@@ -111,11 +110,30 @@ export class NativeTier implements Tier {
   }
 }
 
+interface Deno {
+  readonly permissions: { querySync(what: { name: string }): { state: string } };
+}
+
+/** Asking first keeps Deno from prompting in the middle of a computation. */
+function checkPermissions(): void {
+  const { Deno } = globalThis as { Deno?: Deno };
+  const { permission } = process as { permission?: { has(scope: string): boolean } };
+  const isGranted = (name: string): boolean => Deno?.permissions.querySync({ name }).state === 'granted';
+  if (Deno && !['run', 'ffi', 'read', 'write', 'env', 'sys'].every(isGranted)) {
+    throw new TierMissing('Deno does not let it compile and load code', 'Run with --allow-all.');
+  }
+  if (permission && !permission.has('child')) {
+    const flags = '--allow-child-process, --allow-addons and access to the cache folder';
+    throw new TierMissing('Node does not let it start a compiler', `Run with ${flags}.`);
+  }
+}
+
 export function openNative(): NativeTier {
   if (!inNode) throw new TierMissing('only Node can run native code');
-  if (process.platform === 'win32' || !['x64', 'arm64'].includes(process.arch)) {
+  if (!['x64', 'arm64'].includes(process.arch)) {
     throw new TierMissing(`it is not built for ${process.platform} on ${process.arch}`);
   }
+  checkPermissions();
   const toolchain = findToolchain();
   if (!toolchain) throw new TierMissing('there is no C compiler', 'Install GCC or Clang, or name one in LACUNA_CC.');
   return new NativeTier(toolchain);
