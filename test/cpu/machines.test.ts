@@ -7,6 +7,8 @@ import type { CpuDescription } from '../../src/devices/cpu/describe.js';
 import { needsProgram } from '../support/needs.js';
 import { BOTH, compiler, machine, ranOn, scratch } from './machine.js';
 
+const NO_WASM = '--import=data:text/javascript,delete globalThis.WebAssembly';
+
 describe('a machine with no compiler', () => {
   const bare = machine({ PATH: scratch });
 
@@ -35,11 +37,11 @@ describe('a machine with no compiler', () => {
   });
 
   it('runs large operands as JavaScript where there is no WebAssembly', async () => {
-    assert.deepEqual(await bare.run('moderate', '--no-expose-wasm'), ranOn('js'));
+    assert.deepEqual(await bare.run('moderate', NO_WASM), ranOn('js'));
   });
 
   it('says what to allow where no generated code can run', async () => {
-    const { error } = await bare.run('small', '--no-expose-wasm', '--disallow-code-generation-from-strings');
+    const { error } = await bare.run('small', NO_WASM, '--disallow-code-generation-from-strings');
     assert.equal(error?.name, 'DeviceError');
     assert.match(error.message, /'wasm-unsafe-eval'/);
   });
