@@ -347,6 +347,53 @@ describeDevices('the kernel language', ({ name, device }) => {
     assert.deepEqual([...got], expected);
   });
 
+  for (const isChained of [false, true]) {
+    it(`keeps more sums than there are registers, which ${isChained ? 'feed' : 'do not meet'} each other`, async () => {
+      const [lines, depth] = [5, 7];
+      const tile = kernel('manySums', { x: input('f32'), depth: int, y: output('f32') }, ({ x, depth, y }) => {
+        const [sums, turns] = [sequence(lines).map(() => variable(splat(constant('f32', 0), 16))), variable(0)];
+        forRange(0, depth, (p) => {
+          sums.forEach((sum, line) => {
+            const term = x.vectorAt(p.add(line), 16).mul(x.at(p.add(line)));
+            sum.set(sums[isChained ? (line + 1) % lines : line].add(term));
+          });
+          turns.set(turns.add(1));
+        });
+        sums.forEach((sum, line) => y.store(16 * line, sum.add(turns.to('f32'))));
+      });
+      const [got] = await compute((job) => {
+        const y = job.alloc('f32', 16 * lines);
+        job.run(tile, 1, { x: upload(job, 'f32', sequence(32)), depth, y });
+        return [y];
+      });
+      const sums = sequence(lines).map(() => Array(16).fill(0));
+      for (const p of sequence(depth)) {
+        for (const line of sequence(lines)) {
+          sums[line] = sums[isChained ? (line + 1) % lines : line].map((sum, k) => sum + (p + line + k) * (p + line));
+        }
+      }
+      assert.deepEqual(
+        got,
+        sums.flat().map((sum) => sum + depth),
+      );
+    });
+  }
+
+  it('shifts every lane by one count, and masks lanes by constants', async () => {
+    const shifts = kernel('shifts', { x: input('i32'), by: int, y: output('i32') }, ({ x, by, y }) => {
+      const [vector, masks] = [x.vectorAt(0, 4), pack([1, 2, 4, -8].map((mask) => constant('i32', mask)))];
+      const results = [vector.shl(by), vector.shr(by), vector.to('u32').shr(3).to('i32'), vector.and(masks)];
+      results.forEach((result, k) => y.store(4 * k, result));
+    });
+    const x = [-77, 2 ** 30 + 6, -(2 ** 31), 29];
+    const [got] = await compute((job) => {
+      const y = job.alloc('i32', 16);
+      job.run(shifts, 1, { x: upload(job, 'i32', x), by: 2, y });
+      return [y];
+    });
+    assert.deepEqual(got, [...x.map((v) => v << 2), ...x.map((v) => v >> 2), ...x.map((v) => v >>> 3), 1, 2, 0, 24]);
+  });
+
   it('follows branches, nested loops, variables and lanes', async () => {
     const control = kernel('control', { y: output('i32') }, ({ y }, item) => {
       const [value, steps] = [variable(item.add(1)), variable(0)];

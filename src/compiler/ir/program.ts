@@ -119,6 +119,17 @@ export function* instructionsOf(block: Instructions): Generator<Instruction> {
   }
 }
 
+/** What an instruction reads, apart from its nested ones. Not for tensor instructions. */
+export function operandsOf(one: Instruction): IrOperand[] {
+  return [
+    ...('index' in one ? [one.index] : []),
+    ...('args' in one ? one.args : []),
+    ...('values' in one ? one.values : []),
+    ...('value' in one ? [one.value] : []),
+    ...('condition' in one ? [one.condition] : []),
+  ];
+}
+
 /** The ids of the registers that are assigned after they are declared. Every other one keeps its value. */
 export function assignedIn(block: Instructions): Set<number> {
   return new Set([...instructionsOf(block)].flatMap((one) => (one.op === 'assign' ? [one.variable.id] : [])));

@@ -1,6 +1,7 @@
 /** Loads, stores and atomics. `offset` is a constant number of bytes past `address`. */
+import { sequence } from '../../core/shape.js';
 import { type AtomicFn, type Primitive, type Stored, STORED_BYTES } from '../ir/program.js';
-import { branchIf, call, type Code, get, repeat, set, simd, unsigned } from './encoding.js';
+import { branchIf, call, type Code, get, repeat, set, shuffle, simd, unsigned } from './encoding.js';
 import { FROM_HALF, TO_HALF } from './halves.js';
 import { emitScalar, word } from './scalars.js';
 
@@ -12,8 +13,10 @@ export interface Location {
 
 const LOADS = { u8: 0x2d, i16: 0x2e, u16: 0x2f, f16: 0x2f, i32: 0x28, u32: 0x28, f32: 0x2a, f64: 0x2b };
 const STORES = { u8: 0x3a, i16: 0x3b, u16: 0x3b, f16: 0x3b, i32: 0x36, u32: 0x36, f32: 0x38, f64: 0x39 };
-const VECTOR = { load: 0, loadI16: 3, loadU16: 4, store: 11, storeHalf: 91, loadQuarter: 92, loadHalf: 93 };
+/** After `storeByte` come those that store 2, 4 and 8 bytes. */
+const VECTOR = { load: 0, loadI16: 3, loadU16: 4, store: 11, storeByte: 88, loadQuarter: 92, loadHalf: 93 };
 const LOAD_LANE = { quarter: 86, half: 87 };
+const LOAD_SPLAT = { quarter: 9, half: 10 };
 const WIDEN_U8 = [simd(137), simd(169)];
 const ATOMICS = { load: 0x10, add: 0x1e, and: 0x2c, or: 0x33, exchange: 0x41, compareExchange: 0x48 };
 
@@ -38,6 +41,11 @@ export function loadVector(at: Location, lanes: number): Code | undefined {
   return load(at.stored === 'i16' ? VECTOR.loadI16 : VECTOR.loadU16);
 }
 
+/** Loads an element of 4 or 8 bytes into every lane. */
+export function loadSplat(at: Location): Code {
+  return [at.address, simd(STORED_BYTES[at.stored] === 8 ? LOAD_SPLAT.half : LOAD_SPLAT.quarter), immediates(at)];
+}
+
 /** Loads one lane of `vector`, or with no vector, the first lane of a new one. The element has 4 or 8 bytes. */
 export function loadLane(at: Location, vector: Code | undefined, lane: number): Code {
   const isWide = STORED_BYTES[at.stored] === 8;
@@ -47,10 +55,12 @@ export function loadLane(at: Location, vector: Code | undefined, lane: number): 
 
 /** Undefined if it has to be done lane by lane. */
 export function storeVector(at: Location, lanes: number, value: Code): Code | undefined {
+  if (at.stored === 'f16') return undefined;
   const bytes = STORED_BYTES[at.stored];
-  if (bytes < 4) return undefined;
   if (bytes * lanes === 16) return [at.address, value, simd(VECTOR.store), immediates(at)];
-  return [at.address, value, simd(VECTOR.storeHalf), immediates(at), 0];
+  const lowBytes = sequence(16).map((k) => (4 * Math.floor(k / bytes) + (k % bytes)) % 16);
+  const packed = bytes < 4 ? shuffle(value, lowBytes) : value;
+  return [at.address, packed, simd(VECTOR.storeByte + Math.log2(bytes * lanes)), immediates(at), 0];
 }
 
 /** Updates a place, and leaves what it held in the local `old`. */

@@ -17,12 +17,17 @@ export const VECTOR_TYPE = 0x7b;
 
 const NO_RESULT = 0x40;
 const END = 0x0b;
+const MUTABLE = 1;
+const VECTOR_CONSTANT = 12;
 
 export const simd = (opcode: number): Code => [0xfd, unsigned(opcode)];
 export const get = (local: number): Code => [0x20, unsigned(local)];
 export const set = (local: number, value: Code): Code => [value, 0x21, unsigned(local)];
+export const getGlobal = (index: number): Code => [0x23, unsigned(index)];
 export const call = (index: number, argument: Code): Code => [argument, 0x10, index];
 export const select = (condition: Code, yes: Code, no: Code): Code => [yes, no, condition, 0x1b];
+/** A vector of the bytes of `vector` that are named. */
+export const shuffle = (vector: Code, bytes: Code): Code => [vector, vector, simd(13), bytes];
 export const i32 = (value: number): Code => [0x41, signed(value | 0)];
 export const i64 = (value: number): Code => [0x42, signed(value)];
 
@@ -42,6 +47,15 @@ export function conditional(condition: Code, then: Code, otherwise?: Code): Code
 export function constant({ type, value }: Pick<Constant, 'type' | 'value'>): Code {
   if (type === 'f32') return [0x43, ...new Uint8Array(Float32Array.of(value).buffer)];
   return type === 'f64' ? [0x44, ...new Uint8Array(Float64Array.of(value).buffer)] : i32(value);
+}
+
+/** The 16 bytes of a vector whose first lanes are these. */
+export function vectorBytes(lanes: readonly Constant[]): number[] {
+  const { type } = lanes[0];
+  const List = type === 'f64' ? Float64Array : type === 'f32' ? Float32Array : Int32Array;
+  const bytes = new Uint8Array(16);
+  new List(bytes.buffer).set(lanes.map(({ value }) => (type === 'bool' ? -value : value)));
+  return [...bytes];
 }
 
 export interface WasmFunction {
@@ -64,12 +78,17 @@ const name = (text: string): Code => list([...new TextEncoder().encode(text)]);
 export const PAGE_BYTES = 2 ** 16;
 const MOST_PAGES = 2 ** 16;
 
-/** A module that imports `env.memory` and exports its first function as `run`. */
-export function encodeModule(functions: readonly WasmFunction[], shared: boolean): Uint8Array<ArrayBuffer> {
+/** A module that imports `env.memory` and exports its first function as `run`. Its globals start as these `vectors`. */
+export function encodeModule(
+  functions: readonly WasmFunction[],
+  shared: boolean,
+  vectors: readonly Code[] = [],
+): Uint8Array<ArrayBuffer> {
   const section = (id: number, items: readonly Code[]): Code => [id, sized(list(items))];
   const signatures = functions.map(({ params, results }) => [0x60, list(params), list(results)]);
   const memory = [name('env'), name('memory'), 0x02, shared ? [0x03, 0, unsigned(MOST_PAGES)] : [0x00, 0]];
   const indices = functions.map((_, index) => index);
+  const globals = vectors.map((bytes) => [VECTOR_TYPE, MUTABLE, simd(VECTOR_CONSTANT), bytes, END]);
   const bodies = functions.map(({ locals, body }) => sized([list(locals.map((type) => [1, type])), body, END]));
   return Uint8Array.from(
     flatten([
@@ -77,6 +96,7 @@ export function encodeModule(functions: readonly WasmFunction[], shared: boolean
       section(1, signatures),
       section(2, [memory]),
       section(3, indices),
+      section(6, globals),
       section(7, [[name('run'), 0x00, 0]]),
       section(10, bodies),
     ]),

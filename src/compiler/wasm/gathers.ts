@@ -2,19 +2,17 @@
  * A gather is a row of scalar loads, and then a `pack`. V8 keeps loads in their order, and would spill the scalars that
  * wait; so each load, and the sums and loads that make its index, are put off until its lane is filled.
  */
-import { type Instructions, type Instruction, instructionsOf, type IrOperand, type Program } from '../ir/program.js';
+import {
+  type Instructions,
+  type Instruction,
+  instructionsOf,
+  type IrOperand,
+  operandsOf,
+  type Program,
+  STORED_BYTES,
+} from '../ir/program.js';
 
 export type Deferred = Extract<Instruction, { op: 'load' | 'compute' }>;
-
-function operandsOf(one: Instruction): IrOperand[] {
-  return [
-    ...('index' in one ? [one.index] : []),
-    ...('args' in one ? one.args : []),
-    ...('values' in one ? one.values : []),
-    ...('value' in one ? [one.value] : []),
-    ...('condition' in one ? [one.condition] : []),
-  ];
-}
 
 /** The register that an instruction makes, if it is a scalar load or a sum of indices. */
 export function deferrable(one: Instruction): number | undefined {
@@ -54,4 +52,17 @@ export function findGathers({ body }: Program): Map<number, Deferred> {
 
   search(body);
   return deferred;
+}
+
+/** The registers that are loaded only to fill every lane of vectors, which one instruction can do. */
+export function findSplats({ body }: Program): Set<number> {
+  const splats = new Set<number>();
+  for (const one of instructionsOf(body)) {
+    const id = one.op === 'load' && STORED_BYTES[one.region.stored] >= 4 ? deferrable(one) : undefined;
+    if (id !== undefined) splats.add(id);
+    const operands = operandsOf(one);
+    if (one.op === 'compute' && one.fn === 'pack' && operands.every((other) => other === operands[0])) continue;
+    for (const operand of operands) if (operand.kind === 'register') splats.delete(operand.id);
+  }
+  return splats;
 }

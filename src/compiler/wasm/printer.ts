@@ -22,6 +22,7 @@ import { findWide, isReallyScalar, splitVectors } from '../ir/split-vectors.js';
 import {
   loadLane,
   loadScalar,
+  loadSplat,
   loadVector,
   type Location,
   storeScalar,
@@ -30,8 +31,9 @@ import {
 } from './access.js';
 import * as wasm from './encoding.js';
 import { type Code, get, i32, set } from './encoding.js';
-import { deferrable, type Deferred, findGathers } from './gathers.js';
+import { deferrable, type Deferred, findGathers, findSplats } from './gathers.js';
 import { halfFunctions } from './halves.js';
+import { findFences, isExit, splitLoops } from './registers.js';
 import { emitScalar, word } from './scalars.js';
 import { VectorEmitter } from './vectors.js';
 
@@ -82,14 +84,17 @@ class Emitter {
   /** The type of each local, after the parameters. */
   readonly locals: number[] = [];
   private readonly places = new Map<number, number>();
-  private readonly vectors: VectorEmitter;
+  readonly vectors: VectorEmitter;
   private readonly steps: Map<number, Step>;
   private readonly deferred: Map<number, Deferred>;
+  /** Scalars that are held in every lane of a vector. */
+  private readonly splats: Set<number>;
 
   constructor(private readonly program: Program) {
     this.vectors = new VectorEmitter((operand) => this.read(operand), findWide(program));
     this.steps = findSteps(program);
     this.deferred = findGathers(program);
+    this.splats = findSplats(program);
   }
 
   body(): Code {
@@ -117,6 +122,8 @@ class Emitter {
     switch (instruction.op) {
       case 'compute': {
         const { fn, result, args } = instruction;
+        if (args[0].kind === 'register' && this.splats.has(args[0].id))
+          return set(this.local(result), this.read(args[0]));
         const gathered = fn === 'pack' && this.gather(args);
         if (gathered) return set(this.local(result), gathered);
         if (result.lanes > 1 || fn === 'lane') return set(this.local(result), vectors.compute(fn, result, args));
@@ -162,14 +169,20 @@ class Emitter {
   private loop(body: Instructions): Code {
     const inside = [...instructionsOf(body)];
     if (inside.some(({ op }) => op === 'loop')) return wasm.repeat(this.block(body, 1));
-    const cut = body.findIndex((one) => one.op === 'if' && one.then[0]?.op === 'break') + 1;
-    const turn = this.block([...body.slice(cut), ...body.slice(0, cut)], 1);
+    const cut = body.findIndex(isExit) + 1;
+    const fences = findFences(body);
+    const turn = [...body.slice(cut), ...body.slice(0, cut)].map((one, k) => {
+      const counter = fences.get(one);
+      // END is not negative, so this never holds.
+      const fence = counter ? wasm.branchIf(word('eq', word('and', this.read(counter), get(END)), i32(-1 - k)), 1) : [];
+      return [fence, this.instruction(one, 1)];
+    });
     const copies = inside.length <= SHORT_LOOP ? UNROLL : 1;
     return wasm.repeat(Array<Code>(copies).fill(turn), this.block(body.slice(0, cut), 0));
   }
 
   private load(at: Location, result: Register): Code {
-    if (result.lanes === 1) return loadScalar(at);
+    if (result.lanes === 1) return this.splats.has(result.id) ? loadSplat(at) : loadScalar(at);
     const lanes = (): Code[] => sequence(result.lanes).map((lane) => loadScalar(after(at, lane)));
     return loadVector(at, result.lanes) ?? this.vectors.pack(result, lanes());
   }
@@ -230,7 +243,10 @@ class Emitter {
     if (place === undefined) {
       this.places.set(owner.id, (place = PARAMS.length + this.locals.length));
       if (owner.kind === 'region') this.locals.push(wasm.VALUE_TYPES.u32);
-      else this.locals.push(owner.lanes > 1 ? wasm.VECTOR_TYPE : wasm.VALUE_TYPES[owner.type]);
+      else
+        this.locals.push(
+          owner.lanes > 1 || this.splats.has(owner.id) ? wasm.VECTOR_TYPE : wasm.VALUE_TYPES[owner.type],
+        );
     }
     return place;
   }
@@ -238,10 +254,11 @@ class Emitter {
 
 /** `shared` is whether the memory that it will be given is shared among threads. */
 export function printWasm(original: Program, shared: boolean): Uint8Array<ArrayBuffer> {
-  const program = splitVectors(original, (family) => (isReallyScalar(family) ? 1 : family.types.has('f64') ? 2 : 4));
+  const narrow = splitVectors(original, (family) => (isReallyScalar(family) ? 1 : family.types.has('f64') ? 2 : 4));
+  const program = splitLoops(narrow);
   const emitter = new Emitter(program);
   const body = emitter.body();
   const usesHalves = [...instructionsOf(program.body)].some((one) => 'region' in one && one.region.stored === 'f16');
   const kernel = { params: PARAMS, results: [], locals: emitter.locals, body };
-  return wasm.encodeModule([kernel, ...(usesHalves ? halfFunctions() : [])], shared);
+  return wasm.encodeModule([kernel, ...(usesHalves ? halfFunctions() : [])], shared, emitter.vectors.constants);
 }

@@ -1,7 +1,7 @@
 /** The IR's pure functions on 128-bit vectors. Two 32-bit lanes use the low half, and what is above them is ignored. */
 import { sequence } from '../../core/shape.js';
 import type { Fn, IrOperand, Register } from '../ir/program.js';
-import { type Code, i32, simd } from './encoding.js';
+import { type Code, getGlobal, i32, shuffle, simd, vectorBytes } from './encoding.js';
 import { COLUMNS, emitScalar, type Opcodes, word } from './scalars.js';
 
 const none = undefined;
@@ -42,16 +42,28 @@ const SPLAT = [17, 17, 19, 20];
 const EXTRACT_LANE = [27, 27, 31, 33];
 const REPLACE_LANE = [28, 28, 32, 34];
 const [AND, BIT_SELECT] = [78, 82];
-const SHUFFLE = 13;
+
+/** These shift every lane by one scalar. */
+const SHIFTS: Opcodes = { shl: [171, 171], shr: [172, 173] };
 
 /** A vector of the 32-bit words of `vector` that are named. */
 function shuffleWords(vector: Code, words: readonly number[]): Code {
-  return [vector, vector, simd(SHUFFLE), words.map((index) => sequence(4).map((byte) => 4 * index + byte))];
+  return shuffle(
+    vector,
+    words.map((index) => sequence(4).map((byte) => 4 * index + byte)),
+  );
 }
 
+const isSame = (a: IrOperand, b: IrOperand): boolean =>
+  a === b || (a.kind === 'constant' && b.kind === 'constant' && Object.is(a.value, b.value));
+
+const isZero = (operand?: IrOperand): boolean => operand?.kind === 'constant' && Object.is(operand.value, 0);
+
 export class VectorEmitter {
-  /** The vectors so far whose every bit is zero. */
-  private readonly zeros = new Set<number>();
+  /** Constant vectors, which are read from globals. V8 would build them ahead of a loop, even for a rare branch. */
+  readonly constants: Code[] = [];
+  /** The vectors so far that have one value in every lane, and that value. */
+  private readonly uniform = new Map<IrOperand, IrOperand>();
 
   constructor(
     private readonly read: (operand: IrOperand) => Code,
@@ -86,17 +98,21 @@ export class VectorEmitter {
     const [a, b, c] = args.map((arg) => this.beside(arg, result));
     const apply = (other: Fn, ...operands: Code[]): Code => [operands, simd(OPCODES[other]?.[COLUMNS[from]] as number)];
     if (OPCODES[fn]?.[COLUMNS[from]] !== undefined) return apply(fn, a, b ?? []);
+    const shift = SHIFTS[fn]?.[COLUMNS[from]];
+    if (shift && this.uniform.has(args[1])) return [a, this.lane(args[1], 0), simd(shift)];
     switch (fn) {
       case 'pack': {
-        if (args.every((arg) => arg.kind === 'constant' && Object.is(arg.value, 0))) this.zeros.add(result.id);
-        const scalars = args.map((arg, index) => (index > 0 && arg === args[0] ? undefined : this.read(arg)));
+        if (args.every((arg) => isSame(arg, args[0]))) this.uniform.set(result, args[0]);
+        else if (args.every((arg) => arg.kind === 'constant'))
+          return getGlobal(this.constants.push(vectorBytes(args)) - 1);
+        const scalars = args.map((arg, index) => (index > 0 && isSame(arg, args[0]) ? undefined : this.read(arg)));
         return this.pack(result, scalars);
       }
       case 'lane':
         return this.lane(args[0], (args[1] as IrOperand & { kind: 'constant' }).value);
       case 'select':
         // x64 takes three instructions for a select, and one for this.
-        if (args[2].kind === 'register' && this.zeros.has(args[2].id)) return [a, b, simd(AND)];
+        if (isZero(this.uniform.get(args[2]))) return [a, b, simd(AND)];
         return [b, c, a, simd(BIT_SELECT)];
       case 'mulAdd':
         return apply('add', apply('mul', a, b), c);
