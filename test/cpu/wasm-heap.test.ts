@@ -71,8 +71,6 @@ describe('the Wasm heap', () => {
     const LOOKS: Record<string, (job: Job, y: DeviceBuffer<'f64'>) => unknown> = {
       'another tier': (_, y) =>
         runOn(cpu({ tier: 'js' }), (other) => other.run(add, 1, { x: other.zeros('f64', 1), y })),
-      'a write to its start': (job, y) => job.write(y, new Float64Array(1)),
-      'a clear of its start': (job, y) => job.clear(y.first(1)),
       'a view': (job, y) => assert.equal(job.device.view!(y, 'read')[999], 2 * 999),
       'the need for room': (job) => {
         const [x, y] = [0, 1].map(() => new Float64Array(MIB));
@@ -94,6 +92,41 @@ describe('the Wasm heap', () => {
         );
       });
     }
+  });
+
+  it('writes, copies and clears a large operand where it is, and loses none of the rest', () => {
+    runOn(wasm, function* (job) {
+      const [x, y] = [ramp(job, 'f64', 5000), job.zeros('f64', 5000)];
+      const launch = () => job.run(add, 5000, { x, y });
+      launch();
+      const events = eventsOf(() => {
+        job.write(y, Float64Array.of(7, 7, 7));
+        job.clear(y.first(1));
+        job.copy(x, y, { from: 10, to: 4, length: 2 });
+        launch();
+      });
+      assert.deepEqual(
+        events.filter(({ name }) => name.endsWith('the heap')),
+        [],
+      );
+      const sums = job.device.view!(y, 'read');
+      assert.deepEqual([...sums.subarray(0, 7), sums[4999]], [0, 8, 9, 6, 14, 16, 12, 1998]);
+      assert.deepEqual([...(yield* job.read(x, 10, 2))], [10, 11]);
+    });
+  });
+
+  it('joins the start of a block, written in the heap, to the rest of it, written outside', () => {
+    runOn(wasm, function* (job) {
+      const [x, y] = [ramp(job, 'f64', 5000), job.zeros('f64', 5000)];
+      job.run(add, 5000, { x, y });
+      runOn(cpu({ tier: 'js' }), (other) => other.run(add, 5000, { x, y }));
+      job.clear(y.first(2));
+      assert.deepEqual(
+        copiedIn(() => job.run(add, 5000, { x, y })),
+        [y.bytes - 16],
+      );
+      assert.deepEqual([...(yield* job.read(y, 0, 4))], [0, 1, 6, 9]);
+    });
   });
 
   it('writes at once to memory that someone is looking at', () => {

@@ -95,16 +95,15 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   copy(source: Span<HostBlock>, target: Span<HostBlock>): void {
-    const { keeper } = source.block;
-    const isKept = keeper && source.offset + source.bytes <= keeper.bytes;
-    if (!isKept && this.moveInParallel(source, target)) return;
-    const [from, to] = [isKept ? keeper : source.block, target.block];
-    copyBytes(from.memory, from.offset + source.offset, to.memory, to.offset + target.offset, source.bytes);
-    to.touch(true);
+    if (this.moveInHeap(source, target) || (!source.block.keeper && this.moveInParallel(source, target))) return;
+    const { block, offset } = target;
+    copyBytes(...source.block.locate(source.offset, source.bytes), block.memory, block.offset + offset, source.bytes);
+    block.touch(true);
   }
 
   clear(block: HostBlock, bytes: number): void {
-    if (this.moveInParallel(undefined, { block, offset: 0, bytes })) return;
+    const target = { block, offset: 0, bytes };
+    if (this.moveInHeap(undefined, target) || this.moveInParallel(undefined, target)) return;
     clearBytes(block.memory, block.offset, bytes);
     block.touch(true);
   }
@@ -119,6 +118,12 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   finish(): undefined {}
+
+  /** Copies or clears in the Wasm heap, if that is where the target is used. */
+  private moveInHeap(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {
+    const heap = tiers.wasm.opened?.heap;
+    return heap !== undefined && this.capabilities.copiesOperands === true && heap.move(source, target);
+  }
 
   /** Copies or clears on the native pool, if that is worth it and the pool is there already. */
   private moveInParallel(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {

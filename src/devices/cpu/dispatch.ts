@@ -40,6 +40,12 @@ const BULKY_BYTES = 2 ** 24;
 const BULKY_BYTES_AN_ELEMENT = 2;
 const SELDOM = 8;
 
+/** Operands that take less than this share of the heap find room without its growing, and so are never bulky. */
+const BULKY_SHARE = 1 / 2;
+
+/** Copying this many bytes takes longer than a launch on the Wasm tier does. */
+const LEAST_BYTES_SAVED = 2 ** 15;
+
 /** The work of all launches that have chosen their tier. */
 let allWork = 0;
 
@@ -49,19 +55,35 @@ let allWork = 0;
  */
 const WORK_TO_FUSE = WORK_TO_COMPILE;
 
-function isWorthCopying({ program, args, work }: Launch<HostBlock>): boolean {
-  if (work < LEAST_WASM_WORK) return false;
+/** A large output stays in the heap for later launches, so the work of the `earlier` ones that stayed out counts too. */
+function isWorthCopying({ program, args, work }: Launch<HostBlock>, earlier: number): boolean {
   let written = 0;
   program.params.forEach((param, k) => {
     const arg = args[k];
     if (param.kind === 'region' && param.written && typeof arg !== 'number') written += arg.bytes;
   });
-  return written <= work * MOST_WASM_BYTES_AN_ELEMENT;
+  const total = written >= LEAST_BYTES_SAVED ? work + earlier : work;
+  return total >= LEAST_WASM_WORK && written <= total * MOST_WASM_BYTES_AN_ELEMENT;
 }
 
 function isBulky({ args, work }: Launch<HostBlock>): boolean {
-  const bytes = tiers.wasm.open()?.heap.missing(args.filter((arg) => typeof arg !== 'number')) ?? 0;
-  return bytes >= Math.max(BULKY_BYTES, work * BULKY_BYTES_AN_ELEMENT);
+  const heap = tiers.wasm.open()?.heap;
+  if (!heap) return false;
+  let bytes = 0;
+  for (const arg of args) if (typeof arg !== 'number') bytes += heap.missing(arg);
+  return bytes >= Math.max(BULKY_BYTES, heap.size * BULKY_SHARE, work * BULKY_BYTES_AN_ELEMENT);
+}
+
+/** Whether a launch, however small, should go where its operands are. */
+function isInHeap({ program, args }: Launch<HostBlock>): boolean {
+  const heap = tiers.wasm.opened?.heap;
+  if (!heap) return false;
+  let saved = 0;
+  program.params.forEach((param, k) => {
+    const arg = args[k];
+    if (param.kind === 'region' && typeof arg !== 'number') saved += heap.saving(arg, param.written);
+  });
+  return saved >= LEAST_BYTES_SAVED;
 }
 
 /** One kernel's compiled forms. */
@@ -70,6 +92,8 @@ class Forms {
   private readonly failures: Partial<Record<TierName, Error>> = {};
   private work = 0;
   private headStarts = 0;
+  /** The work of the latest launches that were not worth copying. */
+  private workInPlace = 0;
   /** `allWork` at its last bulky launch. */
   private bulkyAt = -Infinity;
   private cached: boolean | undefined;
@@ -139,7 +163,11 @@ class Forms {
   }
 
   private suitsWasm(launch: Launch<HostBlock>): boolean {
-    if (!this.failures.native || !isWorthCopying(launch)) return false;
+    if (tiers.native.failure && isInHeap(launch)) return true;
+    if (!this.failures.native) return false;
+    const isWorthIt = isWorthCopying(launch, this.workInPlace);
+    this.workInPlace = isWorthIt ? 0 : this.workInPlace + launch.work;
+    if (!isWorthIt) return false;
     if (!isBulky(launch)) return true;
     const since = allWork - this.bulkyAt;
     this.bulkyAt = allWork;

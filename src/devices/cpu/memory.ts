@@ -28,7 +28,8 @@ export class HostBlock implements Block {
   private lastType: ElementType | undefined;
 
   constructor(
-    private readonly buffer: ArrayBufferLike,
+    /** Its own memory, which is stale where a keeper has the latest. */
+    readonly buffer: ArrayBufferLike,
     readonly offset: number,
     readonly bytes: number,
   ) {}
@@ -68,6 +69,12 @@ export class HostBlock implements Block {
       this.lastType = type;
     }
     return this.lastView as HostArray<T>;
+  }
+
+  /** The memory that has the latest of these bytes, and where they start in it. */
+  locate(offset: number, bytes: number): [memory: ArrayBufferLike, start: number] {
+    const holder = this.keeper && offset + bytes <= this.keeper.bytes ? this.keeper : this;
+    return [holder.memory, holder.offset + offset];
   }
 
   /** Records a use. */

@@ -2,8 +2,12 @@
  * The Wasm tier's workers. Everything reaches them through shared memory, a kernel's code included, because the caller
  * does not return to its event loop. It takes chunks too, and waits only for those that a worker has begun; so workers
  * that are still starting, or that a page's policy forbids, cost nothing.
+ *
+ * A ticket is the right to some chunk. Its holder looks first in a share of its own, so that a repeated launch finds its
+ * data in the same core's cache, and then in the shares that follow.
  */
 import { inNode, nodeModule } from '../../../core/node.js';
+import { MAX_THREADS } from '../native/pool-source.js';
 
 export interface WasmKernel {
   readonly id: number;
@@ -12,15 +16,18 @@ export interface WasmKernel {
 }
 
 /** Words of the control block. TICKETS holds the number of threads in its top half, and the chunks left below. */
-const [TICKETS, UNFINISHED, FAILED, COUNT, GRAIN, CHUNKS, KERNEL, CODE_BYTES] = [0, 16, 17, 32, 33, 34, 35, 36];
-const CONTROL_BYTES = 256;
+const [TICKETS, UNFINISHED, FAILED, COUNT, GRAIN, SHARE, KERNEL, CODE_BYTES] = [0, 16, 17, 32, 33, 34, 35, 36];
+
+/** Then, a cache line apart, come the counts of the chunks that have been taken from each share. */
+const [TAKEN, LINE] = [64, 16];
+const CONTROL_BYTES = 4 * (TAKEN + MAX_THREADS * LINE);
 const MOST_CODE_BYTES = 2 ** 20;
 
 /** More chunks even out uneven items. They also let the engine swap in optimised code, which it does between calls. */
 const CHUNKS_A_THREAD = 16;
 
-/** How many times a waiting thread looks before it sleeps: some tens of µs. */
-const SPINS = 20_000;
+/** How many times a waiting thread looks before it sleeps: a few hundred µs, which outlasts most gaps between launches. */
+const SPINS = 2 ** 15;
 
 /** A worker is made from text, so that no bundler needs to know of it. */
 const SERVE = `({ memory, shared, worker }) => {
@@ -39,8 +46,14 @@ const SERVE = `({ memory, shared, worker }) => {
         new WebAssembly.Module(new Uint8Array(shared, ${CONTROL_BYTES}, control[${CODE_BYTES}]).slice()),
         { env: { memory } },
       ).exports.run);
-      const begin = (control[${CHUNKS}] - left) * control[${GRAIN}];
-      run(begin, Math.min(begin + control[${GRAIN}], control[${COUNT}]), worker);
+      const [count, grain, share] = [control[${COUNT}], control[${GRAIN}], control[${SHARE}]];
+      for (let seat = worker; ; seat = (seat + 1) % (tickets >> 16)) {
+        const taken = Atomics.add(control, ${TAKEN} + seat * ${LINE}, 1);
+        const begin = (seat * share + taken) * grain;
+        if (taken >= share || begin >= count) continue;
+        run(begin, Math.min(begin + grain, count), worker);
+        break;
+      }
     } catch {
       Atomics.store(control, ${FAILED}, 1);
     }
@@ -83,18 +96,24 @@ export class WorkerPool {
     const { control } = this;
     const grain = Math.ceil(count / (threads * CHUNKS_A_THREAD));
     const chunks = Math.ceil(count / grain);
+    const share = Math.ceil(chunks / threads);
     this.hire(threads);
     if (control[KERNEL] !== kernel.id) new Uint8Array(this.shared, CONTROL_BYTES).set(kernel.code);
     control[KERNEL] = kernel.id;
     control[CODE_BYTES] = kernel.code.length;
     control[COUNT] = count;
     control[GRAIN] = grain;
-    control[CHUNKS] = control[UNFINISHED] = chunks;
+    control[SHARE] = share;
+    control[UNFINISHED] = chunks;
+    for (let seat = 0; seat < threads; seat++) control[TAKEN + seat * LINE] = 0;
     Atomics.store(control, TICKETS, (threads << 16) | chunks);
     Atomics.notify(control, TICKETS);
     let cause: unknown;
-    for (let left = this.takeTicket(); left > 0; left = this.takeTicket()) {
-      const begin = (chunks - left) * grain;
+    let seat = 0;
+    while (this.takeTicket()) {
+      let taken: number;
+      while ((taken = Atomics.add(control, TAKEN + seat * LINE, 1)) >= share || seat * share + taken >= chunks) seat++;
+      const begin = (seat * share + taken) * grain;
       try {
         kernel.run(begin, Math.min(begin + grain, count), 0);
       } catch (error) {
@@ -111,12 +130,12 @@ export class WorkerPool {
     for (const worker of this.workers) worker.terminate();
   }
 
-  /** Takes a chunk, and returns how many were left before. */
-  private takeTicket(): number {
+  /** False if there is none left. */
+  private takeTicket(): boolean {
     for (;;) {
       const tickets = Atomics.load(this.control, TICKETS);
-      const left = tickets & 0xffff;
-      if (left === 0 || Atomics.compareExchange(this.control, TICKETS, tickets, tickets - 1) === tickets) return left;
+      if ((tickets & 0xffff) === 0) return false;
+      if (Atomics.compareExchange(this.control, TICKETS, tickets, tickets - 1) === tickets) return true;
     }
   }
 

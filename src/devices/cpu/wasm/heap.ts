@@ -6,8 +6,9 @@ import { traced } from '../../../core/trace.js';
 import { letGo, weakly } from '../../../core/weak.js';
 import { PAGE_BYTES } from '../../../compiler/wasm/encoding.js';
 import { FRAME_BYTES } from '../../../compiler/wasm/printer.js';
+import type { Span } from '../../../runtime/backend.js';
 import { hostCapacity } from '../allocation.js';
-import { copyBytes, type HostBlock, type Keeper } from '../memory.js';
+import { clearBytes, copyBytes, type HostBlock, type Keeper } from '../memory.js';
 import { addressOf, adviseHugePages } from '../native/foreign.js';
 import { aligned, Arena, type Content, drop, type Slot } from './arena.js';
 
@@ -23,8 +24,9 @@ const LEAST_KEPT = 2 ** 14;
 /**
  * So is one up to this size in a block that is new. A program that disposes of its arrays gets old blocks, so a new one is
  * likely to be dropped. It would have to be saved all the same, and watching it until then would keep it from dying young.
+ * A few larger ones bring on a full collection, after which they need no saving.
  */
-const LARGEST_SHORT_LIVED = 2 ** 25;
+const LARGEST_SHORT_LIVED = 2 ** 22;
 
 class Copy implements Keeper, Content {
   /** The block's version that it agrees with, and over how many bytes. */
@@ -81,11 +83,18 @@ class Copy implements Keeper, Content {
     return this.slot.start;
   }
 
+  /** How many of the block's first bytes are here, and up to date. */
+  fresh(block: HostBlock): number {
+    return this.version === block.version && !this.slot.dropped ? this.bytes : 0;
+  }
+
   /** An output is copied in too, since a kernel may write only part of it. */
   refresh(block: HostBlock, bytes: number): void {
-    if (block.isBlank || (this.version === block.version && this.bytes >= bytes)) return;
-    const move = (): void => copyBytes(block.memory, block.offset, this.memory, this.offset, bytes);
-    traced('transfer', 'to the heap', 'cpu wasm', move, bytes);
+    const known = this.fresh(block);
+    if (block.isBlank || known >= bytes) return;
+    const source = block.keeper === this ? block.buffer : block.memory;
+    const move = (): void => copyBytes(source, block.offset + known, this.memory, this.offset + known, bytes - known);
+    traced('transfer', 'to the heap', 'cpu wasm', move, bytes - known);
     this.watch(block);
     this.version = block.version;
     this.bytes = bytes;
@@ -156,6 +165,10 @@ export class WasmHeap {
     copy.keep(block);
   }
 
+  get size(): number {
+    return this.arena.size;
+  }
+
   get isLarge(): boolean {
     return this.arena.size > SMALL_BYTES;
   }
@@ -178,12 +191,36 @@ export class WasmHeap {
     this.arena.clear();
   }
 
-  /** The bytes of `operands` that are not here. */
-  missing(operands: readonly HeapOperand[]): number {
-    return operands.reduce(
-      (sum, { block, bytes }) => sum + (this.copies.get(block)?.slot.dropped === false ? 0 : bytes),
-      0,
-    );
+  /** The bytes of an operand that have no room here yet. */
+  missing({ block, bytes }: HeapOperand): number {
+    return this.copies.get(block)?.slot.dropped === false ? 0 : bytes;
+  }
+
+  /** How many more bytes are copied, now or at its next use, if an operand is used in place than if it is used here. */
+  saving({ block, bytes }: HeapOperand, written: boolean): number {
+    if (block.isBlank) return -this.missing({ block, bytes });
+    const fresh = this.copies.get(block)?.fresh(block) ?? 0;
+    const recalled = block.keeper ? fresh : 0;
+    return recalled + (written && !block.isExposed ? fresh : 0) - Math.max(bytes - fresh, 0);
+  }
+
+  /**
+   * Copies to a block, or with no source clears it, in the slot that it has here. False, with nothing done, if it has
+   * none or the rest of it would have to be brought in.
+   */
+  move(source: Span<HostBlock> | undefined, { block, offset, bytes }: Span<HostBlock>): boolean {
+    const [copy, end] = [this.copies.get(block), offset + bytes];
+    if (!copy || copy.slot.dropped || copy.slot.bytes < Math.max(end, LEAST_KEPT) || block.isExposed) return false;
+    const fresh = copy.fresh(block);
+    if (!block.isBlank && fresh < offset) return false;
+    if (source) copyBytes(...source.block.locate(source.offset, bytes), copy.memory, copy.offset + offset, bytes);
+    else clearBytes(copy.memory, copy.offset + offset, bytes);
+    this.arena.use(copy.slot);
+    block.touch(true);
+    copy.version = block.version;
+    copy.bytes = Math.max(fresh, end);
+    if (!block.keeper) copy.keep(block);
+    return true;
   }
 
   private bytesWhere(holds: (copy: Copy) => boolean): number {

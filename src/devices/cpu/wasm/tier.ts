@@ -13,7 +13,7 @@ import { WorkerPool, runAlone, type WasmKernel } from './crew.js';
 import { type HeapOperand, WasmHeap } from './heap.js';
 
 /** Elements that make a worker worth its hand-over, which is slower than on the native tier. */
-const WORK_A_WORKER = 2 ** 16;
+const WORK_A_WORKER = 2 ** 13;
 
 const ISOLATION = 'Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp';
 
