@@ -1,10 +1,18 @@
 """The everyday calls of SciPy or CuPy. The suite sends its inputs once, and then an expression for each call."""
 
+import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+
 import numpy
 import scipy.io
 import scipy.sparse
 
 from harness import measure
+
+# Microseconds.
+LONG_CALL = 2e6
 
 names = {}
 
@@ -49,6 +57,8 @@ def keep(on_gpu, **inputs):
         lower = (sp.tril(A + A.T, -1, format="csr") != 0).astype(A.dtype)
         return (lower @ lower).multiply(lower).sum()
 
+    time.cache_clear()
+    prepared.cache_clear()
     names.clear()
     names.update(globals(), np=np, sp=sp, la=la, graph=graph, rng=np.random.default_rng(1))
     names.update({function.__name__: function for function in (like, pruned, softmax, sampled, best, triangles)})
@@ -63,17 +73,50 @@ def host(array):
 
 def digest(result):
     """The sum of the finite numbers' sizes."""
-    if isinstance(result, (list, tuple)):
+    if isinstance(result, tuple) or (isinstance(result, list) and not isinstance(result[0], list)):
         return sum(map(digest, result))
     result = host(result)
     sizes = numpy.abs(result.tocsr().data if scipy.sparse.issparse(result) else numpy.asarray(result) * 1.0)
     return float(numpy.sum(sizes, where=numpy.isfinite(sizes), dtype="float64"))
 
 
-def time(peer, prepares=None):
-    names["ready"] = prepares and eval(prepares, names)
-    call = eval(f"lambda: {peer}", names)
-    return {"result": digest(call()), "time": measure(call, names["sync"])}
+@functools.cache
+def prepared(expression):
+    return expression and eval(expression, names)
+
+
+def call_of(peer, prepares):
+    return eval(f"lambda ready: lambda: {peer}", names)(prepared(prepares))
+
+
+def warm(expressions):
+    """Runs each call once, side by side, so that their kernels are compiled. `time` reports any that fail."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for peer, prepares in expressions:
+            pool.submit(lambda *given: call_of(*given)(), peer, prepares)
+    names["sync"]()
+
+
+@functools.cache
+def time(peer, budget, slow, prepares=None):
+    """A call that takes `slow` microseconds is made twice, or just once if it dwarfs any warming up."""
+    call, sync = call_of(peer, prepares), names["sync"]
+
+    def once():
+        sync()
+        start = perf_counter()
+        result = call()
+        sync()
+        return result, 1e6 * (perf_counter() - start)
+
+    result, quickest = once()
+    answer = digest(result)
+    del result
+    if slow <= quickest < LONG_CALL:
+        quickest = min(quickest, once()[1])
+    if quickest >= slow:
+        return {"result": answer, "time": {"$": "timing", "samples": [quickest]}}
+    return {"result": answer, "time": measure(call, sync, warm_up=False, budget=budget)}
 
 
 def write_mat(path):

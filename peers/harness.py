@@ -33,7 +33,7 @@ SAMPLES = 9
 request = {}
 
 
-def measure(call, sync=lambda: None, samples=3, warm_up=True):
+def measure(call, sync=lambda: None, samples=3, warm_up=True, budget=None):
     """Microseconds a call, in batches if it is short. On a GPU, `sync` must wait for the device."""
 
     def run_batch(count):
@@ -44,7 +44,7 @@ def measure(call, sync=lambda: None, samples=3, warm_up=True):
         sync()
         return 1000 * (time.perf_counter() - start)
 
-    budget = request["budget"]
+    budget = budget or request["budget"]
     if warm_up:
         run_batch(1)
     count, spent, times = 1, 0, []

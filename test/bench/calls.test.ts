@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { ARRAY_CALLS } from '../../src/bench/calls/arrays.js';
-import { fileCalls } from '../../src/bench/calls/files.js';
+import { commandCalls, fileCalls } from '../../src/bench/calls/files.js';
 import { SOLVER_CALLS } from '../../src/bench/calls/solvers.js';
 import { modulesIn } from '../../src/bench/folders.js';
 import * as graph from '../../src/graph/index.js';
@@ -22,7 +22,7 @@ function methodsOf(prototype: object): string[] {
 }
 
 it('the calls suite times every function, array method and command', () => {
-  const timed = Object.keys({ ...ARRAY_CALLS, ...SOLVER_CALLS, ...fileCalls('', undefined) }).flatMap((name) =>
+  const timed = Object.keys({ ...ARRAY_CALLS, ...SOLVER_CALLS, ...fileCalls('', undefined), ...commandCalls('') }).flatMap((name) =>
     name.split(/\W+/),
   );
   const functions = [lacuna, lacuna.dense, lacuna.sparse, io, linalg, graph, plot]

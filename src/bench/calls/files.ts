@@ -1,4 +1,4 @@
-/** `lacuna/io`, `lacuna/plot` and the command line. All of them work on the host. */
+/** `lacuna/io`, `lacuna/plot` and the command line. */
 import { execFileSync } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +8,7 @@ import * as plot from '../../plot/index.js';
 import type { Python } from '../peers/python.js';
 import { type Call, type Calls, type Inputs, prepared } from './inputs.js';
 
-/** The calls whose files go in `folder`. Python writes the formats that Lacuna only reads, if it is there. */
+/** The calls whose files go in `folder`, which all work on the host. Python writes the formats that Lacuna only reads, if it is there. */
 export function fileCalls(folder: string, python: Python | undefined): Calls {
   const path = (name: string): string => join(folder, name);
   const saved = async (name: string, array: Parameters<typeof io.write>[1]): Promise<string> => (
@@ -39,16 +39,6 @@ export function fileCalls(folder: string, python: Python | undefined): Calls {
       run: () => io.read(path(name)),
       peer: `read_${format}(${quoted(name)})`,
     });
-  const main = fileURLToPath(new URL('cli/main.js', import.meta.resolve('lacuna')));
-  const command = (...words: string[]): Call<unknown> =>
-    prepared({
-      prepare: ({ A, B, L, x }: Inputs) =>
-        Promise.all([saved('A.mtx', A), saved('B.npz', B), saved('L.npz', L), saved('x.npy', x)]),
-      run() {
-        execFileSync(process.execPath, [main, ...words], { cwd: folder, stdio: 'ignore' });
-        return words.includes('-o') ? statSync(path(words[words.length - 1])).size : 0;
-      },
-    });
 
   const calls: Calls = {
     'read, npz': reading('A.npz', 'A', 'read', 'sp.load_npz(FILE)'),
@@ -69,12 +59,37 @@ export function fileCalls(folder: string, python: Python | undefined): Calls {
     spy: { run: async ({ A }) => (await plot.spy(A)).png().length },
     rowLengthHistogram: { run: async ({ A }) => (await plot.rowLengthHistogram(A)).html().length },
     convergence: { run: async ({ x }) => (await plot.convergence(x.slice([0, 200]).toTypedArray())).html().length },
-    'lacuna info': command('info', 'A.mtx'),
-    'lacuna convert': command('convert', 'A.mtx', 'out.npz'),
-    'lacuna multiply': command('multiply', 'B.npz', 'x.npy', '-o', 'out.npy'),
-    'lacuna merge': command('merge', 'B.npz', 'L.npz', '-o', 'out.npz'),
-    'lacuna solve': command('solve', 'L.npz', 'x.npy', '-o', 'out.npy'),
-    'lacuna spy': command('spy', 'B.npz', '-o', 'out.png'),
   };
   return Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, { ...call, onHost: true }]));
+}
+
+/** The commands, each in a process of its own that runs in `folder`. */
+export function commandCalls(folder: string): Calls {
+  const main = fileURLToPath(new URL('cli/main.js', import.meta.resolve('lacuna')));
+  let savedFor: Inputs | undefined;
+  async function save(inputs: Inputs): Promise<void> {
+    const { A, B, L, x } = inputs;
+    if (savedFor === inputs) return;
+    const files = Object.entries({ 'A.mtx': A, 'B.npz': B, 'L.npz': L, 'x.npy': x });
+    for (const [name, array] of files) await io.write(join(folder, name), array);
+    savedFor = inputs;
+  }
+  const command = (line: string, onHost = false): Call<unknown> => ({
+    onHost,
+    prepare: save,
+    run({ on }) {
+      const words = line.split(' ');
+      const place = onHost ? [] : ['--device', on.device.name];
+      execFileSync(process.execPath, [main, ...words, ...place], { cwd: folder, stdio: 'ignore' });
+      return words.includes('-o') ? statSync(join(folder, words[words.length - 1])).size : 0;
+    },
+  });
+  return {
+    'lacuna info': command('info A.mtx', true),
+    'lacuna convert': command('convert A.mtx out.npz', true),
+    'lacuna multiply': command('multiply B.npz x.npy -o out.npy'),
+    'lacuna merge': command('merge B.npz L.npz -o out.npz'),
+    'lacuna solve': command('solve L.npz x.npy -o out.npy'),
+    'lacuna spy': command('spy B.npz -o out.png', true),
+  };
 }

@@ -44,7 +44,7 @@ const LINEAR_ALGEBRA: Calls = {
   ...{ lsqr: leastSquares('lsqr'), lsmr: leastSquares('lsmr') },
   ...{ cholesky: afresh('cholesky'), ldl: afresh('ldl'), lu: afresh('lu') },
   ...{ ...preconditioner('jacobi'), ...preconditioner('ilu'), ...preconditioner('ichol'), ...preconditioner('amg') },
-  solve: plain(async ({ L, x }) => (await linalg.solve(L, x)).x, 'la.spsolve(L, x)', ITERATED),
+  solve: plain(async ({ L, x }) => (await linalg.solve(L, x)).x, `${SPLU}.solve(x)`, ITERATED),
   'solve, dense': plain(async ({ D }) => (await linalg.solve(D, D)).x, 'np.linalg.solve(D, D)'),
   'solve, with factors': withFactors(({ x }, F) => F.solve(x), 'ready.solve(x)'),
   refactor: withFactors(({ L, x }, F) => F.refactor(L).solve(x), `${SPLU}.solve(x)`),

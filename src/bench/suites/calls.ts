@@ -1,55 +1,53 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { DenseArray, SparseArray } from '../../api/arrays.js';
 import { epsilonOf } from '../../core/dtype.js';
 import type { Bench } from '../bench.js';
 import { ARRAY_CALLS } from '../calls/arrays.js';
-import { fileCalls } from '../calls/files.js';
+import { digestOf } from '../calls/digest.js';
+import { commandCalls, fileCalls } from '../calls/files.js';
 import { type Call, type Inputs, inputsFor } from '../calls/inputs.js';
 import { SOLVER_CALLS } from '../calls/solvers.js';
 import { checkThat } from '../check.js';
 import type { PythonTrial } from '../peers/python.js';
 import { type PeerResult, type Row, rowOf } from '../results.js';
 import type { Suite } from '../suite.js';
+import { summarise, timeOnce } from '../timing.js';
 
 /** The side of the grid. Each matrix has its square of rows. */
-const SIDES = { small: { gpu: 16, cpu: 16 }, large: { gpu: 800, cpu: 300 } };
+const SIDES = { small: { gpu: 16, cpu: 16 }, large: { gpu: 500, cpu: 300 } };
 
-/** Σ|x| over the finite numbers in a result, in which neither their order nor their signs count. */
-async function digestOf(result: unknown): Promise<number> {
-  if (result instanceof DenseArray || result instanceof SparseArray) {
-    using host = await result.read();
-    using sizes = host.astype(host.dtype.startsWith('c') ? 'c128' : 'f64').abs();
-    return digestOf(sizes instanceof DenseArray ? sizes.toTypedArray() : sizes.toCoords().values);
+/** There are hundreds of rows, so each has this share of the usual time. */
+const BUDGET_SHARE = 1 / 3;
+
+/** A call that takes so many microseconds, once it is warm, is not repeated. The same goes for a peer's. */
+const SLOW_CALL = 50_000;
+
+type NamedCall = [name: string, call: Call<unknown>];
+
+/** A result's digest, and the microseconds that it took to make. What the call made is freed. */
+async function trial({ device }: Bench, run: () => unknown): Promise<[digest: number, time: number]> {
+  const close = device.scopes.begin();
+  try {
+    const [result, time] = await timeOnce(device, run);
+    return [await digestOf(result), time];
+  } finally {
+    close();
   }
-  const sizeOf = (value: unknown): number => (Number.isFinite(Number(value)) ? Math.abs(Number(value)) : 0);
-  if (typeof result !== 'object' || result === null) return sizeOf(result);
-  let sum = 0;
-  for (const part of Symbol.iterator in result ? (result as Iterable<unknown>) : Object.values(result)) {
-    sum += typeof part === 'object' ? await digestOf(part) : sizeOf(part);
-  }
-  return sum;
 }
 
-async function measure(
-  bench: Bench,
-  inputs: Inputs,
-  workload: string,
-  variant: string,
-  call: Call<unknown>,
-): Promise<Row> {
+async function measure(bench: Bench, inputs: Inputs, workload: string, [variant, call]: NamedCall): Promise<Row> {
   const { A, on } = inputs;
+  const budget = BUDGET_SHARE * bench.budget;
   const ready = await call.prepare?.(inputs);
   const run = (): unknown => call.run(inputs, ready);
-  const [first, again] = [await digestOf(await run()), await digestOf(await run())];
-  const time = await bench.time(run);
-  const { peer, peerPrepares, slack = 0 } = call;
+  const [[first, cold], [again, warm]] = [await trial(bench, run), await trial(bench, run)];
+  const quickest = Math.min(cold, warm);
+  const time = quickest >= SLOW_CALL ? summarise([quickest]) : await bench.time(run, { budget, warmUp: false });
+  const { peer, peerPrepares: prepares, slack = 0 } = call;
   const byPeer = async (): Promise<Omit<PeerResult, 'name'>> => {
-    const { time, result } = await bench.python.call<PythonTrial<number>>('calls', 'time', {
-      peer,
-      prepares: peerPrepares,
-    });
+    const request = { peer, prepares, budget, slow: SLOW_CALL };
+    const { time, result } = await bench.python.call<PythonTrial<number>>('calls', 'time', request);
     const agrees = Math.abs(first - result) <= Math.max(slack, Math.sqrt(epsilonOf('f32'))) * result;
     return { time, check: checkThat(agrees, `the numbers of ${variant} sum to ${first}, and the peer's to ${result}`) };
   };
@@ -63,6 +61,29 @@ async function measure(
   return rowOf({ workload, dtype: on.dtype, entries: A.nnz }, { variant, time, check, peers });
 }
 
+/** Makes the inputs, and gives the peer a copy. */
+async function shareInputs(bench: Bench, side: number): Promise<Inputs> {
+  const { device, options, python } = bench;
+  const inputs = await inputsFor({ device, dtype: device.defaultDType }, side, options.seed ?? 0);
+  if (options.peers && (bench.onCpu || bench.onCuda)) {
+    const arrays = { ...inputs, on: undefined, T: undefined, on_gpu: bench.onCuda };
+    await python.call('calls', 'keep', arrays).catch(({ message }) => bench.note(message));
+  }
+  return inputs;
+}
+
+/** On CUDA most of a first run goes to compiling, so both sides do that at once, and CuPy on many threads. */
+async function compileSideBySide(bench: Bench, calls: readonly NamedCall[]): Promise<void> {
+  const inputs = await shareInputs(bench, SIDES.small.gpu);
+  const paired = calls.map(([, call]) => call).filter(({ peer }) => peer);
+  const expressions = paired.map(({ peer, peerPrepares }) => [peer, peerPrepares ?? null]);
+  // A call that fails here is reported when it is measured.
+  const theirs = bench.python.call('calls', 'warm', { expressions }).catch(() => undefined);
+  for (const call of paired)
+    await trial(bench, async () => call.run(inputs, await call.prepare?.(inputs))).catch(() => undefined);
+  await theirs;
+}
+
 /** The lowest ratio first; then the calls that have no peer, slowest first. */
 function worstFirst(a: Row, b: Row): number {
   return (a.ratio ?? Number.MAX_VALUE) - (b.ratio ?? Number.MAX_VALUE) || b.time.median - a.time.median;
@@ -71,17 +92,20 @@ function worstFirst(a: Row, b: Row): number {
 export const suite: Suite = {
   summary: 'Every public function and command, on small and large inputs, worst first',
   async run(bench) {
-    const { device, options, python } = bench;
+    const { options, python } = bench;
     const folder = mkdtempSync(join(tmpdir(), 'lacuna-calls-'));
+    bench.defer(() => rmSync(folder, { recursive: true }));
     const calls = Object.entries({
       ...ARRAY_CALLS,
       ...SOLVER_CALLS,
       ...fileCalls(folder, options.peers ? python : undefined),
+      ...commandCalls(folder),
     });
     // A choice of workloads may name sizes, functions or both.
     const named = calls.filter(([name]) => options.workloads?.some((word) => name.split(/[ ,]+/).includes(word)));
     const chosen = (named.length > 0 ? named : calls).filter(([, { onHost }]) => bench.onCpu || !onHost);
     const sizes = Object.entries(SIDES).filter(([size]) => bench.wants(size));
+    if (bench.onCuda && options.peers) await bench.attempt('compiling', () => compileSideBySide(bench, chosen));
     const rows: Row[] = [];
     for (const [size, { gpu, cpu }] of sizes.length > 0 || named.length === 0 ? sizes : Object.entries(SIDES)) {
       await bench.attempt(size, async () => {
@@ -89,20 +113,11 @@ export const suite: Suite = {
           size === 'small'
             ? cpu
             : 2 * Math.max(Math.round((bench.pick(gpu, cpu) * Math.sqrt(options.scale)) / 2), SIDES.small.cpu / 2);
-        const inputs = await inputsFor({ device, dtype: device.defaultDType }, side, options.seed ?? 0);
-        if (options.peers)
-          await python
-            .call('calls', 'keep', { ...inputs, on: undefined, T: undefined, on_gpu: !bench.onCpu })
-            .catch(({ message }) => bench.note(message));
-        for (const [name, call] of chosen) {
-          await bench.attempt(
-            `${size} ${name}`,
-            async () => void rows.push(await measure(bench, inputs, size, name, call)),
-          );
-        }
+        const inputs = await shareInputs(bench, side);
+        for (const call of chosen)
+          await bench.attempt(`${size} ${call[0]}`, async () => void rows.push(await measure(bench, inputs, size, call)));
       });
     }
-    rmSync(folder, { recursive: true });
     for (const row of rows.sort(worstFirst)) bench.report(row, row);
   },
 };
