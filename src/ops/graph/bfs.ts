@@ -11,6 +11,9 @@ import { type Pull, type Push, Wave } from './wave.js';
 /** A CPU's round of less work than this gains less from more threads than it loses to their atomics. */
 const WORK_TO_SHARE = 2 ** 16;
 
+/** The share of the vertices above which a frontier is pulled. It is small, since a pull stops at a vertex's first find. */
+const PULL_ABOVE = 1 / 32;
+
 export async function bfs(task: Task, A: Sparse, source: unknown): Promise<Dense> {
   const { operation } = task;
   const sources = checkSources(operation, source, checkGraph(operation, A));
@@ -21,7 +24,7 @@ export async function bfs(task: Task, A: Sparse, source: unknown): Promise<Dense
     if (!job.onGpu && work < WORK_TO_SHARE) job.run(pushLevelAlone, 1, args, work);
     else job.run(pushLevel, frontier.items, { ...args, levels: args.levels.as('u32') }, work);
   };
-  const pull: Pull = (level) => {
+  const pull: Pull['round'] = (level) => {
     const reached = makeDense(operation, { ...levels, dtype: 'bool' }, function* (job) {
       const incoming = (yield* entriesIn(job, transposed(A), CSR)).csr;
       const marks = job.alloc('bool', incoming.rows);
@@ -32,7 +35,7 @@ export async function bfs(task: Task, A: Sparse, source: unknown): Promise<Dense
     map(operation, [reached, levels], (isNew: Term, old: Term) => where(isNew, level, old), { out: levels });
     return reached;
   };
-  const wave = new Wave(task, A, sources, pull);
+  const wave = new Wave(task, A, sources, { round: pull, above: PULL_ABOVE });
   while (wave.size > 0) await wave.advance(push);
   return levels;
 }

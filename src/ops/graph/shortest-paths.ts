@@ -42,6 +42,9 @@ export interface PathOptions {
 /** Rounds that are pulled whatever their size. A graph with hubs is done within them, and a hub is slow to push from. */
 const FIRST_PULLS = 32;
 
+/** After those, the share of the vertices above which a frontier is pulled. A pull reads every edge, and waits for the host. */
+const PULL_ABOVE = 1 / 3;
+
 /** Rounds before the first look for a negative cycle. The looks then come ever more rarely. */
 const FIRST_LOOK = 32;
 
@@ -108,14 +111,14 @@ async function storeParents({ task, graph, parents }: Search, arrivals: Indices)
 /** Rounded addition is monotonic, so this finds the sums that Dijkstra's algorithm does, to the bit. */
 async function byRoundedSums(search: Search): Promise<void> {
   const { task, graph, sources, bounds, distances, parents } = search;
-  const pull: Pull = () => {
+  const pull: Pull['round'] = () => {
     const offered = matmul(transposed(graph), distances, { semiring: 'min-plus' }, task.operation);
     const isShorter = applyNamed('lt', [offered, distances]) as Dense;
     applyNamed('minimum', [offered, distances], { out: distances });
     return isShorter;
   };
   // A product does not say which edge gave its least sum.
-  const wave = new Wave(task, graph, sources, parents ? undefined : pull);
+  const wave = new Wave(task, graph, sources, parents ? undefined : { round: pull, above: PULL_ABOVE });
   while (!parents && wave.size > 0 && wave.rounds < FIRST_PULLS) await wave.pull();
   if (wave.size === 0) return;
   const chains = await withRows(task, graph, (job, { values }) =>

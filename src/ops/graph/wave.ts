@@ -10,9 +10,6 @@ import { reduce } from '../reduce/reduce.js';
 import { countNonzero } from '../reduce/statistics.js';
 import { numberIn, withRows } from './adjacency.js';
 
-/** A frontier of over one vertex in so many is pulled. */
-const PULL_ABOVE_ONE_IN = 32;
-
 /** A CPU pushes a frontier this short in less time than a pull takes to launch, however small the graph. */
 const ALWAYS_PUSHED = { cpu: 256, gpu: 0 };
 
@@ -20,7 +17,17 @@ const ALWAYS_PUSHED = { cpu: 256, gpu: 0 };
 const MOST_ROUNDS = 128;
 
 /** The items that share a round, and that share one vertex's edges. */
-const SHARING = { cpu: { items: 64, lanes: 1 }, gpu: { items: 2 ** 15, lanes: 8 } };
+const SHARING = {
+  cpu: { items: { least: 64, most: 64 }, lanes: { least: 1, most: 1 } },
+  gpu: { items: { least: 2 ** 15, most: 2 ** 19 }, lanes: { least: 4, most: 8 } },
+};
+
+/** Items are launched for a frontier that has grown so many times by the end of its batch. */
+const GROWTH = 2;
+
+function powerOfTwo(wanted: number, { least, most }: { least: number; most: number }): number {
+  return Math.min(Math.max(2 ** Math.ceil(Math.log2(wanted)), least), most);
+}
 
 /** The arguments of a kernel's `frontier`. */
 type FrontierArguments = Record<'round' | 'from' | 'to' | 'longest' | 'items' | 'lanes', number> & {
@@ -30,8 +37,12 @@ type FrontierArguments = Record<'round' | 'from' | 'to' | 'longest' | 'items' | 
 /** Launches round `number` of the search, counted from 1, which touches about `work` elements. */
 export type Push = (job: Job, graph: Csr, frontier: FrontierArguments, round: { number: number; work: number }) => void;
 
-/** Runs round `number` along every vertex's edges in, and gives a mask of the vertices that it changed. */
-export type Pull = (number: number) => Dense;
+export interface Pull {
+  /** Runs round `number` along every vertex's edges in, and gives a mask of the vertices that it changed. */
+  round(number: number): Dense;
+  /** It is quicker than pushing for a frontier of over this share of the vertices. */
+  readonly above: number;
+}
 
 /** Small frontiers push along their edges and large ones are pulled (Beamer et al., 2012), so no round is wasteful. */
 export class Wave {
@@ -43,12 +54,12 @@ export class Wave {
   private lists: Dense | undefined;
   private batch = 1;
 
-  /** With no `pullRound`, every round is pushed. */
+  /** With no `pulling`, every round is pushed. */
   constructor(
     private readonly task: Task,
     private readonly graph: Sparse,
     sources: Int32Array,
-    private readonly pullRound?: Pull,
+    private readonly pulling?: Pull,
   ) {
     this.unlisted = sources;
     this.size = sources.length;
@@ -56,7 +67,7 @@ export class Wave {
 
   private get longest(): number {
     const { shape, device } = this.graph;
-    const share = Math.floor(shape[0] / (this.pullRound ? PULL_ABOVE_ONE_IN : 1));
+    const share = Math.floor(shape[0] * (this.pulling?.above ?? 1));
     return Math.min(Math.max(share, ALWAYS_PUSHED[device.capabilities.schedule]), shape[0]);
   }
 
@@ -68,7 +79,7 @@ export class Wave {
   async pull(): Promise<void> {
     const { task } = this;
     await task.pause();
-    const changed = task.run(() => (this.pullRound as Pull)(this.rounds + 1));
+    const changed = task.run(() => (this.pulling as Pull).round(this.rounds + 1));
     this.replaceUnlisted(changed);
     this.rounds++;
     this.batch = 1;
@@ -106,8 +117,9 @@ export class Wave {
       job.copy(first, lists, { to: startOf(0) });
     }
     job.write(lists, new Int32Array(batch + 1).fill(size, 0, 1));
-    const { items: most, lanes } = SHARING[job.capabilities.schedule];
-    const items = Math.min(most, longest * lanes);
+    const sharing = SHARING[job.capabilities.schedule];
+    const lanes = powerOfTwo(graph.nnz / graph.rows, sharing.lanes);
+    const items = Math.min(powerOfTwo(GROWTH * size * lanes, sharing.items), longest * lanes);
     const work = size * (1 + graph.nnz / graph.rows);
     for (let round = 0; round < batch; round++) {
       const frontier = { lists, round, from: startOf(round), to: startOf(round + 1), longest, items, lanes };
