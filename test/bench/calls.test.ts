@@ -22,9 +22,12 @@ function methodsOf(prototype: object): string[] {
 }
 
 it('the calls suite times every function, array method and command', () => {
-  const timed = Object.keys({ ...ARRAY_CALLS, ...SOLVER_CALLS, ...fileCalls('', undefined), ...commandCalls('') }).flatMap((name) =>
-    name.split(/\W+/),
-  );
+  const timed = Object.keys({
+    ...ARRAY_CALLS,
+    ...SOLVER_CALLS,
+    ...fileCalls('', undefined),
+    ...commandCalls(''),
+  }).flatMap((name) => name.split(/\W+/));
   const functions = [lacuna, lacuna.dense, lacuna.sparse, io, linalg, graph, plot]
     .flatMap((module) => Object.entries(module))
     .filter(([name, value]) => typeof value === 'function' && /^[a-z]/.test(name))

@@ -115,7 +115,10 @@ export const suite: Suite = {
             : 2 * Math.max(Math.round((bench.pick(gpu, cpu) * Math.sqrt(options.scale)) / 2), SIDES.small.cpu / 2);
         const inputs = await shareInputs(bench, side);
         for (const call of chosen)
-          await bench.attempt(`${size} ${call[0]}`, async () => void rows.push(await measure(bench, inputs, size, call)));
+          await bench.attempt(
+            `${size} ${call[0]}`,
+            async () => void rows.push(await measure(bench, inputs, size, call)),
+          );
       });
     }
     for (const row of rows.sort(worstFirst)) bench.report(row, row);
