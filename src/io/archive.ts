@@ -4,6 +4,7 @@ import { show } from '../core/show.js';
 import { gunzipped } from './bytes/compression.js';
 import type { ByteInput } from './bytes/input.js';
 import { type Members, withMember } from './bytes/member.js';
+import { eachMember, offering } from './choices.js';
 import { baseName, formatOfName, isPlainText } from './format-names.js';
 import { TenXLabels } from './formats/tenx.js';
 import type { Settings } from './options.js';
@@ -61,8 +62,11 @@ export async function readArchive(
     const sought = wanted === undefined ? 'file in a known format' : show(wanted);
     throw origin.error(`it holds no ${sought}. Choose with { member } from ${show(names.slice(0, 20))}.`);
   }
-  if (best.names.length > 1)
-    throw origin.error(`it holds several matrices. Choose with { member } from ${show(best.names.slice(0, 20))}.`);
+  if (best.names.length > 1) {
+    const rivals = best.names.slice(0, 20);
+    const problem = `it holds several matrices. Choose with { member } from ${show(rivals)}.`;
+    throw offering(origin.error(problem), eachMember(rivals));
+  }
   if (best.result instanceof Error) throw best.result;
   const [name] = best.names;
   if (!labels.of(name)?.rowLabels && formatOfName(name) !== 'h5')

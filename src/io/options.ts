@@ -90,6 +90,18 @@ export const FILE_OPTIONS = [
 
 export type FileOption = (typeof FILE_OPTIONS)[number];
 
+/** What a reader has found out about a file. */
+export interface Findings {
+  /** The file, which may be in an archive. */
+  name: string;
+  /** Its format or kind of table, such as 'Matrix Market'. */
+  what?: string;
+  /** A table's marks, and its first rows. */
+  table?: { delimiter: string; point: string; header?: string[]; rows: string[][] };
+  /** For a list of entries: the cells of the row, the column and any value, and whether rows and columns share their ids. */
+  list?: { cells: number[]; isSquare: boolean };
+}
+
 /** What the function that reads wants, apart from its caller's options. */
 export interface Purpose {
   /** The kind of array to return. It says nothing of the file. */
@@ -100,6 +112,8 @@ export interface Purpose {
   expectsRows?: boolean;
   /** Is told of an option that the file has no use for, which is then not refused: it may be meant for another file. */
   onUnused?: (option: FileOption) => void;
+  /** Is told of each finding as it is made, so also of those that come before an error. */
+  onFinding?: (finding: Findings) => void;
 }
 
 /** Checked options, as the readers see them. */

@@ -4,7 +4,8 @@ import { MAX_AXIS, MAX_RANK } from '../core/limits.js';
 import { nodeModule, totalMemory } from '../core/node.js';
 import type { Shape } from '../core/shape.js';
 import { show, showBytes } from '../core/show.js';
-import { DEFAULT_LIMITS, FILE_OPTIONS, type FileOption, type Limits, type Settings } from './options.js';
+import { type Choices, either, offering, spell } from './choices.js';
+import { DEFAULT_LIMITS, FILE_OPTIONS, type FileOption, type Findings, type Limits, type Settings } from './options.js';
 
 /** Allocations below this are not worth a question to the operating system. */
 const LARGE_ALLOCATION = 2 ** 28;
@@ -56,19 +57,27 @@ export class Origin {
     return new FormatError(this.describe(problem, line), { line, ...(cause !== undefined && { cause }) });
   }
 
+  /** An error that asks the caller to choose. */
+  doubt(problem: string, choices: Choices, line?: number): FormatError {
+    return offering(this.error(`${problem}. Pass ${either(choices.map(spell))}.`, line), choices);
+  }
+
+  found(finding: Omit<Findings, 'name'>): void {
+    this.settings.onFinding?.({ ...finding, name: this.name });
+  }
+
   undecodable(line: number, more = ''): FormatError {
     const { encoding = 'UTF-8' } = this.settings;
-    return this.error(
-      `it is not text in ${encoding}${more}. Name its encoding, as in { encoding: 'windows-1252' } or { encoding: 'utf-16le' }.`,
-      line,
-    );
+    const choices = [{ encoding: 'windows-1252' }, { encoding: 'utf-16le' }];
+    const problem = `it is not text in ${encoding}${more}. Name its encoding, as in ${either(choices.map(spell))}.`;
+    return offering(this.error(problem, line), more ? [] : choices);
   }
 
   /** Refuses an integer that no double equals, unless the caller chose a dtype to round it to. */
   allowRounding(integer: string, line?: number): void {
     if (this.settings.dtype) return;
     const problem = `no dtype holds ${integer.slice(0, 40)} exactly. To round it, pass { dtype: 'f64' }.`;
-    throw new DTypeError(this.describe(problem, line));
+    throw offering(new DTypeError(this.describe(problem, line)), [{ dtype: 'f64' }]);
   }
 
   /** Refuses `option`, if it was given, since it would have no effect on `what` this file is. */
@@ -82,6 +91,7 @@ export class Origin {
 
   /** Refuses every option for files but those `used`. */
   takes(what: string, used: readonly FileOption[]): void {
+    this.found({ what });
     for (const option of FILE_OPTIONS) if (option !== 'format' && !used.includes(option)) this.refuse(option, what);
   }
 

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { zipSync } from 'fflate';
 import { dense, sparse } from '../../src/index.js';
+import { choicesOf } from '../../src/io/choices.js';
 import { encode, read, readDense, readLabelled, type ReadOptions, readSparse } from '../../src/io/index.js';
 import { assertRefused, bytes, market, valuesOf } from './support.js';
 
@@ -131,6 +132,22 @@ test('a row of missing values is not taken for a gap', async () => {
   await assertRefused('1.5\n""\n2\n', 2, /missing/);
 });
 
+test('each choice that an error offers to a program settles its doubt', async () => {
+  const files = [
+    bytes('0,1,2\n4,5,6\n'),
+    bytes('a,b,c\n1.5,,3\n4.5,5,6\n'),
+    bytes('gene,a,b\nx,1.5,2\ny,1,2\nTotal,2.5,4\n'),
+    bytes('from,to,km,minutes\n0,1,5,7\n1,2,6,8\n'),
+    bytes('from,to\n0,99999999999\n'),
+    zipSync({ 'a.csv': bytes('1.5,2\n'), 'b.csv': bytes('2.5,3\n') }),
+  ];
+  for (const file of files) {
+    const choices = await read(file).then(() => [], choicesOf);
+    assert.ok(choices.length > 0, String(file));
+    for (const choice of choices) assert.equal((await read(file, choice)).shape.length, 2);
+  }
+});
+
 test('prose is not a matrix', async () => {
   for (const text of [
     '# my-project\n\nComing soon.\n',
@@ -143,6 +160,9 @@ test('prose is not a matrix', async () => {
     'Error\n',
     '404 Not Found\n',
     '404 page\n',
+    'Dear Ann,\n\nThank you for the 3 books. I read them all in 2 days.\nSee you soon,\nBob\n',
+    '%PDF-1.7\n1 0 obj\n',
+    'GIF89a\x01\0',
   ])
     await assert.rejects(read(bytes(text)), { name: 'FormatError', message: /not a matrix/ }, text);
 });

@@ -1,5 +1,6 @@
 /** What the two versions of MATLAB's `.mat` files share: variables, of which one is the matrix. */
 import { show } from '../../core/show.js';
+import { eachMember, offering } from '../choices.js';
 import type { Origin } from '../origin.js';
 import type { ArrayRecord } from '../record.js';
 
@@ -41,7 +42,8 @@ export class Variables {
     if (best?.rivals.length === 0) return best.variable;
     if (names.length === 0) throw origin.error('it holds no array of numbers.');
     const problem = best ? 'several matrices' : `no matrix ${show(origin.settings.member)}`;
-    const choices = (best ? [best.variable.path, ...best.rivals] : names).map((name) => show(name));
-    throw origin.error(`it holds ${problem}. Choose with { member } from ${choices.join(', ')}.`);
+    const choices = best ? [best.variable.path, ...best.rivals] : names;
+    const listed = choices.map((name) => show(name)).join(', ');
+    throw offering(origin.error(`it holds ${problem}. Choose with { member } from ${listed}.`), eachMember(choices));
   }
 }

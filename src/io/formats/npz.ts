@@ -6,6 +6,7 @@ import { type Shape, sizeOf, stridesOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { ByteInput } from '../bytes/input.js';
 import type { Member } from '../bytes/member.js';
+import { eachMember, offering } from '../choices.js';
 import type { Origin } from '../origin.js';
 import { type ArrayRecord, type CoordsRecord, type DenseRecord, expandPointers } from '../record.js';
 import { checkCompressed, checkIndices, checkPointers } from './compressed.js';
@@ -200,7 +201,7 @@ export async function readNpz(origin: Origin, members: readonly Member[]): Promi
   if (!arrays.has('format') || arrays.keys().length === 1) {
     const keys = arrays.keys().filter((key) => key !== MARKER);
     if (keys.length === 1) return arrays.read(keys[0], readNpy);
-    throw origin.error(`it holds the arrays ${show(keys)}. Choose one with { member }.`);
+    throw offering(origin.error(`it holds the arrays ${show(keys)}. Choose one with { member }.`), eachMember(keys));
   }
   const record = await readSparse(arrays);
   if (!marker?.layout || record.kind === 'dense') return record;

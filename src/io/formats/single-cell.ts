@@ -2,6 +2,7 @@
 import type { Group } from 'h5wasm';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
+import { eachMember, offering } from '../choices.js';
 import type { Origin } from '../origin.js';
 import type { ArrayRecord, Labels } from '../record.js';
 import { checkCompressed } from './compressed.js';
@@ -86,5 +87,8 @@ export function readSingleCell(origin: Origin, root: Group): ArrayRecord {
   if (record && origin.settings.skipsLabels) return record;
   if (record && path !== undefined) return { ...record, ...annDataLabels(root, path, record.shape) };
   const problem = path ? `it has no matrix at ${show(path)}` : 'it does not say which part is the matrix';
-  throw origin.error(`${problem}. Choose one with { member }; its top level has ${show(names)}.`);
+  throw offering(
+    origin.error(`${problem}. Choose one with { member }; its top level has ${show(names)}.`),
+    eachMember(names),
+  );
 }

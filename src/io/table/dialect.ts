@@ -1,5 +1,6 @@
 /** Works out from a table's first rows how it is laid out: titles, header, columns and decimal mark. */
 import { sequence } from '../../core/shape.js';
+import { offering } from '../choices.js';
 import type { Origin } from '../origin.js';
 import type { Scanner } from '../text/scanner.js';
 import { readComments } from '../text/unstated-shape.js';
@@ -80,7 +81,8 @@ function choosePoint(origin: Origin, delimiter: string, rows: Row[], { numeric, 
   if (withComma.length === 0) return '.';
   if (!withComma.every((text) => /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text))) return ',';
   const problem = `the comma in ${withComma[0]} may mark thousands or decimals. Remove it, or pass { decimal: ',' }.`;
-  throw origin.error(problem, data.find(({ cells }) => cells.includes(withComma[0]))?.line);
+  const line = data.find(({ cells }) => cells.includes(withComma[0]))?.line;
+  throw offering(origin.error(problem, line), [{ decimal: ',' }]);
 }
 
 /** Leaves the scanner after the titles and the header. */

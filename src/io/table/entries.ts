@@ -2,6 +2,7 @@
 import { LimitError } from '../../core/errors.js';
 import { sequence } from '../../core/shape.js';
 import { show } from '../../core/show.js';
+import { offering } from '../choices.js';
 import { EntryList } from '../entries.js';
 import type { CoordsRecord } from '../record.js';
 import { baseOf, checkRank, IndexRange } from '../text/unstated-shape.js';
@@ -29,7 +30,9 @@ function chooseColumns({ origin, dialect: { header, rows, first, width, numeric 
   if (named >= 0) return [...ids, named];
   const values = header ? after.filter((cell) => numeric[cell] && !isTimeName(header[cell])) : after;
   if (!header || values.length < 2 || origin.settings.format) return [...ids, ...values.slice(0, 1)];
-  throw origin.error(`several columns could be the values. Choose, as in { columns: ${show([...ids, values[0]])} }.`);
+  const choices = values.map((cell) => ({ columns: [...ids, cell] }));
+  const problem = `several columns could be the values. Choose, as in { columns: ${show(choices[0].columns)} }.`;
+  throw offering(origin.error(problem), choices);
 }
 
 /** The ids of an axis: indices as they stand, or labels that are numbered as they appear. */
@@ -74,6 +77,7 @@ export async function readEdges(table: Table, isGraph = true): Promise<CoordsRec
   };
   checkRank(origin, shape, 2);
   const isSquare = ((header && idColumns(header, rows)?.shared) ?? isGraph) && shape?.[0] === shape?.[1];
+  origin.found({ list: { cells: columns, isSquare } });
   const axes = isSquare ? Array<Ids>(2).fill(idsOf(row, column)) : [idsOf(row), idsOf(column)];
   // In a graph of words, `total` is a vertex like any other, and has a neighbour.
   const hasTotalAt = (cell: number): boolean =>
@@ -99,9 +103,11 @@ export async function readEdges(table: Table, isGraph = true): Promise<CoordsRec
     origin.settings.header === undefined &&
     coords[0].every((id) => id <= coords[0][0])
   )
-    throw origin.error(
-      "its first row could be an entry, or give the sizes. Pass { header: false }, { header: true } or { format: 'metis' }.",
-    );
+    throw origin.doubt('its first row could be an entry, or give the sizes', [
+      { header: false },
+      { header: true },
+      { format: 'metis' },
+    ]);
   return { ...entries.toRecord(sizes), rowLabels, columnLabels };
 }
 

@@ -39,5 +39,5 @@ export function isRow(origin: Origin, { cells, used, line }: Row, layout: TableL
   const isKnown = (name: string): boolean => rows.some((row) => row.includes(name));
   const isLabel = !isKnown(label.replace(MARK, '')) && (values.length > 0 || (header && !/^.\s/.test(label)));
   if (fits && !numeric[first] && (isKnown(label) || isLabel)) return true;
-  throw origin.error('this line could be a comment or a row. Pass { comments: true } or { comments: false }.', line);
+  throw origin.doubt('this line could be a comment or a row', [{ comments: true }, { comments: false }], line);
 }

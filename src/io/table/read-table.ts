@@ -1,6 +1,7 @@
 /** Decides what a delimited file holds, or asks. docs/files.md states these rules. */
 import { sameList, sequence } from '../../core/shape.js';
 import type { ByteInput } from '../bytes/input.js';
+import { type Choices, either, offering, spell } from '../choices.js';
 import { baseName, type Format } from '../format-names.js';
 import type { ArrayRecord } from '../record.js';
 import { idColumns, isValueName } from './column-names.js';
@@ -61,7 +62,8 @@ function kindsOf(table: Table): Kind[] {
   const isNamed = !numeric[first] && numeric[first + 1] === false;
   const tails = new Set(rows.map((row) => row[first]));
   if (isNamed && width - first <= 3 && rows.some((row) => tails.has(row[first + 1]))) return ['edges'];
-  const isProse = rows.length === 1 && delimiter === ' ' && (top > 0 || numeric.includes(false));
+  const isRagged = isNamed && 2 * rows.filter(({ length }) => length !== width).length >= rows.length;
+  const isProse = delimiter === ' ' && (isRagged || (rows.length === 1 && (top > 0 || numeric.includes(false))));
   if (rows.length === 0 || !numeric.includes(true) || isProse)
     throw origin.error(
       "it is not a matrix, or too little of one to tell. If it is, pass { format: 'dense' } or { format: 'edges' }.",
@@ -73,8 +75,6 @@ function kindsOf(table: Table): Kind[] {
   const hasIds = mayHoldIds(rows, numeric[first + 1] ? first + 1 : first);
   return mayBeList && hasIds && width - first <= WIDEST_LIST ? ['dense', 'triplets'] : ['dense'];
 }
-
-const either = (items: string[]): string => `${items.slice(0, -1).join(', ')} or ${items.at(-1)}`;
 
 /** The one kind that the table can be, or an error that gives the options for each way to read it. */
 function settle({ origin, dialect }: Table, kinds: Kind[]): Kind {
@@ -88,20 +88,24 @@ function settle({ origin, dialect }: Table, kinds: Kind[]): Kind {
       ? mayNameColumns(numbers, !numeric[first])
       : !numeric.includes(true) && !isBareList && !recurs(rows, first));
   const choices = kinds.flatMap((kind) => {
-    const format = kinds.length > 1 ? [`format: '${kind}'`] : [];
-    const sets = mayBeHeader(kind) ? [true, false].map((has) => [...format, `header: ${has}`]) : [format];
-    return sets.map((set) => `{ ${set.join(', ')} }`);
+    const format = kinds.length > 1 ? { format: kind } : {};
+    return mayBeHeader(kind) ? [true, false].map((header) => ({ ...format, header })) : [format];
   });
   if (choices.length === 1) return kinds[0];
   const doubts = kinds.length > 1 ? [`it could be ${either(kinds.map((kind) => KINDS[kind]))}`] : [];
   if (kinds.some(mayBeHeader)) doubts.push('its first row could be data, or name the columns');
-  const metis = kinds.length > 1 && delimiter === ' ' && !header ? " For a METIS graph, pass { format: 'metis' }." : '';
-  throw origin.error(`${doubts.join('; and ')}. Pass ${either(choices)}.${metis}`);
+  const metis: Choices = kinds.length > 1 && delimiter === ' ' && !header ? [{ format: 'metis' }] : [];
+  const more = metis.map((choice) => ` For a METIS graph, pass ${spell(choice)}.`).join('');
+  throw offering(origin.error(`${doubts.join('; and ')}. Pass ${either(choices.map(spell))}.${more}`), [
+    ...choices,
+    ...metis,
+  ]);
 }
 
 export async function readTable(input: ByteInput, format: Format | undefined): Promise<ArrayRecord> {
   const { origin } = input;
   const table = await Table.open(input);
+  origin.found({ table: table.dialect });
   const kind = settle(table, format && format in KINDS ? [format as Kind] : kindsOf(table));
   if (kind === 'dense') origin.takes('a dense table', [...OPTIONS, 'totals']);
   else origin.takes(KINDS[kind], kind === 'tns' ? LIST_OPTIONS : [...LIST_OPTIONS, 'relabel', 'columns', 'totals']);

@@ -3,6 +3,7 @@ import { MAX_AXIS } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import type { ByteInput } from '../bytes/input.js';
+import { offering } from '../choices.js';
 import type { EntryList } from '../entries.js';
 import type { Origin } from '../origin.js';
 import { isDigit, POINT, QUOTE } from '../text/ascii.js';
@@ -82,8 +83,11 @@ export class Table {
   skipsTotal(what: string, line?: number): boolean {
     const totals = this.dialect.declared ? 'keep' : this.origin.settings.totals;
     if (totals) return totals === 'skip';
-    const problem = `${what} could be data, or made from the rest. Pass { totals: 'skip' } or { totals: 'keep' }.`;
-    throw this.origin.error(problem, line);
+    throw this.origin.doubt(
+      `${what} could be data, or made from the rest`,
+      [{ totals: 'skip' }, { totals: 'keep' }],
+      line,
+    );
   }
 
   /** The same for the current row, by a cell that is most often a number. */
@@ -109,8 +113,9 @@ export class Table {
     if (isNumber && isRounded(text, out[slot], false)) this.origin.allowRounding(text, this.cells.line);
     if (isNumber) return;
     const { missing } = this.origin.settings;
-    if (isMissing(text) && missing !== undefined) out[slot] = missing;
-    else throw this.error(`column ${cell + 1} is ${text ? show(text) : 'empty'}, not a number. ${this.hintFor(text)}`);
+    if (isMissing(text) && missing !== undefined) return void (out[slot] = missing);
+    const problem = `column ${cell + 1} is ${text ? show(text) : 'empty'}, not a number. ${this.hintFor(text)}`;
+    throw offering(this.error(problem), isMissing(text) ? [{ missing: 0 }, { missing: NaN }] : []);
   }
 
   private hintFor(text: string): string {

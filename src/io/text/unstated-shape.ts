@@ -3,6 +3,7 @@ import { LimitError } from '../../core/errors.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
 import { show } from '../../core/show.js';
+import { offering } from '../choices.js';
 import type { Origin } from '../origin.js';
 import type { Scanner } from './scanner.js';
 
@@ -42,7 +43,7 @@ export class IndexRange {
 
   constructor(
     private readonly origin: Origin,
-    /** Ends a message about an id that is no index. */
+    /** Ends a message about an id that is no index, where ids can be relabelled. */
     readonly hint = '',
   ) {}
 
@@ -75,7 +76,7 @@ export class IndexRange {
 
   private refuseHuge(index: number, line: number): never {
     const problem = `index ${index} is too large: an axis is under 2³¹ long.${this.hint}`;
-    throw new LimitError(this.origin.describe(problem, line));
+    throw offering(new LimitError(this.origin.describe(problem, line)), this.hint ? [{ relabel: true }] : []);
   }
 }
 
