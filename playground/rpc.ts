@@ -35,18 +35,25 @@ export function serve(service: Service): void {
   };
 }
 
+/** Milliseconds that a cancelled call has to end in. Some steps cannot be interrupted, and may take minutes. */
+const PATIENCE = 2000;
+
 /** In the page: a worker that calls `serve`. */
 export class Client<S extends Service> {
   private calls = 0;
-  private readonly waiting = new Map<number, (reply: Reply) => void>();
+  private readonly waiting = new Map<
+    number,
+    { order: Order; signal?: AbortSignal; receive: (reply: Reply) => unknown }
+  >();
   private failure: string | undefined;
+  private worker: Worker;
 
-  constructor(private readonly worker: Worker) {
-    worker.onmessage = ({ data }: MessageEvent<Reply>) => this.waiting.get(data.id)?.(data);
-    worker.onerror = ({ message }) => {
-      const error = (this.failure = `A worker stopped (${message || 'it did not load'}). Reload the page.`);
-      this.waiting.forEach((receive, id) => receive({ id, error }));
-    };
+  /** A worker that does not end a cancelled call is replaced. `restore` then makes the calls that give the new one its state. */
+  constructor(
+    private readonly makeWorker: () => Worker,
+    private readonly restore?: () => void,
+  ) {
+    this.worker = this.start();
   }
 
   /** A cancelled call reports nothing more. It rejects, unless the worker finished it first. */
@@ -56,17 +63,43 @@ export class Client<S extends Service> {
     { signal, report }: Partial<Task<ProgressOf<S[Name]>>> = {},
   ): Promise<Awaited<ReturnType<S[Name]>>> {
     if (this.failure) return Promise.reject(new Error(this.failure));
-    const id = this.calls++;
-    const send = (order: Order): void => this.worker.postMessage(order);
-    signal?.addEventListener('abort', () => send({ id, cancel: true }));
+    const order = { id: this.calls++, name, request };
+    signal?.addEventListener('abort', () => this.cancel(order.id));
     return new Promise((resolve, reject) => {
-      this.waiting.set(id, (reply) => {
+      const receive = (reply: Reply): unknown => {
         if ('progress' in reply) return signal?.aborted || report?.(reply.progress as ProgressOf<S[Name]>);
-        this.waiting.delete(id);
+        this.waiting.delete(order.id);
         if ('error' in reply) reject(new Error(reply.error));
         else resolve(reply.result as Awaited<ReturnType<S[Name]>>);
-      });
-      send({ id, name, request });
+      };
+      this.waiting.set(order.id, { order, signal, receive });
+      this.worker.postMessage(order);
     });
+  }
+
+  private start(): Worker {
+    const worker = this.makeWorker();
+    worker.onmessage = ({ data }: MessageEvent<Reply>) => this.waiting.get(data.id)?.receive(data);
+    worker.onerror = ({ message }) => {
+      const error = (this.failure = `A worker stopped (${message || 'it did not load'}). Reload the page.`);
+      this.waiting.forEach(({ receive }, id) => receive({ id, error }));
+    };
+    return worker;
+  }
+
+  private cancel(id: number): void {
+    this.worker.postMessage({ id, cancel: true } satisfies Order);
+    setTimeout(() => this.waiting.has(id) && this.restart(), PATIENCE);
+  }
+
+  private restart(): void {
+    const unanswered = [...this.waiting];
+    this.worker.terminate();
+    this.worker = this.start();
+    this.restore?.();
+    for (const [id, { order, signal, receive }] of unanswered) {
+      if (signal?.aborted) receive({ id, error: 'It was cancelled.' });
+      else this.worker.postMessage(order);
+    }
   }
 }

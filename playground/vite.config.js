@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vite';
 
 /** These let the Wasm tier share memory with workers. Without them the page still works, on one thread. */
@@ -9,6 +10,11 @@ export default defineConfig({
   preview: { headers },
   // Not every browser has `using`.
   oxc: { target: 'es2022' },
+  resolve: {
+    alias: [
+      { find: /^h5wasm-plugins$/, replacement: fileURLToPath(new URL('workers/h5wasm-plugins.js', import.meta.url)) },
+    ],
+  },
   worker: { format: 'es' },
   // The development server would find these late, in a worker, and reload the page.
   optimizeDeps: { include: ['fflate', 'h5wasm'] },

@@ -12,3 +12,5 @@ export function showTime(microseconds: number): string {
   if (microseconds < 1e3) return `${showRounded(microseconds)} µs`;
   return microseconds < 1e6 ? `${showRounded(microseconds / 1e3)} ms` : `${showRounded(microseconds / 1e6)} s`;
 }
+
+export const showResidual = (residual: number): string => (residual === 0 ? '0' : residual.toExponential(1));

@@ -5,8 +5,8 @@ import type { DeviceFacts } from '../workers/devices.js';
 import type { Engine } from '../workers/engine.js';
 import type { Lap } from '../workers/race.js';
 import { byId, element } from './dom.js';
-import { showRounded, showTime } from './numbers.js';
-import { Runner } from './runner.js';
+import { showRounded, showTime, showWhole } from './numbers.js';
+import { Runner, type RunnerTask } from './runner.js';
 
 const LAYOUTS: Record<Layout, string> = {
   csr: 'CSR',
@@ -22,11 +22,23 @@ const layouts = Object.keys(LAYOUTS) as Layout[];
 
 type Timed = Extract<Lap, { microseconds: number }>;
 
+/** The newest lap in each cell, and the hybrid's width when they were run. */
+interface Results {
+  readonly width: number;
+  readonly laps: Map<string, Lap>;
+  state: 'running' | 'stopped' | 'finished';
+}
+
+const laneOf = ({ layout, device }: Pick<Lap, 'layout' | 'device'>): string => `${layout} ${device}`;
+
+const timedOf = ({ laps }: Results): Timed[] => [...laps.values()].filter((lap) => 'microseconds' in lap);
+
 export class RacePanel {
   private readonly devices: readonly DeviceFacts[];
-  private readonly cells = new Map<string, HTMLTableCellElement>();
-  private readonly runner = new Runner('race', (signal, progress) => this.race(signal, progress));
-  private timed: Timed[] = [];
+  private readonly bars = new Map<string, HTMLElement>();
+  private readonly widthNote = element('small', { id: 'race-width' });
+  private readonly runner = new Runner('race', (task) => this.race(task));
+  private shown: Results | undefined;
 
   constructor(
     private readonly engine: Client<Engine>,
@@ -38,9 +50,18 @@ export class RacePanel {
       element('th', { scope: 'col' }, text),
     );
     const lines = layouts.map((layout) => {
-      const cells = this.devices.map(() => element('td', {}));
-      cells.forEach((cell, k) => this.cells.set(`${layout} ${this.devices[k].name}`, cell));
-      return element('tr', {}, element('th', { scope: 'row' }, LAYOUTS[layout]), ...cells);
+      const cells = this.devices.map(({ name }) => {
+        const bar = element('span', { className: 'lap' });
+        this.bars.set(laneOf({ layout, device: name }), bar);
+        return element('td', {}, bar);
+      });
+      const label = element(
+        'th',
+        { scope: 'row' },
+        LAYOUTS[layout],
+        ...(layout === 'hyb' ? [' ', this.widthNote] : []),
+      );
+      return element('tr', {}, label, ...cells);
     });
     byId('laps').replaceChildren(element('thead', {}, element('tr', {}, ...head)), element('tbody', {}, ...lines));
     byId('missing').replaceChildren(...devices.flatMap(({ missing }) => (missing ? element('li', {}, missing) : [])));
@@ -48,56 +69,63 @@ export class RacePanel {
 
   reset(): void {
     this.runner.end('y = A·x in f32, with each answer checked. A longer bar is faster.');
-    this.clear();
+    this.show(undefined);
   }
 
-  private clear(): void {
-    this.timed = [];
-    for (const cell of this.cells.values()) cell.replaceChildren(element('span', { className: 'lap' }, '–'));
-  }
+  private async race({ signal, progress, onStop }: RunnerTask): Promise<string> {
+    const before = this.shown?.state === 'finished' ? this.shown : undefined;
+    const results: Results = { width: this.width(), laps: new Map(), state: 'running' };
+    const giveUp = (): string => {
+      results.state = 'stopped';
+      this.show(before ?? results);
+      return before
+        ? `Stopped. These times are from the last full race, at ELL width ${showWhole(before.width)}.`
+        : 'Stopped. These times are unfinished, so there is no winner.';
+    };
+    onStop(giveUp);
+    this.show(results);
 
-  private async race(signal: AbortSignal, progress: (news: string) => void): Promise<string> {
-    this.clear();
-    const request = { devices: this.devices.map(({ name }) => name), layouts, width: this.width() };
     let [finished, failure] = [0, ''];
     const report = (lap: Lap): void => {
-      this.record(lap);
-      if ('failed' in lap) failure ||= lap.failed;
-      progress(`${++finished < this.cells.size ? 'Warming up' : 'Timing'}: ${this.nameOf(lap)}…`);
+      results.laps.set(laneOf(lap), lap);
+      this.show(results);
+      if ('failed' in lap) failure ||= `${this.nameOf(lap)} failed. ${lap.failed}`;
+      progress(`${++finished <= this.bars.size ? 'Warming up' : 'Timing'}: ${this.nameOf(lap)}…`);
     };
-    await this.engine.call('race', request, { signal, report });
+    const request = { devices: this.devices.map(({ name }) => name), layouts, width: results.width };
+    await this.engine.call('race', request, { signal, report }).catch((error: Error) => {
+      if (!signal.aborted) giveUp();
+      throw error;
+    });
+    signal.throwIfAborted();
+    results.state = 'finished';
+    this.show(results);
     if (failure) throw new Error(failure);
-    const [best, plain] = [this.fastest, this.timed[0]];
-    const lead =
-      best === plain
-        ? ''
-        : `, ${showRounded(plain.microseconds / best.microseconds)}× as fast as ${this.nameOf(plain)}`;
-    return `${this.nameOf(best)} wins${lead}.`;
-  }
 
-  private get fastest(): Timed {
-    return this.timed.reduce((best, lap) => (lap.microseconds < best.microseconds ? lap : best));
+    const timed = timedOf(results);
+    const [best, plain] = [timed.reduce((a, b) => (b.microseconds < a.microseconds ? b : a)), timed[0]];
+    const lead = `, ${showRounded(plain.microseconds / best.microseconds)}× as fast as ${this.nameOf(plain)}`;
+    return `${this.nameOf(best)} wins${best === plain ? '' : lead}. The ELL width was ${showWhole(results.width)}.`;
   }
 
   private nameOf({ layout, device }: Lap): string {
     return `${LAYOUTS[layout]} on ${this.devices.find(({ name }) => name === device)?.label}`;
   }
 
-  private barOf({ layout, device }: Lap): HTMLElement {
-    return this.cells.get(`${layout} ${device}`)?.firstElementChild as HTMLElement;
-  }
-
-  private record(lap: Lap): void {
-    const bar = this.barOf(lap);
-    if ('skipped' in lap) return bar.replaceChildren(lap.skipped);
-    if ('failed' in lap)
-      return bar.replaceChildren(element('span', { className: 'error', title: lap.failed }, 'failed'));
-    bar.replaceChildren(showTime(lap.microseconds));
-    this.timed = [...this.timed.filter((earlier) => this.barOf(earlier) !== bar), lap];
-    const { fastest } = this;
-    for (const one of this.timed) {
-      this.barOf(one).style.backgroundSize = `${(100 * fastest.microseconds) / one.microseconds}% 100%`;
-      this.barOf(one).className = one === fastest ? 'lap timed fastest' : 'lap timed';
+  private show(results: Results | undefined): void {
+    this.shown = results;
+    byId('laps').className = results?.state ?? '';
+    this.widthNote.textContent = results ? `width\u00a0${showWhole(results.width)}` : '';
+    const least = Math.min(...(results ? timedOf(results) : []).map(({ microseconds }) => microseconds));
+    for (const [lane, bar] of this.bars) {
+      const lap = results?.laps.get(lane) ?? { skipped: '–' };
+      const time = 'microseconds' in lap ? lap.microseconds : Infinity;
+      bar.textContent = 'skipped' in lap ? lap.skipped : 'failed' in lap ? 'failed' : showTime(time);
+      bar.title = 'failed' in lap ? lap.failed : '';
+      bar.style.backgroundSize = `${(100 * least) / time || 0}% 100%`;
+      bar.classList.toggle('error', 'failed' in lap);
+      bar.classList.toggle('timed', time < Infinity);
+      bar.classList.toggle('fastest', time < Infinity && time === least && results?.state === 'finished');
     }
   }
 }

@@ -1,5 +1,12 @@
 import { byId, tell } from './dom.js';
 
+export interface RunnerTask {
+  readonly signal: AbortSignal;
+  progress(news: string): void;
+  /** `tidy` is called if the task is stopped, and gives the line to show. */
+  onStop(tidy: () => string): void;
+}
+
 /** A button that starts a long task and then stops it, and the line that tells how it went. */
 export class Runner {
   /** The engine does one thing at a time, so a new task stops the last. */
@@ -8,11 +15,12 @@ export class Runner {
   private readonly status: HTMLElement;
   private readonly label: string;
   private controller: AbortController | undefined;
+  private tidy = (): string => 'Stopped.';
 
   /** `task` gives the line to show at its end. */
   constructor(
     id: string,
-    private readonly task: (signal: AbortSignal, progress: (news: string) => void) => Promise<string>,
+    private readonly task: (task: RunnerTask) => Promise<string>,
   ) {
     [this.button, this.status] = [byId<HTMLButtonElement>(`${id}-button`), byId(`${id}-status`)];
     this.label = this.button.textContent.trim();
@@ -21,7 +29,7 @@ export class Runner {
 
   /** Stops whichever task is running. */
   static stop(): void {
-    if (Runner.active?.controller) Runner.active.end('Stopped.');
+    if (Runner.active?.controller) Runner.active.end(Runner.active.tidy());
   }
 
   /** Stops the task if it is running, and shows `news`. */
@@ -40,7 +48,11 @@ export class Runner {
     this.button.textContent = 'Stop';
     this.status.ariaBusy = 'true';
     tell(this.status, 'Starting…');
-    const news = await this.task(signal, (text) => tell(this.status, text)).catch((error: Error) => error);
+    const news = await this.task({
+      signal,
+      progress: (text) => tell(this.status, text),
+      onStop: (tidy) => (this.tidy = tidy),
+    }).catch((error: Error) => error);
     if (!signal.aborted) this.end(news);
   }
 }

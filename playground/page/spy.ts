@@ -15,6 +15,12 @@ const [KEY_STEP, WHEEL_DOUBLING] = [1 / 8, 240];
 
 const clamp = (value: number, low: number, high: number): number => Math.min(Math.max(value, low), high);
 
+/** The middle of the first two pointers, and the distance between them. */
+function gripOf([a, b = a]: readonly PointerEvent[]): { x: number; y: number; spread: number } {
+  const spread = Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
+  return { x: (a.clientX + b.clientX) / 2, y: (a.clientY + b.clientY) / 2, spread };
+}
+
 /** What is in view along one axis. */
 class Axis {
   start = 0;
@@ -41,7 +47,12 @@ class Axis {
   ruling(pixels: number): Ruling {
     const span = Math.ceil(this.extent / Math.max(pixels, 1));
     const first = Math.floor(this.start / span) * span;
-    return { first, span, cells: Math.ceil((this.start + this.extent - first) / span) };
+    return {
+      first,
+      span,
+      cells: Math.ceil((this.start + this.extent - first) / span),
+      pixels: (span * pixels) / this.extent,
+    };
   }
 
   /** Where a ruling starts and how long it is, on a canvas of so many pixels. */
@@ -58,12 +69,14 @@ class Axis {
 export class SpyPlot {
   private readonly canvas = byId<HTMLCanvasElement>('spy');
   private readonly painter = new Client<Painter>(
-    new Worker(new URL('../workers/painter.ts', import.meta.url), { type: 'module' }),
+    () => new Worker(new URL('../workers/painter.ts', import.meta.url), { type: 'module' }),
   );
   private rows = new Axis(0);
   private columns = new Axis(0);
   private magnification = 1;
   private width = 0;
+  /** Where each finger, or the pressed mouse, last was. */
+  private readonly pointers = new Map<number, PointerEvent>();
   private picture: { frame: Frame; bitmap: ImageBitmap } | undefined;
 
   constructor() {
@@ -90,14 +103,23 @@ export class SpyPlot {
       this.zoom(factor, offsetY / canvas.clientHeight, offsetX / canvas.clientWidth);
     canvas.ondblclick = (event) => zoomAt(event, 2);
     canvas.onwheel = (event) => {
+      // With nothing left to zoom out of, the page scrolls.
+      if (event.deltaY >= 0 && this.magnification === 1 && !event.ctrlKey) return;
       event.preventDefault();
       zoomAt(event, 2 ** (-event.deltaY / WHEEL_DOUBLING));
     };
-    canvas.onpointerdown = ({ pointerId }) => canvas.setPointerCapture(pointerId);
-    canvas.onpointermove = ({ pointerId, movementX, movementY }) => {
-      if (!canvas.hasPointerCapture(pointerId)) return;
-      this.pan(-movementY / canvas.clientHeight, -movementX / canvas.clientWidth);
+    canvas.onpointerdown = (event) => {
+      canvas.setPointerCapture(event.pointerId);
+      this.pointers.set(event.pointerId, event);
     };
+    canvas.onpointermove = (event) => this.follow(event);
+    canvas.onpointerup = canvas.onpointercancel = ({ pointerId }) => this.pointers.delete(pointerId);
+    // The style sheet lets one finger scroll the page. Two are always the plot's.
+    canvas.addEventListener(
+      'touchmove',
+      (event) => event.cancelable && event.touches.length > 1 && event.preventDefault(),
+      { passive: false },
+    );
     new ResizeObserver(() => this.refresh()).observe(canvas);
   }
 
@@ -117,6 +139,17 @@ export class SpyPlot {
     this.refresh();
   }
 
+  /** One pointer drags the plot, and two also pinch it. */
+  private follow(event: PointerEvent): void {
+    if (!this.pointers.has(event.pointerId)) return;
+    const before = gripOf([...this.pointers.values()]);
+    const after = gripOf([...this.pointers.set(event.pointerId, event).values()]);
+    const { top, left, height, width } = this.canvas.getBoundingClientRect();
+    if (before.spread > 0)
+      this.zoom(after.spread / before.spread, (before.y - top) / height, (before.x - left) / width);
+    this.pan((before.y - after.y) / height, (before.x - after.x) / width);
+  }
+
   private pan(down: number, across: number): void {
     this.rows.pan(down);
     this.columns.pan(across);
@@ -133,13 +166,19 @@ export class SpyPlot {
 
   private refresh(): void {
     tell(byId('view'), `Rows ${this.rows}, columns ${this.columns}`);
+    this.canvas.classList.toggle('zoomed', this.magnification > 1);
     this.draw();
     this.repaint().catch((error: Error) => tell(byId('view'), error));
   }
 
   private readonly repaint = coalesced(async () => {
-    const { canvas, rows, columns, width } = this;
-    const frame = { down: rows.ruling(canvas.clientHeight), across: columns.ruling(canvas.clientWidth), width };
+    const { canvas, rows, columns, width, magnification } = this;
+    const frame = {
+      down: rows.ruling(canvas.clientHeight),
+      across: columns.ruling(canvas.clientWidth),
+      width,
+      magnification,
+    };
     const bitmap = await this.painter.call('paint', frame);
     if (rows !== this.rows) return bitmap.close();
     this.picture?.bitmap.close();

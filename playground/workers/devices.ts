@@ -1,5 +1,6 @@
 import { cpu, type Device, DeviceError } from '../../src/index.js';
 import { type WebGpu, webgpu } from '../../src/webgpu.js';
+import { absenceOf } from './wording.js';
 
 /** Each is opened at every use, so that a lost GPU is replaced. */
 const OPENERS = {
@@ -7,7 +8,7 @@ const OPENERS = {
   wasm: async () => cpu({ tier: 'wasm', threads: 1 }),
   threads: async () => {
     if (crossOriginIsolated) return cpu({ tier: 'wasm' });
-    throw new DeviceError('Threads need a server that sends the COOP and COEP headers, as npm run playground does.');
+    throw new DeviceError('Wasm has one thread here, since the server does not send the COOP and COEP headers.');
   },
   webgpu: () => webgpu(),
 } satisfies Record<string, () => Promise<Device>>;
@@ -37,7 +38,7 @@ export function listDevices(): Promise<DeviceFacts[]> {
     labels.map(([name, label]) =>
       openDevice(name).then(
         (device) => ({ name, label: isEmulated(device) ? `${label} on CPU` : label }),
-        (error: Error) => ({ name, label, missing: error.message }),
+        (error: Error) => ({ name, label, missing: absenceOf(error) }),
       ),
     ),
   );

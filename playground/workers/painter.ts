@@ -13,11 +13,14 @@ export interface Ruling {
   readonly first: number;
   readonly span: number;
   readonly cells: number;
+  /** A cell's length on the screen. */
+  readonly pixels: number;
 }
 
 export interface Frame {
   readonly down: Ruling;
   readonly across: Ruling;
+  readonly magnification: number;
   /** A row's first `width` entries are ELL, and the rest are COO. */
   readonly width: number;
 }
@@ -29,7 +32,13 @@ const [ELL, COO] = [
 ];
 
 /** The opacity of a cell with one entry. The fullest is opaque. */
-const FAINTEST = 0.55;
+const FAINTEST = { crowded: 0.55, apart: 0.8 };
+
+/**
+ * A cell that is too small to see is drawn as a dot, which grows with the zoom from `atFit` pixels to `largest`. The dots
+ * cover `leastInk` pixels between them, so that a few are found at once; but only `mostInk` of the plot, so that many do not merge.
+ */
+const DOTS = { atFit: 2, largest: 4, leastInk: 2000, mostInk: 0.12 };
 
 let pattern: Pattern = { shape: [0, 0], rows: new Int32Array(), columns: new Int32Array() };
 
@@ -61,19 +70,50 @@ function count({ down, across, width }: Frame): { all: Uint32Array; spilled: Uin
   return { all, spilled };
 }
 
-/** A pixel a cell. Its hue tells the share that is COO, and its strength the logarithm of its count. */
+/** The side, in screen pixels, that each of so many occupied cells is drawn with at least. */
+function dotSide({ down, across, magnification }: Frame, occupied: number): number {
+  const area = down.pixels * down.cells * across.pixels * across.cells;
+  const wanted = Math.max(DOTS.atFit + Math.log2(magnification), Math.sqrt(DOTS.leastInk / occupied));
+  return Math.min(wanted, Math.sqrt((DOTS.mostInk * area) / occupied), DOTS.largest);
+}
+
+/** Along one axis: the picture's pixels for each cell, how many of them a dot covers, and where it starts in its cell. */
+function brushOf({ pixels }: Ruling, dot: number): { scale: number; size: number; offset: number } {
+  if (dot <= pixels) return { scale: 1, size: 1, offset: 0 };
+  const scale = Math.round(2 * pixels);
+  const size = Math.round((dot / pixels) * scale);
+  return { scale, size, offset: Math.ceil((scale - size) / 2) };
+}
+
+/** A cell's hue tells the share that is COO, and its strength the logarithm of its count. */
 function paint(frame: Frame): Promise<ImageBitmap> {
+  const { down, across } = frame;
   const { all, spilled } = count(frame);
   const fullest = all.reduce((most, entries) => Math.max(most, entries), 1);
-  const image = new ImageData(frame.across.cells, frame.down.cells);
+  const dot = dotSide(
+    frame,
+    all.reduce((occupied, entries) => occupied + Math.sign(entries), 0),
+  );
+  const [tall, wide] = [brushOf(down, dot), brushOf(across, dot)];
+  const faintest = dot < DOTS.atFit ? FAINTEST.crowded : FAINTEST.apart;
+  const { data, width, height } = new ImageData(across.cells * wide.scale, down.cells * tall.scale);
   all.forEach((entries, cell) => {
     if (entries === 0) return;
     const share = spilled[cell] / entries;
-    for (let k = 0; k < 3; k++) image.data[4 * cell + k] = ELL[k] + share * (COO[k] - ELL[k]);
     const fullness = entries === fullest ? 1 : Math.log(entries) / Math.log(fullest);
-    image.data[4 * cell + 3] = 255 * (FAINTEST + (1 - FAINTEST) * fullness);
+    const opacity = 255 * (faintest + (1 - faintest) * fullness);
+    // A dot at the edge moves inwards, and is whole.
+    const top = Math.max(Math.min(Math.floor(cell / across.cells) * tall.scale + tall.offset, height - tall.size), 0);
+    const left = Math.max(Math.min((cell % across.cells) * wide.scale + wide.offset, width - wide.size), 0);
+    for (let y = top; y < top + tall.size; y++) {
+      for (let at = 4 * (y * width + left), end = at + 4 * wide.size; at < end; at += 4) {
+        if (data[at + 3] > opacity) continue;
+        for (let k = 0; k < 3; k++) data[at + k] = ELL[k] + share * (COO[k] - ELL[k]);
+        data[at + 3] = opacity;
+      }
+    }
   });
-  return createImageBitmap(image);
+  return createImageBitmap(new ImageData(data, width, height));
 }
 
 const painter = { show: (next: Pattern) => void (pattern = next), paint };

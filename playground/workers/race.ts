@@ -5,6 +5,7 @@ import { dense, type Layout, type SparseArray } from '../../src/index.js';
 import { checkDevice } from '../../src/runtime/backend.js';
 import type { Task } from '../rpc.js';
 import { type DeviceName, openDevice } from './devices.js';
+import { faultOf } from './wording.js';
 
 export interface RaceRequest {
   readonly devices: readonly DeviceName[];
@@ -67,7 +68,7 @@ export async function race(matrix: SparseArray, request: RaceRequest, { signal, 
         const { passed, message } = await check(out);
         report(passed ? { ...lane, microseconds: median } : { ...lane, failed: `The answer is wrong: ${message}.` });
       } catch (error) {
-        report({ ...lane, failed: (error as Error).message });
+        report({ ...lane, failed: faultOf(error as Error) });
       }
     }
   }
