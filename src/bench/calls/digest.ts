@@ -2,11 +2,12 @@
 import { DenseArray, SparseArray } from '../../api/arrays.js';
 import { isComplex } from '../../core/dtype.js';
 import { map, where } from '../../index.js';
+import { backendOf } from '../buffers.js';
 
 async function digestOfArray(array: DenseArray | SparseArray): Promise<number> {
-  const { dtype, device } = array;
+  const [{ dtype }, { defaultDType }] = [array, backendOf(array)];
   using sizes = map([array], (element) => {
-    const size = (isComplex(dtype) ? element.abs() : element).astype(device.defaultDType).abs();
+    const size = (isComplex(dtype) ? element.abs() : element).astype(defaultDType).abs();
     return where(size.isFinite(), size, 0);
   });
   using sum = sizes.sum();
