@@ -189,7 +189,7 @@ async function measure(bench: Bench, workload: string, group: Group, given: Spar
   const n = A.shape[0];
   const subject = { workload, group, dtype: A.dtype, entries: A.nnz, shape: A.shape };
   const b = bench.random([n], 'f64').astype(A.dtype).to(A.device);
-  if (A.shape[1] !== n) return measureLeastSquares(bench, subject, A, b);
+  if (A.shape[1] !== n) return await measureLeastSquares(bench, subject, A, b);
   using general = tryFactoring(lu, A);
   if (!general) return bench.note(`${workload} is singular.`);
   using hermitian = tryFactoring(cholesky, A) ?? tryFactoring(ldl, A);

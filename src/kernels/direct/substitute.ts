@@ -25,7 +25,7 @@ import { sweepColumns } from './by-columns/sweeps.js';
 import { indices } from './fronts.js';
 import type { FrontFactors } from './multifrontal.js';
 import type { Scales } from './scaling.js';
-import { sweepFronts } from './sweeps.js';
+import { groupAndStep, sweepFronts } from './sweeps.js';
 import { conjugatedIf, PLAIN, reals, type Variant } from './system.js';
 
 /** A factored matrix: the triangles of its scaled form. */
@@ -48,7 +48,7 @@ const moveParams = memo((type: FactorType) => ({
 
 const loadKernel = memo((type: FactorType, given: DType, lanes: number) =>
   kernel('loadUnknowns', { ...moveParams(type), b: input(given), unknowns: output(type) }, (args, item) => {
-    const [group, k] = [item.div(args.n), item.rem(args.n)];
+    const [group, k] = groupAndStep(item, args.n);
     const [row, first] = [args.order.at(k), args.firstColumn.add(group.mul(lanes))];
     // Lanes past the last column repeat it.
     const at = (lane: number): Expr => row.mul(args.count).add(first.add(lane).min(args.count.sub(1)));
@@ -60,7 +60,7 @@ const loadKernel = memo((type: FactorType, given: DType, lanes: number) =>
 
 const storeKernel = memo((type: FactorType, wanted: DType, lanes: number, adds: boolean) =>
   kernel('storeUnknowns', { ...moveParams(type), x: output(wanted), unknowns: input(type) }, (args, item) => {
-    const [group, k] = [item.div(args.n), item.rem(args.n)];
+    const [group, k] = groupAndStep(item, args.n);
     const [row, first] = [args.order.at(k), args.firstColumn.add(group.mul(lanes))];
     const y = new Unknowns(args.unknowns as Memory<Value>, group.mul(args.rows), lanes);
     unpack(conjugatedIf(args.conjugated, y.at(k).mul(args.scales.at(row)))).forEach((value, lane) =>

@@ -4,6 +4,7 @@
  */
 import {
   type BoundOf,
+  choose,
   constant,
   type Expr,
   forRange,
@@ -51,6 +52,12 @@ export interface SweepScratch {
   readonly groups: number;
   readonly lanes: number;
   readonly rows: number;
+}
+
+/** Of a launch with an item for each of the n steps of each group. Most have one group, and dividing is slow. */
+export function groupAndStep(item: Expr, n: Expr): [group: Expr, k: Expr] {
+  const group = choose(item.ge(n), () => item.div(n), 0);
+  return [group, item.sub(group.mul(n))];
 }
 
 const parameters = memo((type: FactorType) => ({
@@ -173,8 +180,8 @@ const divideKernel = memo((type: FactorType, method: FactorMethod, lanes: number
     'divideByPivots',
     { pivots: input(type), couplings: input(type), n: int, rows: int, unknowns: output(type) },
     (args, item) => {
-      const [D, k] = [new BlockDiagonal(method, args), item.rem(args.n)];
-      const y = new Unknowns(args.unknowns as Memory<Value>, item.div(args.n).mul(args.rows), lanes);
+      const [D, [group, k]] = [new BlockDiagonal(method, args), groupAndStep(item, args.n)];
+      const y = new Unknowns(args.unknowns as Memory<Value>, group.mul(args.rows), lanes);
       const { own, pair } = D.column(k);
       const divide = (): void => y.store(k, y.at(k).div(own));
       if (!pair) return divide();

@@ -1,5 +1,6 @@
 /** A matrix as the factorisations take it, and the residuals of a system with it. */
 import {
+  choose,
   type Expr,
   forRange,
   input,
@@ -133,7 +134,8 @@ const residualKernel = memo((type: FactorType, transposed: boolean, hasBounds: b
       bounds: output(realTypeOf(type)),
     },
     ({ A, count, conjugated, b, x, r, bounds }, item) => {
-      const [row, column, lines] = [item.div(count), item.rem(count), transposed ? A.columns : A.rows];
+      const row = choose(count.gt(1), () => item.div(count), item);
+      const [column, lines] = [item.sub(row.mul(count)), transposed ? A.columns : A.rows];
       const rest = variable<Value>(b.at(item));
       const bound = variable(roughSize(rest));
       forLine(lines, row, (q) => {

@@ -19,8 +19,8 @@ export const THRESHOLDS = { suspect: 0.4, tiny: 0.5, unstable: 2 / 3 };
 /** Each may cause those before it, so the last that is found is the one to report. */
 export const FAULTS = ['none', 'unstable', 'pivot', 'unmirrored', 'notFinite'] as const;
 
-/** The words of a verdict: a place in `FAULTS`; the column of a bad pivot; and 1 if solutions need refining. */
-export const VERDICT = { fault: 0, column: 1, isRough: 2 } as const;
+/** The words of a verdict: a place in `FAULTS`, and the column of a bad pivot. */
+export const VERDICT = { fault: 0, column: 1 } as const;
 
 export const VERDICT_LENGTH = Object.keys(VERDICT).length;
 
@@ -31,9 +31,6 @@ export const verdict = view(output('i32'), (words) => ({
       words.atomic('max', VERDICT.fault, FAULTS.indexOf(fault));
       if (column) words.atomic('max', VERDICT.column, column);
     });
-  },
-  askToRefine(condition: Expr): void {
-    when(condition, () => words.atomic('max', VERDICT.isRough, 1));
   },
 }));
 

@@ -58,9 +58,9 @@ function withOwnBuffers(
     const parts = changingParts(method).map((name) => [name, replace(triangles[name] as DeviceBuffer)]);
     return { triangles: { ...triangles, ...Object.fromEntries(parts) }, scales: own };
   }
-  const [values, pivots] = [replace(triangles.values), replace(triangles.pivots)];
+  const [values, pivots, isRough] = [replace(triangles.values), replace(triangles.pivots), replace(triangles.isRough)];
   const upper = { ...triangles.upper, values: replace(triangles.upper.values) };
-  return { triangles: { ...triangles, values, pivots, upper }, scales: own };
+  return { triangles: { ...triangles, values, pivots, isRough, upper }, scales: own };
 }
 
 /** Factors by columns, if the old pivots still serve. */
@@ -69,15 +69,15 @@ function* onOldPivots(job: Job, old: Factors, { matrix, dtype }: SystemToFactor)
   const { triangles, scales } = withOwnBuffers(old, (buffer) => job.alloc(buffer.type, buffer.length) as typeof buffer);
   const found = job.zeros('i32', VERDICT_LENGTH);
   yield* refactorColumns(job, matrix, triangles as ColumnFactors, scales, found);
-  const words = yield* job.read(found);
-  if (words[VERDICT.fault]) return void job.free(triangles.values, (triangles as ColumnFactors).upper.values);
+  const { values, upper, isRough } = triangles as ColumnFactors;
+  if (yield* job.readInt(found, VERDICT.fault)) return void job.free(values, upper.values);
   const factors = {
     ...old,
     triangles,
     scales,
     dtype: solutionTypeOf(job.device, dtype),
     values: matrix.values,
-    refinements: words[VERDICT.isRough] && Math.max(old.refinements, 1),
+    refinements: (yield* job.readInt(isRough, 0)) && Math.max(old.refinements, 1),
     summary: undefined,
   };
   // An asynchronous device could not work it out when it is asked for.

@@ -5,6 +5,7 @@ import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import { converted, packInto } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
+import { solveByColumns } from '../../kernels/direct/by-columns/solve.js';
 import { substitute } from '../../kernels/direct/substitute.js';
 import { residualOf } from '../../kernels/direct/system.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -34,6 +35,12 @@ export function solveInto(
   if (isComplex(x.type) && !isComplex(factors.triangles.pivots.type)) {
     const [given, wanted] = [converted(job, b, x.type), x].map((buffer) => buffer.as(realOf(x.type)));
     return solveInto(job, factors, given, wanted, { transpose, refine });
+  }
+  const { triangles, scales } = factors;
+  const isPlain = !transpose && refine && b.length === triangles.pivots.length && b.type === x.type;
+  if (triangles.kind === 'columns' && isPlain && values?.type === x.type) {
+    const [given, wanted] = [b, x] as DeviceBuffer<FactorType>[];
+    return solveByColumns(job, { values, ...pattern }, { factors: triangles, scales, refinements }, given, wanted);
   }
   const variant = {
     transposed: method === 'lu' && transpose !== false,

@@ -28,10 +28,10 @@ import { exchange, meritOf } from '../../dense/pivoting.js';
 import { forStrips } from '../../dense/crew.js';
 import { largestAlone } from '../../dense/team.js';
 import type { FactorType } from '../../dense/trapezoid.js';
-import { optional } from '../../ordering/records.js';
+import { optional, storeRecord } from '../../ordering/records.js';
 import { indices } from '../fronts.js';
 import { reals, twoWayMatrix } from '../system.js';
-import { applyPanel, type Panel, panelAt, PANEL_WIDTH } from './panels.js';
+import { applyPanel, type Panel, panelAt, PANEL_WIDTH, SPANS } from './panels.js';
 
 /** The places in `progress`: how many columns and panels are finished, and whether a column had no pivot. */
 export const PROGRESS = { columns: 0, panels: 1, singular: 2 } as const;
@@ -53,6 +53,7 @@ const parameters = memo((type: FactorType) => ({
   values: output(type),
   upper: struct({ ptr: integers, idx: integers, values: output(type) }),
   pivots: output(type),
+  spans: SPANS,
   /** For each row, 1 + the column whose pivot it is, or 0. */
   pivotOf: integers,
   /** A panel's rows again, where those up to `edgeEnd` are enough to search. */
@@ -214,6 +215,8 @@ function pivotColumn(args: Bound, j: Expr, p: Expr): Expr {
   const panel = panelAt(panels, p);
   const k = j.sub(panel.first);
   panels.offset.store(p.add(1), panel.at(0, panel.width));
+  const [begin, end] = [k.add(1), panel.height].map((i) => panel.rowStart.add(i));
+  storeRecord(args.spans, j, { begin, end, shift: panel.at(0, k).sub(panel.rowStart) });
   forRange(k, panel.height, (i) => {
     values.store(panel.at(i, k), column.at(panel.row(i)));
     column.store(panel.row(i), 0);

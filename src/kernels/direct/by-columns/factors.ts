@@ -11,13 +11,14 @@ import { gather, invertedOrder } from '../../primitives/move.js';
 import type { Scales } from '../scaling.js';
 import type { Reals, TwoWayMatrix } from '../system.js';
 import { pivotingLu, PROGRESS } from './eliminate.js';
-import type { PanelLayout } from './panels.js';
+import { type PanelLayout, SPANS } from './panels.js';
 
 /** A[rowOrder, columnOrder], scaled, is L·(D + upper). L has a unit diagonal. */
 export interface ColumnFactors {
   readonly kind: 'columns';
   readonly panels: Readonly<Record<keyof PanelLayout, Indices>>;
   readonly panelCount: number;
+  readonly spans: Indices;
   readonly values: DeviceBuffer<FactorType>;
   readonly pivots: DeviceBuffer<FactorType>;
   /** By columns. */
@@ -26,6 +27,8 @@ export interface ColumnFactors {
   readonly columnOrder: Indices;
   /** Of both triangles, with the diagonal counted once. */
   readonly entries: number;
+  /** One word, which is 0 if the factors are so accurate that no solution needs refining. */
+  readonly isRough: Indices;
   /** For a refactorisation: each row's step, each step's panel, and the step at which each launch ends. */
   readonly stepOf: Indices;
   readonly panelOf: Indices;
@@ -73,7 +76,16 @@ export function* factorColumns(
     ...counters('edgeEnd', 'panelOf', 'rowSeen', 'panelSeen', 'firstHit', 'cursor', 'stack', 'reached', 'candidates'),
   };
   const rules = { order, diagonal: ifGiven(job, symmetric?.rowOf), favour: symmetric ? DIAGONAL_FAVOUR : 1 };
-  const fixed = { A, scales, n, scratch, pivots: job.alloc(type, n), pivotOf: job.zeros('i32', n), ...rules };
+  const fixed = {
+    A,
+    scales,
+    n,
+    scratch,
+    pivots: job.alloc(type, n),
+    spans: SPANS.alloc(job, n),
+    pivotOf: job.zeros('i32', n),
+    ...rules,
+  };
   const progress = job.zeros('i32', Object.keys(PROGRESS).length);
 
   const first = (symmetric?.mostEntries ?? Math.min(EXPECTED_FILL * nnz, n * n, 2 ** 26)) + n;
@@ -105,12 +117,14 @@ export function* factorColumns(
         kind: 'columns',
         panels: { ...panels, rows: gather(job, steps, panels.rows.first(rows)) },
         panelCount,
+        spans: fixed.spans,
         values: lower.values.first(yield* job.readInt(panels.offset, panelCount)),
         pivots: fixed.pivots,
         upper: { ptr: upper.ptr, idx: upper.idx.first(inUpper), values: upper.values.first(inUpper) },
         rowOrder: invertedOrder(job, steps),
         columnOrder: order,
         entries: inUpper + entriesOf(sizes[0], sizes[1]),
+        isRough: job.upload('i32', Int32Array.of(1)),
         stepOf: steps,
         panelOf: scratch.panelOf,
         stops,

@@ -19,6 +19,7 @@ import {
 import { sequence } from '../../../core/shape.js';
 import { forStrips } from '../../dense/crew.js';
 import type { FactorType, IndexRange } from '../../dense/trapezoid.js';
+import { records } from '../../ordering/records.js';
 import { indices } from '../fronts.js';
 
 /** The most columns of a panel. */
@@ -33,6 +34,9 @@ export const panelLayout = struct({
   rows: indices,
   offset: indices,
 });
+
+/** Below its diagonal, a column has the rows listed from `begin` up to `end`. Each value's place is `shift` past its row's. */
+export const SPANS = records('begin', 'end', 'shift');
 
 export type PanelLayout = Readonly<Record<'first' | 'height' | 'rowStart' | 'rows' | 'offset', Source>>;
 
@@ -58,6 +62,26 @@ export function panelAt(layout: PanelLayout, p: Expr): Panel {
     row: (i) => layout.rows.at(rowStart.add(i)),
     at: (i, k) => offset.add(height.mul(k)).add(i),
   };
+}
+
+export type Span = Readonly<Record<'begin' | 'end' | 'shift', Expr>>;
+
+/** A column of L with fewer entries than this is applied alone, which spares looking up its panel. */
+const SHORT_COLUMN = 12;
+
+export function isShort({ begin, end }: Span): Expr {
+  return end.sub(begin).lt(SHORT_COLUMN);
+}
+
+/** target −= solved × a column of L. */
+export function applyColumn(
+  { rows }: PanelLayout,
+  values: Source<Value>,
+  { begin, end, shift }: Span,
+  solved: Value,
+  target: { at(row: Expr): Value; store(row: Expr, value: Value): void },
+): void {
+  forRange(begin, end, (i) => target.store(rows.at(i), target.at(rows.at(i)).sub(solved.mul(values.at(i.add(shift))))));
 }
 
 /** Some columns of a panel, and room for a weight for each. */

@@ -24,12 +24,13 @@ import { epsilonOf } from '../../../core/dtype.js';
 import type { Indices } from '../../../runtime/buffer.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { type FactorType, roughSize } from '../../dense/trapezoid.js';
+import { advance, recordAt } from '../../ordering/records.js';
 import { indices } from '../fronts.js';
 import { exponentOf, mostExponent, scaleOf, type Scales } from '../scaling.js';
 import { forLine, reals, realTypeOf, type TwoWayMatrix, twoWayMatrix } from '../system.js';
 import { suspectExponent, THRESHOLDS, verdict } from '../verdict.js';
 import type { ColumnFactors } from './factors.js';
-import { applyPanel, panelAt, panelLayout, PANEL_WIDTH } from './panels.js';
+import { applyColumn, applyPanel, isShort, panelAt, panelLayout, PANEL_WIDTH, type Span, SPANS } from './panels.js';
 
 /** Up to this ratio of a column of |L|·|U| to that of A, in the 1-norm, a solution needs no refinement. */
 const HARMLESS_GROWTH = 8;
@@ -45,6 +46,7 @@ const parameters = memo((type: FactorType) => ({
   old: struct({
     panels: panelLayout,
     panelOf: indices,
+    spans: SPANS,
     stepOf: indices,
     columnOrder: indices,
     upper: struct({ ptr: indices, idx: indices }),
@@ -54,6 +56,7 @@ const parameters = memo((type: FactorType) => ({
   values: output(type),
   upper: output(type),
   pivots: output(type),
+  isRough: output('i32'),
   /** Scratch: the column in hand, by steps, and the 1-norm of each column of L. */
   column: output(type),
   norms: output(realTypeOf(type)),
@@ -63,7 +66,8 @@ const parameters = memo((type: FactorType) => ({
 type Bound = BoundOf<ReturnType<typeof parameters>>;
 
 /** The scales start from those of the first columns, which may have come of a matching. */
-function start(type: FactorType, { A, n, old, scales, column }: Bound): void {
+function start(type: FactorType, { A, n, old, scales, column, isRough }: Bound): void {
+  isRough.store(0, 0);
   forRange(0, n, (row) => {
     const largest = variable(constant(realTypeOf(type), 0));
     forLine(A.rows, row, (q) => {
@@ -96,28 +100,43 @@ function refactorColumn(type: FactorType, args: Bound, j: Expr, weights: Memory<
   args.scales.columns.store(line, scale);
 
   const [next, end, growth] = [variable(old.upper.ptr.at(j)), old.upper.ptr.at(j.add(1)), variable(norm.like(0))];
+  const take = (step: Expr, solved: Value): void => {
+    args.upper.store(advance(next), solved.mul(scale));
+    advance(growth, roughSize(solved).mul(norms.at(step)));
+  };
+  const applyOne = (step: Expr, span: Span): void => {
+    const solved = column.at(step);
+    column.store(step, 0);
+    take(step, solved);
+    applyColumn(old.panels, values, span, solved, column);
+  };
+  const applyRun = (step: Expr): void => {
+    const panel = panelAt(old.panels, old.panelOf.at(step));
+    const columns = [step.sub(panel.first), panel.width.min(j.sub(panel.first))] as const;
+    applyPanel({ type, values, panel, columns, weights }, column, (k, solved) => take(panel.first.add(k), solved));
+  };
   whileLoop(
     () => next.lt(end),
     () => {
-      const hit = old.upper.idx.at(next);
-      const panel = panelAt(old.panels, old.panelOf.at(hit));
-      const columns = [hit.sub(panel.first), panel.width.min(j.sub(panel.first))] as const;
-      applyPanel({ type, values, panel, columns, weights }, column, (k, solved) => {
-        args.upper.store(next, solved.mul(scale));
-        growth.set(growth.add(roughSize(solved).mul(norms.at(panel.first.add(k)))));
-        next.set(next.add(1));
-      });
+      const step = old.upper.idx.at(next);
+      const span = recordAt(old.spans, step);
+      when(
+        isShort(span),
+        () => applyOne(step, span),
+        () => applyRun(step),
+      );
     },
   );
 
-  const panel = panelAt(old.panels, old.panelOf.at(j));
-  const [k, pivot, below] = [j.sub(panel.first), column.at(j), variable(norm.like(0))];
-  const inverse = pivot.like(1).div(pivot);
-  forRange(k, panel.height, (i) => {
-    const entry = column.at(panel.row(i));
-    column.store(panel.row(i), 0);
-    values.store(panel.at(i, k), entry.mul(inverse));
-    below.set(below.add(roughSize(entry)));
+  const [pivot, { begin, end: last, shift }] = [column.at(j), recordAt(old.spans, j)];
+  const [inverse, below] = [pivot.like(1).div(pivot), variable(roughSize(pivot))];
+  column.store(j, 0);
+  forRange(begin, last, (i) => {
+    const row = old.panels.rows.at(i);
+    const entry = column.at(row);
+    column.store(row, 0);
+    values.store(i.add(shift), entry.mul(inverse));
+    advance(below, roughSize(entry));
   });
   norms.store(j, below.mul(roughSize(inverse)));
   args.pivots.store(j, pivot.mul(scale));
@@ -131,7 +150,7 @@ function refactorColumn(type: FactorType, args: Bound, j: Expr, weights: Memory<
       .or(exponent.gt(mostExponent(type))),
     () => {
       const least = exponentOf(old.first.pivots.at(j)).sub(TRUSTED_HALVINGS).min(suspectExponent(type));
-      found.askToRefine(isWithin(HARMLESS_GROWTH).not());
+      when(isWithin(HARMLESS_GROWTH).not(), () => args.isRough.store(0, 1));
       found.raise('unstable', isWithin(epsilonOf(type) ** (THRESHOLDS.unstable - 1)).not());
       found.raise('pivot', exponent.lt(least).or(pivot.eq(0)), line);
       found.raise('notFinite', exponentOf(norm).gt(mostExponent(type)));
@@ -158,12 +177,26 @@ export function* refactorColumns(
   scales: Scales,
   found: Indices,
 ): Steps<void> {
-  const { values, pivots, upper, stops, entries } = factors;
+  const { values, pivots, isRough, upper, stops, entries } = factors;
   const { type, length: n } = pivots;
   const [column, norms] = [job.alloc(type, n), job.alloc(realTypeOf(type), n)];
   let from = 0;
   for (const to of stops) {
-    const args = { A, n, from, to, old: factors, scales, values, upper: upper.values, pivots, column, norms, found };
+    const args = {
+      A,
+      n,
+      from,
+      to,
+      old: factors,
+      scales,
+      values,
+      upper: upper.values,
+      pivots,
+      isRough,
+      column,
+      norms,
+      found,
+    };
     job.run(refactorKernel(type), 1, args, EXPECTED_WORK * entries);
     if (to < n) yield* job.pause();
     from = to;

@@ -12,23 +12,27 @@ import {
   struct,
   type Value,
   variable,
+  when,
+  whileLoop,
 } from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
 import type { Job } from '../../../runtime/job.js';
 import { Unknowns } from '../../dense/substitution.js';
 import { forStrips } from '../../dense/crew.js';
 import type { FactorType } from '../../dense/trapezoid.js';
-import { forBackwards } from '../../ordering/records.js';
+import { advance, forBackwards, recordAt } from '../../ordering/records.js';
 import { indices } from '../fronts.js';
 import type { SweepScratch } from '../sweeps.js';
 import { forLine } from '../system.js';
 import type { ColumnFactors } from './factors.js';
-import { panelAt, panelLayout } from './panels.js';
+import { applyColumn, isShort, type Panel, panelAt, panelLayout, SPANS } from './panels.js';
 
-const factorsParam = memo((type: FactorType) =>
+export const factorsParam = memo((type: FactorType) =>
   struct({
     panels: panelLayout,
     panelCount: int,
+    panelOf: indices,
+    spans: SPANS,
     values: input(type),
     pivots: input(type),
     upper: struct({ ptr: indices, idx: indices, values: input(type) }),
@@ -40,10 +44,10 @@ type Bound = BoundOf<{ factors: ReturnType<typeof factorsParam> }>['factors'];
 /** Columns of a panel taken at once, which saves loads of the unknowns. */
 const COLUMN_STRIPS = [4, 1];
 
-function solvePlain({ panels, panelCount, values, pivots, upper }: Bound, n: Expr, y: Unknowns): void {
-  forRange(0, panelCount, (p) => {
-    const panel = panelAt(panels, p);
-    forStrips(0, panel.width, COLUMN_STRIPS, (k, size) => {
+export function solvePlain({ panels, panelOf, spans, values, pivots, upper }: Bound, n: Expr, y: Unknowns): void {
+  const step = variable(0);
+  const applyRest = (panel: Panel): void => {
+    forStrips(step.sub(panel.first), panel.width, COLUMN_STRIPS, (k, size) => {
       const solved: Value[] = [];
       const reduce = (i: Expr): Value => {
         const row = panel.row(i);
@@ -54,7 +58,19 @@ function solvePlain({ panels, panelCount, values, pivots, upper }: Bound, n: Exp
       for (const c of sequence(size)) solved.push(reduce(k.add(c)));
       forRange(k.add(size), panel.height, reduce);
     });
-  });
+    step.set(panel.first.add(panel.width));
+  };
+  whileLoop(
+    () => step.lt(n),
+    () => {
+      const span = recordAt(spans, step);
+      when(
+        isShort(span),
+        () => applyColumn(panels, values, span, y.at(advance(step)), y),
+        () => applyRest(panelAt(panels, panelOf.at(step))),
+      );
+    },
+  );
   forBackwards(n, (j) => {
     const solved = y.at(j).div(pivots.at(j));
     y.store(j, solved);
