@@ -1,6 +1,7 @@
 /** The groups of a sparse array. Stored entries are totalled, and the implicit ones, which are all alike, are counted. */
 import type { Sparse } from '../../arrays/array.js';
 import { cooOf, entriesIn, reordered } from '../../arrays/convert.js';
+import type { Pattern } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
 import { bytesOf, computeOf, type DType } from '../../core/dtype.js';
 import { MAX_AXIS } from '../../core/limits.js';
@@ -19,7 +20,8 @@ import { inOrderOf, unite } from '../../kernels/merge/union.js';
 import { selectHeads } from '../../kernels/primitives/runs.js';
 import { parentsOf, pointersOf } from '../../kernels/primitives/search.js';
 import { compact, positionsOf, type Selection } from '../../kernels/primitives/select.js';
-import { type Bins, planBins, totalBins } from '../../kernels/reduce/bins.js';
+import { type Bins, planBins, withNearKeys } from '../../kernels/reduce/bin-shares.js';
+import { totalBins } from '../../kernels/reduce/bins.js';
 import { cutSegments, type SegmentCuts, tileFor, totalSegments } from '../../kernels/reduce/segments.js';
 import { type Monoid, totalsAsOperands, typeOfTotals } from '../../kernels/reduce/totals.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
@@ -175,12 +177,22 @@ export interface Arrangement extends Split {
 /** What a pattern keeps its cuts for tiles of some size under. */
 const cutsKey = memo((tile: number) => ({ tile }));
 
+/** Narrower keys change no total, and cost more than they save in one call, so they wait for a pattern's second. */
+function* binsOf(job: Job, pattern: Pattern, count: number): Steps<Bins> {
+  let isFirst = false;
+  const bins = yield* pattern.derive(job, planBins, () => {
+    isFirst = true;
+    return planBins(job, pattern.csr.idx, count);
+  });
+  return isFirst || !bins.isNear ? bins : yield* pattern.derive(job, withNearKeys, () => withNearKeys(job, bins));
+}
+
 /** The entries of a matrix that is stored by rows or by columns, in groups along one of its axes. */
 function* groupMatrix(job: Job, array: Sparse, { kept: [axis], ordered }: Arrangement): Steps<Grouped> {
   const count = array.shape[axis];
   if (array.order[0] !== axis && !job.onGpu && !ordered) {
     const { values, pattern } = array.data.value;
-    return { values, count, bins: yield* pattern.derive(job, 'bins', () => planBins(job, pattern.csr.idx, count)) };
+    return { values, count, bins: yield* binsOf(job, pattern, count) };
   }
   const { pattern, csr } = yield* entriesIn(job, array, { levels: array.levels, order: [axis, 1 - axis] });
   const { values, ptr, idx, nnz } = csr;
