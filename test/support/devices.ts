@@ -38,7 +38,7 @@ export interface Target {
 const named = process.env.LACUNA_TEST_DEVICES?.split(',') as DeviceName[] | undefined;
 const isOneOf = (...files: string[]) => files.some((file) => process.argv[1].endsWith(`${sep}${file}.test.js`));
 
-/** `npm test` runs the quick part of the suite, and `npm test -- --slow` the rest. A file that is run alone runs both. */
+/** `npm test` runs the quick part of the suite, and `npm run test:slow` the rest. A file that is run alone runs both. */
 const PARTS: Record<string, DeviceName[]> = { quick: ['js', 'wasm', 'simulator'], slow: ['portable'] };
 
 // The native tier runs everything, which takes thousands of compiles. The quick part has it where most depends on them.
