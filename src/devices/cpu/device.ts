@@ -121,13 +121,18 @@ export class CpuDevice extends Backend<HostBlock> {
 
   /** Copies or clears in the Wasm heap, if that is where the target is used. */
   private moveInHeap(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {
-    const heap = tiers.wasm.opened?.heap;
-    return heap !== undefined && this.capabilities.copiesOperands === true && heap.move(source, target);
+    const wasm = tiers.wasm.opened;
+    if (!wasm || !this.capabilities.copiesOperands) return false;
+    return wasm.move(source, target, this.threadsToMove(target));
+  }
+
+  private threadsToMove({ bytes }: Span<HostBlock>): number {
+    return Math.min(this.threads, Math.floor(bytes / BYTES_A_THREAD));
   }
 
   /** Copies or clears on the native pool, if that is worth it and the pool is there already. */
   private moveInParallel(source: Span<HostBlock> | undefined, target: Span<HostBlock>): boolean {
-    const threads = Math.min(this.threads, Math.floor(target.bytes / BYTES_A_THREAD));
+    const threads = this.threadsToMove(target);
     const native = threads > 1 && (this.tier ?? 'native') === 'native' ? tiers.native.opened?.pool : undefined;
     native?.move(source, target, threads);
     return native !== undefined;

@@ -8,7 +8,7 @@ import { PAGE_BYTES } from '../../../compiler/wasm/encoding.js';
 import { FRAME_BYTES } from '../../../compiler/wasm/printer.js';
 import type { Span } from '../../../runtime/backend.js';
 import { hostCapacity } from '../allocation.js';
-import { clearBytes, copyBytes, type HostBlock, type Keeper } from '../memory.js';
+import { copyBytes, type HostBlock, type Keeper } from '../memory.js';
 import { addressOf, adviseHugePages } from '../native/foreign.js';
 import { aligned, Arena, type Content, drop, type Slot } from './arena.js';
 
@@ -205,22 +205,20 @@ export class WasmHeap {
   }
 
   /**
-   * Copies to a block, or with no source clears it, in the slot that it has here. False, with nothing done, if it has
-   * none or the rest of it would have to be brought in.
+   * The address of bytes that are about to be overwritten here. Undefined if their block has no slot, or the bytes before
+   * them would have to be brought in.
    */
-  move(source: Span<HostBlock> | undefined, { block, offset, bytes }: Span<HostBlock>): boolean {
+  overwrite({ block, offset, bytes }: Span<HostBlock>): number | undefined {
     const [copy, end] = [this.copies.get(block), offset + bytes];
-    if (!copy || copy.slot.dropped || copy.slot.bytes < Math.max(end, LEAST_KEPT) || block.isExposed) return false;
+    if (!copy || copy.slot.dropped || copy.slot.bytes < Math.max(end, LEAST_KEPT) || block.isExposed) return undefined;
     const fresh = copy.fresh(block);
-    if (!block.isBlank && fresh < offset) return false;
-    if (source) copyBytes(...source.block.locate(source.offset, bytes), copy.memory, copy.offset + offset, bytes);
-    else clearBytes(copy.memory, copy.offset + offset, bytes);
+    if (!block.isBlank && fresh < offset) return undefined;
     this.arena.use(copy.slot);
     block.touch(true);
     copy.version = block.version;
     copy.bytes = Math.max(fresh, end);
     if (!block.keeper) copy.keep(block);
-    return true;
+    return copy.offset + offset;
   }
 
   private bytesWhere(holds: (copy: Copy) => boolean): number {

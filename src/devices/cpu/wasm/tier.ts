@@ -1,13 +1,15 @@
 /** The Wasm tier: IR → WebAssembly with SIMD, run on copies of the operands. */
 import { Chore } from '../../../core/chore.js';
+import { memo } from '../../../core/memo.js';
 import { showBytes } from '../../../core/show.js';
 import { traced } from '../../../core/trace.js';
 import type { Program } from '../../../compiler/ir/program.js';
 import { encodeModule, VECTOR_TYPE } from '../../../compiler/wasm/encoding.js';
+import { BYTES, PIECE_BYTES, printMover, SOURCE, TARGET } from '../../../compiler/wasm/mover.js';
 import { FRAME_BYTES, printWasm, privateBytes } from '../../../compiler/wasm/printer.js';
-import type { Launch } from '../../../runtime/backend.js';
+import type { Launch, Span } from '../../../runtime/backend.js';
 import { Frame } from '../frame.js';
-import { HostBlock } from '../memory.js';
+import { copyBytes, HostBlock } from '../memory.js';
 import { type Runner, type Tier, TierMissing } from '../tier.js';
 import { WorkerPool, runAlone, type WasmKernel } from './crew.js';
 import { type HeapOperand, WasmHeap } from './heap.js';
@@ -22,13 +24,16 @@ interface Compiled {
   readonly module: WebAssembly.Module;
 }
 
+const compiledFrom = (code: Uint8Array<ArrayBuffer>): Compiled => ({ code, module: new WebAssembly.Module(code) });
+const mover = memo((shared: boolean) => compiledFrom(printMover(shared)));
+
 /** A heap, and all that is bound to it. WebAssembly's memory cannot shrink, so it is given back by starting another. */
 class Machine {
   readonly heap = new WasmHeap();
   readonly crew = this.heap.shared ? new WorkerPool(this.heap.memory) : undefined;
   /** Stands for the private arrays of every kernel. It stays blank, so it is never copied. */
   private readonly scratch = new HostBlock(new ArrayBuffer(0), 0, 0);
-  private frame = new Frame(this.heap.memory.buffer, FRAME_BYTES);
+  private views = new Frame(this.heap.memory.buffer, FRAME_BYTES);
   private readonly kernels = new Map<Compiled, WasmKernel>();
 
   kernelOf(compiled: Compiled): WasmKernel {
@@ -42,12 +47,10 @@ class Machine {
   }
 
   run(kernel: WasmKernel, { program, args, count }: Launch<HostBlock>, threads: number): boolean {
-    const { heap, crew } = this;
+    const { heap } = this;
     const buffers = args.filter((arg) => typeof arg !== 'number');
     const addresses = heap.admit([{ block: this.scratch, bytes: threads * privateBytes(program.regions) }, ...buffers]);
     if (!addresses) return false;
-    // Growing a memory that is not shared detaches its views.
-    if (this.frame.words.length === 0) this.frame = new Frame(heap.memory.buffer, FRAME_BYTES);
     const { frame } = this;
     const outputs: HeapOperand[] = [];
     let next = 0;
@@ -57,10 +60,35 @@ class Machine {
       frame.setNumber(k + 1, 'u32', addresses[next++]);
       if (param.written) outputs.push(args[k] as HeapOperand);
     });
-    if (crew && threads > 1) crew.run(kernel, count, threads);
-    else runAlone(kernel, count);
+    this.share(kernel, count, threads);
     for (const output of outputs) heap.written(output);
     return true;
+  }
+
+  move(source: Span<HostBlock> | undefined, target: Span<HostBlock>, threads: number): boolean {
+    const to = this.heap.overwrite(target);
+    if (to === undefined) return false;
+    const [{ bytes }, { buffer }] = [target, this.heap.memory];
+    const [memory, from] = source?.block.locate(source.offset, bytes) ?? [buffer, 0];
+    if (memory === buffer) {
+      const { frame } = this;
+      frame.setNumber(SOURCE, 'u32', from);
+      frame.setNumber(TARGET, 'u32', to);
+      frame.setNumber(BYTES, 'u32', bytes);
+      this.share(this.kernelOf(mover(this.heap.shared)), Math.ceil(bytes / PIECE_BYTES), threads);
+    } else copyBytes(memory, from, buffer, to, bytes);
+    return true;
+  }
+
+  private get frame(): Frame {
+    // Growing a memory that is not shared detaches its views.
+    if (this.views.words.length === 0) this.views = new Frame(this.heap.memory.buffer, FRAME_BYTES);
+    return this.views;
+  }
+
+  private share(kernel: WasmKernel, count: number, threads: number): void {
+    if (this.crew && threads > 1) this.crew.run(kernel, count, threads);
+    else runAlone(kernel, count);
   }
 }
 
@@ -79,10 +107,7 @@ export class WasmTier implements Tier {
   }
 
   compile(program: Program): Runner {
-    const compiled = traced('compile', program.name, 'cpu wasm', (): Compiled => {
-      const code = printWasm(program, this.heap.shared);
-      return { code, module: new WebAssembly.Module(code) };
-    });
+    const compiled = traced('compile', program.name, 'cpu wasm', () => compiledFrom(printWasm(program, this.heap.shared)));
     return (launch, threads) => {
       const { machine } = this;
       const workers = Math.min(threads, Math.ceil(launch.work / WORK_A_WORKER) || 1);
@@ -90,6 +115,11 @@ export class WasmTier implements Tier {
       if (machine.heap.isLarge) this.chore.remind();
       return hasRun;
     };
+  }
+
+  /** Copies to a block, or with no source clears it, in the heap. False, with nothing done, if it is not used there. */
+  move(source: Span<HostBlock> | undefined, target: Span<HostBlock>, threads: number): boolean {
+    return this.machine.move(source, target, threads);
   }
 
   /** Leaves a large heap to the collector. */
