@@ -352,9 +352,12 @@ describeDevices('the kernel language', ({ name, device }) => {
       const [lines, depth] = [5, 7];
       const tile = kernel('manySums', { x: input('f32'), depth: int, y: output('f32') }, ({ x, depth, y }) => {
         const [sums, turns] = [sequence(lines).map(() => variable(splat(constant('f32', 0), 16))), variable(0)];
+        const next = variable(x.vectorAt(0, 16));
         forRange(0, depth, (p) => {
+          const column = next.get();
+          next.set(x.vectorAt(p.add(1), 16));
           sums.forEach((sum, line) => {
-            const term = x.vectorAt(p.add(line), 16).mul(x.at(p.add(line)));
+            const term = column.mul(x.at(p.add(line)));
             sum.set(sums[isChained ? (line + 1) % lines : line].add(term));
           });
           turns.set(turns.add(1));
@@ -369,7 +372,7 @@ describeDevices('the kernel language', ({ name, device }) => {
       const sums = sequence(lines).map(() => Array(16).fill(0));
       for (const p of sequence(depth)) {
         for (const line of sequence(lines)) {
-          sums[line] = sums[isChained ? (line + 1) % lines : line].map((sum, k) => sum + (p + line + k) * (p + line));
+          sums[line] = sums[isChained ? (line + 1) % lines : line].map((sum, k) => sum + (p + k) * (p + line));
         }
       }
       assert.deepEqual(

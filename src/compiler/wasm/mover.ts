@@ -16,7 +16,8 @@ const [MEMORY_COPY, MEMORY_FILL] = [
 
 export function printMover(shared: boolean): Uint8Array<ArrayBuffer> {
   const slot = (index: number): Code => loadScalar({ stored: 'u32', address: i32(0), offset: 8 * index });
-  const inBytes = (local: number): Code => set(local, word('min', word('mul', get(local), i32(PIECE_BYTES)), slot(BYTES)));
+  const inBytes = (local: number): Code =>
+    set(local, word('min', word('mul', get(local), i32(PIECE_BYTES)), slot(BYTES)));
   const [from, to] = [SOURCE, TARGET].map((index) => word('add', slot(index), get(BEGIN)));
   const length = word('sub', get(END), get(BEGIN));
   const move = conditional(slot(SOURCE), [to, from, length, MEMORY_COPY], [to, i32(0), length, MEMORY_FILL]);

@@ -21,14 +21,13 @@ function madeBy(one: Instruction): readonly Register[] {
   return 'results' in one ? one.results : 'result' in one ? [one.result] : 'variable' in one ? [one.variable] : [];
 }
 
-/** The variables that a loop carries from turn to turn, if it has no other effect. */
-function carriedBy(body: Instructions): { sums: Register[]; counters: Register[] } | undefined {
+/** The variables that a loop carries from turn to turn, or none if it has any other effect. */
+function carriedBy(body: Instructions): Register[] {
   const isPure = ({ op }: Instruction): boolean => ['compute', 'load', 'prefetch', 'declare', 'assign'].includes(op);
-  if (!body.every((one) => isPure(one) || isExit(one))) return undefined;
+  if (!body.every((one) => isPure(one) || isExit(one))) return [];
   const own = new Set(body.flatMap((one) => (one.op === 'declare' ? [one.variable.id] : [])));
   const assigned = body.flatMap((one) => (one.op === 'assign' && !own.has(one.variable.id) ? [one.variable] : []));
-  const carried = [...new Map(assigned.map((one) => [one.id, one])).values()];
-  return { sums: carried.filter(isFloating), counters: carried.filter((one) => !isFloating(one)) };
+  return [...new Map(assigned.map((one) => [one.id, one])).values()];
 }
 
 /** The ids of the registers that a loop needs, to end when it should and to work out `wanted`. */
@@ -45,37 +44,71 @@ function neededFor(body: Instructions, wanted: readonly Register[]): Set<number>
   return needed;
 }
 
+/** What last gave a register its value, and what has read it since. */
+interface Use {
+  maker?: Instruction;
+  readers: Instruction[];
+}
+
+/** A loop that works out `sums` first, and so loads nothing for its next turn before it has to. */
+function sumsFirst(body: Instructions, sums: readonly Register[]): Instructions {
+  const after = new Map<Instruction, Instruction[]>();
+  const uses: Use[] = [];
+  const useOf = ({ id }: Register): Use => (uses[id] ??= { readers: [] });
+  for (const one of body) {
+    const read = operandsOf(one).flatMap((operand) => (operand.kind === 'register' ? [useOf(operand)] : []));
+    const made = madeBy(one).map(useOf);
+    after.set(
+      one,
+      [...read, ...made].flatMap(({ maker }) => maker ?? []).concat(made.flatMap(({ readers }) => readers)),
+    );
+    for (const { readers } of read) readers.push(one);
+    for (const use of made) Object.assign(use, { maker: one, readers: [] });
+  }
+  const order = new Set<Instruction>();
+  function place(one: Instruction): void {
+    if (order.has(one)) return;
+    after.get(one)?.forEach(place);
+    order.add(one);
+  }
+  const tested = body.reduce((end, one, k) => (isExit(one) ? k + 1 : end), 0);
+  const additions = body.filter((one) => one.op === 'assign' && sums.some(({ id }) => id === one.variable.id));
+  [...body.slice(0, tested), ...additions, ...body].forEach(place);
+  return [...order];
+}
+
 /** The same program, in which a loop of many independent sums is run in several passes. Each sum keeps its order. */
 export function splitLoops(program: Program): Program {
   let { ids } = program;
 
-  /** A loop with new names for the registers that it makes, so that each is still defined once. */
-  function passOf(body: Instructions, needed: ReadonlySet<number>): Instruction {
+  /** The loop for some of the sums. The registers that it makes get new names, so that each is still defined once. */
+  function passOf(body: Instructions, sums: readonly Register[], common: readonly Register[]): Instruction {
+    const needed = neededFor(body, [...sums, ...common]);
     const kept = body.filter((one) => isExit(one) || madeBy(one).some(({ id }) => needed.has(id)));
     const made = kept.flatMap((one) => (one.op === 'assign' ? [] : madeBy(one)));
     const names = new Map(made.map((one) => [one.id, { ...one, id: ids++ }]));
     const rename = (part: unknown): unknown =>
       Array.isArray(part) ? part.map(rename) : (names.get((part as Register | undefined)?.id ?? -1) ?? part);
-    const renamed = kept.map((one) =>
+    const renamed = sumsFirst(kept, sums).map((one) =>
       Object.fromEntries(Object.entries(one).map(([key, part]) => [key, rename(part)])),
     );
     return { op: 'loop', body: renamed as Instruction[] };
   }
 
+  /** Every pass works out, from the same start, the counters and whatever else one variable needs of another. */
   function split(body: Instructions): Instructions | undefined {
-    const { sums, counters } = carriedBy(body) ?? { sums: [], counters: [] };
-    if (sums.length <= MOST_SUMS) return undefined;
-    const groups = sequence(Math.ceil(sums.length / SUMS_A_PASS)).map((k) =>
-      sums.slice(k * SUMS_A_PASS, (k + 1) * SUMS_A_PASS),
-    );
-    const needs = groups.map((group) => neededFor(body, [...group, ...counters]));
-    if (groups.some((group, k) => sums.some((sum) => needs[k].has(sum.id) && !group.includes(sum)))) return undefined;
-    const starts = counters.map((counter): Register => ({ ...counter, id: ids++ }));
+    const carried = carriedBy(body);
+    if (carried.filter(isFloating).length <= MOST_SUMS) return undefined;
+    const needs = carried.map((one) => neededFor(body, [one]));
+    const sums = carried.filter((one) => isFloating(one) && needs.filter((needed) => needed.has(one.id)).length === 1);
+    if (sums.length <= SUMS_A_PASS) return undefined;
+    const common = carried.filter((one) => !sums.includes(one));
+    const starts = common.map((one): Register => ({ ...one, id: ids++ }));
     return [
-      ...counters.map((value, k): Instruction => ({ op: 'declare', variable: starts[k], value })),
-      ...needs.flatMap((needed) => [
-        ...counters.map((variable, k): Instruction => ({ op: 'assign', variable, value: starts[k] })),
-        passOf(body, needed),
+      ...common.map((value, k): Instruction => ({ op: 'declare', variable: starts[k], value })),
+      ...sequence(Math.ceil(sums.length / SUMS_A_PASS)).flatMap((pass) => [
+        ...common.map((variable, k): Instruction => ({ op: 'assign', variable, value: starts[k] })),
+        passOf(body, sums.slice(pass * SUMS_A_PASS, (pass + 1) * SUMS_A_PASS), common),
       ]),
     ];
   }
@@ -95,14 +128,15 @@ export function splitLoops(program: Program): Program {
  */
 export function findFences(body: Instructions): Map<Instruction, Register> {
   const fences = new Map<Instruction, Register>();
-  const { sums, counters } = carriedBy(body) ?? { sums: [], counters: [] };
-  if (counters.length === 0) return fences;
+  const carried = carriedBy(body);
+  const [sums, counter] = [carried.filter(isFloating), carried.find((one) => !isFloating(one))];
+  if (!counter) return fences;
   let [loaded, hasAdded] = [0, false];
   for (const one of body) {
     if (one.op === 'assign') hasAdded ||= sums.some(({ id }) => id === one.variable.id);
     const count = one.op === 'load' ? one.results.filter(isFloating).length : 0;
     if (count > 0 && hasAdded && sums.length + loaded + count > REGISTERS) {
-      fences.set(one, counters[0]);
+      fences.set(one, counter);
       loaded = 0;
     }
     if (count > 0) hasAdded = false;

@@ -107,7 +107,9 @@ export class WasmTier implements Tier {
   }
 
   compile(program: Program): Runner {
-    const compiled = traced('compile', program.name, 'cpu wasm', () => compiledFrom(printWasm(program, this.heap.shared)));
+    const compiled = traced('compile', program.name, 'cpu wasm', () =>
+      compiledFrom(printWasm(program, this.heap.shared)),
+    );
     return (launch, threads) => {
       const { machine } = this;
       const workers = Math.min(threads, Math.ceil(launch.work / WORK_A_WORKER) || 1);
