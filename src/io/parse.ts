@@ -79,9 +79,12 @@ function checkProven(origin: Origin, what: string, ...formats: Format[]): void {
   if (!formats.includes(origin.settings.format ?? formats[0])) origin.refuse('format', what);
 }
 
+/** One character for each byte. Spreading the bytes would take ten times as long. */
+const charactersOf = (bytes: Uint8Array): string => Reflect.apply(String.fromCharCode, null, bytes);
+
 async function parseText(input: ByteInput): Promise<ArrayRecord> {
   const { origin } = input;
-  const head = String.fromCharCode(...(await input.peek(SNIFF_BYTES)));
+  const head = charactersOf(await input.peek(SNIFF_BYTES));
   if (head === '') throw origin.error('it is empty.');
   const advice = NOT_READ.find(([pattern]) => pattern.test(head))?.[1];
   if (advice) throw origin.error(advice);
@@ -147,7 +150,7 @@ async function parseInput(input: ByteInput, wrappings: number): Promise<ArrayRec
     origin.takes('an .npy file', []);
     return readNpy(input);
   }
-  if (/^MATLAB \d\.\d MAT/.test(String.fromCharCode(...head))) {
+  if (/^MATLAB \d\.\d MAT/.test(charactersOf(head))) {
     checkProven(origin, 'a .mat file', 'mat');
     origin.takes('a .mat file', ['member']);
     return holds(head, 'MATLAB 7') ? readHdf5(input, readMatlab7) : readMatlab5(input);

@@ -23,6 +23,9 @@ const BUDGET_SHARE = 1 / 3;
 /** A call that takes so many microseconds, once it is warm, is not repeated. The same goes for a peer's. */
 const SLOW_CALL = 50_000;
 
+/** Microseconds of a call that is too long for the timer to warm up, and short enough for cold JavaScript to count. It is timed twice. */
+const WARMED = { least: 100, most: 2000 };
+
 type NamedCall = [name: string, call: Call<unknown>];
 
 /** A result's digest, and the microseconds that it took to make. What the call made is freed. */
@@ -43,7 +46,8 @@ async function measure(bench: Bench, inputs: Inputs, workload: string, [variant,
   const run = (): unknown => call.run(inputs, ready);
   const [[first, cold], [again, warm]] = [await trial(bench, run), await trial(bench, run)];
   const quickest = Math.min(cold, warm);
-  const time = quickest >= SLOW_CALL ? summarise([quickest]) : await bench.time(run, { budget, warmUp: false });
+  let time = quickest >= SLOW_CALL ? summarise([quickest]) : await bench.time(run, { budget, warmUp: false });
+  if (time.median > WARMED.least && time.median < WARMED.most) time = await bench.time(run, { budget, warmUp: false });
   const { peer, peerPrepares: prepares, slack = 0 } = call;
   const byPeer = async (): Promise<Omit<PeerResult, 'name'>> => {
     const request = { peer, prepares, budget, slow: SLOW_CALL };

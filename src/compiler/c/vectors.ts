@@ -7,11 +7,24 @@ import type { CTarget } from './target.js';
 
 const WIDENING_LOADS: Partial<Record<Stored, string>> = { u8: 'vpmovzxbd', i16: 'vpmovsxwd', u16: 'vpmovzxwd' };
 
+/** x86 multiplies the even lanes into whole 64-bit products, so the odd ones are shifted down for a second turn. */
+function mulHigh(lanes: number, a: string, b: string): string {
+  const pairs = `u64x${lanes / 2}`;
+  const multiply = (out: string, shift: number): string =>
+    `__asm__("vpmuludq %2, %1, %0" : "=v"(${out}) : "v"((${pairs})${a} >> ${shift}), "v"((${pairs})${b} >> ${shift}));`;
+  return `({ ${pairs} even, odd; ${multiply('even', 0)} ${multiply('odd', 32)} (u32x${lanes})(even >> 32 | odd >> 32 << 32); })`;
+}
+
 export class VectorPrinter {
   constructor(
     private readonly target: CTarget,
     private readonly isWide: (operand: IrOperand) => boolean,
   ) {}
+
+  private get isGccOnAvx2(): boolean {
+    const { architecture, clang, vectorBytes } = this.target;
+    return !clang && architecture === 'x86' && vectorBytes === 32;
+  }
 
   /** The C type of a scalar or a vector. */
   typeOf(operand: IrOperand): string {
@@ -57,6 +70,9 @@ export class VectorPrinter {
       case 'convert':
         if (isFloating(args[0].type) && !isFloating(result.type)) break;
         return `__builtin_convertvector(${a}, ${type})`;
+      case 'mulHigh':
+        if (this.target.architecture !== 'x86' || this.target.vectorBytes === 16 || result.lanes < 4) break;
+        return mulHigh(result.lanes, a, b);
       case 'mulAdd': {
         const whole = this.mulAdd(result, a, b, c);
         if (whole) return whole;
@@ -112,6 +128,13 @@ export class VectorPrinter {
     const [text, type] = [printOperand(value), `${stored}x${value.lanes}`];
     const memory = `*(${type} *)(${address})`;
     if (stored === loadedType(stored)) return `${memory} = ${text};`;
+    if (stored !== 'f16' && this.isGccOnAvx2 && value.lanes >= 4) {
+      // GCC would take the lanes out one by one.
+      const [width, bytes] = [STORED_BYTES[stored], `u8x${4 * value.lanes}`];
+      const picks = sequence(width * value.lanes).map((k) => 4 * Math.floor(k / width) + (k % width));
+      const narrow = `__builtin_shuffle((${bytes})${text}, (${bytes}){${picks.join(', ')}})`;
+      return `{ ${bytes} narrow = ${narrow}; __builtin_memcpy(${address}, &narrow, ${picks.length}); }`;
+    }
     if (stored !== 'f16') return `${memory} = __builtin_convertvector(${text}, ${type});`;
     if (this.target.f16c && value.lanes >= 4) {
       return `__asm__("vcvtps2ph $0, %1, %0" : "=m"(${memory}) : "v"(${text}));`;

@@ -18,8 +18,10 @@ export type Dialect = TableLayout & { delimiter: string; point: string; comments
 function isDisguisedHeader({ rows: [top, ...rest], numeric, first }: TableLayout): boolean {
   if (!numeric.includes(true)) return idColumns(top, rest) !== undefined;
   if (top[first] === '') return rest.length > 0 && (!numeric[first] || countsUp(rest.map((row) => row[first])));
-  const isSpeltApart = !rest.flat().some(isBare) && rest.flat().some((cell) => cell.endsWith('.0'));
-  return isCornerName(top[first]) || (top.length > 1 && top[0] === '0' && countsUp(top) && isSpeltApart);
+  if (isCornerName(top[first])) return true;
+  if (top.length < 2 || top[0] !== '0' || !countsUp(top)) return false;
+  const below = rest.flat();
+  return !below.some(isBare) && below.some((cell) => cell.endsWith('.0'));
 }
 
 /** `rows` have no marks. A damaged one must count as data, so that it is refused and not passed over as a title. */

@@ -7,11 +7,14 @@ import { gather } from '../primitives/move.js';
 import { parentsOf } from '../primitives/search.js';
 import { type Level, positionCounts } from './level.js';
 
-const digitKernel = memo((listed: boolean) => {
+/** A division is dear, and the first axis needs no remainder, nor the last a quotient. */
+const digitKernel = memo((listed: boolean, isFirst: boolean, isLast: boolean) => {
   const params = { flat: input('i32'), stride: int, size: int, out: output('i32') };
-  return kernel('unravel', params, ({ flat, stride, size, out }, at) =>
-    out.store(at, (listed ? flat.at(at) : at).div(stride).rem(size)),
-  );
+  return kernel('unravel', params, ({ flat, stride, size, out }, at) => {
+    const index = listed ? flat.at(at) : at;
+    const quotient = isLast ? index : index.div(stride);
+    out.store(at, isFirst ? quotient : quotient.rem(size));
+  });
 });
 
 /** One list an axis: the coordinates of row-major indices into `shape`. A number n stands for the indices 0 to n − 1. */
@@ -20,7 +23,12 @@ export function unravel(job: Job, indices: Indices | number, shape: Shape): Indi
   if (flat && shape.length === 1) return [flat];
   return stridesOf(shape).map((stride, axis) => {
     const out = job.alloc('i32', flat?.length ?? (indices as number));
-    job.run(digitKernel(flat !== undefined), out.length, { flat, stride, size: shape[axis], out });
+    job.run(digitKernel(flat !== undefined, axis === 0, axis === shape.length - 1), out.length, {
+      flat,
+      stride,
+      size: shape[axis],
+      out,
+    });
     return out;
   });
 }

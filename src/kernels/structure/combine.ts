@@ -1,14 +1,17 @@
 /** One list of entries from several: side by side, or as a Kronecker product. */
 import { input, int, kernel, memo, output } from '../../compiler/language.js';
 import { checkedMul } from '../../compiler/math/integer.js';
-import type { DType } from '../../core/dtype.js';
+import type { DType, ElementType } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { filled } from '../dense/fill.js';
 import { converted } from '../dense/strided.js';
 import type { Coo } from '../levels/canonical.js';
 import type { Csr } from '../levels/csr.js';
+import { carried } from '../primitives/move.js';
+import { scan } from '../primitives/scan.js';
 
 const shiftKernel = kernel(
   'shift',
@@ -35,6 +38,52 @@ export function stackedRows(job: Job, parts: readonly Csr[], [rows, cols]: Shape
     [top, to] = [top + part.rows, to + part.nnz];
   }
   return { rows, cols, ptr, idx, values };
+}
+
+/** `count` entries of a diagonal that starts at (`row`, `col`): those at `steps` along it, or else the first. */
+export interface Diagonal {
+  readonly row: number;
+  readonly col: number;
+  readonly count: number;
+  readonly steps?: Indices;
+  /** One for each entry, or one for all. */
+  readonly values: DeviceBuffer<DType>;
+}
+
+/** Takes the next place in each entry's row. With no `type`, that only counts the entries. */
+const diagonalKernel = memo((isListed: boolean, type: ElementType | undefined) => {
+  const from = { row: int, col: int, steps: input('i32'), values: input(type ?? 'i32'), stride: int };
+  const to = { next: output('i32'), idx: output('i32'), out: output(type ?? 'i32') };
+  return kernel('placeDiagonal', { ...from, ...to }, ({ row, col, steps, values, stride, next, idx, out }, at) => {
+    const step = isListed ? steps.at(at) : at;
+    const place = next.at(row.add(step));
+    next.store(row.add(step), place.add(1));
+    if (!type) return;
+    idx.store(place, col.add(step));
+    out.store(place, values.at(at.mul(stride)));
+  });
+});
+
+/** A matrix of diagonals, which are listed from the left. */
+export function diagonalRows(
+  job: Job,
+  parts: readonly Diagonal[],
+  [rows, cols]: Shape,
+  dtype: DType,
+): Omit<Csr, 'nnz'> {
+  const nnz = parts.reduce((sum, { count }) => sum + count, 0);
+  const [ptr, idx, out] = [job.zeros('i32', rows + 1), job.alloc('i32', nnz), job.alloc(dtype, nnz)];
+  const counting = { values: undefined, stride: 0, next: ptr, idx: undefined, out: undefined };
+  for (const { row, col, count, steps } of parts)
+    job.run(diagonalKernel(steps !== undefined, undefined), count, { row, col, steps, ...counting });
+  scan(job, ptr);
+  const next = job.clone(ptr);
+  for (const { row, col, count, steps, values: given } of parts) {
+    const values = carried(converted(job, given, dtype));
+    const args = { row, col, steps, values, stride: values.length > 1 ? 1 : 0, next, idx, out: carried(out) };
+    job.run(diagonalKernel(steps !== undefined, values.type), count, args);
+  }
+  return { rows, cols, ptr, idx, values: out };
 }
 
 /** A list of entries that is filled one part after another. */

@@ -28,6 +28,7 @@ export function takeElements(
   [outer, size, inner]: readonly number[],
   places: Indices,
 ): DeviceBuffer<DType> {
+  if (outer * inner === 1) return gather(job, source, places);
   const count = places.length;
   const out = job.alloc(source.type, count === 0 ? 0 : outer * count * inner);
   job.run(takeKernel(carrierOf(out.type)), out.length, {

@@ -73,10 +73,13 @@ const filterKernel = memo((type: RealDType, largest: boolean, isMasked: boolean)
     const best = localArray('u32', MOST_FILTERED);
     const begin = variable(item.mul(stretch));
     const end = begin.add(stretch).min(length);
+    const next = variable(0);
     whileLoop(
       () => begin.lt(end),
       () => {
-        const stop = ptr.at(bisect(0, fibres, (fibre) => ptr.at(fibre).gt(begin))).min(end);
+        next.set(next.add(1));
+        when(ptr.at(next).le(begin), () => next.set(bisect(next, fibres, (fibre) => ptr.at(fibre).gt(begin))));
+        const stop = ptr.at(next).min(end);
         const [held, bar] = [variable(0), variable(constant('u32', 0))];
         forRange(begin, stop, (at) => {
           const [word, ...rest] = rankWords(values.at(at), largest);

@@ -129,7 +129,7 @@ function byBlocks<T extends Tensor>(
   const [left, pattern] = [byRows(a), mask && byRows(mask.pattern)];
   const starts = blockStarts(left, b, budget);
   return starts.slice(1).map((end, block) => {
-    const rowsOf = (matrix: Tensor): Tensor => slice(matrix, [[starts[block], end]]);
+    const rowsOf = (matrix: Tensor): Tensor => (starts.length > 2 ? slice(matrix, [[starts[block], end]]) : matrix);
     const kept = withResults(() => {
       const part = mask && { ...mask, pattern: rowsOf(pattern as Tensor) };
       const found = keep(scoresOf(rowsOf(left), b, part), part);
@@ -170,11 +170,14 @@ export function matmulTopK(
     const { indices, values } = bestAlong(OPERATION, scores, { axis: 1, k, largest }, () => allowedRows(scores, part));
     return [indices, values];
   });
-  const [indices, values] = [0, 1].map((part) =>
-    concatDense(
-      OPERATION,
-      blocks.map((block) => block[part]),
-    ),
-  );
+  const [indices, values] =
+    blocks.length === 1
+      ? blocks[0]
+      : [0, 1].map((part) =>
+          concatDense(
+            OPERATION,
+            blocks.map((block) => block[part]),
+          ),
+        );
   return { indices, values };
 }

@@ -1,20 +1,22 @@
 /** Sparse arrays from a rule: diagonals, and random positions. */
 import { makeSparse, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { cooOf, densePositions, entriesOfSorted } from '../../arrays/convert.js';
+import { Entries } from '../../arrays/entries.js';
+import { CSR, sameFormat } from '../../arrays/format.js';
 import { type CreateOptions, deviceOf, dtypeOf, isList, naturalDType } from '../../arrays/input.js';
 import { type DType, isComplex, isFloat, promote, realOf } from '../../core/dtype.js';
 import { ArgumentError, ShapeError } from '../../core/errors.js';
 import { checkEntries } from '../../core/limits.js';
 import { checkInteger } from '../../core/options.js';
 import { isZero, toScalar } from '../../core/scalar.js';
-import { checkShape, sequence, sizeOf } from '../../core/shape.js';
+import { checkShape, sameList, sequence, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { filled } from '../../kernels/dense/fill.js';
 import { packStrided } from '../../kernels/dense/strided.js';
 import { sortEntries } from '../../kernels/levels/canonical.js';
 import { iota } from '../../kernels/primitives/move.js';
 import { keyOf } from '../../kernels/random/philox.js';
-import { JoinedEntries } from '../../kernels/structure/combine.js';
+import { type Diagonal, diagonalRows, JoinedEntries } from '../../kernels/structure/combine.js';
 import { samplePositions, sampleValues } from '../../kernels/structure/sample.js';
 import { commonDevice } from '../checks.js';
 import { denseFrom } from '../create-dense.js';
@@ -52,7 +54,10 @@ export function eye(operation: string, rows: unknown, options?: EyeOptions): Spa
     fill: toScalar(operation, 0, dtype),
   };
   return makeSparse(operation, layout, (job) => {
-    const coo = { coords: [iota(job, length, row), iota(job, length, col)], values: filled(job, dtype, length, 1) };
+    const [idx, values] = [iota(job, length, col), filled(job, dtype, length, 1)];
+    if (sameFormat(layout, CSR) && length === shape[0])
+      return Entries.ofCsr(job, { rows: length, cols: shape[1], ptr: iota(job, length + 1), idx, values });
+    const coo = { coords: [iota(job, length, row), idx], values };
     return entriesOfSorted(job, coo, layout);
   });
 }
@@ -127,26 +132,26 @@ export function diags(
     fill: toScalar(operation, 0, dtype),
   };
   const [outer] = layout.order;
+  // In this order, the entries of each row (or column) come in order too.
+  const fromTheLeft = sequence(offsets.length).sort((a, b) => (offsets[a] - offsets[b]) * (outer === 0 ? 1 : -1));
   return makeSparse(operation, layout, (job) => {
-    const joined = new JoinedEntries(
-      job,
-      shape,
-      dtype,
+    const parts = fromTheLeft.map((k): Diagonal => {
+      const [{ row, col, length }, vector] = [spans[k], vectors[k]];
+      if (vector.kind === 'dense') return { row, col, count: length, values: rowMajor(job, vector) };
+      const { coords, values } = cooOf(job, vector);
+      return { row, col, count: values.length, steps: coords[0], values };
+    });
+    const total = checkEntries(
+      operation,
       countBy(({ data }) => data.value.pattern.nnz),
     );
-    // In this order, the entries of each row (or column) come in order too.
-    for (const k of sequence(offsets.length).sort((a, b) => (offsets[a] - offsets[b]) * (outer === 0 ? 1 : -1))) {
-      const [{ row, col, length }, vector] = [spans[k], vectors[k]];
-      if (vector.kind === 'sparse') {
-        const { coords, values } = cooOf(job, vector);
-        joined.append({ coords: [coords[0], coords[0]], values }, [row, col]);
-        continue;
-      }
-      const buffer = rowMajor(job, vector);
-      const [steps, values] = [
-        iota(job, length),
-        packStrided(job, { buffer, shape: [length], strides: [buffer.length > 1 ? 1 : 0] }, dtype),
-      ];
+    if (sameList(layout.levels, CSR.levels)) {
+      const lines = outer === 0 ? parts : parts.map((part) => ({ ...part, row: part.col, col: part.row }));
+      return Entries.ofCsr(job, diagonalRows(job, lines, outer === 0 ? shape : shape.toReversed(), dtype));
+    }
+    const joined = new JoinedEntries(job, shape, dtype, total);
+    for (const { row, col, count, steps = iota(job, count), values: buffer } of parts) {
+      const values = packStrided(job, { buffer, shape: [count], strides: [buffer.length > 1 ? 1 : 0] }, dtype);
       joined.append({ coords: [steps, steps], values }, [row, col]);
       job.free(steps, values);
     }
