@@ -33,6 +33,12 @@ function allocate(bytes: number, isCleared: boolean): HostBlock {
   return new HostBlock(memory, offset + STAGGER * (staggered++ % STAGGERS), bytes);
 }
 
+/** Asks for huge pages under a large array that is about to be written for the first time. */
+export function prepareToFill({ buffer, byteOffset, byteLength }: ArrayBufferView): void {
+  const address = inNode && byteLength >= SMALLEST_HUGE ? addressOf(buffer) : undefined;
+  if (address !== undefined) adviseHugePages(address + BigInt(byteOffset), byteLength);
+}
+
 /** What is assumed where the platform does not tell. */
 const BROWSER_MEMORY = 4 * 2 ** 30;
 

@@ -8,7 +8,7 @@ import { Backend, type Capabilities, type Launch, type Span } from '../../runtim
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Device } from '../../runtime/device.js';
 import type { MemoryUsage } from '../../runtime/pool.js';
-import { HostPool, reserve } from './allocation.js';
+import { HostPool, prepareToFill, reserve } from './allocation.js';
 import { BackgroundDevice } from './background/device.js';
 import { cpuCapabilities } from './capabilities.js';
 import { dispatch, prepare } from './dispatch.js';
@@ -25,6 +25,9 @@ const WORK_A_HAND_OVER = 2 ** 10;
 
 /** Bytes of a copy that make another thread worthwhile. */
 const BYTES_A_THREAD = 2 ** 18;
+
+/** V8 gives a typed array of up to this many bytes no buffer of its own, until it is asked for one. */
+const BYTES_IN_ENGINE = 64;
 
 /** The t that minimises work / t + WORK_A_HAND_OVER · t. */
 function threadsFor(work: number): number {
@@ -91,6 +94,12 @@ export class CpuDevice extends Backend<HostBlock> {
   }
 
   read(source: Span<HostBlock>, target: HostArray): undefined {
+    // A count or two lives in the engine's own heap, and asking for its `buffer` would cost ten times as much as the copy.
+    if (source.bytes <= BYTES_IN_ENGINE) {
+      const View = target.constructor as Int32ArrayConstructor;
+      return void target.set(new View(...source.block.locate(source.offset, source.bytes), target.length));
+    }
+    prepareToFill(target);
     this.copy(source, HostBlock.over(target).whole);
   }
 
