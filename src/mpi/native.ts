@@ -4,6 +4,7 @@ import { environment } from '../core/node.js';
 import { type Koffi, loadKoffi } from '../devices/koffi.js';
 
 type Handle = number | bigint;
+/** @internal */
 type Native = ReturnType<typeof Koffi.load>;
 
 /** How the process was started: the files that may hold the MPI to match, and how many ranks to expect. */
@@ -36,6 +37,7 @@ const UCX_SETTINGS = {
   UCX_DEBUG_SIGNO: '0',
 };
 
+/** @internal */
 export function load({ files, install }: MpiLaunch): Native {
   const koffi = loadKoffi('mpi');
   for (const [name, value] of Object.entries(UCX_SETTINGS)) process.env[name] ??= value;
@@ -81,7 +83,7 @@ const MPICH_ABI: Abi = {
   noStatuses: 1,
 };
 
-/** Open MPI's are the addresses of its own variables. */
+/** Open MPI's are the addresses of its own variables. @internal */
 export function abiOf(native: Native): Abi {
   try {
     const names = ['comm_world', 'byte', 'double', 'op_sum'];

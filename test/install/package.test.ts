@@ -79,7 +79,7 @@ const CROWDED = `
   await new Promise((resume) => setTimeout(resume));
   let looks = 0;
   os.freemem = () => 250e6 - (looks++ === 0 || watched.deref() ? held : 0);
-  console.log(dense.zeros([2e7]).size);`;
+  console.log(dense.zeros([2e7]).shape[0]);`;
 
 const ALL_WORKS = {
   standard: /^works$/,

@@ -61,6 +61,7 @@ type ArgumentsOf<List> = { -readonly [K in keyof List]: ArgumentOf<List[K]> } & 
 
 /** Each function returns true, or false for its ordinary refusal, and otherwise throws. */
 export type Driver = { readonly [N in Name]: (...args: ArgumentsOf<(typeof SIGNATURES)[N]>) => boolean } & {
+  /** @internal */
   readonly koffi: typeof Koffi;
   /** A function's address, for native code to call. */
   addressOf(name: Name): bigint;
