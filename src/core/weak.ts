@@ -28,14 +28,26 @@ export function weakly<T extends object>(target: T): WeakRef<T> | undefined {
   return reference;
 }
 
-/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. Bun does not, but has one. */
+/** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
 export function collectGarbage(): void {
-  (globalThis as { Bun?: { gc(atOnce: boolean): void } }).Bun?.gc(true);
   try {
     new ArrayBuffer(2 ** 52);
   } catch {
     // No machine has so much.
   }
+}
+
+/** Bun hands freed pages to the system from another thread, about half a second later. */
+const BUN_RELEASE = { looks: 40, pauseMs: 20 };
+
+/** Collects garbage, so that the system has its memory back, and says whether there is now room. */
+export function collectUntil(hasRoom: () => boolean): boolean {
+  const { Bun } = globalThis as { Bun?: { gc(atOnce: boolean): void; sleepSync(milliseconds: number): void } };
+  if (Bun) {
+    Bun.gc(true);
+    for (let k = 0; k < BUN_RELEASE.looks && !hasRoom(); k++) Bun.sleepSync(BUN_RELEASE.pauseMs);
+  } else collectGarbage();
+  return hasRoom();
 }
 
 /** Bytes of new objects, beyond as many as outlived the last sweep, that make another worthwhile. */

@@ -1,7 +1,7 @@
 /** Getting host memory, and knowing when there is none. */
 import { memoryOf } from '../../core/dtype.js';
 import { inNode, nodeModule, totalMemory } from '../../core/node.js';
-import { collectGarbage, hasCheckpoints } from '../../core/weak.js';
+import { collectUntil, hasCheckpoints } from '../../core/weak.js';
 import { type Heap, Pool } from '../../runtime/pool.js';
 import { HostBlock } from './memory.js';
 import { addressOf, adviseHugePages, HUGE_PAGE } from './native/foreign.js';
@@ -66,10 +66,8 @@ function capacityBeside(queued: number): { free: number; total: number } {
 export function reserve(bytes: number, queued = 0, isCleared = false): HostBlock | undefined {
   // The system promises memory that it does not have, and ends the process when it is touched.
   const isChecked = bytes >= SMALLEST_ALIGNED && bytes + HostBlock.unused + queued >= SMALLEST_CHECKED;
-  if (isChecked && bytes > capacityBeside(queued).free) {
-    if (bytes <= hostCapacity().total) collectGarbage();
-    if (bytes > capacityBeside(queued).free) return undefined;
-  }
+  const hasRoom = (): boolean => bytes <= capacityBeside(queued).free;
+  if (isChecked && !hasRoom() && (bytes > hostCapacity().total || !collectUntil(hasRoom))) return undefined;
   try {
     const block = allocate(bytes, isCleared);
     HostBlock.unused += bytes;
