@@ -70,15 +70,15 @@ const SERVER = `
   process.on('warning', ({ message }) => console.log(message));
   main();`;
 
-/** Where Bun has room for a large array only once it has collected another. */
+/** Where Bun has room for a large array only once it has collected others. */
 const CROWDED = `
   import os from 'node:os';
   import { dense } from 'lacuna';
-  let held = 200e6;
-  const watched = new WeakRef(new Uint8Array(held));
-  await new Promise((resume) => setTimeout(resume));
-  let looks = 0;
-  os.freemem = () => 250e6 - (looks++ === 0 || watched.deref() ? held : 0);
+  const held = Array.from({ length: 10 }, () => new Uint8Array(20e6).fill(1));
+  await new Promise((resume) => setTimeout(resume, 20));
+  const most = process.memoryUsage.rss() + 50e6;
+  os.freemem = () => most - process.memoryUsage.rss();
+  held.length = 0;
   console.log(dense.zeros([2e7]).shape[0]);`;
 
 const ALL_WORKS = {

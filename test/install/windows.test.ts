@@ -82,7 +82,9 @@ describe('on Windows', needs('LACUNA_TEST_WINDOWS_NODE', windowsNode !== undefin
       async () => {
         const env = machineWith(name, name, command);
         const expected = execFileSync(process.execPath, ['compute.mjs', 'native'], { cwd: project, encoding: 'utf8' });
-        assert.equal(await runOnWindows(project, ['compute.mjs', 'native'], env), expected);
+        // They race to fill the cache, and a library that one has loaded cannot be replaced.
+        const runs = [0, 1].map(() => runOnWindows(project, ['compute.mjs', 'native'], env));
+        assert.deepEqual(await Promise.all(runs), [expected, expected]);
         for (const file of readdirSync(join(project, name, 'Zoë 李'))) assert.match(file, /\.dll$/);
       },
     );

@@ -3,6 +3,7 @@
  * stands for one, and hands its arguments and its input to a cross compiler.
  */
 import { execFileSync, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -51,7 +52,7 @@ export function relayCompiler(folder: string, name: string, command: string) {
 
 /** What a script prints. It goes through a file, since Node under Wine cannot write to a pipe. */
 export async function runOnWindows(cwd: string, args: string[], env: Record<string, string> = {}) {
-  const path = join(cwd, 'output.txt');
+  const path = join(cwd, `${randomUUID()}.txt`);
   const output = openSync(path, 'w');
   const child = spawn('wine', [windowsNode!, ...args], {
     cwd,
