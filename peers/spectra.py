@@ -3,11 +3,12 @@
 from harness import measure
 
 
-def with_library(library, work, A, b, k, rtol):
-    """The values, ascending, or for `expmMultiply` e^A·b."""
+def with_library(library, work, A, b, k, rtol, least):
+    """The values, ascending, or for `expmMultiply` e^A·b. `least` is the size of the least value that is wanted."""
     import numpy
 
-    if library == "CuPy":
+    on_gpu = library == "CuPy"
+    if on_gpu:
         import cupy
         from cupyx.scipy.sparse import csr_matrix, linalg
 
@@ -18,13 +19,12 @@ def with_library(library, work, A, b, k, rtol):
         sync, fetch = lambda: None, numpy.asarray
 
     # SciPy squares the tolerance of svds, and CuPy's tolerances are absolute.
-    unit = float(abs(A).max()) if library == "CuPy" else 1
     calls = {
-        "eigsh": lambda: linalg.eigsh(A, k, which="LA", tol=rtol * unit)[0],
-        "svds": lambda: linalg.svds(A, k, tol=rtol * unit**2 if library == "CuPy" else rtol**0.5)[1],
+        "eigsh": lambda: linalg.eigsh(A, k, which="LA", tol=rtol * least if on_gpu else rtol)[0],
+        "svds": lambda: linalg.svds(A, k, tol=rtol * least**2 if on_gpu else rtol**0.5)[1],
         "expmMultiply": lambda: linalg.expm_multiply(A, b),
     }
     found = {}
-    time = measure(lambda: found.update(result=calls[work]()), sync, 2, library == "CuPy")
+    time = measure(lambda: found.update(result=calls[work]()), sync, 2 if on_gpu else 1, on_gpu)
     result = fetch(found["result"])
     return {"time": time, "result": result if work == "expmMultiply" else numpy.sort(result)}

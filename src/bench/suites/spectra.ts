@@ -9,6 +9,9 @@ import { rmat, stencil5, uniform } from '../workloads/generated.js';
 
 const RTOL = 1e-8;
 
+/** Calls that are timed, after the one that is checked. */
+const SAMPLES = 3;
+
 /** The |t|·‖A‖ of the exponential. */
 const SPAN = 50;
 
@@ -54,8 +57,9 @@ const WORKS: Record<string, Work> = {
 async function measure(bench: Bench, work: string, A: SparseArray): Promise<Measurement> {
   const { run, checked } = WORKS[work];
   const [b, k] = [bench.random([A.shape[1]], A.dtype), Math.min(WORKS[work].k ?? 1, Math.floor(A.shape[0] / 4) || 1)];
-  const time = await bench.time(() => run(A, b, k));
   const { result, check, products } = await checked(A, b, k);
+  const time = await bench.time(() => run(A, b, k), { samples: SAMPLES, warmUp: !bench.onCpu });
+  const least = result.abs().min().item<number>();
   const trial = (library: string) => async () => {
     const reply = await bench.python.call<PythonTrial>('spectra', 'with_library', {
       library,
@@ -64,6 +68,7 @@ async function measure(bench: Bench, work: string, A: SparseArray): Promise<Meas
       b,
       k,
       rtol: RTOL,
+      least,
     });
     return { time: reply.time, check: checkNear(reply.result.to(bench.device), result) };
   };
@@ -80,7 +85,7 @@ export const suite: Suite = {
   async run(bench) {
     const workloads = [
       stencil5(bench.pick(1000, 300)),
-      rmat(bench.pick(20, 16)),
+      rmat(bench.pick(19, 16)),
       uniform(bench.pick(100_000, 10_000), 100),
     ];
     await bench.forEachMatrix(workloads, ['f64'], async (A, report) => {
