@@ -7,7 +7,8 @@ import type { Csr, CsrIndex } from '../levels/csr.js';
 import { compute } from '../map/compute.js';
 import type { WalkOperand } from '../map/walk.js';
 
-function find(ptr: Source, idx: Source, row: Expr, column: Expr): Expr {
+/** The position of an entry, or −1. */
+export function placeOf(ptr: Source, idx: Source, row: Expr, column: Expr): Expr {
   const end = ptr.at(row.add(1));
   const place = bisect(ptr.at(row), end, (p) => idx.at(p).ge(column));
   return choose(place.lt(end), () => idx.at(place).eq(column).select(place, -1), -1);
@@ -16,7 +17,7 @@ function find(ptr: Source, idx: Source, row: Expr, column: Expr): Expr {
 const PARAMS = { ptr: input('i32'), idx: input('i32'), places: output('i32') };
 
 const findDiagonal = kernel('findDiagonal', PARAMS, ({ ptr, idx, places }, row) =>
-  places.store(row, find(ptr, idx, row, row)),
+  places.store(row, placeOf(ptr, idx, row, row)),
 );
 
 /** The position of each (i, i), or −1. */

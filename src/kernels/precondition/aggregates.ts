@@ -178,14 +178,14 @@ const joinKernel = memo((type: DType) => {
 
 export function* aggregate(job: Job, { ptr, idx, values }: Couplings): Steps<Aggregates> {
   const [nodes, graph] = [ptr.length - 1, { ptr, idx }];
-  const [states, least, pending] = [nodes, nodes, 1].map((length) => job.alloc('i32', length));
+  const [states, least, pending] = [job.alloc('i32', nodes), job.alloc('i32', nodes), job.zeros('i32', 1)];
   const [roots, length] = [job.alloc('i32', nodes), RUN[job.capabilities.schedule]];
   job.run(sweepRuns, Math.ceil(nodes / length), { graph, nodes, length, owners: roots }, idx.length);
   for (const inGaps of [0, 1]) {
     job.run(nominate, nodes, { graph, owners: roots, inGaps, states, least }, idx.length);
     do {
-      for (let round = 0; round < ROUNDS_A_LOOK[job.capabilities.schedule]; round++) {
-        job.clear(pending);
+      for (let left = ROUNDS_A_LOOK[job.capabilities.schedule]; left > 0; left--) {
+        if (left === 1) job.clear(pending);
         job.run(spread, nodes, { graph, states, least }, idx.length);
         job.run(decide, nodes, { graph, least, states, pending }, idx.length);
       }

@@ -12,7 +12,7 @@ import {
   variable,
 } from '../../compiler/language.js';
 import { type DType, epsilonOf, realOf } from '../../core/dtype.js';
-import type { Job, Steps } from '../../runtime/job.js';
+import type { Job } from '../../runtime/job.js';
 import { rowMajorMatrix, submatrix } from '../dense/matrix.js';
 import { singularTriplets } from '../dense/svd.js';
 import { gemm } from '../gemm/gemm.js';
@@ -46,19 +46,17 @@ const kernelsFor = memo((type: DType) => {
 
 /**
  * A⁻¹, row-major, by the SVD of A scaled to a unit diagonal; `roots` are the scales. Directions in which A is singular
- * to rounding are left at their size, so the result is definite if A is semidefinite. A GPU would take a hundred
- * launches for what the host does in the time of ten.
+ * to rounding are left at their size, so the result is definite if A is semidefinite.
  */
-export function* denseInverse(job: Job, { rows: n, ptr, idx, values }: Csr, scales: Vector): Steps<Vector> {
-  const [{ host }, { type }] = [job, values];
+export function denseInverse(job: Job, { rows: n, ptr, idx, values }: Csr, roots: Vector): Vector {
+  const { type } = values;
   const { scale, invert } = kernelsFor(type);
-  if (n === 0) return job.alloc(type, 0);
-  const scaled = job.zeros(type, n * n);
-  job.run(scale, n, { ptr, idx, values, roots: scales, n, out: scaled });
-  const [A, roots, out] = [yield* job.toHost(scaled), yield* job.toHost(scales), host.alloc(type, n * n)];
-  const triplets = singularTriplets(host, rowMajorMatrix(A, n, n));
-  host.run(invert, n * n, { ...triplets, cutoff: epsilonOf(type) ** (2 / 3), roots, n, out }, n ** 3);
-  return job.fromHost(out);
+  const [scaled, out] = [job.zeros(type, n * n), job.alloc(type, n * n)];
+  if (n === 0) return out;
+  job.run(scale, n, { ptr, idx, values, roots, n, out: scaled });
+  const triplets = singularTriplets(job, rowMajorMatrix(scaled, n, n));
+  job.run(invert, n * n, { ...triplets, cutoff: epsilonOf(type) ** (2 / 3), roots, n, out }, n ** 3);
+  return out;
 }
 
 export function applyDense(job: Job, inverse: Vector, b: Vector, x: Vector): void {

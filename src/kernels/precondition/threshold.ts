@@ -38,7 +38,7 @@ export interface Dropping {
 }
 
 /** Row k of what is factored is row `rowOrder[k]` of the matrix, and column j of the matrix has the place `position[j]`. */
-interface Permutation {
+export interface Permutation {
   readonly rowOrder: Indices;
   readonly position: Indices;
 }
@@ -50,7 +50,30 @@ const EXPECTED_FILL = 4;
 const [ROWS_AT_ONCE, EXPECTED_WORK] = [2 ** 15, 100];
 
 /** A row that has too many entries raises its tolerance by this until it has not. */
-const TIGHTENING = 1.5;
+export const TIGHTENING = 1.5;
+
+/** The least tolerance, roughly, with which a row keeps no more than `allowed` entries off its diagonal. */
+export function toleranceWithin(
+  allowed: Expr,
+  least: Expr,
+  [begin, end]: readonly Expr[],
+  isKept: (place: Expr, tolerance: Expr) => Expr,
+): Expr {
+  const [tolerance, count] = [variable(least), variable(end.sub(begin).sub(1))];
+  const isOver = (): Expr => count.to(allowed.type).gt(allowed);
+  whileLoop(isOver, () => {
+    count.set(0);
+    forRange(begin, end, (p) => count.set(count.add(isKept(p, tolerance).to('i32'))));
+    when(isOver(), () => tolerance.set(tolerance.mul(TIGHTENING).max(epsilonOf(least.type as DType))));
+  });
+  return tolerance.get();
+}
+
+/** What was dropped is as large as the tolerance, so a smaller pivot has no digits of its own. */
+export function usablePivot(pivot: Value, tolerance: Expr, type: DType): Value {
+  const smallest = tolerance.max(Math.sqrt(epsilonOf(type)));
+  return magnitude(pivot).ge(smallest).select(pivot, cast(smallest, type));
+}
 
 const eliminateRows = memo((type: DType) => {
   const [real, indices] = [realOf(type) as 'f32' | 'f64', output('i32')];
@@ -119,37 +142,24 @@ const eliminateRows = memo((type: DType) => {
     const isKept = (column: Expr, tolerance: Expr): Expr =>
       column.ne(row).and(magnitude(work.at(column)).gt(tolerance));
 
-    /** The least tolerance, roughly, with which the row stays within its share. */
-    function toleranceFor(begin: Expr, end: Expr): Expr {
-      const allowed = fillFactor.mul(given.to(real)).sub(begin.add(1).to(real)).max(0);
-      const [tolerance, count] = [variable(dropTolerance), variable(end.sub(begin).sub(1))];
-      whileLoop(
-        () => count.to(real).gt(allowed),
-        () => {
-          tolerance.set(tolerance.mul(TIGHTENING).max(epsilonOf(type)));
-          count.set(0);
-          forRange(begin, end, (p) => count.set(count.add(isKept(F.idx.at(p), tolerance).to('i32'))));
-        },
-      );
-      return tolerance.get();
-    }
-
     whileLoop(
       () => row.lt(last),
       () => {
         const begin = F.ptr.at(row);
         breakIf(room.sub(begin).lt(A.rows));
         const end = eliminate(begin);
-        const [tolerance, kept] = [toleranceFor(begin, end), variable(begin)];
+        const allowed = fillFactor.mul(given.to(real)).sub(begin.add(1).to(real)).max(0);
+        const tolerance = toleranceWithin(allowed, dropTolerance, [begin, end], (p, tried) =>
+          isKept(F.idx.at(p), tried),
+        );
+        const kept = variable(begin);
         forRange(begin, end, (p) => {
           const column = F.idx.at(p);
           const value = variable<Value>(work.at(column));
           when(column.lt(row), () => value.set(value.div(F.values.at(F.diagonals.at(column)))));
           when(column.eq(row), () => {
             F.diagonals.store(row, kept);
-            // What was dropped is as large as this, so a smaller pivot has no digits of its own.
-            const smallest = tolerance.max(Math.sqrt(epsilonOf(type)));
-            when(magnitude(value).lt(smallest), () => value.set(cast(smallest, type)));
+            value.set(usablePivot(value, tolerance, type));
           });
           when(column.eq(row).or(isKept(column, tolerance)), () => {
             F.idx.store(kept, column);

@@ -3,7 +3,9 @@
  * Koster, 2001). Minimum degree orders the result, so that there is little fill to drop.
  */
 import type { Tensor } from '../../arrays/array.js';
+import { entriesOfCoo } from '../../arrays/convert.js';
 import { type Entries, Pattern } from '../../arrays/entries.js';
+import { CSR } from '../../arrays/format.js';
 import { ArgumentError } from '../../core/errors.js';
 import { checkFinite } from '../../core/options.js';
 import { converted } from '../../kernels/dense/strided.js';
@@ -11,11 +13,15 @@ import { matchedPattern, scalesOf } from '../../kernels/direct/matching.js';
 import type { Scales } from '../../kernels/direct/scaling.js';
 import { computed, firstSet, store, type Vector } from '../../kernels/krylov/buffers.js';
 import { diagonalOf, valuesAt } from '../../kernels/krylov/diagonal.js';
+import type { Csr } from '../../kernels/levels/csr.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
+import { where } from '../../kernels/map/term.js';
 import { orderOf } from '../../kernels/ordering/choice.js';
 import { symmetricGraph } from '../../kernels/ordering/graph.js';
 import { type Dropping, thresholdFactors } from '../../kernels/precondition/threshold.js';
+import { sweptFactors } from '../../kernels/precondition/threshold-sweeps.js';
 import { gather, invertedOrder, scatter } from '../../kernels/primitives/move.js';
+import { LAST } from '../../kernels/primitives/runs.js';
 import { parentsOf } from '../../kernels/primitives/search.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -49,6 +55,15 @@ function* scaledOf(job: Job, matrix: Entries): Steps<Scaled> {
   return { ...(scales ? scaledBy(scales) : quick), rowOf };
 }
 
+/** A with each row and column in its new place, and its diagonal shifted. */
+function* arranged(job: Job, A: Csr, [ofRows, ofColumns]: readonly Indices[], { shift }: Dropping): Steps<Csr> {
+  const coords = [gather(job, ofRows, parentsOf(job, A.ptr, A.nnz)), gather(job, ofColumns, A.idx)];
+  const values = computed(job, [A.values, ...coords], (value, row, column) =>
+    where(row.eq(column), value.mul(1 + shift), value),
+  );
+  return (yield* entriesOfCoo(job, { coords, values }, { ...CSR, shape: [A.rows, A.cols], fill: 0 }, LAST)).csr;
+}
+
 function* setUp(job: Job, matrix: Entries, dropping: Dropping): Steps<InverseSteps> {
   const [{ host }, { rows: n }, { type }] = [job, matrix.csr, matrix.values];
   const { scales, values, rowOf } = yield* scaledOf(job, matrix);
@@ -56,11 +71,17 @@ function* setUp(job: Job, matrix: Entries, dropping: Dropping): Steps<InverseSte
   const graph = yield* symmetricGraph(host, rowOf ? matchedPattern(host, pattern, rowOf) : pattern);
   const order = yield* orderOf(host, graph, 'amd');
   const permutation = { rowOrder: rowOf ? gather(host, rowOf, order) : order, position: invertedOrder(host, order) };
-  const F = yield* thresholdFactors(host, { ...pattern, values: yield* job.toHost(values) }, permutation, dropping);
-  const fill = Pattern.ofCsr(job, { ...F, ptr: job.fromHost(F.ptr), idx: job.fromHost(F.idx) });
-  const inner = yield* inverseOfFactors(job, fill, converted(job, job.fromHost(F.values), type));
-
   const [sources, targets] = [invertedOrder(host, permutation.rowOrder), order].map((list) => job.fromHost(list));
+  const scaled = { ...matrix.csr, values };
+  const F = job.onGpu
+    ? yield* sweptFactors(
+        job,
+        yield* arranged(job, scaled, [sources, job.fromHost(permutation.position)], dropping),
+        dropping,
+      )
+    : yield* thresholdFactors(job, scaled, permutation, dropping);
+  const inner = yield* inverseOfFactors(job, Pattern.ofCsr(job, F), converted(job, F.values, type));
+
   const [before, after] = [job.alloc(type, n), job.alloc(type, n)];
   const scale = (later: Job, out: Vector, v: Vector, by: Vector): void =>
     store(later, out, [v, by], (v, by) => v.mul(by));

@@ -1,9 +1,8 @@
 /** R·A·P, whose patterns are kept for new values of A. */
 import { Entries, type Pattern } from '../../../arrays/entries.js';
 import type { Vector } from '../../../kernels/krylov/buffers.js';
-import { PLUS_TIMES } from '../../../kernels/semiring.js';
-import { arithmeticOf } from '../../../kernels/spgemm/factors.js';
-import { productValues, type Scaled, spgemm, type Symbolic } from '../../../kernels/spgemm/spgemm.js';
+import { plainProduct } from '../../../kernels/precondition/product.js';
+import { productValues, spgemm, type Symbolic } from '../../../kernels/spgemm/spgemm.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { samePattern } from '../../products/sparse.js';
 
@@ -12,10 +11,6 @@ export interface Galerkin {
   readonly coarse: Pattern;
   readonly AP: Symbolic;
   readonly RAP: Symbolic;
-}
-
-function plainProduct(left: Vector, right: Vector): Scaled {
-  return { arithmetic: arithmeticOf(left.type, left.type, left.type, PLUS_TIMES), left, right, alpha: 1 };
 }
 
 export function* multiplyMatrices(job: Job, a: Entries, b: Entries): Steps<[Entries, Symbolic]> {

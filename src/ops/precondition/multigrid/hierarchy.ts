@@ -49,8 +49,7 @@ function* checkFinite(job: Job, values: Vector): Steps<void> {
 function* levelOf(job: Job, matrix: Entries, noise: Vector, source: Source): Steps<Level> {
   yield* checkFinite(job, matrix.values);
   const smoother = yield* smootherOf(job, matrix, noise);
-  if (matrix.csr.rows <= COARSEST)
-    return { smoother, inverse: yield* denseInverse(job, matrix.csr, rootsOf(job, smoother)) };
+  if (matrix.csr.rows <= COARSEST) return { smoother, inverse: denseInverse(job, matrix.csr, rootsOf(job, smoother)) };
   yield* job.pause();
   const kept = typeof source === 'function' ? undefined : source.below;
   const transfer = typeof source === 'function' ? yield* source(job, matrix, smoother) : kept?.transfer;

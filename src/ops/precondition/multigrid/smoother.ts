@@ -8,7 +8,7 @@ import { hermitianEigen } from '../../../kernels/dense/eigh.js';
 import { rowMajorMatrix } from '../../../kernels/dense/matrix.js';
 import { computed, elementOf, store, storeAndSum, type Vector } from '../../../kernels/krylov/buffers.js';
 import { diagonalOf } from '../../../kernels/krylov/diagonal.js';
-import { inOrder } from '../../../kernels/map/compute.js';
+import { inOrder, tracedOnce } from '../../../kernels/map/compute.js';
 import { type Term, where } from '../../../kernels/map/term.js';
 import { isDiagonallyDominant } from '../../../kernels/precondition/strength.js';
 import { generate } from '../../../kernels/random/generate.js';
@@ -41,35 +41,44 @@ const LANCZOS_STEPS = 12;
 /** Lanczos comes at the radius from below. */
 const MARGIN = 1.03;
 
+const withSquares = (v: Term, metric: Term): [Term, Term] => [v, abs2(v).mul(metric)];
+
+/** The first vector; then each step's D⁻¹·A·v less the vector before, with α; and that less α·v, with β². */
+const LANCZOS = {
+  start: tracedOnce((random: Term, weight: Term, metric: Term) =>
+    withSquares(random.mul(weight.abs().sqrt()).astype(weight.dtype), metric),
+  ),
+  advance: tracedOnce((...[product, v, last, weight, metric, squares, before]: Term[]): [Term, Term] => {
+    const inverseBeta = inverseOrZero(squares.sqrt());
+    const next = product
+      .mul(weight)
+      .mul(inverseBeta)
+      .sub(last.mul(squares.mul(inverseOrZero(before)).sqrt()));
+    return [next, realProduct(v, next).mul(metric).mul(inverseBeta)];
+  }),
+  orthogonalise: tracedOnce((...[next, v, metric, squares, alpha]: Term[]) =>
+    withSquares(next.sub(v.mul(alpha.mul(inverseOrZero(squares.sqrt())))), metric),
+  ),
+};
+
 /** The tridiagonal matrix of Lanczos's process in the inner product of |D|, where D⁻¹·A is Hermitian if A is: β₀², α₀, β₁², α₁… */
 function lanczos(job: Job, { A, weights, scratch }: Omit<Smoother, 'radius'>, steps: number): Vector {
   const { type, length } = weights;
-  const [random, scalars] = [job.alloc('f32', length), job.zeros(realOf(type), 2 * steps + 1)];
+  const [random, scalars] = [job.alloc('f32', length), job.zeros(realOf(type), 2 * steps)];
   const metric = computed(job, [weights], (weight) => inverseOrZero(weight.abs()));
   const [ofWeights, ofMetric] = [weights, metric].map(inOrder);
-  const withSquares = (v: Term, metric: Term): [Term, Term] => [v, abs2(v).mul(metric)];
   // Each vector is stored times its β.
   let [v, next] = [job.alloc(type, length), job.zeros(type, length)];
   generate(job, random, { name: 'uniform', shift: -1, scale: 2, most: 1 }, keyOf(0));
-  storeAndSum(job, v, elementOf(scalars, 0), [inOrder(random), ofWeights, ofMetric], (random, weight, metric) =>
-    withSquares(random.mul(weight.abs().sqrt()).astype(type), metric),
-  );
+  storeAndSum(job, v, elementOf(scalars, 0), [inOrder(random), ofWeights, ofMetric], LANCZOS.start);
   for (let k = 0; k < steps; k++) {
     const [before, squares, alpha] = [Math.max(2 * k - 2, 0), 2 * k, 2 * k + 1].map((at) => elementOf(scalars, at));
     multiply(job, A, v, scratch);
     const inputs = [inOrder(scratch), inOrder(v), inOrder(next), ofWeights, ofMetric, squares, before];
-    storeAndSum(job, next, alpha, inputs, (product, v, last, weight, metric, squares, before) => {
-      const inverseBeta = inverseOrZero(squares.sqrt());
-      const next = product
-        .mul(weight)
-        .mul(inverseBeta)
-        .sub(last.mul(squares.mul(inverseOrZero(before)).sqrt()));
-      return [next, realProduct(v, next).mul(metric).mul(inverseBeta)];
-    });
+    storeAndSum(job, next, alpha, inputs, LANCZOS.advance);
+    if (k + 1 === steps) break;
     const rest = [inOrder(next), inOrder(v), ofMetric, squares, alpha];
-    storeAndSum(job, next, elementOf(scalars, 2 * k + 2), rest, (next, v, metric, squares, alpha) =>
-      withSquares(next.sub(v.mul(alpha.mul(inverseOrZero(squares.sqrt())))), metric),
-    );
+    storeAndSum(job, next, elementOf(scalars, 2 * k + 2), rest, LANCZOS.orthogonalise);
     [v, next] = [next, v];
   }
   job.free(random, metric, v, next);

@@ -10,8 +10,7 @@ import { gather } from '../../../kernels/primitives/move.js';
 import { parentsOf } from '../../../kernels/primitives/search.js';
 import { compact, ranksOf, selectNonzero } from '../../../kernels/primitives/select.js';
 import type { Job, Steps } from '../../../runtime/job.js';
-import type { Packed } from '../../spmv/layouts.js';
-import { packBest } from '../../spmv/plan.js';
+import { packCsr, type Packed } from '../../spmv/layouts.js';
 import { multiplyMatrices } from './galerkin.js';
 import type { Smoother } from './smoother.js';
 
@@ -100,7 +99,8 @@ export function smoothedAggregation(finest: Unknowns, threshold: number): Coarse
     if (isAnisotropic && nnz <= ANISOTROPIC.perRow * rows) [P] = yield* multiplyMatrices(job, S, P);
     yield* job.pause();
     const R = yield* adjoint(job, P);
-    const [[prolong], [restrict]] = [yield* packBest(job, P), yield* packBest(job, R)];
+    // Each is used once in a cycle, which does not repay another layout.
+    const [prolong, restrict] = [yield* packCsr(job, P), yield* packCsr(job, R)];
     return { P, R, prolong, restrict };
   };
 }
