@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { describe, it } from 'node:test';
-import { dense, type DenseArray, sparse } from '../../src/index.js';
+import { cpu, dense, type DenseArray, type Device, sparse } from '../../src/index.js';
 import { readSparse } from '../../src/io/index.js';
 import { amg, cg, cholesky, constrain, gmres, ichol, ilu, jacobi, lsqr, solve } from '../../src/linalg/index.js';
 import { simulator } from '../../src/testing.js';
@@ -136,15 +136,23 @@ describe('a threshold ilu', () => {
     assert.ok(counts[0] <= 8 && counts[0] < counts[1] && counts[0] < counts[2], `${counts}`);
   });
 
+  const bytesOf = (device: Device, side: number, options: Parameters<typeof ilu>[1]) => {
+    using matrix = gridLaplacian([side, side], { wind: 8, device });
+    const before = device.memory().used;
+    using M = ilu(matrix, options);
+    return M.device.memory().used - before;
+  };
+
   it('keeps within its fill factor', () => {
-    const bytesOf = (fillFactor: number) => {
-      using copy = A.to(device);
-      using M = ilu(copy, { fillFactor, dropTolerance: 0 });
-      return M.device.memory().used;
-    };
-    const device = simulator();
-    const [least, more] = [bytesOf(1), bytesOf(3)];
+    const [least, more] = [1, 3].map((fillFactor) => bytesOf(cpu(), 60, { fillFactor, dropTolerance: 0 }));
     assert.ok(more > least && more - least <= 1.3 * 2 * 12 * A.nnz, `${more - least} bytes`);
+  });
+
+  it('keeps within its fill factor on a GPU too', () => {
+    // Beside the factors' entries, it holds 12 lists with an element for each row.
+    const [allowed, entries] = [12 * 8 * 144, 5 * 144];
+    const [bounded, free] = [1.5, 10].map((fillFactor) => bytesOf(simulator(), 12, { fillFactor }));
+    assert.ok(bounded <= allowed + 1.5 * 12 * entries && free > allowed + 1.5 * 12 * entries, `${bounded}, ${free}`);
   });
 });
 
@@ -211,6 +219,22 @@ describe('solve', () => {
     );
     assert.equal(method, 'ldl');
     assertValues(x, [-1, -1, -1], 1e-14);
+  });
+
+  it('iterates on a singular adjacency matrix whose factors would fill in, and factors a small one', async () => {
+    const adjacency = (n: number) => {
+      const edges = sparse.random([n, 2 * n], { density: 4 / n, seed: 1 });
+      return sparse.block([
+        [null, edges],
+        [edges.T, null],
+      ]);
+    };
+    const A = adjacency(1500);
+    const b = A.matmul(dense.uniform([4500], { seed: 2 }));
+    const { x, method, converged } = await solve(A, b);
+    assert.deepEqual([method, converged], ['minres', true]);
+    assert.ok(A.matmul(x).sub(b).norm().item<number>() <= 1e-8 * b.norm().item<number>());
+    await assert.rejects(solve(adjacency(10), dense.uniform([30], { seed: 2 })), { name: 'SingularError' });
   });
 
   it('takes whole numbers, dense matrices, operators, and a complex b for a real matrix', async () => {

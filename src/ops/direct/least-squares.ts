@@ -6,7 +6,7 @@ import { type Dense, makeDense, makeSparse, type Sparse, stridedOf } from '../..
 import { entriesIn } from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
-import { epsilonOf } from '../../core/dtype.js';
+import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ArgumentError, LimitError, SingularError } from '../../core/errors.js';
 import { sizeOf } from '../../core/shape.js';
 import { filled } from '../../kernels/dense/fill.js';
@@ -26,7 +26,7 @@ import { gather, iota, scatter } from '../../kernels/primitives/move.js';
 import { compact, selectNonzero } from '../../kernels/primitives/select.js';
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { perform } from '../../runtime/perform.js';
+import { type Later, perform } from '../../runtime/perform.js';
 import { checkMatrix, checkZeroFill, commonDevice } from '../checks.js';
 import { adjointOf } from '../krylov/operator.js';
 import { multiplySparse } from '../products/sparse.js';
@@ -189,8 +189,27 @@ function removeNullSpace(job: Job, problem: Seminormal, scales: Reals, vectors: 
   multiply(job, Q, weights, X, { alpha: -1, beta: 1 });
 }
 
+/** The scaled matrix S, and SᴴS, with whose pattern the analysis is kept. */
+export interface NormalEquations {
+  readonly scaled: Later<Scaled>;
+  readonly product: Sparse;
+}
+
+/** For solutions of the given dtype. */
+export function normalEquations(operation: string, A: Sparse, dtype: DType): NormalEquations {
+  const [{ device }, [m, n]] = [A, A.shape];
+  const [tall, type] = [m >= n ? A : adjointOf(operation, A), factorTypeOf(device, dtype)];
+  const scaled = perform(operation, device, (job) => scaledOf(job, tall, type));
+  const S = makeSparse(
+    operation,
+    { device, dtype: type, shape: tall.shape, fill: 0, ...CSR },
+    () => scaled.value.entries,
+  );
+  return { scaled, product: multiplySparse(operation, adjointOf(operation, S), S) };
+}
+
 /** The shortest x that makes ‖b − A·x‖ least, for a sparse A of any shape and rank, and b of shape [m] or [m, k]. */
-export function leastSquares(operation: string, A: Sparse, b: Dense): Dense {
+export function leastSquares(operation: string, A: Sparse, b: Dense, known?: NormalEquations): Dense {
   const [device, [m, n]] = [commonDevice(operation, A, b), checkMatrix(operation, A)];
   checkZeroFill(operation, A);
   checkRightSide(operation, m, b);
@@ -199,14 +218,7 @@ export function leastSquares(operation: string, A: Sparse, b: Dense): Dense {
   if (sizeOf(b.shape) * n === 0) return makeDense(operation, result, (job) => job.zeros(dtype, sizeOf(result.shape)));
 
   const given = perform(operation, device, (job) => packStrided(job, stridedOf(b), type) as Values);
-  const tall = m >= n ? A : adjointOf(operation, A);
-  const scaled = perform(operation, device, (job) => scaledOf(job, tall, type));
-  const S = makeSparse(
-    operation,
-    { device, dtype: type, shape: tall.shape, fill: 0, ...CSR },
-    () => scaled.value.entries,
-  );
-  const product = multiplySparse(operation, adjointOf(operation, S), S);
+  const { scaled, product } = known ?? normalEquations(operation, A, dtype);
   return makeDense(operation, result, function* (job) {
     const { matrix, scales } = scaled.value;
     const [normal, ones] = [yield* entriesIn(job, product, CSR), filled(job, realTypeOf(type), scales.length, 1)];

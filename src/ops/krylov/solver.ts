@@ -25,6 +25,8 @@ export interface Operands {
   readonly M?: Operator;
   readonly device: Backend;
   readonly dtype: DType;
+  /** From `sharedScaling`, for the same A, dtype and kind of method. */
+  readonly scaling?: () => Promise<Scaling | undefined>;
 }
 
 export interface Start {
@@ -97,6 +99,25 @@ async function hasFullRank(given: Problem, method: KrylovMethod, scaling: Scalin
   return (await space.norm([found.x, v, scaling.columns], (z, v, unit) => z.sub(v).div(unit))) < MISSED;
 }
 
+function productsOf(task: Task, kind: KrylovMethod['kind'], { A, M, dtype }: Operands): Products {
+  const [rows, cols] = (A.partition ?? A).shape;
+  const adjoint = once(() => A.adjoint(task, dtype));
+  if (kind === 'least-squares') adjoint();
+  return {
+    ...{ operator: A, rows, cols },
+    A: A.product(task, dtype),
+    adjoint: (x, out) => adjoint()(x, out),
+    M: M?.product(task, dtype),
+    recordable: A.recordable && (M?.recordable ?? true),
+  };
+}
+
+/** A's scaling, for several solvers. It is found when the first of them needs it, and the task holds it. */
+export function sharedScaling(task: Task, kind: KrylovMethod['kind'], operands: Operands): Operands['scaling'] {
+  const { A, device, dtype } = operands;
+  return once(() => scalingOf(new Workspace(task, device, dtype, A.partition), productsOf(task, kind, operands), kind));
+}
+
 export class Solver {
   private readonly products: Products;
   private readonly scaling: () => Promise<Scaling | undefined>;
@@ -107,18 +128,8 @@ export class Solver {
     private readonly method: KrylovMethod,
     private readonly operands: Operands,
   ) {
-    const { A, M, dtype } = operands;
-    const [rows, cols] = (A.partition ?? A).shape;
-    const adjoint = once(() => A.adjoint(task, dtype));
-    if (method.kind === 'least-squares') adjoint();
-    this.products = {
-      ...{ operator: A, rows, cols },
-      A: A.product(task, dtype),
-      adjoint: (x, out) => adjoint()(x, out),
-      M: M?.product(task, dtype),
-      recordable: A.recordable && (M?.recordable ?? true),
-    };
-    this.scaling = once(() => scalingOf(this.workspace(), this.products, method.kind));
+    this.products = productsOf(task, method.kind, operands);
+    this.scaling = operands.scaling ?? once(() => scalingOf(this.workspace(), this.products, method.kind));
   }
 
   /** The task holds the result's x. b and x0 are vectors, which are copied before the first wait. */

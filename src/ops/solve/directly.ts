@@ -7,7 +7,7 @@ import type { Task } from '../../runtime/task.js';
 import { pinv } from '../dense/decompositions.js';
 import { solveBatch } from '../direct/batch.js';
 import { type Factored, factorize, type FactorMethod } from '../direct/factor.js';
-import { leastSquares } from '../direct/least-squares.js';
+import { leastSquares, type NormalEquations } from '../direct/least-squares.js';
 import { solveFactored } from '../direct/solve.js';
 import { factorTypeOf } from '../direct/system.js';
 import { applyNamed, astype, map } from '../elementwise/map.js';
@@ -121,15 +121,23 @@ async function refined(
 }
 
 /** x, judged as it would be if that iterative method had found it. */
-async function judged(task: Task, request: SolveRequest, x: Dense, method: 'gmres' | 'lsmr'): Promise<Answer> {
+async function judged(
+  task: Task,
+  request: SolveRequest,
+  x: Dense,
+  method: 'gmres' | 'lsmr',
+  scaling?: Attempt['scaling'],
+): Promise<Answer> {
   const checking = { ...request, x0: x, settings: { ...request.settings, maxIterations: 0 } };
-  const found = await solveIteratively(task, checking, { method }, { isAnswer: true });
+  const found = await solveIteratively(task, checking, { method, scaling }, { isAnswer: true });
   return { ...found, reason: found.reason === 'max-iterations' ? 'stagnation' : found.reason };
 }
 
-function byQr(task: Task, A: Tensor, b: Dense): Promise<Dense> {
+function byQr(task: Task, A: Tensor, b: Dense, known?: NormalEquations): Promise<Dense> {
   const { operation } = task;
-  return task.finish(A.device, () => leastSquares(operation, A.kind === 'dense' ? fromDense(operation, A) : A, b));
+  return task.finish(A.device, () =>
+    leastSquares(operation, A.kind === 'dense' ? fromDense(operation, A) : A, b, known),
+  );
 }
 
 function bySvd(task: Task, A: Tensor, b: Dense): Promise<Dense> {
@@ -233,8 +241,10 @@ export async function solveDirectly(task: Task, request: SolveRequest, attempt: 
   const { operation } = task;
   const { b, device, settings } = request;
   const [A, method] = [request.A.matrix as Tensor, attempt.method as DirectMethod];
-  if (method === 'qr' || method === 'svd')
-    return { ...(await judged(task, request, await (method === 'qr' ? byQr : bySvd)(task, A, b), 'lsmr')), method };
+  if (method === 'qr' || method === 'svd') {
+    const x = method === 'svd' ? await bySvd(task, A, b) : await byQr(task, A, b, await attempt.normalEquations?.());
+    return { ...(await judged(task, request, x, 'lsmr', attempt.scaling)), method };
+  }
   try {
     const F = await task.finish(device, () => factorize(method, method, A));
     const rtol = Math.max(settings.rtol, LEAST_ROUNDINGS * epsilonOf(b.dtype));

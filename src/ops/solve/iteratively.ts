@@ -92,7 +92,7 @@ export interface Circumstances {
 export async function solveIteratively(
   task: Task,
   request: SolveRequest,
-  { method, preconditioner: given, hasThreshold, restart }: Attempt,
+  { method, preconditioner: given, hasThreshold, restart, scaling }: Attempt,
   { isAnswer, hasNext }: Circumstances = {},
 ): Promise<Answer> {
   const { A, b, x0, device, dtype, settings } = request;
@@ -102,7 +102,7 @@ export async function solveIteratively(
   const making = name && named(task, request, name, { isOfNormal: krylov.kind === 'least-squares', hasThreshold });
   const own = typeof given === 'object' ? given : undefined;
   const M = making ? await (hasNext ? agreed(task, request, making) : making) : own;
-  const solver = new Solver(task, krylov, { A, M, device, dtype });
+  const solver = new Solver(task, krylov, { A, M, device, dtype, scaling });
   const how = { method, ...(name && { preconditioner: name }) };
   if (b.shape.length === 1) return { ...(await solver.solve(b, settings, { x0, isAnswer })), ...how };
 

@@ -2,9 +2,11 @@
 import type { Dense } from '../../arrays/array.js';
 import type { DType } from '../../core/dtype.js';
 import type { Backend } from '../../runtime/backend.js';
+import type { NormalEquations } from '../direct/least-squares.js';
 import type { KrylovName } from '../krylov/methods.js';
 import type { Operator } from '../krylov/operator.js';
 import type { SolverSettings, Solution } from '../krylov/problem.js';
+import type { Operands } from '../krylov/solver.js';
 
 export const DIRECT_METHODS = ['cholesky', 'ldl', 'lu', 'qr', 'svd'] as const;
 export const PRECONDITIONERS = ['none', 'jacobi', 'ilu', 'ichol', 'amg'] as const;
@@ -39,6 +41,12 @@ export interface Attempt {
   readonly givesUp?: SolverSettings['givesUp'];
   /** For a factorisation: whether a singular matrix is an error only if the system has no solution. */
   readonly allowsSingular?: boolean;
+  /** Asked when its turn comes. If the answer is no, it is passed over. */
+  readonly isWorthwhile?: () => Promise<boolean>;
+  /** For attempts that would each work out the same. */
+  readonly scaling?: Operands['scaling'];
+  /** For `qr`: what predicting its cost has already worked out. */
+  readonly normalEquations?: () => Promise<NormalEquations>;
 }
 
 /** Where b has several columns, the figures are those of the column that did worst. */

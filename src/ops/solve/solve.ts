@@ -43,6 +43,7 @@ async function tryInTurn(
   const { device, settings } = request;
   let last: Answer | undefined;
   for (const attempt of attempts) {
+    if (attempt.isWorthwhile && !(await attempt.isWorthwhile())) continue;
     const { method, patience = Infinity, givesUp } = attempt;
     const [done, earlier] = [last?.iterations ?? 0, last?.history.slice(0, -1) ?? []];
     const hasNext = attempt !== attempts.at(-1);

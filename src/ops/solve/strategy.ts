@@ -1,13 +1,15 @@
 /** Which methods `solve` tries, in turn, until one converges. */
-import { type Dense, type Tensor, transposed } from '../../arrays/array.js';
+import { type Dense, type Sparse, type Tensor, transposed } from '../../arrays/array.js';
 import { LimitError, OutOfMemoryError, SingularError } from '../../core/errors.js';
 import { isZero } from '../../core/scalar.js';
 import { perform } from '../../runtime/perform.js';
 import type { Task } from '../../runtime/task.js';
 import { predictedCost } from '../direct/analysis.js';
+import type { FactorMethod } from '../direct/factor.js';
+import { normalEquations } from '../direct/least-squares.js';
 import { systemOf } from '../direct/system.js';
 import { once } from '../krylov/operator.js';
-import { matmul } from '../products/matmul.js';
+import { sharedScaling } from '../krylov/solver.js';
 import { reduce } from '../reduce/reduce.js';
 import { countNonzero, euclidean } from '../reduce/statistics.js';
 import { analysisTime, factorTime, FEWEST_STEPS, iterationTimes, stepsLeft, type Work } from './costs.js';
@@ -29,6 +31,15 @@ const PATIENCE = 500;
 
 /** Seconds of analysis that are worth spending for a sure method, whatever else might be done in them. */
 const QUICK = 0.03;
+
+/** Seconds that an iterative call takes anyway. */
+const NEGLIGIBLE = 0.003;
+
+/**
+ * With nothing on the diagonal, as in a graph's adjacency matrix, most pivots are delayed, some many times over. That
+ * takes about as long as so many of the factors that analysis predicts, and so many analyses.
+ */
+const DELAYED = { factors: 30, analyses: 8 };
 
 /** How many times more steps to expect of any system but plain diffusion. */
 const HARDER = 4;
@@ -61,7 +72,7 @@ function workOf({ A, b, device }: SolveRequest, entries: number): Work {
 }
 
 /** Analysis is kept with the pattern, so a factorisation does not pay for it again. */
-async function timeToFactor(task: Task, matrix: Tensor, method: 'ldl' | 'lu', work: Work): Promise<number> {
+async function timeToFactor(task: Task, matrix: Tensor, method: FactorMethod, work: Work): Promise<number> {
   const { operation } = task;
   try {
     const size = await task.finish(matrix.device, () =>
@@ -95,6 +106,20 @@ function whileQuicker(
   };
 }
 
+/** MINRES needs no diagonal, and a singular matrix does not slow it. It leaves iterations for the attempts that follow. */
+function hollowAttempt(task: Task, request: SolveRequest, work: Work, whole: () => Tensor): Attempt {
+  const analysis = analysisTime(work);
+  const factoring = once(
+    async () => DELAYED.factors * (await timeToFactor(task, whole(), 'ldl', work)) + DELAYED.analyses * analysis,
+  );
+  return {
+    method: 'minres',
+    patience: Math.ceil(request.settings.maxIterations / 2),
+    isWorthwhile: async () => analysis > NEGLIGIBLE || (await factoring()) > NEGLIGIBLE,
+    givesUp: whileQuicker(request, iterationTimes(work, 'jacobi').step, analysis, factoring),
+  };
+}
+
 /**
  * A CPU analyses first, unless multigrid may be done in about that time, and factors if that is predicted to be as
  * quick as a lucky iteration.
@@ -107,6 +132,7 @@ async function squareAttempts(
 ): Promise<Attempt[]> {
   const work = workOf(request, traits.entries);
   const [direct, iterative] = [directAttempts(traits), iterativeAttempts(traits)];
+  if (traits.isHollow) return [hollowAttempt(task, request, work, whole), ...direct, ...iterative];
   if (traits.hasGaps) return [...direct, ...iterative];
   const [first] = iterative;
   const { setUp, step } = iterationTimes(work, first.preconditioner);
@@ -139,12 +165,20 @@ async function leastSquaresAttempts(task: Task, request: SolveRequest, A: Tensor
   const work = workOf(request, entries);
   const atWorst = factorTime(work, { entries: work.rows ** 2 / 2, flops: work.rows ** 3 / 3 }, 1);
   if (work.schedule === 'cpu' && atWorst <= QUICK) return [{ method: 'qr' }, lsmr];
-  const factoring = once(async () => {
-    const normal = await task.finish(A.device, () => matmul(transposed(tall), tall, {}, operation));
-    return timeToFactor(task, normal, 'ldl', work).finally(() => task.free(normal));
-  });
-  const givesUp = whileQuicker(request, iterationTimes(work, 'jacobi').step, analysisTime(work), factoring);
-  return [{ ...lsmr, givesUp }, { method: 'qr' }, lsmr];
+  const normal = once(() => task.finish(A.device, () => normalEquations(operation, A as Sparse, request.dtype)));
+  const factoring = once(async () => timeToFactor(task, (await normal()).product, 'cholesky', work));
+  const { setUp, step } = iterationTimes(work, 'jacobi');
+  const lucky = Math.max(setUp + HARDER * FEWEST_STEPS * step, NEGLIGIBLE);
+  const mayStartWithQr = work.schedule === 'cpu' && analysisTime({ ...work, entries: products }) <= lucky;
+  // Shared among processes, a matrix is iterated on in parts and factored whole, and those have different scalings.
+  const scaling = request.A.partition ? undefined : sharedScaling(task, 'least-squares', request);
+  const qr: Attempt = { method: 'qr', normalEquations: normal, scaling };
+  return [
+    { ...qr, isWorthwhile: async () => mayStartWithQr && (await factoring()) <= lucky },
+    { ...lsmr, scaling, givesUp: whileQuicker(request, step, analysisTime(work), factoring) },
+    qr,
+    { ...lsmr, scaling },
+  ];
 }
 
 export async function strategyFor(

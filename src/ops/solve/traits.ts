@@ -27,12 +27,17 @@ export interface Traits {
   readonly hasHubs: boolean;
   /** Whether the diagonal has a zero, which rules out the quick preconditioners. */
   readonly hasGaps: boolean;
+  /** Whether it is Hermitian, and nearly all of its diagonal is zero. */
+  readonly isHollow: boolean;
   /** Whether a definite matrix has a positive entry off the diagonal, as plain diffusion has not. Multigrid is then slower. */
   readonly hasPositiveCouplings: boolean;
   readonly entries: number;
 }
 
 const HUB_LENGTH = 1000;
+
+/** A saddle point has fewer constraints than unknowns, so it has zeros in under half of its diagonal. */
+const HOLLOW_SHARE = 0.75;
 
 function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
   const stored = (yield* entriesIn(job, matrix, CSR)).csr;
@@ -44,11 +49,13 @@ function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
   const mayBeDefinite = isHermitian && !(yield* findIndefiniteEntry(job, csr, diagonal));
   const count = (values: Vector, holds: (value: Term) => Term): Steps<Selection> =>
     selectNonzero(job, computed(job, [values], holds));
+  const gaps = mayBeDefinite ? 0 : (yield* count(diagonal, (entry) => entry.eq(0))).count;
   return {
     isHermitian,
     mayBeDefinite,
     hasHubs: (yield* selectNonzero(job, hubs)).count > 0,
-    hasGaps: !mayBeDefinite && (yield* count(diagonal, (entry) => entry.eq(0))).count > 0,
+    hasGaps: gaps > 0,
+    isHollow: isHermitian && gaps >= HOLLOW_SHARE * csr.rows,
     hasPositiveCouplings: mayBeDefinite && (yield* count(csr.values, (entry) => entry.real.gt(0))).count > csr.rows,
     entries: csr.nnz,
   };
@@ -94,9 +101,26 @@ export async function traitsOf(task: Task, request: SolveRequest): Promise<Trait
   const own = await task.fetch(device, (job) => traitsIn(job, matrix));
   task.free(matrix);
   if (!A.partition) return own;
-  const flags = [!own.isHermitian, !own.mayBeDefinite, own.hasHubs, own.hasGaps, own.hasPositiveCouplings];
+  const flags = [
+    !own.isHermitian,
+    !own.mayBeDefinite,
+    own.hasHubs,
+    own.hasGaps,
+    own.hasPositiveCouplings,
+    !own.isHollow,
+  ];
   const [entries, ...counts] = await summed(task, request, [own.entries, ...flags.map(Number)]);
-  const [isAsymmetric, isIndefinite, hasHubs, hasGaps, hasPositiveCouplings] = counts.map((count) => count > 0);
+  const [isAsymmetric, isIndefinite, hasHubs, hasGaps, hasPositiveCouplings, isFilled] = counts.map(
+    (count) => count > 0,
+  );
   const isHermitian = !isAsymmetric && (await actsHermitian(task, request, matrix.shape[0]));
-  return { isHermitian, mayBeDefinite: isHermitian && !isIndefinite, hasHubs, hasGaps, hasPositiveCouplings, entries };
+  return {
+    isHermitian,
+    mayBeDefinite: isHermitian && !isIndefinite,
+    hasHubs,
+    hasGaps,
+    isHollow: isHermitian && !isFilled,
+    hasPositiveCouplings,
+    entries,
+  };
 }
