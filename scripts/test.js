@@ -73,7 +73,7 @@ function runInNode(files) {
 
 /** The output goes to a file, since Node under Wine cannot write to a pipe. */
 async function runWith(command, file) {
-  const [log, start] = [join(root, `${file}.log`), Date.now()];
+  const [log, start] = [join(root, `${file}.${process.pid}.log`), Date.now()];
   const output = openSync(log, 'w');
   const options = { cwd: root, env, shell: true, stdio: ['ignore', output, output], timeout: HUNG_MS };
   const [status] = await once(spawn(`exec ${command} ./${file}`, { ...options, killSignal: 'SIGKILL' }), 'exit');

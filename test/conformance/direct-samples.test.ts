@@ -12,7 +12,7 @@ import { needsSamples, samplePath } from '../support/needs.js';
 const DEFINITE = ['ani4', 'anisotropic', 'bcsstk13', 'bcsstk16', 'mhd1280b'];
 const INDEFINITE = ['4elt', 'hangGlider_2', 'kkt-CONT-101', 'kkt-STCQP2', 'kkt-UBH1', 'stokes-3d'];
 const SINGULAR = ['bcspwr10', 'beam', 'ca-CondMat', 'lap_25', 'mbeacxc', 'pubmed', 'rajat01', 'zenios'];
-const RECTANGULAR = ['bundle', 'curve-fit', 'Franz6_id1959_aug', 'lp_e226'];
+const RECTANGULAR = ['bundle', 'curve-fit', 'farm', 'Franz6_id1959_aug', 'lp_afiro', 'lp_e226'];
 
 const ROUNDING_LEVEL = 16 * Number.EPSILON;
 
