@@ -1,7 +1,7 @@
 // Mutates small files of every format. For a long run: LACUNA_FUZZ_RUNS=100000 LACUNA_TEST_SEED=5 npm test -- fuzz
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { gzipSync } from 'node:zlib';
+import { deflateSync, gzipSync } from 'node:zlib';
 import { unzipSync, zipSync } from 'fflate';
 import { deviceOf } from '../../src/arrays/input.js';
 import { dense, LacunaError, sparse, SparseArray } from '../../src/index.js';
@@ -73,6 +73,52 @@ function tarOf(name: string, content: Uint8Array) {
   return archive;
 }
 
+/** An element of a .mat file: its type, its length, and its parts, padded to eight bytes. */
+function tagged(type: number, ...parts: ArrayBufferView[]) {
+  const body = Buffer.concat(parts.map((part) => new Uint8Array(part.buffer, part.byteOffset, part.byteLength)));
+  return Buffer.concat([
+    new Uint8Array(Uint32Array.of(type, body.length).buffer),
+    body,
+    Buffer.alloc(-body.length & 7),
+  ]);
+}
+
+const integers = (...list: number[]) => tagged(5, Int32Array.from(list));
+const doubles = (...list: number[]) => tagged(9, Float64Array.from(list));
+const variable = (name: string, flags: number, shape: number[], ...parts: Uint8Array[]) =>
+  tagged(14, tagged(6, Uint32Array.of(flags, 0)), integers(...shape), tagged(1, bytes(name)), ...parts);
+const matFile = (element: Uint8Array) =>
+  Buffer.concat([bytes(`${'MATLAB 5.0 MAT-file'.padEnd(124)}\0\x01IM`), element]);
+const packedMatFile = (element: Uint8Array) => {
+  const packed = deflateSync(element);
+  return matFile(tagged(15, packed).subarray(0, 8 + packed.length));
+};
+
+/** MATLAB's variables. Classes 1, 2, 5 and 6 are cell, struct, sparse and double; 0x200 is logical, and 0x800 complex. */
+const PATTERN = [integers(0, 1, 0), integers(0, 1, 2, 3)];
+const VARIABLES = {
+  dense: variable('D', 6, [2, 2], tagged(3, Int16Array.of(1, -2, 3, 4))),
+  complex: variable('Z', 0x805, [2, 3], ...PATTERN, doubles(1, 2, 3), doubles(4, 5, 6)),
+  nested: variable(
+    'S',
+    2,
+    [1, 1],
+    integers(2),
+    tagged(1, bytes('A\0')),
+    variable('', 1, [1, 1], variable('', 0x205, [2, 3], ...PATTERN, tagged(2, Uint8Array.of(1, 1, 1)))),
+  ),
+};
+
+/** Changes words of four bytes, which leaves the elements where their tags say that they are. */
+function mutateWords(element: Uint8Array) {
+  const words = new Int32Array(Uint8Array.from(element).buffer);
+  do {
+    const at = below(words.length);
+    words[at] = [below(17), words[at] + 1, words[at] - 8, words[at] ^ (1 << below(32)), -1, 2 ** 31 - 1][below(6)];
+  } while (random() < 0.4);
+  return new Uint8Array(words.buffer);
+}
+
 const A = sparse.fromDense([
   [1.5, 0, 2],
   [0, -3e-7, 0],
@@ -128,6 +174,15 @@ for (const [files, change] of [
       for (let run = 0; run < RUNS; run++) await check(change(file), fileName);
     });
   }
+}
+
+for (const [name, element] of Object.entries(VARIABLES)) {
+  test(`mutated .mat files are read or refused with a typed error: ${name}`, async () => {
+    for (const fileOf of [matFile, packedMatFile]) {
+      await read(fileOf(element));
+      for (let run = 0; run < RUNS; run++) await check(fileOf((run % 4 ? mutateWords : mutate)(element)), 'a');
+    }
+  });
 }
 
 test('the kernel and the scanner agree on mutated lines of a large file', async () => {
