@@ -9,7 +9,7 @@ import { zipSync } from 'fflate';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { build } from 'vite';
 import { ISOLATED, launchChromium, needsChromium, serveFolder } from '../support/browser.js';
-import { root } from '../support/needs.js';
+import { needsSamples, root, samplePath } from '../support/needs.js';
 
 const mtx = (...lines: string[]) => ['%%MatrixMarket matrix coordinate real general', ...lines, ''].join('\n');
 
@@ -222,6 +222,11 @@ describe('the playground', needsChromium(), () => {
     assert.match(await open('pair.zip', Buffer.from(archive)), /It holds several matrices\.$/);
     assert.deepEqual([await choose('M.mtx'), await statistic('Shape')], ['', '2 × 3']);
     assert.equal(await page.innerText('#reading'), 'Read “M.mtx” as Matrix Market.');
+  });
+
+  it('opens an .h5ad that is compressed with lzf', needsSamples(), async () => {
+    await page.setInputFiles('#file', samplePath('samples/adata.h5ad'));
+    assert.deepEqual([await loaded(), await statistic('Shape'), await statistic('Entries')], ['', '30 × 20', '239']);
   });
 
   it('keeps the controls true to the matrix, with a file open and after Back', async () => {
