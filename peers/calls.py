@@ -1,8 +1,6 @@
 """The everyday calls of SciPy or CuPy. The suite sends its inputs once, and then an expression for each call."""
 
 import functools
-import os
-from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
 import numpy
@@ -85,22 +83,11 @@ def prepared(expression):
     return expression and eval(expression, names)
 
 
-def call_of(peer, prepares):
-    return eval(f"lambda ready: lambda: {peer}", names)(prepared(prepares))
-
-
-def warm(expressions):
-    """Runs each call once, side by side, so that their kernels are compiled. `time` reports any that fail."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for peer, prepares in expressions:
-            pool.submit(lambda *given: call_of(*given)(), peer, prepares)
-    names["sync"]()
-
-
 @functools.cache
 def time(peer, budget, slow, prepares=None):
     """A call that takes `slow` microseconds is made twice, or just once if it dwarfs any warming up."""
-    call, sync = call_of(peer, prepares), names["sync"]
+    names["ready"] = prepared(prepares)
+    call, sync = eval(f"lambda: {peer}", names), names["sync"]
 
     def once():
         sync()

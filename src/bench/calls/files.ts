@@ -63,9 +63,10 @@ export function fileCalls(folder: string, python: Python | undefined): Calls {
   return Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, { ...call, onHost: true }]));
 }
 
+export const programPath = (): string => fileURLToPath(new URL('cli/main.js', import.meta.resolve('lacuna')));
+
 /** The commands, each in a process of its own that runs in `folder`. */
 export function commandCalls(folder: string): Calls {
-  const main = fileURLToPath(new URL('cli/main.js', import.meta.resolve('lacuna')));
   let savedFor: Inputs | undefined;
   async function save(inputs: Inputs): Promise<void> {
     const { A, B, L, x } = inputs;
@@ -80,7 +81,7 @@ export function commandCalls(folder: string): Calls {
     run({ on }) {
       const words = line.split(' ');
       const place = onHost ? [] : ['--device', on.device.name];
-      execFileSync(process.execPath, [main, ...words, ...place], { cwd: folder, stdio: 'ignore' });
+      execFileSync(process.execPath, [programPath(), ...words, ...place], { cwd: folder, stdio: 'ignore' });
       return words.includes('-o') ? statSync(join(folder, words[words.length - 1])).size : 0;
     },
   });

@@ -1,11 +1,14 @@
+import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { epsilonOf } from '../../core/dtype.js';
+import { sequence } from '../../core/shape.js';
 import type { Bench } from '../bench.js';
 import { ARRAY_CALLS } from '../calls/arrays.js';
 import { digestOf } from '../calls/digest.js';
-import { commandCalls, fileCalls } from '../calls/files.js';
+import { commandCalls, fileCalls, programPath } from '../calls/files.js';
 import { type Call, type Inputs, inputsFor } from '../calls/inputs.js';
 import { SOLVER_CALLS } from '../calls/solvers.js';
 import { checkThat } from '../check.js';
@@ -27,6 +30,11 @@ const SLOW_CALL = 50_000;
 const WARMED = { least: 100, most: 2000 };
 
 type NamedCall = [name: string, call: Call<unknown>];
+
+/** Processes that compile at once. Each holds a context on the card, and its peer another. */
+const MOST_COMPILERS = 14;
+
+const wordsOf = (name: string): string[] => name.split(/[ ,]+/);
 
 /** A result's digest, and the microseconds that it took to make. What the call made is freed. */
 async function trial({ device }: Bench, run: () => unknown): Promise<[digest: number, time: number]> {
@@ -65,27 +73,18 @@ async function measure(bench: Bench, inputs: Inputs, workload: string, [variant,
   return rowOf({ workload, dtype: on.dtype, entries: A.nnz }, { variant, time, check, peers });
 }
 
-/** Makes the inputs, and gives the peer a copy. */
-async function shareInputs(bench: Bench, side: number): Promise<Inputs> {
-  const { device, options, python } = bench;
-  const inputs = await inputsFor({ device, dtype: device.defaultDType }, side, options.seed ?? 0);
-  if (options.peers && (bench.onCpu || bench.onCuda)) {
-    const arrays = { ...inputs, on: undefined, T: undefined, on_gpu: bench.onCuda };
-    await python.call('calls', 'keep', arrays).catch(({ message }) => bench.note(message));
-  }
-  return inputs;
-}
-
-/** On CUDA most of a first run goes to compiling, so both sides do that at once, and CuPy on many threads. */
-async function compileSideBySide(bench: Bench, calls: readonly NamedCall[]): Promise<void> {
-  const inputs = await shareInputs(bench, SIDES.small.gpu);
-  const paired = calls.map(([, call]) => call).filter(({ peer }) => peer);
-  const expressions = paired.map(({ peer, peerPrepares }) => [peer, peerPrepares ?? null]);
-  // A call that fails here is reported when it is measured.
-  const theirs = bench.python.call('calls', 'warm', { expressions }).catch(() => undefined);
-  for (const call of paired)
-    await trial(bench, async () => call.run(inputs, await call.prepare?.(inputs))).catch(() => undefined);
-  await theirs;
+/** On CUDA, one core would spend most of a first run compiling. So many processes fill our cache and CuPy's beforehand. */
+async function compileAhead({ device, options }: Bench, calls: readonly NamedCall[]): Promise<void> {
+  const count = Math.min(availableParallelism() - 1, MOST_COMPILERS);
+  const words = [...new Set(calls.map(([name]) => wordsOf(name)[0]))];
+  const common = ['bench', '--suite', 'calls', '--device', device.name, '--budget', '0.01'];
+  const runs = sequence(count).map((k) => {
+    const share = ['small', ...words.filter((_, at) => at % count === k)].join();
+    const flags = [...common, '--workload', share, ...(options.peers ? ['--peers'] : [])];
+    return promisify(execFile)(process.execPath, [programPath(), ...flags]);
+  });
+  // A call that fails there is reported when it is measured here.
+  await Promise.allSettled(runs);
 }
 
 /** The lowest ratio first; then the calls that have no peer, slowest first. */
@@ -96,7 +95,7 @@ function worstFirst(a: Row, b: Row): number {
 export const suite: Suite = {
   summary: 'Every public function and command, on small and large inputs, worst first',
   async run(bench) {
-    const { options, python } = bench;
+    const { device, options, python } = bench;
     const folder = mkdtempSync(join(tmpdir(), 'lacuna-calls-'));
     bench.defer(() => rmSync(folder, { recursive: true }));
     const calls = Object.entries({
@@ -106,10 +105,10 @@ export const suite: Suite = {
       ...commandCalls(folder),
     });
     // A choice of workloads may name sizes, functions or both.
-    const named = calls.filter(([name]) => options.workloads?.some((word) => name.split(/[ ,]+/).includes(word)));
+    const named = calls.filter(([name]) => options.workloads?.some((word) => wordsOf(name).includes(word)));
     const chosen = (named.length > 0 ? named : calls).filter(([, { onHost }]) => bench.onCpu || !onHost);
     const sizes = Object.entries(SIDES).filter(([size]) => bench.wants(size));
-    if (bench.onCuda && options.peers) await bench.attempt('compiling', () => compileSideBySide(bench, chosen));
+    if (bench.onCuda && named.length === 0) await bench.attempt('compiling', () => compileAhead(bench, chosen));
     const rows: Row[] = [];
     for (const [size, { gpu, cpu }] of sizes.length > 0 || named.length === 0 ? sizes : Object.entries(SIDES)) {
       await bench.attempt(size, async () => {
@@ -117,7 +116,11 @@ export const suite: Suite = {
           size === 'small'
             ? cpu
             : 2 * Math.max(Math.round((bench.pick(gpu, cpu) * Math.sqrt(options.scale)) / 2), SIDES.small.cpu / 2);
-        const inputs = await shareInputs(bench, side);
+        const inputs = await inputsFor({ device, dtype: device.defaultDType }, side, options.seed ?? 0);
+        if (options.peers) {
+          const arrays = { ...inputs, on: undefined, T: undefined, on_gpu: !bench.onCpu };
+          await python.call('calls', 'keep', arrays).catch(({ message }) => bench.note(message));
+        }
         for (const call of chosen)
           await bench.attempt(
             `${size} ${call[0]}`,
