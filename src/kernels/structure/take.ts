@@ -9,7 +9,9 @@ import type { Level } from '../levels/level.js';
 import { carried, carrierOf, gather, iota } from '../primitives/move.js';
 import { scanToTotal } from '../primitives/scan.js';
 import { parentsOf, pointersOf } from '../primitives/search.js';
+import { selector } from '../primitives/select.js';
 import { sort } from '../primitives/sort.js';
+import { compactEntries } from './ranges.js';
 
 const takeKernel = memo((type: ElementType) => {
   const params = { source: input(type), places: input('i32'), count: int, size: int, inner: int, out: output(type) };
@@ -121,19 +123,25 @@ export function* takeSubtrees(
   return { levels: taken, sources };
 }
 
+const wantedSelector = selector('selectTaken', { list: input('i32'), table: input('i32') }, ({ list, table }, at) =>
+  table.at(list.at(at).add(1)).gt(table.at(list.at(at))),
+);
+
+/** Where at most this share of an axis is taken, the entries are sifted first, which costs a bit for each and not two words. */
+const SIFTED_SHARE = 1 / 2;
+
 /** Each entry once for every k where places[k] is its coordinate on `axis`, with k as that coordinate. */
-export function* takeMatches(
-  job: Job,
-  { coords, values }: Coo,
-  axis: number,
-  size: number,
-  places: Indices,
-): Steps<Coo> {
+export function* takeMatches(job: Job, all: Coo, axis: number, size: number, places: Indices): Steps<Coo> {
   const { keys, payload } = sort(job, [{ words: places, size }], [iota(job, places.length)]);
+  // A table of the whole axis saves each entry a bisection, unless it would be longer than the entries.
+  const table = size <= all.values.length ? pointersOf(job, keys[0], size) : undefined;
+  const { coords, values } =
+    table && places.length <= SIFTED_SHARE * size
+      ? compactEntries(job, yield* wantedSelector(job, all.values.length, { list: all.coords[axis], table }), all)
+      : all;
   const [begins, lengths] = [job.alloc('i32', values.length), job.alloc('i32', values.length + 1)];
   const ranges = { places: coords[axis], begins, lengths };
-  // A table of the whole axis saves each entry a bisection, unless it would be longer than the entries.
-  if (size <= values.length) job.run(fibresKernel, values.length, { ...ranges, list: pointersOf(job, keys[0], size) });
+  if (table) job.run(fibresKernel, values.length, { ...ranges, list: table });
   else job.run(matchesKernel, values.length, { ...ranges, list: keys[0], count: places.length });
   const { owners, members } = yield* expandRanges(job, begins, lengths);
   job.free(begins, lengths);

@@ -19,7 +19,7 @@ const MOST_ROUNDS = 128;
 /** The items that share a round, and that share one vertex's edges. */
 const SHARING = {
   cpu: { items: { least: 64, most: 64 }, lanes: { least: 1, most: 1 } },
-  gpu: { items: { least: 2 ** 15, most: 2 ** 19 }, lanes: { least: 4, most: 8 } },
+  gpu: { items: { least: 2 ** 13, most: 2 ** 17 }, lanes: { least: 4, most: 8 } },
 };
 
 /** Items are launched for a frontier that has grown so many times by the end of its batch. */
