@@ -3,7 +3,7 @@ import { it } from 'node:test';
 import fc from 'fast-check';
 import { call, Opener, takes } from '../../src/api/call.js';
 import { imaginaryPart, realPart, toScalar } from '../../src/core/scalar.js';
-import { type AnyArray, dense, type DType, matmulTopK, type Scalar, sparse } from '../../src/index.js';
+import { type AnyArray, dense, type DType, matmulTopK, type Scalar, sparse, topK } from '../../src/index.js';
 import { matmulTopK as inBlocks } from '../../src/ops/products/top-k.js';
 import { indexOf, type Plain, type PlainSparse, positions } from '../reference/plain.js';
 import { at, tabulate } from '../reference/structure.js';
@@ -168,6 +168,30 @@ describeDevices('ranking', (target) => {
     };
     return forAll(target, cases, check, { runs: 100, compiledRuns: 12 });
   });
+
+  it('searches many columns as it would rank the whole product, to the bit', () =>
+    withoutLeaks(device, async () => {
+      const cols = 5000;
+      for (const dtype of dtypesOn(device, ['f32', 'f64'])) {
+        const odd = sparse.fromTriplets(
+          { rows: [1, 2, 2], cols: [cols - 1, 0, 1500], values: [NaN, -Infinity, 0], shape: [6, cols] },
+          { device, dtype },
+        );
+        const random = (shape: [number, number], nnz: number) => sparse.random(shape, { nnz, seed: 1, device, dtype });
+        const index = random([6, cols], 1500)
+          .mapStored((value) => value.sub(0.9))
+          .add(odd);
+        const queries = random([9, 6], 14);
+        for (const [B, largest] of [
+          [index, true],
+          [index.round().asFormat('csc'), false],
+        ] as const) {
+          const [found, expected] = [matmulTopK(queries, B, 12, { largest }), topK(queries.matmul(B), 12, { largest })];
+          for (const part of ['indices', 'values'] as const)
+            assert.deepEqual((await found[part].read()).toArray(), (await expected[part].read()).toArray());
+        }
+      }
+    }));
 
   it('recommends nothing that was seen, even where every other score is negative', () =>
     withoutLeaks(device, async () => {

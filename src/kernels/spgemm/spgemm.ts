@@ -166,6 +166,12 @@ function* hasLongRow(job: Job, a: CsrIndex): Steps<boolean> {
   return Math.min(a.cols, a.nnz) > LONGEST_PLAIN_SUM && (yield* hybridWidths(job, a)).longest > LONGEST_PLAIN_SUM;
 }
 
+/** The arithmetic in which `matmul` sums the products of these rows. */
+export function* suitedToRows(job: Job, arithmetic: Arithmetic, a: CsrIndex): Steps<Arithmetic> {
+  const isLong = drifts(arithmetic.sum) && (yield* hasLongRow(job, a));
+  return isLong ? withLongSums(arithmetic, job.capabilities.f64) : arithmetic;
+}
+
 /** The positions that some product reaches and the mask allows; with `scaled`, their values too. */
 export function* spgemm(
   job: Job,

@@ -46,14 +46,14 @@ export interface Fibres {
 }
 
 /** The largest k that is worth filtering for, since each value that passes is inserted in a sorted list. */
-const MOST_FILTERED = 64;
+export const MOST_FILTERED = 64;
 /** Values that one item filters. Longer stretches pass fewer, and keep fewer threads busy. */
 const STRETCH = { cpu: 16384, gpu: 1024 };
 
 /** Of a fibre up to this many times k long, so many values pass early that it pays to test them again, against the final bar. */
 const SHORT_FIBRE = 64;
 
-function isBetter(a: Expr, b: Expr, largest: boolean): Expr {
+export function isBetter(a: Expr, b: Expr, largest: boolean): Expr {
   const [left, right] = [rankWords(a, largest), rankWords(b, largest)];
   return left.reduceRight((later, word, k) => word.lt(right[k]).or(word.eq(right[k]).and(later)), constant('bool', 0));
 }

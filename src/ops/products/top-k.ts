@@ -2,15 +2,16 @@
 import { type Dense, makeSparse, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { densePositions, entriesIn, isAffordable } from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';
-import { CSR } from '../../arrays/format.js';
+import { CSR, sameFormat } from '../../arrays/format.js';
 import { promote } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import { checkInteger } from '../../core/options.js';
-import { toScalar } from '../../core/scalar.js';
+import { isZero, toScalar } from '../../core/scalar.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
 import type { Term } from '../../kernels/map/term.js';
 import { compact, positionsOf, ranksOf, selectNonzero } from '../../kernels/primitives/select.js';
 import { countProducts } from '../../kernels/spgemm/factors.js';
+import { searchRows, suitsSearch } from '../../kernels/structure/search.js';
 import { type Fibres, markBest } from '../../kernels/structure/top-k.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { borrow, fetchNow, withResults } from '../../runtime/perform.js';
@@ -19,7 +20,7 @@ import { map, mapStored } from '../elementwise/map.js';
 import { asFormat, prune } from '../structure/convert.js';
 import { concat, concatDense } from '../structure/join.js';
 import { slice } from '../structure/slice.js';
-import { type Best, bestAlong, checkOrdered, fibresOf, keepTop } from '../structure/top-k.js';
+import { type Best, bestAlong, checkOrdered, fibresOf, keepTop, makeBest } from '../structure/top-k.js';
 import { allowedBy, asPattern, checkMask, type Mask } from './mask.js';
 import { matmul } from './matmul.js';
 import { renumber } from './renumber.js';
@@ -141,6 +142,20 @@ function byBlocks<T extends Tensor>(
   });
 }
 
+/** Queries against an index of floats, on a CPU, if they can be ranked as they are scored. */
+function searched(a: Tensor, b: Tensor, k: number, largest: boolean): Best | undefined {
+  const [{ device }, dtype] = [a, promote(a.dtype, b.dtype)];
+  if (a.kind === 'dense' || b.kind === 'dense' || (dtype !== 'f32' && dtype !== 'f64')) return undefined;
+  const isPlain = [a, b].every(({ data, fill }) => data.ready && isZero(fill)) && sameFormat(a, CSR);
+  if (!isPlain || device.capabilities.schedule !== 'cpu') return undefined;
+  const [terms, nnz] = [a, b].map(({ data }) => data.value.pattern.nnz);
+  const hasRows = isAffordable(b.shape[0], Math.max(nnz, densePositions(b)));
+  if (!hasRows || !suitsSearch(terms, { cols: b.shape[1], nnz }, k)) return undefined;
+  return makeBest(OPERATION, { device, dtype, shape: [a.shape[0], k], order: [0, 1] }, function* (job) {
+    return yield* searchRows(job, [a.data.value.csr, (yield* entriesIn(job, b, CSR)).csr], dtype, k, largest);
+  });
+}
+
 export interface BestOptions {
   readonly largest?: boolean;
   readonly mask?: Tensor;
@@ -166,6 +181,8 @@ export function matmulTopK(
     return blocks.length === 1 ? blocks[0] : concat(OPERATION, blocks);
   }
   checkEntries(OPERATION, rows * k, 'elements');
+  const found = mask ? undefined : searched(a, b, k, largest);
+  if (found) return found;
   const blocks = byBlocks([a, b], mask, budget, (scores, part) => {
     const { indices, values } = bestAlong(OPERATION, scores, { axis: 1, k, largest }, () => allowedRows(scores, part));
     return [indices, values];

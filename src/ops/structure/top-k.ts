@@ -21,7 +21,7 @@ import { bestOfFibres, type Fibres, markBest } from '../../kernels/structure/top
 import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { StreamOptions } from '../../runtime/device.js';
 import type { Job, Steps } from '../../runtime/job.js';
-import { perform } from '../../runtime/perform.js';
+import { type Body, perform } from '../../runtime/perform.js';
 import { runsOf } from '../reduce/sparse-groups.js';
 import { asFormat, prune, selectedEntries } from './convert.js';
 
@@ -72,12 +72,21 @@ export function bestAlong(
   const { device, dtype } = array;
   const [shape, order] = [array.shape.with(axis, k), endingWith(axis, array.shape.length)];
   const fibres = checkEntries(operation, sizeOf(shape), 'elements') > 0 ? prepare() : undefined;
-  const found = perform(operation, device, (job) =>
+  return makeBest(operation, { device, dtype, shape, order }, (job) =>
     fibres ? bestOfFibres(job, fibres(job), k, largest) : { indices: job.alloc('i32', 0), best: job.alloc(dtype, 0) },
   );
+}
+
+/** Both arrays of a result, from one job. */
+export function makeBest(
+  operation: string,
+  described: Pick<Dense, 'device' | 'dtype' | 'shape' | 'order'>,
+  body: Body<{ indices: Indices; best: DeviceBuffer<DType> }>,
+): Best {
+  const found = perform(operation, described.device, body);
   return {
-    indices: makeDense(operation, { device, dtype: 'i32', shape, order }, () => found.value.indices),
-    values: makeDense(operation, { device, dtype, shape, order }, () => found.value.best),
+    indices: makeDense(operation, { ...described, dtype: 'i32' }, () => found.value.indices),
+    values: makeDense(operation, described, () => found.value.best),
   };
 }
 
