@@ -9,6 +9,7 @@ import {
   memo,
   type Memory,
   output,
+  splat,
   type Value,
   variable,
   when,
@@ -30,6 +31,8 @@ import { Accumulator, type Monoid, ofPartials, type Totals, typeOfTotals } from 
 const BATCH = 8;
 /** What lies anywhere, a far bin or a listed entry, is asked for so many entries early. */
 const SCATTERED_AHEAD = 48;
+/** Totals that are cleared, moved or joined at once. */
+const LANES = 4;
 /** Keys whose bins one item adds up. */
 const KEYS_AN_ITEM = 2048;
 
@@ -49,6 +52,18 @@ type BinsKernel = Kernel<
   }
 >;
 
+/** Visits the totals of `length` bins from each of `starts`, side by side and several at a time. */
+function inVectors(sum: Accumulator, starts: Expr[], length: Expr, visit: (at: Expr[], lanes: number) => void): void {
+  const [origins, end] = [starts.map((start) => start.mul(sum.count)), length.max(0).mul(sum.count)];
+  const placesOf = (done: Expr): Expr[] => origins.map((origin) => origin.add(done));
+  forRange(0, end.and(-LANES), (done) => visit(placesOf(done), LANES), LANES);
+  forRange(end.and(-LANES), end, (done) => visit(placesOf(done), 1));
+}
+
+function clear(sum: Accumulator, bins: Memory<Value>, first: Expr, length: Expr): void {
+  inVectors(sum, [first], length, ([place], lanes) => bins.store(place, splat(sum.identity[0], lanes)));
+}
+
 /** Near bins are in a thread's own scratch, which stays in its cache. Only the finished totals go to memory. */
 function binsKernel(walker: WalkParam, sum: Accumulator, method: Method): BinsKernel {
   const isNear = method === 'near' || method === 'nearKeys';
@@ -60,7 +75,7 @@ function binsKernel(walker: WalkParam, sum: Accumulator, method: Method): BinsKe
     const bins = (isNear ? scratch : partials) as Memory<Value>;
     const firstBin = isNear ? workerIndex().mul(widest) : first.add(shift);
     const origin = method === 'nearKeys' ? firstBin : firstBin.sub(first);
-    const binAt = (at: Expr): Expr => keys.at(at).add(origin);
+    const binAt = (at: Expr): Expr => origin.add(keys.at(at));
 
     function addEntries(at: Expr, count: number): void {
       const places = sequence(count).map((k) => at.add(k));
@@ -68,7 +83,6 @@ function binsKernel(walker: WalkParam, sum: Accumulator, method: Method): BinsKe
       const terms = places.map((place, k) =>
         walker.evaluate(method === 'listed' ? walker.seek(entries.at(place)) : walker.advance(cursor, at.like(k))),
       );
-      // Where the system forbids loads to pass a store whose address is unknown, a key that was loaded later would wait.
       places.map(binAt).forEach((bin, k) => sum.addTo(bins, bin, terms[k]));
     }
 
@@ -84,7 +98,7 @@ function binsKernel(walker: WalkParam, sum: Accumulator, method: Method): BinsKe
       }
     }
 
-    forRange(0, last.sub(first), (bin) => sum.store(bins, firstBin.add(bin), sum.identity));
+    clear(sum, bins, firstBin, last.sub(first));
     const stop = end.sub(end.sub(begin).and(BATCH - 1));
     const addBatch = (at: Expr): void => {
       lookAhead(at);
@@ -95,7 +109,9 @@ function binsKernel(walker: WalkParam, sum: Accumulator, method: Method): BinsKe
     if (!isNear) return;
 
     const handOver = (from: Expr, to: Expr, target: Memory<Value>, offset: Expr | number): void =>
-      forRange(from, to, (key) => sum.store(target, key.add(offset), sum.load(bins, key.sub(first).add(firstBin))));
+      inVectors(sum, [from.sub(first).add(firstBin), from.add(offset)], to.sub(from), ([source, place], lanes) =>
+        target.store(place, bins.vectorAt(source, lanes)),
+      );
     handOver(first, ownFirst, partials as Memory<Value>, shift);
     handOver(ownFirst, ownLast, out as Memory<Value>, 0);
     handOver(ownLast, last, partials as Memory<Value>, shift);
@@ -109,10 +125,12 @@ const joinKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
   return kernel('joinBins', params, ({ table, shares, count, partials, out }, item) => {
     const [totals, least] = [out as Memory<Value>, item.mul(KEYS_AN_ITEM)];
     const most = least.add(count.sub(least).min(KEYS_AN_ITEM));
-    const forKeys = (from: Expr, to: Expr, visit: (key: Expr) => void): void =>
-      forRange(from.max(least), to.min(most), visit);
+    const within = (from: Expr, to: Expr): [first: Expr, length: Expr] => [
+      from.max(least),
+      to.min(most).sub(from.max(least)),
+    ];
     const cleared = variable(0);
-    const clearUpTo = (stop: Expr): void => forKeys(cleared.get(), stop, (key) => sum.store(totals, key, sum.identity));
+    const clearUpTo = (stop: Expr): void => clear(sum, totals, ...within(cleared.get(), stop));
     forRange(0, shares, (index) => {
       const { ownFirst, ownLast } = shareAt(table, index);
       when(ownFirst.lt(ownLast), () => {
@@ -123,9 +141,11 @@ const joinKernel = memo((monoid: Monoid, ...formulas: Formula[]) => {
     clearUpTo(count);
     forRange(0, shares, (index) => {
       const { first, last, shift, ownFirst, ownLast } = shareAt(table, index);
-      const add = (key: Expr): void => sum.addTo(totals, key, sum.load(partials, key.add(shift)));
-      forKeys(first, ownFirst, add);
-      forKeys(ownLast, last, add);
+      for (const [key, length] of [within(first, ownFirst), within(ownLast, last)]) {
+        inVectors(sum, [key, key.add(shift)], length, ([place, source], lanes) =>
+          totals.store(place, sum.combine([totals.vectorAt(place, lanes)], [partials.vectorAt(source, lanes)])[0]),
+        );
+      }
     });
   });
 });
