@@ -7,7 +7,7 @@ import { dense, matmul, type PlanOptions, type Scalar, sparse } from '../../src/
 import { assertMatches, denseOn, sparseOn } from '../support/arrays.js';
 import { CATALOGUE, matrixOn } from '../support/catalogue.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
-import { dtypesOn, forAll, formats, plains, shapes, sparsePlains } from '../support/generate.js';
+import { dtypesOn, forAll, formats, plains, randomStream, shapes, sparsePlains } from '../support/generate.js';
 
 const PLANS: PlanOptions[] = [
   { layout: 'auto' },
@@ -118,6 +118,35 @@ describeDevices('SpMV', (target) => {
         fc.constantFrom(undefined, ...PLANS),
       ),
     );
+  it('keeps a byte of index for each entry, in the slices whose columns lie within 256 of each other', () =>
+    withoutLeaks(device, async () => {
+      const random = randomStream(5);
+      for (const [span, length, [least, most]] of [
+        [256, 24, [1, 1.4]],
+        [256, 23, [1, 1.4]],
+        [257, 24, [2, 2.4]],
+      ] as const) {
+        // Every row reaches both ends of its span, and in the last slice rows differ in length.
+        const rows = Array.from({ length: 123 }, (_, i) => {
+          const inner = Array.from(
+            { length: length - 2 - (i > 115 ? i % 4 : 0) },
+            (_, k) => 2 + 11 * k + Math.floor(9 * random()),
+          );
+          return [0, ...inner, span - 1].map((j) => j + 300 * (i >> 5));
+        });
+        const x = Array.from({ length: 1200 }, (_, j) => (j * j) % 31);
+        const plan = await matrixOn(device, { rows, cols: x.length }, 'f32', () => 2)
+          .plan({ layout: 'sell' })
+          .ready();
+        const indexBytes = Number(/with (\S+) bytes of index/.exec(plan.describe().reason)?.[1]);
+        assert.ok(indexBytes >= least && indexBytes <= most, `${indexBytes} bytes for a span of ${span}`);
+        assert.deepEqual(
+          (await plan.apply(dense.from(x, { dtype: 'f32', device })).read()).toArray(),
+          rows.map((row) => row.reduce((sum, j) => sum + 2 * x[j], 0)),
+        );
+      }
+    }));
+
   it('agrees with the dense product in every dtype and format', () =>
     forAll(
       target,

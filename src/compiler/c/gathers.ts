@@ -29,10 +29,11 @@ export class Indirections {
     }
   }
 
-  /** The terms of an index that is a base plus a 16-bit offset from memory. Many such indices share one base. */
+  /** The terms of an index that is a base plus a narrow offset from memory. Many such indices share one base. */
   baseAndOffset(index: IrOperand): readonly IrOperand[] | undefined {
     const terms = this.termsOf(index);
-    return terms && this.placeOf(terms[1])?.region.stored === 'u16' ? terms : undefined;
+    const stored = terms && this.placeOf(terms[1])?.region.stored;
+    return stored === 'u16' || stored === 'u8' ? terms : undefined;
   }
 
   /** The gather that a `pack` of these lanes amounts to, if any. */

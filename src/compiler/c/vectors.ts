@@ -113,8 +113,11 @@ export class VectorPrinter {
     }
     if (architecture !== 'x86' || lanes * bytes !== 32) return undefined;
     // Loads are what run out, so two narrow indices share one. A broadcast and a blend spare the shuffle units.
+    const [pair, bits] = stored === 'u8' ? ['u16', 8] : ['u32', 16];
     const indexOf = (lane: number): string =>
-      stored === 'u16' ? `(u16)(((u32 *)(${address}))[${lane >> 1}] >> ${16 * (lane & 1)})` : `(${address})[${lane}]`;
+      stored === 'u16' || stored === 'u8'
+        ? `(${stored})(((${pair} *)(${address}))[${lane >> 1}] >> ${bits * (lane & 1)})`
+        : `(${address})[${lane}]`;
     const steps = sequence(lanes).map((lane) => {
       const load = `__asm__("vbroadcasts${letter} %1, %0" : "=x"(one) : "m"(from[${indexOf(lane)}]));`;
       return (

@@ -26,7 +26,7 @@ import { AHEAD, CACHE_LINE } from '../../prefetch.js';
 import { padsWithZero } from '../coding/codings.js';
 import type { ParcelReader } from '../coding/read.js';
 import type { ProductKind } from '../product.js';
-import { HOLE, multiplyParams, RowSlice, WINDOW } from './slices.js';
+import { HOLE, multiplyParams, RARE, RowSlice, WINDOW } from './slices.js';
 
 export const CPU_LANES = 16;
 
@@ -50,12 +50,12 @@ function prefetchLanes(list: Source<Value>, first: Expr): void {
 
 /** With `masked`, padding is left out. Without, it adds 0·x. */
 function addLanes(
-  { halves, words, terms }: Args,
+  { bytes, halves, words, terms }: Args,
   slice: RowSlice,
   parcel: ParcelReader,
   sums: Sums,
   masked: boolean,
-  hasBlocks: boolean,
+  rare: number,
 ): void {
   const { steps, columnStart, base, row } = slice;
   const width = CPU_LANES / sums.length;
@@ -127,9 +127,11 @@ function addLanes(
       return [columnStart.add(block.mul(CPU_LANES)), base.add(within)];
     });
   };
-  const addNarrow = (): void => (hasBlocks ? when(slice.blockWidth.gt(1), addBlocks, addSingly) : addSingly());
+  const addNarrow = (): void => (rare & RARE.BLOCKS ? when(slice.blockWidth.gt(1), addBlocks, addSingly) : addSingly());
   const addWide = (): void => addGathered(words, (step) => [columnStart.shr(1).add(step.mul(CPU_LANES))]);
-  when(slice.has('SHARED'), addDiagonals, () => when(slice.has('NARROW'), addNarrow, addWide));
+  const addBytes = (): void => addGathered(bytes, (step) => [columnStart.mul(2).add(step.mul(CPU_LANES)), base]);
+  const addOthers = (): void => (rare & RARE.BYTES ? when(slice.has('BYTES'), addBytes, addWide) : addWide());
+  when(slice.has('SHARED'), addDiagonals, () => when(slice.has('NARROW'), addNarrow, addOthers));
 }
 
 function finishSlice({ halves, terms, pieces }: Args, slice: RowSlice, sums: Sums, totalOf: () => Value): void {
@@ -176,7 +178,7 @@ function lookAhead({ terms }: Args, slice: RowSlice, index: Expr, slope: Expr): 
  * `slope` is columns a row. In an ordinary product, padding that reads as 0 adds 0·x, which changes no bit of a sum unless
  * it makes it NaN. So it needs masks only to do such a slice again.
  */
-export const cpuKernel = memo((product: ProductKind, codings: number, hasBlocks: boolean) =>
+export const cpuKernel = memo((product: ProductKind, codings: number, rare: number) =>
   kernel('sellSpmv', { ...multiplyParams(product, codings), slope: scalar('f32') }, (args, share) =>
     forRange(args.shares.at(share), args.shares.at(share.add(1)), (index) => {
       const { terms, values } = args;
@@ -187,11 +189,11 @@ export const cpuKernel = memo((product: ProductKind, codings: number, hasBlocks:
       const totalOf = (): Value => foldLanes((sums as readonly Value[]).reduce(terms.add), terms.add);
       values.open(slice, (parcel) => {
         const masked = product.ring !== PLUS_TIMES || !padsWithZero(parcel.coding);
-        addLanes(args, slice, parcel, sums, masked, hasBlocks);
+        addLanes(args, slice, parcel, sums, masked, rare);
         if (masked || !terms.zero.parts[0].isFloat) return;
         when(totalOf().isNaN(), () => {
           sums.forEach((sum) => sum.set(zeros));
-          addLanes(args, slice, parcel, sums, true, hasBlocks);
+          addLanes(args, slice, parcel, sums, true, rare);
         });
       });
       finishSlice(args, slice, sums, totalOf);

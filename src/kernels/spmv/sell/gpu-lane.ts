@@ -12,7 +12,7 @@ import {
   whileLoop,
 } from '../../../compiler/language.js';
 import { sequence } from '../../../core/shape.js';
-import { type multiplyParams, RARE, type RowSlice } from './slices.js';
+import { BYTE_SPAN, type multiplyParams, RARE, type RowSlice } from './slices.js';
 
 export type LaneArgs = Omit<BoundOf<ReturnType<typeof multiplyParams>>, 'halves'> & { halves: Pick<Source, 'at'> };
 
@@ -95,6 +95,16 @@ export class SliceLane {
         return base.add(within).add(args.halves.at(columnStart.add(this.slotAt(block))));
       });
     };
+    // Every batch starts at an even step.
+    const inBytes = (): void =>
+      along((first) => {
+        const start = columnStart.add(this.slotAt(first.shr(1)));
+        const pairs: Expr[] = [];
+        return (k) => {
+          const pair = (pairs[k >> 1] ??= args.halves.at(start.add((k >> 1) * SUBGROUP), ONCE));
+          return base.add(k & 1 ? pair.shr(8) : pair.and(BYTE_SPAN));
+        };
+      });
     const wide = (): void =>
       along((_, slot) => {
         const start = columnStart.shr(1).add(slot);
@@ -111,10 +121,11 @@ export class SliceLane {
             .add(base),
       );
     };
+    const others = (): void => (rare & RARE.STRIDED ? when(slice.has('STRIDED'), strided, wide) : wide());
     when(
       slice.has('NARROW'),
       () => (rare & RARE.BLOCKS ? when(slice.blockWidth.gt(1), inBlocks, singly) : singly()),
-      () => (rare & RARE.STRIDED ? when(slice.has('STRIDED'), strided, wide) : wide()),
+      () => (rare & RARE.BYTES ? when(slice.has('BYTES'), inBytes, others) : others()),
     );
     return this.sum;
   }

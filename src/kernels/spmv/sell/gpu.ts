@@ -26,7 +26,7 @@ import { HEADER_WORDS, HOLE, multiplyParams, RowSlice } from './slices.js';
 export interface Occupancy {
   /** Workgroups at once. */
   readonly residents: number;
-  /** Steps that a thread has in flight, where a slice shares its columns and where it lists them. */
+  /** Steps that a thread has in flight, an even number, where a slice shares its columns and where it lists them. */
   readonly shared: number;
   readonly listed: number;
   /** If set, a workgroup has just so many slices, one to each subgroup. */

@@ -94,6 +94,7 @@ export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: 
     sharesEach,
     shareCount,
     headers: values.headers,
+    bytes: onGpu ? undefined : index.as('u8'),
     halves: index,
     words: index.as('i32'),
     values: values.views,
@@ -107,6 +108,6 @@ export function sellSpmv(job: Job, product: ProductKind, sliced: Sliced, terms: 
     const looksAhead =
       isLargeGpu(capabilities) && !occupancy.slices && occupancy.residents * bytesASlice(sliced) <= LIGHT_SLICE;
     job.run(gpuKernel(product, values.codings, rare, capabilities, occupancy, looksAhead), count, args, work);
-  } else job.run(cpuKernel(product, values.codings, (rare & RARE.BLOCKS) !== 0), count, args, work);
+  } else job.run(cpuKernel(product, values.codings, rare), count, args, work);
   if (pieceRows.length > 0) joinPieces(job, product, pieceRows, pieces, terms);
 }

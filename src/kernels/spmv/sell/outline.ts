@@ -27,6 +27,7 @@ import { subgroupReduce } from '../../primitives/collective.js';
 import { scan } from '../../primitives/scan.js';
 import { isLargeGpu } from '../locality.js';
 import {
+  BYTE_SPAN,
   FLAG_BITS,
   FLAGS,
   HEADER,
@@ -197,7 +198,10 @@ function measure(args: Measured, by: Measurer, index: Expr, lanes: number, onGpu
 
   const [shared, strided] = [kind.eq(INDEX.SHARED), kind.eq(INDEX.STRIDED)];
   const narrow = kind.eq(INDEX.WIDE).and(most.sub(least).le(NARROW_SPAN));
-  shape.set(shape.or(narrow.select(blockWidth.add(INDEX.NARROW - 1), kind).shl(INDEX_SHIFT)));
+  const hasPairs = listed.is('RUN').not().and(shape.shr(FLAG_BITS).gt(1));
+  const inBytes = hasPairs.and(blockWidth.eq(1)).and(most.sub(least).le(BYTE_SPAN));
+  const narrowest = inBytes.select(INDEX.BYTES, blockWidth.add(INDEX.NARROW - 1));
+  shape.set(shape.or(narrow.select(narrowest, kind).shl(INDEX_SHIFT)));
   by.once(() => {
     headers.store(index.mul(HEADER_WORDS).add(HEADER.shape), shape);
     headers.store(index.mul(HEADER_WORDS).add(HEADER.base), shared.select(model, narrow.or(strided).select(least, 0)));
@@ -237,11 +241,15 @@ const sizeKernel = memo((lanes: number) => {
   return kernel('sizeSlices', params, ({ headers, stepCounts, indexCounts, reaches, met }, index) => {
     const slice = new RowSlice(headers, index, lanes);
     const { steps, columnStart } = slice;
-    const halvesAStep = slice.has('SHARED').select(4, slice.has('NARROW').select(lanes, 2 * lanes));
+    const halvesAStep = slice.has('SHARED').select(4, slice.has('WIDE').select(2 * lanes, lanes));
     const listed = variable(steps);
     when(slice.blockWidth.gt(1), () => {
       listed.set(steps.div(slice.blockWidth));
       met.store(RARE.BLOCKS, 1);
+    });
+    when(slice.has('BYTES'), () => {
+      listed.set(steps.ceilDiv(2));
+      met.store(RARE.BYTES, 1);
     });
     when(slice.has('STRIDED'), () => met.store(RARE.STRIDED, 1));
     stepCounts.store(index, steps);
@@ -273,7 +281,7 @@ export function* outlineSlices(job: Job, matrix: CsrIndex, style: SliceStyle): S
   const args = { ...matrix, ...listed, reaches };
   if (inNode && isLargeGpu(job.capabilities)) job.run(measureBySubgroups, Math.ceil((count * SUBGROUP) / GROUP), args);
   else job.run(measureByItems(lanes, job.onGpu), count, args, matrix.rows + matrix.nnz);
-  const met = job.zeros('i32', RARE.BLOCKS + 1);
+  const met = job.zeros('i32', RARE.BYTES + 1);
   job.run(sizeKernel(lanes), count, { headers, stepCounts: stepStarts, indexCounts: indexStarts, reaches, met });
   for (const counts of sums) scan(job, counts);
   const slots = lanes * (yield* job.readInt(stepStarts, count));

@@ -102,7 +102,7 @@ function partAt(args: Outlined, item: Expr, lanes: number, onGpu: boolean): Part
   };
 }
 
-const indexKernel = memo((lanes: number, onGpu: boolean, hasBlocks: boolean) =>
+const indexKernel = memo((lanes: number, onGpu: boolean, rare: number) =>
   kernel('packSliceIndex', { ...outlined, index: output('u16') }, (args, item) => {
     const { ptr, idx, index } = args;
     const { slice, source, forEachLane, shareSteps } = partAt(args, item, lanes, onGpu);
@@ -134,10 +134,22 @@ const indexKernel = memo((lanes: number, onGpu: boolean, hasBlocks: boolean) =>
           when(within.eq(0), () => storeHalf(block.mul(lanes).add(lane), columnOf(stored, entry)));
         });
       };
-      const storeNarrow = hasBlocks
-        ? () => when(slice.blockWidth.gt(1), storeBlocks, storeColumns(storeHalf))
-        : storeColumns(storeHalf);
-      when(slice.has('NARROW'), storeNarrow, storeColumns(storeWord));
+      const storeNarrow =
+        rare & RARE.BLOCKS
+          ? () => when(slice.blockWidth.gt(1), storeBlocks, storeColumns(storeHalf))
+          : storeColumns(storeHalf);
+      // An item writes a half's low byte first.
+      const storeBytes = (): void =>
+        forEachStep((step, stored, entry) => {
+          const half = onGpu ? step.shr(1).mul(lanes).add(lane) : step.mul(lanes).add(lane).shr(1);
+          const column = columnOf(stored, entry);
+          const withLow = (): Expr => index.at(columnStart.add(half)).or(column.shl(8));
+          storeHalf(half, choose((onGpu ? step : lane).and(1).ne(0), withLow, column));
+        });
+      const storeWide = storeColumns(storeWord);
+      when(slice.has('NARROW'), storeNarrow, () =>
+        rare & RARE.BYTES ? when(slice.has('BYTES'), storeBytes, storeWide) : storeWide(),
+      );
     }
 
     when(
@@ -225,7 +237,7 @@ export function packIndex(job: Job, matrix: CsrIndex, outline: SliceOutline): De
   const { lanes, count, slots, halves } = outline;
   const [index, items] = [job.alloc('u16', halves), itemsOf(job, outline)];
   job.run(
-    indexKernel(lanes, job.onGpu, (outline.rare & RARE.BLOCKS) !== 0),
+    indexKernel(lanes, job.onGpu, outline.rare & ~RARE.STRIDED),
     items,
     { ...matrix, ...outline, index },
     slots + count * lanes,

@@ -12,6 +12,7 @@
  *     if RAGGED: each lane's number of entries, or HOLE for a lane with no row
  *     SHARED:    for each step, two words: column − row, and a mask of the lanes that have that entry
  *     STRIDED:   one word: the distance between columns
+ *     BYTES:     for each value, a byte: column − base. A half holds two lanes on the CPU, and two steps on a GPU.
  *     NARROW:    for each value, a half: column − base. If every row is made of blocks of consecutive columns, as in
  *                elasticity, only for each block's first.
  *     WIDE:      for each value, a word: the column
@@ -44,15 +45,17 @@ export const FLAGS = {
 
 /**
  * The kind of a slice's index, which lies above its flags. STRIDED is a run whose columns are evenly spaced, as in a
- * dense row; only a GPU looks for those. Each kind past NARROW is narrow too, with blocks one column wider.
+ * dense row; only a GPU looks for those. BYTES is never a run, so the two share a number. Each kind past NARROW is narrow
+ * too, with blocks one column wider.
  */
-export const INDEX = { WIDE: 0, SHARED: 1, STRIDED: 2, NARROW: 3 } as const;
+export const INDEX = { WIDE: 0, SHARED: 1, STRIDED: 2, BYTES: 2, NARROW: 3 } as const;
 export const INDEX_SHIFT = 5;
 export const WIDEST_BLOCK = 5;
 
 export const FLAG_BITS = 8;
 export const HOLE = 0xffff;
 export const NARROW_SPAN = 0xffff;
+export const BYTE_SPAN = 0xff;
 
 /** The words of a slice's header. `shape` has the flags and the kind of index, above them its steps, or for a run its entries, and then its tag. */
 export const HEADER = { valueStart: 0, shape: 1, indexStart: 2, row: 3, base: 4 } as const;
@@ -66,7 +69,7 @@ export class RowSlice {
   readonly shape: Expr;
   /** The first lane's row; if SORTED, the window's first. */
   readonly row: Expr;
-  /** If NARROW or STRIDED, the least column. If SHARED, the row whose entries the others' are among. */
+  /** If NARROW, BYTES or STRIDED, the least column. If SHARED, the row whose entries the others' are among. */
   readonly base: Expr;
 
   constructor(
@@ -88,7 +91,9 @@ export class RowSlice {
   }
 
   has(index: keyof typeof INDEX): Expr {
-    const [kind, wanted] = [this.shape.and(2 ** FLAG_BITS - 2 ** INDEX_SHIFT), INDEX[index] << INDEX_SHIFT];
+    const run = index === 'STRIDED' || index === 'BYTES' ? FLAGS.RUN : 0;
+    const kind = this.shape.and(2 ** FLAG_BITS - 2 ** INDEX_SHIFT + run);
+    const wanted = (INDEX[index] << INDEX_SHIFT) + (index === 'STRIDED' ? run : 0);
     return index === 'NARROW' ? kind.ge(wanted) : kind.eq(wanted);
   }
 
@@ -138,7 +143,7 @@ export class RowSlice {
 }
 
 /** Few matrices have these, so a product's kernel has code for them only if they do. */
-export const RARE = { STRIDED: 1, BLOCKS: 2 } as const;
+export const RARE = { STRIDED: 1, BLOCKS: 2, BYTES: 4 } as const;
 
 /** What is worked out from the pattern before anything is packed. It is small, and tells what the rest would cost. */
 export interface SliceOutline {
@@ -168,11 +173,12 @@ export interface Sliced extends Pick<SliceOutline, 'count' | 'slots' | 'reach' |
   readonly values: CodedValues;
 }
 
-/** What both schedules' kernels take. `halves` and `words` are the one index, seen in two sizes. */
+/** What both schedules' kernels take. `bytes`, `halves` and `words` are the one index, seen in three sizes. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
 export const multiplyParams = (product: ProductKind, codings: number) => ({
   shares: input('i32'),
   headers: input('i32'),
+  bytes: input('u8'),
   halves: input('u16'),
   words: input('i32'),
   values: codedValues(product.matrix, codings),
