@@ -56,10 +56,15 @@ function codingsToTry(job: Job, parcels: Parcels, sample: readonly Sighting[], s
   const { values, lanes } = parcels;
   const holds = (coding: Coding, { fits }: Sighting, rank: number): boolean =>
     coding.narrowing ? (fits & maskOf(coding)) !== 0 : rank < TABLE_SIZE;
-  const seenIn = (coding: Coding): number =>
-    coding.narrowing
-      ? sample.reduce((sum, seen, rank) => sum + (holds(coding, seen, rank) ? seen.count : 0), 0)
-      : size - sample.length;
+  const seenIn = (coding: Coding): number => {
+    // Any value is seen once, and among more than a table holds, many are seen twice by chance.
+    const byChance = coding.narrowing ? 0 : coding !== STEPWISE && sample.length > TABLE_SIZE ? 2 : 1;
+    const needed = coding.narrowing ? maskOf(coding) : 0;
+    let seen = 0;
+    for (let rank = 0; rank < sample.length && sample[rank].count > byChance; rank++)
+      if ((sample[rank].fits & needed) === needed) seen += sample[rank].count - byChance;
+    return seen;
+  };
   const likely = narrowerThan(values.type).filter(
     (coding) => seenIn(coding) >= LEAST_SEEN * size && (coding !== STEPWISE || lanes > 1),
   );

@@ -48,13 +48,16 @@ export function* sight(job: Job, values: DeviceBuffer<DType>, entries: Int32Arra
   const seen = job.alloc('u32', 2 * entries.length);
   job.run(sightKernel(values.type), entries.length, { values, entries: job.upload('i32', entries), seen });
   const [words, distinct] = [yield* job.read(seen), new Map<number, Sighting>()];
-  entries.forEach((entry, k) => {
+  for (let k = 0; k < entries.length; k++) {
     const hash = words[2 * k] | 0;
     const known = distinct.get(hash);
     if (known) known.count++;
-    else distinct.set(hash, { entry, hash, fits: words[2 * k + 1], count: 1 });
-  });
-  return [...distinct.values()].sort((a, b) => b.count - a.count);
+    else distinct.set(hash, { entry: entries[k], hash, fits: words[2 * k + 1], count: 1 });
+  }
+  // Where values are many, most are seen once, and need no sorting.
+  const all = [...distinct.values()];
+  const repeated = all.filter(({ count }) => count > 1).sort((a, b) => b.count - a.count);
+  return repeated.concat(all.filter(({ count }) => count === 1));
 }
 
 /** One entry from each of `count` equal stretches, at places that follow no period of the matrix's. */
