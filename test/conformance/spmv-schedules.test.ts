@@ -142,6 +142,16 @@ describeDevices('SpMV for large matrices', ({ device, name }) => {
       assert.deepEqual(read(byPanels(finite, ['bool', 'bool'], 1024)), reached);
     }));
 
+  it('multiplies scattered columns with no plan, in tiles that split a long row', () =>
+    withoutLeaks(card, () => {
+      const pattern = graph(600 * workers, 36, 250_000);
+      pattern.rows[7] = Array.from({ length: 1500 }, (_, k) => 3 * k);
+      assert.deepEqual(
+        read(matrixOn(card, pattern, 'f64', valueAt).matmul(vectorFor(pattern, 'f64', card))),
+        sumsOf(pattern),
+      );
+    }));
+
   it('plans scattered columns as panels, within 1.3 times the bytes of CSR', () =>
     withoutLeaks(card, () => {
       const pattern = graph(1000 * workers, 36, 250_000);

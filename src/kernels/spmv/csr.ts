@@ -20,6 +20,8 @@ interface Schedule extends TileSize {
 
 /** Eight entries a thread: enough loads in flight to hide memory's latency, in few enough registers to fill the card. */
 const USUAL: Schedule = { team: 128, capacity: 1024, slack: 64 };
+/** Scattered gathers wait for room in the cache, which is what workgroup memory leaves: so these tiles take little. */
+const SCATTERED: Schedule = { team: 256, capacity: 512, slack: 32 };
 /** A matrix that cannot fill the card takes as long as one thread does, so it has two entries, or four if all must fit at once. */
 const [TINY, SMALL]: Schedule[] = [512, 1024].map((capacity) => ({ team: 256, capacity, slack: capacity / 4 }));
 /** …unless that splits a row. These tiles are mostly empty, so that rows stay whole and one launch will do. */
@@ -43,8 +45,8 @@ export function isSmall({ capabilities }: Job, { rows, nnz }: CsrIndex): boolean
 
 function* scheduleFor(job: Job, matrix: CsrIndex): Steps<Schedule> {
   if (!inNode || !isLargeGpu(job.capabilities) || matrix.nnz < USUAL.capacity) return USUAL;
-  const reusesLittle = (yield* linesAnEntry(job, matrix, USUAL.capacity)) > POOR_REUSE;
-  return reusesLittle && !(yield* isScattered(job, matrix)) ? RANGES : USUAL;
+  if ((yield* linesAnEntry(job, matrix, USUAL.capacity)) <= POOR_REUSE) return USUAL;
+  return (yield* isScattered(job, matrix)) ? SCATTERED : RANGES;
 }
 
 export function* scheduleTiles(job: Job, matrix: CsrIndex): Steps<ScheduledTiles> {
@@ -66,7 +68,8 @@ export function* scheduleTiles(job: Job, matrix: CsrIndex): Steps<ScheduledTiles
 const gpuKernel = memo(
   (product: ProductKind, splits: boolean, schedule: Schedule, size: number, subgroups: boolean) => {
     const { team, capacity } = schedule;
-    const residents = schedule === USUAL && bytesOf(product.sum) <= bytesOf('f64') ? RESIDENT_THREADS / size : 1;
+    const fillsCard = (schedule === USUAL || schedule === SCATTERED) && bytesOf(product.sum) <= bytesOf('f64');
+    const residents = fillsCard ? RESIDENT_THREADS / size : 1;
     const params = { ...tileParams(product), count: int, tilesEach: int };
     return groupKernel('csrSpmv', { size, residents }, params, (args, group) => {
       const { idx, values, terms, count, tilesEach } = args;
