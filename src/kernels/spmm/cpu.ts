@@ -18,6 +18,7 @@ import {
 import { bytesOf, type DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Job } from '../../runtime/job.js';
+import { AHEAD } from '../prefetch.js';
 import { forTermsIn, PLUS_TIMES } from '../semiring.js';
 import type { ProductKind } from '../spmv/product.js';
 import { type SpmmProblem, workOn } from './problem.js';
@@ -28,9 +29,9 @@ const MOST_VECTORS = 4;
 /** Terms of an ordinary real sum that are added in pairs first, so that the sum waits once for them all. */
 const STEP = 4;
 /** About how many entries an item has: enough to hide handing it out. */
-const ITEM_ENTRIES = 2048;
+const ITEM_ENTRIES = 8192;
 /** Scattered lines are asked for so many entries early, if X and they are this large. Elsewhere it only costs loads. */
-const PREFETCH = { bytes: 2 ** 23, lineBytes: 64, entries: 32 };
+const PREFETCH = { bytes: 2 ** 23, lineBytes: 64, entries: 20 };
 /**
  * When X's rows are a multiple of this many bytes apart, a slab falls in a few of a cache's sets. It is then copied to be
  * contiguous, if each of its lines is used often enough.
@@ -99,6 +100,7 @@ const cpuKernel = memo((product: ProductKind, masked: boolean, slabs: Slabs) => 
       const sums = starts.map(() => variable(work.zeros));
       const addTerms = (from: Expr, count: number): void => {
         const entries = sequence(count).map((k) => from.add(k));
+        if (count > 1) for (const list of [matrix.idx, matrix.values]) list.prefetch(from.add(AHEAD));
         if (prefetches)
           for (const entry of entries) prefetch(matrix.idx.at(entry.add(PREFETCH.entries).min(matrix.nnz.sub(1))));
         const factors = entries.map((entry) => ({ value: work.valueAt(entry), line: matrix.idx.at(entry) }));
