@@ -34,4 +34,4 @@ export {
 export { awaitCopies, commitCopies, PanelStore, startCopy, SubgroupSums, TeamSums } from './builder/tensor.js';
 export { foldLanes, lane, pack, reduceTree, splat, unpack } from './builder/vector.js';
 export { SUBGROUP, type Workgroup } from './builder/workgroup.js';
-export { FRAGMENT, PANEL, PANEL_RUN, PANEL_SIDE, TEAM } from './ir/tensor.js';
+export { FRAGMENT, PAIRED_DEPTH, PANEL, PANEL_RUN, PANEL_SIDE, TEAM } from './ir/tensor.js';

@@ -21,6 +21,8 @@ export interface Capabilities {
   readonly subgroups: boolean;
   /** Whether the instructions of `compiler/ir/tensor.ts` work. */
   readonly tensorCores?: boolean;
+  /** Whether a product's left factor may be paired, too. */
+  readonly pairedProducts?: boolean;
   /** The most threads a workgroup, and bytes of memory that it shares. */
   readonly groupSize: number;
   readonly groupBytes: number;

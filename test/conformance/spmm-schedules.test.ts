@@ -65,6 +65,52 @@ describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
         assert.deepEqual(out.toArray(), wanted);
       }
     }));
+
+  /** Each four columns of row i hold the entries whose bits `fourOf` sets. */
+  const PRUNINGS: Record<string, [cols: number, kernel: RegExp, fourOf: (i: number, four: number) => number]> = {
+    'two in four': [130, /pairedSpmm/, (i, four) => [3, 5, 6, 9, 10, 12, 0, 1, 2, 4, 8][(i + 3 * four) % 11]],
+    'a few fours too full': [
+      390,
+      /pairedSpmm/,
+      (i, four) => ((i + 7 * four) % 61 ? (four % 3 ? 0 : 5 << (i % 2)) : i % 3 ? 9 : i % 16),
+    ],
+    'many fours too full': [130, /tensorProduct/, (i, four) => (i + four) % 16],
+  };
+  const { pairedProducts, groupBytes } = device.capabilities;
+  const skip = !(pairedProducts && groupBytes >= 192 * 1024) && 'it has no paired products';
+  for (const [pruning, [cols, kernel, fourOf]] of Object.entries(PRUNINGS)) {
+    it(`is exact in f16 with ${pruning}, past the edges of tiles and beside what is not finite`, { skip }, () =>
+      withoutLeaks(card, async () => {
+        const [columns, options] = [120, { dtype: 'f16', device: card } as const];
+        const all = Array.from({ length: cols }, (_, j) => j);
+        const rows = Array.from({ length: 256 * card.capabilities.workers - 21 }, (_, i) =>
+          i === 9 ? [] : all.filter((j) => (fourOf(i, j >> 2) >> (j & 3)) & 1),
+        );
+        const valueAt = (k: number) => (k % 7) - 3;
+        const elementAt = (j: number, c: number) =>
+          j === 0 && c === 3 ? NaN : j === cols - 1 && c === 119 ? Infinity : (j + 3 * c) % 5;
+        const lines = all.map((j) => Array.from({ length: columns }, (_, c) => elementAt(j, c)));
+        const [A, X] = [matrixOn(card, { rows, cols }, 'f16', valueAt), dense.from(lines, options)];
+        const [out, wanted] = [
+          dense.ones([rows.length, columns], options),
+          new Float32Array(rows.length * columns).fill(3),
+        ];
+        let entry = 0;
+        rows.forEach((row, i) =>
+          row.forEach((j) => {
+            const [factor, line] = [2 * valueAt(entry++), lines[j]];
+            for (let c = 0; c < columns; c++) wanted[i * columns + c] += factor * line[c];
+          }),
+        );
+        assert.match(String(await profile(() => matmul(A, X, { alpha: 2, beta: 3, out }))), kernel);
+        const got = out.astype('f32').toTypedArray();
+        assert.equal(
+          wanted.findIndex((sum, k) => !Object.is(sum, got[k])),
+          -1,
+        );
+      }),
+    );
+  }
 });
 
 describeDevices('A scattered matrix × a wide dense one', ({ device }) => {

@@ -120,10 +120,14 @@ export class TeamSums {
     this.sums = sequence((rows * columns) / TEAM).map(() => variable(literal('f32', 0)));
   }
 
-  startProduct(store: PanelStore, left: PanelRange, right: PanelRange): void {
+  /** With `pairs`, the left factor is paired, and these are this thread's words of its places. */
+  startProduct(store: PanelStore, left: PanelRange, right: PanelRange, pairs?: readonly Expr[]): void {
     const [a, b] = [store.panels(left, this.rows), store.panels(right, this.columns)];
     const sums = this.sums.map((sum) => sum.operand as Register);
-    recorder().emit({ op: 'tensor', action: 'startProduct', sums, a, b }, [a.index, b.index, ...sums]);
+    const places = pairs?.map((word) => coerce(word, 'u32').operand);
+    recorder().require(!places || places.length === (2 * this.rows) / PANEL_SIDE, 'a panel takes two words of places');
+    const reads = [a.index, b.index, ...sums, ...(places ?? [])];
+    recorder().emit({ op: 'tensor', action: 'startProduct', sums, a, b, places }, reads);
   }
 
   awaitProducts(pending: number): void {

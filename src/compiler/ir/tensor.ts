@@ -37,6 +37,18 @@ export const SUM_PLACES = {
 };
 
 /**
+ * A *paired* A has at most two elements in each four along its depth, and its panels hold just those: so they stand for
+ * twice their depth, against two of B's factors, one after the other. An element's place in its four takes two bits, and the
+ * first of a pair has the lower place. For each of A's panels a thread gives two words of places.
+ */
+export const PAIRED_DEPTH = 2 * PANEL_SIDE;
+
+/** Which thread of a team has the place of element `stored` of a panel's row, in which of its words, and from which bit. */
+export function placeOfPlace(row: number, stored: number): [seat: number, word: number, bit: number] {
+  return [32 * (row >> 4) + 4 * (row & 7) + ((stored >> 3) & 3), stored >> 5, 2 * (row & 8) + 2 * (stored & 7)];
+}
+
+/**
  * A fragment is 8 × 8, and each thread of a subgroup holds two of its elements. Thread 4g + t has those at outer place
  * g and depths t and t + 4 of a factor, and those in row g and columns 2t and 2t + 1 of the sums.
  */
@@ -61,7 +73,8 @@ export interface FragmentProduct {
  * - `startCopy` moves an aligned run of `count` elements (4, 8 or 16 bytes) from a buffer to workgroup memory, or zeros
  *   if `condition` is false. The source is aligned even then.
  * - `commitCopies` makes one batch of the thread's copies since the last, even of none.
- * - `startProduct` is sums += A·B, in f32, rounded as the card likes. A team's threads name the same panels.
+ * - `startProduct` is sums += A·B, in f32, rounded as the card likes. A team's threads name the same panels. With
+ *   `places` A is paired, and they must not change either until it has been awaited.
  * - `awaitCopies` and `awaitProducts` wait for all but the thread's `pending` latest batches or products.
  * - The whole workgroup reaches each `startProduct` and `awaitProducts` together.
  */
@@ -75,6 +88,12 @@ export type TensorInstruction = { readonly op: 'tensor' } & (
     }
   | FragmentProduct
   | { readonly action: 'commitCopies' }
-  | { readonly action: 'startProduct'; readonly sums: readonly Register[]; readonly a: Panels; readonly b: Panels }
+  | {
+      readonly action: 'startProduct';
+      readonly sums: readonly Register[];
+      readonly a: Panels;
+      readonly b: Panels;
+      readonly places?: readonly IrOperand[];
+    }
   | { readonly action: 'awaitCopies' | 'awaitProducts'; readonly pending: number }
 );

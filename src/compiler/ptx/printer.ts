@@ -36,6 +36,8 @@ export interface PtxKernel {
   readonly source: string;
   /** The oldest architecture that has its instructions. A kernel for Hopper runs on nothing else. */
   readonly architecture: number;
+  /** Whether it has paired products, which only Hopper is given, and only a later version of PTX has. */
+  readonly hasPairs: boolean;
   readonly threads: number;
   readonly dynamicBytes: number;
 }
@@ -189,8 +191,12 @@ class Printer {
 /** One kernel for a card of the architecture given, to be put in a module by `printModule`. */
 export function printKernel(program: Program, card = AMPERE): PtxKernel {
   const symbol = `lacuna_${program.name}`;
-  const usesTensorCores = [...instructionsOf(program.body)].some(({ op }) => op === 'tensor');
-  const architecture = !usesTensorCores ? OLDEST_ARCHITECTURE : card === HOPPER ? HOPPER : AMPERE;
+  const tensorSteps = [...instructionsOf(program.body)].filter((one) => one.op === 'tensor');
+  const [usesTensorCores, hasPairs] = [
+    tensorSteps.length > 0,
+    tensorSteps.some((one) => 'places' in one && one.places),
+  ];
+  const architecture = !usesTensorCores ? OLDEST_ARCHITECTURE : card === HOPPER || hasPairs ? HOPPER : AMPERE;
   const threads = program.groupSize ?? ITEM_THREADS;
   const sharedBytes = workgroupBytes(program);
   const dynamicBytes = sharedBytes > STATIC_SHARED_BYTES || usesTensorCores ? sharedBytes : 0;
@@ -209,14 +215,15 @@ export function printKernel(program: Program, card = AMPERE): PtxKernel {
     '  ret;',
     '}',
   ].join('\n');
-  return { symbol, source, architecture, threads, dynamicBytes };
+  return { symbol, source, architecture, hasPairs, threads, dynamicBytes };
 }
 
 /** A whole PTX file. Dynamic shared memory is aligned for panels, whose permutation goes by address. */
 export function printModule(kernels: readonly PtxKernel[]): string {
   const architecture = Math.max(...kernels.map((kernel) => kernel.architecture));
+  const version = kernels.some((kernel) => kernel.hasPairs) ? '8.2' : architecture === HOPPER ? '8.0' : '7.0';
   return [
-    architecture === HOPPER ? '.version 8.0\n.target sm_90a' : `.version 7.0\n.target sm_${architecture}`,
+    `.version ${version}\n.target sm_${architecture}${architecture === HOPPER ? 'a' : ''}`,
     '.address_size 64',
     ...(kernels.some((kernel) => kernel.dynamicBytes > 0) ? ['.extern .shared .align 1024 .b8 dynamicShared[];'] : []),
     ...kernels.map((kernel) => kernel.source),

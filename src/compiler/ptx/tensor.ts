@@ -72,7 +72,7 @@ export class TensorPrinter {
     return this.code.define('r', 'mad.lo.s32', this.code.operand(index), 2, this.addresses.bases.get(region) as string);
   }
 
-  private byWarpgroup({ sums, a, b }: Product): void {
+  private byWarpgroup({ sums, a, b, places }: Product): void {
     const { code } = this;
     const [left, right] = [this.describe(a), this.describe(b)];
     const adds = code.operand({ kind: 'constant', type: 'bool', value: 1, lanes: 1 });
@@ -80,13 +80,16 @@ export class TensorPrinter {
     const products = sequence(STEPS).flatMap((step) =>
       sequence(a.extent / PANEL_SIDE).map((slab) => {
         const own = sums.slice((slab * b.extent) / 2, ((slab + 1) * b.extent) / 2).map((sum) => code.operand(sum));
-        return [braces(own), left(slab, step), right(0, step), adds, 1, 1, ...transposes];
+        if (!places) return [braces(own), left(slab, step), right(0, step), adds, 1, 1, ...transposes];
+        // A step of pairs meets two of B's. A word's places serve two steps: from two threads of each four, then the others.
+        const [half, turn] = [step >> 1, step & 1];
+        const factors = [left(slab, step), right((half * b.extent) / PANEL_SIDE, 2 * turn)];
+        return [braces(own), ...factors, code.register(places[2 * slab + half]), turn, adds, 1, 1, ...transposes];
       }),
     );
     code.emit('wgmma.fence.sync.aligned');
-    for (const operands of products) {
-      code.emit(`wgmma.mma_async.sync.aligned.m64n${b.extent}k16.f32.f16.f16`, ...operands);
-    }
+    const shape = places ? `sp.sync.aligned.m64n${b.extent}k32` : `sync.aligned.m64n${b.extent}k16`;
+    for (const operands of products) code.emit(`wgmma.mma_async.${shape}.f32.f16.f16`, ...operands);
     code.emit('wgmma.commit_group.sync.aligned');
   }
 

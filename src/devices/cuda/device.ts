@@ -4,7 +4,7 @@ import { memo } from '../../core/memo.js';
 import { checkArgumentCount, checkInteger, checkOptions } from '../../core/options.js';
 import { trace } from '../../core/trace.js';
 import { OLDEST_ARCHITECTURE } from '../../compiler/ptx/printer.js';
-import { AMPERE } from '../../compiler/ptx/tensor.js';
+import { AMPERE, HOPPER } from '../../compiler/ptx/tensor.js';
 import { Backend, type BackendStream, type Capabilities, type Launch, type Span } from '../../runtime/backend.js';
 import type { Device } from '../../runtime/device.js';
 import { Pool, type PoolOptions } from '../../runtime/pool.js';
@@ -40,6 +40,9 @@ function findCard(index: number): Card {
   );
 }
 
+/** The first CUDA with Hopper's paired products. */
+const PAIRED_CUDA = 12.2;
+
 /** What all the devices on one card share: everything but their pools. */
 class OpenCard {
   readonly timeline: Timeline;
@@ -59,6 +62,7 @@ class OpenCard {
       f64: true,
       subgroups: true,
       tensorCores: context.card.architecture >= AMPERE,
+      pairedProducts: context.card.architecture === HOPPER && parseFloat(context.card.cudaVersion) >= PAIRED_CUDA,
       groupSize: context.card.blockThreads,
       groupBytes: context.card.sharedBytes,
       buffers: Math.floor(MOST_ARGUMENTS / 2),

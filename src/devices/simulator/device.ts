@@ -25,6 +25,7 @@ const LIKE_CUDA: Capabilities = {
   f64: true,
   subgroups: true,
   tensorCores: true,
+  pairedProducts: true,
   groupSize: 1024,
   groupBytes: 227 * 1024,
   buffers: Infinity,

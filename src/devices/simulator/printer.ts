@@ -7,7 +7,7 @@ import { evaluate, printBlock, printInstruction, printParams } from '../../compi
 import { SUBGROUP } from '../../compiler/builder/workgroup.js';
 import type { Clock } from './clock.js';
 import type { Shadow } from './shadow.js';
-import { Background, fragmentTerms, isForTeam, printFragmentProduct, printPanelKey, printTensor } from './tensor.js';
+import { Background, fragmentTerms, isForTeam, printArrival, printFragmentProduct, printTensor } from './tensor.js';
 
 /** An instruction at which threads wait for each other. */
 export type Meeting = Extract<Instruction, { op: 'barrier' | 'shuffle' | 'ballot' | 'tensor' }>;
@@ -17,7 +17,7 @@ export interface Exchange {
   readonly sent: Float64Array;
   readonly wanted: Int32Array;
   readonly received: Float64Array;
-  /** Each thread's fragments as it brings them, and as they stood when its subgroup last met. */
+  /** Each thread's fragments or places as it brings them, and as they stood when its subgroup last met. */
   readonly shown: number[][];
   readonly held: number[][];
 }
@@ -74,7 +74,7 @@ function printMeeting(step: Meeting, number: number): string {
   if (step.op === 'barrier') return `yield ${number};`;
   if (step.op === 'tensor') {
     if (step.action === 'multiplyFragments') return printFragmentProduct(step, `yield ${number};`);
-    return `sent[thread] = ${printPanelKey(step)}; yield ${number}; ${printTensor(step)}`;
+    return `${printArrival(step)} yield ${number}; ${printTensor(step)}`;
   }
   const send =
     step.op === 'ballot'

@@ -93,7 +93,10 @@ export class Simulation {
       if (stop === ENDED) return;
       const meeting = this.printed.meetings[stop];
       if (meeting.op === 'barrier') this.clock.passBarrier(meeting.global);
-      else this.checkTeams();
+      else {
+        this.checkTeams();
+        this.holdFragments(0, size - 1);
+      }
     }
   }
 

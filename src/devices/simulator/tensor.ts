@@ -13,6 +13,7 @@ import {
   PANEL_SIDE,
   type Panels,
   placeInPanel,
+  placeOfPlace,
   SUM_PLACES,
   TEAM,
   type TensorInstruction,
@@ -48,6 +49,21 @@ function readerOf([data, , index, , linesAlongDepth]: Factor): (outer: number) =
   };
 }
 
+/** The factor that follows another. */
+function deeper([data, shadow, index, extent, linesAlongDepth]: Factor): Factor {
+  return [data, shadow, index + extent * PANEL_SIDE, extent, linesAlongDepth];
+}
+
+/** The depth of each element in a row of a paired factor. `words` has each of the team's threads' places. */
+function depthsIn(words: readonly (readonly number[])[], row: number): number[] {
+  const depths = sequence(PANEL_SIDE).map((stored) => {
+    const [seat, word, bit] = placeOfPlace(row % PANEL_SIDE, stored);
+    return 4 * (stored >> 1) + ((words[seat][2 * Math.floor(row / PANEL_SIDE) + word] >>> bit) & 3);
+  });
+  if (depths.every((depth, k) => k === 0 || depths[k - 1] < depth)) return depths;
+  throw new TypeError(`Row ${row} of a paired factor has a pair whose places do not rise.`);
+}
+
 /** One thread's work in the background. */
 export class Background {
   private uncommitted: (() => void)[] = [];
@@ -71,15 +87,19 @@ export class Background {
     for (const finish of this.batches.splice(0, this.batches.length - pending).flat()) finish();
   }
 
-  startProduct(thread: number, a: Factor, b: Factor, add: (terms: number[]) => void): void {
+  startProduct(thread: number, a: Factor, b: Factor, add: (terms: number[]) => void, places?: number[][]): void {
     const seat = thread % TEAM;
-    const [rowOf, columnOf, [top, left]] = [readerOf(a), readerOf(b), SUM_PLACES.ofSeat(seat)];
-    const touch = (): void => [a, b].forEach((factor) => touchShare(factor, seat));
+    const factors = places ? [a, b, deeper(b)] : [a, b];
+    const [[rowOf, ...columnsOf], [top, left]] = [factors.map(readerOf), SUM_PLACES.ofSeat(seat)];
+    const [words, depths] = [places?.slice(thread - seat), [] as number[][]];
+    const touch = (): void => factors.forEach((factor) => touchShare(factor, seat));
     touch();
     const terms = sequence((a[3] * b[3]) / TEAM).map((k) => {
       const [i, j] = SUM_PLACES.ofSum(k, b[3]);
-      const column = columnOf(left + j);
-      return rowOf(top + i).reduce((sum, value, p) => sum + value * column[p], 0);
+      const columns = columnsOf.map((columnOf) => columnOf(left + j));
+      const own = (depths[i] ??= words ? depthsIn(words, top + i) : sequence(PANEL_SIDE));
+      const elementAt = (depth: number): number => columns[Math.floor(depth / PANEL_SIDE)][depth % PANEL_SIDE];
+      return rowOf(top + i).reduce((sum, value, p) => sum + value * elementAt(own[p]), 0);
     });
     this.products.push(() => (touch(), add(terms)));
   }
@@ -125,10 +145,11 @@ export function isForTeam({ action }: TensorInstruction): boolean {
   return action === 'startProduct' || action === 'awaitProducts';
 }
 
-/** A number that is the same for two threads just if they name the same panels. */
-export function printPanelKey(step: TensorInstruction): string {
-  if (step.action !== 'startProduct') return '0';
-  return `${printOperand(step.a.index)} * ${step.a.region.length} + ${printOperand(step.b.index)}`;
+/** A thread sends a number that is the same for two just if they name the same panels, and shows any places. */
+export function printArrival(step: TensorInstruction): string {
+  if (step.action !== 'startProduct') return 'sent[thread] = 0;';
+  return `sent[thread] = ${printOperand(step.a.index)} * ${step.a.region.length} + ${printOperand(step.b.index)};
+    shown[thread] = [${(step.places ?? []).map(printOperand).join(', ')}];`;
 }
 
 /** A call on the thread's variable `background`. */
@@ -146,7 +167,8 @@ export function printTensor(step: Exclude<TensorInstruction, FragmentProduct>): 
       return call();
     case 'startProduct': {
       const additions = step.sums.map(({ id }, k) => `v${id} = Math.fround(v${id} + terms[${k}]);`);
-      return call('thread', printFactor(step.a), printFactor(step.b), `(terms) => {${additions.join('')}}`);
+      const add = `(terms) => {${additions.join('')}}`;
+      return call('thread', printFactor(step.a), printFactor(step.b), add, step.places ? 'held' : 'undefined');
     }
     default:
       return call(step.pending);

@@ -102,17 +102,21 @@ const tensorProduct = memo((form: GemmForm, tiling: TensorTiling, width: number)
       });
       sums.awaitProducts(0);
 
-      const firstRow = top.add(teamTop);
-      let runs: GemmRun[] = sums.mapPairs(thread, (i, j, pair) => ({
-        row: firstRow.add(i),
-        column: left.add(j),
-        sums: pack(pair),
-      }));
-      for (let length = 2; length < width; length *= 2) runs = joinRuns(group, runs, length / 2);
-      product.storeRuns(runs, width > 1);
+      product.storeRuns(runsOf(group, sums, [top.add(teamTop), left], width), width > 1);
     },
   );
 });
+
+/** A thread's share of its team's sums, which start at `top` and `left`, in runs of `width` or at least two. */
+export function runsOf(group: Workgroup, sums: TeamSums, [top, left]: readonly Expr[], width: number): GemmRun[] {
+  let runs: GemmRun[] = sums.mapPairs(group.thread, (i, j, pair) => ({
+    row: top.add(i),
+    column: left.add(j),
+    sums: pack(pair),
+  }));
+  for (let length = 2; length < width; length *= 2) runs = joinRuns(group, runs, length / 2);
+  return runs;
+}
 
 /**
  * Half as many runs, twice as long, so that stores fill whole sectors of memory. Threads `distance` apart hold

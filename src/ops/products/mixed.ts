@@ -9,6 +9,8 @@ import { inNode } from '../../core/node.js';
 import { sequence, sizeOf } from '../../core/shape.js';
 import type { Csr } from '../../kernels/levels/csr.js';
 import { opposite, PLUS_TIMES } from '../../kernels/semiring.js';
+import { pairedSpmm, suitsPairs } from '../../kernels/spmm/paired/multiply.js';
+import { toPairs } from '../../kernels/spmm/paired/pack.js';
 import type { Matrices } from '../../kernels/spmm/problem.js';
 import { cutIntoSegments, wordsFor } from '../../kernels/spmm/segments.js';
 import { spmm } from '../../kernels/spmm/spmm.js';
@@ -36,8 +38,11 @@ function* multiplyRows(job: Job, product: ProductKind, matrix: Sparse, matrices:
   const entries = yield* entriesIn(job, matrix, CSR);
   const { pattern, csr } = entries;
   // Only CUDA has tensor cores and room for stages, so a browser's bundle can do without them.
-  if (inNode && suitsTensorCores(job, product, csr, matrices))
+  if (inNode && suitsTensorCores(job, product, csr, matrices)) {
+    const pairs = suitsPairs(job, csr, matrices) && (yield* entries.derive(job, toPairs, () => toPairs(job, csr)));
+    if (pairs) return pairedSpmm(job, product, csr, pairs, matrices);
     return tensorSpmm(job, csr, yield* entries.derive(job, withZeros, () => withZeros(job, csr)), matrices);
+  }
   if (inNode && suitsStages(job, product, csr, matrices)) {
     const cells = yield* entries.derive(job, packCells, () => packCells(job, csr, depthFor(job.capabilities)));
     if (cells) return stagedSpmm(job, product, cells, matrices);
