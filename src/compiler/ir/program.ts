@@ -130,6 +130,11 @@ export function operandsOf(one: Instruction): IrOperand[] {
   ];
 }
 
+/** The registers that an instruction gives a value. */
+export function madeBy(one: Instruction): readonly Register[] {
+  return 'results' in one ? one.results : 'result' in one ? [one.result] : 'variable' in one ? [one.variable] : [];
+}
+
 /** The ids of the registers that are assigned after they are declared. Every other one keeps its value. */
 export function assignedIn(block: Instructions): Set<number> {
   return new Set([...instructionsOf(block)].flatMap((one) => (one.op === 'assign' ? [one.variable.id] : [])));

@@ -42,7 +42,7 @@ export function findGathers({ body }: Program): Map<number, Deferred> {
       const id = deferrable(one);
       if (id !== undefined) recent.set(id, one as Deferred);
       if (one.op === 'compute' && one.fn === 'pack') one.args.forEach(defer);
-      if (one.op === 'compute' || one.op === 'load' || one.op === 'prefetch') continue;
+      if (one.op === 'compute' || one.op === 'load') continue;
       recent.clear();
       if (one.op === 'if') [one.then, one.otherwise].forEach(search);
       if (one.op === 'loop') search(one.body);

@@ -6,7 +6,6 @@
  */
 import { sequence } from '../../core/shape.js';
 import {
-  assignedIn,
   type Instructions,
   type Instruction,
   instructionsOf,
@@ -29,15 +28,15 @@ import {
   storeVector,
   updateAtomically,
 } from './access.js';
+import { Indices } from './addresses.js';
 import * as wasm from './encoding.js';
 import { type Code, get, i32, set } from './encoding.js';
 import { deferrable, type Deferred, findGathers, findSplats } from './gathers.js';
 import { halfFunctions } from './halves.js';
 import { findFences, isExit, splitLoops } from './registers.js';
 import { emitScalar, word } from './scalars.js';
+import { hoistInvariants, isInnermost, withoutPrefetches } from './tidy.js';
 import { VectorEmitter } from './vectors.js';
-
-export const FRAME_BYTES = 2 ** 16;
 
 /** The function's parameters. The first counts up through the items. */
 const [ITEM, END, WORKER] = [0, 1, 2];
@@ -59,40 +58,21 @@ const after = (at: Location, elements: number): Location => ({
 const SHORT_LOOP = 24;
 const UNROLL = 4;
 
-interface Step {
-  readonly from: IrOperand;
-  readonly by: number;
-}
-
-/** An access's offset does not wrap. With steps this short, an address before its buffer still lies in the frame. */
-const LONGEST_STEP = FRAME_BYTES / STORED_BYTES.f64;
-
-/** The registers that are a fixed one plus a small constant, which an access can take as its offset for nothing. */
-function findSteps({ body }: Program): Map<number, Step> {
-  const assigned = assignedIn(body);
-  const steps = new Map<number, Step>();
-  for (const one of instructionsOf(body)) {
-    if (one.op !== 'compute' || one.fn !== 'add' || one.result.type !== 'i32') continue;
-    const [from, by] = one.args;
-    if (by.kind !== 'constant' || by.value < 0 || by.value > LONGEST_STEP) continue;
-    if (from.kind === 'constant' || !assigned.has(from.id)) steps.set(one.result.id, { from, by: by.value });
-  }
-  return steps;
-}
-
 class Emitter {
   /** The type of each local, after the parameters. */
   readonly locals: number[] = [];
   private readonly places = new Map<number, number>();
   readonly vectors: VectorEmitter;
-  private readonly steps: Map<number, Step>;
+  private readonly indices: Indices;
+  /** The addresses that stay the same through the loop that is being printed: the local of each, and what sets it. */
+  private readonly pointers = new Map<string, { local: number; code: Code }>();
   private readonly deferred: Map<number, Deferred>;
   /** Scalars that are held in every lane of a vector. */
   private readonly splats: Set<number>;
 
   constructor(private readonly program: Program) {
     this.vectors = new VectorEmitter((operand) => this.read(operand), findWide(program));
-    this.steps = findSteps(program);
+    this.indices = new Indices(program);
     this.deferred = findGathers(program);
     this.splats = findSplats(program);
   }
@@ -146,15 +126,19 @@ class Emitter {
         const { fn, args, result } = instruction;
         return updateAtomically(fn, this.locate(instruction), this.readAll(args), this.local(result));
       }
-      case 'prefetch':
-        return [];
       case 'if': {
         const { then, otherwise } = instruction;
         const other = otherwise.length > 0 ? this.block(otherwise, exit + 1) : undefined;
         return wasm.conditional(this.read(instruction.condition), this.block(then, exit + 1), other);
       }
       case 'loop':
-        return this.loop(instruction.body);
+      {
+        const { body } = instruction;
+        if (!isInnermost(body)) return wasm.repeat(this.block(body, 1));
+        this.pointers.clear();
+        const loop = this.indices.within(body, () => this.loop(body));
+        return [[...this.pointers.values()].map(({ local, code }) => set(local, code)), loop];
+      }
       case 'break':
         return wasm.branch(exit);
       default:
@@ -167,8 +151,6 @@ class Emitter {
    * is unrolled, since V8 checks for interrupts at every turn.
    */
   private loop(body: Instructions): Code {
-    const inside = [...instructionsOf(body)];
-    if (inside.some(({ op }) => op === 'loop')) return wasm.repeat(this.block(body, 1));
     const cut = body.findIndex(isExit) + 1;
     const fences = findFences(body);
     const turn = [...body.slice(cut), ...body.slice(0, cut)].map((one, k) => {
@@ -177,7 +159,7 @@ class Emitter {
       const fence = counter ? wasm.branchIf(word('eq', word('and', this.read(counter), get(END)), i32(-1 - k)), 1) : [];
       return [fence, this.instruction(one, 1)];
     });
-    const copies = inside.length <= SHORT_LOOP ? UNROLL : 1;
+    const copies = [...instructionsOf(body)].length <= SHORT_LOOP ? UNROLL : 1;
     return wasm.repeat(Array<Code>(copies).fill(turn), this.block(body.slice(0, cut), 0));
   }
 
@@ -206,18 +188,24 @@ class Emitter {
     );
   }
 
-  private locate({ region, index }: Place): Location {
-    const { stored } = region;
-    const { from, by } = (index.kind === 'register' && this.steps.get(index.id)) || { from: index, by: 0 };
+  private locate(place: Place): Location {
+    const { region } = place;
+    const { fixed, moving, step } = this.indices.termsOf(place);
+    const shift = i32(Math.log2(STORED_BYTES[region.stored]));
+    const advance = (address: Code, term: IrOperand): Code => word('add', address, word('shl', this.read(term), shift));
+    let start = get(this.local(region));
+    if (fixed.length > 0) {
+      const code = fixed.reduce(advance, start);
+      const pointer = this.pointers.get(String(code)) ?? { local: this.newLocal(wasm.VALUE_TYPES.u32), code };
+      this.pointers.set(String(code), pointer);
+      start = get(pointer.local);
+    }
     // The lanes of a gather often share their first term, which is then added to the region's address once.
-    const maker = this.makerOf(from);
-    const terms = maker?.op === 'compute' ? maker.args : [from];
-    const shift = i32(Math.log2(STORED_BYTES[stored]));
-    const address = terms.reduce(
-      (sum, term) => word('add', sum, word('shl', this.read(term), shift)),
-      get(this.local(region)),
-    );
-    return after({ stored, address, offset: 0 }, by);
+    const terms = moving.flatMap((term) => {
+      const maker = this.makerOf(term);
+      return maker?.op === 'compute' ? maker.args : [term];
+    });
+    return after({ stored: region.stored, address: terms.reduce(advance, start), offset: 0 }, step);
   }
 
   private makerOf(operand: IrOperand): Deferred | undefined {
@@ -241,21 +229,22 @@ class Emitter {
   private local(owner: Register | Region): number {
     let place = this.places.get(owner.id);
     if (place === undefined) {
-      this.places.set(owner.id, (place = PARAMS.length + this.locals.length));
-      if (owner.kind === 'region') this.locals.push(wasm.VALUE_TYPES.u32);
-      else
-        this.locals.push(
-          owner.lanes > 1 || this.splats.has(owner.id) ? wasm.VECTOR_TYPE : wasm.VALUE_TYPES[owner.type],
-        );
+      const isVector = owner.kind === 'register' && (owner.lanes > 1 || this.splats.has(owner.id));
+      const scalar = wasm.VALUE_TYPES[owner.kind === 'region' ? 'u32' : owner.type];
+      this.places.set(owner.id, (place = this.newLocal(isVector ? wasm.VECTOR_TYPE : scalar)));
     }
     return place;
+  }
+
+  private newLocal(type: number): number {
+    return PARAMS.length + this.locals.push(type) - 1;
   }
 }
 
 /** `shared` is whether the memory that it will be given is shared among threads. */
 export function printWasm(original: Program, shared: boolean): Uint8Array<ArrayBuffer> {
-  const narrow = splitVectors(original, (family) => (isReallyScalar(family) ? 1 : family.types.has('f64') ? 2 : 4));
-  const program = splitLoops(narrow);
+  const narrow = splitVectors(withoutPrefetches(original), (family) => (isReallyScalar(family) ? 1 : family.types.has('f64') ? 2 : 4));
+  const program = splitLoops(hoistInvariants(narrow));
   const emitter = new Emitter(program);
   const body = emitter.body();
   const usesHalves = [...instructionsOf(program.body)].some((one) => 'region' in one && one.region.stored === 'f16');

@@ -3,7 +3,8 @@
  * too many; and V8 before version 13 makes all of a turn's loads before any of its arithmetic. Either way it would spill.
  */
 import { sequence } from '../../core/shape.js';
-import { type Instruction, type Instructions, operandsOf, type Program, type Register } from '../ir/program.js';
+import { type Instruction, type Instructions, madeBy, operandsOf, type Program, type Register } from '../ir/program.js';
+import { rewrite } from './tidy.js';
 
 /** Of x64's registers, V8 keeps one for itself and a product needs one. */
 const REGISTERS = 14;
@@ -16,14 +17,9 @@ const isFloating = ({ type, lanes }: Register): boolean => lanes > 1 || type ===
 export const isExit = (one: Instruction): boolean =>
   one.op === 'if' && one.then[0]?.op === 'break' && one.otherwise.length === 0;
 
-/** The registers that an instruction gives a value. */
-function madeBy(one: Instruction): readonly Register[] {
-  return 'results' in one ? one.results : 'result' in one ? [one.result] : 'variable' in one ? [one.variable] : [];
-}
-
 /** The variables that a loop carries from turn to turn, or none if it has any other effect. */
 function carriedBy(body: Instructions): Register[] {
-  const isPure = ({ op }: Instruction): boolean => ['compute', 'load', 'prefetch', 'declare', 'assign'].includes(op);
+  const isPure = ({ op }: Instruction): boolean => ['compute', 'load', 'declare', 'assign'].includes(op);
   if (!body.every((one) => isPure(one) || isExit(one))) return [];
   const own = new Set(body.flatMap((one) => (one.op === 'declare' ? [one.variable.id] : [])));
   const assigned = body.flatMap((one) => (one.op === 'assign' && !own.has(one.variable.id) ? [one.variable] : []));
@@ -113,12 +109,7 @@ export function splitLoops(program: Program): Program {
     ];
   }
 
-  const lower = (block: Instructions): Instructions =>
-    block.flatMap((one) => {
-      if (one.op === 'if') return [{ ...one, then: lower(one.then), otherwise: lower(one.otherwise) }];
-      return one.op === 'loop' ? (split(one.body) ?? [{ ...one, body: lower(one.body) }]) : [one];
-    });
-  const body = lower(program.body);
+  const body = rewrite(program.body, (one) => (one.op === 'loop' && split(one.body)) || [one]);
   return { ...program, body, ids };
 }
 

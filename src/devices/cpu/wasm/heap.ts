@@ -5,7 +5,7 @@
 import { traced } from '../../../core/trace.js';
 import { letGo, weakly } from '../../../core/weak.js';
 import { PAGE_BYTES } from '../../../compiler/wasm/encoding.js';
-import { FRAME_BYTES } from '../../../compiler/wasm/printer.js';
+import { FRAME_BYTES } from '../../../compiler/wasm/addresses.js';
 import type { Span } from '../../../runtime/backend.js';
 import { hostCapacity } from '../allocation.js';
 import { copyBytes, type HostBlock, type Keeper } from '../memory.js';
