@@ -33,6 +33,7 @@ import * as wasm from './encoding.js';
 import { type Code, get, i32, set } from './encoding.js';
 import { deferrable, type Deferred, findGathers, findSplats } from './gathers.js';
 import { halfFunctions } from './halves.js';
+import { pieceByPiece, type Skip } from './order.js';
 import { findFences, isExit, splitLoops } from './registers.js';
 import { emitScalar, word } from './scalars.js';
 import { hoistInvariants, isInnermost, withoutPrefetches } from './tidy.js';
@@ -69,6 +70,8 @@ class Emitter {
   private readonly deferred: Map<number, Deferred>;
   /** Scalars that are held in every lane of a vector. */
   private readonly splats: Set<number>;
+  private fences = new Map<Instruction, Register>();
+  private never = 0;
 
   constructor(private readonly program: Program) {
     this.vectors = new VectorEmitter((operand) => this.read(operand), findWide(program));
@@ -93,7 +96,13 @@ class Emitter {
 
   /** `exit` is the depth of the branch that leaves the innermost loop. */
   private block(block: Instructions, exit: number): Code {
-    return block.map((instruction) => this.instruction(instruction, exit));
+    return block.map((instruction) => [this.fence(instruction, exit), this.instruction(instruction, exit)]);
+  }
+
+  /** END is not negative, so the test never holds. Each is different, or V8 would know that from the one before. */
+  private fence(next: Instruction, exit: number): Code {
+    const counter = this.fences.get(next);
+    return counter ? wasm.branchIf(word('eq', word('and', this.read(counter), get(END)), i32(--this.never)), exit) : [];
   }
 
   private instruction(instruction: Instruction, exit: number): Code {
@@ -131,8 +140,7 @@ class Emitter {
         const other = otherwise.length > 0 ? this.block(otherwise, exit + 1) : undefined;
         return wasm.conditional(this.read(instruction.condition), this.block(then, exit + 1), other);
       }
-      case 'loop':
-      {
+      case 'loop': {
         const { body } = instruction;
         if (!isInnermost(body)) return wasm.repeat(this.block(body, 1));
         this.pointers.clear();
@@ -152,13 +160,8 @@ class Emitter {
    */
   private loop(body: Instructions): Code {
     const cut = body.findIndex(isExit) + 1;
-    const fences = findFences(body);
-    const turn = [...body.slice(cut), ...body.slice(0, cut)].map((one, k) => {
-      const counter = fences.get(one);
-      // END is not negative, so this never holds.
-      const fence = counter ? wasm.branchIf(word('eq', word('and', this.read(counter), get(END)), i32(-1 - k)), 1) : [];
-      return [fence, this.instruction(one, 1)];
-    });
+    this.fences = findFences(body);
+    const turn = this.block([...body.slice(cut), ...body.slice(0, cut)], 1);
     const copies = [...instructionsOf(body)].length <= SHORT_LOOP ? UNROLL : 1;
     return wasm.repeat(Array<Code>(copies).fill(turn), this.block(body.slice(0, cut), 0));
   }
@@ -188,8 +191,8 @@ class Emitter {
     );
   }
 
-  private locate(place: Place): Location {
-    const { region } = place;
+  private locate(place: Place & Skip): Location {
+    const { region, skip = 0 } = place;
     const { fixed, moving, step } = this.indices.termsOf(place);
     const shift = i32(Math.log2(STORED_BYTES[region.stored]));
     const advance = (address: Code, term: IrOperand): Code => word('add', address, word('shl', this.read(term), shift));
@@ -205,7 +208,7 @@ class Emitter {
       const maker = this.makerOf(term);
       return maker?.op === 'compute' ? maker.args : [term];
     });
-    return after({ stored: region.stored, address: terms.reduce(advance, start), offset: 0 }, step);
+    return after({ stored: region.stored, address: terms.reduce(advance, start), offset: 0 }, step + skip);
   }
 
   private makerOf(operand: IrOperand): Deferred | undefined {
@@ -243,8 +246,10 @@ class Emitter {
 
 /** `shared` is whether the memory that it will be given is shared among threads. */
 export function printWasm(original: Program, shared: boolean): Uint8Array<ArrayBuffer> {
-  const narrow = splitVectors(withoutPrefetches(original), (family) => (isReallyScalar(family) ? 1 : family.types.has('f64') ? 2 : 4));
-  const program = splitLoops(hoistInvariants(narrow));
+  const narrow = splitVectors(withoutPrefetches(original), (family) =>
+    isReallyScalar(family) ? 1 : family.types.has('f64') ? 2 : 4,
+  );
+  const program = pieceByPiece(splitLoops(hoistInvariants(narrow)));
   const emitter = new Emitter(program);
   const body = emitter.body();
   const usesHalves = [...instructionsOf(program.body)].some((one) => 'region' in one && one.region.stored === 'f16');

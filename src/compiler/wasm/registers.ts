@@ -3,7 +3,15 @@
  * too many; and V8 before version 13 makes all of a turn's loads before any of its arithmetic. Either way it would spill.
  */
 import { sequence } from '../../core/shape.js';
-import { type Instruction, type Instructions, madeBy, operandsOf, type Program, type Register } from '../ir/program.js';
+import {
+  type Instruction,
+  type Instructions,
+  instructionsOf,
+  madeBy,
+  operandsOf,
+  type Program,
+  type Register,
+} from '../ir/program.js';
 import { rewrite } from './tidy.js';
 
 /** Of x64's registers, V8 keeps one for itself and a product needs one. */
@@ -17,12 +25,13 @@ const isFloating = ({ type, lanes }: Register): boolean => lanes > 1 || type ===
 export const isExit = (one: Instruction): boolean =>
   one.op === 'if' && one.then[0]?.op === 'break' && one.otherwise.length === 0;
 
-/** The variables that a loop carries from turn to turn, or none if it has any other effect. */
+const isPure = (one: Instruction): boolean => ['compute', 'load', 'declare', 'assign'].includes(one.op) || isExit(one);
+
+/** The variables that a loop carries from turn to turn. */
 function carriedBy(body: Instructions): Register[] {
-  const isPure = ({ op }: Instruction): boolean => ['compute', 'load', 'declare', 'assign'].includes(op);
-  if (!body.every((one) => isPure(one) || isExit(one))) return [];
-  const own = new Set(body.flatMap((one) => (one.op === 'declare' ? [one.variable.id] : [])));
-  const assigned = body.flatMap((one) => (one.op === 'assign' && !own.has(one.variable.id) ? [one.variable] : []));
+  const all = [...instructionsOf(body)];
+  const own = new Set(all.flatMap((one) => (one.op === 'declare' ? [one.variable.id] : [])));
+  const assigned = all.flatMap((one) => (one.op === 'assign' && !own.has(one.variable.id) ? [one.variable] : []));
   return [...new Map(assigned.map((one) => [one.id, one])).values()];
 }
 
@@ -40,39 +49,6 @@ function neededFor(body: Instructions, wanted: readonly Register[]): Set<number>
   return needed;
 }
 
-/** What last gave a register its value, and what has read it since. */
-interface Use {
-  maker?: Instruction;
-  readers: Instruction[];
-}
-
-/** A loop that works out `sums` first, and so loads nothing for its next turn before it has to. */
-function sumsFirst(body: Instructions, sums: readonly Register[]): Instructions {
-  const after = new Map<Instruction, Instruction[]>();
-  const uses: Use[] = [];
-  const useOf = ({ id }: Register): Use => (uses[id] ??= { readers: [] });
-  for (const one of body) {
-    const read = operandsOf(one).flatMap((operand) => (operand.kind === 'register' ? [useOf(operand)] : []));
-    const made = madeBy(one).map(useOf);
-    after.set(
-      one,
-      [...read, ...made].flatMap(({ maker }) => maker ?? []).concat(made.flatMap(({ readers }) => readers)),
-    );
-    for (const { readers } of read) readers.push(one);
-    for (const use of made) Object.assign(use, { maker: one, readers: [] });
-  }
-  const order = new Set<Instruction>();
-  function place(one: Instruction): void {
-    if (order.has(one)) return;
-    after.get(one)?.forEach(place);
-    order.add(one);
-  }
-  const tested = body.reduce((end, one, k) => (isExit(one) ? k + 1 : end), 0);
-  const additions = body.filter((one) => one.op === 'assign' && sums.some(({ id }) => id === one.variable.id));
-  [...body.slice(0, tested), ...additions, ...body].forEach(place);
-  return [...order];
-}
-
 /** The same program, in which a loop of many independent sums is run in several passes. Each sum keeps its order. */
 export function splitLoops(program: Program): Program {
   let { ids } = program;
@@ -85,7 +61,7 @@ export function splitLoops(program: Program): Program {
     const names = new Map(made.map((one) => [one.id, { ...one, id: ids++ }]));
     const rename = (part: unknown): unknown =>
       Array.isArray(part) ? part.map(rename) : (names.get((part as Register | undefined)?.id ?? -1) ?? part);
-    const renamed = sumsFirst(kept, sums).map((one) =>
+    const renamed = kept.map((one) =>
       Object.fromEntries(Object.entries(one).map(([key, part]) => [key, rename(part)])),
     );
     return { op: 'loop', body: renamed as Instruction[] };
@@ -93,7 +69,7 @@ export function splitLoops(program: Program): Program {
 
   /** Every pass works out, from the same start, the counters and whatever else one variable needs of another. */
   function split(body: Instructions): Instructions | undefined {
-    const carried = carriedBy(body);
+    const carried = body.every(isPure) ? carriedBy(body) : [];
     if (carried.filter(isFloating).length <= MOST_SUMS) return undefined;
     const needs = carried.map((one) => neededFor(body, [one]));
     const sums = carried.filter((one) => isFloating(one) && needs.filter((needed) => needed.has(one.id)).length === 1);
@@ -123,7 +99,8 @@ export function findFences(body: Instructions): Map<Instruction, Register> {
   const [sums, counter] = [carried.filter(isFloating), carried.find((one) => !isFloating(one))];
   if (!counter) return fences;
   let [loaded, hasAdded] = [0, false];
-  for (const one of body) {
+  for (const one of instructionsOf(body)) {
+    if (one.op === 'if') [loaded, hasAdded] = [0, false];
     if (one.op === 'assign') hasAdded ||= sums.some(({ id }) => id === one.variable.id);
     const count = one.op === 'load' ? one.results.filter(isFloating).length : 0;
     if (count > 0 && hasAdded && sums.length + loaded + count > REGISTERS) {

@@ -26,7 +26,10 @@ export function withoutPrefetches(program: Program): Program {
   const read = new Set<number>();
   const isIdle = (one: Instruction): boolean => {
     if (one.op === 'if') return one.then.length + one.otherwise.length === 0;
-    return one.op === 'prefetch' || ((one.op === 'load' || one.op === 'compute') && madeBy(one).every(({ id }) => !read.has(id)));
+    return (
+      one.op === 'prefetch' ||
+      ((one.op === 'load' || one.op === 'compute') && madeBy(one).every(({ id }) => !read.has(id)))
+    );
   };
   /** Only a variable is read before the place where it gets its value, so one pass backwards finds all else. */
   function prune(block: Instructions): Instructions {
@@ -57,7 +60,10 @@ export function hoistInvariants(program: Program): Program {
     const [ahead, rest]: Instruction[][] = [[], []];
     for (const one of loop.body) {
       // A division may trap in a loop that would never have run.
-      const isPure = one.op === 'compute' ? one.fn !== 'div' && one.fn !== 'rem' : one.op === 'declare' && !assigned.has(one.variable.id);
+      const isPure =
+        one.op === 'compute'
+          ? one.fn !== 'div' && one.fn !== 'rem'
+          : one.op === 'declare' && !assigned.has(one.variable.id);
       const moves = isPure && operandsOf(one).every(isFixed);
       (moves ? ahead : rest).push(one);
       if (moves) changed.delete(madeBy(one)[0].id);
