@@ -3,6 +3,7 @@ import {
   breakIf,
   constant,
   type Expr,
+  forRange,
   loop,
   type Memory,
   type Value,
@@ -54,7 +55,19 @@ export function pivotRows(matrix: Exchanges, k: Expr): void {
   const placeOf = (i: Expr, j: Expr): Expr => matrix.half(i.lt(j).to('i32')).column(i.min(j)).add(i.max(j));
   const p = bestRow(matrix, k);
   when(p.ne(k), () => {
-    team.all.forEach(0, matrix.height, (j) => exchange(matrix.half(0).memory, placeOf(k, j), placeOf(p, j)));
+    const [L, U] = [matrix.half(0), matrix.half(1)];
+    const exchangeAnywhere = (j: Expr): void => exchange(L.memory, placeOf(k, j), placeOf(p, j));
+    if (team.group) team.all.forEach(0, matrix.height, exchangeAnywhere);
+    else {
+      // A lone thread is bound by working out places, and where both rows are in one half that is simple.
+      forRange(0, k, (j) => exchange(L.memory, L.column(j).add(k), L.column(j).add(p)));
+      forRange(k, p.add(1), exchangeAnywhere);
+      const starts = [U.column(k), U.column(p)];
+      team.all.forVectors(p.add(1), matrix.height, (j, lanes) => {
+        const rows = starts.map((start) => U.memory.vectorAt(start.add(j), lanes));
+        starts.forEach((start, which) => U.memory.store(start.add(j), rows[1 - which]));
+      });
+    }
     team.all.once(() => {
       exchange(matrix.pivots, first.add(k), first.add(p));
       exchange(matrix.origins, first.add(k), first.add(p));

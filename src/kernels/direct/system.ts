@@ -73,25 +73,31 @@ export function conjugatedIf(flag: Expr, value: Value): Value {
   return value.mapParts((part, k) => (k === 0 ? part : flag.ne(0).select(part.neg(), part)));
 }
 
-const blocksKernel = kernel(
-  'blockPattern',
-  { size: int, count: int, ptr: output('i32'), idx: output('i32'), source: output('i32') },
-  ({ size, count, ptr, idx, source }, q) => {
-    const [row, j] = [q.div(size), q.rem(size)];
-    const column = row.sub(row.rem(size)).add(j);
-    idx.store(q, column);
-    source.store(q, column.mul(size).add(row.rem(size)));
-    when(j.eq(0), () => ptr.store(row, q));
-    when(q.add(1).eq(count), () => ptr.store(row.add(1), count));
-  },
+const blocksKernel = memo((items: number) =>
+  kernel(
+    'blockPattern',
+    { size: int, ptr: output('i32'), idx: output('i32'), source: output('i32') },
+    ({ size, ptr, idx, source }, item) => {
+      const row = item.div(items);
+      const [own, start] = [row.rem(size), row.mul(size)];
+      const fill = (j: Expr): void => {
+        const column = row.sub(own).add(j);
+        idx.store(start.add(j), column);
+        source.store(start.add(j), column.mul(size).add(own));
+      };
+      forRange(item.rem(items), size, fill, items);
+      when(item.rem(items).eq(0), () => ptr.store(row.add(1), start.add(size)));
+    },
+  ),
 );
 
 /** The pattern of so many dense matrices of one size, stored by rows, as the blocks on a diagonal. */
 export function blockPattern(job: Job, blocks: number, size: number): TwoWayPattern {
   const [n, nnz] = [blocks * size, blocks * size * size];
   const [ptr, idx, source] = [job.zeros('i32', n + 1), job.alloc('i32', nnz), job.alloc('i32', nnz)];
-  job.run(blocksKernel, nnz, { size, count: nnz, ptr, idx, source }, 4 * nnz);
   const rows = { rows: n, cols: n, nnz, ptr, idx };
+  const items = itemsARow(job, rows);
+  job.run(blocksKernel(items), n * items, { size, ptr, idx, source }, 2 * nnz);
   return { rows, columns: { ...rows, source } };
 }
 

@@ -5,7 +5,7 @@ import type { Job, Steps } from '../../runtime/job.js';
 import { iota } from '../primitives/move.js';
 import { cuthillMcKeeReversed } from './cuthill-mckee.js';
 import { type EliminationTree, eliminationTree } from './elimination-tree.js';
-import { bulkOf } from './effort.js';
+import { bulkOf, isThickSolid } from './effort.js';
 import { type Graph, isAsSparseAsSquareGrid, unknownsOf } from './graph.js';
 import { minimumDegree } from './minimum-degree.js';
 import { nestedDissection } from './nested-dissection.js';
@@ -27,6 +27,9 @@ const MESH_FRONT = { least: 0.5, most: 8 };
 
 /** With a lower average degree than this, much of a graph is chains and trees, at which minimum fill is better. */
 const MESH_DEGREE = 3.5;
+
+/** From this average degree on, a smaller graph is searched too, in case it is a thick solid. */
+const SOLID_DEGREE = 16;
 
 /** Up to this many unknowns, minimum degree usually fills less than minimum fill, except on a square grid. */
 const FEW_UNKNOWNS = 1500;
@@ -106,7 +109,8 @@ export function* orderedTree(job: Job, graph: Graph, ordering: OrderingName | In
   if (ordering !== 'auto') return yield* eliminationTree(job, graph, yield* orderOf(job, graph, ordering));
   if (yield* isFullBand(job, graph)) return yield* orderedTree(job, graph, 'natural');
   if (unknownsOf(graph) <= FEW_UNKNOWNS && !isAsSparseAsSquareGrid(graph)) return yield* orderedTree(job, graph, 'amd');
-  const dissected = isLarge(graph) ? yield* nestedDissection(job, graph, isMesh) : undefined;
+  const suits = isLarge(graph) ? isMesh : graph.idx.length >= SOLID_DEGREE * graph.rows && isThickSolid;
+  const dissected = suits && (yield* nestedDissection(job, graph, suits));
   if (dissected) return yield* eliminationTree(job, graph, dissected);
   const tree = yield* orderedTree(job, graph, 'amf');
   const rival = yield* rivalOrder(job, graph, tree);

@@ -24,11 +24,11 @@ export const SCORES = 128;
 const STEPS_A_VERTEX = 4;
 
 /** A pass gives up after this many moves with no gain for each vertex of the separator. */
-const PATIENCE = 2;
+const PATIENCE = 1;
 
 /** Refining ends when so many passes in a row have each taken less than this share off the cost. */
 const MOST_FAILURES = 2;
-const LEAST_GAIN = 0.001;
+const LEAST_GAIN = 0.01;
 const MOST_PASSES = 20;
 
 export const CANDIDATES = records(

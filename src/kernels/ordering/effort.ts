@@ -14,7 +14,7 @@ const LARGEST_SHARE = 1 / 12;
  * The stakes at which a smaller part is worth cutting. Minimum fill is at its best on a square grid, and poor on one of
  * triangles, which a sweep cuts for little.
  */
-const STAKE_TO_CUT = { square: Infinity, triangular: 0.1, other: 1 };
+const STAKE_TO_CUT = { square: Infinity, triangular: 0.1, other: 3 };
 
 /** Above this stake a trial makes more attempts, and avoids stars if some vertices are hubs. */
 const HIGH_STAKE = 100;
@@ -37,6 +37,9 @@ const EVENNESS = { noHubs: 0.6, grid: 0.9 };
 /** The square of a plane grid's front is under this multiple of its size. */
 const PLANE_FRONT = 3;
 
+/** A solid's front is under this multiple of n^(2/3). Above this stake it is thick. */
+const SOLID = { front: 4, stake: 200 };
+
 /** The size of a graph, in edges: about what it costs to cut. */
 export function bulkOf({ count, edges }: Pick<Half, 'count' | 'edges'>): number {
   return edges + EDGES_A_VERTEX * count;
@@ -45,6 +48,10 @@ export function bulkOf({ count, edges }: Pick<Half, 'count' | 'edges'>): number 
 /** What a better cut could save, against what it costs to seek: the separator's dense arithmetic, for each edge. */
 function stakeOf(part: Half, separator: number): number {
   return (separator * separator * separator) / bulkOf(part);
+}
+
+function stakeOfWhole(part: Part): number {
+  return stakeOf(part, (SHARE_OF_FRONT * part.front * part.weight) / part.count);
 }
 
 function isEven({ count, edges, degree }: Part, share: number): boolean {
@@ -57,10 +64,17 @@ function kindOf(part: Part): keyof typeof STAKE_TO_CUT {
   return degree > 4 ? 'triangular' : 'square';
 }
 
+/** Whether a part is a regular solid mesh with so much at stake that minimum fill cannot compete. */
+export function isThickSolid(part: Part): boolean {
+  const { count, front } = part;
+  const isSolid = isEven(part, EVENNESS.noHubs) && front ** 3 <= SOLID.front ** 3 * count * count;
+  return isSolid && stakeOfWhole(part) > SOLID.stake;
+}
+
 /** A plane grid needs none: its sweep is as good as any cut that coarsening finds. */
 export function trialsFor(part: Part): CutTrial[] {
   if (kindOf(part) !== 'other') return [];
-  const stake = stakeOf(part, (SHARE_OF_FRONT * part.front * part.weight) / part.count);
+  const stake = stakeOfWhole(part);
   const count = Math.min(1 + Math.floor(Math.sqrt(stake / STAKE_A_TRIAL)), MOST_TRIALS);
   const [attempts, byStars] =
     stake < HIGH_STAKE ? [ATTEMPTS.low, true] : [ATTEMPTS.high, isEven(part, EVENNESS.noHubs)];
