@@ -20,7 +20,7 @@ import {
 } from '../linalg/plain-matrices.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
 
-describeDevices('direct least squares', ({ device }) => {
+describeDevices('direct least squares', ({ device, name }) => {
   const isDouble = device.capabilities.f64;
   const [real, complex] = isDouble ? (['f64', 'c128'] as const) : (['f32', 'c64'] as const);
   const epsilon = isDouble ? 2 ** -52 : 2 ** -23;
@@ -55,6 +55,12 @@ describeDevices('direct least squares', ({ device }) => {
       }
     });
   }
+
+  const onCpu = { skip: device.capabilities.schedule === 'gpu' && name !== 'cuda' && 'it is too large to simulate' };
+  it('gives the shortest solution when the rank is short by over a hundred', onCpu, async () => {
+    const [[A, inverse], B] = [withSingularValues(150, 140, [3, 2, 1], real), randomGrid(150, 1, real, 3)];
+    assertNear(await solved(A, B), product(inverse, B), 1000 * epsilon);
+  });
 
   it('loses only as many digits as the condition has', async () => {
     const condition = isDouble ? 1e10 : 3e3;

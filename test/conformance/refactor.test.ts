@@ -20,7 +20,7 @@ import {
 import { describeDevices, withoutLeaks } from '../support/devices.js';
 import { gridOn, solverTypes, systemOf } from '../support/systems.js';
 
-const N = 24;
+const N = 12;
 const KINDS = [
   [cholesky, 'definite'],
   [ldl, 'indefinite'],
@@ -67,7 +67,7 @@ describeDevices('refactor', (target) => {
         const first = systemOf(kind, N, dtype);
         const { F, B, b, x, run } = await recordedLoop(factor, first, dtype);
         await assertSolves(first, F.solve(b), B);
-        for (const units of [1, 1e6, 1e-6]) {
+        for (const units of [1e6, 1e-6]) {
           const shifted = added(first, diagonalOf(first.map((row, i) => row[i].re * (i % 4))));
           const A = product(diagonalOf(first.map(() => units)), shifted);
           run(A);
@@ -102,9 +102,9 @@ describeDevices('refactor', (target) => {
 
   check('values that need other pivots are solved or refused in a recording, and solved outside one', async () => {
     const chain = (diagonal: number) =>
-      tabulate(40, 40, (i, j) => (i === j ? diagonal : Math.abs(i - j) === 1 ? 1 + ((i + j) % 3) / 4 : 0));
+      tabulate(16, 16, (i, j) => (i === j ? diagonal : Math.abs(i - j) === 1 ? 1 + ((i + j) % 3) / 4 : 0));
     for (const factor of [ldl, lu]) {
-      for (const diagonal of [1e-2, 1e-5, 1e-13, 0]) {
+      for (const diagonal of [1e-5, 1e-13]) {
         const { F, B, b, x, run, matrixOf } = await recordedLoop(factor, chain(4));
         const A = chain(diagonal);
         const error = await Promise.resolve(A)

@@ -241,7 +241,9 @@ function* thinAnalysis(
 ): Steps<ColumnAnalysis | undefined> {
   const { nnz } = system.matrix.rows;
   if (job.onGpu || system.method !== 'lu' || nnz === 0 || nnz > THIN.entries) return undefined;
-  const { grouping, rowOf, cost } = yield* gaps > 0 ? matchedDissection(job, system, ordering === 'auto' ? 'amd' : ordering) : dissectionOf(job, system, ordering);
+  const { grouping, rowOf, cost } = yield* gaps > 0
+    ? matchedDissection(job, system, ordering === 'auto' ? 'amd' : ordering)
+    : dissectionOf(job, system, ordering);
   const { entries, flops } = cost as Cost;
   if (flops > THIN.flops * entries) return undefined;
   const symmetric = { rowOf, mostEntries: THIN.overgrowth * entries };

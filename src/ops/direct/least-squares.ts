@@ -10,7 +10,15 @@ import { type DType, epsilonOf } from '../../core/dtype.js';
 import { ArgumentError, LimitError, SingularError } from '../../core/errors.js';
 import { sizeOf } from '../../core/shape.js';
 import { filled } from '../../kernels/dense/fill.js';
-import { adjointOf as adjointMatrix, multiply, newMatrix, rowMajorMatrix } from '../../kernels/dense/matrix.js';
+import {
+  adjointOf as adjointMatrix,
+  blockOf,
+  copyMatrix,
+  multiply,
+  newMatrix,
+  rowMajorMatrix,
+  type Submatrix,
+} from '../../kernels/dense/matrix.js';
 import { orthogonalFactors } from '../../kernels/dense/qr.js';
 import { converted, packStrided } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
@@ -62,6 +70,9 @@ const DEPENDENT_ROUNDINGS = 20;
 
 /** The most values in a dense basis of the null space. */
 const LARGEST_BASIS = 2 ** 26;
+
+/** Vectors of that basis that are found between two pauses. */
+const NULL_VECTORS_AT_ONCE = 64;
 
 const ADJOINT = { transposed: true, conjugated: true };
 
@@ -161,32 +172,50 @@ function timesRows(job: Job, values: Values, scales: Reals): Values {
   ) as Values;
 }
 
-/** Takes from `vectors` their part in the null space of the unscaled matrix, which each dependent column adds one to. */
-function removeNullSpace(job: Job, problem: Seminormal, scales: Reals, vectors: Values): void {
-  const [{ dependent, matrix }, { type }, n] = [problem, vectors, scales.length];
-  if (!dependent?.length) return;
-  if (matrix.rows.rows * dependent.length > LARGEST_BASIS) {
-    throw new LimitError(
-      `${job.operation}: the rank is short by ${dependent.length}, too much for a direct method. Use lsmr.`,
-    );
-  }
-  const picked = job.zeros(type, n * dependent.length);
-  const places = compute(
-    job,
-    [dependent.length],
-    [inOrder(dependent), inOrder(iota(job, dependent.length))],
-    (row, column) => row.mul(dependent.length).add(column),
-  );
-  scatter(job, filled(job, type, dependent.length, 1), places as Indices, picked);
+/** For each of so many dependent columns from `first` on, the vector that it adds to the unscaled matrix's null space. */
+function nullVectors(job: Job, problem: Seminormal, scales: Reals, first: number, count: number): Submatrix {
+  const [{ dependent, matrix }, n] = [problem, scales.length];
+  const { type } = matrix.values;
+  const own = { buffer: dependent as Indices, strides: [1], offset: first };
+  const places = compute(job, [count], [own, inOrder(iota(job, count))], (row, column) => row.mul(count).add(column));
+  const picked = job.zeros(type, n * count);
+  scatter(job, filled(job, type, count, 1), places as Indices, picked);
   const negated = closest(job, problem, negatedProduct(job, matrix, picked));
-  const basis = compute(job, [picked.length], [inOrder(picked), inOrder(negated)], (one, rest) =>
-    one.add(rest),
-  ) as Values;
-  const { Q } = orthogonalFactors(job, rowMajorMatrix(timesRows(job, basis, scales), n, dependent.length));
-  const X = rowMajorMatrix(vectors, n, vectors.length / n);
-  const weights = newMatrix(job, type, Q.cols, X.cols);
+  const sum = compute(job, [picked.length], [inOrder(picked), inOrder(negated)], (one, rest) => one.add(rest));
+  const vectors = timesRows(job, sum as Values, scales);
+  job.free(picked, negated, sum);
+  return rowMajorMatrix(vectors, n, count);
+}
+
+/** X −= Q·Qᴴ·X. */
+function projectOut(job: Job, Q: Submatrix, X: Submatrix): void {
+  const weights = newMatrix(job, Q.buffer.type, Q.cols, X.cols);
   multiply(job, adjointMatrix(Q), X, weights);
   multiply(job, Q, weights, X, { alpha: -1, beta: 1 });
+  job.free(weights.buffer);
+}
+
+/** Takes from `vectors` their part in the null space. Its basis grows by block Gram–Schmidt, done twice. */
+function* removeNullSpace(job: Job, problem: Seminormal, scales: Reals, vectors: Values): Steps<void> {
+  const [nullity, n] = [problem.dependent?.length ?? 0, scales.length];
+  if (nullity === 0) return;
+  if (problem.matrix.rows.rows * nullity > LARGEST_BASIS) {
+    throw new LimitError(`${job.operation}: the rank is short by ${nullity}, too much for a direct method. Use lsmr.`);
+  }
+  const basis = newMatrix(job, vectors.type, n, nullity);
+  for (let first = 0; first < nullity; first += NULL_VECTORS_AT_ONCE) {
+    let block = nullVectors(job, problem, scales, first, Math.min(NULL_VECTORS_AT_ONCE, nullity - first));
+    for (let pass = 0; pass < (first > 0 ? 2 : 1); pass++) {
+      if (first > 0) projectOut(job, blockOf(basis, 0, 0, n, first), block);
+      const { Q, R } = orthogonalFactors(job, block);
+      job.free(block.buffer, R.buffer);
+      block = Q;
+    }
+    copyMatrix(job, block, blockOf(basis, 0, first, n, block.cols));
+    job.free(block.buffer);
+    yield* job.pause();
+  }
+  projectOut(job, basis, rowMajorMatrix(vectors, n, vectors.length / n));
 }
 
 /** The scaled matrix S, and SᴴS, with whose pattern the analysis is kept. */
@@ -224,11 +253,11 @@ export function leastSquares(operation: string, A: Sparse, b: Dense, known?: Nor
     const [normal, ones] = [yield* entriesIn(job, product, CSR), filled(job, realTypeOf(type), scales.length, 1)];
     const problem = (yield* byCholesky(job, matrix, normal, ones)) ?? (yield* byRotations(job, matrix, normal, ones));
     if (m < n) {
-      removeNullSpace(job, problem, scales, given.value);
+      yield* removeNullSpace(job, problem, scales, given.value);
       return converted(job, shortest(job, problem, timesRows(job, given.value, scales)), dtype);
     }
     const x = timesRows(job, closest(job, problem, given.value), scales);
-    removeNullSpace(job, problem, scales, x);
+    yield* removeNullSpace(job, problem, scales, x);
     return converted(job, x, dtype);
   });
 }
