@@ -165,4 +165,19 @@ def least_squares(A, b):
     from sksparse.spqr import spqr_solve
 
     by_columns = A.tocsc()
-    return {"time": measure(lambda: spqr_solve(by_columns, b)), "result": spqr_solve(by_columns, b)}
+    call = lambda: spqr_solve(by_columns, b)
+    return {"result": call(), "time": measure(call, samples=1, warm_up=False)}
+
+
+def dense_lu(D, b, on_gpu):
+    if on_gpu:
+        import cupy
+        from cupyx.scipy import linalg
+
+        D, b, sync = cupy.asarray(D), cupy.asarray(b), cupy.cuda.Device().synchronize
+    else:
+        from scipy import linalg
+
+        sync = lambda: None
+    factor = lambda: linalg.lu_factor(D, check_finite=False)
+    return {"time": measure(factor, sync), "result": linalg.lu_solve(factor(), b)}

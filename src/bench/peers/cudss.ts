@@ -23,16 +23,19 @@ const MATRIX_TYPES = { lu: [0, 0], ldl: [1, 2], cholesky: [3, 4] };
 const [WHOLE, UPPER, FROM_ZERO, COLUMN_MAJOR] = [0, 2, 0, 0];
 
 /** `cudssConfigParam_t`, and `cudssDataParam_t`. */
-const [USE_MATCHING, REFINEMENTS, FACTOR_ENTRIES] = [3, 6, 1];
+const [USE_MATCHING, REFINEMENTS, HOST_THREADS, FACTOR_ENTRIES] = [3, 6, 15, 1];
 
-const open = memo((device: Backend) => {
+/** With fewer entries than this, it orders sooner on one thread. */
+const SMALLEST_THREADED = 2 ** 18;
+
+const open = memo((device: Backend, isThreaded: boolean) => {
   if (!(device instanceof CudaDevice)) throw new Error(`it does not run on ${device.name}.`);
   const path = environment('LACUNA_CUDSS');
   const loaded = loadLibrary([path, 'libcudss.so.0', 'cudss64_0.dll'], 'Install it, or set LACUNA_CUDSS to its path.');
   const library = new Library(loaded, 'cudss', (call) => device.context.within(call));
   const handle = library.create('Create');
   library.call('SetStream', handle, device.mainStream);
-  const threads = path && join(dirname(path), 'libcudss_mtlayer_gomp.so.0');
+  const threads = isThreaded && path && join(dirname(path), 'libcudss_mtlayer_gomp.so.0');
   if (threads && existsSync(threads)) library.call('SetThreadingLayer', handle, Buffer.from(`${threads}\0`));
   return { library, handle };
 });
@@ -55,7 +58,8 @@ export function cudssSystem(
 ): CudssSystem {
   // It links to cuBLAS, which may be where only we know to look.
   cublas(bench);
-  const { library, handle } = open(bench.device);
+  const isThreaded = A.nnz >= SMALLEST_THREADED;
+  const { library, handle } = open(bench.device, isThreaded);
   const owned = (create: string, destroy: string, ...args: Argument[]): number => {
     const object = library.create(create, ...args);
     bench.defer(() => library.call(destroy, object));
@@ -68,9 +72,12 @@ export function cudssSystem(
     ...[x, b].map((vector) => owned('MatrixCreateDn', 'MatrixDestroy', rows, 1, rows, vector, type, COLUMN_MAJOR)),
   ];
   const config = owned('ConfigCreate', 'ConfigDestroy');
+  const set = (parameter: number, value: number): void =>
+    library.call('ConfigSet', config, parameter, Int32Array.of(value), Int32Array.BYTES_PER_ELEMENT);
+  if (isThreaded) set(HOST_THREADS, bench.device.host.capabilities.workers);
   if (careful) {
-    library.call('ConfigSet', config, USE_MATCHING, Int32Array.of(1), Int32Array.BYTES_PER_ELEMENT);
-    library.call('ConfigSet', config, REFINEMENTS, Int32Array.of(2), Int32Array.BYTES_PER_ELEMENT);
+    set(USE_MATCHING, 1);
+    set(REFINEMENTS, 2);
   }
   const step = (phase: number, data: number): (() => void) =>
     library.prepare('Execute', handle, phase, config, data, ...operands);

@@ -1,4 +1,4 @@
-import type { DenseArray, SparseArray } from '../../api/arrays.js';
+import type { AnyArray, DenseArray, SparseArray } from '../../api/arrays.js';
 import { call, takes } from '../../api/call.js';
 import { diags } from '../../api/sparse.js';
 import { makeSparse } from '../../arrays/array.js';
@@ -11,13 +11,14 @@ import { describeCpu } from '../../devices/cpu/describe.js';
 import { cpu } from '../../devices/cpu/device.js';
 import { cholesky, type Factorization, ldl, lu } from '../../linalg/factorisations.js';
 import { solve } from '../../linalg/index.js';
+import type { Device } from '../../runtime/device.js';
 import type { Bench, PeerTrial } from '../bench.js';
 import { type Check, checkThat } from '../check.js';
 import { cudssSystem } from '../peers/cudss.js';
 import type { PythonTrial } from '../peers/python.js';
 import type { Group, PeerResult, Subject } from '../results.js';
 import type { Suite } from '../suite.js';
-import type { Timing } from '../timing.js';
+import { timeOnce, type Timing } from '../timing.js';
 import { stencil27, stencil5 } from '../workloads/generated.js';
 import { matrixFiles, matrixName, readMatrix } from '../workloads/real.js';
 
@@ -31,6 +32,11 @@ const MOST_GRADIENT = 1e-7;
 /** A setting whose first call takes this many times another's median cannot be the best. */
 const CLEARLY_SLOWER = 1.5;
 
+/** Microseconds past which cuDSS factors only once more, for its time. */
+const SLOW_FACTOR = 1e6;
+
+const DENSE_SIDE = 600;
+
 /** In entries. */
 const LARGEST_FOR_KLU = 100_000;
 const LARGEST_LOOP = 10_000;
@@ -43,7 +49,7 @@ function largest(vector: DenseArray): number {
 }
 
 /** ‖b − A·x‖ / (‖A‖·‖x‖ + ‖b‖), in the ∞-norm. */
-function checkSolution(A: SparseArray, x: DenseArray, b: DenseArray): Check {
+function checkSolution(A: AnyArray, x: DenseArray, b: DenseArray): Check {
   const scale = largest(A.abs().sum({ axis: 1 }) as DenseArray) * largest(x) + largest(b);
   const relative = largest(b.sub(A.matmul(x))) / scale;
   return { ...checkThat(relative <= MOST_BACKWARD_ERROR, `its backward error is ${relative}`), relative };
@@ -103,9 +109,13 @@ async function timeCudss(
   careful: boolean,
 ): Promise<Reply> {
   const x = b.mul(0);
-  const { factor, refactor, solve, entries } = cudssSystem(bench, method, { A, x, b }, careful);
+  const [{ factor, refactor, solve, entries }, first] = await timeOnce(bench.device, () =>
+    cudssSystem(bench, method, { A, x, b }, careful),
+  );
+  solve();
+  const isWorthSampling = first < SLOW_FACTOR && checkSolution(A, x, b).passed;
   return {
-    time: await bench.time(factor, { warmUp: false }),
+    time: await bench.time(factor, { warmUp: false, samples: isWorthSampling ? undefined : 1 }),
     refactor: await bench.time(refactor),
     solve: await bench.time(solve),
     fill: method === 'lu' ? entries : 2 * entries - A.shape[0],
@@ -146,7 +156,13 @@ async function runPeers(
 }
 
 /** A peer on the CPU that is a function of A and b in Python. */
-function inPython(bench: Bench, name: string, A: SparseArray, b: DenseArray, check: typeof checkSolution): PeerTrial {
+function inPython(
+  bench: Bench,
+  name: string,
+  A: SparseArray,
+  b: DenseArray,
+  check: typeof checkLeastSquares,
+): PeerTrial {
   const trial: PeerTrial = async () => {
     const { time, result } = await bench.python.call('factor', name, { A, b });
     return { time, check: check(A, result, b) };
@@ -182,10 +198,31 @@ async function measureLeastSquares(bench: Bench, subject: Subject, A: SparseArra
   });
 }
 
+/** A small matrix's kernels would otherwise move up a tier among the samples, and one of those would be a compile. */
+function pinnedDevice({ device, onCpu }: Bench): Device {
+  if (!onCpu) return device;
+  const { threads, tier } = describeCpu(device);
+  return cpu({ threads, tier });
+}
+
+async function measureDense(bench: Bench): Promise<void> {
+  const n = Math.ceil(DENSE_SIDE * Math.sqrt(bench.options.scale));
+  const [D, b] = [[n, n], [n]].map((shape) => bench.random(shape, 'f64').sub(1).to(pinnedDevice(bench)));
+  const check = checkSolution(D, lu(D).solve(b), b);
+  const time = await bench.time(() => lu(D).dispose());
+  const trial = async (): Promise<Omit<PeerResult, 'name'>> => {
+    const reply = await bench.python.call('factor', 'dense_lu', { D, b, on_gpu: bench.onCuda });
+    return { time: reply.time, check: checkSolution(D, reply.result.to(D.device), b) };
+  };
+  const peers = await bench.peers({ SciPy: bench.onCpu && trial, CuPy: bench.onCuda && trial });
+  bench.report(
+    { workload: 'dense', dtype: 'f64', entries: n * n, shape: D.shape },
+    { variant: 'dense lu', time, check, peers },
+  );
+}
+
 async function measure(bench: Bench, workload: string, group: Group, given: SparseArray): Promise<void> {
-  // A small matrix's kernels would otherwise move up a tier among the samples, and one of those would be a compile.
-  const settings = bench.device.capabilities.schedule === 'cpu' ? describeCpu(bench.device) : undefined;
-  using A = given.to(settings ? cpu({ threads: settings.threads, tier: settings.tier }) : bench.device);
+  using A = given.to(pinnedDevice(bench));
   const n = A.shape[0];
   const subject = { workload, group, dtype: A.dtype, entries: A.nnz, shape: A.shape };
   const b = bench.random([n], 'f64').astype(A.dtype).to(A.device);
@@ -193,13 +230,14 @@ async function measure(bench: Bench, workload: string, group: Group, given: Spar
   using general = tryFactoring(lu, A);
   if (!general) return bench.note(`${workload} is singular.`);
   using hermitian = tryFactoring(cholesky, A) ?? tryFactoring(ldl, A);
-  for (const F of hermitian ? [hermitian, general] : [general]) {
+  // A GPU's run has time for one method a matrix.
+  for (const F of !hermitian ? [general] : bench.onCpu ? [hermitian, general] : [hermitian]) {
     const factor = (): void => {
       using matrix = afresh(A);
       ({ cholesky, ldl, lu })[F.method](matrix).dispose();
     };
     for (let k = 0; k < Math.min((WARM_UP.entries * bench.options.scale) / A.nnz, WARM_UP.calls) - 1; k++) factor();
-    const time = await bench.time(factor);
+    const time = await bench.time(factor, { warmUp: bench.onCpu });
     const phases = {
       refactor: (await bench.time(() => F.refactor(A))).median,
       solve: (await bench.time(() => F.solve(b).dispose())).median,
@@ -218,9 +256,9 @@ async function measure(bench: Bench, workload: string, group: Group, given: Spar
   if (A.nnz <= LARGEST_LOOP) await measureLoop(bench, subject, A, b);
 }
 
-/** A symmetric matrix on the same pattern, with negative couplings and a diagonal that just outweighs them. */
-function diffusion(A: SparseArray): SparseArray {
-  const couplings = A.tril(-1).add(A.tril(-1).T);
+/** A matrix on the same pattern, with negative couplings and a diagonal that just outweighs them. By default it is symmetric. */
+function diffusion(A: SparseArray, upper = A.tril(-1).T): SparseArray {
+  const couplings = A.tril(-1).add(upper);
   const diagonal = (couplings.sum({ axis: 1 }) as DenseArray).add(1e-3);
   return diags([diagonal.toTypedArray()], [0], A.shape, { device: A.device }).sub(couplings);
 }
@@ -234,6 +272,12 @@ export const suite: Suite = {
       ['f64'],
       (A, _report, { name, group }) => measure(bench, name, group, diffusion(A)),
     );
+    await bench.forEachMatrix(
+      [{ ...stencil5(bench.pick(500, 300)), name: 'flow' }],
+      ['f64'],
+      (A, _report, { name, group }) => measure(bench, name, group, diffusion(A, A.triu(1))),
+    );
+    if (bench.wants('dense', 'generated')) await bench.attempt('dense', () => measureDense(bench));
     // Pivoting depends on the values, so files keep their own, and their own size.
     for (const path of matrixFiles(bench.options.files)) {
       const name = matrixName(path);
