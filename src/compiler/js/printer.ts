@@ -4,6 +4,7 @@ import { DeviceError } from '../../core/errors.js';
 import type { AtomicFn, Instructions, Instruction, Place, Program } from '../ir/program.js';
 import { scalarize } from '../ir/scalarize.js';
 import { HELPERS, narrow, printCompute, printOperand } from './expressions.js';
+import { LONGEST_FUNCTION, outlined } from './outline.js';
 
 /** Prints an instruction in a way of its own, or returns undefined to leave it to the plain printer. */
 export type Dialect = (instruction: Instruction) => string | undefined;
@@ -96,10 +97,18 @@ export function evaluate<T>(source: string, extras: object = {}): T {
 export function compileJs(original: Program): ItemFunction {
   const program = scalarize(original);
   const scratch = program.regions.map(({ id, stored, length }) => `const m${id} = hostArray('${stored}', ${length});`);
-  return evaluate(`${scratch.join('\n')}
+  const branches: string[] = [];
+  const branch = (block: Instructions): string => outlined(block, printBlock(block, outlining), branches);
+  const outlining: Dialect = (one) =>
+    one.op === 'if'
+      ? `if (${printOperand(one.condition)}) {\n${branch(one.then)}\n} else {\n${branch(one.otherwise)}\n}`
+      : undefined;
+  const whole = printBlock(program.body);
+  const body = whole.length > LONGEST_FUNCTION ? printBlock(program.body, outlining) : whole;
+  return evaluate(`${[...scratch, ...branches].join('\n')}
     return function ${program.name}_(args, begin, end) {
       const worker = 0;
       ${printParams(program)}
-      for (let item = begin; item < end; item++) {\n${printBlock(program.body)}\n}
+      for (let item = begin; item < end; item++) {\n${body}\n}
     };`);
 }
