@@ -7,7 +7,7 @@
 import { POOL_SOURCE } from './pool-source.js';
 import { SYSTEM_SOURCE } from './system-source.js';
 
-const NODE_API = Object.entries({
+const NODE_API = {
   napi_get_cb_info: 'call, size_t *count, value *args, value *self, void **data',
   napi_get_typedarray_info: 'value, int *type, size_t *length, void **data, value *buffer, size_t *offset',
   napi_get_value_double: 'value, double *',
@@ -16,11 +16,13 @@ const NODE_API = Object.entries({
   napi_create_external_arraybuffer: 'void *data, size_t bytes, void *finalize, void *hint, value *',
   napi_create_function: 'const char *name, size_t length, value (*)(env, call), void *data, value *',
   napi_set_named_property: 'value object, const char *name, value',
-});
+};
 
 export const addonSource = (): string => `${SYSTEM_SOURCE}${POOL_SOURCE}
 typedef void *env, *value, *call;
-${NODE_API.map(([name, parameters]) => `static int (*${name})(env, ${parameters});`).join('\n')}
+${Object.entries(NODE_API)
+  .map(([name, parameters]) => `static int (*${name})(env, ${parameters});`)
+  .join('\n')}
 
 /* An argument that is a typed array, or null. */
 static void *bytes_at(env node, call given, int place) {
@@ -87,7 +89,9 @@ EXPORTED value napi_register_module_v1(env node, value exports) {
   };
   /* The threads run this library's code until the process ends, so it must outlive the JavaScript thread that loaded it. */
   if (!keep_loaded(seats)) return exports;
-  ${NODE_API.map(([name]) => `if (!(${name} = host_function("${name}"))) return exports;`).join('\n  ')}
+  ${Object.keys(NODE_API)
+    .map((name) => `if (!(${name} = host_function("${name}"))) return exports;`)
+    .join('\n  ')}
   for (size_t k = 0; k < sizeof functions / sizeof *functions; k++) {
     value function;
     if (napi_create_function(node, 0, 0, functions[k].body, 0, &function)) break;
