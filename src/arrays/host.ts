@@ -29,7 +29,7 @@ export interface HostSparse extends Omit<HostDense, 'kind'> {
 
 export type HostTensor = HostDense | HostSparse;
 
-/** Whether host data is the taker's to keep and change, or a CPU's own memory, to be read before the job ends. */
+/** Whether host data is the taker's to keep and change, or a CPU's own memory, to be read while its array is held. */
 export type Tenure = 'copy' | 'borrow';
 
 /** Works out a host value, such as a fill, by a job on the CPU that sees no array. So it is no part of a recording. */
@@ -39,7 +39,11 @@ export function computeOnHost<T>(operation: string, body: Body<T>): T {
   );
 }
 
-function* hostData<T extends ElementType>(job: Job, buffer: DeviceBuffer<T>, tenure: Tenure): Steps<HostArray<T>> {
+export function* hostData<T extends ElementType>(
+  job: Job,
+  buffer: DeviceBuffer<T>,
+  tenure: Tenure,
+): Steps<HostArray<T>> {
   return (tenure === 'borrow' && !job.recording && job.device.view?.(buffer, 'read')) || (yield* job.read(buffer));
 }
 

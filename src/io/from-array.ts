@@ -1,7 +1,8 @@
-/** From an array to a record for a writer. Each is a host copy, so the array may change while it is being written. */
+/** From an array to a record for a writer. What can change is copied, so it may do so while it is being written. */
 import { rowMajor, type Sparse, type Tensor } from '../arrays/array.js';
 import { cooOf, cooOfDense, elementsOf, reordered } from '../arrays/convert.js';
 import { nameOf } from '../arrays/format.js';
+import { hostData, type Tenure } from '../arrays/host.js';
 import { ShapeError } from '../core/errors.js';
 import { checkEntries } from '../core/limits.js';
 import { sequence, sizeOf } from '../core/shape.js';
@@ -41,7 +42,7 @@ export function coordsOf(operation: string, array: Tensor): CoordsRecord {
   return entriesOf(operation, array);
 }
 
-function compressedOf(operation: string, array: Sparse, kind: 'csr' | 'csc'): CompressedRecord {
+function compressedOf(operation: string, array: Sparse, kind: 'csr' | 'csc', tenure: Tenure): CompressedRecord {
   const { device, shape, dtype } = array;
   return fetchNow<CompressedRecord>(operation, device, function* (job) {
     const { ptr, idx, values } = array.data.value.csr;
@@ -49,18 +50,19 @@ function compressedOf(operation: string, array: Sparse, kind: 'csr' | 'csc'): Co
       kind,
       shape,
       dtype,
-      indptr: yield* job.read(ptr),
-      indices: yield* job.read(idx),
-      values: yield* job.read(values),
+      indptr: yield* hostData(job, ptr, tenure),
+      indices: yield* hostData(job, idx, tenure),
+      values: yield* hostData(job, values, tenure),
     };
   });
 }
 
 /** All that there is to know of an array. Entries and a format determine the levels, since those are canonical. */
-export function savedFormOf(operation: string, array: Tensor): ArrayRecord {
+export function savedFormOf(operation: string, array: Tensor, tenure: Tenure): ArrayRecord {
   if (array.kind === 'dense') return denseOf(operation, array);
   const { levels, order, fill } = array;
   const name = nameOf(array);
-  const record = name === 'csr' || name === 'csc' ? compressedOf(operation, array, name) : entriesOf(operation, array);
+  const record =
+    name === 'csr' || name === 'csc' ? compressedOf(operation, array, name, tenure) : entriesOf(operation, array);
   return { ...record, fill, layout: { levels, order } };
 }

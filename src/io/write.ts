@@ -2,6 +2,7 @@ import type { AnyArray } from '../api/arrays.js';
 import { call, callAsync, takes } from '../api/call.js';
 import { type HostWork, onThreadOf } from '../api/delegate.js';
 import type { Tensor } from '../arrays/array.js';
+import type { Tenure } from '../arrays/host.js';
 import { ArgumentError, LimitError } from '../core/errors.js';
 import { show, showBytes } from '../core/show.js';
 import { readBack } from '../ops/transfer.js';
@@ -31,12 +32,12 @@ export interface WriteOptions extends Partial<EncodeOptions> {
 }
 
 /** Takes what it needs of `array` at once; the bytes are made as they are asked for. */
-function contentOf(request: WriteRequest, array: Tensor): Iterable<Uint8Array> {
+function contentOf(request: WriteRequest, array: Tensor, tenure: Tenure): Iterable<Uint8Array> {
   const { operation, format } = request;
   const isDense = array.kind === 'dense';
   switch (format) {
     case 'npz':
-      return encodeNpz(savedFormOf(operation, array), request.compress ?? false);
+      return encodeNpz(savedFormOf(operation, array, tenure), request.compress ?? false);
     case 'npy': {
       const { dtype, shape, values } = denseOf(operation, array);
       return encodeNpy(dtype, shape, values);
@@ -62,8 +63,8 @@ function contentOf(request: WriteRequest, array: Tensor): Iterable<Uint8Array> {
   }
 }
 
-function chunksOf(request: WriteRequest, array: Tensor): Iterable<Uint8Array> {
-  const content = contentOf(request, array);
+function chunksOf(request: WriteRequest, array: Tensor, tenure: Tenure): Iterable<Uint8Array> {
+  const content = contentOf(request, array, tenure);
   return request.compress && request.format !== 'npz' ? deflate(content, 'gzip') : content;
 }
 
@@ -71,7 +72,7 @@ function chunksOf(request: WriteRequest, array: Tensor): Iterable<Uint8Array> {
 export function encodeChunks(operation: string, given: ArrayLike<unknown>): Iterable<Uint8Array> {
   return call(operation, given, takes(1, ENCODE_OPTIONS), (open) => {
     const array = open.array(given[0], 'the array');
-    return chunksOf(requestFor(operation, (given[1] ?? {}) as EncodeOptions, array.kind === 'dense'), array);
+    return chunksOf(requestFor(operation, (given[1] ?? {}) as EncodeOptions, array.kind === 'dense'), array, 'copy');
   });
 }
 
@@ -136,6 +137,7 @@ export const STORE: HostWork<[Draft, Tensor, WriteRequest & WriteOptions], void>
     const content = chunksOf(
       { ...request, compress: request.compress && !gzipped },
       array.device.capabilities.isAsync ? await readBack(task, array) : array,
+      'borrow',
     );
     await writeDraft(draft, gzipped ? deflate(content, 'gzip') : content, request.signal);
   },

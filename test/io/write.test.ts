@@ -298,3 +298,15 @@ test('a replaced file keeps its permissions and its links', { skip: process.plat
     ['1.5\n', 0o600, true],
   );
 });
+
+test('a matrix that is disposed while it is being written is saved whole', async () => {
+  const path = join(scratchFolder(), 'A.npz');
+  const random = (seed: number) => sparse.random([300, 300], { nnz: 20_000, seed });
+  const A = random(1);
+  const expected = A.toCsr();
+  const writing = write(path, A);
+  A.dispose();
+  random(2);
+  await writing;
+  assert.deepEqual((await readSparse(path)).toCsr(), expected);
+});

@@ -4,6 +4,9 @@ import type { Job } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
 import type { ProductKind, Vectors } from './product.js';
 
+/** Each entry is likely to miss the cache, and so counts for this many elements. */
+const WORK_AN_ENTRY = 8;
+
 const addColumnsKernel = memo((product: ProductKind) => {
   const params = { ptr: input('i32'), idx: input('i32'), values: input(product.matrix), columns: int };
   const vectors = { x: input(product.x), y: output(product.y) };
@@ -22,5 +25,5 @@ const addColumnsKernel = memo((product: ProductKind) => {
 export function columnSpmv(job: Job, product: ProductKind, transpose: Csr, { x, y }: Pick<Vectors, 'x' | 'y'>): void {
   const { ptr, idx, values, rows: columns, nnz } = transpose;
   job.clear(y);
-  job.run(addColumnsKernel(product), 1, { ptr, idx, values, columns, x, y }, columns + nnz);
+  job.run(addColumnsKernel(product), 1, { ptr, idx, values, columns, x, y }, columns + WORK_AN_ENTRY * nnz);
 }
