@@ -18,6 +18,7 @@ import { type Grouping, heightsOf, listRows, placesOf } from '../../kernels/dire
 import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { type OrderingName, orderOf } from '../../kernels/ordering/choice.js';
 import { columnOrder } from '../../kernels/ordering/column-order.js';
+import { bulkOf } from '../../kernels/ordering/effort.js';
 import { symmetricGraph, symmetryOf } from '../../kernels/ordering/graph.js';
 import { NONE } from '../../kernels/ordering/records.js';
 import { supernodesOf } from '../../kernels/ordering/supernodes.js';
@@ -74,8 +75,11 @@ const WEAK_SHARE = 0.01;
 /** LU is ordered as A + Aᵀ if this share of the entries off the diagonal have a mirror image. */
 const MIRRORED_SHARE = 0.5;
 
-/** A GPU takes levels one after another, so past this many it prefers a shallow tree to the least fill. */
-const DEEPEST_ON_GPU = 256;
+/**
+ * A GPU takes levels one after another, so past so many it prefers a shallow tree to the least fill. A graph of small
+ * bulk, whose levels are all latency, is dissected sooner, if that adds at most so much fill.
+ */
+const DEEPEST_ON_GPU = { any: 256, small: 20, bulk: 2 ** 19, fill: 1.5 };
 
 /** LU with free pivots fills in up to what the Cholesky factor of AᵀA allows, and seldom under this share of it. */
 const LEAST_SHARE_OF_BOUND = 1 / 8;
@@ -176,11 +180,15 @@ function* graphOf(job: Job, { matrix }: SystemToFactor): Steps<CsrIndex> {
 
 function* dissect(job: Job, graph: CsrIndex, ordering: CheckedOrdering): Steps<Dissection> {
   const { order, first, parent, height, entries, flops } = yield* supernodesOf(job.host, graph, ordering);
-  if (job.onGpu && ordering === 'auto') {
-    const { levels } = yield* sequenceOf(job.host, { first, parent, height }, graph.rows, 1, job.capabilities);
-    if (levels.length > 2 * DEEPEST_ON_GPU) return yield* dissect(job, graph, 'nested-dissection');
-  }
-  return { graph, grouping: { order, first, parent }, heights: height, cost: { entries, flops } };
+  const found = { graph, grouping: { order, first, parent }, heights: height, cost: { entries, flops } };
+  if (!job.onGpu || ordering !== 'auto') return found;
+  const { levels } = yield* sequenceOf(job.host, { first, parent, height }, graph.rows, 1, job.capabilities);
+  const [depth, isSmall] = [levels.length >> 1, bulkOf({ count: graph.rows, edges: graph.nnz }) <= DEEPEST_ON_GPU.bulk];
+  if (depth < (isSmall ? DEEPEST_ON_GPU.small : DEEPEST_ON_GPU.any)) return found;
+  const shallow = yield* dissect(job, graph, 'nested-dissection');
+  return depth >= DEEPEST_ON_GPU.any || (shallow.cost as Cost).entries <= DEEPEST_ON_GPU.fill * entries
+    ? shallow
+    : found;
 }
 
 function isPairable(ordering: CheckedOrdering): ordering is OrderingName {
