@@ -382,6 +382,23 @@ describeDevices('the kernel language', ({ name, device }) => {
     });
   }
 
+  it('chooses between floats by a comparison that was made before they changed', async () => {
+    const type = f64 ? 'f64' : 'f32';
+    const sort = kernel('sortPair', { x: output(type) }, ({ x }, item) => {
+      const [a, b] = [0, 1].map((k) => variable(x.at(item.mul(2).add(k))));
+      const [isLess, first] = [a.lt(b), a.get()];
+      a.set(isLess.select(a, b));
+      b.set(isLess.select(b, first));
+      [a, b].forEach((value, k) => x.store(item.mul(2).add(k), value));
+    });
+    const [got] = await compute((job) => {
+      const x = upload(job, type, [1, 2, 4, 3, -0, 0, -5, -5.5]);
+      job.run(sort, 4, { x });
+      return [x];
+    });
+    assert.deepEqual(got, [1, 2, 3, 4, 0, -0, -5.5, -5]);
+  });
+
   it('shifts every lane by one count, and masks lanes by constants', async () => {
     const shifts = kernel('shifts', { x: input('i32'), by: int, y: output('i32') }, ({ x, by, y }) => {
       const [vector, masks] = [x.vectorAt(0, 4), pack([1, 2, 4, -8].map((mask) => constant('i32', mask)))];

@@ -72,9 +72,7 @@ export function updateAtomically(fn: AtomicFn, at: Location, args: readonly Code
   if (fn !== 'min' && fn !== 'max') return set(old, atomic(fn, ...args));
   const type = at.stored as Primitive;
   const best = emitScalar(fn, type, type, [get(old), args[0]]);
-  return repeat([
-    set(old, atomic('load')),
-    branchIf(word('eq', best, get(old)), 1),
-    branchIf(word('eq', atomic('compareExchange', get(old), best), get(old)), 1),
-  ]);
+  const look = (exit: number): Code => [set(old, atomic('load')), branchIf(word('eq', best, get(old)), exit)];
+  // Most change nothing, and are quicker for not entering a loop.
+  return repeat([branchIf(word('eq', atomic('compareExchange', get(old), best), get(old)), 1), look(1)], look(0));
 }

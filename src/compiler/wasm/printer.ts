@@ -36,7 +36,7 @@ import { halfFunctions } from './halves.js';
 import { pieceByPiece, type Skip } from './order.js';
 import { findFences, isExit, splitLoops } from './registers.js';
 import { emitScalar, word } from './scalars.js';
-import { hoistInvariants, isInnermost, withoutPrefetches } from './tidy.js';
+import { hoistInvariants, isInnermost, withoutFloatBranches, withoutPrefetches } from './tidy.js';
 import { VectorEmitter } from './vectors.js';
 
 /** The function's parameters. The first counts up through the items. */
@@ -249,7 +249,7 @@ export function printWasm(original: Program, shared: boolean): Uint8Array<ArrayB
   const narrow = splitVectors(withoutPrefetches(original), (family) =>
     isReallyScalar(family) ? 1 : family.types.has('f64') ? 2 : 4,
   );
-  const program = pieceByPiece(splitLoops(hoistInvariants(narrow)));
+  const program = pieceByPiece(splitLoops(hoistInvariants(withoutFloatBranches(narrow))));
   const emitter = new Emitter(program);
   const body = emitter.body();
   const usesHalves = [...instructionsOf(program.body)].some((one) => 'region' in one && one.region.stored === 'f16');

@@ -7,7 +7,9 @@ import {
   type IrOperand,
   madeBy,
   operandsOf,
+  type Primitive,
   type Program,
+  type Register,
 } from '../ir/program.js';
 
 export const isInnermost = (body: Instructions): boolean => ![...instructionsOf(body)].some(({ op }) => op === 'loop');
@@ -71,4 +73,47 @@ export function hoistInvariants(program: Program): Program {
     return [...ahead, { ...loop, body: rest }];
   });
   return { ...program, body };
+}
+
+/**
+ * A choice between floats, by comparing floats, is made in vectors. On scalars V8 would branch, and in a heap or a search
+ * it would often guess wrong.
+ */
+export function withoutFloatBranches(program: Program): Program {
+  let { ids } = program;
+  const comparisons = new Map<IrOperand, IrOperand>();
+  /** The vector that stands for each comparison that a choice depends on. */
+  const masks = new Map<IrOperand, Register>();
+  const isChoice = ({ fn, result, args }: Instruction & { op: 'compute' }): boolean =>
+    fn === 'select' && comparisons.get(args[0])?.type === result.type;
+  const vectorOf = (type: Primitive, beside = type): Register => ({
+    kind: 'register',
+    id: ids++,
+    type,
+    lanes: beside === 'f64' ? 2 : 4,
+  });
+  for (const one of instructionsOf(program.body)) {
+    if (one.op !== 'compute' || one.result.lanes > 1) continue;
+    if (one.fn === 'lt' && ['f32', 'f64'].includes(one.args[0].type)) comparisons.set(one.result, one.args[0]);
+    if (isChoice(one)) masks.set(one.args[0], vectorOf('bool', one.result.type));
+  }
+  function splat(scalar: IrOperand): Instruction & { op: 'compute' } {
+    const result = vectorOf(scalar.type);
+    return { op: 'compute', fn: 'pack', result, args: Array<IrOperand>(result.lanes).fill(scalar) };
+  }
+  const body = rewrite(program.body, (one) => {
+    if (one.op !== 'compute') return [one];
+    const mask = masks.get(isChoice(one) ? one.args[0] : one.result);
+    if (!mask) return [one];
+    const splats = one.args.slice(-2).map(splat);
+    const args = splats.map(({ result }) => result);
+    if (one.fn === 'lt') return [one, ...splats, { ...one, result: mask, args }];
+    const [chosen, first] = [vectorOf(one.result.type), { kind: 'constant', type: 'i32', value: 0, lanes: 1 } as const];
+    return [
+      ...splats,
+      { ...one, result: chosen, args: [mask, ...args] },
+      { ...one, fn: 'lane', args: [chosen, first] },
+    ];
+  });
+  return { ...program, body, ids };
 }
