@@ -111,13 +111,14 @@ async function measureAddition(bench: Bench, matrix: SparseArray): Promise<Measu
   return { variant: 'A + B', time, check: await check(sum.matmul(x)), bytes: bytesIn(A, B, sum), peers };
 }
 
-/** On a GPU the first column sum transposes the matrix, and keeps that: `first` is its time. */
+/** A GPU's first column sum transposes the matrix, and a CPU's first two study its pattern. `first` is the time of the first. */
 async function measureSums(bench: Bench, A: SparseArray, axis: number): Promise<Measurement> {
   const { dtype, device } = A;
   const check = await productChecker(
     axis === 1 ? A : A.T.asFormat('csr'),
     dense.ones([A.shape[axis]], { dtype, device }),
   );
+  A.sum({ axis }).dispose();
   const time = await bench.time(() => A.sum({ axis }));
   const first = (await bench.time(() => uncached(A).sum({ axis }), { budget: 0 })).median;
   const sums = await A.sum({ axis }).ready();
