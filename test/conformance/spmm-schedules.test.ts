@@ -111,6 +111,26 @@ describeDevices('A fairly dense matrix × dense', ({ device, name }) => {
       }),
     );
   }
+
+  for (const [dtype, kernel] of [
+    ['f32', /stagedSpmm/],
+    ['f16', /pairedSpmm/],
+  ] as const) {
+    it(`repacks afresh the ${dtype} values that a recording computes`, { skip: dtype === 'f16' && skip }, () =>
+      withoutLeaks(card, async () => {
+        const [cols, columns, options] = [64, 104, { dtype, device: card }];
+        const rows = Array.from({ length: 256 * card.capabilities.workers }, (_, i) =>
+          Array.from({ length: 16 }, (_, k) => 4 * k + ((i + k) % 4)),
+        );
+        const [A, X] = [matrixOn(card, { rows, cols }, dtype, () => 1), dense.ones([cols, columns], options)];
+        const [values, out] = [dense.ones([A.nnz], options), dense.zeros([rows.length, columns], options)];
+        const step = card.record(() => matmul(A.withValues(values), X, { out }));
+        values.mul(3, { out: values });
+        assert.match(String(await profile(() => step.run())), kernel);
+        assert.deepEqual([out.min().item(), out.max().item()], [48, 48]);
+      }),
+    );
+  }
 });
 
 describeDevices('A scattered matrix × a wide dense one', ({ device }) => {

@@ -4,13 +4,16 @@
  */
 import { type Dense, rowMajor, type Sparse, transposed } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
+import type { Entries } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
+import type { DType } from '../../core/dtype.js';
 import { inNode } from '../../core/node.js';
 import { sequence, sizeOf } from '../../core/shape.js';
 import type { Csr } from '../../kernels/levels/csr.js';
 import { opposite, PLUS_TIMES } from '../../kernels/semiring.js';
 import { pairedSpmm, suitsPairs } from '../../kernels/spmm/paired/multiply.js';
 import { toPairs } from '../../kernels/spmm/paired/pack.js';
+import { type Placement, placeValues } from '../../kernels/spmm/placement.js';
 import type { Matrices } from '../../kernels/spmm/problem.js';
 import { cutIntoSegments, wordsFor } from '../../kernels/spmm/segments.js';
 import { spmm } from '../../kernels/spmm/spmm.js';
@@ -18,6 +21,7 @@ import { depthFor, stagedSpmm, suitsStages } from '../../kernels/spmm/staged/mul
 import { packCells } from '../../kernels/spmm/staged/pack.js';
 import { suitsTensorCores, tensorSpmm, withZeros } from '../../kernels/spmm/tensor.js';
 import { type ProductKind, productOf } from '../../kernels/spmv/product.js';
+import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { andThen, type Body } from '../../runtime/perform.js';
 import { spmv } from '../spmv/multiply.js';
@@ -34,18 +38,22 @@ export interface MixedOperands {
   readonly sparseFirst: boolean;
 }
 
+function valuesIn(job: Job, entries: Entries, placement: Placement): Steps<DeviceBuffer<DType>> {
+  return entries.derive(job, placement, () => placeValues(job, placement, entries.values));
+}
+
 function* multiplyRows(job: Job, product: ProductKind, matrix: Sparse, matrices: Matrices): Steps<void> {
   const entries = yield* entriesIn(job, matrix, CSR);
   const { pattern, csr } = entries;
   // Only CUDA has tensor cores and room for stages, so a browser's bundle can do without them.
   if (inNode && suitsTensorCores(job, product, csr, matrices)) {
-    const pairs = suitsPairs(job, csr, matrices) && (yield* entries.derive(job, toPairs, () => toPairs(job, csr)));
-    if (pairs) return pairedSpmm(job, product, csr, pairs, matrices);
+    const pairs = suitsPairs(job, csr, matrices) && (yield* pattern.derive(job, toPairs, () => toPairs(job, csr)));
+    if (pairs) return pairedSpmm(job, product, csr, pairs, yield* valuesIn(job, entries, pairs), matrices);
     return tensorSpmm(job, csr, yield* entries.derive(job, withZeros, () => withZeros(job, csr)), matrices);
   }
   if (inNode && suitsStages(job, product, csr, matrices)) {
-    const cells = yield* entries.derive(job, packCells, () => packCells(job, csr, depthFor(job.capabilities)));
-    if (cells) return stagedSpmm(job, product, cells, matrices);
+    const cells = yield* pattern.derive(job, packCells, () => packCells(job, csr, depthFor(job.capabilities)));
+    if (cells) return stagedSpmm(job, product, cells, yield* valuesIn(job, entries, cells), matrices);
   }
   const segments = yield* pattern.derive(job, cutIntoSegments, () => cutIntoSegments(job, csr));
   spmm(job, product, csr, segments, matrices);

@@ -24,8 +24,10 @@ import {
   when,
 } from '../../../compiler/language.js';
 import { forTerms } from '../../../compiler/math/sum.js';
+import type { DType } from '../../../core/dtype.js';
 import { MAX_ENTRIES } from '../../../core/limits.js';
 import { sequence } from '../../../core/shape.js';
+import type { DeviceBuffer } from '../../../runtime/buffer.js';
 import type { Job } from '../../../runtime/job.js';
 import { runsOf } from '../../gemm/gpu-tensor.js';
 import { forSlices } from '../../gemm/ring.js';
@@ -81,9 +83,11 @@ const pairedKernel = memo((product: ProductKind) => {
       Matrices & { matrix: Csr }
     >,
     matrix: struct({ rows: int, cols: int, ptr: input('i32') }),
-    pairs: struct({ values: input('f16'), places: input('i32'), depth: int, extra: int, lines: input('i32') }),
+    values: input('f16'),
+    pairs: struct({ places: input('i32'), depth: int, extra: int, lines: input('i32') }),
   };
-  return groupKernel('pairedSpmm', { size: TEAMS * TEAM, residents: 1 }, params, ({ work, matrix, pairs }, group) => {
+  return groupKernel('pairedSpmm', { size: TEAMS * TEAM, residents: 1 }, params, (args, group) => {
+    const { work, matrix, values, pairs } = args;
     const [{ thread }, { x, columns }] = [group, work.args];
     const [across, end] = [columns.ceilDiv(COLUMNS), pairs.depth.add(pairs.extra)];
     const [block, left] = [group.index.div(across), group.index.rem(across).mul(COLUMNS)];
@@ -117,7 +121,7 @@ const pairedKernel = memo((product: ProductKind) => {
         const lines = downs.map((down) => lineAt(from.add(ownLine).add(down)));
         const first = storedAt(from).mul(PANEL).add(thread.mul(PANEL_RUN));
         for (let line = 0; line < BLOCK_ROWS; line += linesAtOnce)
-          store.startCopy(a.add(line), run, pairs.values, first.add(line * PANEL_SIDE), always);
+          store.startCopy(a.add(line), run, values, first.add(line * PANEL_SIDE), always);
         downs.forEach((down, j) =>
           starts.forEach((start, k) => {
             const target = Math.floor(down / PANEL_SIDE) * COLUMNS + k * PANEL_SIDE + (down % PANEL_SIDE);
@@ -163,8 +167,16 @@ const pairedKernel = memo((product: ProductKind) => {
   });
 });
 
-export function pairedSpmm(job: Job, product: ProductKind, matrix: Csr, pairs: Pairs, matrices: Matrices): void {
+/** `values` are in the slots of `pairs`. */
+export function pairedSpmm(
+  job: Job,
+  product: ProductKind,
+  matrix: Csr,
+  pairs: Pairs,
+  values: DeviceBuffer<DType>,
+  matrices: Matrices,
+): void {
   const { x, y, alpha, beta, columns } = matrices;
   const work = { matrix, x, y, alpha, beta, columns };
-  job.run(pairedKernel(product), tilesIn(matrix.rows, columns), { work, matrix, pairs });
+  job.run(pairedKernel(product), tilesIn(matrix.rows, columns), { work, matrix, values, pairs });
 }

@@ -18,12 +18,13 @@ import {
   TEAM,
   when,
 } from '../../../compiler/language.js';
-import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
+import type { Indices } from '../../../runtime/buffer.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { filled } from '../../dense/fill.js';
-import type { Csr } from '../../levels/csr.js';
+import type { CsrIndex } from '../../levels/csr.js';
 import { parentsOf } from '../../primitives/search.js';
 import { selected, selector } from '../../primitives/select.js';
+import type { Placement } from '../placement.js';
 
 export const BLOCK_ROWS = 256;
 
@@ -36,8 +37,7 @@ const MOST_SPILLED = 1 / 4;
 /** A word of pairs with no entries: each has places 0 and 3, so that either may change and they still rise. */
 const NO_ENTRIES = 0xcccccccc | 0;
 
-export interface Pairs {
-  readonly values: DeviceBuffer<'f16'>;
+export interface Pairs extends Placement {
   readonly places: Indices;
   /** The matrix's own columns, and those for spills: both whole stages. */
   readonly depth: number;
@@ -70,10 +70,10 @@ const foursKernel = kernel(
 const spreadKernel = kernel(
   'spreadPairs',
   {
-    ...{ ...ENTRIES, values: input('f16'), spills: selected, depth: int, extra: int },
-    ...{ paired: output('f16'), places: output('i32'), lines: output('i32') },
+    ...{ ...ENTRIES, spills: selected, depth: int, extra: int },
+    ...{ slots: output('i32'), places: output('i32'), lines: output('i32') },
   },
-  ({ values, spills, depth, extra, paired, places, lines, ...entries }, entry) => {
+  ({ spills, depth, extra, slots, places, lines, ...entries }, entry) => {
     const { rowOf, ptr, idx } = entries;
     const [row, isSpill] = [rowOf.at(entry), spills.has(entry)];
     const [block, inBlock] = [row.div(BLOCK_ROWS), row.and(BLOCK_ROWS - 1)];
@@ -93,7 +93,7 @@ const spreadKernel = kernel(
       .add(isSecond.to('i32'));
     const stage = block.mul(depth.add(extra).div(PAIRED_DEPTH)).add(column.div(PAIRED_DEPTH));
     const line = stage.mul(BLOCK_ROWS).add(inBlock);
-    paired.store(line.mul(PANEL_SIDE).add(stored), values.at(entry));
+    slots.store(entry, line.mul(PANEL_SIDE).add(stored));
 
     // As `placeOfPlace`, with each thread's two words side by side.
     const seat = row.and(48).mul(2).add(row.and(7).mul(4)).add(stored.shr(3).and(3));
@@ -105,22 +105,22 @@ const spreadKernel = kernel(
 
 const wholeStages = (columns: number): number => PAIRED_DEPTH * Math.ceil(columns / PAIRED_DEPTH);
 
-/** The most values that `toPairs` stores. */
+/** The most values that pairs store. */
 export function mostPaired(rows: number, cols: number): number {
   return (BLOCK_ROWS * Math.ceil(rows / BLOCK_ROWS) * wholeStages(cols) * (1 + MOST_SPILLED)) / 2;
 }
 
 /** Nothing, if too many entries would spill. */
-export function* toPairs(job: Job, { rows, cols, nnz, ptr, idx, values }: Csr): Steps<Pairs | undefined> {
+export function* toPairs(job: Job, { rows, cols, nnz, ptr, idx }: CsrIndex): Steps<Pairs | undefined> {
   const entries = { rowOf: parentsOf(job, ptr, nnz), ptr, idx };
   const [spills, fours] = [yield* selectSpills(job, nnz, entries), job.zeros('i32', 1)];
   job.run(foursKernel, rows, { ptr, spills, fours });
   const [depth, extra] = [wholeStages(cols), wholeStages(4 * (yield* job.readInt(fours, 0)))];
   if (extra > MOST_SPILLED * depth) return undefined;
   const blocks = Math.ceil(rows / BLOCK_ROWS);
-  const paired = job.zeros('f16', (blocks * BLOCK_ROWS * (depth + extra)) / 2);
-  const places = filled(job, 'i32', (paired.length / PANEL_SIDE ** 2) * PANEL_WORDS, NO_ENTRIES);
+  const [length, slots] = [(blocks * BLOCK_ROWS * (depth + extra)) / 2, job.alloc('i32', nnz)];
+  const places = filled(job, 'i32', (length / PANEL_SIDE ** 2) * PANEL_WORDS, NO_ENTRIES);
   const lines = job.zeros('i32', blocks * extra);
-  job.run(spreadKernel, nnz, { ...entries, values, spills, depth, extra, paired, places, lines });
-  return { values: paired, places, depth, extra, lines };
+  job.run(spreadKernel, nnz, { ...entries, spills, depth, extra, slots, places, lines });
+  return { length, slots, places, depth, extra, lines };
 }

@@ -22,9 +22,10 @@ import {
   when,
 } from '../../../compiler/language.js';
 import { drifts } from '../../../compiler/math/sum.js';
-import { bytesOf } from '../../../core/dtype.js';
+import { bytesOf, type DType } from '../../../core/dtype.js';
 import { sequence } from '../../../core/shape.js';
 import type { Capabilities } from '../../../runtime/backend.js';
+import type { DeviceBuffer } from '../../../runtime/buffer.js';
 import type { Job } from '../../../runtime/job.js';
 import type { CsrIndex } from '../../levels/csr.js';
 import { accumulate, PLUS_TIMES } from '../../semiring.js';
@@ -72,10 +73,12 @@ const stagedKernel = memo((product: ProductKind, depth: number) => {
   const slab = SUBGROUP * width;
   const params = {
     work: workOn({ product, masked: false, width, aligned: true }) as Param<Work, Matrices>,
-    cells: struct({ rows: int, cols: int, starts: input('i32'), lines: input('u16'), values: input(product.matrix) }),
+    cells: struct({ rows: int, cols: int, starts: input('i32'), lines: input('u16') }),
+    values: input(product.matrix),
     blocks: int,
   };
-  return groupKernel('stagedSpmm', { size: GROUP, residents: 1 }, params, ({ work, cells, blocks }, group) => {
+  return groupKernel('stagedSpmm', { size: GROUP, residents: 1 }, params, (args, group) => {
+    const { work, cells, blocks } = args;
     const { columns } = work.args;
     const [lane, ownSubgroup] = [group.thread.and(SUBGROUP - 1), group.thread.shr(Math.log2(SUBGROUP))];
     const [team, member] = [lane.shr(Math.log2(TEAM)), lane.and(TEAM - 1)];
@@ -100,10 +103,7 @@ const stagedKernel = memo((product: ProductKind, depth: number) => {
     };
     const quadAt = (quad: Expr): [Expr, Value] => {
       const slot = quad.mul(TEAMS).add(team).mul(QUAD);
-      return [
-        cells.lines.vectorAt(slot, QUAD, { aligned: true }),
-        cells.values.vectorAt(slot, QUAD, { aligned: true }),
-      ];
+      return [cells.lines.vectorAt(slot, QUAD, { aligned: true }), args.values.vectorAt(slot, QUAD, { aligned: true })];
     };
 
     const offsets = sequence(TEAMS).map((k) => k * TEAM * width);
@@ -150,7 +150,14 @@ const stagedKernel = memo((product: ProductKind, depth: number) => {
   });
 });
 
-export function stagedSpmm(job: Job, product: ProductKind, cells: Cells, work: Matrices): void {
+/** `values` are in the slots of `cells`. */
+export function stagedSpmm(
+  job: Job,
+  product: ProductKind,
+  cells: Cells,
+  values: DeviceBuffer<DType>,
+  work: Matrices,
+): void {
   const blocks = Math.ceil(cells.rows / BLOCK_ROWS);
-  job.run(stagedKernel(product, cells.depth), blocks * slabsOf(product, work.columns), { work, cells, blocks });
+  job.run(stagedKernel(product, cells.depth), blocks * slabsOf(product, work.columns), { work, cells, values, blocks });
 }

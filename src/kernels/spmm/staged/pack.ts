@@ -9,24 +9,23 @@
 import {
   bisect,
   choose,
-  constant,
   type Expr,
   forRange,
   input,
   int,
   kernel,
-  memo,
   output,
   SUBGROUP,
   variable,
+  when,
 } from '../../../compiler/language.js';
-import type { DType } from '../../../core/dtype.js';
 import { MAX_ENTRIES } from '../../../core/limits.js';
 import { sequence } from '../../../core/shape.js';
 import type { DeviceBuffer, Indices } from '../../../runtime/buffer.js';
 import type { Job, Steps } from '../../../runtime/job.js';
-import type { Csr } from '../../levels/csr.js';
+import type { CsrIndex } from '../../levels/csr.js';
 import { scanToTotal } from '../../primitives/scan.js';
+import type { Placement } from '../placement.js';
 
 export const GROUP = 512;
 export const [TEAMS, TURNS, QUAD] = [4, 4, 4];
@@ -38,16 +37,15 @@ export const RING = 3;
 /** A workgroup waits for its longest row, which may be only this many times the mean. */
 const LONGEST_OVER_MEAN = 2;
 
-export interface Cells {
+export interface Cells extends Placement {
   readonly rows: number;
   readonly cols: number;
   /** Lines of X a stage. */
   readonly depth: number;
   /** Cell c has the quads from starts[c] up to starts[c + 1]. */
   readonly starts: Indices;
-  /** Each entry's line within the ring, or for padding the line after it; and its value. One spare quad follows, so that a loop may read ahead. */
+  /** Each entry's line within the ring, or for padding the line after it. One spare quad follows, so that a loop may read ahead. */
   readonly lines: DeviceBuffer<'u16'>;
-  readonly values: DeviceBuffer<DType>;
 }
 
 /** For each row, the first entry of each stage, and its end. */
@@ -86,10 +84,13 @@ const countKernel = kernel(
   },
 );
 
-const fillKernel = memo((type: DType) => {
-  const source = { idx: input('i32'), values: input(type), bounds: input('i32'), starts: input('i32') };
-  const params = { ...source, stages: int, ringLines: int, lines: output('u16'), packed: output(type) };
-  return kernel('fillQuads', params, ({ idx, values, bounds, starts, stages, ringLines, lines, packed }, item) => {
+const fillKernel = kernel(
+  'fillQuads',
+  {
+    ...{ idx: input('i32'), bounds: input('i32'), starts: input('i32'), stages: int, ringLines: int },
+    ...{ lines: output('u16'), slots: output('i32') },
+  },
+  ({ idx, bounds, starts, stages, ringLines, lines, slots }, item) => {
     const [cell, team] = [item.div(TEAMS), item.rem(TEAMS)];
     const [subgroup, stage] = [cell.div(TURNS).div(stages), cell.div(TURNS).rem(stages)];
     const row = subgroup.mul(TURNS).add(cell.rem(TURNS)).mul(TEAMS).add(team);
@@ -102,20 +103,13 @@ const fillKernel = memo((type: DType) => {
         slot,
         choose(isEntry, () => idx.at(entry).rem(ringLines), ringLines),
       );
-      packed.store(
-        slot,
-        choose(isEntry, () => values.at(entry), constant(type, 0)),
-      );
+      when(isEntry, () => slots.store(entry, slot));
     });
-  });
-});
+  },
+);
 
 /** The cells, or undefined if the rows are too uneven. */
-export function* packCells(
-  job: Job,
-  { rows, cols, nnz, ptr, idx, values }: Csr,
-  depth: number,
-): Steps<Cells | undefined> {
+export function* packCells(job: Job, { rows, cols, nnz, ptr, idx }: CsrIndex, depth: number): Steps<Cells | undefined> {
   const stages = Math.ceil(cols / depth);
   const padded = Math.ceil(rows / BLOCK_ROWS) * BLOCK_ROWS;
   const [count, bounds] = [(padded * stages) / TEAMS, job.alloc('i32', padded * (stages + 1))];
@@ -123,18 +117,9 @@ export function* packCells(
   job.run(boundsKernel, bounds.length, { ptr, idx, rows, depth, stages, bounds });
   job.run(countKernel, padded / TEAMS, { stages, bounds, starts, longest });
   if ((yield* job.readInt(longest, 0)) * rows > LONGEST_OVER_MEAN * nnz) return undefined;
-  const slots = ((yield* scanToTotal(job, starts)) + 1) * TEAMS * QUAD;
-  if (slots > MAX_ENTRIES) return undefined;
-  const [lines, packed] = [job.zeros('u16', slots), job.zeros(values.type, slots)];
-  job.run(fillKernel(values.type), count * TEAMS, {
-    idx,
-    values,
-    bounds,
-    starts,
-    stages,
-    ringLines: RING * depth,
-    lines,
-    packed,
-  });
-  return { rows, cols, depth, starts, lines, values: packed };
+  const length = ((yield* scanToTotal(job, starts)) + 1) * TEAMS * QUAD;
+  if (length > MAX_ENTRIES) return undefined;
+  const [lines, slots] = [job.zeros('u16', length), job.alloc('i32', nnz)];
+  job.run(fillKernel, count * TEAMS, { idx, bounds, starts, stages, ringLines: RING * depth, lines, slots });
+  return { rows, cols, depth, starts, lines, length, slots };
 }
