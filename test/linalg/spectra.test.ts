@@ -121,6 +121,36 @@ describe('eigsh', () => {
     }
   });
 
+  it('misses no second copy of a value, however wide the gap below it', async () => {
+    for (const [seed, power] of [0.5, 1, 2, 4].entries()) {
+      const distinct = Array.from({ length: 400 }, (_, j) => 1 + (1 - j / 400) ** power);
+      for (const repeated of [0, 3]) {
+        const spectrum = [...distinct, distinct[repeated]].sort((a, b) => a - b);
+        for (const [which, sign] of [
+          ['largest', 1],
+          ['smallest', -1],
+        ] as const) {
+          const A = sparse.diags([spectrum.map((value) => sign * value)], [0], [401, 401]);
+          const expected = spectrum
+            .slice(-5)
+            .map((value) => sign * value)
+            .sort((a, b) => a - b);
+          await assertFinds(eigsh(A, { k: 5, which, seed }), expected);
+        }
+      }
+    }
+  });
+
+  it('shows that there is no second copy in a fraction of the products that found the first', async () => {
+    const A = sparse.diags([Array.from({ length: 3000 }, (_, j) => j)], [0], [3000, 3000]);
+    const counts: number[] = [];
+    const { iterations } = await eigsh(A, {
+      k: 8,
+      onProgress: ({ iterations, found }) => found === 8 && counts.push(iterations),
+    });
+    assert.ok(iterations < 1.4 * counts[0], `${iterations} after ${counts[0]}`);
+  });
+
   it('gives the same bits for the same seed', async () => {
     const run = async (seed: number) => (await eigsh(gridLaplacian([50]), { k: 2, seed })).vectors.toTypedArray();
     assert.deepEqual(await run(1), await run(1));

@@ -10,8 +10,7 @@ import { windowOf } from '../elementwise/dense.js';
 import type { Apply } from '../krylov/operator.js';
 import { type Basis, columnsOf, componentsAlong, isSafeSquare } from './basis.js';
 import { KrylovDecomposition } from './decomposition.js';
-import { ritzOf } from './ritz.js';
-import { complex, conjugate, plus, SmallMatrix, times } from './small-matrix.js';
+import { plus, SmallMatrix } from './small-matrix.js';
 
 export const BLOCK_WIDTH = 8;
 
@@ -108,13 +107,11 @@ export class BlockLanczos extends KrylovDecomposition {
     const { width, work } = this;
     const squares = sequence(width).map((j) => gram.get(j, j).re);
     if (!squares.every((square) => isSafeSquare(square, work.real))) return undefined;
-    const { values, Q } = ritzOf(work.operation, gram, true, ({ re }) => re);
-    const [least, greatest] = [values[0].re, values[width - 1].re];
-    if (!(least >= greatest * epsilonOf(work.dtype) ** DIGITS_LOST && least >= removed.largest ** 2)) return undefined;
-    const lengths = values.map(({ re }) => Math.sqrt(re));
-    return {
-      R: SmallMatrix.of(width, width, Q.isComplex, (i, j) => times(complex(lengths[i]), conjugate(Q.get(j, i)))),
-      inverse: SmallMatrix.of(width, width, Q.isComplex, (i, j) => times(complex(1 / lengths[j]), Q.get(i, j))),
-    };
+    const factors = gram.cholesky();
+    // These bound the Gram matrix's eigenvalues, and usually overstate its condition by about its width.
+    const [least, greatest] = [factors.inverse.norm ** -2, factors.R.norm ** 2];
+    return least >= (greatest * epsilonOf(work.dtype) ** DIGITS_LOST) / width && least >= removed.largest ** 2
+      ? factors
+      : undefined;
   }
 }

@@ -62,6 +62,11 @@ export class ChebyshevFilter {
     };
   }
 
+  /** The polynomial's value for one of the operator's, or 1 for any that does not pass the cut. */
+  filtered(value: number): number {
+    return Math.cosh(this.degree * Math.acosh(Math.max((value - this.centre) / this.radius, 1)));
+  }
+
   /** The operator's value for one of the polynomial's. All that do not pass the cut are put at it. */
   unfiltered(filtered: number): number {
     return this.centre + this.radius * Math.cosh(Math.acosh(Math.max(filtered, 1)) / this.degree);

@@ -3,7 +3,7 @@
  *
  * One starting vector reaches only one eigenvector of a repeated eigenvalue. So the search goes in rounds: each locks
  * what it has found, and the next starts from a new random vector, orthogonal to those. It ends with a round that finds
- * nothing better than the k already held.
+ * nothing better than the k already held, or with a proof that there is nothing to find.
  *
  * A round knows its values only to ε times the largest. So it stops short of any that are tiny beside that, and leaves
  * them to a round in which the large ones are locked.
@@ -12,22 +12,24 @@ import type { Dense } from '../../arrays/array.js';
 import { isComplex } from '../../core/dtype.js';
 import type { Complex } from '../../core/scalar.js';
 import { sequence } from '../../core/shape.js';
+import type { Apply } from '../krylov/operator.js';
 import { Arnoldi } from './arnoldi.js';
 import type { Basis } from './basis.js';
 import { BLOCK_WIDTH, BlockLanczos } from './block-lanczos.js';
+import { certify, withSpares } from './certificate.js';
 import type { KrylovDecomposition } from './decomposition.js';
 import { type Eigenproblem, type Goal, TIE } from './eigenproblem.js';
 import { ChebyshevFilter } from './filter.js';
 import type { Locked } from './locked.js';
 import { leadingSpan, type Ritz, ritzOf } from './ritz.js';
 import { complex, magnitude, plus, SmallMatrix, times } from './small-matrix.js';
-import { dominate, mostCopies, type SpectrumSurvey, surveyOf } from './survey.js';
+import { dominate, mostCopies, resolutionOf, type SpectrumSurvey, surveyOf } from './survey.js';
 
 /**
  * Where a step multiplies this many rows, a few take longer than a look at the projected problem, so looks are that
- * frequent.
+ * frequent. A look is the host's work, and beside a GPU's steps it grows with the square of the basis.
  */
-const LONG_STEP = 20_000;
+const LONG_STEP = { cpu: () => 20_000, gpu: (capacity: number) => 4000 * capacity ** 2 };
 const STEPS_A_LOOK = 4;
 
 /** The vectors that a search by blocks keeps, for each value and besides. */
@@ -71,6 +73,13 @@ class Search {
     return this.locked.values.map(this.problem.rank).sort((a, b) => a - b);
   }
 
+  /** The product with the filter, or if there is none, with the operator. */
+  private get filtered(): Apply {
+    const { basis, problem, filter } = this;
+    const { work, space } = basis;
+    return filter?.of(work, problem.apply, (this.scratch ??= work.vectors(2, space.n))) ?? problem.apply;
+  }
+
   async run(): Promise<boolean> {
     const { basis, problem, goal } = this;
     const { n } = basis.space;
@@ -79,13 +88,14 @@ class Search {
       const { survey, outcome } = await this.iterate(krylov);
       if (outcome === 'refiltered') continue;
       const { ritz, tolerances, better, wanted, settled } = survey;
-      await this.lock(krylov, survey, outcome === 'stopped' ? better : wanted);
+      const proof = outcome === 'settled' ? this.proofAfter(krylov, survey) : undefined;
+      await this.lock(krylov, survey, outcome === 'stopped' ? better : wanted, proof?.spares);
       locked = basis.size;
       // More copies of this round's values matter only if they would displace something worse.
       const isLast = problem.rank(ritz.values[0]) >= (this.held[goal.k - 1] ?? Infinity) - TIE * tolerances[0];
       const isComplete = isLast || locked === n || (wanted === better && mostCopies(survey) < krylov.width);
       if (outcome === 'stopped') return isComplete && settled && wanted === better;
-      if (isComplete) break;
+      if (isComplete || (await proof?.holds())) break;
       if (wanted === better) continue;
       this.filter = undefined;
       await problem.onDominant?.();
@@ -94,16 +104,15 @@ class Search {
   }
 
   private begin(locked: number): KrylovDecomposition {
-    const { basis, problem, goal, filter } = this;
+    const { basis, problem, goal } = this;
     const { n } = basis.space;
     const inBlocks = BLOCK_BASIS.each * goal.k + BLOCK_BASIS.besides;
     if (problem.applyToBlock && locked === 0 && 2 * inBlocks <= n)
       return new BlockLanczos(basis, problem.applyToBlock, inBlocks);
-    const apply = filter?.of(basis.work, problem.apply, (this.scratch ??= basis.work.vectors(2, n))) ?? problem.apply;
     return new Arnoldi(
       basis,
       locked,
-      { ...problem, apply },
+      { ...problem, apply: this.filtered },
       Math.min(goal.basisSize - Math.min(locked, goal.k), n - locked),
     );
   }
@@ -114,7 +123,9 @@ class Search {
     const { basis, problem, goal, held, filter } = this;
     const round = { space: basis.space, problem, k: goal.k, held, filter };
     const { capacity, width } = krylov;
-    const stride = basis.space.n * (filter?.degree ?? 1) >= LONG_STEP ? STEPS_A_LOOK : capacity;
+    const { n, device } = basis.space;
+    const isLong = n * (filter?.degree ?? 1) >= LONG_STEP[device.capabilities.schedule](capacity);
+    const stride = isLong ? STEPS_A_LOOK : capacity;
     for (let restarts = 0, told = 0; ;) {
       await krylov.extend(Math.max(krylov.size, goal.k + stride) + stride);
       const survey = surveyOf(round, krylov);
@@ -130,6 +141,35 @@ class Search {
       const count = Math.floor((Math.max(survey.wanted, 1) + krylov.size) / 2);
       krylov.restart(this.spanNear(survey.ritz, count, -1, capacity - width));
     }
+  }
+
+  /**
+   * For a search at one end of a Hermitian operator: a way to show that nothing is better than the best k, once this
+   * round's are locked. It needs so many `spares` of the next Ritz vectors to follow those in the basis.
+   */
+  private proofAfter(
+    krylov: KrylovDecomposition,
+    { ritz, better, wanted }: SpectrumSurvey,
+  ): { spares: number; holds(): Promise<boolean> } | undefined {
+    const { basis, problem, goal, filter } = this;
+    const found = [...this.locked.values, ...ritz.values.slice(0, better)];
+    if (!problem.isCheap || better === 0 || wanted < better || found.length < goal.k) return undefined;
+    const kth = found.sort((a, b) => problem.rank(a) - problem.rank(b))[goal.k - 1];
+    // One pass of Gram–Schmidt a step would not keep out the vector of a far larger value.
+    if (found.some((value) => resolutionOf(basis.space.dtype) * magnitude(value) > magnitude(kth))) return undefined;
+    const side = filter ? 1 : Math.sign(-problem.rank(complex(1)));
+    const height = ({ re }: Complex): number => filter?.filtered(re) ?? side * re;
+    const others = ritz.values.map((value, j) => ({ value: height(value), residual: krylov.residualOf(ritz.Q, j) }));
+    const { count: spares, bound } = withSpares(height(kth), others.slice(better));
+    const holds = async (): Promise<boolean> => {
+      basis.size += spares;
+      const { holds, steps } = await certify(basis, { apply: this.filtered, side, bound }, krylov.products);
+      basis.size -= spares;
+      this.products += steps * (filter?.degree ?? 1);
+      if (holds) await goal.proceed(this.products, goal.k);
+      return holds;
+    };
+    return { spares, holds };
   }
 
   /** Changes the filter, if there is a much better one, and then leaves the sum of the wanted vectors to start from. */
@@ -168,10 +208,12 @@ class Search {
     krylov: KrylovDecomposition,
     { ritz, wanted, better }: SpectrumSurvey,
     count: number,
+    spares = 0,
   ): Promise<void> {
     const { basis, problem } = this;
-    const W = this.spanNear(ritz, count, 1, krylov.size);
+    const W = this.spanNear(ritz, count + spares, 1, krylov.size);
     krylov.keep(W);
+    basis.size -= spares;
     if (count === 0) return;
     const { operation } = basis.work;
     const values = problem.hermitian

@@ -2,6 +2,7 @@
 import { computeOnHost } from '../../arrays/host.js';
 import { type DType, hostArray, isComplex, realOf } from '../../core/dtype.js';
 import type { Complex } from '../../core/scalar.js';
+import { sequence } from '../../core/shape.js';
 import { adjointOf, columnMajorMatrix, multiply, newMatrix, type Submatrix } from '../../kernels/dense/matrix.js';
 import type { Job, Steps } from '../../runtime/job.js';
 
@@ -56,6 +57,32 @@ export class SmallMatrix {
   /** The largest real or imaginary part. */
   get largest(): number {
     return this.data.reduce((most, part) => Math.max(most, Math.abs(part)), 0);
+  }
+
+  /** Frobenius's. */
+  get norm(): number {
+    return Math.hypot(...this.data);
+  }
+
+  /**
+   * For a few rows: the upper triangular R with Rᴴ·R = this, and its inverse. They are not finite unless this is positive
+   * definite.
+   */
+  cholesky(): { R: SmallMatrix; inverse: SmallMatrix } {
+    const [R, inverse] = [0, 1].map(() => new SmallMatrix(this.rows, this.cols, this.isComplex));
+    const less = (start: Complex, count: number, term: (k: number) => Complex): Complex =>
+      sequence(count).reduce((rest, k) => plus(rest, times(complex(-1), term(k))), start);
+    for (let j = 0; j < this.cols; j++) {
+      for (let i = 0; i <= j; i++) {
+        const rest = less(this.get(i, j), i, (k) => times(conjugate(R.get(k, i)), R.get(k, j)));
+        R.set(i, j, i < j ? times(rest, inverse.get(i, i)) : complex(Math.sqrt(rest.re)));
+      }
+      for (let i = 0; i <= j; i++) {
+        const rest = less(complex(Number(i === j)), j, (k) => times(inverse.get(i, k), R.get(k, j)));
+        inverse.set(i, j, times(rest, complex(1 / R.get(j, j).re)));
+      }
+    }
+    return { R, inverse };
   }
 
   /** The Hermitian matrix that has the lower triangle of the first `size` rows and columns. */

@@ -10,7 +10,7 @@ import { type Ritz, ritzOf } from './ritz.js';
 import { complex, distance, magnitude } from './small-matrix.js';
 
 /** About the greatest chance that the last round overlooks a better eigenvalue. Each factor of 10 lengthens it. */
-const CHANCE_OF_A_MISS = 1e-3;
+export const CHANCE_OF_A_MISS = 1e-3;
 
 /** A product with values that are at least this share of all the others does their vectors no harm. */
 const DOMINANT_SHARE = 0.5;
