@@ -36,10 +36,7 @@ export class Cycles implements Disposable {
     private readonly system: System,
     private readonly iteration: Iteration,
     private readonly recordable: boolean,
-  ) {
-    // A first run lets a preconditioner make whatever it caches. With none, a step that recurs is recorded at once.
-    if (!system.isPreconditioned && iteration.length === undefined) this.recordings.set(0, undefined);
-  }
+  ) {}
 
   async run(goal: Goal): Promise<Outcome> {
     const { iteration } = this;
@@ -91,7 +88,9 @@ export class Cycles implements Disposable {
       iteration.step(k);
       vectors.flush();
     };
-    if (!this.recordable || !recordings.has(kind)) {
+    // A first run lets a preconditioner make whatever it caches. After that, a step that recurs is recorded at once.
+    const isDue = recordings.has(kind) || (iteration.length === undefined && this.system.isWarm());
+    if (!this.recordable || !isDue) {
       recordings.set(kind, undefined);
       return work();
     }

@@ -89,15 +89,18 @@ function systemOf(space: Workspace, problem: Problem, kind: KrylovMethod['kind']
   };
   const inScratch = (value: Quantity): StoredVector => (scratch.set(value), scratch);
   const unscales = W && kind === 'general';
+  let isWarm = !problem.M;
   return {
     ...{ vectors, rows, cols, r: vectors.of(problem.r) },
     isPreconditioned: Boolean(problem.M ?? diagonal),
+    isWarm: () => isWarm,
     A(v, out) {
       apply(problem.A, v, out);
       if (W) out.set(out.mul(W));
     },
     adjoint: (v, out) => void apply(problem.adjoint, W ? inScratch(v.mul(W)) : v, out),
     M(v, room) {
+      isWarm = true;
       if (problem.M) return apply(problem.M, unscales ? inScratch(v.div(W)) : v, room);
       return diagonal ? (unscales ? v.div(W) : v).mul(diagonal[0]).mul(diagonal[1]) : v;
     },

@@ -15,6 +15,8 @@ export interface System {
   readonly r: StoredVector;
   /** Whether M is other than the identity. */
   readonly isPreconditioned: boolean;
+  /** Whether the preconditioner, if there is one, has run. */
+  isWarm(): boolean;
   /** out = A·v, and for least squares Aᴴ·v. */
   A(v: StoredVector, out: StoredVector): void;
   adjoint(v: StoredVector, out: StoredVector): void;

@@ -11,15 +11,13 @@ import { packCsr } from '../../spmv/layouts.js';
 import type { InverseSteps } from '../inverse.js';
 import { checkDiagonal } from '../pivots.js';
 import { type Galerkin, galerkin } from './galerkin.js';
-import { multiply, smooth, type Smoother, smootherOf } from './smoother.js';
+import { multiply, smooth, type Smoother, smootherOf, weightsOf } from './smoother.js';
 import { type Coarsening, rootsOf, type Transfer } from './transfer.js';
 
 /** The last level has an inverse if it is small, and is otherwise only smoothed. */
-interface Level {
-  readonly smoother: Smoother;
-  readonly inverse?: Vector;
-  readonly below?: Below;
-}
+type Level =
+  | { readonly inverse: Vector; readonly smoother?: never; readonly below?: never }
+  | { readonly inverse?: never; readonly smoother: Smoother; readonly below?: Below };
 
 interface Below {
   readonly transfer: Transfer;
@@ -48,8 +46,9 @@ function* checkFinite(job: Job, values: Vector): Steps<void> {
 
 function* levelOf(job: Job, matrix: Entries, noise: Vector, source: Source): Steps<Level> {
   yield* checkFinite(job, matrix.values);
-  const smoother = yield* smootherOf(job, matrix, noise);
-  if (matrix.csr.rows <= COARSEST) return { smoother, inverse: denseInverse(job, matrix.csr, rootsOf(job, smoother)) };
+  const weights = weightsOf(job, matrix, noise);
+  if (matrix.csr.rows <= COARSEST) return { inverse: denseInverse(job, matrix.csr, rootsOf(job, weights)) };
+  const smoother = yield* smootherOf(job, matrix, weights);
   yield* job.pause();
   const kept = typeof source === 'function' ? undefined : source.below;
   const transfer = typeof source === 'function' ? yield* source(job, matrix, smoother) : kept?.transfer;

@@ -35,8 +35,8 @@ export function multiply(job: Job, A: Packed, x: Vector, y: Vector, beta = 0): v
   A.multiply(job, productOf(x.type, x.type, x.type, PLUS_TIMES), { x, y, alpha: 1, beta });
 }
 
-/** Enough to find, among millions, one eigenvalue that stands a quarter above the rest. Smoothing bears that much. */
-const LANCZOS_STEPS = 12;
+/** Enough to find, among so many, one eigenvalue that stands a quarter above the rest. Smoothing bears that much. */
+const lanczosSteps = (rows: number): number => Math.min(Math.ceil(2 + Math.log2(rows) / 2), 12);
 
 /** Lanczos comes at the radius from below. */
 const MARGIN = 1.03;
@@ -107,14 +107,18 @@ function* spectralRadius(job: Job, { csr }: Entries, parts: Omit<Smoother, 'radi
   const isDominant = yield* isDiagonallyDominant(job, csr, parts.weights);
   if (isDominant && (yield* ritzRadius(job, parts, DOMINANT.steps)) >= DOMINANT.near) return DOMINANT.bound;
   // The eigenvalues of D⁻¹·A have a mean of 1.
-  return MARGIN * Math.max(yield* ritzRadius(job, parts, LANCZOS_STEPS), 1);
+  return MARGIN * Math.max(yield* ritzRadius(job, parts, lanczosSteps(csr.rows)), 1);
 }
 
-/** `noise` is the rounding error in each diagonal entry. A coarse unknown in A's null space has no more than that. */
-export function* smootherOf(job: Job, matrix: Entries, noise: Vector): Steps<Smoother> {
-  const [A] = yield* packBest(job, matrix);
-  const weights = diagonalOf(job, matrix.csr);
+/** D⁻¹. `noise` is the rounding error in each diagonal entry. A coarse unknown in A's null space has no more than that. */
+export function weightsOf(job: Job, { csr }: Entries, noise: Vector): Vector {
+  const weights = diagonalOf(job, csr);
   store(job, weights, [weights, noise], (entry, noise) => where(entry.abs().gt(noise), reciprocal(entry), 0));
+  return weights;
+}
+
+export function* smootherOf(job: Job, matrix: Entries, weights: Vector): Steps<Smoother> {
+  const [A] = yield* packBest(job, matrix);
   const parts = { A, weights, scratch: job.alloc(weights.type, weights.length) };
   return { ...parts, radius: yield* spectralRadius(job, matrix, parts) };
 }

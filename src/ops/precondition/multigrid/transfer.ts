@@ -36,7 +36,7 @@ const ANISOTROPIC = { share: 0.8, perRow: 7 };
 /** If the finest level is not anisotropic, the others need only this share of the threshold, and coarsen faster. */
 const RELAXED = 0.6;
 
-export function rootsOf(job: Job, { weights }: Smoother): Vector {
+export function rootsOf(job: Job, weights: Vector): Vector {
   return computed(job, [weights], (weight) => weight.abs().sqrt());
 }
 
@@ -45,7 +45,7 @@ function* strongSmoother(job: Job, { pattern, csr }: Entries, smoother: Smoother
   const { weights, radius } = smoother;
   const values = filteredSmoother(job, csr, {
     weights,
-    roots: rootsOf(job, smoother),
+    roots: rootsOf(job, weights),
     ...strength,
     damping: DAMPING / radius,
   });
