@@ -11,7 +11,7 @@ import { systemOf } from '../direct/system.js';
 import { once } from '../krylov/operator.js';
 import { sharedScaling } from '../krylov/solver.js';
 import { reduce } from '../reduce/reduce.js';
-import { countNonzero, euclidean } from '../reduce/statistics.js';
+import { countNonzero, euclidean, extreme } from '../reduce/statistics.js';
 import { analysisTime, factorTime, FEWEST_STEPS, iterationTimes, stepsLeft, type Work } from './costs.js';
 import type { Attempt, SolveRequest } from './request.js';
 import { type Traits, traitsOf } from './traits.js';
@@ -43,6 +43,9 @@ const DELAYED = { factors: 30, analyses: 8 };
 
 /** How many times more steps to expect of any system but plain diffusion. */
 const HARDER = 4;
+
+/** Where columns' norms differ by this, LSMR has to scale them, and then to solve again to learn the rank. */
+const MIXED_UNITS = { spread: 1e4, slower: 3 };
 
 export type Choice = Partial<Pick<Attempt, 'method' | 'preconditioner' | 'restart'>>;
 type Named = Attempt & { readonly preconditioner: 'amg' | 'ilu' | 'jacobi' };
@@ -150,16 +153,23 @@ async function leastSquaresAttempts(task: Task, request: SolveRequest, A: Tensor
   const { operation } = task;
   const [rows, cols] = A.shape;
   const lsmr: Attempt = { method: 'lsmr' };
+  if (rows * cols === 0 && A.kind === 'sparse') return [{ method: 'qr' }, lsmr];
   if (A.kind === 'dense' || !isZero(A.fill)) {
     const isSmall = rows * cols * Math.max(Math.min(rows, cols), SVD_OVERHEAD) <= MOST_SVD_WORK;
     return isSmall && workOf(request, 0).schedule === 'cpu' ? [{ method: 'svd' }, lsmr] : [lsmr];
   }
   const tall = rows > cols ? A : transposed(A);
-  const lengths = task.run(
-    () => reduce(operation, reduce(operation, tall, countNonzero, { axis: 1 }), euclidean) as Dense,
-  );
-  const [entries, products] = await task.fetch(A.device, function* (job) {
-    return [A.data.value.pattern.nnz, (yield* job.read(lengths.data.value))[0] ** 2];
+  const [lengths, least, most] = task.run(() => {
+    const norms = reduce(operation, tall, euclidean, { axis: 0 });
+    return [
+      reduce(operation, reduce(operation, tall, countNonzero, { axis: 1 }), euclidean),
+      ...(['min', 'max'] as const).map((end) => reduce(operation, norms, extreme(end))),
+    ] as Dense[];
+  });
+  const [entries, products, spread] = await task.fetch(A.device, function* (job) {
+    const numbers: number[] = [];
+    for (const { data } of [lengths, least, most]) numbers.push((yield* job.read(data.value))[0]);
+    return [A.data.value.pattern.nnz, numbers[0] ** 2, numbers[1] > 0 ? numbers[2] / numbers[1] : 1];
   });
   if (products > MOST_PRODUCTS.each * entries + MOST_PRODUCTS.anyway) return [lsmr];
   const work = workOf(request, entries);
@@ -168,7 +178,8 @@ async function leastSquaresAttempts(task: Task, request: SolveRequest, A: Tensor
   const normal = once(() => task.finish(A.device, () => normalEquations(operation, A as Sparse, request.dtype)));
   const factoring = once(async () => timeToFactor(task, (await normal()).product, 'cholesky', work));
   const { setUp, step } = iterationTimes(work, 'jacobi');
-  const lucky = Math.max(setUp + HARDER * FEWEST_STEPS * step, NEGLIGIBLE);
+  const steps = HARDER * FEWEST_STEPS * (spread > MIXED_UNITS.spread ? MIXED_UNITS.slower : 1);
+  const lucky = Math.max(setUp + steps * step, NEGLIGIBLE);
   const mayStartWithQr = work.schedule === 'cpu' && analysisTime({ ...work, entries: products }) <= lucky;
   // Shared among processes, a matrix is iterated on in parts and factored whole, and those have different scalings.
   const scaling = request.A.partition ? undefined : sharedScaling(task, 'least-squares', request);
