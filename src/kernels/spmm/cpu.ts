@@ -29,7 +29,7 @@ const MOST_VECTORS = 4;
 /** Terms of an ordinary real sum that are added in pairs first, so that the sum waits once for them all. */
 const STEP = 4;
 /** About how many entries an item has: enough to hide handing it out. */
-const ITEM_ENTRIES = 8192;
+const ITEM_ENTRIES = 2048;
 /** Scattered lines are asked for so many entries early, if X and they are this large. Elsewhere it only costs loads. */
 const PREFETCH = { bytes: 2 ** 23, lineBytes: 64, entries: 20 };
 /**
