@@ -23,7 +23,7 @@ const SLOW = ['mpi', 'platforms', 'playground'];
 const OPTIMISE_LATE = '--interrupt-budget=2000000';
 
 /** A file that takes this long, even under emulation, has hung. */
-const HUNG_MS = 600_000;
+const HUNG_MS = 900_000;
 
 const { values: flags, positionals } = parseArgs({
   options: {

@@ -19,7 +19,7 @@ import { hostArray } from '../../src/core/dtype.js';
 import { ArgumentError } from '../../src/core/errors.js';
 import { sequence } from '../../src/core/shape.js';
 import { cpu, type CpuOptions } from '../../src/devices/cpu/device.js';
-import { needsProgram } from '../support/needs.js';
+import { needsNative } from '../support/needs.js';
 import { runOn, sumsAreRight } from './sums.js';
 
 /** Enough work for every thread to be used. */
@@ -68,7 +68,7 @@ const streamed = kernel('streamed', { y: output('f32') }, ({ y }, item) =>
 );
 
 for (const tier of ['js', 'wasm', 'native'] as const) {
-  describe(`the ${tier} tier`, tier === 'native' ? needsProgram('cc') : {}, () => {
+  describe(`the ${tier} tier`, tier === 'native' ? needsNative() : {}, () => {
     const devices = () => [1, 2, 5].map((threads) => cpu({ tier, threads }));
 
     for (const type of ['f32', 'f64'] as const) {

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { it } from 'node:test';
-import { needsProgram } from '../support/needs.js';
+import { needsNative } from '../support/needs.js';
 import { digestsOn } from './digests.js';
 
 const file = process.env.LACUNA_TEST_DIGESTS;
@@ -13,8 +13,9 @@ if (file && !isRecorded) writeFileSync(file, JSON.stringify(expected));
 const named = process.env.LACUNA_TEST_DEVICES?.split(',');
 for (const tier of ['js', 'wasm', 'native'] as const) {
   if ((named && !named.includes(tier)) || (tier === 'js' && !isRecorded)) continue;
-  const options = tier === 'native' && !named ? needsProgram('cc') : {};
-  it(`every operation gives the expected bits on ${tier}`, options, async () => {
-    assert.deepEqual(await digestsOn(tier), expected);
+  it(`every operation gives the expected bits on ${tier}`, tier === 'native' ? needsNative() : {}, async () => {
+    const found = await digestsOn(tier);
+    const differing = Object.keys({ ...expected, ...found }).filter((name) => found[name] !== expected[name]);
+    assert.equal(differing.join('; '), '');
   });
 }

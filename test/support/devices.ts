@@ -3,7 +3,7 @@ import { sep } from 'node:path';
 import { describe } from 'node:test';
 import { cpu } from '../../src/devices/cpu/device.js';
 import type { Backend, Capabilities } from '../../src/runtime/backend.js';
-import { needs, needsProgram } from './needs.js';
+import { needs, needsNative } from './needs.js';
 import './ptxas.js';
 
 const load = (path: string) => import(`../../src/${path}.js`);
@@ -55,8 +55,8 @@ const part = process.env.LACUNA_TEST_PART;
 
 async function open(name: DeviceName) {
   if (!named && part && !PARTS[part].includes(name)) return { name, skip: `not in the ${part} part` };
-  if (name === 'native' && !named) {
-    const { skip } = needsProgram('cc');
+  if (name === 'native') {
+    const { skip } = needsNative();
     if (skip) return { name, skip };
   }
   try {

@@ -16,6 +16,11 @@ export function needsProgram(program: string, args = ['--version']) {
   return needs(program, spawnSync(program, args).status === 0);
 }
 
+/** If LACUNA_TEST_DEVICES names the native tier, it must be there, whatever its compiler is called. */
+export function needsNative() {
+  return process.env.LACUNA_TEST_DEVICES?.includes('native') ? { skip: false } : needsProgram('cc');
+}
+
 /** A path among the sample files, which are kept outside the project. */
 export function samplePath(name = '') {
   return join(process.env.LACUNA_TEST_DATA ?? join(root, '../shared/data'), name);

@@ -4,7 +4,7 @@ import { show } from '../../core/show.js';
 import type { Settings } from '../options.js';
 import { Origin } from '../origin.js';
 import { fileChunks, inspectPath, openNamedPipe, pipeChunks, readFileInto, readSmallFile, SMALL_FILE } from './file.js';
-import { type Chunks, ByteInput, type Seekable, seekableBytes } from './input.js';
+import { type Chunks, ByteInput, CHUNK_BYTES, type Seekable, seekableBytes } from './input.js';
 
 /** A path, bytes, a `Blob` or `File`, a `Response`, or a web or Node stream. */
 export type Source =
@@ -47,7 +47,7 @@ export function openSource(operation: string, source: Exclude<Source, string | U
     if ('byteLength' in source) return openBytes(named(), source, 0, source.byteLength);
     if ('stream' in source && 'slice' in source) {
       const origin = named((source as File).name);
-      const range = (start: number, end: number): Chunks => streamChunks(origin, source.slice(start, end).stream());
+      const range = (start: number, end: number): Chunks => streamChunks(origin, blobChunks(source, start, end));
       return seekable(origin, { size: source.size, range });
     }
     if ('bodyUsed' in source) return openResponse(named(source.url.replace(/[?#].*/s, '')), source);
@@ -68,6 +68,12 @@ function openBytes(origin: Origin, buffer: ArrayBufferLike, start: number, lengt
   const copy = origin.allocate('u8', length, false);
   if (length > 0) copy.set(new Uint8Array(buffer, start, length));
   return seekable(origin, seekableBytes(copy));
+}
+
+/** On Bun, the `stream()` of a slice runs on past the slice's end. */
+async function* blobChunks(blob: Blob, start: number, end: number): Chunks {
+  for (let at = start; at < end; at += CHUNK_BYTES)
+    yield new Uint8Array(await blob.slice(at, Math.min(at + CHUNK_BYTES, end)).arrayBuffer());
 }
 
 function openResponse(origin: Origin, response: Response): ByteInput {
