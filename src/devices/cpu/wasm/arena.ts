@@ -45,8 +45,11 @@ const LEASE = 2;
 const HEADROOM = 1.5;
 const LEAST_BYTES = 2 ** 24;
 
-/** A result that has to be saved is often garbage that is not collected yet. The heap grows by up to this much to wait for that. */
-const GRACE_BYTES = 2 ** 26;
+/**
+ * A result that has to be saved is often garbage that is not collected yet. The heap grows by up to this much to wait for
+ * that: twice what V8 allocates between collections. With less, garbage is held both here and in its own memory.
+ */
+const GRACE_BYTES = 2 ** 27;
 
 export const aligned = (bytes: number): number => Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
 

@@ -26,7 +26,7 @@ const LEAST_KEPT = 2 ** 14;
  * likely to be dropped. It would have to be saved all the same, and watching it until then would keep it from dying young.
  * A few larger ones bring on a full collection, after which they need no saving.
  */
-const LARGEST_SHORT_LIVED = 2 ** 22;
+const LARGEST_SHORT_LIVED = 2 ** 23;
 
 class Copy implements Keeper, Content {
   /** The block's version that it agrees with, and over how many bytes. */
