@@ -223,6 +223,11 @@ it('the default order of a solid fills within 5% of what METIS leaves', async ()
   assert.ok(entries < 1.05 * 1_873_023, `${entries}`);
 });
 
+it('the default order of a small cube fills within 5% of what METIS leaves', async () => {
+  const { entries } = await analyse(cpu(), box(22, 22, 22), 'auto');
+  assert.ok(entries < 1.05 * 2_009_014, `${entries}`);
+});
+
 it('nested dissection of a shuffled brick fills within 5% of what METIS leaves', async () => {
   const brick = box(24, 15, 11);
   const [n, step] = [brick.length, 1237];
