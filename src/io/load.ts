@@ -3,6 +3,7 @@ import { type HostWork, onThreadOf } from '../api/delegate.js';
 import type { Tensor } from '../arrays/array.js';
 import { deviceOf } from '../arrays/input.js';
 import type { Backend } from '../runtime/backend.js';
+import { Loans } from '../runtime/loans.js';
 import type { Task } from '../runtime/task.js';
 import { pathOf } from './bytes/file.js';
 import type { ByteInput } from './bytes/input.js';
@@ -29,7 +30,8 @@ export const LOAD: HostWork<Arguments, Loaded> = {
     const { operation } = task;
     const cpu = device.view ? device : deviceOf(operation, {});
     const source = isPulled ? pulled(from as Pull) : (from as Source);
-    const { record, origin } = await parseSource(operation, source, { ...settings, ...purpose, cpu });
+    using loans = cpu.onLoan && new Loans(operation, cpu);
+    const { record, origin } = await parseSource(operation, source, { ...settings, ...purpose, cpu, loans });
     settings.signal?.throwIfAborted();
     const { rowLabels, columnLabels } = record;
     return { array: task.run(() => toArray(operation, origin, record, cpu, device)), rowLabels, columnLabels };

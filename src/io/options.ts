@@ -6,6 +6,7 @@ import { checkChoice, checkInteger, checkOptions, checkSignal } from '../core/op
 import { checkShape, type Shape } from '../core/shape.js';
 import { show } from '../core/show.js';
 import type { Backend } from '../runtime/backend.js';
+import type { Loans } from '../runtime/loans.js';
 import { checkFormat, type Format } from './format-names.js';
 
 /** The most that a file may ask for. Past any of these, reading stops with a `LimitError`. */
@@ -121,6 +122,8 @@ export interface Settings extends ParseOptions, Purpose {
   limits: Limits;
   /** Where large text is parsed. */
   cpu?: Backend;
+  /** Memory for bytes that are read in one step. Nothing may look at it once the array is made. */
+  loans?: Loans;
 }
 
 const CHOICES = {

@@ -106,6 +106,8 @@ export abstract class Backend<B extends Block = Block> implements Device {
   wrap?(data: HostArray): B;
   /** Room for the caller to fill and then wrap, in the memory that such a device likes best. Undefined if there is none. */
   blank?<T extends ElementType>(type: T, length: number, isCleared: boolean): HostArray<T> | undefined;
+  /** The first bytes of a block that is fresh from the pool, for `Loans` to have filled, on such a device. */
+  onLoan?(block: B, bytes: number): Uint8Array;
   /** A buffer's elements with no copy, on such a device. Say if you will write them. */
   view?<T extends ElementType>(buffer: DeviceBuffer<T, B>, access: 'read' | 'write'): HostArray<T>;
 

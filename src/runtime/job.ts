@@ -7,6 +7,7 @@ import type { Backend, BackendStream, Capabilities, Span } from './backend.js';
 import { Allocation, DeviceBuffer, type Indices } from './buffer.js';
 import { bindArguments } from './arguments.js';
 import { type Context, currentContext, type CommandSink } from './context.js';
+import { shareOfLoan } from './loans.js';
 import { OverflowFlag } from './overflow.js';
 import { unrecordable } from './recording.js';
 import { releaseAll, type Resource } from './resource.js';
@@ -121,7 +122,7 @@ export class Job {
   adopt<T extends ElementType>(type: T, data: HostArray<T>): DeviceBuffer<T> {
     const block = data.length > 0 && !this.recording ? this.device.wrap?.(data) : undefined;
     if (!block) return this.upload(type, data);
-    return new DeviceBuffer(type, data.length / partsOf(type), this.own(new Allocation(block)));
+    return new DeviceBuffer(type, data.length / partsOf(type), this.own(new Allocation(block, shareOfLoan(data))));
   }
 
   /** Overwrites the start of a buffer with host data. */

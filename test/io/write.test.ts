@@ -310,3 +310,23 @@ test('a matrix that is disposed while it is being written is saved whole', async
   await writing;
   assert.deepEqual((await readSparse(path)).toCsr(), expected);
 });
+
+test('arrays that are read into pooled memory stay whole while later ones come and go', async () => {
+  const folder = scratchFolder();
+  const random = (seed: number) => sparse.random([900, 900], { nnz: 150_000, seed });
+  const paths = [0, 1].map((seed) => join(folder, `${seed}.npz`));
+  for (const seed of [0, 1]) await write(paths[seed], random(seed));
+  const first = await readSparse(paths[0]);
+  const kept = first.T;
+  first.dispose();
+  const before = host.memory().used;
+  for (let turn = 0; turn < 3; turn++) {
+    using later = await readSparse(paths[1]);
+    assert.deepEqual(
+      later.toCsr(),
+      host.scope(() => random(1).toCsr()),
+    );
+  }
+  assert.ok(host.memory().used <= before, 'what was disposed is still counted');
+  assert.deepEqual(kept.T.toCsr(), random(0).toCsr());
+});

@@ -81,6 +81,11 @@ export class CpuDevice extends Backend<HostBlock> {
     return block?.view(type, length);
   }
 
+  override onLoan(block: HostBlock, bytes: number): Uint8Array {
+    block.touch(true);
+    return block.view('u8', bytes);
+  }
+
   override view<T extends ElementType>(buffer: DeviceBuffer<T, HostBlock>, access: 'read' | 'write'): HostArray<T> {
     buffer.block.isExposed = true;
     // The view may outlive its block.

@@ -67,8 +67,11 @@ export function seekableBytes(bytes: Uint8Array): Seekable {
 
 /** A copy of some bytes of a file, or of as many as there are. */
 export async function copyOf(origin: Origin, file: Seekable, start: number, length: number): Promise<Uint8Array> {
+  const readInto = length <= ONE_STEP_BYTES ? file.readInto : undefined;
+  const { loans } = origin.settings;
+  if (readInto && loans && length >= CHUNK_BYTES) return loans.take(length, (lent) => readInto(lent, start));
   const target = origin.allocate('u8', length, false);
-  if (file.readInto && length <= ONE_STEP_BYTES) return file.readInto(target, start);
+  if (readInto) return readInto(target, start);
   let filled = 0;
   for await (const chunk of file.range(start, start + length)) {
     target.set(chunk, filled);
