@@ -27,7 +27,7 @@ describeDevices('direct least squares', ({ device, name }) => {
   const solved = (A: Grid, B: Grid, dtype: DType = real) =>
     withoutLeaks(device, async () => {
       const [matrix, b] = [sparseOf(A, dtype, device), denseOf(B, dtype, device)];
-      const x = call('solve', [], takes(0), (open) => leastSquares('solve', open.sparse(matrix), open.dense(b)));
+      const x = call('solve', [], takes(0), (open) => leastSquares('solve', open.sparse(matrix), open.dense(b)).x);
       return gridOf(await x.read());
     });
 

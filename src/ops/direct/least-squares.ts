@@ -237,21 +237,31 @@ export function normalEquations(operation: string, A: Sparse, dtype: DType): Nor
   return { scaled, product: multiplySparse(operation, adjointOf(operation, S), S) };
 }
 
+export interface Fit {
+  readonly x: Dense;
+  /** Whether the factors recovered a known x, so that this one is as accurate as rounding allows. */
+  readonly isWellConditioned?: Later<boolean>;
+}
+
 /** The shortest x that makes ‖b − A·x‖ least, for a sparse A of any shape and rank, and b of shape [m] or [m, k]. */
-export function leastSquares(operation: string, A: Sparse, b: Dense, known?: NormalEquations): Dense {
+export function leastSquares(operation: string, A: Sparse, b: Dense, known?: NormalEquations): Fit {
   const [device, [m, n]] = [commonDevice(operation, A, b), checkMatrix(operation, A)];
   checkZeroFill(operation, A);
   checkRightSide(operation, m, b);
   const dtype = promotedFor({ device, dtype: solutionTypeOf(device, A.dtype) }, b);
   const [result, type] = [{ device, dtype, shape: b.shape.with(0, n) }, factorTypeOf(device, dtype)];
-  if (sizeOf(b.shape) * n === 0) return makeDense(operation, result, (job) => job.zeros(dtype, sizeOf(result.shape)));
+  if (sizeOf(b.shape) * n === 0)
+    return { x: makeDense(operation, result, (job) => job.zeros(dtype, sizeOf(result.shape))) };
 
   const given = perform(operation, device, (job) => packStrided(job, stridedOf(b), type) as Values);
   const { scaled, product } = known ?? normalEquations(operation, A, dtype);
-  return makeDense(operation, result, function* (job) {
+  const factored = perform(operation, device, function* (job) {
     const { matrix, scales } = scaled.value;
     const [normal, ones] = [yield* entriesIn(job, product, CSR), filled(job, realTypeOf(type), scales.length, 1)];
-    const problem = (yield* byCholesky(job, matrix, normal, ones)) ?? (yield* byRotations(job, matrix, normal, ones));
+    return (yield* byCholesky(job, matrix, normal, ones)) ?? (yield* byRotations(job, matrix, normal, ones));
+  });
+  const x = makeDense(operation, result, function* (job) {
+    const [problem, { scales }] = [factored.value, scaled.value];
     if (m < n) {
       yield* removeNullSpace(job, problem, scales, given.value);
       return converted(job, shortest(job, problem, timesRows(job, given.value, scales)), dtype);
@@ -260,4 +270,5 @@ export function leastSquares(operation: string, A: Sparse, b: Dense, known?: Nor
     yield* removeNullSpace(job, problem, scales, x);
     return converted(job, x, dtype);
   });
+  return { x, isWellConditioned: perform(operation, device, () => !factored.value.dependent) };
 }

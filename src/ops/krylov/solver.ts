@@ -99,14 +99,15 @@ async function hasFullRank(given: Problem, method: KrylovMethod, scaling: Scalin
   return (await space.norm([found.x, v, scaling.columns], (z, v, unit) => z.sub(v).div(unit))) < MISSED;
 }
 
-function productsOf(task: Task, kind: KrylovMethod['kind'], { A, M, dtype }: Operands): Products {
+/** Each product is planned when it is first called, unless it is `wanted` from the start. */
+function productsOf(task: Task, { A, M, dtype }: Operands, wanted: readonly ('product' | 'adjoint')[] = []): Products {
   const [rows, cols] = (A.partition ?? A).shape;
-  const adjoint = once(() => A.adjoint(task, dtype));
-  if (kind === 'least-squares') adjoint();
+  const planned = { product: once(() => A.product(task, dtype)), adjoint: once(() => A.adjoint(task, dtype)) };
+  for (const which of wanted) planned[which]();
   return {
     ...{ operator: A, rows, cols },
-    A: A.product(task, dtype),
-    adjoint: (x, out) => adjoint()(x, out),
+    A: (x, out) => planned.product()(x, out),
+    adjoint: (x, out) => planned.adjoint()(x, out),
     M: M?.product(task, dtype),
     recordable: A.recordable && (M?.recordable ?? true),
   };
@@ -115,7 +116,7 @@ function productsOf(task: Task, kind: KrylovMethod['kind'], { A, M, dtype }: Ope
 /** A's scaling, for several solvers. It is found when the first of them needs it, and the task holds it. */
 export function sharedScaling(task: Task, kind: KrylovMethod['kind'], operands: Operands): Operands['scaling'] {
   const { A, device, dtype } = operands;
-  return once(() => scalingOf(new Workspace(task, device, dtype, A.partition), productsOf(task, kind, operands), kind));
+  return once(() => scalingOf(new Workspace(task, device, dtype, A.partition), productsOf(task, operands), kind));
 }
 
 export class Solver {
@@ -128,7 +129,7 @@ export class Solver {
     private readonly method: KrylovMethod,
     private readonly operands: Operands,
   ) {
-    this.products = productsOf(task, method.kind, operands);
+    this.products = productsOf(task, operands, method.kind === 'least-squares' ? ['adjoint', 'product'] : ['product']);
     this.scaling = operands.scaling ?? once(() => scalingOf(this.workspace(), this.products, method.kind));
   }
 

@@ -1,22 +1,22 @@
 /** A direct method's solution, and the verdict on it. */
 import type { Dense, Tensor } from '../../arrays/array.js';
-import { epsilonOf } from '../../core/dtype.js';
+import { epsilonOf, realOf } from '../../core/dtype.js';
 import { SingularError } from '../../core/errors.js';
 import { type Term, where } from '../../kernels/map/term.js';
 import type { Task } from '../../runtime/task.js';
 import { pinv } from '../dense/decompositions.js';
 import { solveBatch } from '../direct/batch.js';
 import { type Factored, factorize, type FactorMethod } from '../direct/factor.js';
-import { leastSquares, type NormalEquations } from '../direct/least-squares.js';
+import { type Fit, leastSquares, type NormalEquations } from '../direct/least-squares.js';
 import { solveFactored } from '../direct/solve.js';
 import { factorTypeOf } from '../direct/system.js';
 import { applyNamed, astype, map } from '../elementwise/map.js';
-import { assign, squareOperator, workingType } from '../krylov/operator.js';
+import { adjointOf, assign, squareOperator, workingType } from '../krylov/operator.js';
 import type { SolverSettings, Solution } from '../krylov/problem.js';
 import { withSubtask } from '../krylov/subtask.js';
 import { matmul } from '../products/matmul.js';
 import { reduce } from '../reduce/reduce.js';
-import { euclidean, ofSizes } from '../reduce/statistics.js';
+import { euclidean, extreme, ofSizes } from '../reduce/statistics.js';
 import { toDense } from '../structure/convert.js';
 import { fromDense } from '../structure/create.js';
 import { concatDense } from '../structure/join.js';
@@ -25,6 +25,7 @@ import { diagonal, slice } from '../structure/slice.js';
 import { plusDiagonal } from './diagonal.js';
 import { solveIteratively } from './iteratively.js';
 import type { Answer, Attempt, DirectMethod, SolveRequest } from './request.js';
+import { numbersOf } from './traits.js';
 
 /** Entries of the factors × columns of b that are solved for between two pauses. */
 const WORK_AT_ONCE = 2 ** 28;
@@ -58,6 +59,9 @@ const SLIGHT_SHIFT = { roundings: 2 ** 13, steps: 12, leniency: 0 };
 
 /** A step of refinement beside an x that is not running away, which would make it at least 1 / 13. */
 const SETTLED = 0.01;
+
+/** Rows whose norms are within this factor cannot hide each other's errors from a fit's refinement. */
+const EVEN_ROWS = 1000;
 
 async function substituted(task: Task, F: Factored, b: Dense): Promise<Dense> {
   const { operation } = task;
@@ -133,11 +137,41 @@ async function judged(
   return { ...found, reason: found.reason === 'max-iterations' ? 'stagnation' : found.reason };
 }
 
-function byQr(task: Task, A: Tensor, b: Dense, known?: NormalEquations): Promise<Dense> {
+function byQr(task: Task, A: Tensor, b: Dense, known?: NormalEquations): Promise<Fit> {
   const { operation } = task;
   return task.finish(A.device, () =>
     leastSquares(operation, A.kind === 'dense' ? fromDense(operation, A) : A, b, known),
   );
+}
+
+/** A well-conditioned fit to one column, whose rows share their units, needs no other test unless a tolerance is given. */
+async function assured(
+  task: Task,
+  request: SolveRequest,
+  { x, isWellConditioned }: Fit,
+): Promise<Solution | undefined> {
+  const [{ operation }, { b, device, dtype, settings }, A] = [task, request, request.A.matrix as Tensor];
+  const isPlain = settings.isDefault && realOf(dtype) === 'f64' && b.shape.length === 1 && A.shape[0] > A.shape[1];
+  if (!isPlain || !(await task.fetch(device, () => isWellConditioned?.value))) return undefined;
+  const scalars = task.run(() => {
+    const r = applyNamed('sub', [b, matmul(A, x, {}, operation)]);
+    const rows = reduce(operation, A, euclidean, { axis: 1 });
+    return [
+      ...[r, matmul(adjointOf(operation, A), r, {}, operation)].map((vector) => reduce(operation, vector, euclidean)),
+      ...(['min', 'max'] as const).map((end) => reduce(operation, rows, extreme(end))),
+    ] as Dense[];
+  });
+  const [residual, normalResidual, lightest, heaviest] = await numbersOf(task, scalars);
+  if (!(Number.isFinite(residual + normalResidual) && heaviest <= EVEN_ROWS * lightest)) return undefined;
+  return {
+    x,
+    converged: true,
+    reason: 'converged',
+    iterations: 0,
+    residual,
+    normalResidual,
+    history: [normalResidual],
+  };
 }
 
 function bySvd(task: Task, A: Tensor, b: Dense): Promise<Dense> {
@@ -223,16 +257,8 @@ async function solveSingular(
   } catch (error) {
     if (!(error instanceof SingularError)) throw error;
   }
-  const nearest = await judged(
-    task,
-    request,
-    await byQr(
-      task,
-      A,
-      task.run(() => astype(operation, given.b, wide)),
-    ),
-    'gmres',
-  );
+  const b = task.run(() => astype(operation, given.b, wide));
+  const nearest = await judged(task, request, (await byQr(task, A, b)).x, 'gmres');
   return nearest.converged ? { ...nearest, method: 'qr' } : undefined;
 }
 
@@ -242,8 +268,12 @@ export async function solveDirectly(task: Task, request: SolveRequest, attempt: 
   const { b, device, settings } = request;
   const [A, method] = [request.A.matrix as Tensor, attempt.method as DirectMethod];
   if (method === 'qr' || method === 'svd') {
-    const x = method === 'svd' ? await bySvd(task, A, b) : await byQr(task, A, b, await attempt.normalEquations?.());
-    return { ...(await judged(task, request, x, 'lsmr', attempt.scaling)), method };
+    const fit =
+      method === 'svd' ? { x: await bySvd(task, A, b) } : await byQr(task, A, b, await attempt.normalEquations?.());
+    return {
+      ...((await assured(task, request, fit)) ?? (await judged(task, request, fit.x, 'lsmr', attempt.scaling))),
+      method,
+    };
   }
   try {
     const F = await task.finish(device, () => factorize(method, method, A));

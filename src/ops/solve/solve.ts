@@ -13,7 +13,7 @@ import { solveDirectly } from './directly.js';
 import { solveIteratively } from './iteratively.js';
 import { type Answer, type Attempt, isDirect, type SolveRequest } from './request.js';
 import { type Choice, strategyFor } from './strategy.js';
-import { summed } from './traits.js';
+import { numbersOf, summed } from './traits.js';
 
 /** Unless it is given a tolerance, an iteration goes on to 1e-11 if it can, so the choice of method shows less in x. */
 const EXTRA_DIGITS = 0.001;
@@ -81,12 +81,10 @@ async function tryInTurn(
 
 /** Whether b is zero, which needs no factors or preconditioner, or something is not finite, and there are none. */
 async function isTrivial(task: Task, request: SolveRequest): Promise<boolean> {
-  const { A, b, device } = request;
+  const { A, b } = request;
   const { operation } = task;
   const largest = task.run(() => [b, A.matrix ?? b].map((array) => reduce(operation, array, ofSizes('max')) as Dense));
-  const [ofB, ofA] = await task.fetch(device, function* (job) {
-    return [(yield* job.read(largest[0].data.value))[0], (yield* job.read(largest[1].data.value))[0]];
-  });
+  const [ofB, ofA] = await numbersOf(task, largest);
   const [nonzero, faults] = await summed(task, request, [Number(ofB !== 0), Number(!(Math.max(ofA, ofB) < Infinity))]);
   return nonzero === 0 || faults > 0;
 }

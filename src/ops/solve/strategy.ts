@@ -14,7 +14,7 @@ import { reduce } from '../reduce/reduce.js';
 import { countNonzero, euclidean, extreme } from '../reduce/statistics.js';
 import { analysisTime, factorTime, FEWEST_STEPS, iterationTimes, stepsLeft, type Work } from './costs.js';
 import type { Attempt, SolveRequest } from './request.js';
-import { type Traits, traitsOf } from './traits.js';
+import { numbersOf, type Traits, traitsOf } from './traits.js';
 
 /** The most rows × columns × the lesser of them, for least squares by a dense SVD: about a second's work. */
 const MOST_SVD_WORK = 2 ** 25;
@@ -159,18 +159,16 @@ async function leastSquaresAttempts(task: Task, request: SolveRequest, A: Tensor
     return isSmall && workOf(request, 0).schedule === 'cpu' ? [{ method: 'svd' }, lsmr] : [lsmr];
   }
   const tall = rows > cols ? A : transposed(A);
-  const [lengths, least, most] = task.run(() => {
+  const scalars = task.run(() => {
     const norms = reduce(operation, tall, euclidean, { axis: 0 });
     return [
       reduce(operation, reduce(operation, tall, countNonzero, { axis: 1 }), euclidean),
       ...(['min', 'max'] as const).map((end) => reduce(operation, norms, extreme(end))),
     ] as Dense[];
   });
-  const [entries, products, spread] = await task.fetch(A.device, function* (job) {
-    const numbers: number[] = [];
-    for (const { data } of [lengths, least, most]) numbers.push((yield* job.read(data.value))[0]);
-    return [A.data.value.pattern.nnz, numbers[0] ** 2, numbers[1] > 0 ? numbers[2] / numbers[1] : 1];
-  });
+  const [length, least, most] = await numbersOf(task, scalars);
+  const [products, spread] = [length ** 2, least > 0 ? most / least : 1];
+  const entries = await task.fetch(A.device, () => A.data.value.pattern.nnz);
   if (products > MOST_PRODUCTS.each * entries + MOST_PRODUCTS.anyway) return [lsmr];
   const work = workOf(request, entries);
   const atWorst = factorTime(work, { entries: work.rows ** 2 / 2, flops: work.rows ** 3 / 3 }, 1);

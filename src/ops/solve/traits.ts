@@ -1,5 +1,5 @@
 /** What a square matrix's entries say about how to solve with it. */
-import type { Sparse } from '../../arrays/array.js';
+import type { Dense, Sparse } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
 import { epsilonOf } from '../../core/dtype.js';
@@ -59,6 +59,15 @@ function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
     hasPositiveCouplings: mayBeDefinite && (yield* count(csr.values, (entry) => entry.real.gt(0))).count > csr.rows,
     entries: csr.nnz,
   };
+}
+
+/** The values of real arrays of one element, on one device. */
+export function numbersOf(task: Task, scalars: readonly Dense[]): Promise<number[]> {
+  return task.fetch(scalars[0].device, function* (job) {
+    const numbers: number[] = [];
+    for (const { data } of scalars) numbers.push((yield* job.read(data.value))[0]);
+    return numbers;
+  });
 }
 
 /** The sums of each process's numbers. With one process, they are its own. */
