@@ -159,7 +159,7 @@ const CASES: readonly Case[] = [
     matrix: surface,
     dimensions: 2,
     sides: { gpu: [708], cpu: [354] },
-    measure: toTolerance('cg + amg', 'cupy', 'classical', 'cg'),
+    measure: toTolerance('cg + amg', 'cupy', 'classical', 'splu'),
   },
   {
     name: 'poisson',

@@ -84,7 +84,7 @@ export const suite: Suite = {
   suits: ({ capabilities }) => capabilities.f64 && !capabilities.isAsync,
   async run(bench) {
     const workloads = [
-      stencil5(bench.pick(1000, 300)),
+      stencil5(bench.pick(1000, 200)),
       rmat(bench.pick(19, 16)),
       uniform(bench.pick(100_000, 10_000), 100),
     ];
