@@ -58,10 +58,8 @@ export abstract class KrylovDecomposition implements Disposable {
     const { basis, locked, capacity, size, width, work } = this;
     const small = this.matrix.projected(work.operation, W);
     const H = new SmallMatrix(capacity + width, capacity, this.H.isComplex);
-    for (let j = 0; j < W.cols; j++) {
-      for (let i = 0; i < W.cols; i++) H.set(i, j, small.get(i, j));
-      this.couplings(W, j).forEach((coupling, i) => H.set(W.cols + i, j, coupling));
-    }
+    H.paste(small);
+    for (let j = 0; j < W.cols; j++) this.couplings(W, j).forEach((coupling, i) => H.set(W.cols + i, j, coupling));
     this.keep(W);
     for (let i = 0; i < width; i++) work.copy(basis.vector(basis.size++), basis.vector(locked + size + i));
     this.H = H;
@@ -97,7 +95,10 @@ export abstract class KrylovDecomposition implements Disposable {
   /** B·q, for column j of Q. After a step, B is 0 but for its last `width` columns. */
   private couplings(Q: SmallMatrix, j: number): Complex[] {
     const { H, size, width } = this;
-    const last = sequence(width).map((i) => size - width + i);
-    return sequence(width).map((i) => last.map((p) => times(H.get(size + i, p), Q.get(p, j))).reduce(plus));
+    return sequence(width).map((i) => {
+      let sum = complex(0);
+      for (let p = size - width; p < size; p++) sum = plus(sum, times(H.get(size + i, p), Q.get(p, j)));
+      return sum;
+    });
   }
 }

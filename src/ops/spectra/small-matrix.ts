@@ -56,7 +56,10 @@ export class SmallMatrix {
 
   /** The largest real or imaginary part. */
   get largest(): number {
-    return this.data.reduce((most, part) => Math.max(most, Math.abs(part)), 0);
+    const { data } = this;
+    let most = 0;
+    for (let at = 0; at < data.length; at++) most = Math.max(most, Math.abs(data[at]));
+    return most;
   }
 
   /** Frobenius's. */
@@ -87,12 +90,36 @@ export class SmallMatrix {
 
   /** The Hermitian matrix that has the lower triangle of the first `size` rows and columns. */
   mirrored(size: number): SmallMatrix {
-    return SmallMatrix.of(size, size, this.isComplex, (i, j) => (i < j ? conjugate(this.get(j, i)) : this.get(i, j)));
+    const result = new SmallMatrix(size, size, this.isComplex);
+    result.paste(this);
+    const { data, parts } = result;
+    for (let j = 1; j < size; j++) {
+      for (let i = 0; i < j; i++) {
+        const to = (j * size + i) * parts;
+        const from = (i * size + j) * parts;
+        data[to] = data[from];
+        if (parts === 2) data[to + 1] = -data[from + 1];
+      }
+    }
+    return result;
   }
 
   /** The chosen columns. */
   select(columns: readonly number[]): SmallMatrix {
-    return SmallMatrix.of(this.rows, columns.length, this.isComplex, (i, j) => this.get(i, columns[j]));
+    const [result, length] = [new SmallMatrix(this.rows, columns.length, this.isComplex), this.rows * this.parts];
+    columns.forEach((j, place) => result.data.set(this.data.subarray(j * length, (j + 1) * length), place * length));
+    return result;
+  }
+
+  /** Copies the top left corner of another, as far as both reach. */
+  paste(other: SmallMatrix): void {
+    const [rows, cols] = [Math.min(this.rows, other.rows), Math.min(this.cols, other.cols)];
+    const { data, parts } = other;
+    for (let j = 0; j < cols; j++) {
+      const first = j * other.rows * parts;
+      if (parts === this.parts) this.data.set(data.subarray(first, first + rows * parts), j * this.rows * parts);
+      else for (let i = 0; i < rows; i++) this.set(i, j, other.get(i, j));
+    }
   }
 
   /** Wᴴ·this·W. */
