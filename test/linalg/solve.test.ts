@@ -202,6 +202,16 @@ describe('solve', () => {
     }
   });
 
+  it('fits a line by qr, in any units of its slope, and gives the residual that is left', async () => {
+    for (const unit of [1, 1e-200, 100]) {
+      const A = sparse.fromDense(dense.from([0, 1, 2].map((t) => [1, t * unit])));
+      const { x, method, converged, residual } = await solve(A, dense.from([0, 0, 6]));
+      assert.deepEqual([method, converged], ['qr', true]);
+      assertValues(x.mul(dense.from([1, unit])), [-1, 3], 1e-13);
+      assert.ok(Math.abs(residual - Math.sqrt(6)) < 1e-13, `${residual}`);
+    }
+  });
+
   it('goes past the tolerance across restarts too', async () => {
     const [A, b] = [gridLaplacian([100], { shift: 0.5, wind: 0.3 }), dense.ones([100])];
     const { x } = await solve(A, b, { method: 'gmres', restart: 3 });
