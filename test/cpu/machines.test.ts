@@ -16,6 +16,10 @@ describe('a machine with no compiler', () => {
     assert.deepEqual(await bare.run('large'), ranOn('wasm'));
   });
 
+  it('moves short launches on a long output into the Wasm heap, and keeps them there', async () => {
+    assert.deepEqual(await bare.run('nibbling'), { ...ranOn('js'), tiers: ['cpu js', 'cpu wasm'] });
+  });
+
   it('leaves bulky operands out of the Wasm heap until their kernel runs again', async () => {
     assert.deepEqual(await bare.run('bulky'), { ...ranOn('js'), tiers: ['cpu js', 'cpu wasm'] });
   });

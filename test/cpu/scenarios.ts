@@ -10,7 +10,7 @@ import { cpu } from '../../src/devices/cpu/device.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { fetchFrom } from '../../src/runtime/perform.js';
 import { forbidViews } from '../support/electron.js';
-import { accumulate, checkSums, gate, runOn, sumsAreRight } from './sums.js';
+import { accumulate, checkSums, gate, ramp, runOn, sumsAreRight } from './sums.js';
 
 /** Work that is worth a compiler, in items too long to begin without it. */
 const LARGE = { work: 2 ** 31 };
@@ -45,6 +45,13 @@ const SCENARIOS = {
   large: () => sumsAreRight(cpu(), 1000, 2, LARGE),
   twoKernels,
   bulky: () => sumsAreRight(cpu(), 2 ** 20, 2),
+  /** Many short launches, on the start of a long output. */
+  nibbling: () =>
+    runOn(cpu(), function* (job) {
+      const [x, y] = [ramp(job, 'f64', 500), job.zeros('f64', 2 ** 17)];
+      for (let k = 0; k < 2000; k++) job.run(accumulate('f64'), 500, { x, y });
+      return (yield* job.read(y)).every((sum, i) => sum === (i < 500 ? 2000 * i : 0));
+    }),
   describe: () => describeCpu(),
   threads: () => describeCpu().threads,
   /** The threads of the first round outlive the workers that started them, and serve the second. */
