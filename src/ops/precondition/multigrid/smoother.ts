@@ -17,7 +17,7 @@ import { PLUS_TIMES } from '../../../kernels/semiring.js';
 import { productOf } from '../../../kernels/spmv/product.js';
 import type { Job, Steps } from '../../../runtime/job.js';
 import { abs2, inverseOrZero, realProduct } from '../../krylov/workspace.js';
-import type { Packed } from '../../spmv/layouts.js';
+import { packCsr, type Packed } from '../../spmv/layouts.js';
 import { packBest } from '../../spmv/plan.js';
 import { reciprocal } from '../pivots.js';
 
@@ -117,8 +117,12 @@ export function weightsOf(job: Job, { csr }: Entries, noise: Vector): Vector {
   return weights;
 }
 
+/** A GPU multiplies fewer entries so quickly, as they are, that it would take several solves to repay packing them. */
+const WORTH_PACKING_ON_GPU = 2 ** 23;
+
 export function* smootherOf(job: Job, matrix: Entries, weights: Vector): Steps<Smoother> {
-  const [A] = yield* packBest(job, matrix);
+  const isPacked = !job.onGpu || matrix.csr.nnz >= WORTH_PACKING_ON_GPU;
+  const A = isPacked ? (yield* packBest(job, matrix))[0] : yield* packCsr(job, matrix);
   const parts = { A, weights, scratch: job.alloc(weights.type, weights.length) };
   return { ...parts, radius: yield* spectralRadius(job, matrix, parts) };
 }
