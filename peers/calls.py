@@ -61,6 +61,7 @@ def keep(on_gpu, **inputs):
     names.update(globals(), np=np, sp=sp, la=la, graph=graph, rng=np.random.default_rng(1))
     names.update({function.__name__: function for function in (like, pruned, softmax, sampled, best, triangles)})
     names.update({name: placed(value) for name, value in inputs.items()})
+    names["on_gpu"] = on_gpu
     names["flat"] = lambda array: np.asarray(array).ravel()
     names["sync"] = np.cuda.Device().synchronize if on_gpu else lambda: None
 
@@ -85,7 +86,7 @@ def prepared(expression):
 
 @functools.cache
 def time(peer, budget, slow, prepares=None):
-    """A call that takes `slow` microseconds is made twice, or just once if it dwarfs any warming up."""
+    """A call that takes `slow` microseconds is made twice, or on a CPU just once if it dwarfs any warming up."""
     names["ready"] = prepared(prepares)
     call, sync = eval(f"lambda: {peer}", names), names["sync"]
 
@@ -99,7 +100,8 @@ def time(peer, budget, slow, prepares=None):
     result, quickest = once()
     answer = digest(result)
     del result
-    if slow <= quickest < LONG_CALL:
+    # On a GPU, a first call of any length may have gone to compiling.
+    if slow <= quickest and (quickest < LONG_CALL or names["on_gpu"]):
         quickest = min(quickest, once()[1])
     if quickest >= slow:
         return {"result": answer, "time": {"$": "timing", "samples": [quickest]}}

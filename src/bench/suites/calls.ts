@@ -18,7 +18,7 @@ import type { Suite } from '../suite.js';
 import { summarise, timeOnce } from '../timing.js';
 
 /** The side of the grid. Each matrix has its square of rows. */
-const SIDES = { small: { gpu: 16, cpu: 16 }, large: { gpu: 500, cpu: 300 } };
+const SIDES = { small: { gpu: 16, cpu: 16 }, large: { gpu: 400, cpu: 300 } };
 
 /** There are hundreds of rows, so each has this share of the usual time. */
 const BUDGET_SHARE = 1 / 3;
@@ -33,6 +33,9 @@ type NamedCall = [name: string, call: Call<unknown>];
 
 /** Processes that compile at once. Each holds a context on the card, and its peer another. */
 const MOST_COMPILERS = 14;
+
+/** They meet every kernel at this scale, at which a large matrix still has over 2³¹ positions. */
+const COMPILED_SCALE = 0.3;
 
 const wordsOf = (name: string): string[] => name.split(/[ ,]+/);
 
@@ -77,9 +80,19 @@ async function measure(bench: Bench, inputs: Inputs, workload: string, [variant,
 async function compileAhead({ device, options }: Bench, calls: readonly NamedCall[]): Promise<void> {
   const count = Math.min(availableParallelism() - 1, MOST_COMPILERS);
   const words = [...new Set(calls.map(([name]) => wordsOf(name)[0]))];
-  const common = ['bench', '--suite', 'calls', '--device', device.name, '--budget', '0.01'];
+  const common = [
+    'bench',
+    '--suite',
+    'calls',
+    '--device',
+    device.name,
+    '--budget',
+    '0.01',
+    '--scale',
+    `${COMPILED_SCALE}`,
+  ];
   const runs = sequence(count).map((k) => {
-    const share = ['small', ...words.filter((_, at) => at % count === k)].join();
+    const share = words.filter((_, at) => at % count === k).join();
     const flags = [...common, '--workload', share, ...(options.peers ? ['--peers'] : [])];
     return promisify(execFile)(process.execPath, [programPath(), ...flags]);
   });

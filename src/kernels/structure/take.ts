@@ -127,8 +127,8 @@ const wantedSelector = selector('selectTaken', { list: input('i32'), table: inpu
   table.at(list.at(at).add(1)).gt(table.at(list.at(at))),
 );
 
-/** Where at most this share of an axis is taken, the entries are sifted first, which costs a bit for each and not two words. */
-const SIFTED_SHARE = 1 / 2;
+/** Sifting first costs a bit an entry, not two words, and one more wait. It pays for so many, if at most this share is taken. */
+const SIFTED = { entries: 2 ** 20, share: 1 / 2 };
 
 /** Each entry once for every k where places[k] is its coordinate on `axis`, with k as that coordinate. */
 export function* takeMatches(job: Job, all: Coo, axis: number, size: number, places: Indices): Steps<Coo> {
@@ -136,7 +136,7 @@ export function* takeMatches(job: Job, all: Coo, axis: number, size: number, pla
   // A table of the whole axis saves each entry a bisection, unless it would be longer than the entries.
   const table = size <= all.values.length ? pointersOf(job, keys[0], size) : undefined;
   const { coords, values } =
-    table && places.length <= SIFTED_SHARE * size
+    table && all.values.length >= SIFTED.entries && places.length <= SIFTED.share * size
       ? compactEntries(job, yield* wantedSelector(job, all.values.length, { list: all.coords[axis], table }), all)
       : all;
   const [begins, lengths] = [job.alloc('i32', values.length), job.alloc('i32', values.length + 1)];
