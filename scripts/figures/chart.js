@@ -15,14 +15,18 @@ const HEADLINES = [
   'Transpose',
   'A + B, two patterns',
   'Column sums',
+  'Cholesky',
+  '`eigsh` and `svds`',
 ];
+
+const plain = (markdown) => markdown.replaceAll('`', '');
 
 function barsOf(page) {
   const machine = page.match(/^# (.*)/)[1];
   const lines = page.split('\n').map((line) => line.split('|').map((cell) => cell.trim()));
   return lines
     .filter(([, work]) => HEADLINES.includes(work))
-    .map(([, work, , measured]) => ({ machine, work, ratio: parseFloat(measured) }));
+    .map(([, work, , measured]) => ({ machine, work: plain(work), ratio: parseFloat(measured) }));
 }
 
 /** `pages` is the text of each machine's page. */
@@ -32,7 +36,7 @@ export function chart(pages) {
   const svg = Plot.plot({
     document: parseHTML('<html></html>').document,
     width: 880,
-    height: 346,
+    height: 400,
     marginLeft: 270,
     marginTop: 34,
     marginBottom: 46,
@@ -48,7 +52,7 @@ export function chart(pages) {
       labelAnchor: 'center',
       labelArrow: false,
     },
-    y: { domain: HEADLINES, label: null, tickSize: 0 },
+    y: { domain: HEADLINES.map(plain), label: null, tickSize: 0 },
     marks: [
       Plot.barX(bars, { ...place, x1: () => 1, x2: 'ratio', fill: ({ ratio }) => (ratio < 1 ? '#d9603b' : '#2a6fbb') }),
       Plot.text(bars, {

@@ -83,7 +83,7 @@ function pageOf(runs, earlier) {
     ...(isPartial
       ? preface.split('\n\n').slice(0, 2)
       : [`# ${titleOf(page, sections[0].description)}`, machineOf(runs[0], sections[0])]),
-    '`npm run figures` writes this page. [Performance](../performance.md) has the method, and the causes of the losses.',
+    '`npm run figures` writes this page. See also [the method](../benchmarks.md#method), and [the causes of the losses](../performance.md).',
     summary(TARGETS[page.split('-')[0]], sections, rowsOfTable(preface)),
   ];
   return `${[...opening, ...body].filter(Boolean).join('\n\n')}\n`;

@@ -25,7 +25,7 @@ const ON_CUDA = runsOf('cuda', '--device cuda --peers', {
   gemm: '',
   dense: '',
   solve: '',
-  factor: '',
+  factor: 'MATRICES',
   spectra: '',
   mttkrp: '',
   hybrid: '',
@@ -34,8 +34,8 @@ const ON_CUDA = runsOf('cuda', '--device cuda --peers', {
 
 const ON_WEBGPU = runsOf('webgpu', '--device cuda,webgpu', { spmv: 'MATRICES --dtype f32 --layout auto' });
 
-const ON_CPU = runsOf(`cpu-${CORES}`, '--device cpu --tier native --peers --budget 60', {
-  spmv: 'MATRICES --real tiled,permuted',
+const ON_CPU = runsOf(`cpu-${CORES}`, '--device cpu --tier native --peers --budget 30', {
+  spmv: 'MATRICES --layout auto,unplanned',
   spmm: '',
   spgemm: '',
   merge: '',
@@ -45,7 +45,7 @@ const ON_CPU = runsOf(`cpu-${CORES}`, '--device cpu --tier native --peers --budg
   solve: '',
   factor: 'MATRICES',
   spectra: '',
-  calls: '--workload large',
+  calls: '',
   mttkrp: '',
   read: '',
   startup: '',
@@ -56,7 +56,7 @@ const ON_RANKS = [
   { page: `cpu-${CORES}`, name: 'ranks', command: `mpirun -n ${CORES} --bind-to none lacuna bench --mpi` },
 ];
 
-const ON_WASM = runsOf('wasm', '--device cpu --tier wasm --threads 1 --peers --budget 60', {
+const ON_WASM = runsOf('wasm', '--device cpu --tier wasm --threads 1 --peers --budget 30', {
   spmv: 'MATRICES --layout auto',
   spmm: '',
   spgemm: '',

@@ -26,11 +26,12 @@ const leastOf = (rows) => rows.toSorted((a, b) => a.ratio - b.ratio)[0];
 /** A library's name, without the setting that it was quickest at. */
 const libraryOf = (peer) => peer.split(/[ ,]/)[0].replace('torch', 'PyTorch');
 
-/** A row against the goal's own peer, if it names one; and a stream against a copy. */
-function rated(row, { peer }, { copyBandwidth }) {
+/** A row against the goal's own peer, or by its own column of ratios, if it names one; and a stream against a copy. */
+function rated(row, { peer, column }, { copyBandwidth }) {
+  if (column) return { ...row, ratio: Number(row.details[column]) };
   if (row.workload === 'streams')
     return { ...row, best: 'copy', ratio: row.bytes / row.time.median / 1e3 / copyBandwidth };
-  return peer ? rowOf(row, { ...row, peers: row.peers.filter(({ name }) => name === peer) }) : row;
+  return peer ? rowOf(row, { ...row, peers: row.peers.filter(({ name }) => name.startsWith(peer)) }) : row;
 }
 
 function summaryOf(goal, section) {
@@ -113,7 +114,8 @@ function inOneLine(rows) {
 export function details(section) {
   const isHeadline = ({ group, variant }) => section.suite === 'spmv' && group === 'real' && variant.startsWith('auto');
   const isBrief = (rows) =>
-    rows.length > MOST_LISTED && rows.every((row) => row.group in FORMS && row.ratio && !isHeadline(row));
+    rows.length > MOST_LISTED &&
+    rows.every((row) => row.group in FORMS && row.ratio && !isHeadline(row) && section.suite !== 'factor');
   const groups = groupBy(section.rows, ({ variant, dtype }) => `${variant} ${dtype}`).flatMap((rows) =>
     groupBy(rows, ({ group }) => group),
   );

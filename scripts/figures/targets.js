@@ -37,13 +37,13 @@ function spmvGoals({ own, random, single }) {
   ];
 }
 
-function structureGoals(target) {
+function structureGoals(target, columnSums) {
   return [
     { work: 'Triplets → CSR', ...rows('build', { variant: 'triplets' }), target },
     { work: 'Transpose', ...rows('build', { variant: 'transpose' }), target },
     { work: 'A + B, two patterns', ...rows('elementwise', { variant: 'A + B' }), target: 1.5 },
     { work: 'Row sums', ...rows('elementwise', { variant: 'row sums' }), target: 1.5 },
-    { work: 'Column sums', ...rows('elementwise', { variant: 'column sums' }), target: 1.5 },
+    { work: 'Column sums', ...rows('elementwise', { variant: 'column sums' }), target: columnSums },
     {
       work: '`axpy`, and arithmetic on one pattern',
       ...rows('elementwise', { variant: /axpy|same pattern|scalar/ }),
@@ -63,6 +63,35 @@ function algebraGoals({ dense, spectra }) {
     { work: '`eigsh` and `svds`', ...rows('spectra', { variant: /eigsh|svds/ }), target: spectra },
     { work: '`expmMultiply`', ...rows('spectra', { variant: /expm/ }), target: 2 },
   ];
+}
+
+function factorGoals({ factor, refactor, solve, dense }) {
+  const factored = rows('factor', { variant: /^(cholesky|ldl|lu)$/ });
+  return [
+    { work: 'Cholesky', ...rows('factor', { variant: 'cholesky' }), ...factor },
+    { work: 'LDL and LU', ...rows('factor', { variant: /^(ldl|lu)$/ }), ...factor },
+    { work: '`refactor`', ...factored, column: 'refactor ratio', ...refactor },
+    { work: 'A solve with the factors', ...factored, column: 'solve ratio', ...solve },
+    {
+      work: 'Fill',
+      ...factored,
+      measure: ({ details }) => Number(details['fill/peer']),
+      most: 1.05,
+      unit: " of the peer's",
+    },
+    { work: 'Dense `lu`, 600²', ...rows('factor', { variant: 'dense lu' }), target: dense },
+  ];
+}
+
+function multigrid(problem, workload, most) {
+  const solved = rows('solve', { variant: 'cg + amg', workload });
+  return {
+    work: `Multigrid with set-up, ${problem}`,
+    ...solved,
+    measure: (row) => micros(row) / 1000,
+    most,
+    unit: ' ms',
+  };
 }
 
 function firstUse(work, workload, measure, most) {
@@ -92,9 +121,13 @@ export const TARGETS = {
     })),
     ...algebraGoals({ dense: 0.4, spectra: 2 }),
     { work: 'Merge of eight', ...merged, target: 5 },
-    ...structureGoals(2),
+    ...structureGoals(2, 1.5),
     { work: 'CG iteration, 300²', ...rows('solve', { variant: 'cg iteration', workload: /300/ }), target: 15 },
     { work: 'CG iteration, 2048²', ...rows('solve', { variant: 'cg iteration', workload: /2048/ }), target: 2 },
+    multigrid('1024²', /poisson 1024/, 25),
+    multigrid('a surface', /surface/, 25),
+    multigrid('128³', /³/, 55),
+    ...factorGoals({ factor: { target: 2 }, refactor: { target: 0.8 }, solve: { target: 1 }, dense: 0.4 }),
     { work: 'A small call', ...rows('startup', { workload: 'call' }), measure: micros, most: 8, unit: ' µs' },
   ],
   webgpu: [{ work: 'Planned matrix × vector, f32', ...planned('f32'), target: 0.8 }],
@@ -104,13 +137,32 @@ export const TARGETS = {
     { work: 'Sparse × dense', ...wide, target: 1.5 },
     { work: 'Sparse × sparse', ...multiplied, target: 1.2 },
     { work: 'Merge of eight', ...merged, target: 2 },
-    ...structureGoals(2.5),
-    { work: 'Poisson 1024², whole solve', ...rows('solve', { variant: 'cg + amg' }), target: 8 },
-    { work: 'Cholesky', ...rows('factor', { variant: 'cholesky', group: /./ }), target: 2.5, each: 1.2 },
-
-    { work: 'LU', ...rows('factor', { variant: 'lu', group: /./ }), target: 1 },
+    ...structureGoals(2.5, 1),
+    {
+      work: 'Poisson 1024², whole solve',
+      ...rows('solve', { variant: 'cg + amg', workload: /poisson 1024/ }),
+      peer: 'SciPy splu',
+      target: 8,
+    },
+    { work: 'Multigrid with set-up', ...rows('solve', { variant: 'cg + amg' }), peer: 'PyAMG', target: 4 },
+    { work: 'GMRES with a threshold `ilu`', ...rows('solve', { variant: 'gmres + ilu' }), target: 1 },
+    ...factorGoals({
+      factor: { target: 2.5, each: 1.2 },
+      refactor: { target: 1, each: 1 },
+      solve: { target: 1.2, each: 1.2 },
+      dense: 0.6,
+    }),
+    { work: 'Saddle points', ...rows('factor', { variant: 'ldl', workload: /stokes|kkt/ }), target: 2, each: 1 },
+    { work: 'Least squares', ...rows('factor', { variant: 'least squares' }), target: 1 },
+    { work: 'A small loop of `refactor` and `solve`', ...rows('factor', { variant: 'loop' }), target: 1 },
+    { work: 'The same, recorded', ...rows('factor', { variant: 'recorded loop' }), target: 1 },
     ...algebraGoals({ dense: 0.6, spectra: 3 }),
-    { work: 'Every public function, large inputs', ...rows('calls', {}), target: 1, each: 1 },
+    ...['large', 'small'].map((workload) => ({
+      work: `Every public function, ${workload} inputs`,
+      ...rows('calls', { workload }),
+      target: 1,
+      each: 1,
+    })),
     { work: 'Reading Matrix Market', ...rows('read', {}), target: 1.1 },
     firstUse('`import`', /small/, ({ phases }) => phases.import, 50),
     firstUse('A small product, from a cold start', /small/, micros, 150),
