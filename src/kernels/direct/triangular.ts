@@ -16,20 +16,21 @@ import {
   variable,
   when,
 } from '../../compiler/language.js';
+import type { DType } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
-import type { DeviceBuffer } from '../../runtime/buffer.js';
+import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { forStrips } from '../dense/crew.js';
 import { teamKernel } from '../dense/team.js';
 import { solveBackwards, solveForwards, Unknowns } from '../dense/substitution.js';
 import type { FactorType } from '../dense/trapezoid.js';
 import type { CsrIndex } from '../levels/csr.js';
-import { type Levels, type Triangle, wavefront } from '../precondition/wavefront.js';
 import { indices, teamsOf } from './fronts.js';
 import { exponentOf, mostExponent } from './scaling.js';
 import { lanesFor } from './substitute.js';
 import { forLine } from './system.js';
+import { type Levels, type Triangle, wavefront } from './wavefront.js';
 
 type Values = DeviceBuffer<FactorType>;
 
@@ -72,37 +73,49 @@ export function* surveyTriangle(
   return Object.fromEntries(FINDINGS.flatMap((name, k) => (firsts[k] < n ? [[name, firsts[k]]] : [])));
 }
 
-const sparseSweep = memo((type: FactorType, triangle: Triangle) =>
+/** What a triangle stores on its diagonal: the entries, their reciprocals, or something else in place of ones. */
+type Diagonal = 'entries' | 'reciprocals' | 'unit';
+
+/** One triangle of a matrix. `diagonals` has the position of each row's diagonal entry. A GPU needs the `levels`. */
+export interface SparseTriangle extends CsrIndex {
+  readonly values: DeviceBuffer<DType>;
+  readonly diagonals: Indices;
+  readonly triangle: Triangle;
+  readonly diagonal: Diagonal;
+  readonly levels: Levels | undefined;
+}
+
+const sparseSweep = memo((type: DType, triangle: Triangle, diagonal: Diagonal, isVector: boolean) =>
   wavefront(
     'solveSparseTriangle',
     triangle,
-    { ptr: indices, idx: indices, values: input(type), count: int, x: output(type) },
-    ({ ptr, idx, values, count, x }, row) =>
-      forStrips(0, count, [4, 1], (column, lanes) => {
-        const placeOf = (i: Expr): Expr => i.mul(count).add(column);
-        const [rest, diagonal] = [variable<Value>(x.vectorAt(placeOf(row), lanes)), variable<Value>(constant(type, 1))];
-        forLine({ ptr }, row, (q) => {
-          const j = idx.at(q);
-          when(
-            triangle === 'lower' ? j.lt(row) : j.gt(row),
-            () => rest.set(rest.sub(x.vectorAt(placeOf(j), lanes).mul(values.at(q)))),
-            () => diagonal.set(j.eq(row).select(values.at(q), diagonal)),
-          );
-        });
-        x.store(placeOf(row), rest.div(diagonal));
-      }),
+    { ptr: indices, idx: indices, diagonals: indices, values: input(type), count: int, x: output(type) },
+    ({ ptr, idx, diagonals, values, count, x }, row) => {
+      const middle = diagonals.at(row);
+      const solve = (placeOf: (i: Expr) => Expr, lanes: number): void => {
+        const rest = variable<Value>(x.vectorAt(placeOf(row), lanes));
+        const subtract = (q: Expr): void => rest.set(rest.sub(x.vectorAt(placeOf(idx.at(q)), lanes).mul(values.at(q))));
+        // Both go towards the diagonal, so the element that was solved for last is needed last.
+        if (triangle === 'lower') forRange(ptr.at(row), middle, subtract);
+        else {
+          const last = ptr.at(row.add(1)).sub(1);
+          forRange(middle, last, (q) => subtract(last.sub(q.sub(middle))));
+        }
+        if (diagonal === 'entries') rest.set(rest.div(values.at(middle)));
+        if (diagonal === 'reciprocals') rest.set(rest.mul(values.at(middle)));
+        x.store(placeOf(row), rest);
+      };
+      if (isVector) solve((i) => i, 1);
+      else forStrips(0, count, [4, 1], (column, lanes) => solve((i) => i.mul(count).add(column), lanes));
+    },
   ),
 );
 
-/** x = T⁻¹·x. A GPU needs the `levels`. */
-export function solveSparseTriangle(
-  job: Job,
-  T: CsrIndex & { readonly values: Values },
-  { triangle, levels }: { readonly triangle: Triangle; readonly levels: Levels | undefined },
-  x: Values,
-): void {
+/** x = T⁻¹·x. */
+export function solveSparseTriangle(job: Job, T: SparseTriangle, x: DeviceBuffer<DType>): void {
   const count = x.length / T.rows;
-  sparseSweep(x.type, triangle)(job, { ...T, nnz: T.nnz * count }, levels, { ...T, count, x });
+  const sweep = sparseSweep(x.type, T.triangle, T.diagonal, count === 1);
+  if (count > 0) sweep(job, { ...T, nnz: T.nnz * count }, T.levels, { ...T, count, x });
 }
 
 const DENSE_THREADS = 256;

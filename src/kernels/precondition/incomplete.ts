@@ -1,17 +1,7 @@
 /** A ≈ L·U on A's own pattern, with both factors in place of its values. L's diagonal is 1, and is not stored. */
-import {
-  bisect,
-  type Expr,
-  forRange,
-  input,
-  memo,
-  output,
-  type Value,
-  variable,
-  when,
-} from '../../compiler/language.js';
+import { bisect, type Expr, forRange, input, memo, output, type Value, when } from '../../compiler/language.js';
 import type { DType } from '../../core/dtype.js';
-import { wavefront } from './wavefront.js';
+import { wavefront } from '../direct/wavefront.js';
 
 /** `diagonals` has the position of each row's diagonal entry. */
 const PATTERN = { ptr: input('i32'), idx: input('i32'), diagonals: input('i32') };
@@ -45,21 +35,3 @@ export const eliminate = memo((type: DType) =>
     }),
   ),
 );
-
-/** x ← L⁻¹·x or U⁻¹·x. By now U's diagonal holds the reciprocals of the pivots. */
-export const substitute = memo((type: DType, triangle: 'lower' | 'upper') => {
-  const params = { ...PATTERN, values: input(type), x: output(type) };
-  return wavefront('substitute', triangle, params, ({ ptr, idx, diagonals, values, x }, row) => {
-    const diagonal = diagonals.at(row);
-    const rest = variable<Value>(x.at(row));
-    const subtract = (p: Expr): void => rest.set(rest.sub((values.at(p) as Value).mul(x.at(idx.at(p)))));
-    // Both go towards the diagonal, so the element that was solved for last is needed last.
-    if (triangle === 'lower') forRange(ptr.at(row), diagonal, subtract);
-    else {
-      const last = ptr.at(row.add(1)).sub(1);
-      forRange(diagonal, last, (p) => subtract(last.sub(p.sub(diagonal))));
-      rest.set(rest.mul(values.at(diagonal)));
-    }
-    x.store(row, rest);
-  });
-});

@@ -14,8 +14,9 @@ import { ArgumentError, SingularError } from '../../core/errors.js';
 import { converted, packStrided } from '../../kernels/dense/strided.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { solveDenseTriangle, solveSparseTriangle, surveyTriangle } from '../../kernels/direct/triangular.js';
+import { levelsOf, type Triangle } from '../../kernels/direct/wavefront.js';
+import { diagonalPlaces } from '../../kernels/krylov/diagonal.js';
 import type { CsrIndex } from '../../kernels/levels/csr.js';
-import { levelsOf, type Triangle } from '../../kernels/precondition/wavefront.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import { checkZeroFill, commonDevice } from '../checks.js';
@@ -48,10 +49,11 @@ function* solveSparse(job: Job, T: Sparse, x: Values): Steps<void> {
     const triangle = yield* triangleOf(job, csr.rows, values(), csr);
     return {
       triangle,
+      diagonals: diagonalPlaces(job, csr),
       levels: job.onGpu ? yield* levelsOf(job, csr, triangle) : undefined,
     };
   });
-  if (x.length > 0) solveSparseTriangle(job, { ...csr, values: values() }, sweep, x);
+  solveSparseTriangle(job, { ...csr, ...sweep, values: values(), diagonal: 'entries' }, x);
 }
 
 function* solveDense(job: Job, T: Dense, x: Values): Steps<void> {

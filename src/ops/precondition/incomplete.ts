@@ -7,11 +7,12 @@ import type { Entries, Pattern } from '../../arrays/entries.js';
 import { epsilonOf } from '../../core/dtype.js';
 import { SingularError } from '../../core/errors.js';
 import { checkFinite } from '../../core/options.js';
+import { solveSparseTriangle } from '../../kernels/direct/triangular.js';
+import { type Levels, levelsOf } from '../../kernels/direct/wavefront.js';
 import { computed, firstSet, type Vector } from '../../kernels/krylov/buffers.js';
 import { diagonalOf, diagonalPlaces } from '../../kernels/krylov/diagonal.js';
 import { findAsymmetricEntry, findIndefiniteEntry } from '../../kernels/krylov/symmetry.js';
-import { eliminate, substitute } from '../../kernels/precondition/incomplete.js';
-import { type Levels, levelsOf } from '../../kernels/precondition/wavefront.js';
+import { eliminate } from '../../kernels/precondition/incomplete.js';
 import { gather, scatter } from '../../kernels/primitives/move.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -68,12 +69,14 @@ function* factor(job: Job, { pattern, csr }: Entries, shift: number): Steps<Fact
 function inverseOf(job: Job, { pattern, schedule, values, pivots }: Factors): Omit<InverseSteps, 'update'> {
   const [{ csr }, { diagonals }] = [pattern, schedule];
   scatter(job, computed(job, [pivots], reciprocal), diagonals, values);
+  const L = { ...csr, diagonals, values, triangle: 'lower', diagonal: 'unit', levels: schedule.lower } as const;
+  const U = { ...L, triangle: 'upper', diagonal: 'reciprocals', levels: schedule.upper } as const;
   return {
     holds: [pattern, values],
     apply(later, r, x) {
       later.copy(r, x);
-      for (const triangle of ['lower', 'upper'] as const)
-        substitute(values.type, triangle)(later, csr, schedule[triangle], { ...csr, diagonals, values, x });
+      solveSparseTriangle(later, L, x);
+      solveSparseTriangle(later, U, x);
     },
   };
 }
