@@ -100,6 +100,24 @@ describeDevices('refactor', (target) => {
     });
   }
 
+  check('a singular matrix is refused though its last pivot is as large as the first matrix had', async () => {
+    const chain = (weight: (link: number) => number, shift: number) => {
+      const link = (k: number) => (k >= 0 && k < N - 1 ? weight(k) : 0);
+      return tabulate(N, N, (i, j) =>
+        i === j ? (link(i - 1) + link(i)) * (1 + shift) : Math.abs(i - j) === 1 ? -link(Math.min(i, j)) : 0,
+      );
+    };
+    const first = chain(() => 1, 64 * epsilonOf(real));
+    for (const phase of [1, 2, 3, 4, 5, 6]) {
+      const { F, run, matrixOf } = await recordedLoop(lu, first);
+      const floating = chain((k) => epsilonOf(real) ** (0.25 * Math.sin(phase * (k + 1))), 0);
+      run(first);
+      await device.sync();
+      await assertRefused(() => run(floating), { message: /refactor has failed/ });
+      await assertRefused(() => F.refactor(matrixOf(floating)), { name: 'SingularError' });
+    }
+  });
+
   check('values that need other pivots are solved or refused in a recording, and solved outside one', async () => {
     const chain = (diagonal: number) =>
       tabulate(16, 16, (i, j) => (i === j ? diagonal : Math.abs(i - j) === 1 ? 1 + ((i + j) % 3) / 4 : 0));

@@ -54,7 +54,7 @@ export interface Evidence {
 
 const judgeKernel = memo((type: FactorType, method: FactorMethod) =>
   kernel(
-    'judgeFronts',
+    'judgePivots',
     {
       pivots: input(type),
       couplings: input(type),
@@ -86,10 +86,10 @@ const judgeKernel = memo((type: FactorType, method: FactorMethod) =>
   ),
 );
 
-export function judgeFronts(
+export function judgePivots(
   job: Job,
   method: FactorMethod,
-  { pivots, couplings, columnOrder }: FrontFactors,
+  { pivots, couplings, columnOrder }: Pick<FrontFactors, 'pivots' | 'couplings' | 'columnOrder'>,
   evidence: Evidence,
   found: Indices,
 ): void {

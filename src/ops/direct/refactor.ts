@@ -4,14 +4,14 @@ import { ArgumentError, DTypeError, ShapeError, SingularError } from '../../core
 import { show } from '../../core/show.js';
 import type { FactorMethod } from '../../kernels/dense/block-diagonal.js';
 import type { ColumnFactors } from '../../kernels/direct/by-columns/factors.js';
-import { refactorColumns } from '../../kernels/direct/by-columns/refactor.js';
+import { refactorColumns, TRUSTED_HALVINGS } from '../../kernels/direct/by-columns/refactor.js';
 import { factorFronts, type FrontFactors, placedEntries } from '../../kernels/direct/multifrontal.js';
-import { scaleEntries } from '../../kernels/direct/scaling.js';
-import { firstUnlikeRow } from '../../kernels/direct/system.js';
+import { scaleEntries, SCALING_FAULTS } from '../../kernels/direct/scaling.js';
+import { firstUnlikeRow, type TwoWayMatrix } from '../../kernels/direct/system.js';
 import { acceptableErrorOf, lostDigits, trialNorms } from '../../kernels/direct/trial.js';
 import {
   FAULTS,
-  judgeFronts,
+  judgePivots,
   spoilIfFaulty,
   suspectExponent,
   VERDICT,
@@ -63,12 +63,31 @@ function withOwnBuffers(
   return { triangles: { ...triangles, values, pivots, isRough, upper }, scales: own };
 }
 
+/** Whether the smallest pivot that the host judged was within so many halvings of being suspect. */
+function isNearlySuspect({ judged, triangles }: Factors, halvings: number): boolean {
+  return judged.smallest < 2 ** (suspectExponent(triangles.pivots.type) + halvings);
+}
+
+/** A small pivot that had digits may be rounding error of the same size now, so only a trial can vouch for it. */
+function* overwriteColumns(job: Job, target: Factors, matrix: TwoWayMatrix, found: Indices): Steps<void> {
+  yield* refactorColumns(job, matrix, target.triangles as ColumnFactors, target.scales, found);
+  if (!isNearlySuspect(target, TRUSTED_HALVINGS)) return;
+  const untried = {
+    faults: job.zeros('i32', Object.keys(SCALING_FAULTS).length),
+    nnz: 0,
+    norms: job.zeros('f32', 2),
+    mostError: 0,
+  };
+  const evidence = { ...untried, isLost: lostDigits(job, matrix, target), hasTriedDigits: 1 };
+  judgePivots(job, 'lu', target.triangles, evidence, found);
+}
+
 /** Factors by columns, if the old pivots still serve. */
 function* onOldPivots(job: Job, old: Factors, { matrix, dtype }: SystemToFactor): Steps<Factors | undefined> {
   if (old.triangles.kind !== 'columns' || old.triangles.pivots.type !== matrix.values.type) return undefined;
   const { triangles, scales } = withOwnBuffers(old, (buffer) => job.alloc(buffer.type, buffer.length) as typeof buffer);
   const found = job.zeros('i32', VERDICT_LENGTH);
-  yield* refactorColumns(job, matrix, triangles as ColumnFactors, scales, found);
+  yield* overwriteColumns(job, { ...old, triangles, scales }, matrix, found);
   const { values, upper, isRough } = triangles as ColumnFactors;
   if (yield* job.readInt(found, VERDICT.fault)) return void job.free(values, upper.values);
   const factors = {
@@ -147,7 +166,7 @@ function* overwriteFronts(job: Job, target: Factors, system: SystemToFactor, fou
   const fresh = yield* factorFronts(job, method, old.fronts, entries);
   for (const name of changingParts(method)) job.copy(fresh[name] as DeviceBuffer, old[name] as DeviceBuffer);
 
-  const triesDigits = isMatched || judged.smallest < 2 ** (suspectExponent(entries.type) + NEARLY_SUSPECT);
+  const triesDigits = isMatched || isNearlySuspect(target, NEARLY_SUSPECT);
   const evidence = {
     faults,
     nnz: matrix.rows.nnz,
@@ -156,7 +175,7 @@ function* overwriteFronts(job: Job, target: Factors, system: SystemToFactor, fou
     isLost: triesDigits ? lostDigits(job, matrix, target) : job.zeros('i32', 1),
     hasTriedDigits: Number(triesDigits),
   };
-  judgeFronts(job, method, old, evidence, found);
+  judgePivots(job, method, old, evidence, found);
 }
 
 function runError(method: FactorMethod, words: Int32Array): Error {
@@ -173,11 +192,11 @@ function runError(method: FactorMethod, words: Int32Array): Error {
 
 function* overwrite(job: Job, target: Factors, A: Tensor): Steps<void> {
   const system = yield* systemLike(job, target, A);
-  const { method, triangles, scales, values } = target;
+  const { method, triangles, values } = target;
   if (triangles.pivots.length === 0) return;
   // It starts clear, and is cleared again when a fault has been reported.
   const found = job.alloc('i32', VERDICT_LENGTH);
-  if (triangles.kind === 'columns') yield* refactorColumns(job, system.matrix, triangles, scales, found);
+  if (triangles.kind === 'columns') yield* overwriteColumns(job, target, system.matrix, found);
   else yield* overwriteFronts(job, target, system, found);
   spoilIfFaulty(job, found, triangles.pivots);
   if (values) job.copy(system.matrix.values, values);

@@ -35,8 +35,8 @@ import { applyColumn, applyPanel, isShort, panelAt, panelLayout, PANEL_WIDTH, ty
 /** Up to this ratio of a column of |L|·|U| to that of A, in the 1-norm, a solution needs no refinement. */
 const HARMLESS_GROWTH = 8;
 
-/** A suspect pivot that has been found to have digits is taken to keep them through this many halvings. */
-const TRUSTED_HALVINGS = 3;
+/** A pivot may be suspect if it is within this many halvings of its first size. The caller must then try it for digits. */
+export const TRUSTED_HALVINGS = 3;
 
 const parameters = memo((type: FactorType) => ({
   A: twoWayMatrix(type),
