@@ -90,7 +90,7 @@ type Prevailing<Operands extends readonly unknown[], Mark, Winner, Otherwise> = 
     : Winner | Otherwise;
 
 /** A sparse result of these operands has as many axes as any of them. */
-type SparseLike<Operands extends readonly unknown[]> = true extends {
+export type SparseLike<Operands extends readonly unknown[]> = true extends {
   [K in keyof Operands]: typeof MANY_AXES extends keyof Operands[K] ? true : false;
 }[number]
   ? SparseTensor

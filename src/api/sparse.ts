@@ -22,7 +22,7 @@ import type { EyeOptions, SparseRandomOptions } from '../ops/structure/generate.
 import * as join from '../ops/structure/join.js';
 import type { FormatOption, JoinOptions } from '../ops/structure/join.js';
 import './arrays.js'; // The door needs the classes.
-import type { AnyArray, DenseArray, SparseArray, SparseOfShape, SparseTensor } from './arrays.js';
+import type { AnyArray, DenseArray, SparseArray, SparseLike, SparseOfShape, SparseTensor } from './arrays.js';
 import { call, takes } from './call.js';
 import { Assembler } from './assembler.js';
 import { Builder } from './builder.js';
@@ -150,6 +150,11 @@ export function random<const S extends Shape>(shape: S, options: SparseRandomOpt
 }
 
 /** The Kronecker product, over any number of axes. Like other products, it skips implicit zeros. */
+export function kron<A extends AnyArray, B extends AnyArray>(
+  a: A,
+  b: B,
+  options?: CreateOptions & FormatOption,
+): SparseLike<[A, B]>;
 export function kron(a: AnyArray, b: AnyArray, options?: CreateOptions & FormatOption): SparseArray {
   return call('sparse.kron', arguments, takes(2, FORMAT), (open) => {
     const [left, right] = [a, b].map((one) => placed(open.operation, open.array(one), options));
@@ -174,6 +179,10 @@ export function block(
 }
 
 /** Arrays laid end to end along an axis. The sparse ones must have one fill. */
+export function concat<const Arrays extends readonly AnyArray[]>(
+  arrays: Arrays,
+  options?: JoinOptions,
+): SparseLike<Arrays>;
 export function concat(arrays: readonly AnyArray[], options?: JoinOptions): SparseArray {
   return call('sparse.concat', arguments, takes(1, ['axis', ...FORMAT]), (open) =>
     join.concat(

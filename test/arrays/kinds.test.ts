@@ -30,6 +30,9 @@ it('types a reduction of a tensor as either kind, and one of a matrix as dense',
   assertTyped(T.add(T).T.prune().max({ axis: 0 }), 'either');
   assertTyped(merge([T, T]).norm({ axis: 0 }), 'either');
   assertTyped(sparse.stack([A, A]).variance({ axis: 0, ddof: 1 }), 'either');
+  assertTyped(sparse.concat([T, T]).sum({ axis: 0 }), 'either');
+  assertTyped(sparse.concat([1, 2].map((k) => T.mul(k))).sum({ axis: 0 }), 'either');
+  assertTyped(sparse.kron(T, T).sum({ axis: 0 }), 'either');
   assertTyped(A.reshape([1, 2, 2]).any({ axis: 0 }), 'either');
   assertTyped(sparse.builder([1, 1, 1]).build().mean({ axis: 0 }), 'either');
   assertTyped(sparse.fromDense([[[1]]]).sum({ axis: 0 }), 'either');
@@ -38,6 +41,8 @@ it('types a reduction of a tensor as either kind, and one of a matrix as dense',
   assertTyped(T.sum<SparseArray>({ axis: 2 }), 'sparse');
   assertTyped(T.sum(), 'dense');
   assertTyped(A.sum({ axis: 0 }), 'dense');
+  assertTyped(sparse.concat([A, D]).sum({ axis: 0 }), 'dense');
+  assertTyped(sparse.kron(A, A).sum({ axis: 0 }), 'dense');
   assertTyped(sparse.random([2, 2], { nnz: 1 }).sum({ axis: 0 }), 'dense');
   assertTyped(sparse.fromCoords({ coords: [[0], [0]], values: 1 }).sum({ axis: 0 }), 'dense');
 });
