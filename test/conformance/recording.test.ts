@@ -52,6 +52,17 @@ describeDevices('recordings', (target) => {
       { runs: 16, compiledRuns: 8 },
     ));
 
+  it('take the norm that a plain call takes, to the bit, at whatever scale is written later', async () => {
+    const values = dense.uniform([5000], { seed: 1, ...on });
+    const [x, y] = [values.mul(1), dense.zeros([], on)];
+    const step = device.record(() => y.copyFrom(x.norm()));
+    for (const exponent of [0, -100, -70, -38, -36, 40, 42, 70]) {
+      x.copyFrom(values.mul(2 ** exponent));
+      step.run();
+      assert.deepEqual(await listOf(y), await listOf(x.norm()));
+    }
+  });
+
   it('run nothing until asked, see later writes, and keep their arrays alive', () =>
     withoutLeaks(device, async () => {
       const plan = sparse.diags([1, 2], 0, undefined, on).plan();

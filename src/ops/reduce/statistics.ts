@@ -211,4 +211,29 @@ const blueRecipe = memo((float: DType): Recipe => {
   return { dtype, run: (groups) => groups.totals('sum', [], terms, { dtype, build }) };
 });
 
-export const euclidean: Statistic = (subject) => blueRecipe(floatType(subject));
+/**
+ * A plain sum of squares is over twice as quick, and a CPU can look at it for nothing. If it lies in [small, large²],
+ * no square overflowed, and those that vanished were far below its last digit. Otherwise Blue's method starts again.
+ */
+const hopefulRecipe = memo((float: DType): Recipe => {
+  const [blue, dtype] = [blueRecipe(float), realOf(float) as 'f32' | 'f64'];
+  const { small, large } = RANGES[dtype];
+  const terms = tracedOnce((x: Term) => [added(partsOf(x.astype(float)).map((part) => part.mul(part)))]);
+  const finish = { dtype, build: tracedOnce((squares: Term) => squares.sqrt()) };
+  return {
+    dtype,
+    run(groups, job) {
+      const { device, capabilities } = job;
+      if (groups.count !== 1 || !device.view || job.onGpu || capabilities.isAsync || job.recording)
+        return blue.run(groups, job);
+      const plain = groups.totals('sum', [], terms, finish);
+      const [norm] = device.view(plain[0].buffer as DeviceBuffer<typeof dtype>, 'read');
+      return norm >= Math.sqrt(small) && norm <= large ? plain : blue.run(groups, job);
+    },
+  };
+});
+
+export const euclidean: Statistic = (subject) => {
+  const float = floatType(subject);
+  return float === 'f16' || countsImplicit(subject) ? blueRecipe(float) : hopefulRecipe(float);
+};
