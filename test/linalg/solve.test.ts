@@ -212,6 +212,123 @@ describe('solve', () => {
     }
   });
 
+  it('gives the shortest solution of a wide system, and the norms of what a fit leaves', async () => {
+    for (const device of [cpu(), simulator()]) {
+      const wide = sparse.fromDense(
+        [
+          [1, 1, 0],
+          [0, 1e6, 1e6],
+        ],
+        { device },
+      );
+      for (const [b, wanted] of [
+        [
+          [3, 3e6],
+          [1, 2, 1],
+        ],
+        [
+          [3, 0],
+          [2, 1, -1],
+        ],
+      ]) {
+        const { x, method, converged, residual } = await solve(wide, dense.from(b, { device }), { method: 'qr' });
+        assert.deepEqual([method, converged], ['qr', true]);
+        assertValues(x, wanted, 1e-13);
+        assert.ok(residual < 1e-8, `${residual}`);
+      }
+      for (const [rows, cols] of [
+        [30, 7],
+        [7, 30],
+      ]) {
+        const A = sparse.fromDense(dense.normal([rows, cols], { seed: 1, device }).mul({ re: 2 ** 40, im: 2 ** 39 }));
+        const b = dense.normal([rows], { seed: 2, device });
+        const { x, normalResidual = NaN } = await solve(A, b, { method: 'qr' });
+        const wanted = A.conj()
+          .T.matmul(b.sub(A.matmul(x)))
+          .norm()
+          .item<number>();
+        assert.ok(normalResidual > wanted / 10 && normalResidual < wanted * 10, `${normalResidual}, ${wanted}`);
+      }
+    }
+  });
+
+  it('chooses the same method for a dense matrix as for its nonzeros', async () => {
+    const i = { re: 0, im: 1 };
+    const cases = [
+      [
+        'cholesky',
+        [
+          [5, 2, 0],
+          [2, 3, 0],
+          [0, 0, 1],
+        ],
+      ],
+      [
+        'cholesky',
+        [
+          [5, 2 + 1e-15],
+          [2, 3],
+        ],
+      ],
+      [
+        'cholesky',
+        [
+          [2, i],
+          [{ re: 0, im: -1 }, 2],
+        ],
+      ],
+      [
+        'lu',
+        [
+          [2, i],
+          [i, 2],
+        ],
+      ],
+      [
+        'lu',
+        [
+          [5, 0],
+          [2, 3],
+        ],
+      ],
+      [
+        'ldl',
+        [
+          [1, 2],
+          [2, 1],
+        ],
+      ],
+      [
+        'ldl',
+        [
+          [1, 0],
+          [0, -1],
+        ],
+      ],
+      [
+        'ldl',
+        [
+          [0, 1],
+          [1, 0],
+        ],
+      ],
+    ] as const;
+    for (const device of [cpu(), simulator()]) {
+      for (const [wanted, rows] of cases) {
+        const D = dense.from(rows, { device });
+        const b = dense.ones([rows.length], { device });
+        const ofSparse = await solve(sparse.fromDense(D), b);
+        if (device === cpu()) assert.equal(ofSparse.method, wanted);
+        for (const A of [D, D.T]) {
+          const { x, method, converged } = await solve(A, b);
+          assert.deepEqual([method, converged], [ofSparse.method, true]);
+          assert.ok(A.matmul(x).sub(b).norm().item<number>() < 1e-10);
+        }
+      }
+      assert.deepEqual((await solve(dense.zeros([0, 0], { device }), dense.zeros([0], { device }))).x.shape, [0]);
+    }
+  });
+
   it('goes past the tolerance across restarts too', async () => {
     const [A, b] = [gridLaplacian([100], { shift: 0.5, wind: 0.3 }), dense.ones([100])];
     const { x } = await solve(A, b, { method: 'gmres', restart: 3 });

@@ -16,6 +16,12 @@ export type Position = readonly [row: number, column: number];
 /** Roundings by which two entries that were assembled apart may differ. */
 const ROUNDINGS = 64;
 
+/** Whether an entry is not, to rounding, the conjugate of its mirror image; or is not finite. `scale` is √|aᵢᵢ·aⱼⱼ|. */
+export function isUnlikeMirror(value: Term, scale: Term, mirror: Term): Term {
+  const tolerance = ROUNDINGS * epsilonOf(value.dtype);
+  return value.sub(mirror.conj()).abs().le(scale.maximum(value.abs()).mul(tolerance)).not();
+}
+
 /** The first entry for which `test` holds of its value, √|aᵢᵢ·aⱼⱼ|, and what `extra` gives for it. */
 function* findEntry(
   job: Job,
@@ -35,13 +41,10 @@ function* findEntry(
   return place < 0 ? undefined : [yield* job.readInt(rows, place), yield* job.readInt(A.idx, place)];
 }
 
-/** An entry that is not, to rounding, the conjugate of its mirror image; or is not finite. */
+/** An entry that is unlike its mirror image. */
 export function findAsymmetricEntry(job: Job, A: Csr, diagonal: Vector): Steps<Position | undefined> {
-  const tolerance = ROUNDINGS * epsilonOf(A.values.type);
   const mirrors = (rows: Indices): WalkOperand[] => [valuesAt(A.values, mirrorPlaces(job, A, rows))];
-  return findEntry(job, A, diagonal, mirrors, (value, scale, mirror) =>
-    value.sub(mirror.conj()).abs().le(scale.maximum(value.abs()).mul(tolerance)).not(),
-  );
+  return findEntry(job, A, diagonal, mirrors, isUnlikeMirror);
 }
 
 /** An entry that shows a Hermitian matrix not to be positive definite: aᵢᵢ ≤ 0, or |aᵢⱼ|² ≥ aᵢᵢ·aⱼⱼ. */

@@ -296,9 +296,13 @@ export function* frontAnalysis(
 
 /** The entries of one triangle of the factors, and the flops that it takes, if the matrix is ordered as A + Aᵀ. */
 export function* predictedCost(job: Job, system: SystemToFactor): Steps<Cost> {
-  const [{ blockSize }, n] = [system, system.matrix.rows.rows];
-  if (blockSize !== undefined) return { entries: (n * (blockSize + 1)) / 2, flops: (n * blockSize ** 2) / 3 };
+  if (system.blockSize !== undefined) return denseCost(system.blockSize);
   return (yield* dissectionOf(job, system, 'auto')).cost as Cost;
+}
+
+/** The same for a dense matrix of n rows. */
+export function denseCost(n: number): Cost {
+  return { entries: (n * (n + 1)) / 2, flops: n ** 3 / 3 };
 }
 
 /**

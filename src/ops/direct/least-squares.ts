@@ -2,7 +2,15 @@
  * Sparse least squares by the corrected seminormal equations (Björck, 1987): x += (AᴴA)⁻¹·Aᴴ·(b − A·x), a few times over.
  * Cholesky gives the factors of AᴴA if A is well conditioned, and rotations do otherwise, which is as accurate as QR.
  */
-import { type Dense, makeDense, makeSparse, type Sparse, stridedOf } from '../../arrays/array.js';
+import {
+  type Dense,
+  makeDense,
+  makeSparse,
+  rowMajor,
+  type Sparse,
+  stridedOf,
+  type Tensor,
+} from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { Entries } from '../../arrays/entries.js';
 import { CSR } from '../../arrays/format.js';
@@ -103,8 +111,8 @@ function difference(job: Job, a: Values, b: Values): Values {
 function closest(job: Job, { matrix, factors, steps }: Seminormal, b: Values): Values {
   let x = job.zeros(b.type, (b.length / matrix.rows.rows) * matrix.rows.cols);
   for (let step = 0; step < steps; step++) {
-    const r = residualOf(job, matrix, { b, x });
-    const [gradient, last] = [negatedProduct(job, matrix, r, ADJOINT), x];
+    const r = step > 0 ? residualOf(job, matrix, { b, x }) : undefined;
+    const [gradient, last] = [negatedProduct(job, matrix, r ?? b, ADJOINT), x];
     substitute(job, factors, { b: gradient, x: gradient });
     x = difference(job, x, gradient);
     job.free(r, gradient, last);
@@ -241,6 +249,20 @@ export interface Fit {
   readonly x: Dense;
   /** Whether the factors recovered a known x, so that this one is as accurate as rounding allows. */
   readonly isWellConditioned?: Later<boolean>;
+  readonly scaled?: Later<Scaled>;
+}
+
+/** −Aᴴ·r, for a vector r. The scaled matrix has both its rows and its columns listed, so nothing is transposed. */
+export function gradientOf(operation: string, { shape: [m, n] }: Tensor, scaled: Later<Scaled>, r: Dense): Dense {
+  return makeDense(operation, { device: r.device, dtype: r.dtype, shape: [n] }, (job) => {
+    const { matrix, scales } = scaled.value;
+    const unscaled = (values: Values): Values =>
+      compute(job, [values.length], [inOrder(values), inOrder(scales)], (value, scale) => value.div(scale)) as Values;
+    const given = rowMajor(job, r, matrix.values.type) as Values;
+    const product =
+      m < n ? negatedProduct(job, matrix, unscaled(given)) : unscaled(negatedProduct(job, matrix, given, ADJOINT));
+    return converted(job, product, r.dtype);
+  });
 }
 
 /** The shortest x that makes ‖b − A·x‖ least, for a sparse A of any shape and rank, and b of shape [m] or [m, k]. */
@@ -270,5 +292,5 @@ export function leastSquares(operation: string, A: Sparse, b: Dense, known?: Nor
     yield* removeNullSpace(job, problem, scales, x);
     return converted(job, x, dtype);
   });
-  return { x, isWellConditioned: perform(operation, device, () => !factored.value.dependent) };
+  return { x, scaled, isWellConditioned: perform(operation, device, () => !factored.value.dependent) };
 }

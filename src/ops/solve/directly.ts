@@ -7,16 +7,16 @@ import type { Task } from '../../runtime/task.js';
 import { pinv } from '../dense/decompositions.js';
 import { solveBatch } from '../direct/batch.js';
 import { type Factored, factorize, type FactorMethod } from '../direct/factor.js';
-import { type Fit, leastSquares, type NormalEquations } from '../direct/least-squares.js';
+import { type Fit, leastSquares, gradientOf, type NormalEquations } from '../direct/least-squares.js';
 import { solveFactored } from '../direct/solve.js';
 import { factorTypeOf } from '../direct/system.js';
 import { applyNamed, astype, map } from '../elementwise/map.js';
-import { adjointOf, assign, squareOperator, workingType } from '../krylov/operator.js';
+import { assign, squareOperator, workingType } from '../krylov/operator.js';
 import type { SolverSettings, Solution } from '../krylov/problem.js';
 import { withSubtask } from '../krylov/subtask.js';
 import { matmul } from '../products/matmul.js';
 import { reduce } from '../reduce/reduce.js';
-import { euclidean, extreme, ofSizes } from '../reduce/statistics.js';
+import { euclidean, ofSizes } from '../reduce/statistics.js';
 import { toDense } from '../structure/convert.js';
 import { fromDense } from '../structure/create.js';
 import { concatDense } from '../structure/join.js';
@@ -25,7 +25,7 @@ import { diagonal, slice } from '../structure/slice.js';
 import { plusDiagonal } from './diagonal.js';
 import { solveIteratively } from './iteratively.js';
 import type { Answer, Attempt, DirectMethod, SolveRequest } from './request.js';
-import { numbersOf } from './traits.js';
+import { extremeNorms, numbersOf } from './traits.js';
 
 /** Entries of the factors × columns of b that are solved for between two pauses. */
 const WORK_AT_ONCE = 2 ** 28;
@@ -35,6 +35,13 @@ const COLUMNS_A_THREAD = 4;
 
 /** Steps of refinement for a solution whose backward error is large in some row. */
 const MOST_REFINEMENTS = 2;
+
+/** A·x = b, and the backward error that is allowed. */
+interface System {
+  readonly A: Tensor;
+  readonly b: Dense;
+  readonly rtol: number;
+}
 
 /** How long to refine, and the `LENIENCY` of the last test. */
 interface Refinement {
@@ -87,32 +94,43 @@ async function largestOf(task: Task, make: () => Tensor): Promise<number> {
 }
 
 /**
- * Refines x until each row's residual is small beside its own terms, |A|·|x| + |b|: then x solves a system whose every
- * entry is near the given one, whatever the units (Oettli and Prager, 1964).
+ * Whether each row's residual is small beside its own terms, |A|·|x| + |b|: then x solves a system whose every entry is
+ * near the given one, whatever the units (Oettli and Prager, 1964). Often |b| alone shows it, which saves a product.
  */
+async function isBackwardStable(
+  task: Task,
+  { A, b, rtol }: System,
+  { x, r }: { x: Dense; r: Dense },
+  leniency = 0,
+): Promise<boolean> {
+  const { operation } = task;
+  const excess = (r: Term, b: Term): Term => r.abs().sub(b.abs().mul(rtol)).maximum(0);
+  if ((await largestOf(task, () => map(operation, [r, b], excess))) === 0) return true;
+  const error = await largestOf(task, () => {
+    const largest = reduce(operation, x, ofSizes('max'), { axis: A.shape.length - 2, keepDims: true });
+    const widened = map(operation, [x, largest], (x: Term, most: Term) => x.abs().add(most.mul(leniency))) as Dense;
+    const terms = matmul(applyNamed('abs', [A]), widened, {}, operation);
+    return map(operation, [r, terms, b], (r: Term, terms: Term, b: Term) =>
+      where(r.eq(0), 0, r.abs().div(terms.add(b.abs()))),
+    );
+  });
+  return error <= rtol;
+}
+
+/** Refines x until it is backward stable. */
 async function refined(
   task: Task,
-  { A, b, rtol }: { A: Tensor; b: Dense; rtol: number },
+  system: System,
   inverse: (b: Dense) => Promise<Dense>,
   { steps, leniency }: Refinement = { steps: MOST_REFINEMENTS, leniency: LENIENCY },
 ): Promise<Solution> {
-  const { operation } = task;
+  const [{ operation }, { A, b }] = [task, system];
   const axis = A.shape.length - 2;
-  const times = (left: Tensor, right: Dense): Dense => matmul(left, right, {}, operation) as Dense;
-  const sizes = task.run(() => applyNamed('abs', [A]));
-  const errorOf = (x: Dense, r: Dense, leniency: number): Promise<number> =>
-    largestOf(task, () => {
-      const largest = reduce(operation, x, ofSizes('max'), { axis, keepDims: true });
-      const widened = map(operation, [x, largest], (x: Term, most: Term) => x.abs().add(most.mul(leniency))) as Dense;
-      return map(operation, [r, times(sizes, widened), b], (r: Term, terms: Term, b: Term) =>
-        where(r.eq(0), 0, r.abs().div(terms.add(b.abs()))),
-      );
-    });
   const x = await inverse(b);
   for (let step = 0; ; step++) {
-    const r = task.run(() => applyNamed('sub', [b, times(A, x)]) as Dense);
+    const r = task.run(() => applyNamed('sub', [b, matmul(A, x, {}, operation)]) as Dense);
     const isLast = step === steps;
-    const converged = (await errorOf(x, r, isLast ? leniency : 0)) <= rtol;
+    const converged = await isBackwardStable(task, system, { x, r }, isLast ? leniency : 0);
     if (converged || isLast) {
       const residual = await largestOf(task, () => reduce(operation, r, euclidean, { axis }));
       const reason = converged ? 'converged' : Number.isFinite(residual) ? 'stagnation' : 'not-finite';
@@ -144,25 +162,32 @@ function byQr(task: Task, A: Tensor, b: Dense, known?: NormalEquations): Promise
   );
 }
 
-/** A well-conditioned fit to one column, whose rows share their units, needs no other test unless a tolerance is given. */
+async function hasEvenRows(task: Task, A: Tensor): Promise<boolean> {
+  const [lightest, heaviest] = await extremeNorms(task, A, 1);
+  return heaviest <= EVEN_ROWS * lightest;
+}
+
+/**
+ * Unless a tolerance is given, a well-conditioned fit to one column needs no iteration's test. A tall matrix's rows must
+ * share their units. A wide one has full rank, so x must solve each equation.
+ */
 async function assured(
   task: Task,
   request: SolveRequest,
-  { x, isWellConditioned }: Fit,
+  { x, isWellConditioned, scaled }: Fit,
 ): Promise<Solution | undefined> {
   const [{ operation }, { b, device, dtype, settings }, A] = [task, request, request.A.matrix as Tensor];
-  const isPlain = settings.isDefault && realOf(dtype) === 'f64' && b.shape.length === 1 && A.shape[0] > A.shape[1];
-  if (!isPlain || !(await task.fetch(device, () => isWellConditioned?.value))) return undefined;
-  const scalars = task.run(() => {
-    const r = applyNamed('sub', [b, matmul(A, x, {}, operation)]);
-    const rows = reduce(operation, A, euclidean, { axis: 1 });
-    return [
-      ...[r, matmul(adjointOf(operation, A), r, {}, operation)].map((vector) => reduce(operation, vector, euclidean)),
-      ...(['min', 'max'] as const).map((end) => reduce(operation, rows, extreme(end))),
-    ] as Dense[];
-  });
-  const [residual, normalResidual, lightest, heaviest] = await numbersOf(task, scalars);
-  if (!(Number.isFinite(residual + normalResidual) && heaviest <= EVEN_ROWS * lightest)) return undefined;
+  const [rows, cols] = A.shape;
+  const isPlain = settings.isDefault && realOf(dtype) === 'f64' && b.shape.length === 1 && rows !== cols;
+  if (!isPlain || !scaled || !(await task.fetch(device, () => isWellConditioned?.value))) return undefined;
+  const r = task.run(() => applyNamed('sub', [b, matmul(A, x, {}, operation)]) as Dense);
+  const isSure = rows > cols ? hasEvenRows(task, A) : isBackwardStable(task, { A, b, rtol: settings.rtol }, { x, r });
+  if (!(await isSure)) return undefined;
+  const norms = task.run(() =>
+    [r, gradientOf(operation, A, scaled, r)].map((vector) => reduce(operation, vector, euclidean) as Dense),
+  );
+  const [residual, normalResidual] = await numbersOf(task, norms);
+  if (!Number.isFinite(residual + normalResidual)) return undefined;
   return {
     x,
     converged: true,

@@ -4,17 +4,17 @@ import { LimitError, OutOfMemoryError, SingularError } from '../../core/errors.j
 import { isZero } from '../../core/scalar.js';
 import { perform } from '../../runtime/perform.js';
 import type { Task } from '../../runtime/task.js';
-import { predictedCost } from '../direct/analysis.js';
+import { denseCost, predictedCost } from '../direct/analysis.js';
 import type { FactorMethod } from '../direct/factor.js';
 import { normalEquations } from '../direct/least-squares.js';
 import { systemOf } from '../direct/system.js';
 import { once } from '../krylov/operator.js';
 import { sharedScaling } from '../krylov/solver.js';
 import { reduce } from '../reduce/reduce.js';
-import { countNonzero, euclidean, extreme } from '../reduce/statistics.js';
+import { countNonzero, euclidean } from '../reduce/statistics.js';
 import { analysisTime, factorTime, FEWEST_STEPS, iterationTimes, stepsLeft, type Work } from './costs.js';
 import type { Attempt, SolveRequest } from './request.js';
-import { numbersOf, type Traits, traitsOf } from './traits.js';
+import { extremeNorms, numbersOf, type Traits, traitsOf } from './traits.js';
 
 /** The most rows × columns × the lesser of them, for least squares by a dense SVD: about a second's work. */
 const MOST_SVD_WORK = 2 ** 25;
@@ -77,13 +77,15 @@ function workOf({ A, b, device }: SolveRequest, entries: number): Work {
 /** Analysis is kept with the pattern, so a factorisation does not pay for it again. */
 async function timeToFactor(task: Task, matrix: Tensor, method: FactorMethod, work: Work): Promise<number> {
   const { operation } = task;
+  const triangles = method === 'lu' ? 2 : 1;
+  if (matrix.kind === 'dense') return factorTime(work, denseCost(matrix.shape[0]), triangles);
   try {
     const size = await task.finish(matrix.device, () =>
       perform(operation, matrix.device, function* (job) {
         return yield* predictedCost(job, yield* systemOf(job, method, matrix));
       }),
     );
-    return factorTime(work, size.value, method === 'lu' ? 2 : 1);
+    return factorTime(work, size.value, triangles);
   } catch (error) {
     // A matrix with an empty column is quickly found to be singular.
     if (error instanceof SingularError) return 0;
@@ -148,6 +150,18 @@ async function squareAttempts(
   return [{ ...first, givesUp, patience: Infinity }, ...direct, ...iterative];
 }
 
+/** The multiplications in Aᴴ·A. */
+async function normalProducts(task: Task, A: Tensor): Promise<number> {
+  const { operation } = task;
+  const norm = task.run(() => reduce(operation, reduce(operation, A, countNonzero, { axis: 1 }), euclidean) as Dense);
+  return (await numbersOf(task, [norm]))[0] ** 2;
+}
+
+async function hasMixedUnits(task: Task, A: Tensor): Promise<boolean> {
+  const [least, most] = await extremeNorms(task, A, 0);
+  return least > 0 && most / least > MIXED_UNITS.spread;
+}
+
 /** QR costs about what Cholesky does on the lesser of Aᴴ·A and A·Aᴴ, whose pattern long rows or columns would fill. */
 async function leastSquaresAttempts(task: Task, request: SolveRequest, A: Tensor): Promise<Attempt[]> {
   const { operation } = task;
@@ -159,31 +173,27 @@ async function leastSquaresAttempts(task: Task, request: SolveRequest, A: Tensor
     return isSmall && workOf(request, 0).schedule === 'cpu' ? [{ method: 'svd' }, lsmr] : [lsmr];
   }
   const tall = rows > cols ? A : transposed(A);
-  const scalars = task.run(() => {
-    const norms = reduce(operation, tall, euclidean, { axis: 0 });
-    return [
-      reduce(operation, reduce(operation, tall, countNonzero, { axis: 1 }), euclidean),
-      ...(['min', 'max'] as const).map((end) => reduce(operation, norms, extreme(end))),
-    ] as Dense[];
-  });
-  const [length, least, most] = await numbersOf(task, scalars);
-  const [products, spread] = [length ** 2, least > 0 ? most / least : 1];
   const entries = await task.fetch(A.device, () => A.data.value.pattern.nnz);
-  if (products > MOST_PRODUCTS.each * entries + MOST_PRODUCTS.anyway) return [lsmr];
+  const productsOf = once(() => normalProducts(task, tall));
+  const mostProducts = MOST_PRODUCTS.each * entries + MOST_PRODUCTS.anyway;
+  if (entries * Math.min(rows, cols) > mostProducts && (await productsOf()) > mostProducts) return [lsmr];
   const work = workOf(request, entries);
-  const atWorst = factorTime(work, { entries: work.rows ** 2 / 2, flops: work.rows ** 3 / 3 }, 1);
+  const atWorst = factorTime(work, denseCost(work.rows), 1);
   if (work.schedule === 'cpu' && atWorst <= QUICK) return [{ method: 'qr' }, lsmr];
   const normal = once(() => task.finish(A.device, () => normalEquations(operation, A as Sparse, request.dtype)));
   const factoring = once(async () => timeToFactor(task, (await normal()).product, 'cholesky', work));
   const { setUp, step } = iterationTimes(work, 'jacobi');
-  const steps = HARDER * FEWEST_STEPS * (spread > MIXED_UNITS.spread ? MIXED_UNITS.slower : 1);
-  const lucky = Math.max(setUp + steps * step, NEGLIGIBLE);
-  const mayStartWithQr = work.schedule === 'cpu' && analysisTime({ ...work, entries: products }) <= lucky;
+  const lucky = (slower: number): number => Math.max(setUp + HARDER * FEWEST_STEPS * slower * step, NEGLIGIBLE);
+  const isMixed = once(() => hasMixedUnits(task, tall));
+  const beatsLsmr = async (time: number): Promise<boolean> =>
+    time <= lucky(1) || (time <= lucky(MIXED_UNITS.slower) && (await isMixed()));
+  const mayStartWithQr =
+    work.schedule === 'cpu' && (await beatsLsmr(analysisTime({ ...work, entries: await productsOf() })));
   // Shared among processes, a matrix is iterated on in parts and factored whole, and those have different scalings.
   const scaling = request.A.partition ? undefined : sharedScaling(task, 'least-squares', request);
   const qr: Attempt = { method: 'qr', normalEquations: normal, scaling };
   return [
-    { ...qr, isWorthwhile: async () => mayStartWithQr && (await factoring()) <= lucky },
+    { ...qr, isWorthwhile: async () => mayStartWithQr && beatsLsmr(await factoring()) },
     { ...lsmr, scaling, givesUp: whileQuicker(request, step, analysisTime(work), factoring) },
     qr,
     { ...lsmr, scaling },

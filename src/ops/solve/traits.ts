@@ -1,11 +1,12 @@
-/** What a square matrix's entries say about how to solve with it. */
-import type { Dense, Sparse } from '../../arrays/array.js';
+/** What a matrix's entries say about how to solve with it. */
+import { type Dense, rowMajor, type Sparse, type Tensor } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
 import { epsilonOf } from '../../core/dtype.js';
 import { isZero } from '../../core/scalar.js';
 import { converted } from '../../kernels/dense/strided.js';
 import { computed, type Vector } from '../../kernels/krylov/buffers.js';
+import { censusOf } from '../../kernels/krylov/census.js';
 import { diagonalOf } from '../../kernels/krylov/diagonal.js';
 import { findAsymmetricEntry, findIndefiniteEntry } from '../../kernels/krylov/symmetry.js';
 import { compute, inOrder } from '../../kernels/map/compute.js';
@@ -16,7 +17,8 @@ import type { Task } from '../../runtime/task.js';
 import { randomise } from '../krylov/magnitudes.js';
 import { workingType } from '../krylov/operator.js';
 import { abs2, Workspace } from '../krylov/workspace.js';
-import { fromDense } from '../structure/create.js';
+import { reduce } from '../reduce/reduce.js';
+import { euclidean, extreme } from '../reduce/statistics.js';
 import type { SolveRequest } from './request.js';
 
 export interface Traits {
@@ -39,7 +41,7 @@ const HUB_LENGTH = 1000;
 /** A saddle point has fewer constraints than unknowns, so it has zeros in under half of its diagonal. */
 const HOLLOW_SHARE = 0.75;
 
-function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
+function* sparseTraits(job: Job, matrix: Sparse): Steps<Traits> {
   const stored = (yield* entriesIn(job, matrix, CSR)).csr;
   const csr = { ...stored, values: converted(job, stored.values, workingType(job.device, [matrix.dtype])) };
   const ends = [inOrder(csr.ptr), { ...inOrder(csr.ptr), offset: 1 }];
@@ -61,6 +63,23 @@ function* traitsIn(job: Job, matrix: Sparse): Steps<Traits> {
   };
 }
 
+/** Those of the sparse matrix of its nonzeros. */
+function* denseTraits(job: Job, matrix: Dense): Steps<Traits> {
+  const [n] = matrix.shape;
+  const census = yield* censusOf(job, rowMajor(job, matrix, workingType(job.device, [matrix.dtype])), n);
+  const { isHermitian, gaps } = census;
+  const mayBeDefinite = isHermitian && !census.hasIndefiniteEntry;
+  return {
+    isHermitian,
+    mayBeDefinite,
+    hasHubs: census.longestRow > HUB_LENGTH,
+    hasGaps: gaps > 0,
+    isHollow: isHermitian && gaps >= HOLLOW_SHARE * n,
+    hasPositiveCouplings: mayBeDefinite && census.positives > n,
+    entries: census.nonzeros,
+  };
+}
+
 /** The values of real arrays of one element, on one device. */
 export function numbersOf(task: Task, scalars: readonly Dense[]): Promise<number[]> {
   return task.fetch(scalars[0].device, function* (job) {
@@ -68,6 +87,16 @@ export function numbersOf(task: Task, scalars: readonly Dense[]): Promise<number
     for (const { data } of scalars) numbers.push((yield* job.read(data.value))[0]);
     return numbers;
   });
+}
+
+/** The least and the largest norm along an axis. */
+export function extremeNorms(task: Task, A: Tensor, axis: number): Promise<number[]> {
+  const { operation } = task;
+  const ends = task.run(() => {
+    const norms = reduce(operation, A, euclidean, { axis });
+    return (['min', 'max'] as const).map((end) => reduce(operation, norms, extreme(end)) as Dense);
+  });
+  return numbersOf(task, ends);
 }
 
 /** The sums of each process's numbers. With one process, they are its own. */
@@ -104,11 +133,11 @@ async function actsHermitian(task: Task, { A, device, dtype }: SolveRequest, len
 /** Undefined where entries cannot be looked at. Every process gets the same answer. */
 export async function traitsOf(task: Task, request: SolveRequest): Promise<Traits | undefined> {
   const { A, device } = request;
-  const given = A.matrix ?? A.partition?.block?.(task);
-  if (!given || (given.kind === 'sparse' && !isZero(given.fill))) return undefined;
-  const matrix = task.run(() => (given.kind === 'dense' ? fromDense(task.operation, given) : given));
-  const own = await task.fetch(device, (job) => traitsIn(job, matrix));
-  task.free(matrix);
+  const matrix = A.matrix ?? A.partition?.block?.(task);
+  if (!matrix || (matrix.kind === 'sparse' && !isZero(matrix.fill))) return undefined;
+  const own = await task.fetch(device, (job) =>
+    matrix.kind === 'dense' ? denseTraits(job, matrix) : sparseTraits(job, matrix),
+  );
   if (!A.partition) return own;
   const flags = [
     !own.isHermitian,
