@@ -161,6 +161,19 @@ describeDevices('structure', (target) => {
       },
     ));
 
+  it('takes distinct columns in any order, from short rows and from long ones', async () => {
+    const [rows, cols] = [5, 701];
+    for (const every of [1, 9]) {
+      const element = (i: number, j: number) => (i !== 2 && (i + j) % (every + i) === 0 ? i * cols + j + 1 : 0);
+      const of = (list: number[]) => [...Array(rows).keys()].map((i) => list.map((j) => element(i, j)));
+      const matrix = (list: number[]) => sparse.fromDense(dense.from(of(list), { device, dtype: 'f32' }));
+      const A = matrix([...Array(cols).keys()]);
+      const shuffled = Array.from({ length: 400 }, (_, k) => (k * 263) % cols);
+      for (const list of [shuffled, shuffled.toSorted((a, b) => a - b), [700, 0]])
+        assert.deepEqual(await entriesOf(A.take(list, { axis: 1 })), await entriesOf(matrix(list)));
+    }
+  });
+
   it('compresses by a mask from the host or the device', () =>
     forAll(target, fc.tuple(arrays(), fc.nat()), async ([input, seed]) => {
       const [axis, random] = [seed % input.plain.shape.length, randomStream(seed)];

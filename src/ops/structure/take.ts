@@ -11,6 +11,7 @@ import { show } from '../../core/show.js';
 import type { Coo } from '../../kernels/levels/canonical.js';
 import { selectUnlike } from '../../kernels/levels/stored.js';
 import { gather } from '../../kernels/primitives/move.js';
+import { distinctColumns } from '../../kernels/structure/columns-gpu.js';
 import { compactEntries } from '../../kernels/structure/ranges.js';
 import { badIndex, checkedIndices, checkIndexDType } from '../../kernels/structure/indices.js';
 import { listedColumns, rowsOfRuns } from '../../kernels/structure/rows-cpu.js';
@@ -73,6 +74,11 @@ export function* entriesAt(job: Job, array: Sparse, axis: number, places: Indice
     }
     if (csr.cols + places.length * job.capabilities.workers <= Math.max(csr.nnz, CHEAP_TABLE))
       return Entries.ofCsr(job, yield* listedColumns(job, csr, places));
+  }
+  if (job.onGpu && sameList(array.levels, CSR.levels) && array.order[1] === axis) {
+    const { csr } = array.data.value;
+    const taken = csr.cols <= Math.max(csr.nnz, CHEAP_TABLE) && (yield* distinctColumns(job, csr, places));
+    if (taken) return Entries.ofCsr(job, taken);
   }
   if (array.order[0] === axis && array.levels[0] === 'dense') {
     const { levels, sources } = yield* takeSubtrees(job, pattern.levels, places);
