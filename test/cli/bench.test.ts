@@ -19,7 +19,7 @@ const { lacuna, text, path } = workspace({
 const BRIEFLY = '--device cpu --budget 0.5 --scale 0.0001';
 
 function bench(args: string, env: NodeJS.ProcessEnv = {}) {
-  const run = lacuna(`bench ${args} ${BRIEFLY} --json`, { env });
+  const run = lacuna(`bench ${BRIEFLY} ${args} --json`, { env });
   return { ...run, ...(run.json() as Results).sections[0] };
 }
 
@@ -99,4 +99,9 @@ describe('lacuna bench', () => {
       assert.deepEqual(checks, [true, true]);
     });
   }
+
+  it("sees what MKL writes to an array that has a copy in WebAssembly's heap", peers.MKL, () => {
+    const { rows } = bench('--suite spmm --tier wasm --workload stencil27 --scale 0.2 --peers');
+    assert.deepEqual(new Set(rows.flatMap((row) => row.peers?.map(({ check }) => check.passed))), new Set([true]));
+  });
 });

@@ -1,6 +1,7 @@
 /** A peer's C library, called with no declarations: each function's signature is taken from its arguments. */
 import { DenseArray } from '../../api/arrays.js';
 import type { DType } from '../../core/dtype.js';
+import { HostBlock } from '../../devices/cpu/memory.js';
 import { type Koffi, loadKoffi } from '../../devices/koffi.js';
 import { DeviceBuffer } from '../../runtime/buffer.js';
 import { bufferOf } from '../buffers.js';
@@ -48,6 +49,8 @@ function lower(argument: Argument): ByValue {
   if (!(argument instanceof DeviceBuffer)) return new ByValue('void *', argument);
   const { block } = argument;
   if (!('address' in block)) throw new TypeError('This device has no addresses to give a C library.');
+  // The library may write here, and a copy in WebAssembly's heap would then be stale.
+  if (block instanceof HostBlock) block.touch(true);
   return new ByValue('uint64_t', block.address);
 }
 
