@@ -73,7 +73,7 @@ function occupancyOf({ capabilities }: Job, product: ProductKind, sliced: Sliced
   // Split rows are a sign of a graph, whose hubs stay in a multiprocessor's cache however far its other columns reach.
   if (isLarge && reach * bytesOf(product.x) > RANGE_BYTES && sliced.pieceRows.length === 0) return OCCUPANCIES.inOrder;
   if (2 * reach * bytesOf(product.x) > CACHED_BYTES) return OCCUPANCIES.alone;
-  if (!isLarge) return OCCUPANCIES.paired;
+  if (!isLarge) return size < bytesOf('f64') ? OCCUPANCIES.pairedInF32 : OCCUPANCIES.paired;
   if (steps <= STEPS.shallow && 2 * bytesASlice(sliced) <= LIGHT_SLICE) return OCCUPANCIES.shallow;
   const isListed = (rare & RARE.BLOCKS) !== 0 || 2 * index.length > slots;
   const isDeep = steps >= (isListed ? STEPS.deep : 2 * STEPS.deep);
