@@ -34,7 +34,7 @@ const ON_CUDA = runsOf('cuda', '--device cuda --peers', {
 
 const ON_WEBGPU = runsOf('webgpu', '--device cuda,webgpu', { spmv: 'MATRICES --dtype f32 --layout auto' });
 
-const ON_CPU = runsOf(`cpu-${CORES}`, '--device cpu --tier native --peers --budget 30', {
+const ON_CPU = runsOf(`cpu-${CORES}`, '--device cpu --tier native --peers --budget 60', {
   spmv: 'MATRICES --layout auto,unplanned',
   spmm: '',
   spgemm: '',
@@ -56,7 +56,7 @@ const ON_RANKS = [
   { page: `cpu-${CORES}`, name: 'ranks', command: `mpirun -n ${CORES} --bind-to none lacuna bench --mpi` },
 ];
 
-const ON_WASM = runsOf('wasm', '--device cpu --tier wasm --threads 1 --peers --budget 30', {
+const ON_WASM = runsOf('wasm', '--device cpu --tier wasm --threads 1 --peers --budget 60', {
   spmv: 'MATRICES --layout auto',
   spmm: '',
   spgemm: '',
