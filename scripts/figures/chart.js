@@ -35,9 +35,9 @@ export function chart(pages) {
   const place = { fx: 'machine', y: 'work' };
   const svg = Plot.plot({
     document: parseHTML('<html></html>').document,
-    width: 880,
+    width: 940,
     height: 400,
-    marginLeft: 270,
+    marginLeft: 300,
     marginTop: 34,
     marginBottom: 46,
     style: { background: 'white', color: '#222', fontSize: '12px' },

@@ -153,7 +153,7 @@ export const TARGETS = {
       dense: 0.6,
     }),
     { work: 'Saddle points', ...rows('factor', { variant: 'ldl', workload: /stokes|kkt/ }), target: 2, each: 1 },
-    { work: 'Least squares', ...rows('factor', { variant: 'least squares' }), target: 1 },
+    { work: 'Least squares', ...rows('factor', { variant: 'least squares', workload: /bundle|curve-fit/ }), target: 1 },
     { work: 'A small loop of `refactor` and `solve`', ...rows('factor', { variant: 'loop' }), target: 1 },
     { work: 'The same, recorded', ...rows('factor', { variant: 'recorded loop' }), target: 1 },
     ...algebraGoals({ dense: 0.6, spectra: 3 }),
