@@ -112,10 +112,10 @@ function inOneLine(rows) {
 
 /** One table for each set of headings, and one for the groups that are summed up. */
 export function details(section) {
-  const isHeadline = ({ group, variant }) => section.suite === 'spmv' && group === 'real' && variant.startsWith('auto');
+  const isHeadline = ({ group, variant }) =>
+    section.suite === 'factor' || (section.suite === 'spmv' && group === 'real' && variant.startsWith('auto'));
   const isBrief = (rows) =>
-    rows.length > MOST_LISTED &&
-    rows.every((row) => row.group in FORMS && row.ratio && !isHeadline(row) && section.suite !== 'factor');
+    rows.length > MOST_LISTED && rows.every((row) => row.group in FORMS && row.ratio && !isHeadline(row));
   const groups = groupBy(section.rows, ({ variant, dtype }) => `${variant} ${dtype}`).flatMap((rows) =>
     groupBy(rows, ({ group }) => group),
   );

@@ -83,20 +83,14 @@ function factorGoals({ factor, refactor, solve, dense }) {
   ];
 }
 
-function multigrid(problem, workload, most) {
-  const solved = rows('solve', { variant: 'cg + amg', workload });
-  return {
-    work: `Multigrid with set-up, ${problem}`,
-    ...solved,
-    measure: (row) => micros(row) / 1000,
-    most,
-    unit: ' ms',
-  };
+function inMilliseconds(work, picked, measure, most) {
+  return { work, ...picked, measure: (row) => measure(row) / 1000, most, unit: ' ms' };
 }
 
-function firstUse(work, workload, measure, most) {
-  return { work, ...rows('startup', { workload }), measure: (row) => measure(row) / 1000, most, unit: ' ms' };
-}
+const multigrid = (problem, workload, most) =>
+  inMilliseconds(`Multigrid with set-up, ${problem}`, rows('solve', { variant: 'cg + amg', workload }), micros, most);
+
+const firstUse = (work, workload, measure, most) => inMilliseconds(work, rows('startup', { workload }), measure, most);
 
 export const TARGETS = {
   cuda: [

@@ -66,7 +66,7 @@ export function hostArray<T extends ElementType>(
 const UNCLEARED_BYTES = { least: 2 ** 14, most: 2 ** 30 };
 
 /** New memory. Unless it `isCleared`, its content is unspecified. */
-export function memoryOf(bytes: number, isCleared: boolean): ArrayBuffer {
+export function newMemory(bytes: number, isCleared: boolean): ArrayBuffer {
   const skipsClearing = inNode && !isCleared && bytes >= UNCLEARED_BYTES.least && bytes <= UNCLEARED_BYTES.most;
   return skipsClearing ? Buffer.allocUnsafeSlow(bytes).buffer : new ArrayBuffer(bytes);
 }
@@ -75,7 +75,7 @@ export function memoryOf(bytes: number, isCleared: boolean): ArrayBuffer {
 export function roomFor<T extends ElementType>(operation: string, type: T, length: number): HostArray<T> {
   const bytes = length * bytesOf(type);
   try {
-    return hostArray(type, length, bytes < UNCLEARED_BYTES.least ? undefined : memoryOf(bytes, false));
+    return hostArray(type, length, bytes < UNCLEARED_BYTES.least ? undefined : newMemory(bytes, false));
   } catch {
     throw new OutOfMemoryError(`${operation}: the host has no room for ${showBytes(bytes)}.`, bytes, 0);
   }

@@ -29,7 +29,7 @@ export function weakly<T extends object>(target: T): WeakRef<T> | undefined {
 }
 
 /** V8 collects all its garbage before it refuses an allocation, and offers no other way to ask it to. */
-export function collectGarbage(): void {
+function collectGarbage(): void {
   try {
     new ArrayBuffer(2 ** 52);
   } catch {

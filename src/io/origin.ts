@@ -1,4 +1,4 @@
-import { bytesOf, type ElementType, type HostArray, hostArray, memoryOf } from '../core/dtype.js';
+import { bytesOf, type ElementType, type HostArray, hostArray, newMemory } from '../core/dtype.js';
 import { ArgumentError, DTypeError, FormatError, LimitError, OutOfMemoryError } from '../core/errors.js';
 import { MAX_AXIS, MAX_RANK } from '../core/limits.js';
 import { nodeModule, totalMemory } from '../core/node.js';
@@ -20,10 +20,6 @@ export function printable(text: string): string {
 
 export function showCount(count: number): string {
   return count.toLocaleString('en-US');
-}
-
-function machineMemory(): number {
-  return totalMemory() ?? Infinity;
 }
 
 /** The file that is being read: it names the file in errors, and holds it to the caller's limits. */
@@ -116,10 +112,10 @@ export class Origin {
   allocate<T extends ElementType>(type: T, length: number, isCleared = true): HostArray<T> {
     const bytes = length * bytesOf(type);
     try {
-      if (bytes < LARGE_ALLOCATION || bytes < machineMemory())
+      if (bytes < LARGE_ALLOCATION || bytes < (totalMemory() ?? Infinity))
         return (
           (bytes >= HUGE_PAGES && this.settings.cpu?.blank?.(type, length, isCleared)) ||
-          hostArray(type, length, memoryOf(bytes, isCleared))
+          hostArray(type, length, newMemory(bytes, isCleared))
         );
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;

@@ -1,5 +1,5 @@
 /** Getting host memory, and knowing when there is none. */
-import { memoryOf } from '../../core/dtype.js';
+import { newMemory } from '../../core/dtype.js';
 import { inNode, nodeModule, totalMemory } from '../../core/node.js';
 import { collectUntil, hasCheckpoints } from '../../core/weak.js';
 import { type Heap, Pool } from '../../runtime/pool.js';
@@ -21,10 +21,10 @@ const STAGGERS = 16;
 let staggered = 0;
 
 function allocate(bytes: number, isCleared: boolean): HostBlock {
-  if (bytes < SMALLEST_ALIGNED || !inNode) return new HostBlock(memoryOf(bytes, isCleared), 0, bytes);
+  if (bytes < SMALLEST_ALIGNED || !inNode) return new HostBlock(newMemory(bytes, isCleared), 0, bytes);
   const isHuge = bytes >= SMALLEST_HUGE;
   const alignment = isHuge ? HUGE_PAGE : CACHE_LINE;
-  const memory = memoryOf(bytes + alignment + (isHuge ? STAGGER * STAGGERS : 0), isCleared);
+  const memory = newMemory(bytes + alignment + (isHuge ? STAGGER * STAGGERS : 0), isCleared);
   const address = addressOf(memory);
   if (address === undefined) return new HostBlock(memory, 0, bytes);
   const offset = Number(-address & BigInt(alignment - 1));

@@ -45,6 +45,19 @@ export const sortScratch = (count: number, span: number): number =>
 /** The place of a word's lowest set bit. */
 export const lowestBit = (word: Expr): Expr => word.sub(1).and(word.not()).popcount();
 
+/** Visits the places of a word's set bits, from the lowest up. */
+export function forEachBit(word: Expr, visit: (bit: Expr) => void): void {
+  const left = variable(word);
+  whileLoop(
+    () => left.ne(0),
+    () => {
+      const bit = lowestBit(left);
+      left.set(left.and(left.sub(1)));
+      visit(bit);
+    },
+  );
+}
+
 function byRanks({ memory, start, length }: List, emit: Emit): void {
   const ranks = localArray('i32', MOST_RANKED);
   const rankSome = (first: Expr): void => {
@@ -73,18 +86,14 @@ function byBits({ memory, start, length }: List, bitmap: Bitmap, emit: Emit): vo
   for (let level = 1; level < LEVELS; level++) bases.push(bases[level - 1].add(wordsAt(level - 1)));
 
   function drain(level: number, index: Expr): void {
-    const word = variable(bitmap.memory.at(bases[level].add(index)));
+    const word = bitmap.memory.at(bases[level].add(index));
     bitmap.memory.store(bases[level].add(index), 0);
-    whileLoop(
-      () => word.ne(0),
-      () => {
-        const bit = index.shl(5).add(lowestBit(word));
-        word.set(word.and(word.sub(1)));
-        if (level > 0) return drain(level - 1, bit);
-        emit(rank.get(), least.add(bit));
-        rank.set(rank.add(1));
-      },
-    );
+    forEachBit(word, (inWord) => {
+      const bit = index.shl(5).add(inWord);
+      if (level > 0) return drain(level - 1, bit);
+      emit(rank.get(), least.add(bit));
+      rank.set(rank.add(1));
+    });
   }
   function fillFrom(level: number): void {
     forRange(start, start.add(length), (at) => {

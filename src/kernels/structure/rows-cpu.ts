@@ -17,7 +17,6 @@ import {
   type Value,
   variable,
   when,
-  whileLoop,
   workerIndex,
 } from '../../compiler/language.js';
 import { bytesOf, type DType, type ElementType } from '../../core/dtype.js';
@@ -30,7 +29,7 @@ import type { Csr } from '../levels/csr.js';
 import { AHEAD, CACHE_LINE } from '../prefetch.js';
 import { carried, carrierOf } from '../primitives/move.js';
 import { scan, scanToTotal } from '../primitives/scan.js';
-import { LANES, lowestBit, sortDistinct, sortScratch } from '../spgemm/cpu-sort.js';
+import { forEachBit, LANES, sortDistinct, sortScratch } from '../spgemm/cpu-sort.js';
 import type { AxisRange } from './ranges.js';
 
 type Rows = Omit<Csr, 'nnz'>;
@@ -193,24 +192,20 @@ const takeKernel = memo((type: ElementType) => {
           ),
         ),
       );
-      whileLoop(
-        () => bits.ne(0),
-        () => {
-          const at = first.add(lowestBit(bits));
-          bits.set(bits.and(bits.sub(1)));
-          const [column, place] = [from.idx.at(at), variable(latest.at(from.idx.at(at)))];
-          const list = (): void => {
-            scratch.store(sources.add(place), at);
-            scratch.store(start.add(length), place);
-            length.set(length.add(1));
-          };
+      forEachBit(bits, (bit) => {
+        const at = first.add(bit);
+        const [column, place] = [from.idx.at(at), variable(latest.at(from.idx.at(at)))];
+        const list = (): void => {
+          scratch.store(sources.add(place), at);
+          scratch.store(start.add(length), place);
+          length.set(length.add(1));
+        };
+        list();
+        forRange(1, uses.at(column), () => {
+          place.set(earlier.at(place));
           list();
-          forRange(1, uses.at(column), () => {
-            place.set(earlier.at(place));
-            list();
-          });
-        },
-      );
+        });
+      });
     }
     forRange(from.ptr.at(row), end, listFrom, SIFTED);
     const [bitmap, begin] = [{ memory: scratch, start: start.add(count).add(LANES) }, to.ptr.at(row)];

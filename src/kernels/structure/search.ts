@@ -24,7 +24,7 @@ import type { DeviceBuffer, Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
 import type { Csr } from '../levels/csr.js';
 import { PLUS_TIMES } from '../semiring.js';
-import { lowestBit } from '../spgemm/cpu-sort.js';
+import { forEachBit } from '../spgemm/cpu-sort.js';
 import { type Arithmetic, arithmeticOf, countProducts, patternsParam, termsParam } from '../spgemm/factors.js';
 import { suitedToRows } from '../spgemm/spgemm.js';
 import { isBetter, MOST_FILTERED } from './top-k.js';
@@ -40,17 +40,6 @@ const FREE_VISITS = 2 ** 16;
 /** Each of A's entries is visited once a window, which must not come to more than B has entries. */
 export function suitsSearch(terms: number, b: Pick<Csr, 'cols' | 'nnz'>, k: number): boolean {
   return k > 0 && k <= MOST_FILTERED && terms * Math.ceil(b.cols / WINDOW) <= b.nnz + FREE_VISITS;
-}
-
-function forEachBit(word: Expr, visit: (bit: Expr) => void): void {
-  const left = variable(word);
-  whileLoop(
-    () => left.ne(0),
-    () => {
-      visit(lowestBit(left));
-      left.set(left.and(left.sub(1)));
-    },
-  );
 }
 
 /** The best so far of scores that are offered in rising order of column. They are kept in order, from `start` on. */

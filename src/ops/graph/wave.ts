@@ -1,6 +1,7 @@
 /** The frontier of a search: the vertices that its last round changed. */
 import type { Dense, Sparse } from '../../arrays/array.js';
 import type { Csr } from '../../kernels/levels/csr.js';
+import { powerAbove } from '../../kernels/powers.js';
 import { positionsOf, selectNonzero } from '../../kernels/primitives/select.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -26,7 +27,7 @@ const SHARING = {
 const GROWTH = 2;
 
 function powerOfTwo(wanted: number, { least, most }: { least: number; most: number }): number {
-  return Math.min(Math.max(2 ** Math.ceil(Math.log2(wanted)), least), most);
+  return Math.min(Math.max(powerAbove(wanted), least), most);
 }
 
 /** The arguments of a kernel's `frontier`. */

@@ -90,7 +90,11 @@ async function substituted(task: Task, F: Factored, b: Dense): Promise<Dense> {
 /** The largest size among the elements that `make` gives, or NaN. */
 async function largestOf(task: Task, make: () => Tensor): Promise<number> {
   const largest = task.run(() => reduce(task.operation, make(), ofSizes('max')) as Dense);
-  return (await task.fetch(largest.device, (job) => job.read(largest.data.value)))[0];
+  return (await numbersOf(task, [largest]))[0];
+}
+
+function residualOf(task: Task, A: Tensor, b: Dense, x: Dense): Dense {
+  return task.run(() => applyNamed('sub', [b, matmul(A, x, {}, task.operation)]) as Dense);
 }
 
 /**
@@ -128,7 +132,7 @@ async function refined(
   const axis = A.shape.length - 2;
   const x = await inverse(b);
   for (let step = 0; ; step++) {
-    const r = task.run(() => applyNamed('sub', [b, matmul(A, x, {}, operation)]) as Dense);
+    const r = residualOf(task, A, b, x);
     const isLast = step === steps;
     const converged = await isBackwardStable(task, system, { x, r }, isLast ? leniency : 0);
     if (converged || isLast) {
@@ -180,7 +184,7 @@ async function assured(
   const [rows, cols] = A.shape;
   const isPlain = settings.isDefault && realOf(dtype) === 'f64' && b.shape.length === 1 && rows !== cols;
   if (!isPlain || !scaled || !(await task.fetch(device, () => isWellConditioned?.value))) return undefined;
-  const r = task.run(() => applyNamed('sub', [b, matmul(A, x, {}, operation)]) as Dense);
+  const r = residualOf(task, A, b, x);
   const isSure = rows > cols ? hasEvenRows(task, A) : isBackwardStable(task, { A, b, rtol: settings.rtol }, { x, r });
   if (!(await isSure)) return undefined;
   const norms = task.run(() =>
@@ -246,7 +250,7 @@ async function solveStiff(
   );
   if (!found.converged) return undefined;
   // If the left and right null vectors are nearly at right angles, x grows faster, and only its next step shows that.
-  const r = task.run(() => applyNamed('sub', [b, matmul(A, found.x, {}, task.operation)]) as Dense);
+  const r = residualOf(task, A, b, found.x);
   const step = await substituted(task, F, r);
   if (!((await largestOf(task, () => step)) <= SETTLED * (await largestOf(task, () => found.x)))) return undefined;
   return { ...(settings.isDefault ? found : await judged(task, request, found.x, 'gmres')), method };

@@ -23,6 +23,7 @@ import {
   variable,
   when,
 } from '../../../compiler/language.js';
+import { inAnyLane } from '../../../compiler/math/float.js';
 import { forTerms } from '../../../compiler/math/sum.js';
 import type { DType } from '../../../core/dtype.js';
 import { MAX_ENTRIES } from '../../../core/limits.js';
@@ -69,10 +70,7 @@ function withoutFalseNaNs(work: Work, ptr: Source, row: Expr, column: Expr, sums
     });
     mended.set(sums.isNaN().select<Value>(again, sums));
   };
-  when(
-    unpack(sums.isNaN()).reduce((a, b) => a.or(b)),
-    sumAgain,
-  );
+  when(inAnyLane(sums.isNaN()), sumAgain);
   return mended;
 }
 
