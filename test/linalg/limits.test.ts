@@ -106,13 +106,13 @@ describe('a factor', () => {
   });
 
   it('of an unsymmetric matrix is refused from its bound, unless an ordering is named', (context) => {
-    // The long rows make AᵀA dense, but there are only 40 of them, and each other row has one entry.
+    // The long rows make AᵀA dense, but there are only 40 of them, and the other rows are a ring.
     const [n, length] = [6000, 600];
     const random = randomStream(1);
     const rows = Array.from({ length: 40 * length }, (_, k) => n - 1 - (k % 40));
     const cols = rows.map(() => Math.floor(n * random()));
     const long = sparse.fromTriplets({ rows, cols, values: rows.map(() => 1e-3), shape: [n, n] });
-    const A = long.add(sparse.eye(n));
+    const A = long.add(sparse.diags([0.5, 1, 0.5], [1 - n, 0, 1], [n, n]));
     context.mock.method((A.device as Job['device']).pool, 'available', () => 2 ** 24);
     assert.throws(() => lu(A), { name: 'OutOfMemoryError', message: /is likely to need over.*ordering: 'amd'/ });
     assert.ok(lu(A, { ordering: 'amd' }).nnz < 40 * n);
@@ -125,6 +125,6 @@ describe('a factor', () => {
       Array.from({ length: n }, (_, k) => (7 * k) % n),
       { axis: 0 },
     );
-    assert.equal(lu(A).nnz, A.nnz);
+    for (const matrix of [A, A.T]) assert.equal(lu(matrix).nnz, A.nnz);
   });
 });

@@ -257,23 +257,3 @@ export function* isOdd(job: Job, permutation: Indices): Steps<boolean> {
   job.run(parityKernel, 1, { order, n: order.length, parity }, 4 * order.length);
   return (yield* job.readInt(parity, 0)) === 1;
 }
-
-const takeKernel = kernel(
-  'takeRows',
-  { A: lists, n: int, rowOf: indices, ptr: integers, idx: integers },
-  ({ A, n, rowOf, ptr, idx }) => {
-    const size = variable(0);
-    ptr.store(0, 0);
-    forRange(0, n, (j) => {
-      forLine(A, rowOf.at(j), (q) => idx.store(advance(size), A.idx.at(q)));
-      ptr.store(j.add(1), size);
-    });
-  },
-);
-
-/** The pattern with each column's matched row in that column's place. */
-export function matchedPattern(job: Job, A: CsrIndex, rowOf: Indices): CsrIndex {
-  const [ptr, idx] = [job.alloc('i32', A.rows + 1), job.alloc('i32', A.nnz)];
-  job.run(takeKernel, 1, { A, n: A.rows, rowOf, ptr, idx }, 2 * A.nnz);
-  return { ...A, ptr, idx };
-}

@@ -3,6 +3,7 @@ import {
   choose,
   type Expr,
   forRange,
+  input,
   int,
   kernel,
   localArray,
@@ -22,7 +23,7 @@ import { unite } from '../merge/union.js';
 import { iota } from '../primitives/move.js';
 import { parentsOf, pointersOf } from '../primitives/search.js';
 import { sort } from '../primitives/sort.js';
-import { advance, lists, NONE } from './records.js';
+import { advance, field, forList, ifGiven, lists, NONE, optional } from './records.js';
 
 /** List i holds the neighbours of vertex i, each once, and perhaps i. If it holds j, then list j holds i. */
 export interface Graph extends Pick<CsrIndex, 'rows' | 'ptr' | 'idx'> {
@@ -155,4 +156,31 @@ export function* symmetricGraph(job: Job, { rows, ptr, idx }: Graph): Steps<CsrI
   const stack = { inputs: 2, roots: rows, depth: 1, levelAt: () => stackLevels(job, both) };
   const [union] = (yield* unite(job, stack, 'levels', false)).levels;
   return { ...A, nnz: union.idx.length, ptr: union.ptr, idx: union.idx };
+}
+
+const takeKernel = kernel(
+  'takeLists',
+  { A: lists, lines: input('i32'), count: int, placeOf: optional, ptr: field, idx: field },
+  ({ A, lines, count, placeOf, ptr, idx }) => {
+    const size = variable(0);
+    forRange(0, count, (k) => {
+      ptr.store(k, size);
+      forList(A, lines.at(k), (member) => {
+        const place = placeOf(member, member);
+        when(place.ne(NONE), () => idx.store(advance(size), place));
+      });
+    });
+    ptr.store(count, size);
+  },
+);
+
+/**
+ * The square pattern whose list k is list `lines[k]` of A, on a CPU. With `kept`, members are renumbered by its `places`,
+ * and those that have none are left out.
+ */
+export function takeLists(job: Job, A: Graph, lines: Indices, kept?: { places: Indices; nnz: number }): CsrIndex {
+  const [count, nnz] = [lines.length, kept?.nnz ?? A.idx.length];
+  const [ptr, idx] = [job.alloc('i32', count + 1), job.alloc('i32', nnz)];
+  job.run(takeKernel, 1, { A, lines, count, placeOf: ifGiven(job, kept?.places), ptr, idx }, 2 * A.idx.length);
+  return { rows: count, cols: count, nnz, ptr, idx };
 }

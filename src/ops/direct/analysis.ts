@@ -9,7 +9,7 @@ import { type FactorType, TRAPEZOID_PADDING } from '../../kernels/dense/trapezoi
 import type { ColumnOrdering } from '../../kernels/direct/by-columns/factors.js';
 import { delayed, weakSteps } from '../../kernels/direct/delay.js';
 import type { Fronts } from '../../kernels/direct/fronts.js';
-import { isOdd, matchedPattern } from '../../kernels/direct/matching.js';
+import { isOdd } from '../../kernels/direct/matching.js';
 import { type FrontFactors, prepareFronts } from '../../kernels/direct/multifrontal.js';
 import { pairsOf, unpaired } from '../../kernels/direct/pairing.js';
 import { scheduleFronts } from '../../kernels/direct/schedule.js';
@@ -19,8 +19,9 @@ import type { CsrIndex } from '../../kernels/levels/csr.js';
 import { type OrderingName, orderOf } from '../../kernels/ordering/choice.js';
 import { columnOrder } from '../../kernels/ordering/column-order.js';
 import { bulkOf } from '../../kernels/ordering/effort.js';
-import { symmetricGraph, symmetryOf } from '../../kernels/ordering/graph.js';
+import { symmetricGraph, symmetryOf, takeLists } from '../../kernels/ordering/graph.js';
 import { NONE } from '../../kernels/ordering/records.js';
+import { corePattern, type Singletons, singletonsFirst, singletonsOf } from '../../kernels/ordering/singletons.js';
 import { supernodesOf } from '../../kernels/ordering/supernodes.js';
 import { gather, iota } from '../../kernels/primitives/move.js';
 import type { Indices } from '../../runtime/buffer.js';
@@ -85,10 +86,13 @@ const DEEPEST_ON_GPU = { any: 256, small: 20, bulk: 2 ** 19, fill: 1.5 };
 const LEAST_SHARE_OF_BOUND = 1 / 8;
 
 /**
- * A CPU takes LU by columns if the matrix has at most so many entries, and the factor at most so many flops for each of
+ * A CPU takes LU by columns if the matrix's core has at most so many entries, and the factor at most so many flops for each of
  * its own. It gives up at so many times the expected fill.
  */
 const THIN = { entries: 2 ** 15, flops: 32, overgrowth: 3 };
+
+/** With under this share of the entries, singletons save less than a second ordering may cost. */
+const SINGLETON_SHARE = 1 / 8;
 
 /** Multiplications for each entry that even a thin factor takes. */
 const LEAST_WORK_AN_ENTRY = 64;
@@ -217,13 +221,23 @@ function dissectionOf(job: Job, system: SystemToFactor, ordering: CheckedOrderin
   });
 }
 
+function afterSingletons(job: Job, found: Singletons, coreOrder: Indices): ColumnOrdering {
+  return { order: singletonsFirst(job, found, coreOrder), singletons: found.rows.pivots };
+}
+
 function* columnAnalysis(job: Job, { matrix }: SystemToFactor, ordering: CheckedOrdering): Steps<ColumnAnalysis> {
   if (ordering !== 'auto' && ordering !== 'amd' && ordering !== 'amf') {
     const order = yield* orderOf(job, yield* symmetricGraph(job, matrix.rows), ordering);
     return { kind: 'columns', order, entries: 0 };
   }
-  const { order, entries } = yield* columnOrder(job, matrix.rows, matrix.columns);
-  return { kind: 'columns', order, entries: Math.round(LEAST_SHARE_OF_BOUND * 2 * entries) };
+  const found = yield* singletonsOf(job, matrix.rows, matrix.columns);
+  const turned = { ...found, rows: found.columns, columns: found.rows };
+  const { order, entries } = yield* columnOrder(job, corePattern(job, found), corePattern(job, turned));
+  return {
+    kind: 'columns',
+    ...afterSingletons(job, found, order),
+    entries: Math.round(LEAST_SHARE_OF_BOUND * 2 * entries),
+  };
 }
 
 /** Whether ordering LU as A + Aᵀ would fill in far more than the matrix needs. */
@@ -237,8 +251,33 @@ function* isVeryUnsymmetric(job: Job, system: SystemToFactor): Steps<boolean> {
 /** A + Aᵀ, with each column's matched row in that column's place. */
 function* matchedDissection(job: Job, system: SystemToFactor, ordering: CheckedOrdering): Steps<Dissection> {
   const [{ host }, { rowOf }] = [job, yield* matchingOf(job, system)];
-  const graph = yield* symmetricGraph(host, matchedPattern(host, yield* onHost(job, system.matrix.rows), rowOf));
+  const graph = yield* symmetricGraph(host, takeLists(host, yield* onHost(job, system.matrix.rows), rowOf));
   return { ...(yield* dissect(job, graph, ordering)), rowOf };
+}
+
+/** The singletons, if there are enough of them to order the core apart. */
+function manySingletons(job: Job, system: SystemToFactor): Steps<Singletons | undefined> {
+  const { rows, columns } = system.matrix;
+  return remembered(job, system, 'singletons', 'auto', function* () {
+    const found = yield* singletonsOf(job, rows, columns);
+    return found.entries >= SINGLETON_SHARE * rows.nnz ? found : undefined;
+  });
+}
+
+/** Whether singletons hold most of a sparse matrix, and leave a small core. On a CPU, LU then beats LDL, which cannot use them. */
+export function* isNearlyTriangular(job: Job, system: SystemToFactor): Steps<boolean> {
+  const outside = (yield* manySingletons(job, system))?.entries ?? 0;
+  return system.matrix.rows.nnz - outside < Math.min(outside, THIN.entries);
+}
+
+/** The core as A + Aᵀ. If the diagonal has gaps, each column's matched row takes that column's place. */
+function* coreDissection(job: Job, system: SystemToFactor, found: Singletons, hasGaps: boolean): Steps<Dissection> {
+  const ordered = function* (ordering: OrderingName, lines?: Indices): Steps<Dissection> {
+    return yield* dissect(job, yield* symmetricGraph(job, corePattern(job, found, lines)), ordering);
+  };
+  if (!hasGaps) return yield* remembered(job, system, 'core', 'auto', () => ordered('auto'));
+  const { rowOf } = yield* matchingOf(job, system);
+  return { ...(yield* ordered('amd', gather(job, rowOf, found.columns.core))), rowOf };
 }
 
 function* thinAnalysis(
@@ -248,14 +287,20 @@ function* thinAnalysis(
   gaps: number,
 ): Steps<ColumnAnalysis | undefined> {
   const { nnz } = system.matrix.rows;
-  if (job.onGpu || system.method !== 'lu' || nnz === 0 || nnz > THIN.entries) return undefined;
-  const { grouping, rowOf, cost } = yield* gaps > 0
-    ? matchedDissection(job, system, ordering === 'auto' ? 'amd' : ordering)
-    : dissectionOf(job, system, ordering);
+  if (job.onGpu || system.method !== 'lu' || nnz === 0) return undefined;
+  const found = ordering === 'auto' ? yield* manySingletons(job, system) : undefined;
+  const outside = found?.entries ?? 0;
+  if (nnz - outside > THIN.entries) return undefined;
+  let dissecting: Steps<Dissection>;
+  if (found) dissecting = coreDissection(job, system, found, gaps > 0);
+  else if (gaps > 0) dissecting = matchedDissection(job, system, ordering === 'auto' ? 'amd' : ordering);
+  else dissecting = dissectionOf(job, system, ordering);
+  const { grouping, rowOf, cost } = yield* dissecting;
   const { entries, flops } = cost as Cost;
-  if (flops > THIN.flops * entries) return undefined;
-  const symmetric = { rowOf, mostEntries: THIN.overgrowth * entries };
-  return { kind: 'columns', order: grouping.order, symmetric, otherwise: ordering, entries: 0 };
+  if (flops > THIN.flops * (entries + outside)) return undefined;
+  const symmetric = { rowOf, mostEntries: THIN.overgrowth * entries + outside };
+  const order = found ? afterSingletons(job, found, grouping.order) : { order: grouping.order };
+  return { kind: 'columns', ...order, symmetric, otherwise: ordering, entries: 0 };
 }
 
 /**

@@ -4,10 +4,10 @@ import { LimitError, OutOfMemoryError, SingularError } from '../../core/errors.j
 import { isZero } from '../../core/scalar.js';
 import { perform } from '../../runtime/perform.js';
 import type { Task } from '../../runtime/task.js';
-import { denseCost, predictedCost } from '../direct/analysis.js';
+import { denseCost, isNearlyTriangular, predictedCost } from '../direct/analysis.js';
 import type { FactorMethod } from '../direct/factor.js';
 import { normalEquations } from '../direct/least-squares.js';
-import { systemOf } from '../direct/system.js';
+import { emptyColumnOf, systemOf } from '../direct/system.js';
 import { once } from '../krylov/operator.js';
 import { sharedScaling } from '../krylov/solver.js';
 import { reduce } from '../reduce/reduce.js';
@@ -125,6 +125,15 @@ function hollowAttempt(task: Task, request: SolveRequest, work: Work, whole: () 
   };
 }
 
+/** A saddle point's constraints may settle most of its unknowns, one after another. */
+async function suitsSubstitution(task: Task, { A: { matrix }, device }: SolveRequest): Promise<boolean> {
+  if (matrix?.kind !== 'sparse' || device.capabilities.schedule !== 'cpu') return false;
+  return task.fetch(device, function* (job) {
+    if ((yield* emptyColumnOf(job, matrix)) !== undefined) return false;
+    return yield* isNearlyTriangular(job, yield* systemOf(job, 'lu', matrix));
+  });
+}
+
 /**
  * A CPU analyses first, unless multigrid may be done in about that time, and factors if that is predicted to be as
  * quick as a lucky iteration.
@@ -138,6 +147,8 @@ async function squareAttempts(
   const work = workOf(request, traits.entries);
   const [direct, iterative] = [directAttempts(traits), iterativeAttempts(traits)];
   if (traits.isHollow) return [hollowAttempt(task, request, work, whole), ...direct, ...iterative];
+  if (traits.hasGaps && traits.isHermitian && (await suitsSubstitution(task, request)))
+    direct.unshift({ method: 'lu' });
   if (traits.hasGaps) return [...direct, ...iterative];
   const [first] = iterative;
   const { setUp, step } = iterationTimes(work, first.preconditioner);

@@ -42,6 +42,8 @@ const parameters = memo((type: FactorType) => ({
   A: twoWayMatrix(type),
   scales: struct({ rows: reals(type), columns: reals(type) }),
   order: indices,
+  /** The pivots' rows for the first so many columns of the order. */
+  singletons: struct({ count: int, rows: indices }),
   n: int,
   /** The row that stands for each column's diagonal, and how many times its merit it counts for. */
   diagonal: optional,
@@ -191,7 +193,7 @@ function placeColumn({ panels, progress, edges, scratch }: Bound, j: Expr, reach
 const SHORT_ROW_PREFERENCE = 5;
 
 /** The place of the best pivot in a panel's last column, `k`. */
-function choosePivot(args: Bound, panel: Panel, k: Expr): Expr {
+function bestPivot(args: Bound, panel: Panel, k: Expr): Expr {
   const { A, values, favour } = args;
   const line = args.order.at(panel.first.add(k));
   const diagonal = args.diagonal(line, line);
@@ -206,6 +208,16 @@ function choosePivot(args: Bound, panel: Panel, k: Expr): Expr {
       row.eq(diagonal).select(preference.mul(favour), preference),
     );
   });
+}
+
+function choosePivot(args: Bound, panel: Panel, k: Expr): Expr {
+  const [{ singletons }, step, chosen] = [args, panel.first.add(k), variable(k)];
+  when(
+    step.lt(singletons.count),
+    () => forRange(k, panel.height, (i) => when(panel.row(i).eq(singletons.rows.at(step)), () => chosen.set(i))),
+    () => chosen.set(bestPivot(args, panel, k)),
+  );
+  return chosen.get();
 }
 
 /** Moves the rest of the scattered column into panel `p`, and pivots. Returns the pivot's row. */

@@ -39,6 +39,8 @@ export interface ColumnFactors {
 
 export interface ColumnOrdering {
   readonly order: Indices;
+  /** The rows of any singletons, with which the order starts. */
+  readonly singletons?: Indices;
   /**
    * Set if the order is that of A + Aᵀ, with row `rowOf[j]` in the place of row j. It holds only while the pivots keep to
    * that diagonal, so elimination gives up if either triangle outgrows `mostEntries`.
@@ -65,7 +67,7 @@ export function* factorColumns(
   job: Job,
   A: TwoWayMatrix,
   scales: Scales,
-  { order, symmetric }: ColumnOrdering,
+  { order, singletons = job.alloc('i32', 0), symmetric }: ColumnOrdering,
   checkSize: (values: number) => void,
 ): Steps<ColumnFactors | number> {
   const [{ rows: n, nnz }, { type }] = [A.rows, A.values];
@@ -75,7 +77,12 @@ export function* factorColumns(
     column: job.zeros(type, n),
     ...counters('edgeEnd', 'panelOf', 'rowSeen', 'panelSeen', 'firstHit', 'cursor', 'stack', 'reached', 'candidates'),
   };
-  const rules = { order, diagonal: ifGiven(job, symmetric?.rowOf), favour: symmetric ? DIAGONAL_FAVOUR : 1 };
+  const rules = {
+    order,
+    singletons: { count: singletons.length, rows: singletons },
+    diagonal: ifGiven(job, symmetric?.rowOf),
+    favour: symmetric ? DIAGONAL_FAVOUR : 1,
+  };
   const fixed = {
     A,
     scales,
