@@ -25,7 +25,7 @@ export function fileCalls(folder: string, python: Python | undefined): Calls {
   ): Call<unknown> =>
     prepared({
       prepare: (inputs) => saved(name, inputs[pick]),
-      run: (_, file) => io[reader](file),
+      run: ({ on: { device } }, file) => io[reader](file, { device }),
       peer: peer?.replace('FILE', quoted(name)),
     });
   /** Files differ in size between writers, so the answer is the matrix. */
@@ -36,7 +36,7 @@ export function fileCalls(folder: string, python: Python | undefined): Calls {
   const foreign = (name: string, format: 'h5ad' | 'mat'): Call<unknown> =>
     prepared({
       prepare: () => (python as Python).call('calls', `write_${format}`, { path: path(name) }),
-      run: () => io.read(path(name)),
+      run: ({ on: { device } }) => io.read(path(name), { device }),
       peer: `read_${format}(${quoted(name)})`,
     });
 
@@ -49,7 +49,7 @@ export function fileCalls(folder: string, python: Python | undefined): Calls {
     'readDense, csv': reading('X.csv', 'X', 'readDense', 'np.loadtxt(FILE, delimiter=",")'),
     readLabelled: prepared({
       prepare: ({ A }) => saved('A.csv', A),
-      run: async (_, file) => (await io.readLabelled(file)).array,
+      run: async ({ on: { device } }, file) => (await io.readLabelled(file, { device })).array,
     }),
     ...(python && { 'read, h5ad': foreign('A.h5ad', 'h5ad'), 'read, mat': foreign('A.mat', 'mat') }),
     'write, npz': writing('out.npz', 'sp.save_npz(FILE, A, False)'),
