@@ -109,6 +109,20 @@ describeDevices('elementary functions', (target) => {
           );
       }));
 
+    if (device.capabilities.schedule === 'cpu') {
+      it(`give an element of a long ${dtype} array the bits that it has in a short one`, () =>
+        withoutLeaks(device, async () => {
+          const copies = 45;
+          const [short, long] = [xs, Array<number[]>(copies).fill(xs).flat()].map((list) =>
+            dense.from(list, { dtype, device }),
+          );
+          for (const apply of [(x: DenseArray) => x.sinh(), (x: DenseArray) => x.sin(), (x: DenseArray) => x.pow(x)]) {
+            const [few, many] = await Promise.all([short, long].map(async (x) => (await apply(x).read()).toArray()));
+            assert.deepEqual(many, Array(copies).fill(few).flat());
+          }
+        }));
+    }
+
     it(`of two ${dtype} arguments have the special cases of IEEE 754`, () =>
       withoutLeaks(device, async () => {
         const random = randomStream(2);

@@ -7,6 +7,15 @@ import type { CTarget } from './target.js';
 
 const WIDENING_LOADS: Partial<Record<Stored, string>> = { u8: 'vpmovzxbd', i16: 'vpmovsxwd', u16: 'vpmovzxwd' };
 
+/** The immediate operand of x86's rounding instructions. */
+const ROUNDING_MODES: Partial<Record<Fn, number>> = { round: 8, floor: 9, ceil: 10, trunc: 11 };
+
+const bytesIn = ({ type, lanes }: IrOperand): number => lanes * (type === 'f64' ? 8 : 4);
+
+function blendOf(type: string, mask: string): (which: string, yes: string, no: string) => string {
+  return (which, yes, no) => `(${type})((${which} & (${mask})${yes}) | (~${which} & (${mask})${no}))`;
+}
+
 /** x86 multiplies the even lanes into whole 64-bit products, so the odd ones are shifted down for a second turn. */
 function mulHigh(lanes: number, a: string, b: string): string {
   const pairs = `u64x${lanes / 2}`;
@@ -20,6 +29,10 @@ export class VectorPrinter {
     private readonly target: CTarget,
     private readonly isWide: (operand: IrOperand) => boolean,
   ) {}
+
+  private get hasAvx(): boolean {
+    return this.target.architecture === 'x86' && this.target.vectorBytes > 16;
+  }
 
   private get isGccOnAvx2(): boolean {
     const { architecture, clang, vectorBytes } = this.target;
@@ -43,15 +56,14 @@ export class VectorPrinter {
     const [a, b, c] = args.map((arg) => this.beside(arg, result));
     const [type, mask] = [this.typeOf(result), this.maskOf(result)];
     const isMask = result.type === 'bool';
-    const blend = (which: string, yes: string, no: string): string =>
-      `(${type})((${which} & (${mask})${yes}) | (~${which} & (${mask})${no}))`;
+    const blend = blendOf(type, mask);
     if (COMPARISONS[fn]) return `(${mask})(${a} ${OPERATORS[fn]} ${b})`;
     if (OPERATORS[fn]) return `${a} ${OPERATORS[fn]} ${b}`;
     switch (fn) {
       case 'pack':
         return `${isMask ? '-' : ''}(${type}){${args.map(printOperand).join(', ')}}`;
       case 'lane':
-        return `${printOperand(args[0])}[${b}]${isMask ? ' != 0' : ''}`;
+        return isMask ? this.laneOfMask(args[0], b) : `${printOperand(args[0])}[${b}]`;
       case 'neg':
         return `-${a}`;
       case 'not':
@@ -68,8 +80,21 @@ export class VectorPrinter {
       case 'bitcast':
         return `(${type})${a}`;
       case 'convert':
-        if (isFloating(args[0].type) && !isFloating(result.type)) break;
+        if (isFloating(args[0].type) && result.type === 'i32') return this.saturate(args[0]);
+        if (isFloating(args[0].type) && result.type === 'u32') break;
         return `__builtin_convertvector(${a}, ${type})`;
+      case 'highWord':
+      case 'lowWord':
+        return `__builtin_convertvector((u64x${result.lanes})${a} >> ${fn === 'highWord' ? 32 : 0}, ${type})`;
+      case 'fromWords':
+        return `(${type})(${this.widen(args[0])} << 32 | ${this.widen(args[1])})`;
+      case 'sqrt':
+      case 'round':
+      case 'floor':
+      case 'ceil':
+      case 'trunc':
+        if (!this.hasAvx || bytesIn(result) < 16) break;
+        return this.rootOrRounding(fn, result, a);
       case 'mulHigh':
         if (this.target.architecture !== 'x86' || this.target.vectorBytes === 16 || result.lanes < 4) break;
         return mulHigh(result.lanes, a, b);
@@ -154,6 +179,42 @@ export class VectorPrinter {
     if (architecture !== 'x86' || vectorBytes === 16 || bytes < 16 || stored !== loadedType(stored)) return undefined;
     return `if ((u64)(${address}) % ${bytes}) ${this.store(value, stored, address)}
 else __asm__("vmovntps %1, %0" : "=m"(*(${this.typeOf(value)} *)(${address})) : "v"(${printOperand(value)}));`;
+  }
+
+  /** Tests of several lanes become one test of the mask's bits. */
+  private laneOfMask(operand: IrOperand, lane: string): string {
+    const [text, { lanes }, isWide] = [printOperand(operand), operand, this.isWide(operand)];
+    const bytes = lanes * (isWide ? 8 : 4);
+    if (!this.hasAvx || bytes < 32) return `${text}[${lane}] != 0`;
+    const bits =
+      bytes === 64
+        ? `__builtin_ia32_cvt${isWide ? 'q' : 'd'}2mask512(${text})`
+        : `__builtin_ia32_movmskp${isWide ? 'd' : 's'}256((f${isWide ? 64 : 32}x${lanes})${text})`;
+    return `(${bits} & 1 << ${lane}) != 0`;
+  }
+
+  /** C leaves a float outside the integer's range undefined, so such lanes are converted as 0 and then mended. */
+  private saturate(operand: IrOperand): string {
+    const [a, mask, whole] = [printOperand(operand), this.maskOf(operand), `i32x${operand.lanes}`];
+    const inside = `(${mask})(${a} > -0x1p31f) & (${mask})(${a} < 0x1p31f)`;
+    const where = (test: string): string => `__builtin_convertvector(${a} ${test}, ${whole})`;
+    const converted = `__builtin_convertvector((${this.typeOf(operand)})(${inside} & (${mask})${a}), ${whole})`;
+    return `${converted} | (${where('>= 0x1p31f')} & 0x7fffffff) | ${where('<= -0x1p31f')} << 31`;
+  }
+
+  /** u32 lanes as u64. */
+  private widen(operand: IrOperand): string {
+    const [text, type] = [printOperand(operand), `u64x${operand.lanes}`];
+    if (this.target.clang || !this.hasAvx || operand.lanes < 4) return `__builtin_convertvector(${text}, ${type})`;
+    return `({ ${type} wide; __asm__("vpmovzxdq %1, %0" : "=v"(wide) : "v"(${text})); wide; })`;
+  }
+
+  /** Left to itself, GCC would do half a register at a time, or one lane. */
+  private rootOrRounding(fn: Fn, result: Register, a: string): string {
+    const packed = result.type === 'f64' ? 'pd' : 'ps';
+    const rounding = `${this.target.vectorBytes === 64 ? 'vrndscale' : 'vround'}${packed} $${ROUNDING_MODES[fn]},`;
+    const code = `${fn === 'sqrt' ? `vsqrt${packed}` : rounding} %1, %0`;
+    return `({ ${this.typeOf(result)} out; __asm__("${code}" : "=v"(out) : "v"(${a})); out; })`;
   }
 
   /** Contraction is off, so the fused form is asked for by name. */

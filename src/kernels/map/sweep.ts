@@ -26,14 +26,14 @@ import {
   whileLoop,
 } from '../../compiler/language.js';
 import { drifts } from '../../compiler/math/sum.js';
-import { bytesOf, type DType, type ElementType } from '../../core/dtype.js';
+import { bytesOf, type DType, type ElementType, isComplex } from '../../core/dtype.js';
 import { sequence, sizeOf, stridesOf } from '../../core/shape.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
 import { groupScan } from '../primitives/collective.js';
 import { Accumulator, ofPartials, type Totals, totalsAsOperands, typeOfTotals } from '../reduce/totals.js';
-import { castTo, emit, type Formula, type TypedScalar } from './formula.js';
+import { castTo, emit, type Formula, partsIn, type TypedScalar } from './formula.js';
 import { walkWithin } from './bindings.js';
 import { type Domain, kernelFor, scalarsParam, type WalkOperand, type Walk, type WalkParam } from './walk.js';
 import type { Cursor, Walker } from './walker.js';
@@ -64,6 +64,9 @@ export interface RowTotals extends Totals {
 /** Positions a CPU item: enough to hide the cost of handing it out. */
 const CPU_TILE = 4096;
 const CPU_LANES = 8;
+
+/** From this much work on, a dear function's kernel is worth making twice as long. */
+const LEAST_INTERLEAVED = 2 ** 19;
 
 /** A result of this many bytes will not stay in a CPU's caches. Storing past them spares reading each line first. */
 const LEAST_STREAMED = 2 ** 26;
@@ -187,6 +190,15 @@ export function widestLanes(job: Job, walk: Walk, formulas: readonly Formula[]):
   return job.onGpu ? GPU_VECTOR / walk.widest : CPU_LANES;
 }
 
+/**
+ * An elementary function is one long chain of steps, each waiting for the last, so a CPU has room for a second vector's
+ * between them. WebAssembly has too few registers.
+ */
+function suitsInterleaving(job: Job, { args: { shape } }: Walk, formulas: readonly Formula[], cost: number): boolean {
+  if (job.onGpu || cost === 1 || shape.length > 1 || shape[0] * cost < LEAST_INTERLEAVED) return false;
+  return !job.capabilities.copiesOperands && ![...partsIn(formulas)].some(({ dtype }) => isComplex(dtype));
+}
+
 /** Positions a workgroup, where there are totals. */
 function gpuTile(lanes: number, rows: number, length: number, type: DType): number {
   const steps = Math.ceil(length / (GROUP * lanes));
@@ -212,7 +224,9 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const formulas = stores.map(({ formula, buffer }) => castTo(formula, buffer.type));
   for (const formula of totalled) formulas.push(formula);
   const walk = walkWithin(job, domain, formulas, stores, totals ? 1 : 0);
-  const widest = size === 1 ? 1 : widestLanes(job, walk, formulas);
+  const cost = formulas.reduce((most, formula) => Math.max(most, formula.cost), 1);
+  const usual = size === 1 ? 1 : widestLanes(job, walk, formulas);
+  const widest = usual > 1 && !totals && suitsInterleaving(job, walk, formulas, cost) ? 2 * usual : usual;
   const lanes = !job.onGpu || ((rows === 1 || length % widest === 0) && walk.alignsTo(widest)) ? widest : 1;
   const tile = !job.onGpu ? CPU_TILE : totals ? gpuTile(lanes, rows, length, typeOfTotals(totals)) : GROUP * lanes;
   const tiles = Math.max(1, Math.ceil(length / tile));
@@ -223,7 +237,6 @@ export function sweep(job: Job, domain: Domain, stores: readonly Store[], totals
   const outcome = partials ? undefined : totals?.outcome;
   const scalars = outcome?.scalars ?? [];
 
-  const cost = formulas.reduce((most, formula) => Math.max(most, formula.cost), 1);
   const streaming = !job.onGpu && !totals && cost === 1 && suitsStreaming(walk, lanes);
 
   const { schedule, subgroups } = job.capabilities;
