@@ -299,6 +299,18 @@ describeDevices('structure', (target) => {
       },
     ));
 
+  it('forms Kronecker products by rows and by columns, where some are empty', () =>
+    withoutLeaks(device, async () => {
+      // prettier-ignore
+      const [left, right] = [[[0, 0, 0], [2, 0, 3], [0, 5, 0], [0, 0, 0]], [[1, 7], [0, 0], [0, 11]]];
+      const expected = left.flatMap((a) => right.map((b) => a.flatMap((one) => b.map((other) => one * other))));
+      const [A, B] = [left, right].map((rows) => sparse.fromDense(dense.from(rows, { device })));
+      for (const format of ['csr', 'csc'] as const) {
+        const product = await sparse.kron(A, B.asFormat('csc'), { format }).read();
+        assert.deepEqual([product.toArray(), product.nnz], [expected, 9]);
+      }
+    }));
+
   it('forms Kronecker products in any format', () => {
     const factors = arrays({ anyFill: false, special: false, dtypes: dtypesOn(device, ['i32', 'f32', 'f64']) }).filter(
       ({ plain }) => sizeOf(plain.shape) <= 16,

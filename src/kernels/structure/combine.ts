@@ -1,6 +1,5 @@
-/** One list of entries from several: side by side, or as a Kronecker product. */
+/** One list of entries from several. */
 import { input, int, kernel, memo, output } from '../../compiler/language.js';
-import { checkedMul } from '../../compiler/math/integer.js';
 import type { DType, ElementType } from '../../core/dtype.js';
 import { checkEntries } from '../../core/limits.js';
 import type { Shape } from '../../core/shape.js';
@@ -112,29 +111,4 @@ export class JoinedEntries {
     if (cast !== values) job.free(cast);
     this.start += values.length;
   }
-}
-
-/** With no `type`, coordinates: a·size + b. */
-const pairsKernel = memo((type: DType | undefined) => {
-  const element = type ?? 'i32';
-  const params = { a: input(element), b: input(element), count: int, size: int, out: output(element) };
-  return kernel('kron', params, ({ a, b, count, size, out }, at) => {
-    const [left, right] = [a.at(at.div(count)), b.at(at.rem(count))];
-    out.store(at, type ? checkedMul(left, right) : left.mul(size).add(right));
-  });
-});
-
-/** The product of each entry of `a` with each of `b`, in that order of nesting. `inner` is the shape of `b`. */
-export function kronEntries(job: Job, a: Coo, b: Coo, inner: Shape, dtype: DType): Coo {
-  const count = b.values.length;
-  const total = checkEntries(job.operation, a.values.length * count);
-  const values = job.alloc(dtype, total);
-  const factors = { a: converted(job, a.values, dtype), b: converted(job, b.values, dtype) };
-  job.run(pairsKernel(dtype), total, { ...factors, count, size: 0, out: values });
-  const coords = inner.map((size, axis) => {
-    const out = job.alloc('i32', total);
-    job.run(pairsKernel(undefined), total, { a: a.coords[axis], b: b.coords[axis], count, size, out });
-    return out;
-  });
-  return { coords, values };
 }

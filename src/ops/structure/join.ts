@@ -12,6 +12,7 @@ import {
   cooOf,
   defaultFormat,
   densePositions,
+  entriesIn,
   entriesOfSorted,
   isAffordable,
   reordered,
@@ -24,7 +25,8 @@ import { imaginaryPart, realPart, type Scalar, showScalar, toScalar } from '../.
 import { checkAxis, checkShape, sameList, sequence, type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
 import { type Coo, sortEntries } from '../../kernels/levels/canonical.js';
-import { JoinedEntries, kronEntries, stackedRows } from '../../kernels/structure/combine.js';
+import { JoinedEntries, stackedRows } from '../../kernels/structure/combine.js';
+import { kronEntries, kronRows } from '../../kernels/structure/kron.js';
 import { sideBySide } from '../../kernels/structure/rows-cpu.js';
 import type { Job } from '../../runtime/job.js';
 import type { CreateOptions } from '../../arrays/input.js';
@@ -237,10 +239,14 @@ export function kron(operation: string, left: Tensor, right: Tensor, options?: F
     Math.min(densePositions(a) * densePositions(b), MOST_ASSUMED_ENTRIES),
   );
   const layout = { ...format, device, dtype, shape, fill: toScalar(operation, 0, dtype) };
-  return makeSparse(operation, layout, (job) => {
-    const { order } = format;
+  return makeSparse(operation, layout, function* (job) {
+    const { levels, order } = format;
+    if (!job.onGpu && sameList(levels, CSR.levels) && shape[order[0]] > 0) {
+      const [outer, inner] = [yield* entriesIn(job, a, format), yield* entriesIn(job, b, format)];
+      return Entries.ofCsr(job, kronRows(job, outer.csr, inner.csr, dtype));
+    }
     const pairs = kronEntries(job, entriesBy(job, a, order), entriesBy(job, b, order), b.shape, dtype);
     // Pairs that agree on the other axes are made in order of the last one.
-    return entriesOfSorted(job, sortEntries(job, pairs, shape, order.slice(0, -1), { overwrite: true }), layout);
+    return yield* entriesOfSorted(job, sortEntries(job, pairs, shape, order.slice(0, -1), { overwrite: true }), layout);
   });
 }
