@@ -68,6 +68,13 @@ const PAIRS: Record<string, () => RowLists[]> = {
       ).rows.map((row) => row.flatMap((cluster) => upTo(7, (k) => 30 * cluster + 3 * k))),
     },
   ],
+  'rows of one entry, which pick and scale rows': () => [
+    { cols: 60, rows: upTo(200, (i) => i).map((i) => (i % 13 ? [(i < 60 ? i : 7 * i) % 60] : [i % 59, 59])) },
+    random(
+      500,
+      upTo(60, (k) => k % 11),
+    ),
+  ],
   'rows that collide in few columns': () => [
     random(200, UNEVEN),
     random(

@@ -51,7 +51,7 @@ const AHEAD = 8;
 export const walkParams = { ...patternsParam, lastAhead: int };
 
 /** Visits each product of a row, in the order of A's entries. `expect` is told of entries of B that will come soon. */
-function forEachProduct(
+export function forEachProduct(
   { a, b, lastAhead }: BoundOf<typeof walkParams>,
   row: Expr,
   visit: (column: Expr, inA: Expr, inB: Expr) => void,

@@ -10,6 +10,7 @@ import {
   memo,
   type Memory,
   output,
+  type Source,
   type Value,
   variable,
   when,
@@ -22,6 +23,7 @@ import {
   addProducts,
   columnParams,
   columnScratch,
+  forEachProduct,
   markedColumns,
   packedColumns,
   walkParams,
@@ -43,6 +45,9 @@ import {
 const scheduleParams = { ...walkParams, ...blockParams, ...slotParams };
 const rowParams = { ...scheduleParams, ...columnParams, moves: input('u8') };
 
+/** Such a row of A, as in a diagonal or a permutation, only scales one row of B. */
+const hasOneEntry = (ptr: Source, row: Expr): Expr => ptr.at(row.add(1)).sub(ptr.at(row)).eq(1);
+
 const countKernel = memo((isPacked: boolean, isHashed: boolean) =>
   kernel('countProductRows', { ...rowParams, counts: output('i32') }, (args, item) => {
     const { a, b, moves, counts } = args;
@@ -51,7 +56,7 @@ const countKernel = memo((isPacked: boolean, isHashed: boolean) =>
       when(moves.at(row).eq(UNLIKE), () => {
         const begin = a.ptr.at(row);
         const copyLength = (): void => count.set(b.ptr.at(a.idx.at(begin).add(1)).sub(b.ptr.at(a.idx.at(begin))));
-        when(a.ptr.at(row.add(1)).sub(begin).eq(1), copyLength, () => count.set(columns.count(row)));
+        when(hasOneEntry(a.ptr, row), copyLength, () => count.set(columns.count(row)));
       });
       counts.store(row, count);
     });
@@ -96,11 +101,21 @@ const fillKernel = memo((arithmetic: Arithmetic | undefined, isPacked: boolean, 
         sums.store(slot, terms.zero);
       }
       const find = (): void => columns.list(row, adder, (rank, column) => write(begin.add(rank), column));
-      when(move.eq(UNLIKE), find, () => {
+      function follow(): void {
         const end = ptr.at(row.add(1));
         if (adder) addProducts(args, slots, row, adder);
         forRange(begin, end, (inC) => write(inC, idx.at(inC.add(begin.sub(end))).add(move)));
-      });
+      }
+      function copy(): void {
+        const inC = variable(begin);
+        const scaled = (column: Expr, inA: Expr, inB: Expr): void => {
+          idx.store(inC, column);
+          if (arithmetic) terms.finish(inC, terms.add(terms.zero, terms.term(inA, inB)));
+          inC.set(inC.add(1));
+        };
+        forEachProduct(args, row, scaled, adder?.expect);
+      }
+      when(hasOneEntry(args.a.ptr, row), copy, () => when(move.eq(UNLIKE), find, follow));
     });
   });
 });
