@@ -38,14 +38,18 @@ describeDevices('sample systems', ({ device, name: target }) => {
     it(`${file} is ${SINGULAR.includes(name) ? 'refused' : 'solved to rounding level'}`, options, async () => {
       const read = await readSparse(path);
       const A = read.astype(isComplex(read.dtype) ? 'c128' : 'f64');
-      const b = dense.normal([A.shape[0]], { seed: 1 });
-      const [there, given] = [A.to(device), b.to(device)];
+      const there = A.to(device);
       if (SINGULAR.includes(name)) return assert.throws(() => lu(there), { name: 'SingularError' });
+      // An arbitrary b often has a huge solution, beside which any residual is small. So one side has a modest one.
+      const arbitrary = dense.normal([A.shape[0]], { seed: 1 });
+      const sides = [arbitrary, A.matmul(arbitrary)];
       for (const factor of DEFINITE.includes(name) ? [cholesky, lu] : INDEFINITE.includes(name) ? [ldl, lu] : [lu]) {
         const F = factor(there);
         for (const stage of ['first', 'second']) {
-          const error = backwardError(A, F.solve(given).to(cpu()), b);
-          assert.ok(error <= ROUNDING_LEVEL, `the ${stage} ${F.method} leaves ${error}`);
+          for (const b of sides) {
+            const error = backwardError(A, F.solve(b.to(device)).to(cpu()), b);
+            assert.ok(error <= ROUNDING_LEVEL, `the ${stage} ${F.method} leaves ${error}`);
+          }
           if (stage === 'first') F.refactor(there);
         }
       }

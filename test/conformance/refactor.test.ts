@@ -11,6 +11,7 @@ import {
   type Grid,
   gridLaplacian,
   gridOf,
+  gridFrom,
   largest,
   product,
   randomGrid,
@@ -26,8 +27,6 @@ const KINDS = [
   [ldl, 'indefinite'],
   [lu, 'general'],
 ] as const;
-
-const entries = (rows: number[][]) => tabulate(rows.length, rows.length, (i, j) => rows[i][j]);
 
 describeDevices('refactor', (target) => {
   const { device } = target;
@@ -143,7 +142,7 @@ describeDevices('refactor', (target) => {
       assert.equal(F.signDet(), Math.sign(expected));
     };
     const matrix = (corner: number) =>
-      entries([
+      gridFrom([
         [4, 1],
         [2, corner],
       ]);

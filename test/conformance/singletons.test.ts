@@ -5,12 +5,19 @@ import fc from 'fast-check';
 import { epsilonOf } from '../../src/core/dtype.js';
 import { dense, type DenseArray, sparse } from '../../src/index.js';
 import { lu, solve } from '../../src/linalg/index.js';
-import { assertNear, denseOf, type Grid, largest, product, sparseOf, tabulate } from '../linalg/plain-matrices.js';
+import {
+  assertNear,
+  denseOf,
+  type Grid,
+  gridFrom,
+  largest,
+  product,
+  sparseOf,
+  tabulate,
+} from '../linalg/plain-matrices.js';
 import { describeDevices, withoutLeaks } from '../support/devices.js';
 import { forAll, randomStream } from '../support/generate.js';
 import { gridOn } from '../support/systems.js';
-
-const gridFrom = (rows: number[][]) => tabulate(rows.length, rows.length, (i, j) => rows[i][j]);
 
 function shuffled(n: number, random: () => number) {
   const keys = Array.from({ length: n }, random);

@@ -13,6 +13,7 @@ export function tabulate(rows: number, cols: number, value: (i: number, j: numbe
   return Array.from({ length: rows }, (_, i) => Array.from({ length: cols }, (_, j) => lift(value(i, j))));
 }
 
+export const gridFrom = (rows: number[][]) => tabulate(rows.length, rows[0].length, (i, j) => rows[i][j]);
 export const diagonalOf = (values: readonly Scalar[]) =>
   tabulate(values.length, values.length, (i, j) => (i === j ? values[i] : 0));
 export const identity = (n: number) => diagonalOf(Array(n).fill(1));

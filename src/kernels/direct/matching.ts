@@ -237,6 +237,21 @@ export function* scalesOf(
   return (yield* job.readInt(overflows, 0)) ? undefined : { rows, columns };
 }
 
+/**
+ * An error of ε in the scaled matrix is at most ε·2ᵏ of the given one's largest entry, and this is k. Each row and column
+ * is scaled for its matched entry, so two that share no entry may be far apart.
+ */
+export function* hiddenDoublings(job: Job, { rowOf, rowShifts, columnShifts }: Matching): Steps<number> {
+  const [matched, rows, columns] = [yield* job.read(rowOf), yield* job.read(rowShifts), yield* job.read(columnShifts)];
+  let [leastRow, leastColumn, leastPair] = [Infinity, Infinity, Infinity];
+  for (let j = 0; j < matched.length; j++) {
+    leastRow = Math.min(leastRow, rows[j]);
+    leastColumn = Math.min(leastColumn, columns[j]);
+    leastPair = Math.min(leastPair, rows[matched[j]] + columns[j]);
+  }
+  return leastPair - leastRow - leastColumn;
+}
+
 const parityKernel = kernel('parity', { order: integers, n: int, parity: integers }, ({ order, n, parity }) => {
   const exchanges = variable(0);
   forRange(0, n, (i) =>

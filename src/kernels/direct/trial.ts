@@ -25,6 +25,7 @@ import { type FactorType, roughSize } from '../dense/trapezoid.js';
 import { exponentOf, mostExponent } from './scaling.js';
 import { type Decomposition, substitute } from './substitute.js';
 import { type Reals, reals, realTypeOf, residualOf, type TwoWayMatrix } from './system.js';
+import { THRESHOLDS } from './verdict.js';
 
 type Values = DeviceBuffer<FactorType>;
 
@@ -83,6 +84,15 @@ function roundingLevelOf({ rows, values }: TwoWayMatrix): number {
 const ONE_STEP_AWAY = 128;
 
 const MOST_REFINEMENTS = 10;
+
+/**
+ * The steps of refinement that make up for scales which hide so many doublings of error. A trial in other units would often
+ * pass by luck, since so few roundings matter. Each step gains at least the digits that stable factors must give.
+ */
+export function refinementsToRecover(type: FactorType, doublings: number): number {
+  const gain = -THRESHOLDS.unstable * Math.log2(epsilonOf(type));
+  return Math.max(Math.ceil(doublings / gain), 1);
+}
 
 export interface Trial {
   /** The backward error of a solution, before refinement, and after as much as was tried. Either may be NaN. */

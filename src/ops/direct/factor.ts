@@ -6,13 +6,13 @@ import { DeviceError } from '../../core/errors.js';
 import type { FactorMethod } from '../../kernels/dense/block-diagonal.js';
 import type { FactorType } from '../../kernels/dense/trapezoid.js';
 import { factorColumns } from '../../kernels/direct/by-columns/factors.js';
-import { isOdd, scalesOf } from '../../kernels/direct/matching.js';
+import { hiddenDoublings, isOdd, scalesOf } from '../../kernels/direct/matching.js';
 import { factorFronts, placedEntries } from '../../kernels/direct/multifrontal.js';
 import { type PivotFailure, inspectPivots, type PivotSummary } from '../../kernels/direct/pivots.js';
 import type { Scales } from '../../kernels/direct/scaling.js';
 import type { Decomposition } from '../../kernels/direct/substitute.js';
 import { realTypeOf, type TwoWayPattern } from '../../kernels/direct/system.js';
-import { lostDigits, type Trial, trySolving } from '../../kernels/direct/trial.js';
+import { lostDigits, refinementsToRecover, type Trial, trySolving } from '../../kernels/direct/trial.js';
 import { THRESHOLDS } from '../../kernels/direct/verdict.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
@@ -134,6 +134,12 @@ function* matchedScales(job: Job, system: SystemToFactor): Steps<Scales | undefi
   return yield* scalesOf(job, shifts, system.matrix.values.type, system.method !== 'lu');
 }
 
+/** A trial sees errors as they are scaled. Under a matching's scales, a small one can be large in the matrix's own units. */
+function* refinementsUnderMatching(job: Job, system: SystemToFactor): Steps<number> {
+  const doublings = yield* hiddenDoublings(job.host, yield* matchingOf(job, system));
+  return refinementsToRecover(system.matrix.values.type, doublings);
+}
+
 /**
  * Unstable factors are made again with their weak pivots delayed. Scaling by the largest entries is quick, but units can
  * fool it, which shows as a tiny pivot. Then the scales of a matching take over, and the verdict is theirs.
@@ -174,7 +180,8 @@ export function* decompose(
       const order = triangles?.columnOrder ?? (analysis as ColumnAnalysis).order;
       throw singularError(job, system, yield* job.readInt(order, failure.step), failure.finding);
     }
-    const refinements = trial?.refinements ?? 0;
+    const fewest = scales === quickScales ? 0 : yield* refinementsUnderMatching(job, system);
+    const refinements = Math.max(trial?.refinements ?? 0, fewest);
     return {
       method,
       triangles: triangles as Decomposition['triangles'],

@@ -70,7 +70,8 @@ function isNearlySuspect({ judged, triangles }: Factors, halvings: number): bool
 
 /** A small pivot that had digits may be rounding error of the same size now, so only a trial can vouch for it. */
 function* overwriteColumns(job: Job, target: Factors, matrix: TwoWayMatrix, found: Indices): Steps<void> {
-  yield* refactorColumns(job, matrix, target.triangles as ColumnFactors, target.scales, found);
+  const { triangles, scales, isMatched, refinements } = target;
+  yield* refactorColumns(job, matrix, { factors: triangles as ColumnFactors, scales, isMatched, refinements }, found);
   if (!isNearlySuspect(target, TRUSTED_HALVINGS)) return;
   const untried = {
     faults: job.zeros('i32', Object.keys(SCALING_FAULTS).length),
@@ -79,7 +80,7 @@ function* overwriteColumns(job: Job, target: Factors, matrix: TwoWayMatrix, foun
     mostError: 0,
   };
   const evidence = { ...untried, isLost: lostDigits(job, matrix, target), hasTriedDigits: 1 };
-  judgePivots(job, 'lu', target.triangles, evidence, found);
+  judgePivots(job, 'lu', triangles, evidence, found);
 }
 
 /** Factors by columns, if the old pivots still serve. */
@@ -87,7 +88,8 @@ function* onOldPivots(job: Job, old: Factors, { matrix, dtype }: SystemToFactor)
   if (old.triangles.kind !== 'columns' || old.triangles.pivots.type !== matrix.values.type) return undefined;
   const { triangles, scales } = withOwnBuffers(old, (buffer) => job.alloc(buffer.type, buffer.length) as typeof buffer);
   const found = job.zeros('i32', VERDICT_LENGTH);
-  yield* overwriteColumns(job, { ...old, triangles, scales }, matrix, found);
+  const refinements = Math.max(old.refinements, 1);
+  yield* overwriteColumns(job, { ...old, triangles, scales, refinements }, matrix, found);
   const { values, upper, isRough } = triangles as ColumnFactors;
   if (yield* job.readInt(found, VERDICT.fault)) return void job.free(values, upper.values);
   const factors = {
@@ -96,7 +98,7 @@ function* onOldPivots(job: Job, old: Factors, { matrix, dtype }: SystemToFactor)
     scales,
     dtype: solutionTypeOf(job.device, dtype),
     values: matrix.values,
-    refinements: (yield* job.readInt(isRough, 0)) && Math.max(old.refinements, 1),
+    refinements: (yield* job.readInt(isRough, 0)) && refinements,
     summary: undefined,
   };
   // An asynchronous device could not work it out when it is asked for.

@@ -4,6 +4,7 @@
  */
 import {
   type BoundOf,
+  choose,
   constant,
   type Expr,
   forRange,
@@ -43,6 +44,8 @@ const parameters = memo((type: FactorType) => ({
   n: int,
   from: int,
   to: int,
+  isMatched: int,
+  refinements: int,
   old: struct({
     panels: panelLayout,
     panelOf: indices,
@@ -65,13 +68,17 @@ const parameters = memo((type: FactorType) => ({
 
 type Bound = BoundOf<ReturnType<typeof parameters>>;
 
-/** The scales start from those of the first columns, which may have come of a matching. */
-function start(type: FactorType, { A, n, old, scales, column, isRough }: Bound): void {
-  isRough.store(0, 0);
+/**
+ * Rows are scaled by their largest entries, after the columns by the first scales if those came of a matching. Growth that
+ * is harmless under a matching's scales need not be so in the matrix's own units, so solutions are then always refined.
+ */
+function start(type: FactorType, { A, n, isMatched, old, scales, column, isRough }: Bound): void {
+  isRough.store(0, isMatched);
   forRange(0, n, (row) => {
     const largest = variable(constant(realTypeOf(type), 0));
     forLine(A.rows, row, (q) => {
-      const size = roughSize(A.values.at(q)).mul(old.first.columnScales.at(A.rows.idx.at(q)));
+      const unit = choose(isMatched.ne(0), () => old.first.columnScales.at(A.rows.idx.at(q)), largest.like(1));
+      const size = roughSize(A.values.at(q)).mul(unit);
       largest.set(size.gt(largest).select(size, largest));
     });
     scales.rows.store(row, scaleOf(type, exponentOf(largest).neg()));
@@ -158,23 +165,44 @@ function refactorColumn(type: FactorType, args: Bound, j: Expr, weights: Memory<
   );
 }
 
+/** New values may spread a matching's scales, until they hide more doublings of error than refinement makes up for. */
+function checkSpread(type: FactorType, { A, n, refinements, scales, found }: Bound): void {
+  const most = mostExponent(type);
+  const [leastRow, leastColumn, largest] = [variable(most), variable(most), variable(-most)];
+  forRange(0, n, (i) => {
+    leastRow.set(leastRow.min(exponentOf(scales.rows.at(i))));
+    leastColumn.set(leastColumn.min(exponentOf(scales.columns.at(i))));
+    forLine(A.rows, i, (q) => largest.set(largest.max(exponentOf(A.values.at(q)))));
+  });
+  const hidden = leastRow.add(leastColumn).add(largest).neg();
+  found.raise('unstable', hidden.gt(refinements.mul(-Math.round(Math.log2(epsilonOf(type))))));
+}
+
 const refactorKernel = memo((type: FactorType) =>
   kernel('refactorColumns', parameters(type), (args) => {
     const weights = localArray(type, PANEL_WIDTH) as Memory<Value>;
     when(args.from.eq(0), () => start(type, args));
     forRange(args.from, args.to, (j) => refactorColumn(type, args, j, weights));
+    when(args.to.eq(args.n).and(args.isMatched.ne(0)), () => checkSpread(type, args));
   }),
 );
 
 /** About the multiplications for each entry of the factors, which only guides the choice of a CPU tier. */
 const EXPECTED_WORK = 32;
 
+interface Target {
+  readonly factors: ColumnFactors;
+  readonly scales: Scales;
+  /** Whether the first scales came of a matching, and the steps of refinement that rough factors will get. */
+  readonly isMatched: boolean;
+  readonly refinements: number;
+}
+
 /** Fills the values of `factors`, and `scales`, from A. They are of use only if the verdict in `found` has no fault. */
 export function* refactorColumns(
   job: Job,
   A: TwoWayMatrix,
-  factors: ColumnFactors,
-  scales: Scales,
+  { factors, scales, isMatched, refinements }: Target,
   found: Indices,
 ): Steps<void> {
   const { values, pivots, isRough, upper, stops, entries } = factors;
@@ -187,6 +215,8 @@ export function* refactorColumns(
       n,
       from,
       to,
+      isMatched: Number(isMatched),
+      refinements,
       old: factors,
       scales,
       values,
