@@ -48,9 +48,9 @@ describe('solve', () => {
   it('leaves multigrid for a row of over 1000 entries', async () => {
     const withRowOf = (length: number) => {
       const cols = Array.from({ length: length - 1 }, (_, k) => k + 1);
-      const [rows, values] = [0, 1e-4].map((value) => cols.map(() => value));
-      const spokes = sparse.fromTriplets({ rows, cols, values, shape: [1001, 1001] });
-      return sparse.eye(1001).add(spokes).add(spokes.T).to(simulator());
+      const [rows, values] = [0, -1e-4].map((value) => cols.map(() => value));
+      const spokes = sparse.fromTriplets({ rows, cols, values, shape: [5000, 5000] });
+      return sparse.eye(5000).add(spokes).add(spokes.T).to(simulator());
     };
     assert.deepEqual([await chosen(withRowOf(1000)), await chosen(withRowOf(1001))], ['cg amg', 'cg jacobi']);
   });

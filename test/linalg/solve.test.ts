@@ -318,7 +318,7 @@ describe('solve', () => {
         const D = dense.from(rows, { device });
         const b = dense.ones([rows.length], { device });
         const ofSparse = await solve(sparse.fromDense(D), b);
-        if (device === cpu()) assert.equal(ofSparse.method, wanted);
+        assert.equal(ofSparse.method, wanted);
         for (const A of [D, D.T]) {
           const { x, method, converged } = await solve(A, b);
           assert.deepEqual([method, converged], [ofSparse.method, true]);
@@ -327,6 +327,19 @@ describe('solve', () => {
       }
       assert.deepEqual((await solve(dense.zeros([0, 0], { device }), dense.zeros([0], { device }))).x.shape, [0]);
     }
+  });
+
+  it('factors a dense matrix on a GPU, and does not iterate on each column', async () => {
+    const D = dense.uniform([48, 48], { seed: 1, device: simulator() });
+    const A = D.add(D.T).add(sparse.eye(48, { device: D.device }).mul(48));
+    const { x, method, iterations } = await solve(A, A);
+    assert.deepEqual([method, iterations], ['cholesky', 0]);
+    assert.ok(
+      x
+        .sub(sparse.eye(48, { device: D.device }))
+        .norm()
+        .item() < 1e-13,
+    );
   });
 
   it('goes past the tolerance across restarts too', async () => {

@@ -135,8 +135,8 @@ async function suitsSubstitution(task: Task, { A: { matrix }, device }: SolveReq
 }
 
 /**
- * A CPU analyses first, unless multigrid may be done in about that time, and factors if that is predicted to be as
- * quick as a lucky iteration.
+ * Factors if that is predicted to be as quick as a lucky iteration. The prediction takes an analysis on the host, which
+ * a GPU, or multigrid on a large matrix, waits for only if it is short beside that iteration.
  */
 async function squareAttempts(
   task: Task,
@@ -153,10 +153,11 @@ async function squareAttempts(
   const [first] = iterative;
   const { setUp, step } = iterationTimes(work, first.preconditioner);
   const steps = FEWEST_STEPS * (traits.mayBeDefinite && !traits.hasPositiveCouplings ? 1 : HARDER);
-  const [lucky, analysis] = [setUp + steps * step, analysisTime(work)];
+  const [lucky, analysis] = [setUp + steps * step, request.A.matrix?.kind === 'dense' ? 0 : analysisTime(work)];
   const factoring = once(() => timeToFactor(task, whole(), traits.isHermitian ? 'ldl' : 'lu', work));
-  const isWorthAnalysing = first.preconditioner !== 'amg' || analysis <= Math.max(lucky / 4, QUICK);
-  if (work.schedule === 'cpu' && isWorthAnalysing && (await factoring()) <= lucky) return [...direct, ...iterative];
+  const isWorthAnalysing =
+    analysis <= lucky / 4 || (work.schedule === 'cpu' && (first.preconditioner !== 'amg' || analysis <= QUICK));
+  if (isWorthAnalysing && (await factoring()) <= lucky) return [...direct, ...iterative];
   const givesUp = whileQuicker(request, step, analysis, factoring);
   return [{ ...first, givesUp, patience: Infinity }, ...direct, ...iterative];
 }
