@@ -41,7 +41,7 @@ export interface ComponentOptions extends GraphOptions {
 }
 
 /** A vertex, or a list of them. */
-type Sources = number | ArrayLike<number>;
+type Sources = number | ArrayLike<number> | BigInt64Array | BigUint64Array;
 
 const GRAPH = 'the graph';
 

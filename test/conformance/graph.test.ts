@@ -112,6 +112,24 @@ describeDevices('graphs', (target) => {
       }
     }));
 
+  it('joins cliques through a long path whose edges come after theirs', () =>
+    withoutLeaks(device, async () => {
+      const [size, count] = [40, 420];
+      const cliques = upTo(3 * size).flatMap((i) => upTo(size).map((k): Edge => [i, i - (i % size) + k, 1]));
+      const path = upTo(count - 3 * size - 1).map((k): Edge => [count - 1 - k, count - 2 - k, 1]);
+      const A = matrixOf(count, [...cliques, ...path, [3 * size, 2 * size, 1], [count - 1, 0, 1]]);
+      const wanted = upTo(count).map((vertex) => Number(vertex >= size && vertex < 2 * size));
+      assert.deepEqual(await listOf(connectedComponents(A)), wanted);
+    }));
+
+  it('search from a hub that is given as a 64-bit index', () =>
+    withoutLeaks(device, async () => {
+      const count = 9001;
+      const star = upTo(count - 1).map((k): Edge => [count - 1, k, 1]);
+      const levels = await listOf(bfs(matrixOf(count, star), BigInt64Array.of(BigInt(count - 1))));
+      assert.deepEqual(levels, [...Array(count - 1).fill(1), 0]);
+    }));
+
   it('give a tree of shortest ways, which stops at a limit or a target', () =>
     forAll(
       target,

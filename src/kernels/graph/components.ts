@@ -2,7 +2,7 @@
  * Components by union and find. Each vertex points to one of its component that is no higher, and pointers only ever
  * fall. The trees depend on the order in which threads meet them; their roots, the least vertices, do not.
  */
-import { breakIf, forRange, input, kernel, loop, output, variable, when } from '../../compiler/language.js';
+import { breakIf, forRange, input, int, kernel, loop, output, variable, when } from '../../compiler/language.js';
 import { MAX_AXIS } from '../../core/limits.js';
 import type { Indices } from '../../runtime/buffer.js';
 import type { Job, Steps } from '../../runtime/job.js';
@@ -12,13 +12,16 @@ import { ranksOf, selector } from '../primitives/select.js';
 /** The pointers that one thread follows before it gives up. A tall tree is flattened first, by all of them at once. */
 const MOST_STEPS = 64;
 
+/** Edges a vertex that are joined first. Once their trees are flat, most others find their ends joined (Sutton et al., 2018). */
+const FIRST_EDGES = 4;
+
 /** Rem's union with splicing: the higher pointer is turned to the lower, and what it left is joined in its turn. */
 const joinEnds = kernel(
   'joinEnds',
-  { from: input('i32'), to: input('i32'), parents: output('i32'), gaveUp: output('i32') },
-  ({ from, to, parents, gaveUp }, edge) => {
+  { from: input('i32'), to: input('i32'), first: int, parents: output('i32'), gaveUp: output('i32') },
+  ({ from, to, first, parents, gaveUp }, edge) => {
     // A minimum that changes nothing is a load that sees other threads' work.
-    const [a, b] = [from, to].map((ends) => variable(parents.atomic('min', ends.at(edge), MAX_AXIS)));
+    const [a, b] = [from, to].map((ends) => variable(parents.atomic('min', ends.at(first.add(edge)), MAX_AXIS)));
     const steps = variable(0);
     loop(() => {
       breakIf(a.eq(b).or(steps.eq(MOST_STEPS)));
@@ -56,10 +59,13 @@ export function* leastConnected(job: Job, count: number, [from, to]: readonly In
     launch();
     return (yield* job.readInt(gaveUp, 0)) === 0;
   }
-  for (let isJoined = false; !isJoined;) {
-    isJoined = yield* isFinishedBy(() =>
-      job.run(joinEnds, from.length, { from, to, parents, gaveUp }, 4 * from.length),
+  for (let first = 0; first < from.length;) {
+    const edges = Math.min(from.length - first, first === 0 ? FIRST_EDGES * count : Infinity);
+    const isJoined = yield* isFinishedBy(() =>
+      job.run(joinEnds, edges, { from, to, first, parents, gaveUp }, 4 * edges),
     );
+    // A splice that is given up may cut what earlier edges joined.
+    first = isJoined ? first + edges : 0;
     for (let isFlat = false; !isFlat; [parents, spare] = [spare, parents]) {
       isFlat = yield* isFinishedBy(() => job.run(climb, count, { parents, ancestors: spare, gaveUp }, 4 * count));
     }

@@ -30,7 +30,7 @@ const FIELDS = {
   to: int,
   /** A longer list is left alone, so that every later round finds nothing to do. */
   longest: int,
-  /** The launch's items, and how many of them share a vertex's edges. */
+  /** The launch's items, and the fewest of them that share a vertex's edges. */
   items: int,
   lanes: int,
 };
@@ -38,10 +38,11 @@ const FIELDS = {
 export class Frontier {
   constructor(private readonly fields: BoundOf<typeof FIELDS>) {}
 
-  /** This item's share of the edges that leave the frontier. */
+  /** This item's share of the edges that leave the frontier. Items to spare help too, since a vertex may be a hub. */
   forEdges(item: Expr, { ptr }: BoundOf<typeof EDGES>, body: (vertex: Expr, edge: Expr) => void): void {
-    const { lists, round, from, longest, items, lanes } = this.fields;
+    const { lists, round, from, longest, items } = this.fields;
     const size = lists.at(round);
+    const lanes = items.div(size.max(1)).max(this.fields.lanes);
     const visit = (k: Expr): void => {
       const vertex = lists.at(from.add(k));
       forRange(ptr.at(vertex).add(item.rem(lanes)), ptr.at(vertex.add(1)), (edge) => body(vertex, edge), lanes);

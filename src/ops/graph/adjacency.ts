@@ -2,7 +2,7 @@
 import { type Dense, makeDense, type Sparse, type Tensor } from '../../arrays/array.js';
 import { entriesIn } from '../../arrays/convert.js';
 import { CSR } from '../../arrays/format.js';
-import { isList } from '../../arrays/input.js';
+import { asNumbers, isList } from '../../arrays/input.js';
 import { type DType, isComplex } from '../../core/dtype.js';
 import { DTypeError, IndexError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
@@ -37,7 +37,7 @@ export function checkVertex(operation: string, name: string, vertex: unknown, co
 
 /** One vertex or several, without repeats. */
 export function checkSources(operation: string, source: unknown, count: number): Int32Array {
-  const sources: unknown[] = isList(source) ? [...new Set(Array.from<unknown>(source))] : [source];
+  const sources: unknown[] = isList(source) ? [...new Set(Array.from<unknown>(asNumbers(source)))] : [source];
   return Int32Array.from(sources, (vertex) => checkVertex(operation, 'source', vertex, count));
 }
 
