@@ -58,7 +58,8 @@ export function denseLength(n: number): number {
   return Math.floor(DENSE_FACTOR * Math.sqrt(n));
 }
 
-const ROWS_AN_ITEM = 256;
+/** A GPU needs many threads, though each ends with two atomics. */
+const ROWS_AN_ITEM = { cpu: 256, gpu: 4 };
 
 /** Entries ahead for which a row is asked for: about a trip to memory. */
 const AHEAD = 16;
@@ -85,12 +86,12 @@ function withCursors(
 }
 
 /** Each entry above the diagonal seeks its mirror image, and the two note each other's places. */
-const pairKernel = memo((hasCursors: boolean) =>
+const pairKernel = memo((schedule: keyof typeof ROWS_AN_ITEM) =>
   kernel('pairMirrors', PAIR_PARAMS, ({ A, rows, counts, writes, places }, item) => {
     const last = A.ptr.at(rows).sub(1);
-    const [first, diagonal, pairs] = [item.mul(ROWS_AN_ITEM), variable(0), variable(0)];
-    const seek = hasCursors ? withCursors(A, last) : undefined;
-    forRange(first, first.add(rows.sub(first).min(ROWS_AN_ITEM)), (row) =>
+    const [first, diagonal, pairs] = [item.mul(ROWS_AN_ITEM[schedule]), variable(0), variable(0)];
+    const seek = schedule === 'cpu' ? withCursors(A, last) : undefined;
+    forRange(first, first.add(rows.sub(first).min(ROWS_AN_ITEM[schedule])), (row) =>
       forRange(A.ptr.at(row), A.ptr.at(row.add(1)), (at) => {
         const column = A.idx.at(at);
         const [near, far] = [AHEAD, 2 * AHEAD].map((ahead) => A.idx.at(at.add(last.sub(at).min(ahead))));
@@ -120,7 +121,8 @@ const pairKernel = memo((hasCursors: boolean) =>
 export function* symmetryOf(job: Job, A: Graph, places?: Indices): Steps<{ diagonal: number; unmirrored: number }> {
   const [{ rows, idx }, counts] = [A, job.zeros('i32', 2)];
   const args = { A, rows, counts, writes: Number(places !== undefined), places: places ?? job.alloc('i32', 1) };
-  job.run(pairKernel(!job.onGpu), Math.ceil(rows / ROWS_AN_ITEM), args, workOf(A));
+  const { schedule } = job.capabilities;
+  job.run(pairKernel(schedule), Math.ceil(rows / ROWS_AN_ITEM[schedule]), args, workOf(A));
   const [diagonal, pairs] = yield* job.read(counts);
   return { diagonal, unmirrored: idx.length - diagonal - 2 * pairs };
 }

@@ -50,6 +50,9 @@ export const MOST_FILTERED = 64;
 /** Values that one item filters. Longer stretches pass fewer, and keep fewer threads busy. */
 const STRETCH = { cpu: 16384, gpu: 1024 };
 
+/** A GPU shortens its stretches to reach so many threads, down to so many values for each of the k. */
+const SHORTENED = { threads: 2 ** 15, values: 12 };
+
 /** Of a fibre up to this many times k long, so many values pass early that it pays to test them again, against the final bar. */
 const SHORT_FIBRE = 64;
 
@@ -171,7 +174,8 @@ function filtered(
 ): DeviceBuffer | undefined {
   if (k > MOST_FILTERED) return allowed;
   const { length } = values;
-  const [passed, stretch] = [job.alloc('bool', length), STRETCH[job.capabilities.schedule]];
+  const shortest = Math.max(Math.ceil(length / SHORTENED.threads), SHORTENED.values * k);
+  const [passed, stretch] = [job.alloc('bool', length), job.onGpu ? Math.min(shortest, STRETCH.gpu) : STRETCH.cpu];
   const args = { ptr, fibres: ptr.length - 1, values, length, stretch, k, allowed, passed };
   job.run(
     filterKernel(values.type as RealDType, largest, allowed !== undefined),
