@@ -10,7 +10,7 @@ import { isZip, zipMembers } from './bytes/zip.js';
 import { type Format, formatOfName } from './format-names.js';
 import { PROBLEM_LINE, readDimacs } from './formats/dimacs.js';
 import { BOEING_HEADER, readHarwellBoeing } from './formats/harwell-boeing.js';
-import { HDF5_MAGIC, readHdf5 } from './formats/hdf5.js';
+import { HDF5_MAGIC, readHdf5 } from './formats/hdf5-library.js';
 import { KONECT_HEADER, readKonect } from './formats/konect.js';
 import { readMatlab5 } from './formats/matlab-5.js';
 import { readMatlab7 } from './formats/matlab-7.js';
@@ -99,6 +99,8 @@ async function parseText(input: ByteInput): Promise<ArrayRecord> {
   const format = hasBanner ? 'mtx' : (origin.settings.format ?? formatOfText(head, formatOfName(origin.name)));
   if (format === 'npy' || format === 'npz' || format === 'h5' || (format === 'mat' && origin.settings.format))
     throw origin.error(`it does not start as an .${format} file does.`);
+  if (format === 'mat' && head.slice(0, 4).includes('\0'))
+    throw origin.error('it is not a .mat file of version 5 or later. If it is of version 4, save it again with -v7.');
   if (/^.?\0/s.test(head) || (!(format && format in TEXT_FORMATS) && /^[^#%\r\n]*\0/m.test(head))) {
     const line = head.slice(0, head.indexOf('\0')).split(/\r\n?|\n/).length;
     throw origin.undecodable(line, ', nor a binary format that is known');

@@ -68,12 +68,29 @@ test('10x and AnnData files give their matrix and labels', h5py, async () => {
   await assert.rejects(read(join(folder, 'csr.h5ad'), { member: 'layers/counts' }), /no matrix at "layers\/counts"/);
 });
 
+test('HDF5 with damaged strings is refused, however often, and a sound file is still read', h5py, async () => {
+  const folder = scratchFolder();
+  runPython('make_hdf5', folder);
+  const sound = readFileSync(join(folder, 'csr.h5ad'));
+  const heap = sound.indexOf('GCOL');
+  const damages = [
+    [heap, heap + 4],
+    [heap + 16, heap + 32],
+  ];
+  for (let turn = 0; turn < 400; turn++) {
+    const damaged = Uint8Array.from(sound).fill(0, ...damages[turn % 2]);
+    await assert.rejects(readLabelled(damaged), { name: 'FormatError' });
+    if (turn % 10 === 9) assert.deepEqual((await readLabelled(sound)).array.toArray(), M);
+  }
+});
+
 test('a .mat file of either version gives its one sparse matrix, or the variable that is named', h5py, async () => {
   const folder = scratchFolder();
   runPython('make_mat', folder);
   for (const name of ['plain', 'packed', 'problem', 'dense', 'cell', 'hdf5'])
     assert.deepEqual((await read(join(folder, `same-${name}.mat`))).toArray(), M, name);
   assert.deepEqual((await read(join(folder, 'same-problem.mat'), { member: 'Problem.aux.c' })).toArray(), M);
+  await assert.rejects(read(join(folder, 'fourth.mat')), /FormatError.*version 4, save it again/);
   await assert.rejects(read(join(folder, 'kinds.mat')), /several matrices.*"Z", "L", "E"/);
   for (const name of ['kinds.mat', 'same-hdf5.mat']) {
     const [Z, L, T, E] = await Promise.all([...'ZLTE'].map((member) => read(join(folder, name), { member })));

@@ -101,6 +101,7 @@ def make_mat():
     for name, packed in (("plain", False), ("packed", True)):
         scipy.io.savemat(f"same-{name}.mat", {"note": "text", "A": S, "b": [1.0, 2]}, do_compression=packed)
     scipy.io.savemat("same-problem.mat", {"Problem": {"name": "x", "A": S, "Zeros": S * 2, "aux": {"c": M}}})
+    scipy.io.savemat("fourth.mat", {"A": S}, format="4")
     scipy.io.savemat("same-dense.mat", {"M": M.astype("i2")})
     cells = np.empty(2, object)
     cells[:] = ["text", S]

@@ -1,17 +1,11 @@
-/** HDF5, through the optional package h5wasm. */
+/** Groups and arrays of numbers in an HDF5 file. */
 import type { Dataset, Group } from 'h5wasm';
 import { type DType, type HostArray, isComplex } from '../../core/dtype.js';
-import { FileError, LacunaError } from '../../core/errors.js';
-import { inNode } from '../../core/node.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import { show } from '../../core/show.js';
-import { files } from '../bytes/file.js';
-import { holds, type ByteInput } from '../bytes/input.js';
 import type { Origin } from '../origin.js';
-import type { ArrayRecord } from '../record.js';
+import { checkLzf } from './hdf5-library.js';
 import { copyIntegers } from './npy.js';
-
-export const HDF5_MAGIC = '\x89HDF\r\n\x1a\n';
 
 /** Elements read in one call. They pass through h5wasm's own heap, which is small. */
 const SLAB = 2 ** 20;
@@ -21,9 +15,6 @@ const [INTEGER, FLOAT, COMPOUND, ENUM] = [0, 1, 6, 8];
 /** Deflate, shuffle, Fletcher-32, szip, n-bit and scale-offset come with the library. */
 const LAST_BUILT_IN_FILTER = 6;
 const LZF_FILTER = 32000;
-
-let filesOpened = 0;
-let hasLzf = false;
 
 export function isGroup(entity: unknown): entity is Group {
   return (entity as Group | null)?.type === 'Group';
@@ -67,12 +58,9 @@ export function readNumbers(
     throw origin.error(`${dataset.path} should hold ${wanted}.`);
   }
   for (const { id, name: filter } of dataset.filters) {
-    if (id <= LAST_BUILT_IN_FILTER || (id === LZF_FILTER && hasLzf)) continue;
+    if (id <= LAST_BUILT_IN_FILTER) continue;
     if (id !== LZF_FILTER) throw origin.error(`${dataset.path} is compressed with ${show(filter)}. Save it with gzip.`);
-    // npm refuses that package beside any later h5wasm.
-    throw new FileError(
-      origin.describe('reading lzf needs another package. Run: npm install h5wasm@0.8 h5wasm-plugins'),
-    );
+    checkLzf(origin);
   }
 
   const shape = origin.checkShape(dataset.shape);
@@ -89,53 +77,4 @@ export function readNumbers(
     else values.set(slab as Float64Array, row * perRow);
   }
   return { dtype, values, shape };
-}
-
-async function loadH5wasm(origin: Origin): Promise<typeof import('h5wasm')> {
-  try {
-    return await import('h5wasm');
-  } catch (cause) {
-    throw new FileError(origin.describe('reading HDF5 needs another package. Run: npm install h5wasm'), { cause });
-  }
-}
-
-/** Gives the library its filter for lzf, if the optional package h5wasm-plugins is there. */
-async function addLzf(library: Awaited<typeof import('h5wasm').ready>): Promise<void> {
-  try {
-    const url = new URL(`${(await import('h5wasm-plugins')).base_url}/plugins/libH5Zlzf.so`);
-    const plugin = inNode ? await files('read').readFile(url) : new Uint8Array(await (await fetch(url)).arrayBuffer());
-    const [folder] = library.get_plugin_search_paths();
-    library.FS.mkdirTree(folder);
-    library.FS.writeFile(`${folder}/libH5Zlzf.so`, plugin);
-    hasLzf = holds(plugin, '\0asm');
-  } catch {
-    // A file that needs it says so.
-  }
-}
-
-/** The file is copied to h5wasm's file system in memory, so that links inside it can reach nothing on disk. */
-export async function readHdf5(
-  input: ByteInput,
-  readMatrix: (origin: Origin, root: Group) => ArrayRecord,
-): Promise<ArrayRecord> {
-  const { origin } = input;
-  const h5 = await loadH5wasm(origin);
-  const library = await h5.ready;
-  if (!hasLzf) await addLzf(library);
-  const bytes = await input.whole('HDF5 is held in memory: save the matrix alone, as with scipy.sparse.save_npz.');
-  const path = `/lacuna-${filesOpened++}.h5`;
-  library.FS.writeFile(path, bytes, { canOwn: true } as never);
-  library.activate_throwing_error_handler();
-  let file: InstanceType<typeof h5.File> | undefined;
-  try {
-    file = new h5.File(path, 'r');
-    return readMatrix(origin, file);
-  } catch (cause) {
-    if (cause instanceof LacunaError) throw cause;
-    throw origin.error('it is truncated, corrupt or not HDF5.', undefined, cause);
-  } finally {
-    file?.close();
-    library.deactivate_throwing_error_handler();
-    library.FS.unlink(path);
-  }
 }
