@@ -55,6 +55,8 @@ const LABELS: Record<string, string> = {
   'decimal ,': 'The comma marks decimals',
   'encoding windows-1252': 'Western European text (Windows-1252)',
   'encoding utf-16le': 'UTF-16 text',
+  'indexBase 0': 'The ids count from 0',
+  'indexBase 1': 'The ids count from 1',
   'dtype f64': 'Round it',
   'relabel true': 'Number the ids 0, 1, 2…',
 };
@@ -75,7 +77,7 @@ function previewOf({ table }: Findings): Notice['preview'] {
 }
 
 function describe(findings: Findings, { file, options }: FileSource): string {
-  const { name, what, table, list } = findings;
+  const { name, what, table, list, ids } = findings;
   const part = options.member ?? (name === file.name ? undefined : baseName(name));
   const start = part ? `Read “${part}”` : 'Read';
   if (!table) return `${start} as ${what}.`;
@@ -85,12 +87,13 @@ function describe(findings: Findings, { file, options }: FileSource): string {
   if (!list) return summary;
   const [row, column, value] = list.cells.map((cell) => columnName(cell, findings));
   const places = list.isSquare ? `Edges go from ${row} to ${column}` : `Rows are in ${row} and columns in ${column}`;
-  return `${summary} ${places}, ${value ? `with values in ${value}` : 'and each value is 1'}.`;
+  const base = ids ? ` ${LABELS[`indexBase ${ids.base}`]}.` : '';
+  return `${summary} ${places}, ${value ? `with values in ${value}` : 'and each value is 1'}.${base}`;
 }
 
 /** The other ways to read a table that has been read. */
 function alternatives(findings: Findings, source: FileSource): Notice | undefined {
-  const { table, list } = findings;
+  const { table, list, ids } = findings;
   if (!table) return undefined;
   const { member, encoding, header } = source.options;
   const format = !list ? 'dense' : list.isSquare ? 'edges' : 'triplets';
@@ -100,12 +103,17 @@ function alternatives(findings: Findings, source: FileSource): Notice | undefine
       label: labelOf({ format: other }, findings),
       options: { member, encoding, header, format: other },
     }));
-  const turned = { header: !table.header };
+  const changes: ParseOptions[] = [{ header: !table.header }];
+  if (ids && ids.least > 0) changes.unshift({ indexBase: ids.base === 0 ? 1 : 0 });
+  const changed = changes.map((change): Choice => ({
+    label: labelOf(change, findings),
+    options: { ...source.options, format, ...change },
+  }));
   return {
     title: `How should ${source.file.name} be read?`,
     text: describe(findings, source),
     preview: previewOf(findings),
-    choices: [...formats, { label: labelOf(turned, findings), options: { ...source.options, format, ...turned } }],
+    choices: [...formats, ...changed],
   };
 }
 

@@ -101,6 +101,8 @@ export interface Findings {
   table?: { delimiter: string; point: string; header?: string[]; rows: string[][] };
   /** For a list of entries: the cells of the row, the column and any value, and whether rows and columns share their ids. */
   list?: { cells: number[]; isSquare: boolean };
+  /** If its ids are numbers: what they were counted from, and the least of them. */
+  ids?: { base: number; least: number };
 }
 
 /** What the function that reads wants, apart from its caller's options. */

@@ -206,6 +206,9 @@ describe('the playground', needsChromium(), () => {
     );
     await open('edges.csv', '1,2,3\n4,5,6\n');
     assert.equal(await statistic('Shape'), '6 × 6');
+    assert.match(await page.innerText('#reading'), /The ids count from 0\.$/);
+    await page.click('#reread');
+    assert.deepEqual([await choose('count from 1'), await statistic('Shape')], ['', '5 × 5']);
     await page.click('#reread');
     assert.deepEqual([await choose('A dense matrix'), await statistic('Shape')], ['', '2 × 3']);
   });

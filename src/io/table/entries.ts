@@ -90,9 +90,10 @@ export async function readEdges(table: Table, isGraph = true): Promise<CoordsRec
   if (rowLabels && columnLabels)
     for (const option of ['shape', 'indexBase'] as const) origin.refuse(option, 'numbered by its labels');
   const coords = entries.usedCoords();
-  const sizes = axes.map((ids, k) =>
-    ids instanceof Map ? ids.size : ids.settle(coords[k], origin.settings.indexBase ?? 0, shape?.[k]),
-  );
+  const base = origin.settings.indexBase ?? 0;
+  const sizes = axes.map((ids, k) => (ids instanceof Map ? ids.size : ids.settle(coords[k], base, shape?.[k])));
+  const ranges = axes.filter((ids) => ids instanceof IndexRange);
+  if (ranges.length > 0) origin.found({ ids: { base, least: Math.min(...ranges.map(({ least }) => least)) } });
   // A first line such as `5 8`, above 8 edges among 5 vertices, gives sizes and is no edge.
   const countsRest = entries.count > 2 && Number(rows[0].at(-1)) === entries.count - 1;
   if (
