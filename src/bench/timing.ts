@@ -53,7 +53,7 @@ export function summarise(samples: readonly number[]): Timing {
 
 /** Milliseconds that `count` calls take. What each call makes is freed before the next. */
 async function runBatch(device: Backend, call: () => unknown, count: number): Promise<number> {
-  const stop = device.stopwatch();
+  const [stop, start] = [device.stopwatch(), performance.now()];
   for (let k = 0; k < count; k++) {
     const close = device.scopes.begin();
     try {
@@ -63,7 +63,9 @@ async function runBatch(device: Backend, call: () => unknown, count: number): Pr
       close();
     }
   }
-  return stop();
+  // A call that gives the device no work costs only the host's time.
+  const issuing = performance.now() - start;
+  return (await stop()) || issuing;
 }
 
 /** Times `call`, which may be asynchronous. The arrays and plans that it makes on `device` are freed each time. */

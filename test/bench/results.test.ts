@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { Python } from '../../src/bench/peers/python.js';
 import { type Group, meansOf, rowOf } from '../../src/bench/results.js';
-import { summarise } from '../../src/bench/timing.js';
+import { summarise, time } from '../../src/bench/timing.js';
 import { cpu, dense } from '../../src/index.js';
 import type { Backend } from '../../src/runtime/backend.js';
 import { needsScipy } from '../support/needs.js';
@@ -17,6 +17,12 @@ function row(workload: string, group: Group, ours: ReturnType<typeof timed>, ...
 describe('benchmark results', () => {
   it('give the median, and the quartiles as the spread', () => {
     assert.deepEqual(summarise([1000, 9, 10, 1, 12]), { median: 10, spread: 0.3, samples: 5 });
+  });
+
+  it('come from a call for which the device counts no time', async (context) => {
+    const device = cpu({ tier: 'js' }) as Backend;
+    context.mock.method(device, 'stopwatch', () => async () => 0);
+    assert.ok((await time(device, () => {}, { budget: 1 })).median > 0);
   });
 
   it('rate a right answer against the fastest peer that is right too', () => {
