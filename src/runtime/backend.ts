@@ -30,6 +30,8 @@ export interface Capabilities {
   readonly buffers: number;
   /** Whether a large launch works on copies of its buffers, so that it costs their whole size. */
   readonly copiesOperands?: boolean;
+  /** Whether a large launch has 32 vector registers of 64 bytes. No result may depend on it. */
+  readonly hasWideRegisters?: boolean;
   /** Whether reading a buffer takes a turn of the event loop. */
   readonly isAsync: boolean;
 }

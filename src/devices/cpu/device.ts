@@ -54,6 +54,9 @@ export class CpuDevice extends Backend<HostBlock> {
       get copiesOperands() {
         return tier ? tier === 'wasm' : !tiers.native.open();
       },
+      get hasWideRegisters() {
+        return (tier ?? 'native') === 'native' && tiers.native.open()?.vectorBytes === 64;
+      },
     };
   }
 

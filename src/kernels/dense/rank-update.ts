@@ -62,11 +62,11 @@ export function multiplyTile(
   right: (k: Expr, c: number) => Value,
 ): Value[] {
   const next = zero.lanes > 1 ? variable(left(constant('i32', 0))) : undefined;
-  return multiplyCpuTile({ zero, lines: TILE_COLUMNS, depth, fused: false }, (k) => {
+  return multiplyCpuTile({ zero, lines: TILE_COLUMNS, strips: 1, depth, fused: false }, (k) => {
     const column = next?.get() ?? left(k);
     next?.set(left(k.add(1)));
     return { vector: () => column, scalar: (_, c) => right(k, c) };
-  });
+  })[0];
 }
 
 /** How far ahead operands are fetched, in tiles. A trapezoid's columns are more streams than the hardware follows. */

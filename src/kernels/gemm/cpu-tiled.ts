@@ -19,7 +19,8 @@ import {
 } from '../../compiler/language.js';
 import { bytesOf, partsOf, realOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
-import { inSteps, multiplyCpuTile, STRIDE, TILE_VECTORS, VECTOR_BYTES } from './cpu-tile.js';
+import type { Capabilities } from '../../runtime/backend.js';
+import { inSteps, multiplyCpuTile, STRIDE, TILE_VECTORS, VECTOR_BYTES, WIDENING } from './cpu-tile.js';
 import {
   batchSize,
   countTiles,
@@ -51,17 +52,27 @@ const TASK_SIDE = 192;
 const ENOUGH_TASKS = 16;
 const SHORTEST_SPAN = 2048;
 
+/** A product with fewer multiplications may run with no compiler, so it does not ask about registers. */
+const LEAST_WIDENED = 2 ** 22;
+
 interface Tile {
   readonly rows: number;
   readonly lanes: number;
+  readonly columns: number;
   readonly depth: number;
   /** Columns in a band. */
   readonly band: number;
 }
 
-function tileOf(type: SumType): Tile {
+function tileOf(type: SumType, strips: number): Tile {
   const [lanes, parts] = [VECTOR_BYTES / bytesOf(realOf(type)), partsOf(type)];
-  return { rows: TILE_VECTORS / parts, lanes, depth: SLICE_DEPTH / parts, band: BAND_VECTORS * lanes };
+  return {
+    rows: TILE_VECTORS / parts,
+    lanes,
+    columns: strips * lanes,
+    depth: SLICE_DEPTH / parts,
+    band: BAND_VECTORS * lanes,
+  };
 }
 
 /** An array in scratch. Real parts and imaginary parts are kept apart, so that vectors of either need no shuffle. */
@@ -140,9 +151,9 @@ function inPieces(size: number, between: Expr | number, within = 1): (index: Exp
   };
 }
 
-const blockedProduct = memo((form: GemmForm) => {
+const blockedProduct = memo((form: GemmForm, strips: number) => {
   const type = form.sumType;
-  const { rows: tileRows, lanes, depth: sliceDepth, band } = tileOf(type);
+  const { rows: tileRows, lanes, columns: tileColumns, depth: sliceDepth, band } = tileOf(type, strips);
   const run = lanes / partsOf(type);
   const sizes = { share: int, rows: int, columns: int, packedDepth: int };
   const params = { problem: products(form), scratch: output(realOf(type)), ...sizes };
@@ -160,14 +171,15 @@ const blockedProduct = memo((form: GemmForm) => {
 
     /** One slice's sums for the tile at row i of the block and column j of the band. */
     function multiplyTile(i: Expr, j: Expr, depth: Expr): Value[] {
-      const [inRows, inStrip] = [i.mul(packedDepth), j.mul(packedDepth)];
-      return multiplyCpuTile({ zero: product.zero(lanes), lines: tileRows, depth, fused: true }, (p) => {
-        const [fromA, fromB] = [inRows.add(inA[1](p)), inStrip.add(inB[1](p))];
+      const inRows = i.mul(packedDepth);
+      const inStrips = sequence(strips).map((strip) => j.add(strip * lanes).mul(packedDepth));
+      return multiplyCpuTile({ zero: product.zero(lanes), lines: tileRows, strips, depth, fused: true }, (p) => {
+        const [fromA, fromB] = [inRows.add(inA[1](p)), inStrips.map((start) => start.add(inB[1](p)))];
         return {
-          vector: (step) => b.at(fromB, lanes, step * lanes),
+          vector: (step, strip) => b.at(fromB[strip], lanes, step * lanes),
           scalar: (step, r) => a.at(fromA, 1, r * STRIDE + step),
         };
-      });
+      }).flat();
     }
 
     function multiplyBand(from: Expr, depth: Expr, first: Expr): void {
@@ -177,14 +189,14 @@ const blockedProduct = memo((form: GemmForm) => {
         placeOf: inB,
         corner: [left.add(first), from],
         size: [count, depth],
-        tile: lanes,
+        tile: tileColumns,
         lanes: form.bAlongDepth ? 1 : run,
       });
       const multiplyRows = (i: Expr): void => {
         const start = keepsSums.select(first.mul(rows).add(i.mul(columns.sub(first).min(band))), 0);
         const addTile = (j: Expr): void => {
           const place = start.add(j.mul(tileRows));
-          for (const r of sequence(tileRows)) sums.prefetch(place.add(r * lanes));
+          for (const r of sequence(tileRows * strips)) sums.prefetch(place.add(r * lanes));
           const terms = multiplyTile(i, j, depth);
           when(
             from.eq(0),
@@ -192,7 +204,7 @@ const blockedProduct = memo((form: GemmForm) => {
             () => terms.forEach((term, r) => sums.store(place, sums.at(place, lanes, r * lanes).add(term), r * lanes)),
           );
         };
-        forRange(0, count, addTile, lanes);
+        forRange(0, count, addTile, tileColumns);
         const finishRow = (r: Expr): void =>
           inSteps(count, run, (j, length) =>
             product.storeInside({
@@ -235,12 +247,14 @@ function blockOf(problem: GemmProblem, tile: Tile, workers: number): [rows: numb
     if (m / down >= n / across) down++;
     else across++;
   }
-  return [roundUp(m / down, tile.rows), roundUp(n / across, tile.lanes)];
+  return [roundUp(m / down, tile.rows), roundUp(n / across, tile.columns)];
 }
 
-export function cpuTiledMethod(problem: GemmProblem): GemmMethod {
+export function cpuTiledMethod(problem: GemmProblem, device: Capabilities): GemmMethod {
   const { sumType } = formOf(problem);
-  const tile = tileOf(sumType);
+  const isWide = problem.n >= 2 * tileOf(sumType, WIDENING).columns && multiplyAdds(problem) >= LEAST_WIDENED;
+  const strips = isWide && device.hasWideRegisters ? WIDENING : 1;
+  const tile = tileOf(sumType, strips);
   return {
     tasks: countTiles(problem, TASK_SIDE, TASK_SIDE),
     enoughTasks: ENOUGH_TASKS,
@@ -257,7 +271,7 @@ export function cpuTiledMethod(problem: GemmProblem): GemmMethod {
       );
       const scratch = job.alloc(realOf(sumType), workers * share);
       const args = { problem: whole, scratch, share, rows, columns, packedDepth };
-      job.run(blockedProduct(formOf(whole)), countTiles(whole, rows, columns), args, multiplyAdds(whole));
+      job.run(blockedProduct(formOf(whole), strips), countTiles(whole, rows, columns), args, multiplyAdds(whole));
       job.free(scratch);
     },
   };

@@ -36,9 +36,12 @@ export class NativeTier implements Tier {
     this.cache = new LibraryCache(toolchain.identity);
   }
 
+  get vectorBytes(): number {
+    return this.toolchain.target.vectorBytes;
+  }
+
   get detail(): string {
-    const { version, target } = this.toolchain;
-    return `${version}, ${8 * target.vectorBytes}-bit vectors, kernels in ${this.cache.folders.at(-1)}`;
+    return `${this.toolchain.version}, ${8 * this.vectorBytes}-bit vectors, kernels in ${this.cache.folders.at(-1)}`;
   }
 
   start(): NativePool {
