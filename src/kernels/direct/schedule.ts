@@ -1,6 +1,6 @@
 /**
  * Turns a forest of fronts into launches. A small front is taken *whole* by one team. The large ones of a level are
- * *split*: they go through their blocks of columns in step, and teams share each step. No result depends on any of this.
+ * *split*: they go through their blocks of columns in step, and teams share each step. A CPU's results depend on none of this.
  */
 import { MAX_AXIS } from '../../core/limits.js';
 import type { Capabilities } from '../../runtime/backend.js';
@@ -14,9 +14,9 @@ import {
   Launches,
   SEGMENT_COLUMNS,
   SWEEP_STEPS,
-  TASK_FIELDS,
 } from './fronts.js';
 import { LARGEST_SHARE, type Sequence, SMALLEST_SHARED } from './sequence.js';
+import { type Bounds, type Member, TaskTable, widestOf } from './tasks.js';
 
 type Device = Pick<Capabilities, 'schedule' | 'workers'>;
 
@@ -33,6 +33,9 @@ const SHARES = {
   },
 } as const;
 
+/** Where a sweep has more `teams` than this for each multiprocessor, smaller ones let more of them run at once. */
+const CROWDED = { teams: 16, threads: 32 };
+
 /** Multiplications of a front that make a CPU's threads worth waking for each step of its factorisation. */
 const SMALLEST_SPLIT = 8 * SMALLEST_SHARED;
 
@@ -42,43 +45,15 @@ const SMALLEST_SHARED_SWEEP = 2 ** 17;
 /** The most levels in one task, which keeps a launch far below a display's watchdog. */
 const LONGEST_RUN = 4096;
 
-/** A front at its place in the sequence. */
-interface Member {
-  readonly place: number;
-  readonly width: number;
-  readonly height: number;
-}
-
-/** Tasks, of which each is needed only while the pivots before its `expiry` are being eliminated. */
-class Tasks {
-  private readonly listed: { fields: number[]; expiry: number }[] = [];
-
-  add({ place, width }: Member, rows: readonly number[], columns: readonly number[], expiry = width): void {
-    this.listed.push({ fields: [place, place + 1, ...rows, ...columns], expiry });
-  }
-
-  /** Appends them to `fields`, the longest lived first. The function returned gives those that pivot `from` needs. */
-  writeTo(fields: number[]): (from: number) => Pick<FrontLaunch, 'firstTask' | 'count'> {
-    const listed = this.listed.sort((a, b) => b.expiry - a.expiry);
-    const firstTask = fields.length / TASK_FIELDS.length;
-    for (const task of listed) fields.push(...task.fields);
-    return (from) => {
-      let count = listed.length;
-      while (count > 0 && listed[count - 1].expiry <= from) count--;
-      return { firstTask, count };
-    };
-  }
-}
+const [WIDTH, HEIGHT] = [FRONT_FIELDS.indexOf('width'), FRONT_FIELDS.indexOf('height')];
 
 /** In the order of `Sequence.costs`. */
 const PURPOSES = ['factor', 'sweeps'] as const;
 
 type Purpose = (typeof PURPOSES)[number];
 
-const EVERY = [0, MAX_AXIS];
-
-function forPieces(begin: number, end: number, size: number, body: (piece: [number, number]) => void): void {
-  for (let start = begin; start < end; start += size) body([start, Math.min(start + size, end)]);
+function forPieces(begin: number, end: number, size: number, body: (begin: number, end: number) => void): void {
+  for (let start = begin; start < end; start += size) body(start, Math.min(start + size, end));
 }
 
 function sumOf<T>(items: readonly T[], measure: (item: T) => number): number {
@@ -86,7 +61,7 @@ function sumOf<T>(items: readonly T[], measure: (item: T) => number): number {
 }
 
 class Scheduler {
-  readonly tasks: number[] = [];
+  readonly tasks = new TaskTable();
   readonly launches = new Launches();
   private readonly shares: (typeof SHARES)['cpu' | 'gpu'];
 
@@ -118,20 +93,20 @@ class Scheduler {
   }
 
   private costOf(purpose: Purpose, begin: number, end = begin + 1): number {
-    const [{ costs }, k] = [this.sequence, PURPOSES.indexOf(purpose)];
+    const { costs } = this.sequence;
+    const k = PURPOSES.indexOf(purpose);
     return costs[2 * end + k] - costs[2 * begin + k];
   }
 
   private memberAt(place: number): Member {
-    const field = (name: 'width' | 'height'): number =>
-      this.table[place * FRONT_FIELDS.length + FRONT_FIELDS.indexOf(name)];
-    return { place, width: field('width'), height: field('height') };
+    const start = place * FRONT_FIELDS.length;
+    return { place, width: this.table[start + WIDTH], height: this.table[start + HEIGHT] };
   }
 
   /** A launch that would run for long is cut into several. */
   private launch(kind: keyof Launches, launch: FrontLaunch): void {
     const size = Math.ceil(launch.count / (Math.ceil(launch.work / (this.device.workers * LARGEST_SHARE)) || 1));
-    forPieces(0, launch.count, Math.max(size, this.device.workers), ([begin, end]) =>
+    forPieces(0, launch.count, Math.max(size, this.device.workers), (begin, end) =>
       this.launches[kind].push({
         ...launch,
         firstTask: launch.firstTask + begin,
@@ -143,18 +118,22 @@ class Scheduler {
 
   /** A task for each run of places that `list` adds. */
   private takeWhole(purposes: readonly Purpose[], list: (add: (begin: number, end: number) => void) => void): void {
-    const firstTask = this.tasks.length / TASK_FIELDS.length;
+    const firstTask = this.tasks.count;
     const work = { factor: 0, sweeps: 0 };
     list((begin, end) => {
-      this.tasks.push(begin, end, 0, MAX_AXIS, 0, MAX_AXIS);
-      for (const purpose of purposes) work[purpose] += this.costOf(purpose, begin, end);
+      this.tasks.addWhole(begin, end);
+      work.factor += this.costOf('factor', begin, end);
+      work.sweeps += this.costOf('sweeps', begin, end);
     });
-    const count = this.tasks.length / TASK_FIELDS.length - firstTask;
-    const launch = { threads: this.shares.whole, steps: ALL_STEPS, firstTask, count, from: 0, to: MAX_AXIS };
-    if (purposes.includes('factor')) this.launch('factor', { work: work.factor, ...launch });
+    const count = this.tasks.count - firstTask;
+    const { whole } = this.shares;
+    const isCrowded = count > CROWDED.teams * this.device.workers;
+    const sweeping = isCrowded ? Math.min(whole, CROWDED.threads) : whole;
+    const launch = { steps: ALL_STEPS, firstTask, count, from: 0, to: MAX_AXIS };
+    if (purposes.includes('factor')) this.launch('factor', { threads: whole, work: work.factor, ...launch });
     if (!purposes.includes('sweeps')) return;
     for (const direction of ['forwards', 'backwards'] as const)
-      this.launch(direction, { work: work.sweeps, ...launch });
+      this.launch(direction, { threads: sweeping, work: work.sweeps, ...launch });
   }
 
   /** The fronts of a level that are worth splitting. */
@@ -187,23 +166,25 @@ class Scheduler {
   private splitFactors(members: readonly Member[]): void {
     const { assembled, solved, tile, split: threads } = this.shares;
     const block = BLOCK_COLUMNS[this.device.schedule];
-    const lists = Array.from({ length: 5 }, () => new Tasks());
-    const [assembling, pivoting, solving, updating, contributing] = lists;
-    for (const member of members) {
-      const { width, height } = member;
-      const forTiles = (begin: number, end: number, body: (rows: number[], columns: number[]) => void): void =>
-        forPieces(begin, end, tile[1], (columns) =>
-          forPieces(columns[0], height, tile[0], (rows) => body(rows, columns)),
-        );
-      forPieces(0, height, assembled, (columns) => assembling.add(member, EVERY, columns));
-      pivoting.add(member, EVERY, EVERY);
-      forPieces(0, height, solved, (rows) =>
-        solving.add(member, rows, EVERY, rows[1] > width ? width : rows[1] - block),
+    const forTiles = (height: number, begin: number, end: number, body: (...bounds: Bounds) => void): void =>
+      forPieces(begin, end, tile[1], (left, right) =>
+        forPieces(left, height, tile[0], (top, bottom) => body(top, bottom, left, right)),
       );
-      forTiles(0, width, (rows, columns) => updating.add(member, rows, columns, columns[1] - block));
-      forTiles(width, height, (rows, columns) => contributing.add(member, rows, columns));
-    }
-    const [assemble, pivot, solve, update, contribute] = lists.map((list) => list.writeTo(this.tasks));
+    const assemble = this.tasks.addSplit(members, ({ width, height }, add) =>
+      forPieces(0, height, assembled, (left, right) => add(width, 0, MAX_AXIS, left, right)),
+    );
+    const pivot = this.tasks.addSplit(members, ({ width }, add) => add(width, 0, MAX_AXIS, 0, MAX_AXIS));
+    const solve = this.tasks.addSplit(members, ({ width, height }, add) =>
+      forPieces(0, height, solved, (top, bottom) =>
+        add(bottom > width ? width : bottom - block, top, bottom, 0, MAX_AXIS),
+      ),
+    );
+    const update = this.tasks.addSplit(members, ({ width, height }, add) =>
+      forTiles(height, 0, width, (top, bottom, left, right) => add(right - block, top, bottom, left, right)),
+    );
+    const contribute = this.tasks.addSplit(members, ({ width, height }, add) =>
+      forTiles(height, width, height, (top, bottom, left, right) => add(width, top, bottom, left, right)),
+    );
     const total = (measure: (member: Member) => number): number => sumOf(members, measure);
     const once = { threads, from: 0, to: 0 };
     this.launch('factor', {
@@ -212,7 +193,7 @@ class Scheduler {
       ...once,
       ...assemble(0),
     });
-    forPieces(0, Math.max(0, ...new Set(members.map(({ width }) => width))), block, ([from]) => {
+    forPieces(0, widestOf(members), block, (from) => {
       const left = (measure: (width: number, height: number) => number): number =>
         total(({ width, height }) => (width > from ? block * measure(width - from, height - from) : 0));
       const step = { threads, from, to: from + block };
@@ -227,19 +208,18 @@ class Scheduler {
   /** The launches of the backward sweep are listed last first. */
   private splitSweeps(members: readonly Member[]): void {
     const { swept, split: threads } = this.shares;
-    const lists = [new Tasks(), new Tasks(), new Tasks()];
-    for (const member of members) {
-      const { width, height } = member;
-      lists[0].add(member, EVERY, EVERY);
-      forPieces(Math.min(width, SEGMENT_COLUMNS), height, swept[0], (rows) =>
-        lists[1].add(member, rows, EVERY, rows[1] > width ? width : rows[1] - SEGMENT_COLUMNS),
-      );
-      forPieces(0, Math.min(width, SEGMENT_COLUMNS), swept[1], (columns) =>
-        lists[2].add(member, EVERY, columns, width - columns[0]),
-      );
-    }
-    const [triangles, rows, columns] = lists.map((list) => list.writeTo(this.tasks));
-    forPieces(0, Math.max(0, ...new Set(members.map(({ width }) => width))), SEGMENT_COLUMNS, ([from]) => {
+    const triangles = this.tasks.addSplit(members, ({ width }, add) => add(width, 0, MAX_AXIS, 0, MAX_AXIS));
+    const rows = this.tasks.addSplit(members, ({ width, height }, add) =>
+      forPieces(Math.min(width, SEGMENT_COLUMNS), height, swept[0], (top, bottom) =>
+        add(bottom > width ? width : bottom - SEGMENT_COLUMNS, top, bottom, 0, MAX_AXIS),
+      ),
+    );
+    const columns = this.tasks.addSplit(members, ({ width }, add) =>
+      forPieces(0, Math.min(width, SEGMENT_COLUMNS), swept[1], (left, right) =>
+        add(width - left, 0, MAX_AXIS, left, right),
+      ),
+    );
+    forPieces(0, widestOf(members), SEGMENT_COLUMNS, (from) => {
       const work = sumOf(
         members,
         ({ width, height }) => Math.max(Math.min(width - from, SEGMENT_COLUMNS), 0) * (height - from),
@@ -264,5 +244,5 @@ export function scheduleFronts(
   device: Device,
 ): { tasks: Int32Array; launches: Launches } {
   const { tasks, launches } = new Scheduler(sequence, table, device);
-  return { tasks: new Int32Array(tasks), launches };
+  return { tasks: tasks.fields, launches };
 }
