@@ -16,6 +16,7 @@ import {
   when,
   type Workgroup,
 } from '../../compiler/language.js';
+import { partsOf } from '../../core/dtype.js';
 import { sequence } from '../../core/shape.js';
 import { forStrips } from './crew.js';
 import type { Team } from './team.js';
@@ -69,48 +70,76 @@ const TRIANGLE = { cpu: 4, gpu: 32 };
 /** The sums that a workgroup works on at once: of rows of T, and of its columns. */
 export const SUMS_AT_ONCE = { rows: 32, columns: 16 } as const;
 
-/** out[a] −= Σ_b term(a, b), with several threads for each sum. Neighbouring threads go down T's columns. */
+/** A workgroup of up to this many threads has short sums, and others beside it that work while it waits. */
+const SMALL_GROUP = 64;
+
+/** The real numbers of T that a thread asks for before it waits: in a small workgroup, and in a large one. */
+const IN_FLIGHT = { sum: [4, 16], triangle: [8, 32] };
+
+function inFlight({ type }: Substitution, group: Workgroup, work: keyof typeof IN_FLIGHT): number {
+  return IN_FLIGHT[work][Number(group.size > SMALL_GROUP)] / partsOf(type);
+}
+
+/** out[a] −= Σ_b term(a, b), for `count` sums at once, which share the threads. Neighbouring ones go down T's columns. */
 function subtractOnGpu(
-  { team, type, zero }: Substitution,
+  system: Substitution,
   group: Workgroup,
   sums: {
     of: 'rows' | 'columns';
+    count: number;
     out: Unknowns;
     outer: IndexRange;
     inner: IndexRange;
     term: (a: Expr, b: Expr) => Value;
   },
 ): void {
-  const { thread, size: threads } = group;
-  const { out, outer, inner, term } = sums;
-  const [count, parts] = [SUMS_AT_ONCE[sums.of], threads / SUMS_AT_ONCE[sums.of]];
+  const [{ team, type, zero }, { thread, size: threads }] = [system, group];
+  const { count, out, outer, inner, term } = sums;
+  const [parts, depth] = [threads / count, Math.max(inFlight(system, group, 'sum') / Math.min(out.columns, 2), 2)];
   const [own, part] =
     sums.of === 'rows' ? [thread.rem(count), thread.div(count)] : [thread.div(parts), thread.rem(parts)];
-  const partial = team.array(type, threads);
+  const add = (left: Value, right: Value): Value => left.add(right);
+  const partial = parts > 1 ? team.array(type, threads) : undefined;
+  // The right-hand sides take turns in shared memory.
+  const totalOf = (value: Value): Value => {
+    if (!partial) return value;
+    partial.store(part.mul(count).add(own), value);
+    group.barrier();
+    const terms = (): Value[] => sequence(parts).map((other) => partial.at(own.add(other * count)));
+    const total = choose(part.eq(0), () => reduceTree(terms(), add), value);
+    group.barrier();
+    return total;
+  };
   const subtractSome = (first: Expr): void => {
     const [a, sum] = [first.add(own), variable(zero)];
-    when(a.lt(outer[1]), () => team.loop(inner[0].add(part), inner[1], (b) => sum.set(sum.add(term(a, b))), parts));
-    // The right-hand sides take turns in shared memory.
-    const totals = unpack<Value>(sum).map((value) => {
-      partial.store(part.mul(count).add(own), value);
-      group.barrier();
-      const terms = (): Value[] => sequence(parts).map((other) => partial.at(own.add(other * count)));
-      const total = choose(part.eq(0), () => reduceTree(terms(), (left, right) => left.add(right)), value);
-      group.barrier();
-      return total;
-    });
-    when(part.eq(0).and(a.lt(outer[1])), () => out.store(a, out.at(a).sub(pack(totals))));
+    const isKeeper = part.eq(0).and(a.lt(outer[1]));
+    const before = choose(isKeeper, () => out.at(a), zero);
+    // Clamping in place of a test for each load lets them all be in flight at once.
+    const addSome = (from: Expr): void => {
+      const places = sequence(depth).map((turn) => from.add(turn * parts));
+      const terms = places.map((b) => b.lt(inner[1]).select(term(a, b.min(inner[1].sub(1))), zero));
+      sum.set(sum.add(reduceTree(terms, add)));
+    };
+    when(a.lt(outer[1]), () => forRange(inner[0].add(part), inner[1], addSome, depth * parts));
+    const totals = pack(unpack<Value>(sum).map(totalOf));
+    when(isKeeper, () => out.store(a, before.sub(totals)));
   };
   when(inner[0].lt(inner[1]), () => forRange(...outer, subtractSome, count));
   team.sync();
 }
 
-/** out[rows] −= T[rows, columns]·y[columns]. */
-export function subtractColumns(system: Substitution, rows: IndexRange, columns: IndexRange, out: Unknowns): void {
+/** out[rows] −= T[rows, columns]·y[columns]. A workgroup takes `count` rows at once. */
+export function subtractColumns(
+  system: Substitution,
+  rows: IndexRange,
+  columns: IndexRange,
+  out: Unknowns,
+  count: number = SUMS_AT_ONCE.rows,
+): void {
   const { team, column, y } = system;
   if (team.group) {
     const term = (i: Expr, k: Expr): Value => y.at(k).mul(column(k)(i));
-    return subtractOnGpu(system, team.group, { of: 'rows', out, outer: rows, inner: columns, term });
+    return subtractOnGpu(system, team.group, { of: 'rows', count, out, outer: rows, inner: columns, term });
   }
   forStrips(...columns, COLUMN_STRIPS, (k, size) => {
     const known = sequence(size).map((c) => y.at(k.add(c)));
@@ -129,7 +158,8 @@ export function subtractRows(system: Substitution, rows: IndexRange, columns: In
   const { team, column, y, zero } = system;
   if (team.group) {
     const term = (k: Expr, i: Expr): Value => known.at(i).mul(column(k)(i));
-    return subtractOnGpu(system, team.group, { of: 'columns', out: y, outer: columns, inner: rows, term });
+    const count = SUMS_AT_ONCE.columns;
+    return subtractOnGpu(system, team.group, { of: 'columns', count, out: y, outer: columns, inner: rows, term });
   }
   const { strips } = y;
   const subtractStrip = (k: Expr, size: number): void => {
@@ -152,11 +182,12 @@ export function subtractRows(system: Substitution, rows: IndexRange, columns: In
 
 /** Solves with a small triangle. Step s finishes unknown `at(s)`, and `weight(t, s)` is its share in that of step t. */
 function solveSmall(
-  { team, type, zero, y }: Substitution,
+  system: Substitution,
   size: Expr,
   at: (step: Expr) => Expr,
   weight: (later: Expr, earlier: Expr) => Value,
 ): void {
+  const { team, type, zero, y } = system;
   const { group } = team;
   if (!group) {
     return forRange(1, size, (t) => {
@@ -165,20 +196,27 @@ function solveSmall(
       y.store(at(t), rest);
     });
   }
-  // Thread t keeps the unknown of step t, and loads all its weights before the first step.
+  // Thread t keeps the unknown of step t, and hands it to the others when it is finished.
   const { thread: t } = group;
-  const none = lane(zero, 0);
-  const steps = sequence(TRIANGLE.gpu - 1).map((s) => constant('i32', s));
-  const weights = steps.map((s) => choose(s.lt(t).and(t.lt(size)), () => weight(t, s), none));
   const rest = variable(choose(t.lt(size), () => y.at(at(t)), zero));
-  const finished = new Unknowns(team.array(type, TRIANGLE.gpu * y.columns), constant('i32', 0), y.columns);
-  steps.forEach((s, turn) =>
-    when(s.add(1).lt(size), () => {
-      when(t.eq(s), () => finished.store(s, rest));
-      group.barrier();
-      when(t.gt(s), () => rest.set(rest.sub(finished.at(s).mul(weights[turn]))));
-    }),
-  );
+  const handed = team.device.subgroups
+    ? undefined
+    : new Unknowns(team.array(type, TRIANGLE.gpu * y.columns), constant('i32', 0), y.columns);
+  const finishedAt = (s: Expr): Value => {
+    if (!handed) return pack(unpack<Value>(rest).map((value) => group.shuffle('index', value, s)));
+    when(t.eq(s), () => handed.store(s, rest));
+    group.barrier();
+    return handed.at(s);
+  };
+  const depth = inFlight(system, group, 'triangle');
+  const takeSteps = (first: Expr): void => {
+    const steps = sequence(depth).map((turn) => first.add(turn));
+    const weights = steps.map((s) => choose(s.lt(t).and(t.lt(size)), () => weight(t, s), lane(zero, 0)));
+    steps.forEach((s, turn) => rest.set(s.lt(t).select(rest.sub(finishedAt(s).mul(weights[turn])), rest)));
+  };
+  const solve = (): void => forRange(0, size.sub(1), takeSteps, depth);
+  if (handed) solve();
+  else when(t.lt(TRIANGLE.gpu), solve);
   when(t.lt(size), () => y.store(at(t), rest));
   team.sync();
 }
@@ -190,7 +228,7 @@ export function solveForwards(system: Substitution, [begin, end]: IndexRange): v
     const last = first.add(side).min(end);
     const at = (step: Expr): Expr => first.add(step);
     solveSmall(system, last.sub(first), at, (t, s) => system.column(at(s))(at(t)));
-    when(last.lt(end), () => subtractColumns(system, [last, end], [first, last], system.y));
+    when(last.lt(end), () => subtractColumns(system, [last, end], [first, last], system.y, system.team.group?.size));
   };
   forRange(begin, end, solveBlock, side);
 }

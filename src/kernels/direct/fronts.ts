@@ -171,6 +171,8 @@ export interface Share {
   readonly front: Front;
   readonly rows: IndexRange;
   readonly columns: IndexRange;
+  /** The front that the task will come to so many turns later, or else its last. */
+  ahead(turns: number): Front;
 }
 
 /** Visits a task's fronts: children first, or with `reversed` last. */
@@ -183,8 +185,14 @@ export function forFronts(
   const start = firstTask.add(task).mul(TASK_FIELDS.length);
   const [begin, end, row, rowEnd, column, columnEnd] = TASK_FIELDS.map((_, field) => tasks.at(start.add(field)));
   forRange(begin, end, (index) => {
-    const front = new Front(table, reversed ? end.sub(index.sub(begin)).sub(1) : index);
-    body({ front, rows: [row, rowEnd.min(front.height)], columns: [column, columnEnd.min(front.height)] });
+    const frontAt = (turn: Expr): Front => new Front(table, reversed ? end.sub(turn.sub(begin)).sub(1) : turn);
+    const front = frontAt(index);
+    body({
+      front,
+      rows: [row, rowEnd.min(front.height)],
+      columns: [column, columnEnd.min(front.height)],
+      ahead: (turns) => frontAt(index.add(turns).min(end.sub(1))),
+    });
   });
 }
 

@@ -44,8 +44,8 @@ export interface PivotSummary {
 
 const FINDINGS = ['zero', 'negative', 'noise'] as const;
 
-/** The pivots that one item sums up. */
-const RUN = 256;
+/** The pivots that one item sums up. A GPU's thread waits for each in turn, so it takes fewer, up to so many `items`. */
+const RUN = { longest: 256, shortest: 16, items: 512 };
 
 /** What it finds, beside their product, which is kept as a fraction and `doublings`. */
 const FIELDS = ['failed', 'finding', 'weakest', 'least', 'negatives', 'doublings', 'exchanges'] as const;
@@ -57,13 +57,14 @@ const summaryKernel = memo((type: FactorType, method: FactorMethod, hasExchanges
       pivots: input(type),
       couplings: input(type),
       n: int,
+      length: int,
       rows: reals(type),
       columns: reals(type),
       exchanged: indices,
       counts: output('i32'),
       fractions: output(type),
     },
-    ({ pivots, couplings, n, rows, columns, exchanged, counts, fractions }, run) => {
+    ({ pivots, couplings, n, length, rows, columns, exchanged, counts, fractions }, run) => {
       const most = mostExponent(type);
       const found = [NONE, 0, 0, most, 0, 0, 0].map((initial) => variable(initial));
       const [failed, finding, weakest, least, negatives, doublings, exchanges] = found;
@@ -73,7 +74,7 @@ const summaryKernel = memo((type: FactorType, method: FactorMethod, hasExchanges
         advance(doublings, exponent);
         return value.mapParts((part) => scaleBy(part, exponent.neg()));
       };
-      forRange(run.mul(RUN), run.add(1).mul(RUN).min(n), (k) => {
+      forRange(run.mul(length), run.add(1).mul(length).min(n), (k) => {
         const pivot = new BlockDiagonal(method, { pivots, couplings }).factorAt(k);
         const [exponent, isNegative] = [exponentOf(pivot), pivot.parts[0].lt(0)];
         const faults = [pivot.eq(0), isNegative.and(Number(method === 'cholesky')), exponent.gt(most)];
@@ -109,12 +110,13 @@ export function* inspectPivots(
   scales: Scales,
 ): Steps<PivotSummary> {
   const { type, length: n } = pivots;
-  const runs = Math.ceil(n / RUN);
+  const length = Math.min(job.onGpu ? Math.max(Math.ceil(n / RUN.items), RUN.shortest) : Infinity, RUN.longest);
+  const runs = Math.ceil(n / length);
   const outputs = { counts: job.alloc('i32', runs * FIELDS.length), fractions: job.alloc(type, runs) };
   job.run(
     summaryKernel(type, method, exchanged !== undefined),
     runs,
-    { pivots, couplings, n, ...scales, exchanged, ...outputs },
+    { pivots, couplings, n, length, ...scales, exchanged, ...outputs },
     8 * n,
   );
   const [counts, fractions] = [yield* job.read(outputs.counts), yield* job.read(outputs.fractions)];

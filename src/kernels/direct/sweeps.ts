@@ -18,6 +18,7 @@ import {
   type Value,
   when,
 } from '../../compiler/language.js';
+import { bytesOf } from '../../core/dtype.js';
 import type { Capabilities } from '../../runtime/backend.js';
 import type { DeviceBuffer } from '../../runtime/buffer.js';
 import type { Job } from '../../runtime/job.js';
@@ -31,7 +32,8 @@ import {
   Unknowns,
 } from '../dense/substitution.js';
 import { teamKernel, workFor } from '../dense/team.js';
-import type { FactorType, IndexRange } from '../dense/trapezoid.js';
+import { type FactorType, type IndexRange, packedSize } from '../dense/trapezoid.js';
+import { CACHE_LINE } from '../prefetch.js';
 import {
   during,
   forFronts,
@@ -66,6 +68,7 @@ const parameters = memo((type: FactorType) => ({
   n: int,
   rows: int,
   half: int,
+  fetches: int,
   targets: indices,
   values: input(type),
   unknowns: output(type),
@@ -141,6 +144,18 @@ function backwards(sweep: Sweep): void {
   });
 }
 
+/**
+ * The hardware cannot foresee where a front starts, least of all going backwards. So unless all the factors are
+ * `cached`, a CPU asks for the first `bytes` of the front that comes so many `turns` later.
+ */
+const FETCHED = { turns: 2, bytes: 2 ** 12, cached: 2 ** 20 };
+
+function prefetchFactors({ values, half }: Sweep['args'], front: Front): void {
+  const [start, each] = [front.offsetOf(half), bytesOf(values.type)];
+  const length = packedSize(front.width, front.height).min(FETCHED.bytes / each);
+  forRange(0, length, (at) => values.prefetch(start.add(at)), CACHE_LINE / each);
+}
+
 type Direction = 'forwards' | 'backwards';
 
 const sweepKernel = memo(
@@ -159,6 +174,7 @@ const sweepKernel = memo(
       const isAdjoint = direction === 'backwards' && method !== 'lu';
       const visit = (share: Share): void => {
         const { front } = share;
+        if (!team.group) when(args.fetches.ne(0), () => prefetchFactors(args, share.ahead(FETCHED.turns)));
         const half = front.factors(args.values, args.half);
         const column: Substitution['column'] = (k) => {
           const start = half.column(k);
@@ -204,6 +220,7 @@ export function sweepFronts(
   transposed: boolean,
 ): void {
   const { n, table, tasks, launches } = fronts;
+  const fetches = Number(values.bytes > FETCHED.cached);
   for (const direction of ['forwards', 'backwards'] as const) {
     if (direction === 'backwards') {
       job.run(
@@ -227,6 +244,7 @@ export function sweepFronts(
         n,
         rows,
         half,
+        fetches,
         targets,
         values,
         unknowns,

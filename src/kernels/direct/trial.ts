@@ -57,15 +57,15 @@ export function arbitraryValues(job: Job, type: FactorType, scales: Reals, count
 }
 
 /** The rows that one item measures. */
-const RUN = 256;
+const RUN = { cpu: 256, gpu: 16 };
 
 const normsKernel = memo((type: FactorType) =>
   kernel(
     'residualNorms',
-    { r: input(type), bounds: reals(type), scales: reals(type), n: int, norms: output('i32') },
-    ({ r, bounds, scales, n, norms }, run) => {
+    { r: input(type), bounds: reals(type), scales: reals(type), n: int, length: int, norms: output('i32') },
+    ({ r, bounds, scales, n, length, norms }, run) => {
       const largest = [variable(0), variable(0)];
-      forRange(run.mul(RUN), run.add(1).mul(RUN).min(n), (i) =>
+      forRange(run.mul(length), run.add(1).mul(length).min(n), (i) =>
         [roughSize(r.at(i)), bounds.at(i)].forEach((size, k) =>
           largest[k].set(largest[k].max(leadingBits(size.mul(scales.at(i)).to('f32')))),
         ),
@@ -120,7 +120,8 @@ function measuredResidual(
   const { type, length: n } = x;
   const [bounds, norms] = [job.alloc(realTypeOf(type), n), job.zeros('i32', 2)];
   const r = residualOf(job, A, { b, x, bounds });
-  job.run(normsKernel(type), Math.ceil(n / RUN), { r, bounds, scales: scales.rows, n, norms }, 2 * n);
+  const length = RUN[job.capabilities.schedule];
+  job.run(normsKernel(type), Math.ceil(n / length), { r, bounds, scales: scales.rows, n, length, norms }, 2 * n);
   job.free(bounds);
   return { r, norms: norms.as('f32') };
 }
