@@ -7,10 +7,10 @@ import { letGo, weakly } from '../../core/weak.js';
 import { HostBlock } from './memory.js';
 
 /**
- * The most that is kept from the collector: in bytes, as a share of the machine's memory, and in blocks like the latest.
+ * The most that is kept from the collector: in bytes, as a share of the machine's memory, and in blocks.
  * More makes collections rarer, and the process larger.
  */
-const MOST_HELD = { bytes: 192 * 2 ** 20, share: 1 / 64, blocks: 16 };
+const MOST_HELD = { bytes: 2 ** 28, share: 1 / 64, blocks: 24 };
 
 /** Smaller blocks are cheap to replace. Where fewer than so many fit, none would be dead by its turn. */
 const SMALLEST = 2 ** 22;
@@ -33,7 +33,7 @@ export class Salvage {
   private held = 0;
   private isBusy = false;
   private readonly chore = new Chore(() => this.rest());
-  private room: number | undefined;
+  private mostBytes: number | undefined;
 
   constructor(private readonly machineBytes: () => number) {}
 
@@ -55,7 +55,7 @@ export class Salvage {
   /** Keeps a new block's memory, in place of the oldest. */
   watch(block: HostBlock): void {
     const { memory, offset, bytes } = block;
-    const owner = bytes >= SMALLEST && FEWEST * bytes <= this.roomBeside(bytes) ? weakly(block) : undefined;
+    const owner = bytes >= SMALLEST && FEWEST * bytes <= this.room ? weakly(block) : undefined;
     if (owner) this.hold({ memory, offset, bytes, owner });
   }
 
@@ -70,14 +70,13 @@ export class Salvage {
     this.held = 0;
   }
 
-  private roomBeside(bytes: number): number {
-    this.room ??= Math.min(MOST_HELD.bytes, MOST_HELD.share * this.machineBytes());
-    return Math.min(this.room, MOST_HELD.blocks * bytes);
+  private get room(): number {
+    return (this.mostBytes ??= Math.min(MOST_HELD.bytes, MOST_HELD.share * this.machineBytes()));
   }
 
   private hold(lot: Lot): void {
     for (const oldest of this.lots.keys()) {
-      if (this.held + lot.bytes <= this.roomBeside(lot.bytes)) break;
+      if (this.held + lot.bytes <= this.room && this.lots.size < MOST_HELD.blocks) break;
       this.drop(oldest);
     }
     this.lots.set(lot.memory, lot);
