@@ -29,6 +29,7 @@ const ON_CUDA = runsOf('cuda', '--device cuda --peers', {
   spectra: '',
   mttkrp: '',
   hybrid: '',
+  calls: '',
   startup: '',
 });
 

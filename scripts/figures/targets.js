@@ -92,6 +92,13 @@ const multigrid = (problem, workload, most) =>
 
 const firstUse = (work, workload, measure, most) => inMilliseconds(work, rows('startup', { workload }), measure, most);
 
+const everyFunction = ['large', 'small'].map((workload) => ({
+  work: `Every public function, ${workload} inputs`,
+  ...rows('calls', { workload }),
+  target: 1,
+  each: 1,
+}));
+
 export const TARGETS = {
   cuda: [
     ...spmvGoals({ own: 2.5, random: 1.4, single: 1.25 }),
@@ -122,6 +129,7 @@ export const TARGETS = {
     multigrid('a surface', /surface/, 25),
     multigrid('128³', /³/, 55),
     ...factorGoals({ factor: { target: 2 }, refactor: { target: 0.8 }, solve: { target: 1 }, dense: 0.4 }),
+    ...everyFunction,
     { work: 'A small call', ...rows('startup', { workload: 'call' }), measure: micros, most: 8, unit: ' µs' },
   ],
   webgpu: [{ work: 'Planned matrix × vector, f32', ...planned('f32'), target: 0.8 }],
@@ -151,12 +159,7 @@ export const TARGETS = {
     { work: 'A small loop of `refactor` and `solve`', ...rows('factor', { variant: 'loop' }), target: 1 },
     { work: 'The same, recorded', ...rows('factor', { variant: 'recorded loop' }), target: 1 },
     ...algebraGoals({ dense: 0.6, spectra: 3 }),
-    ...['large', 'small'].map((workload) => ({
-      work: `Every public function, ${workload} inputs`,
-      ...rows('calls', { workload }),
-      target: 1,
-      each: 1,
-    })),
+    ...everyFunction,
     { work: 'Reading Matrix Market', ...rows('read', {}), target: 1.1 },
     firstUse('`import`', /small/, ({ phases }) => phases.import, 50),
     firstUse('A small product, from a cold start', /small/, micros, 150),
