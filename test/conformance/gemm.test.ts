@@ -279,6 +279,17 @@ describeDevices('dense × dense', (target) => {
     }
   });
 
+  it('gives the same bits in wide tiles as in narrow ones', { skip: target.name !== 'native' }, (context) => {
+    let isWide = false;
+    const asked = context.mock.getter(device.capabilities, 'hasWideRegisters', () => isWide);
+    for (const dtype of ['f64', 'f32', 'c128'] as const) {
+      const [a, b] = [[67, 270], [270, 243]].map((shape, seed) => denseOn(device, sample(dtype, shape, seed, 1))); // prettier-ignore
+      const [narrow, wide] = [false, true].map((wanted) => ((isWide = wanted), a.matmul(b).toTypedArray()));
+      assert.deepEqual(wide, narrow);
+    }
+    assert.equal(asked.mock.callCount(), 6);
+  });
+
   it(
     'uses tensor cores for f16 in every layout',
     { skip: !device.capabilities.tensorCores && 'it has none' },
