@@ -1,4 +1,4 @@
-/** HDF5 keeps strings in *global heaps*. Its library never leaves one in which an object takes no room, so each is checked. */
+/** HDF5 keeps strings in *global heaps*. Its library loops for ever in one where an object takes no room. */
 import { holds } from '../bytes/input.js';
 
 const SIGNATURE = 'GCOL\x01';

@@ -121,7 +121,7 @@ export async function readHdf5(
     });
   } catch (cause) {
     if (cause instanceof LacunaError) throw cause;
-    throw origin.error('it is truncated, corrupt or not HDF5.', undefined, cause);
+    throw origin.error('it is truncated or corrupt, or too new for this version of h5wasm.', undefined, cause);
   } finally {
     library.FS.unlink(path);
   }
