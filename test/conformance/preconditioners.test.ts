@@ -177,13 +177,16 @@ describeDevices('preconditioners', (target) => {
           ? [...systemOf('general', 14, usual), ...randomGrid(5, 14, usual, 1)]
           : systemOf(kind, 14, usual);
       const B = randomGrid(A.length, 2, usual, 6);
-      const { x, method, converged } = await solve(sparseOf(A, usual, device), denseOf(B, usual, device));
-      assert.deepEqual([method, converged], [onCpu ? direct : iterative, true]);
-      assertNear(
-        await gridOn(x),
-        solvePlain(product(adjoint(A), A), product(adjoint(A), B)),
-        device.capabilities.f64 ? 1e-9 : 1e-4,
-      );
+      const chosen = kind === 'tall' && !onCpu ? iterative : direct;
+      for (const options of [{}, { method: iterative }]) {
+        const { x, method, converged } = await solve(sparseOf(A, usual, device), denseOf(B, usual, device), options);
+        assert.deepEqual([method, converged], [options.method ?? chosen, true]);
+        assertNear(
+          await gridOn(x),
+          solvePlain(product(adjoint(A), A), product(adjoint(A), B)),
+          device.capabilities.f64 ? 1e-9 : 1e-4,
+        );
+      }
     }
     const A = gridLaplacian([12, 12], place);
     const named = await solve(A, A.matmul(random(144, 1)), { preconditioner: 'amg' });
