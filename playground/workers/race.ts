@@ -1,7 +1,7 @@
 /** Times y = A·x in every layout on every device: in f32, which they all have, and with random values. */
 import { productChecker } from '../../src/bench/check.js';
 import { time } from '../../src/bench/timing.js';
-import { dense, type Layout, type SparseArray } from '../../src/index.js';
+import { dense, type Layout, ShapeError, type SparseArray } from '../../src/index.js';
 import { checkDevice } from '../../src/runtime/backend.js';
 import type { Task } from '../rpc.js';
 import { type DeviceName, openDevice } from './devices.js';
@@ -41,6 +41,7 @@ function slotsOf(A: SparseArray, width: number): Partial<Record<Layout, number>>
 }
 
 export async function race(matrix: SparseArray, request: RaceRequest, { signal, report }: Task<Lap>): Promise<void> {
+  if (matrix.shape[0] === 0) throw new ShapeError('This matrix has no rows, so there is nothing to race.');
   const random = { low: 0.5, high: 1.5, dtype: 'f32' } as const;
   using hostA = matrix.asFormat('csr').withValues(dense.uniform([matrix.nnz], { ...random, seed: 1 }));
   using hostX = dense.uniform([matrix.shape[1]], { ...random, seed: 2 });

@@ -335,6 +335,11 @@ describe('the playground', needsChromium(), () => {
     }
   });
 
+  it('does not race a matrix with no rows', async () => {
+    await open('none.mtx', mtx('0 0 0'));
+    assert.match(await run('race'), /no rows, so there is nothing to race\.$/);
+  });
+
   it('races every layout on every device, and says at which width', async () => {
     await generate('poisson2d', 1024);
     assert.match(await interrupt('race'), /^Stopped.*no winner/);
